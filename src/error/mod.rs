@@ -1,0 +1,87 @@
+//! The one error type.
+
+mod algebra;
+mod call;
+mod layout;
+
+#[cfg(feature = "std")]
+use std::string::String;
+
+pub use self::{algebra::AlgebraError, call::CallError, layout::LayoutError};
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+/// Why something was refused, or failed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A layout is malformed, or does not fit its buffer.
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
+    /// The arguments of a call do not agree with each other.
+    #[error(transparent)]
+    Call(#[from] CallError),
+    /// The layout algebra has no lawful answer.
+    #[error(transparent)]
+    Algebra(#[from] AlgebraError),
+    /// An allocation is too large for the device.
+    #[error(
+        "out of memory: cannot allocate {len} elements of {element_size} bytes; ask for fewer, or free a buffer"
+    )]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The number of elements asked for.
+        len: usize,
+        /// The size of each, in bytes.
+        element_size: usize,
+    },
+    /// There is no driver or no GPU, or one of them is too old.
+    #[cfg(feature = "std")]
+    #[error("no usable GPU: {reason}")]
+    #[non_exhaustive]
+    NoGpu {
+        /// What is missing, and what would serve.
+        reason: String,
+    },
+    /// The memory belongs to another GPU, or another context.
+    #[error(
+        "the memory belongs to another device (a context on GPU {owner}); this one, on GPU {caller}, takes only memory of its own context"
+    )]
+    #[non_exhaustive]
+    ForeignMemory {
+        /// The ordinal of the GPU that holds the memory.
+        owner: usize,
+        /// The ordinal of the GPU that was called.
+        caller: usize,
+    },
+    /// The call cannot be recorded in a CUDA graph.
+    #[error(
+        "`{call}` cannot run while the stream is captured; call it before or after the capture"
+    )]
+    #[non_exhaustive]
+    Capturing {
+        /// The method that was called.
+        call: &'static str,
+    },
+    /// The driver would not compile a kernel.
+    #[cfg(feature = "std")]
+    #[error("the driver refused a kernel ({cause}): {log}")]
+    #[non_exhaustive]
+    KernelRefused {
+        /// The driver's name for the error.
+        cause: String,
+        /// The log of the driver's compiler.
+        log: String,
+    },
+    /// A call to the driver failed.
+    #[cfg(feature = "std")]
+    #[error("the driver failed to {action}: {cause}")]
+    #[non_exhaustive]
+    Driver {
+        /// What was being done.
+        action: &'static str,
+        /// The driver's name and description of the error.
+        cause: String,
+    },
+}

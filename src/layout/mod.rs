@@ -1,0 +1,4 @@
+pub(crate) mod description;
+
+pub(crate) mod public {}
+pub(crate) mod hidden {}

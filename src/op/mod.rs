@@ -1,0 +1,3 @@
+//! Operators.
+
+pub(crate) mod pipeline;
