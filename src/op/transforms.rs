@@ -1,0 +1,111 @@
+//! The operators that turn each element into one value.
+
+use super::chain::{Exact, Floating, Map, Operator, Steps, Then, Wrapping};
+use super::pipeline::Step;
+use crate::element::{Element, Real};
+
+/// Copies, converting to the destination's type. Between equal types it copies bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Identity;
+
+/// Converts, then flips the sign bit of the imaginary part. Between real types it is [`Identity`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Conjugate;
+
+/// `-x`. Integers are negated in 64 bits, signed; a float has its sign bit flipped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Neg;
+
+/// `|x|`. Of a complex number it is the magnitude, which is real and does not overflow early.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Abs;
+
+/// `x * x`. Integers are squared in 64 bits, and wrap there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Square;
+
+/// The power, `re * re + im * im`, which is real. Of a real number it is the square, in floating point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NormSqr;
+
+/// The correctly rounded square root of a real number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sqrt;
+
+/// The whole number nearest to a real number; ties go to the even one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Round;
+
+/// Limits a real number to `min..=max`. NaN stays NaN.
+///
+/// The bounds may be `f32`, `f64` or anything else that is `Into<f64>`, and changing them compiles
+/// no new kernel. A call with a NaN bound, or with `min > max`, is refused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Clamp<P = f64> {
+    /// The least result.
+    pub min: P,
+    /// The greatest result.
+    pub max: P,
+}
+
+/// `x * scale + shift`, rounded once. The shift is added to the real part of a complex number.
+///
+/// The parameters may be `f32`, `f64` or anything else that is `Into<f64>`, and changing them
+/// compiles no new kernel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Affine<P = f64> {
+    /// The factor.
+    pub scale: P,
+    /// The addend.
+    pub shift: P,
+}
+
+macro_rules! chainable {
+    ($name:ident $(<$($parameter:ident),*>)?) => {
+        impl$(<$($parameter),*>)? $name$(<$($parameter),*>)? {
+            /// Feeds this operator's result to `next`, a transform or a reduction, in the same pass.
+            #[must_use]
+            pub const fn then<Next>(self, next: Next) -> Then<Self, Next> {
+                Then(self, next)
+            }
+        }
+    };
+}
+chainable!(Then<A, B>);
+
+macro_rules! transforms {
+    ($($name:ident $({$first:ident, $second:ident: $p:ident})?:
+        $steps:expr, $arithmetic:ty, $domain:ident, $after:ty, $like:ty;)*) => {$(
+        chainable!($name $(<$p>)?);
+
+        impl$(<$p: Copy + Into<f64>>)? Operator for $name$(<$p>)? {
+            type Arithmetic = $arithmetic;
+            type After<T: Element> = $after;
+
+            const STEPS: Steps = $steps;
+
+            $(#[inline]
+            fn write_parameters(&self, slots: &mut [[f64; 2]]) {
+                slots[0] = [self.$first.into(), self.$second.into()];
+            })?
+        }
+
+        impl<T: $domain $(, $p: Copy + Into<f64>)?> Map<T> for $name$(<$p>)? {
+            type Like = $like;
+        }
+    )*};
+}
+
+transforms! {
+//  operator                  steps                        needs     takes    gives       like
+    Identity:                 Steps::NONE,                 Exact,    Element, T,          T;
+    Conjugate:                Steps::one(Step::Conjugate), Exact,    Element, T,          T;
+    Neg:                      Steps::one(Step::Neg),       Wrapping, Element, T::Negated, T;
+    Abs:                      Steps::one(Step::Abs),       Wrapping, Element, T::Part,    T::Part;
+    Square:                   Steps::one(Step::Square),    Wrapping, Element, T,          T;
+    NormSqr:                  Steps::one(Step::NormSqr),   Floating, Element, T::Part,    T::Part;
+    Sqrt:                     Steps::one(Step::Sqrt),      Floating, Real,    T,          T;
+    Round:                    Steps::one(Step::Round),     Floating, Real,    T,          T;
+    Clamp {min, max: P}:      Steps::one(Step::Clamp),     Floating, Real,    T,          T;
+    Affine {scale, shift: P}: Steps::one(Step::Affine),    Floating, Element, T,          T;
+}
