@@ -42,6 +42,19 @@ pub struct TileMap {
     /// If not empty, `expr(k) = origin + Σ digit(k) · stride`, least significant digit first.
     /// Each radix is 2 or more, and they multiply to `len` or more.
     pub digits: &'static [Digit],
+    /// The least value.
+    pub lowest: usize,
+    pub overlap: Overlap,
+}
+
+/// Whether two values of a tile's `k` share an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Overlap {
+    Never,
+    /// These two do, the lesser first.
+    At(usize, usize),
+    /// Only trying every `k` would tell.
+    Unknown,
 }
 
 /// The element at index `i` lies at `offset + Σ i·stride + tile.expr(tile_start + Σ i·tile_stride)`.

@@ -1,0 +1,100 @@
+//! A value and a fault, as types.
+//!
+//! Evaluation always has an outcome, and one bound at the top, [`Accepted`], looks at the fault.
+//! So a mistake at any depth is one short error, in our words.
+
+use core::marker::PhantomData;
+
+use typenum::{B0, U0, U64};
+
+use super::natural::{Bit, Natural};
+
+/// What went wrong, if anything.
+pub trait Fault {
+    type IsFine: Bit;
+    /// The first of two faults.
+    type Or<F: Fault>: Fault;
+}
+
+/// No fault.
+pub struct Fine;
+
+impl Fault for Fine {
+    type IsFine = typenum::B1;
+    type Or<F: Fault> = F;
+}
+
+/// The value is not known as a type.
+pub struct Unknown;
+
+impl Fault for Unknown {
+    type IsFine = B0;
+    type Or<F: Fault> = Self;
+}
+
+/// A fault, or a tree of pairs of faults, in which all is fine.
+pub trait Accepted {}
+
+impl Accepted for Fine {}
+impl<A: Accepted, B: Accepted> Accepted for (A, B) {}
+
+/// Each fault is accepted only if its parameter has a trait that nothing has, which words the error.
+macro_rules! faults {
+    ($($fault:ident, $rule:ident, $message:literal, $label:literal;)*) => {$(
+        pub struct $fault<T = ()>(PhantomData<T>);
+
+        #[diagnostic::on_unimplemented(message = $message, label = $label)]
+        pub trait $rule {}
+
+        impl<T: $rule> Accepted for $fault<T> {}
+
+        impl Fault for $fault {
+            type IsFine = B0;
+            type Or<F: Fault> = Self;
+        }
+    )*};
+}
+
+faults! {
+    DivisionByZero, NonZeroDivisor,
+        "division by zero in an index expression", "a divisor must be 1 or more";
+    ModuloByZero, NonZeroModulus,
+        "modulo by zero in an index expression", "a divisor must be 1 or more";
+    Negative, NotNegative,
+        "negative result in an index expression", "values are unsigned, so add before subtracting";
+    Overflow, FitsIn64Bits,
+        "overflow in an index expression", "every step must fit in 64 bits";
+}
+
+/// A value, which means nothing unless the fault is [`Fine`].
+pub trait Outcome {
+    type Value: Natural;
+    type Fault: Fault;
+}
+
+impl<V: Natural, F: Fault> Outcome for (V, F) {
+    type Value = V;
+    type Fault = F;
+}
+
+/// The outcome of what has no value as a type.
+pub type Opaque = (U0, Unknown);
+
+/// `F` if `Condition` is set.
+pub type Raise<Condition, F> = <Condition as Bit>::Raise<F>;
+
+type Fits<N> = <<U64 as Natural>::ShiftRight<N> as Natural>::IsZero;
+
+/// `N`, or an overflow if it has more than 64 bits.
+pub type Bounded<N> = (<Fits<N> as Bit>::If<N, U0>, Raise<<Fits<N> as Bit>::Not, Overflow>);
+
+/// The outcome `O`, unless the fault `F` came first.
+pub type After<F, O> = (<O as Outcome>::Value, <F as Fault>::Or<<O as Outcome>::Fault>);
+
+/// `F` if the outcome is known to be zero.
+pub type IfZero<O, F> = Raise<
+    <<<O as Outcome>::Fault as Fault>::IsFine as Bit>::And<
+        <<O as Outcome>::Value as Natural>::IsZero,
+    >,
+    F,
+>;

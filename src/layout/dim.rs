@@ -1,0 +1,201 @@
+//! Numbers that are static or given at run time, and lists of them.
+
+use core::fmt::Debug;
+
+use typenum::{UInt, UTerm, Unsigned};
+
+use super::description::MAX_RANK;
+use crate::expr::natural::{Bit, Natural};
+use crate::{Const, LayoutError};
+
+/// A [`Dim`] as a value.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub value: usize,
+    pub is_static: bool,
+}
+
+impl Entry {
+    const fn fixed(value: usize) -> Option<Self> {
+        Some(Self { value, is_static: true })
+    }
+}
+
+/// [`Dims`] as a value.
+#[derive(Clone, Copy, Debug)]
+pub struct Entries {
+    /// May pass `MAX_RANK`, which [`Entries::get`] refuses.
+    len: usize,
+    entries: [Entry; MAX_RANK],
+}
+
+impl Entries {
+    const EMPTY: Self = Self { len: 0, entries: [Entry { value: 0, is_static: false }; MAX_RANK] };
+
+    /// The list, if every entry is known.
+    #[inline]
+    const fn known(entries: &[Option<Entry>]) -> Option<Self> {
+        let mut list = Self::EMPTY;
+        while list.len < entries.len() {
+            let Some(entry) = entries[list.len] else { return None };
+            list.entries[list.len] = entry;
+            list.len += 1;
+        }
+        Some(list)
+    }
+
+    #[inline]
+    fn new(entries: impl ExactSizeIterator<Item = Entry>) -> Self {
+        let mut list = Self { len: entries.len(), ..Self::EMPTY };
+        list.entries.iter_mut().zip(entries).for_each(|(slot, entry)| *slot = entry);
+        list
+    }
+
+    #[inline]
+    pub const fn get(&self) -> Result<&[Entry], LayoutError> {
+        match self.entries.split_at_checked(self.len) {
+            Some((entries, _)) => Ok(entries),
+            None => Err(LayoutError::RankTooHigh { rank: self.len }),
+        }
+    }
+}
+
+/// A type whose values the non-generic code sees as a `V`. Unnameable outside the crate.
+pub trait Argument<V>: Copy + Debug + Send + Sync {
+    /// The value, if the type alone decides it.
+    #[doc(hidden)]
+    const KNOWN: Option<V>;
+    /// The length of a list, if the type alone decides it.
+    #[doc(hidden)]
+    const COUNT: Option<usize> = None;
+
+    #[doc(hidden)]
+    fn argument(&self) -> V;
+}
+
+/// An extent, a stride, an axis or a step. The trait is sealed.
+///
+/// A typenum number or a [`Const`] is static: it takes no space, is checked at build time, and is
+/// baked into the kernel. A `usize` is a kernel argument.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an extent, a stride or an axis",
+    label = "expected a `usize`, `Const<N>`, or a typenum number such as `U32`"
+)]
+pub trait Dim: Argument<Entry> {}
+
+/// A list of [`Dim`]s: a [`Shape`], or a reference to a slice or an array of `usize`. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of extents or axes",
+    label = "expected a tuple such as `(rows, Const::<32>)` or `(n,)`, or an array or slice of `usize`"
+)]
+pub trait Dims: Argument<Entries> {}
+
+/// A tuple of up to 8 [`Dim`]s, or an array of up to 8 `usize`, slowest axis first. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a shape",
+    label = "expected a tuple of up to 8 extents, such as `(rows, Const::<32>)` or `(n,)`",
+    note = "`AnyLayout` takes slices, and ranks up to 16"
+)]
+pub trait Shape: Dims {}
+
+/// A [`Shape`] with no run-time entry. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a static shape",
+    label = "expected a tuple of up to 8 constants, such as `(U32, Const<1000>)` or `(U64,)`"
+)]
+pub trait StaticShape: Shape {}
+
+/// A [`Dim`] that is not a `usize`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a static extent",
+    label = "expected `Const<N>`, or a typenum number such as `U32`",
+    note = "`repeat` gives a tile an axis whose extent is known at run time"
+)]
+pub trait StaticDim: Dim {}
+
+impl Argument<Entry> for usize {
+    const KNOWN: Option<Entry> = None;
+
+    #[inline]
+    fn argument(&self) -> Entry {
+        Entry { value: *self, is_static: false }
+    }
+}
+
+impl Dim for usize {}
+
+macro_rules! static_dim {
+    ([$($generics:tt)*] $type:ty = $value:expr) => {
+        impl<$($generics)*> Argument<Entry> for $type {
+            const KNOWN: Option<Entry> = Entry::fixed($value);
+
+            #[inline]
+            fn argument(&self) -> Entry {
+                const { Self::KNOWN.unwrap() }
+            }
+        }
+
+        impl<$($generics)*> Dim for $type {}
+        impl<$($generics)*> StaticDim for $type {}
+    };
+}
+
+static_dim!([const N: usize] Const<N> = N);
+static_dim!([] UTerm = 0);
+static_dim!([H: Natural + Unsigned + Debug + Send + Sync, B: Bit + typenum::Bit + Debug + Send + Sync] UInt<H, B> = {
+    assert!(<Self as Natural>::VALUE <= usize::MAX as u64, "overflow: an extent must fit in a usize");
+    <Self as Natural>::VALUE as usize
+});
+
+macro_rules! shapes {
+    ($($rank:literal: ($($dim:ident $index:tt),*);)*) => {$(
+        impl<$($dim: Dim),*> Argument<Entries> for ($($dim,)*) {
+            const KNOWN: Option<Entries> = Entries::known(&[$($dim::KNOWN),*]);
+            const COUNT: Option<usize> = Some($rank);
+
+            #[inline]
+            fn argument(&self) -> Entries {
+                Entries::new([$(self.$index.argument()),*].into_iter())
+            }
+        }
+
+        impl<$($dim: Dim),*> Dims for ($($dim,)*) {}
+        impl<$($dim: Dim),*> Shape for ($($dim,)*) {}
+        impl<$($dim: StaticDim),*> StaticShape for ($($dim,)*) {}
+        impl Shape for [usize; $rank] {}
+    )*};
+}
+
+shapes! {
+    0: ();
+    1: (A 0);
+    2: (A 0, B 1);
+    3: (A 0, B 1, C 2);
+    4: (A 0, B 1, C 2, D 3);
+    5: (A 0, B 1, C 2, D 3, E 4);
+    6: (A 0, B 1, C 2, D 3, E 4, F 5);
+    7: (A 0, B 1, C 2, D 3, E 4, F 5, G 6);
+    8: (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7);
+}
+
+macro_rules! run_time_lists {
+    ($([$($generics:tt)*] $type:ty, $count:expr;)*) => {$(
+        impl<$($generics)*> Argument<Entries> for $type {
+            const KNOWN: Option<Entries> = None;
+            const COUNT: Option<usize> = $count;
+
+            #[inline]
+            fn argument(&self) -> Entries {
+                Entries::new(self.iter().map(usize::argument))
+            }
+        }
+
+        impl<$($generics)*> Dims for $type {}
+    )*};
+}
+
+run_time_lists! {
+    [const N: usize] [usize; N], Some(N);
+    [const N: usize] &[usize; N], Some(N);
+    [] &[usize], None;
+}

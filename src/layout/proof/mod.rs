@@ -1,0 +1,98 @@
+//! Proves what a [`TileMap`] states.
+
+#[cfg(feature = "std")]
+mod deferred;
+mod enumerate;
+
+#[cfg(feature = "std")]
+pub(crate) use self::deferred::{cached, settle_overlap};
+use super::description::{Digit, Overlap, TileMap};
+use crate::LayoutError;
+use crate::expr::constant::attempt;
+use crate::expr::node::Node;
+
+/// Each radix is 2 or more, and a length is below 2^63.
+pub const MAX_DIGITS: usize = 64;
+
+/// The largest offset: a span must fit in an `isize`.
+const MAX_VALUE: usize = isize::MAX as usize - 1;
+
+/// The most terms evaluated at build time: about a second, and well short of the count at which
+/// rustc fails a build for a long-running constant.
+const BUILD_TIME_TERMS: usize = 1 << 17;
+
+/// The facts about an expression at every `k` below `len`.
+#[derive(Clone, Copy, Debug)]
+pub struct Proof {
+    pub expr: &'static Node,
+    pub len: usize,
+    pub origin: usize,
+    pub lowest: usize,
+    pub span: usize,
+    /// As `TileMap::vector`, with no upper limit.
+    pub vector: usize,
+    pub overlap: Overlap,
+    digits: [Digit; MAX_DIGITS],
+    digit_count: usize,
+}
+
+impl Proof {
+    /// The proof for no elements, which the others start from.
+    const fn blank(expr: &'static Node, len: usize) -> Self {
+        Self {
+            expr,
+            len,
+            origin: 0,
+            lowest: 0,
+            span: 0,
+            vector: 1,
+            overlap: Overlap::Never,
+            digits: [Digit { radix: 1, stride: 0 }; MAX_DIGITS],
+            digit_count: 0,
+        }
+    }
+
+    pub const fn digits(&self) -> &[Digit] {
+        self.digits.split_at(self.digit_count).0
+    }
+
+    pub const fn map(&'static self) -> TileMap {
+        let Self { expr, len, origin, lowest, span, overlap, .. } = *self;
+        let vector = if self.vector < 16 { self.vector } else { 16 };
+        TileMap { expr, len, origin, span, vector, digits: self.digits(), lowest, overlap }
+    }
+}
+
+/// The proof, or `None` if it would take too long in a constant.
+pub const fn at_build_time(expr: &'static Node, len: usize) -> Result<Option<Proof>, LayoutError> {
+    attempt!(expr.check());
+    let is_small = len <= enumerate::MAX_SMALL && len * attempt!(expr.size()) <= BUILD_TIME_TERMS;
+    Ok(match attempt!(by_structure(expr, len)) {
+        Some(proof) if !(is_small && matches!(proof.overlap, Overlap::Unknown)) => Some(proof),
+        _ if is_small => Some(attempt!(enumerate::small(expr, len))),
+        _ => None,
+    })
+}
+
+/// The proof, if one can be had without trying each `k`.
+const fn by_structure(expr: &'static Node, len: usize) -> Result<Option<Proof>, LayoutError> {
+    if len == 0 {
+        return Ok(Some(Proof::blank(expr, 0)));
+    }
+    Ok(None)
+}
+
+/// With no allocator there is no cache, and so no proof but the one at build time.
+#[cfg(not(feature = "std"))]
+pub fn cached(expr: &'static Node, len: usize) -> Result<TileMap, LayoutError> {
+    let limit = enumerate::MAX_SMALL.min(BUILD_TIME_TERMS / expr.size()?);
+    Err(LayoutError::TileTooLarge { len, limit })
+}
+
+/// The value at `k`, if it can be an offset.
+const fn offset(expr: &Node, k: usize) -> Result<usize, LayoutError> {
+    match attempt!(expr.eval_within(k as u64, k as u64)) {
+        value if value <= MAX_VALUE as u64 => Ok(value as usize),
+        value => Err(LayoutError::ValueTooLarge { k: k as u64, value, limit: MAX_VALUE }),
+    }
+}

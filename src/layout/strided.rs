@@ -1,0 +1,158 @@
+//! Layouts in which each axis has a stride.
+
+use super::description::{Axis, Description};
+use super::dim::{Entries, Entry, Shape};
+use super::traits::{Layout, Sealed};
+use crate::LayoutError;
+use crate::expr::constant::{attempt, require};
+
+impl Description {
+    /// A dense layout, in which the last axis is fastest, or else the first.
+    #[inline]
+    pub(super) const fn dense(shape: &Entries, row_major: bool) -> Result<Self, LayoutError> {
+        let shape = attempt!(shape.get());
+        let mut description = Self { rank: shape.len(), ..Self::SCALAR };
+        let mut stride = Entry { value: 1, is_static: true };
+        let mut done = 0;
+        while done < shape.len() {
+            let axis = if row_major { shape.len() - 1 - done } else { done };
+            let extent = shape[axis];
+            description.axes[axis] = attempt!(Axis::new(axis, extent, stride));
+            if extent.value > 1 {
+                stride.value = stride.value.saturating_mul(extent.value);
+            }
+            if stride.value > isize::MAX as usize {
+                return Err(LayoutError::SizeOverflow { axis, extent: extent.value });
+            }
+            stride.is_static &= extent.is_static;
+            done += 1;
+        }
+        Ok(description)
+    }
+
+    #[inline]
+    const fn strided(shape: &Entries, strides: &Entries) -> Result<Self, LayoutError> {
+        let (shape, strides) = (attempt!(shape.get()), attempt!(strides.get()));
+        let mut description = Self::SCALAR;
+        while description.rank < shape.len() {
+            let axis = description.rank;
+            description.axes[axis] = attempt!(Axis::new(axis, shape[axis], strides[axis]));
+            description.rank += 1;
+        }
+        attempt!(description.check());
+        Ok(description)
+    }
+}
+
+macro_rules! dense_layout {
+    ($(#[$doc:meta])* $name:ident, $row_major:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub struct $name<S> {
+            shape: S,
+        }
+
+        impl<S> $name<S> {
+            /// The layout of this shape. A size that overflows is refused when it is viewed, or
+            /// at build time if the shape is static.
+            pub const fn new(shape: S) -> Self where S: Shape {
+                let _ = Self::STATIC;
+                Self { shape }
+            }
+        }
+
+        impl<S: Shape> Sealed for $name<S> {}
+
+        impl<S: Shape> Layout for $name<S> {
+            const RANK: Option<usize> = S::COUNT;
+            const STATIC: Option<Description> = match &S::KNOWN {
+                Some(shape) => Some(require!(Description::dense(shape, $row_major))),
+                None => None,
+            };
+
+            #[inline]
+            fn try_description(&self) -> Result<Description, LayoutError> {
+                match Self::STATIC {
+                    Some(description) => Ok(description),
+                    None => Description::dense(&self.shape.argument(), $row_major),
+                }
+            }
+        }
+    };
+}
+
+dense_layout! {
+    /// A dense layout whose last axis is fastest, as in C and NumPy.
+    ///
+    /// ```
+    /// use tilex::{Const, Layout, RowMajor};
+    ///
+    /// let rows = 8;
+    /// assert_eq!(RowMajor::new((rows, Const::<1056>)).to_any()?.offset_at(&[2, 5]), Some(2117));
+    /// assert_eq!(size_of_val(&RowMajor::new((Const::<8>, Const::<1056>))), 0);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    RowMajor, true
+}
+
+dense_layout! {
+    /// A dense layout whose first axis is fastest, as in Fortran and BLAS.
+    ///
+    /// ```
+    /// use tilex::{ColMajor, Layout};
+    ///
+    /// assert_eq!(ColMajor::new((8, 100)).to_any()?.offset_at(&[2, 5]), Some(42));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ColMajor, false
+}
+
+/// A layout with a stride, in elements, for each axis.
+///
+/// Strides are unsigned; [`Layout::flip`] reverses an axis. A source may have a stride of 0.
+///
+/// ```
+/// use tilex::{Const, Layout, Strided};
+///
+/// let padded = Strided::new((4, Const::<1000>), (Const::<1024>, Const::<1>));
+/// assert_eq!(padded.to_any()?.offset_at(&[1, 2]), Some(1026));
+/// # Ok::<(), tilex::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Strided<S, T> {
+    shape: S,
+    strides: T,
+}
+
+impl<S, T> Strided<S, T> {
+    /// The layout of this shape and these strides. Lists of unequal length are a build error.
+    pub const fn new(shape: S, strides: T) -> Self
+    where
+        S: Shape,
+        T: Shape,
+    {
+        let _ = Self::STATIC;
+        Self { shape, strides }
+    }
+}
+
+impl<S: Shape, T: Shape> Sealed for Strided<S, T> {}
+
+impl<S: Shape, T: Shape> Layout for Strided<S, T> {
+    const RANK: Option<usize> = S::COUNT;
+    const STATIC: Option<Description> = match (S::COUNT, T::COUNT, &S::KNOWN, &T::KNOWN) {
+        (Some(extents), Some(strides), ..) if extents != strides => {
+            LayoutError::StrideCount { extents, strides }.panic()
+        }
+        (.., Some(shape), Some(strides)) => Some(require!(Description::strided(shape, strides))),
+        _ => None,
+    };
+
+    #[inline]
+    fn try_description(&self) -> Result<Description, LayoutError> {
+        match Self::STATIC {
+            Some(description) => Ok(description),
+            None => Description::strided(&self.shape.argument(), &self.strides.argument()),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! A view that is written.
+
+use core::fmt;
+use core::marker::PhantomData;
+
+use super::shared::View;
+use crate::expr::constant::require;
+use crate::layout::description::Description;
+use crate::layout::proof::settle_overlap;
+use crate::memory::{Backend, BufferMut, Region};
+use crate::{Layout, LayoutError, Result};
+
+/// Elements of type `T` on the device `D`, to be written through the layout `L`.
+///
+/// Beyond a [`View`]'s checks, no two elements may share a place: each stride, by magnitude, must
+/// pass the span of the smaller ones, and a tile must be injective. For a static layout, that is
+/// checked at build time. The gaps between the elements are never touched.
+///
+/// ```
+/// use tilex::{Strided, ViewMut};
+///
+/// let mut data = vec![0.0_f32; 8];
+/// assert!(ViewMut::new(&mut data, Strided::new((2, 2), (4, 1))).is_ok());
+/// assert!(ViewMut::new(&mut data, Strided::new((2, 2), (0, 1))).is_err());
+/// ```
+pub struct ViewMut<'a, D: Backend, T, L> {
+    handle: D::Handle,
+    offset: usize,
+    layout: L,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
+    const DISTINCT_IF_STATIC: () = {
+        if let Some(description) = &L::STATIC {
+            require!(description.check_distinct());
+        }
+    };
+
+    /// Views `buffer` from its start.
+    ///
+    /// # Errors
+    /// If the layout overflows, reaches outside the buffer, or may overlap itself.
+    #[inline]
+    pub fn new<B>(buffer: &'a mut B, layout: L) -> Result<Self>
+    where
+        B: BufferMut<Device = D, Element = T> + ?Sized,
+    {
+        // Named here, a build error points at the caller's line.
+        let () = Self::DISTINCT_IF_STATIC;
+        // SAFETY: the whole buffer is borrowed exclusively for `'a`.
+        unsafe { Self::from_region(buffer.region_mut(), 0, layout) }
+    }
+
+    /// Views `buffer` from element `offset`. The offset is never baked into a kernel.
+    ///
+    /// # Errors
+    /// If the layout overflows, reaches outside the buffer, or may overlap itself.
+    #[inline]
+    pub fn with_offset<B>(buffer: &'a mut B, offset: usize, layout: L) -> Result<Self>
+    where
+        B: BufferMut<Device = D, Element = T> + ?Sized,
+    {
+        let () = Self::DISTINCT_IF_STATIC;
+        // SAFETY: the whole buffer is borrowed exclusively for `'a`.
+        unsafe { Self::from_region(buffer.region_mut(), offset, layout) }
+    }
+
+    /// # Safety
+    /// For `'a`, each place of the region that the layout names holds a `T` that nothing else reads
+    /// or writes.
+    #[inline]
+    pub(crate) unsafe fn from_region(region: Region<D>, offset: usize, layout: L) -> Result<Self> {
+        let description = &mut layout.try_description()?;
+        description.check_bounds(offset, region.len)?;
+        check_destination(description)?;
+        Ok(Self { handle: region.handle, offset, layout, borrow: PhantomData })
+    }
+
+    /// The same view for a shorter time, to pass to a call and still have this one after.
+    pub fn reborrow(&mut self) -> ViewMut<'_, D, T, L> {
+        ViewMut { borrow: PhantomData, ..*self }
+    }
+
+    /// The same elements, to be read.
+    pub fn as_view(&self) -> View<'_, D, T, L> {
+        View { handle: self.handle, offset: self.offset, layout: self.layout, borrow: PhantomData }
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &L {
+        &self.layout
+    }
+
+    pub(crate) fn handle(&self) -> D::Handle {
+        self.handle
+    }
+
+    /// The layout's description, with the view's offset in it.
+    #[inline]
+    pub(crate) fn description(&self) -> Description {
+        super::placed(&self.layout, self.offset)
+    }
+}
+
+/// Checks that no two elements share a place.
+#[inline]
+fn check_destination(description: &mut Description) -> Result<(), LayoutError> {
+    if let (false, Some(tile)) = (description.is_empty(), &mut description.tile) {
+        settle_overlap(tile)?;
+    }
+    description.check_distinct()
+}
+
+impl<D: Backend, T, L: fmt::Debug> fmt::Debug for ViewMut<'_, D, T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { offset, layout, .. } = self;
+        f.debug_struct("ViewMut").field("offset", offset).field("layout", layout).finish()
+    }
+}

@@ -1,0 +1,91 @@
+//! A view that is read.
+
+use core::fmt;
+use core::marker::PhantomData;
+
+use crate::layout::description::Description;
+use crate::memory::{Backend, Buffer, Region};
+use crate::{Layout, Result};
+
+/// Elements of type `T` on the device `D`, to be read through the layout `L`.
+///
+/// It is checked against its buffer once, when made, and is `Copy`. It holds a pointer and not a
+/// slice, so the gaps between its elements may belong to someone else.
+///
+/// ```
+/// use tilex::{RowMajor, View};
+///
+/// let data = vec![0.0_f32; 12];
+/// assert!(View::new(&data, RowMajor::new((3, 4))).is_ok());
+/// assert!(View::with_offset(&data, 1, RowMajor::new((3, 4))).is_err());
+/// ```
+pub struct View<'a, D: Backend, T, L> {
+    pub(super) handle: D::Handle,
+    pub(super) offset: usize,
+    pub(super) layout: L,
+    pub(super) borrow: PhantomData<&'a [T]>,
+}
+
+impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
+    /// Views `buffer` from its start.
+    ///
+    /// # Errors
+    /// If the layout overflows, or reaches outside the buffer.
+    #[inline]
+    pub fn new<B>(buffer: &'a B, layout: L) -> Result<Self>
+    where
+        B: Buffer<Device = D, Element = T> + ?Sized,
+    {
+        Self::with_offset(buffer, 0, layout)
+    }
+
+    /// Views `buffer` from element `offset`. The offset is never baked into a kernel.
+    ///
+    /// # Errors
+    /// If the layout overflows, or reaches outside the buffer.
+    #[inline]
+    pub fn with_offset<B>(buffer: &'a B, offset: usize, layout: L) -> Result<Self>
+    where
+        B: Buffer<Device = D, Element = T> + ?Sized,
+    {
+        // SAFETY: the whole buffer is borrowed for `'a`.
+        unsafe { Self::from_region(buffer.region(), offset, layout) }
+    }
+
+    /// # Safety
+    /// For `'a`, each place of the region that the layout names holds a `T` that nothing writes.
+    #[inline]
+    pub(crate) unsafe fn from_region(region: Region<D>, offset: usize, layout: L) -> Result<Self> {
+        layout.try_description()?.check_bounds(offset, region.len)?;
+        Ok(Self { handle: region.handle, offset, layout, borrow: PhantomData })
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &L {
+        &self.layout
+    }
+
+    pub(crate) fn handle(&self) -> D::Handle {
+        self.handle
+    }
+
+    /// The layout's description, with the view's offset in it.
+    #[inline]
+    pub(crate) fn description(&self) -> Description {
+        super::placed(&self.layout, self.offset)
+    }
+}
+
+impl<D: Backend, T, L: Copy> Clone for View<'_, D, T, L> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<D: Backend, T, L: Copy> Copy for View<'_, D, T, L> {}
+
+impl<D: Backend, T, L: fmt::Debug> fmt::Debug for View<'_, D, T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("View").field("offset", &self.offset).field("layout", &self.layout).finish()
+    }
+}
