@@ -1,1 +1,85 @@
-//! The algebra module.
+//! CuTe's layout algebra, as `const fn` on a value.
+//!
+//! A [`Layout`] is written `shape:stride`, may nest, and maps an index to an offset with its
+//! **first mode fastest**. That is CuTe's order; everywhere else in this crate, tensors are
+//! row-major. Each operation states a law, and either obeys it or returns an
+//! [`AlgebraError`] with the mode and the numbers. In a constant, [`unwrap`] makes that a
+//! build error.
+//!
+//! ```
+//! use tilex::algebra::{Layout, layout, unwrap};
+//!
+//! const TILED: Layout = unwrap(layout("(6,2):(8,2)").compose(&layout("(4,3):(3,1)")));
+//! assert_eq!(TILED.to_string(), "((2,2),3):((24,2),8)");
+//!
+//! // No layout gives the offsets 0, 6, 7, 8, 9, 15.
+//! assert!(layout("(4,6,8):(2,3,5)").compose(&layout("6:3")).is_err());
+//! ```
+
+/// The `?` operator, which a `const fn` cannot use.
+macro_rules! attempt {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(error) => return Err(error),
+        }
+    };
+}
+
+mod builder;
+mod complement;
+mod compose;
+mod culprit;
+mod inverse;
+mod layout;
+mod search;
+mod text;
+mod tiling;
+
+pub(crate) use self::culprit::Operand;
+pub use self::{culprit::Culprit, layout::Layout};
+use crate::error::AlgebraError;
+
+/// The most modes that a [`Layout`] has, with nesting removed.
+pub const MAX_MODES: usize = 32;
+
+/// The deepest that the tuples of a [`Layout`] nest.
+pub const MAX_DEPTH: usize = 16;
+
+type Result<T> = core::result::Result<T, AlgebraError>;
+
+/// The layout in a result: [`Result::unwrap`](core::result::Result::unwrap) for constants.
+///
+/// # Panics
+///
+/// With the error's message, which in a constant is a build error:
+///
+/// ```compile_fail,E0080
+/// use tilex::algebra::{Layout, layout, unwrap};
+///
+/// const REFUSED: Layout = unwrap(layout("(4,6,8):(2,3,5)").compose(&layout("6:3")));
+/// ```
+#[track_caller]
+pub const fn unwrap(result: Result<Layout>) -> Layout {
+    match result {
+        Ok(layout) => layout,
+        Err(error) => panic!("{}", error.message().as_str()),
+    }
+}
+
+/// The layout that a literal spells. For text from outside the program, use [`Layout::parse`].
+///
+/// # Panics
+///
+/// If the text is no layout; in a constant, that is a build error.
+#[track_caller]
+pub const fn layout(text: &str) -> Layout {
+    unwrap(Layout::parse(text))
+}
+
+const fn gcd(mut a: usize, mut b: usize) -> usize {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
+}
