@@ -1,1 +1,143 @@
-pub(crate) mod public {}
+//! The CPU back end.
+//!
+//! A job is cut into blocks that fit a cache. `access` moves a block between a view and dense scratch,
+//! and the loops in `kernel` see dense data only. They are picked by element type for each call, so
+//! their number grows with the sum of types and operators, not with the product.
+
+mod access;
+mod buffer;
+mod isa;
+mod kernel;
+mod program;
+mod reduce;
+mod space;
+mod transform;
+mod tuning;
+
+use std::fmt;
+
+use self::access::Side;
+pub(crate) use self::buffer::Address;
+use self::isa::Isa;
+use self::space::Space;
+use crate::Result;
+use crate::device::Device;
+use crate::element::Element;
+use crate::memory::Backend;
+use crate::plan::Job;
+use crate::plan::nest::{DESTINATION, Nest, SOURCE};
+
+pub(crate) mod public {
+    pub use super::Cpu;
+}
+
+/// The host's processor, as a [`Device`]. Its buffers are vectors, slices and arrays.
+///
+/// It uses the widest vector instructions present, whatever the crate was compiled for. Large jobs
+/// run on rayon's current thread pool, so `ThreadPool::install` limits them. Results have the same
+/// bits at any thread count, address and instruction set.
+///
+/// ```
+/// use tilex::{ColMajor, Cpu, Device, RowMajor, View, ViewMut, op};
+///
+/// let rows = [1_u8, 2, 3, 4, 5, 6];
+/// let mut columns = [0.0_f32; 6];
+/// Cpu::new().transform(
+///     op::Identity,
+///     View::new(&rows, RowMajor::new((2, 3)))?,
+///     ViewMut::new(&mut columns, ColMajor::new((2, 3)))?,
+/// )?;
+/// assert_eq!(columns, [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
+/// # Ok::<(), tilex::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Cpu {
+    isa: Isa,
+}
+
+impl Cpu {
+    /// The processor that this program runs on.
+    pub fn new() -> Self {
+        Cpu { isa: Isa::available().last().unwrap_or(Isa::BASELINE) }
+    }
+
+    /// The vector instructions in use, such as `AVX2`, `AVX-512` or `NEON`.
+    pub fn instruction_set(&self) -> &'static str {
+        self.isa.name()
+    }
+
+    /// One device for each instruction set present, so that tests reach the narrower ones too.
+    #[doc(hidden)]
+    pub fn with_each_instruction_set() -> impl Iterator<Item = Cpu> {
+        Isa::available().map(|isa| Cpu { isa })
+    }
+}
+
+impl Default for Cpu {
+    fn default() -> Self {
+        Cpu::new()
+    }
+}
+
+impl fmt::Debug for Cpu {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Cpu").field("instruction_set", &self.instruction_set()).finish()
+    }
+}
+
+impl Device for Cpu {
+    type Buffer<T: Element> = Vec<T>;
+
+    fn upload<T: Element>(&self, values: &[T]) -> Result<Vec<T>> {
+        buffer::copied(values)
+    }
+
+    fn zeros<T: Element>(&self, len: usize) -> Result<Vec<T>> {
+        buffer::zeroed(len)
+    }
+
+    fn download<T: Element>(&self, buffer: &Vec<T>) -> Result<Vec<T>> {
+        buffer::copied(buffer)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Backend for Cpu {
+    type Handle = Address;
+
+    unsafe fn run(&self, job: &Job<'_>, source: Address, destination: Address) -> Result<()> {
+        let (nest, pipeline) = (Nest::new(job), job.pipeline);
+        let space = Space::new(&nest);
+        let sides = [
+            &Side::new(source, pipeline.source, SOURCE, nest.source_tile, &space),
+            &Side::new(
+                destination,
+                pipeline.destination,
+                DESTINATION,
+                nest.destination_tile,
+                &space,
+            ),
+        ];
+        // SAFETY: the nest names the places that the job's descriptions do, for which the caller vouches.
+        unsafe {
+            match pipeline.reducer {
+                Some(reducer) => reduce::run(self.isa, job, reducer, sides, space),
+                None => transform::run(self.isa, job, sides, space),
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn run_to_host(&self, job: &Job<'_>, source: Address) -> Result<[u8; 16]> {
+        #[repr(align(16))]
+        struct Slot([u8; 16]);
+
+        let mut slot = Slot([0; 16]);
+        // SAFETY: the destination is one element at offset 0, and the slot has room for any.
+        unsafe { self.run(job, source, Address(slot.0.as_mut_ptr()))? };
+        Ok(slot.0)
+    }
+}

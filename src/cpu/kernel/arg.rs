@@ -1,0 +1,111 @@
+//! ArgMax and ArgMin, over the keys of `order`.
+
+use std::marker::PhantomData;
+
+use super::fold::{Block, Folder, Monoid};
+use super::order::Key;
+use super::{Batch, stage};
+use crate::cpu::isa::{Compiled, Isa, Kernel};
+use crate::cpu::tuning::REDUCTION_BLOCK_BYTES;
+
+/// The items that are searched, or the columns that are tracked, together.
+const STRETCH: usize = 64;
+
+const _: () = assert!(REDUCTION_BLOCK_BYTES <= 1 << u16::BITS, "a row's number must fit in u16");
+
+/// The best item so far. Ties go to the lower position, so blocks can come in any order.
+#[derive(Clone, Copy)]
+struct Candidate {
+    rank: i64,
+    position: i64,
+}
+
+impl Candidate {
+    #[inline(always)]
+    fn new(block: &Block, rank: impl Key, index: usize) -> Self {
+        let position = block.first_position + index as i64 * block.position_step;
+        Candidate { rank: rank.into(), position }
+    }
+}
+
+impl Monoid for Candidate {
+    const EMPTY: Self = Candidate { rank: i64::MIN, position: i64::MAX };
+
+    #[inline(always)]
+    fn join(self, other: Self) -> Self {
+        let is_earlier_tie = (other.rank == self.rank) & (other.position < self.position);
+        if (other.rank > self.rank) | is_earlier_tie { other } else { self }
+    }
+}
+
+struct Rows<K>(PhantomData<K>);
+
+impl<K: Key> Kernel for Rows<K> {
+    type Arguments = Block;
+
+    #[inline(always)]
+    unsafe fn run(block: &Block) {
+        let keying = block.keying;
+        // SAFETY: there is a total for each row.
+        for (index, total) in
+            unsafe { block.totals::<Candidate>(block.rows) }.iter_mut().enumerate()
+        {
+            // SAFETY: `index` is below `rows`.
+            let row = unsafe { block.row::<K>(index) };
+            let best = row.iter().fold(K::MIN, |best, &bits| best.max(keying.rank(bits)));
+            if best.into() < total.rank {
+                continue;
+            }
+            // A second pass, with no early exit so that it vectorises, finds the tie with the lowest position.
+            let reverse = if block.position_step < 0 { u16::MAX } else { 0 };
+            let (mut found, mut number) = (u16::MAX, 0_u16);
+            for &bits in row {
+                found =
+                    found.min(if keying.rank(bits) == best { number ^ reverse } else { u16::MAX });
+                number = number.wrapping_add(1);
+            }
+            *total = total.join(Candidate::new(block, best, usize::from(found ^ reverse)));
+        }
+    }
+}
+
+struct Columns<K>(PhantomData<K>);
+
+impl<K: Key> Kernel for Columns<K> {
+    type Arguments = Block;
+
+    #[inline(always)]
+    unsafe fn run(block: &Block) {
+        let keying = block.keying;
+        // Rows are taken by rising position, so that the first of equals stays.
+        let row_number = |turn| if block.position_step < 0 { block.rows - 1 - turn } else { turn };
+        // SAFETY: there is a total for each column.
+        let totals = unsafe { block.totals::<Candidate>(block.len) };
+        for (stretch, totals) in totals.chunks_mut(STRETCH).enumerate() {
+            let (mut ranks, mut numbers) = ([K::MIN; STRETCH], [row_number(0) as u16; STRETCH]);
+            for number in (0..block.rows).map(row_number) {
+                // SAFETY: `number` is below `rows`.
+                let items = &unsafe { block.row::<K>(number) }[stretch * STRETCH..];
+                for ((best, found), &bits) in ranks.iter_mut().zip(&mut numbers).zip(items) {
+                    let rank = keying.rank(bits);
+                    *found = if rank > *best { number as u16 } else { *found };
+                    *best = rank.max(*best);
+                }
+            }
+            for ((total, rank), number) in totals.iter_mut().zip(ranks).zip(numbers) {
+                *total = total.join(Candidate::new(block, rank, number.into()));
+            }
+        }
+    }
+}
+
+/// The folder for elements of `size` bytes, and the stage from its totals to positions.
+pub fn kernels(isa: Isa, size: usize) -> (Folder, Compiled<Batch>) {
+    let folder = match size {
+        1 => Folder::new::<Candidate, Rows<i8>, Columns<i8>>(isa),
+        2 => Folder::new::<Candidate, Rows<i16>, Columns<i16>>(isa),
+        4 => Folder::new::<Candidate, Rows<i32>, Columns<i32>>(isa),
+        _ => Folder::new::<Candidate, Rows<i64>, Columns<i64>>(isa),
+    };
+    (folder, stage!(isa, |best: Candidate| best.position))
+}

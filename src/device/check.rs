@@ -1,0 +1,177 @@
+//! Whether the arguments of a call agree. Each rule is a `const fn`, so that it serves a static call
+//! at build time and any other at run time.
+
+use crate::element::kind::{Class, Kind};
+use crate::expr::constant::attempt;
+use crate::layout::description::{Description, MAX_RANK};
+use crate::op::chain::Operator;
+use crate::op::pipeline::Reducer;
+use crate::{CallError, Dims, Element, Layout, LayoutError};
+
+/// The set of all `rank` axes.
+pub const fn every_axis(rank: usize) -> u32 {
+    (1 << rank) - 1
+}
+
+/// The value of a list of [`Dims`], which may be a constant, as a set of bits.
+macro_rules! listed_axes {
+    ($entries:expr, $rank:expr) => {
+        match $entries.get() {
+            Ok(mut axes) => {
+                let mut set = Ok(0);
+                while let (Ok(so_far), [first, rest @ ..]) = (set, axes) {
+                    (set, axes) = (with_axis(so_far, first.value, $rank), rest);
+                }
+                set
+            }
+            Err(LayoutError::RankTooHigh { rank: count }) => Err(CallError::TooManyAxes { count }),
+            Err(_) => unreachable!(),
+        }
+    };
+}
+
+/// The listed axes as a set of bits.
+#[inline]
+pub fn axis_set(axes: impl Dims, rank: usize) -> Result<u32, CallError> {
+    listed_axes!(axes.argument(), rank)
+}
+
+#[inline]
+const fn with_axis(set: u32, axis: usize, rank: usize) -> Result<u32, CallError> {
+    if axis >= rank {
+        Err(CallError::NoSuchAxis { axis, rank })
+    } else if set >> axis & 1 == 1 {
+        Err(CallError::RepeatedAxis { axis })
+    } else {
+        Ok(set | 1 << axis)
+    }
+}
+
+const fn ranks(source: usize, reduced: u32, found: usize) -> Result<(), CallError> {
+    let expected = source - reduced.count_ones() as usize;
+    if found == expected { Ok(()) } else { Err(CallError::RankMismatch { expected, found }) }
+}
+
+/// The destination must have the source's axes that are not reduced.
+pub const fn shapes(
+    source: &Description,
+    reduced: u32,
+    destination: &Description,
+) -> Result<(), CallError> {
+    attempt!(ranks(source.rank, reduced, destination.rank));
+    let (mut source_axis, mut destination_axis) = (0, 0);
+    while source_axis < source.rank {
+        if reduced >> source_axis & 1 == 0 {
+            let expected = source.axes[source_axis].extent;
+            let found = destination.axes[destination_axis].extent;
+            if found != expected {
+                return Err(CallError::ShapeMismatch {
+                    source_axis,
+                    destination_axis,
+                    expected,
+                    found,
+                });
+            }
+            destination_axis += 1;
+        }
+        source_axis += 1;
+    }
+    Ok(())
+}
+
+/// Every result must exist, and a position must fit the destination's type.
+pub const fn results(
+    source: &Description,
+    reduced: u32,
+    reducer: Reducer,
+    destination: Kind,
+) -> Result<(), CallError> {
+    let (mut count, mut empty_axis, mut has_results) = (1, None, true);
+    let mut axis = source.rank;
+    while axis > 0 {
+        axis -= 1;
+        let extent = source.axes[axis].extent;
+        if reduced >> axis & 1 == 0 {
+            has_results &= extent > 0;
+        } else if extent == 0 {
+            (count, empty_axis) = (0, Some(axis));
+        } else {
+            count *= extent as u64;
+        }
+    }
+    if let (Some(axis), true) = (empty_axis, has_results && needs_order(reducer)) {
+        return Err(CallError::EmptyReduction { axis });
+    }
+    if reducer.finds_position() {
+        let max = match destination.class() {
+            Class::Unsigned => u64::MAX >> (64 - 8 * destination.size()),
+            Class::Signed => u64::MAX >> (65 - 8 * destination.size()),
+            _ => return Err(CallError::PositionNotInteger { element: destination.name() }),
+        };
+        let last = count.saturating_sub(1);
+        if last > max {
+            return Err(CallError::PositionOverflow { last, max });
+        }
+    }
+    Ok(())
+}
+
+/// Whether the result is one of the values, or the position of one.
+pub const fn needs_order(reducer: Reducer) -> bool {
+    !matches!(reducer, Reducer::Sum | Reducer::Product | Reducer::Mean)
+}
+
+/// What the types of a call tell of it.
+pub struct Static {
+    source: Option<Description>,
+    source_rank: Option<usize>,
+    destination: Option<Description>,
+    destination_rank: Option<usize>,
+    destination_kind: Kind,
+    reducer: Option<Reducer>,
+}
+
+impl Static {
+    /// For the operator `O`, from the layout `S` to elements `U` in the layout `L`.
+    pub const fn of<O: Operator, U: Element, S: Layout, L: Layout>() -> Self {
+        Static {
+            source: S::STATIC,
+            source_rank: S::RANK,
+            destination: L::STATIC,
+            destination_rank: L::RANK,
+            destination_kind: U::KIND,
+            reducer: O::REDUCER,
+        }
+    }
+
+    /// Stops the build if the call must fail, given the axes that it reduces.
+    pub const fn require(&self, reduced: u32) {
+        let Some(source) = &self.source else { return };
+        if let Some(destination) = &self.destination {
+            require(shapes(source, reduced, destination));
+        }
+        if let Some(reducer) = self.reducer {
+            require(results(source, reduced, reducer, self.destination_kind));
+        }
+    }
+
+    /// As [`Static::require`], if the axes `A` are constants. They are checked against the ranks too.
+    pub const fn require_axes<A: Dims>(&self) {
+        let Some(axes) = A::KNOWN else { return };
+        let rank = if let Some(rank) = self.source_rank { rank } else { MAX_RANK };
+        let reduced = require(listed_axes!(axes, rank));
+        if let (Some(source), Some(destination)) = (self.source_rank, self.destination_rank) {
+            require(ranks(source, reduced, destination));
+        }
+        self.require(reduced);
+    }
+}
+
+/// In a constant, stops the build if the verdict is an error.
+#[track_caller]
+pub const fn require<T: Copy>(verdict: Result<T, CallError>) -> T {
+    match verdict {
+        Ok(value) => value,
+        Err(error) => error.panic(),
+    }
+}
