@@ -12,6 +12,7 @@
 //! The tree must keep within `node::MAX_DEPTH` and `node::MAX_SIZE`.
 
 pub(crate) mod constant;
+pub(crate) mod cuda;
 mod evaluate;
 mod infix;
 pub(crate) mod natural;

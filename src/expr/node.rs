@@ -10,6 +10,7 @@ pub const MAX_DEPTH: usize = 100;
 pub const MAX_SIZE: usize = 4096;
 
 /// An operator on two unsigned 64-bit values.
+#[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
     Add,
@@ -33,6 +34,7 @@ pub enum BinaryOp {
 }
 
 /// An expression in the index `k`.
+#[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     /// The index `k`.

@@ -3,6 +3,7 @@
 use core::fmt::Display;
 
 use super::constant::require;
+use super::cuda::{ExprFunction, Name};
 use super::node::Node;
 use super::outcome::{Accepted, Outcome};
 
@@ -60,6 +61,27 @@ pub trait Expr: Tree<Divisors: Accepted> {
     /// ```
     fn infix() -> impl Display {
         Self::AST
+    }
+
+    /// The text of a CUDA C++ function, `unsigned long long name(unsigned long long k)`, for your
+    /// own kernel.
+    ///
+    /// It equals [`eval`](crate::eval) wherever that has a value, and checks nothing. The function is
+    /// `constexpr`, needs no header, and compiles for the device, the host, and as plain C++14.
+    ///
+    /// ```
+    /// use tilex::{Expr, expr};
+    ///
+    /// type Padded = expr!(k + k / 32);
+    /// let kernel = format!("{}__global__ void transpose() {{ }}", Padded::cuda_function("padded")?);
+    /// assert!(kernel.contains("padded(unsigned long long k)"));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `name` is not an identifier.
+    fn cuda_function(name: &str) -> crate::Result<impl Display> {
+        Ok(ExprFunction { name: Name::new(name)?, node: Self::AST })
     }
 }
 

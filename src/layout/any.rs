@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use super::derived::forward_rearrangements;
 use super::description::{Axis, Description, MAX_RANK};
 use super::traits::{Layout, Sealed};
 use crate::{LayoutError, Result};
@@ -117,8 +118,8 @@ impl AnyLayout {
     /// The length of the shortest buffer that it fits. Any part of a tile needs the whole tile's.
     pub const fn span(&self) -> usize {
         match self.description.bounds() {
-            Some((_, last)) => (last + 1) as usize,
-            None => 0,
+            Some((_, last @ 0..)) => last as usize + 1,
+            _ => 0,
         }
     }
 
@@ -131,6 +132,23 @@ impl AnyLayout {
             (index < extent).then(|| position * extent + index)
         })?;
         Some(self.description.offset_of(position))
+    }
+}
+
+macro_rules! any {
+    ($layout:ty) => {
+        Self
+    };
+}
+
+/// An entry that is computed from a `usize` argument is not baked in, so call
+/// [`specialized`](Self::specialized) after these.
+impl AnyLayout {
+    forward_rearrangements!(Self => any);
+    forward_rearrangements!(Self => any: broadcast(shape: S: Dims) -> Broadcast;);
+
+    fn rearranged<L: Layout>(self, rearrange: impl FnOnce(Self) -> Result<L>) -> Result<Self> {
+        rearrange(self)?.to_any()
     }
 }
 
@@ -164,8 +182,9 @@ impl Layout for AnyLayout {
     const STATIC: Option<Description> = None;
 
     #[inline]
-    fn try_description(&self) -> Result<Description, LayoutError> {
-        Ok(self.description)
+    fn describe(&self, description: &mut Description) -> Result<(), LayoutError> {
+        *description = self.description;
+        Ok(())
     }
 }
 
@@ -174,7 +193,7 @@ impl Layout for AnyLayout {
 pub fn tile_layout(shape: &[usize], expr: &'static crate::expr::node::Node) -> Result<AnyLayout> {
     use super::dim::Argument;
 
-    let dense = Description::dense(&shape.argument(), true)?;
+    let dense = Description::row_major(&shape.argument())?;
     let tile = super::proof::cached(expr, dense.len())?;
     Ok(AnyLayout { description: dense.through(tile) }.specialized())
 }

@@ -51,6 +51,10 @@ impl Entries {
         list
     }
 
+    pub const fn len(&self) -> usize {
+        self.len
+    }
+
     #[inline]
     pub const fn get(&self) -> Result<&[Entry], LayoutError> {
         match self.entries.split_at_checked(self.len) {

@@ -5,9 +5,14 @@
 
 mod any;
 pub(crate) mod check;
+mod cuda;
+pub(crate) mod derived;
 pub(crate) mod description;
 mod dim;
+mod facts;
 pub(crate) mod proof;
+mod ready_made;
+mod rearrange;
 mod strided;
 mod tile;
 pub(crate) mod traits;
@@ -16,8 +21,16 @@ pub(crate) mod public {
     pub use super::any::AnyLayout;
     pub use super::dim::{Dim, Dims, Shape, StaticShape};
     pub use super::strided::{ColMajor, RowMajor, Strided};
-    pub use super::tile::{Repeated, Tile};
+    pub use super::tile::Tile;
     pub use super::traits::Layout;
+
+    /// Ready-made tiles, and the types that the methods of [`Layout`] return.
+    pub mod layouts {
+        pub use crate::layout::derived::{
+            Broadcast, Flipped, Merged, Permuted, Repeated, Sliced, Split, Windows,
+        };
+        pub use crate::layout::ready_made::{Blocked, Morton, MortonOrder, Padded, Swizzle};
+    }
 }
 
 pub(crate) mod hidden {

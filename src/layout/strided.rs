@@ -7,17 +7,21 @@ use crate::LayoutError;
 use crate::expr::constant::{attempt, require};
 
 impl Description {
-    /// A dense layout, in which the last axis is fastest, or else the first.
+    pub(super) const fn row_major(shape: &Entries) -> Result<Self, LayoutError> {
+        let mut description = Self::SCALAR;
+        attempt!(description.set_dense(shape, true));
+        Ok(description)
+    }
+
+    /// Becomes a dense layout, in which the last axis is fastest, or else the first.
     #[inline]
-    pub(super) const fn dense(shape: &Entries, row_major: bool) -> Result<Self, LayoutError> {
+    const fn set_dense(&mut self, shape: &Entries, row_major: bool) -> Result<(), LayoutError> {
         let shape = attempt!(shape.get());
-        let mut description = Self { rank: shape.len(), ..Self::SCALAR };
         let mut stride = Entry { value: 1, is_static: true };
-        let mut done = 0;
-        while done < shape.len() {
-            let axis = if row_major { shape.len() - 1 - done } else { done };
+        while self.rank < shape.len() {
+            let axis = if row_major { shape.len() - 1 - self.rank } else { self.rank };
             let extent = shape[axis];
-            description.axes[axis] = attempt!(Axis::new(axis, extent, stride));
+            self.axes[axis] = attempt!(Axis::new(axis, extent, stride));
             if extent.value > 1 {
                 stride.value = stride.value.saturating_mul(extent.value);
             }
@@ -25,22 +29,20 @@ impl Description {
                 return Err(LayoutError::SizeOverflow { axis, extent: extent.value });
             }
             stride.is_static &= extent.is_static;
-            done += 1;
+            self.rank += 1;
         }
-        Ok(description)
+        Ok(())
     }
 
     #[inline]
-    const fn strided(shape: &Entries, strides: &Entries) -> Result<Self, LayoutError> {
+    const fn set_strided(&mut self, shape: &Entries, strides: &Entries) -> Result<(), LayoutError> {
         let (shape, strides) = (attempt!(shape.get()), attempt!(strides.get()));
-        let mut description = Self::SCALAR;
-        while description.rank < shape.len() {
-            let axis = description.rank;
-            description.axes[axis] = attempt!(Axis::new(axis, shape[axis], strides[axis]));
-            description.rank += 1;
+        while self.rank < shape.len() {
+            let axis = self.rank;
+            self.axes[axis] = attempt!(Axis::new(axis, shape[axis], strides[axis]));
+            self.rank += 1;
         }
-        attempt!(description.check());
-        Ok(description)
+        self.check()
     }
 }
 
@@ -66,16 +68,17 @@ macro_rules! dense_layout {
         impl<S: Shape> Layout for $name<S> {
             const RANK: Option<usize> = S::COUNT;
             const STATIC: Option<Description> = match &S::KNOWN {
-                Some(shape) => Some(require!(Description::dense(shape, $row_major))),
+                Some(shape) => {
+                    let mut description = Description::SCALAR;
+                    require!(description.set_dense(shape, $row_major));
+                    Some(description)
+                }
                 None => None,
             };
 
             #[inline]
-            fn try_description(&self) -> Result<Description, LayoutError> {
-                match Self::STATIC {
-                    Some(description) => Ok(description),
-                    None => Description::dense(&self.shape.argument(), $row_major),
-                }
+            fn describe(&self, description: &mut Description) -> Result<(), LayoutError> {
+                description.set_dense(&self.shape.argument(), $row_major)
             }
         }
     };
@@ -144,15 +147,18 @@ impl<S: Shape, T: Shape> Layout for Strided<S, T> {
         (Some(extents), Some(strides), ..) if extents != strides => {
             LayoutError::StrideCount { extents, strides }.panic()
         }
-        (.., Some(shape), Some(strides)) => Some(require!(Description::strided(shape, strides))),
+        (.., Some(shape), Some(strides)) => {
+            let mut description = Description::SCALAR;
+            require!(description.set_strided(shape, strides));
+            Some(description)
+        }
         _ => None,
     };
 
     #[inline]
-    fn try_description(&self) -> Result<Description, LayoutError> {
-        match Self::STATIC {
-            Some(description) => Ok(description),
-            None => Description::strided(&self.shape.argument(), &self.strides.argument()),
-        }
+    fn describe(&self, description: &mut Description) -> Result<(), LayoutError> {
+        // `Default` makes a layout too, and the lists must match in length however it was made.
+        let _ = Self::STATIC;
+        description.set_strided(&self.shape.argument(), &self.strides.argument())
     }
 }

@@ -3,11 +3,12 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::description::{Axis, Description, MAX_RANK, TileMap};
-use super::dim::{Dim, Entry, StaticShape};
+use super::derived::Repeated;
+use super::description::{Description, TileMap};
+use super::dim::{Dim, StaticShape};
 use super::proof::{self, Proof};
 use super::traits::{Layout, Sealed};
-use crate::expr::constant::{attempt, require};
+use crate::expr::constant::require;
 use crate::expr::tree::Tree;
 use crate::{Expr, LayoutError};
 
@@ -47,7 +48,7 @@ impl<S, E> Tile<S, E> {
 
 impl<S: StaticShape, E: Tree> Tile<S, E> {
     /// The shape, with the strides of `k`.
-    pub(super) const DENSE: Description = require!(Description::dense(&S::KNOWN.unwrap(), true));
+    pub(super) const DENSE: Description = require!(Description::row_major(&S::KNOWN.unwrap()));
 
     /// `None` if the proof must wait for run time.
     pub(super) const PROOF: &'static Option<Proof> =
@@ -66,22 +67,6 @@ impl Description {
         self.tile = Some(tile);
         self
     }
-
-    #[inline]
-    const fn repeat(mut self, count: Entry, stride: Entry) -> Result<Self, LayoutError> {
-        if self.rank == MAX_RANK {
-            return Err(LayoutError::RankTooHigh { rank: MAX_RANK + 1 });
-        }
-        let mut index = self.rank;
-        while index > 0 {
-            self.axes[index] = self.axes[index - 1];
-            index -= 1;
-        }
-        self.axes[0] = attempt!(Axis::new(0, count, stride));
-        self.rank += 1;
-        attempt!(self.check());
-        Ok(self)
-    }
 }
 
 impl<S: StaticShape, E: Tree> Sealed for Tile<S, E> {}
@@ -95,11 +80,12 @@ impl<S: StaticShape, E: Tree> Layout for Tile<S, E> {
     };
 
     #[inline]
-    fn try_description(&self) -> Result<Description, LayoutError> {
-        match Self::STATIC {
-            Some(description) => Ok(description),
-            None => Ok(Self::DENSE.through(proof::cached(E::NODE, Self::DENSE.len())?)),
+    fn describe(&self, description: &mut Description) -> Result<(), LayoutError> {
+        match &Self::STATIC {
+            Some(known) => *description = *known,
+            None => *description = Self::DENSE.through(proof::cached(E::NODE, Self::DENSE.len())?),
         }
+        Ok(())
     }
 }
 
@@ -122,43 +108,5 @@ impl<S: StaticShape, E: Tree> fmt::Debug for Tile<S, E> {
         f.write_str("Tile(")?;
         f.debug_list().entries(Self::DENSE.axes().iter().map(|axis| axis.extent)).finish()?;
         write!(f, ", {})", E::NODE)
-    }
-}
-
-/// Copies of a tile along a new leading axis, made by [`Tile::repeat`].
-#[derive(Clone, Copy, Debug)]
-pub struct Repeated<L, N, T> {
-    layout: L,
-    count: N,
-    stride: T,
-}
-
-impl<L, N, T> Repeated<L, N, T> {
-    /// `count` copies of all this, `stride` elements apart, along another leading axis.
-    pub const fn repeat<M: Dim, U: Dim>(self, count: M, stride: U) -> Repeated<Self, M, U> {
-        Repeated { layout: self, count, stride }
-    }
-}
-
-impl<L: Layout, N: Dim, T: Dim> Sealed for Repeated<L, N, T> {}
-
-impl<L: Layout, N: Dim, T: Dim> Layout for Repeated<L, N, T> {
-    const RANK: Option<usize> = match L::RANK {
-        Some(rank) => Some(rank + 1),
-        None => None,
-    };
-    const STATIC: Option<Description> = match (L::STATIC, N::KNOWN, T::KNOWN) {
-        (Some(tile), Some(count), Some(stride)) => Some(require!(tile.repeat(count, stride))),
-        _ => None,
-    };
-
-    #[inline]
-    fn try_description(&self) -> Result<Description, LayoutError> {
-        match Self::STATIC {
-            Some(description) => Ok(description),
-            None => {
-                self.layout.try_description()?.repeat(self.count.argument(), self.stride.argument())
-            }
-        }
     }
 }

@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 
 use super::shared::View;
 use crate::expr::constant::require;
+use crate::layout::derived::forward_rearrangements;
 use crate::layout::description::Description;
 use crate::layout::proof::settle_overlap;
 use crate::memory::{Backend, BufferMut, Region};
@@ -71,7 +72,8 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     /// or writes.
     #[inline]
     pub(crate) unsafe fn from_region(region: Region<D>, offset: usize, layout: L) -> Result<Self> {
-        let description = &mut layout.try_description()?;
+        let description = &mut { Description::SCALAR };
+        layout.describe(description)?;
         description.check_bounds(offset, region.len)?;
         check_destination(description)?;
         Ok(Self { handle: region.handle, offset, layout, borrow: PhantomData })
@@ -100,6 +102,28 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     #[inline]
     pub(crate) fn description(&self) -> Description {
         super::placed(&self.layout, self.offset)
+    }
+}
+
+macro_rules! view {
+    ($layout:ty) => { ViewMut<'a, D, T, $layout> };
+}
+
+/// The same memory through a rearranged layout, with no copy. Windows that overlap are refused.
+impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
+    forward_rearrangements!(L => view);
+
+    /// A rearrangement names no new place, so the bounds still hold; but it may name one twice.
+    #[inline]
+    fn rearranged<M: Layout>(
+        self,
+        rearrange: impl FnOnce(L) -> Result<M>,
+    ) -> Result<ViewMut<'a, D, T, M>> {
+        let () = ViewMut::<D, T, M>::DISTINCT_IF_STATIC;
+        let Self { handle, offset, layout, borrow } = self;
+        let layout = rearrange(layout)?;
+        check_destination(&mut layout.description())?;
+        Ok(ViewMut { handle, offset, layout, borrow })
     }
 }
 

@@ -17,6 +17,6 @@ fn placed(layout: &impl Layout, offset: usize) -> Description {
     let mut description = layout.description();
     // An empty view has no element to vouch for its offset, and a back end may form a pointer there.
     description.offset =
-        if description.is_empty() { 0 } else { description.offset + offset as isize };
+        if description.is_empty() { 0 } else { description.offset.wrapping_add_unsigned(offset) };
     description
 }

@@ -3,6 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 
+use crate::layout::derived::forward_rearrangements;
 use crate::layout::description::Description;
 use crate::memory::{Backend, Buffer, Region};
 use crate::{Layout, Result};
@@ -56,7 +57,9 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
     /// For `'a`, each place of the region that the layout names holds a `T` that nothing writes.
     #[inline]
     pub(crate) unsafe fn from_region(region: Region<D>, offset: usize, layout: L) -> Result<Self> {
-        layout.try_description()?.check_bounds(offset, region.len)?;
+        let description = &mut { Description::SCALAR };
+        layout.describe(description)?;
+        description.check_bounds(offset, region.len)?;
         Ok(Self { handle: region.handle, offset, layout, borrow: PhantomData })
     }
 
@@ -73,6 +76,23 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
     #[inline]
     pub(crate) fn description(&self) -> Description {
         super::placed(&self.layout, self.offset)
+    }
+}
+
+macro_rules! view {
+    ($layout:ty) => { View<'a, D, T, $layout> };
+}
+
+/// The same memory through a rearranged layout, with no copy.
+impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
+    forward_rearrangements!(L => view);
+    forward_rearrangements!(L => view: broadcast(shape: S: Dims) -> Broadcast;);
+
+    /// A rearrangement names no new place, so the bounds still hold.
+    #[inline]
+    fn rearranged<M>(self, rearrange: impl FnOnce(L) -> Result<M>) -> Result<View<'a, D, T, M>> {
+        let Self { handle, offset, layout, borrow } = self;
+        Ok(View { handle, offset, layout: rearrange(layout)?, borrow })
     }
 }
 

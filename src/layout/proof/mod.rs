@@ -1,14 +1,16 @@
-//! Proves what a [`TileMap`] states.
+//! Proves what a [`TileMap`] states: by structure where there is one, and else by trying each `k`.
 
+mod bits;
 #[cfg(feature = "std")]
 mod deferred;
+mod digits;
 mod enumerate;
 
 #[cfg(feature = "std")]
 pub(crate) use self::deferred::{cached, settle_overlap};
 use super::description::{Digit, Overlap, TileMap};
 use crate::LayoutError;
-use crate::expr::constant::attempt;
+use crate::expr::constant::{attempt, require};
 use crate::expr::node::Node;
 
 /// Each radix is 2 or more, and a length is below 2^63.
@@ -20,6 +22,15 @@ const MAX_VALUE: usize = isize::MAX as usize - 1;
 /// The most terms evaluated at build time: about a second, and well short of the count at which
 /// rustc fails a build for a long-running constant.
 const BUILD_TIME_TERMS: usize = 1 << 17;
+
+/// Why a proof by structure ended early.
+#[derive(Clone, Copy)]
+enum Stop {
+    /// The expression is not of the kind that it knows.
+    Irregular,
+    /// The expression has no value at this `k`, or none that can be an offset.
+    FailsAt(usize),
+}
 
 /// The facts about an expression at every `k` below `len`.
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +77,7 @@ impl Proof {
 /// The proof, or `None` if it would take too long in a constant.
 pub const fn at_build_time(expr: &'static Node, len: usize) -> Result<Option<Proof>, LayoutError> {
     attempt!(expr.check());
-    let is_small = len <= enumerate::MAX_SMALL && len * attempt!(expr.size()) <= BUILD_TIME_TERMS;
+    let is_small = len <= build_time_limit(expr);
     Ok(match attempt!(by_structure(expr, len)) {
         Some(proof) if !(is_small && matches!(proof.overlap, Overlap::Unknown)) => Some(proof),
         _ if is_small => Some(attempt!(enumerate::small(expr, len))),
@@ -79,14 +90,38 @@ const fn by_structure(expr: &'static Node, len: usize) -> Result<Option<Proof>, 
     if len == 0 {
         return Ok(Some(Proof::blank(expr, 0)));
     }
+    let attempt = match digits::prove(expr, len) {
+        Err(Stop::Irregular) => bits::prove(expr, len),
+        settled => settled,
+    };
+    match attempt {
+        Ok(proof) => return Ok(Some(proof)),
+        Err(Stop::FailsAt(k)) => attempt!(offset(expr, k)),
+        // The ends are where most faults show, and a build error is better than a late one.
+        Err(Stop::Irregular) => attempt!(offset(expr, 0)) | attempt!(offset(expr, len - 1)),
+    };
     Ok(None)
+}
+
+/// Whether each bit of the value is an exclusive or of bits of `k`, for a `len` of 1 or more.
+pub const fn is_linear_in_bits(expr: &'static Node, len: usize) -> bool {
+    bits::prove(expr, len).is_ok()
+}
+
+/// The most elements that are tried one by one at build time.
+const fn build_time_limit(expr: &Node) -> usize {
+    let limit = BUILD_TIME_TERMS / require!(expr.size());
+    if limit < enumerate::MAX_SMALL { limit } else { enumerate::MAX_SMALL }
+}
+
+pub const fn too_large_to_build(expr: &Node, len: usize) -> LayoutError {
+    LayoutError::TileTooLarge { len, limit: build_time_limit(expr) }
 }
 
 /// With no allocator there is no cache, and so no proof but the one at build time.
 #[cfg(not(feature = "std"))]
 pub fn cached(expr: &'static Node, len: usize) -> Result<TileMap, LayoutError> {
-    let limit = enumerate::MAX_SMALL.min(BUILD_TIME_TERMS / expr.size()?);
-    Err(LayoutError::TileTooLarge { len, limit })
+    Err(too_large_to_build(expr, len))
 }
 
 /// The value at `k`, if it can be an offset.
