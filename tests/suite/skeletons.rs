@@ -1,0 +1,76 @@
+//! A few fixed cases that between them reach every kind of kernel: the ones to run under a sanitiser.
+//!
+//! Every view ends on its buffer's last element, so that any access too wide leaves the buffer.
+
+use tilex::{Device, Result};
+
+use crate::harness::kernel::Method::{self, InPlace, Reduce, ReduceAxes, Transform};
+use crate::harness::random::Random;
+use crate::harness::table::kernels;
+use crate::plain_loop::{Place, Trial, kept};
+use crate::random_tree::repeated;
+
+fn cases() -> Vec<(&'static str, Method, Trial)> {
+    let dense = Place::dense;
+    let baked = |shape: &[usize]| dense(shape).specialized_except(&[]);
+    let transposed = |rows, columns| Place::strided(&[rows, columns], &[1, rows as isize]);
+    let call = |name, method, source: Place, axes: &[usize]| {
+        let destination = dense(&kept(&source.shape(), axes));
+        (name, method, Trial { source, axes: axes.to_vec(), destination })
+    };
+    let write =
+        |name, source, destination| (name, Transform, Trial { source, axes: vec![], destination });
+    vec![
+        call("Sum f32->f32", Reduce, dense(&[1 << 19]), &[0]),
+        call("ArgMax f16->u64", Reduce, dense(&[300_007]).guarded(3, 0), &[0]),
+        call("Mean i64->f64", Reduce, Place::strided(&[301, 299], &[-303, 1]), &[0, 1]),
+        // Rows: long, odd, short, and not whole packets.
+        call("Sum f32->f32", ReduceAxes, dense(&[3, 100_003]), &[1]),
+        call("Max bf16->bf16", ReduceAxes, baked(&[100, 1000]), &[1]),
+        call("ArgMin f32->u64", ReduceAxes, dense(&[61, 1001]).guarded(1, 0), &[1]),
+        call("Sum f32->f32", ReduceAxes, baked(&[4099, 16]), &[1]),
+        call("Mean f16->f32", ReduceAxes, baked(&[2001, 49]), &[1]),
+        call("Sum u8->u64", ReduceAxes, dense(&[20_001, 3]), &[1]),
+        // Columns: many, odd, few, and of few rows.
+        call("Sum f32->f32", ReduceAxes, baked(&[600, 512]), &[0]),
+        call("ArgMax i16->u64", ReduceAxes, dense(&[2001, 131]), &[0]),
+        call("Sum u8->u64", ReduceAxes, baked(&[150_001, 3]), &[0]),
+        call("Product C64->C64", ReduceAxes, dense(&[2, 20_001, 2]), &[1]),
+        call("Min f64->f64", ReduceAxes, dense(&[3, 10_001]), &[0]),
+        call("Max f32->f32", ReduceAxes, baked(&[50, 2, 56, 2]), &[1, 3]),
+        call("Square.Sum f16->f32", ReduceAxes, dense(&[64, 5, 784]), &[0, 2]),
+        call("Sum i32->i64", ReduceAxes, repeated(3, 100_000, 0), &[0, 2]),
+        // Copies and casts.
+        call("Identity f32->f16", Transform, dense(&[65_536]), &[]),
+        write("Identity u8->u8", dense(&[50_003]).guarded(5, 0), dense(&[50_003]).guarded(2, 0)),
+        call("Neg f32->f32", InPlace, Place::strided(&[101, 99], &[103, -1]), &[]),
+        // Transposes.
+        write(
+            "Identity f32->f32",
+            transposed(256, 192).specialized_except(&[]),
+            baked(&[256, 192]),
+        ),
+        call("Identity u8->u8", Transform, transposed(256, 320), &[]),
+        call("Identity f16->f16", Transform, transposed(131, 257).guarded(1, 0), &[]),
+        write("Affine u8->f16", transposed(3, 10_007).specialized_except(&[]), baked(&[3, 10_007])),
+        call("Conjugate C64->C64", Transform, transposed(67, 65), &[]),
+        // Tiles: padded, swizzled and irregular.
+        call("Identity f32->f16", Transform, repeated(0, 30_000, 1), &[]),
+        write("Identity f16->f16", dense(&[40, 8, 64]), repeated(2, 40 * 512, 0)),
+        call("Identity i32->i32", Transform, repeated(3, 20_000, 0), &[]),
+    ]
+}
+
+fn skeletons<D: Device>(device: &D) -> Result<()> {
+    let all = kernels::<D>();
+    let failure = |(name, method, trial): (&str, Method, Trial)| {
+        let kernel =
+            all.iter().find(|kernel| kernel.method == method && kernel.model.to_string() == name);
+        trial.run(device, kernel.expect(name), &mut Random(3)).err()
+    };
+    let failures: Vec<String> = cases().into_iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+    Ok(())
+}
+
+on_every_device!(skeletons);
