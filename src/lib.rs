@@ -15,15 +15,27 @@ pub mod picture;
 pub mod conformance;
 #[cfg(feature = "std")]
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 #[cfg(feature = "std")]
 mod device;
+#[cfg(feature = "std")]
+mod explain;
+#[cfg(any(feature = "cudarc-019", feature = "ndarray-017"))]
+pub mod interop;
 #[cfg(feature = "std")]
 mod memory;
 #[cfg(feature = "std")]
 mod plan;
 #[cfg(feature = "std")]
+mod ptx;
+#[cfg(feature = "std")]
 mod view;
 
+#[cfg(feature = "cuda")]
+pub use self::cuda::{Cuda, CudaBuffer};
+#[cfg(feature = "std")]
+pub use self::explain::{DryRun, Explanation, Skeleton, explain, explain_for};
 pub use generic_array;
 pub use half::{bf16, f16};
 pub use num_complex::Complex;

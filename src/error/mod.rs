@@ -55,6 +55,17 @@ pub enum Error {
         /// The ordinal of the GPU that was called.
         caller: usize,
     },
+    /// A device address is not a multiple of the element's size.
+    #[error(
+        "the address {address:#x} is misaligned; on a GPU, elements of {element_size} bytes must start at a multiple of {element_size}"
+    )]
+    #[non_exhaustive]
+    Misaligned {
+        /// The address.
+        address: u64,
+        /// The size of an element, in bytes.
+        element_size: usize,
+    },
     /// The call cannot be recorded in a CUDA graph.
     #[error(
         "`{call}` cannot run while the stream is captured; call it before or after the capture"

@@ -1,5 +1,6 @@
 //! From a checked call to the way it runs. Nothing here is generic, so it compiles once.
 
+pub(crate) mod gpu;
 pub(crate) mod nest;
 mod recover;
 pub(crate) mod value;

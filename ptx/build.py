@@ -1,0 +1,91 @@
+#!/usr/bin/env python3
+"""Compiles ptx/src/*.cu into ptx/*.ptx with the pinned CUDA tools, which it installs from PyPI."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+PTX = Path(__file__).resolve().parent
+TOOLS = Path(os.environ.get("TILEX_CUDA_TOOLS", PTX.parent / ".cuda-tools"))
+NVCC = TOOLS / "nvidia/cu13/bin/nvcc"
+PTXAS = TOOLS / "nvidia/cu13/bin/ptxas"
+OLDEST_PTXAS = TOOLS / "nvidia/cuda_nvcc/bin/ptxas"
+# The newest PTX that driver 520 reads. nvcc stamps its own version, whatever the code uses.
+PTX_VERSION = "7.8"
+
+
+def install_tools() -> None:
+    requirements = PTX / "requirements.txt"
+    stamp = TOOLS / "installed.txt"
+    if stamp.exists() and stamp.read_text() == requirements.read_text():
+        return
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"]
+    subprocess.run([*pip, "--target", str(TOOLS), "-r", str(requirements)], check=True)
+    stamp.write_text(requirements.read_text())
+
+
+def compile_skeleton(source: Path, bits: int) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "out.ptx"
+        flags = ["-ptx", "-std=c++17", "-arch=compute_75", "-Werror=all-warnings", f"-DINDEX_BITS={bits}"]
+        subprocess.run([str(NVCC), *flags, source.name, "-o", str(output)], cwd=source.parent, check=True)
+        text = output.read_text()
+    text = re.sub(r"(?m)^\.version .*$", f".version {PTX_VERSION}", text[text.index(".version") :])
+    lines = [line.rstrip() for line in text.splitlines() if line.strip() and "inline asm" not in line]
+    return f"// Made from src/{source.name} by build.py. Do not edit.\n" + "\n".join(lines) + "\n"
+
+
+def build(check: bool) -> None:
+    sources = sorted((PTX / "src").glob("*.cu"))
+    jobs = {PTX / f"{source.stem}_{bits}.ptx": (source, bits) for source in sources for bits in (32, 64)}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        made = dict(zip(jobs, pool.map(lambda job: compile_skeleton(*job), jobs.values())))
+    if not check:
+        for path, text in made.items():
+            path.write_text(text)
+        return
+    present = {path: path.read_text() for path in PTX.glob("*.ptx")}
+    stale = sorted(path.name for path in made.keys() | present.keys() if made.get(path) != present.get(path))
+    if stale:
+        sys.exit(f"not what the sources give: {', '.join(stale)}; run ptx/build.py")
+    print(f"{len(made)} PTX files match their sources")
+
+
+def assemble(folder: Path) -> None:
+    """Assembles each file for sm_90, and, if its target allows, for sm_75 with both assemblers."""
+    commands = []
+    files = sorted(folder.glob("*.ptx"))
+    if not files:
+        sys.exit(f"no PTX files in {folder}")
+    for path in files:
+        runs = [(PTXAS, "sm_90")]
+        if ".target sm_75" in path.read_text():
+            runs += [(PTXAS, "sm_75"), (OLDEST_PTXAS, "sm_75")]
+        commands += [[str(tool), f"-arch={arch}", str(path), "-o", os.devnull] for tool, arch in runs]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failed = [run.args for run in pool.map(subprocess.run, commands) if run.returncode]
+    if failed:
+        sys.exit("failed:\n" + "\n".join(" ".join(command) for command in failed))
+    print(f"assembled {len(files)} files of {folder} in {len(commands)} runs")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--check", action="store_true", help="write nothing; fail if a PTX file is out of date")
+    mode.add_argument("--assemble", type=Path, metavar="FOLDER", help="run ptxas on each PTX file of a folder")
+    arguments = parser.parse_args()
+    install_tools()
+    if arguments.assemble:
+        assemble(arguments.assemble)
+    else:
+        build(arguments.check)
+
+
+if __name__ == "__main__":
+    main()

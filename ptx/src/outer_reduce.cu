@@ -1,0 +1,92 @@
+// A reduction whose fastest axis is kept. A thread has a total for each lane of its packet, and a block is
+// `height` rows of `width` threads. Its totals form a matrix of cells, whose `columns` are the block's results.
+//
+// When `periodic`, the rows of the source are short and follow each other with no gap. The block then reads them
+// as one run, in steps that hold a whole number of rows, so that each lane still stays in one column.
+#include "exchange.cuh"
+
+// Merges `rows` rows of cells into the first.
+DEVICE void merge_rows(unsigned rows) {
+    __syncthreads();
+    ROLLED while (rows > 1) {
+        const unsigned kept = (rows + 1) / 2;
+        ROLLED for (unsigned cell = threadIdx.x; cell < (rows - kept) * VALUE(columns); cell += VALUE(threads)) {
+            write_cell(cell, merge(read_cell(cell), read_cell(cell + kept * VALUE(columns))));
+        }
+        rows = kept;
+        __syncthreads();
+    }
+}
+
+// Merges the blocks that share `tile`, a few at a time. Only the one that ends with the results gets true.
+DEVICE bool merge_blocks(unsigned tile, unsigned block) {
+    const unsigned columns = VALUE(columns), fan_in = VALUE(fan_in);
+    unsigned level_start = tile * VALUE(slots_per_tile);
+    ROLLED for (unsigned blocks = VALUE(splits); blocks > 1;) {
+        ROLLED for (unsigned cell = threadIdx.x; cell < columns; cell += VALUE(threads)) {
+            write_scratch((level_start + block) * columns + cell, read_cell(cell));
+        }
+        block = DIVIDE(block, fan_in).quotient;
+        const unsigned first = level_start + block * fan_in, members = min(fan_in, blocks - block * fan_in);
+        if (!arrives_last(first, members)) return false;
+
+        const unsigned rows = min(VALUE(merge_rows), members);
+        ROLLED for (unsigned cell = threadIdx.x; cell < rows * columns; cell += VALUE(threads)) {
+            write_cell(cell, merge_scratch(first * columns + cell, (first + members) * columns, rows * columns));
+        }
+        merge_rows(rows);
+        level_start += blocks;
+        blocks = DIVIDE(blocks + fan_in - 1, fan_in).quotient;
+    }
+    return true;
+}
+
+DEVICE void store_cells(Count tile) {
+    ROLLED for (unsigned cell = threadIdx.x; cell < VALUE(columns); cell += VALUE(threads)) {
+        const Quotient split = DIVIDE(cell, totals);
+        const Count packet = FLAG(periodic) ? tile : tile * VALUE(width) + split.quotient;
+        const Place p = WALK(kept, packet) + WALK(lane, FLAG(periodic) ? cell : split.remainder);
+        if (packet < COUNT(packets) && p.across < Offset(COUNT(row_length))) store_total(p, read_cell(cell));
+    }
+}
+
+DEVICE void store_own_totals(Place base) {
+    for_each<MAX_LANES>(VALUE(totals), [](auto lane) { finish(lane, take_total(lane)); });
+    const int end = left_of(COUNT(row_length), base.across, VALUE(totals));
+    if (!FLAG(ragged_rows) || end == VALUE(totals)) {
+        store_packet(destination_address(base));
+    } else {
+        store_lanes(destination_address(base), 0, end);
+    }
+}
+
+extern "C" __global__ void tilex_outer_reduce() {
+    // Blocks that run together read neighbouring tiles of the same rows.
+    const Quotient block = DIVIDE(blockIdx.x, tiles);
+    const Count tile = FLAG(split) ? block.remainder : blockIdx.x;
+    const unsigned share = FLAG(split) ? block.quotient : 0;
+    const Quotient thread = DIVIDE(threadIdx.x, width);
+    const unsigned x = VALUE(height) == 1 ? threadIdx.x : thread.remainder;
+    const unsigned y = VALUE(height) == 1 ? 0 : thread.quotient;
+    const Count packet = FLAG(periodic) ? tile : tile * VALUE(width) + x;
+    const bool live = packet < COUNT(packets);
+    Place base = WALK(kept, packet);
+    if (FLAG(periodic)) {
+        base.source += x * VALUE(lanes);
+        base.along += x * VALUE(lanes);
+    }
+    const unsigned round = VALUE(height) * VALUE(unroll);
+    wait_for_stream();
+
+    if (FLAG(direct) && !live) return;
+    accumulate_items(base, Count(share) * round + y, live ? COUNT(items) : 0, VALUE(height), COUNT(splits) * round);
+    if (FLAG(direct)) return store_own_totals(base);
+
+    for_each<MAX_LANES>(VALUE(totals), [](auto lane) {
+        const unsigned cell = threadIdx.x * VALUE(totals) + lane;
+        const Offset bias = FLAG(periodic) ? DIVIDE(cell, columns).quotient * COUNT(row_position) : 0;
+        write_cell(cell, take_total(lane, bias));
+    });
+    merge_rows(VALUE(cell_rows));
+    if (!FLAG(split) || merge_blocks(tile, share)) store_cells(tile);
+}

@@ -1,0 +1,149 @@
+//! Device memory that tilex owns.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use cudarc::driver::{DriverError, result, sys};
+
+use super::driver::{Doing, beside_captures};
+use super::handle::Handle;
+use super::queue::Queue;
+use super::{Cuda, graph};
+use crate::memory::{Region, Sealed};
+use crate::plan::gpu::target::allocation_bytes;
+use crate::{Buffer, BufferMut, Element, Error, Result};
+
+/// Bytes on the device. Every use of them is ordered with their queue, which also frees them.
+pub struct Allocation {
+    /// 0 if there are no bytes.
+    pub address: u64,
+    pub queue: Arc<Queue>,
+}
+
+impl Allocation {
+    /// Room for `len` elements, which hold nothing yet.
+    pub fn new(
+        queue: &Arc<Queue>,
+        len: usize,
+        element_size: usize,
+        call: &'static str,
+    ) -> Result<Arc<Self>> {
+        graph::free_released();
+        let bytes = allocation_bytes(len, element_size)?;
+        let turn = queue.uncaptured_turn(call)?;
+        // SAFETY: the context is bound, and the stream is live.
+        let address = beside_captures(|| unsafe {
+            match bytes {
+                0 => Ok(0),
+                _ if queue.context().has_async_alloc() => {
+                    result::malloc_async(turn.stream(), bytes)
+                }
+                _ => result::malloc_sync(bytes),
+            }
+        });
+        match address {
+            Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
+                Err(Error::OutOfMemory { len, element_size })
+            }
+            address => Ok(Arc::new(Allocation {
+                address: address.doing("allocate")?,
+                queue: queue.clone(),
+            })),
+        }
+    }
+
+    pub fn clear(&self, bytes: usize, call: &'static str) -> Result<()> {
+        let turn = self.queue.uncaptured_turn(call)?;
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: callers pass no more than they allocated.
+        unsafe { result::memset_d8_async(self.address, 0, bytes, turn.stream()) }
+            .doing("clear a buffer")
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // A context that cannot be used any more takes its memory with it.
+        let Some(turn) = self.queue.turn().ok().filter(|_| self.address != 0) else { return };
+        if turn.capture.is_some() {
+            return graph::free_later(Arc::new(Allocation {
+                address: self.address,
+                queue: self.queue.clone(),
+            }));
+        }
+        // SAFETY: nothing refers to the bytes any more, and all work on them precedes this turn.
+        let _ = beside_captures(|| unsafe {
+            match self.queue.context().has_async_alloc() {
+                true => result::free_async(self.address, turn.stream()),
+                false => {
+                    self.queue.stream.synchronize().and_then(|()| result::free_sync(self.address))
+                }
+            }
+        });
+    }
+}
+
+/// Elements on a GPU, made by [`Device::upload`](crate::Device::upload) or [`Device::zeros`](crate::Device::zeros).
+///
+/// Any [`Cuda`] of the same context can use it. Dropping it does not wait: it is freed after the work queued on it,
+/// and after the last graph that uses it.
+pub struct CudaBuffer<T> {
+    pub(crate) allocation: Arc<Allocation>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T> CudaBuffer<T> {
+    /// The caller must fill it before it hands it out.
+    pub(super) fn uninitialised(
+        queue: &Arc<Queue>,
+        len: usize,
+        call: &'static str,
+    ) -> Result<Self> {
+        Ok(CudaBuffer {
+            allocation: Allocation::new(queue, len, size_of::<T>(), call)?,
+            len,
+            element: PhantomData,
+        })
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}
+
+impl<T> fmt::Debug for CudaBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CudaBuffer")
+            .field("len", &self.len)
+            .field("gpu", &self.allocation.queue.context().ordinal())
+            .finish()
+    }
+}
+
+impl<T: Element> Sealed for CudaBuffer<T> {}
+
+impl<T: Element> Buffer for CudaBuffer<T> {
+    type Device = Cuda;
+    type Element = T;
+
+    fn region(&self) -> Region<Cuda> {
+        Region { handle: Handle::Owned(NonNull::from(&self.allocation)), len: self.len }
+    }
+}
+
+impl<T: Element> BufferMut for CudaBuffer<T> {
+    fn region_mut(&mut self) -> Region<Cuda> {
+        self.region()
+    }
+}

@@ -1,0 +1,135 @@
+//! The memory behind a view, and the ordering of a call with the stream that the memory belongs to.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, SyncOnDrop};
+
+use super::buffer::Allocation;
+use super::driver::Doing;
+use super::graph::Resource;
+use super::queue::Queue;
+use crate::{Error, Result};
+
+/// One of cudarc's slices or views, whatever its element type.
+pub trait Foreign {
+    fn stream(&self) -> &Arc<CudaStream>;
+    fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
+    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
+}
+
+/// Each pointer is valid for as long as the view that holds the handle borrows its target.
+#[derive(Clone, Copy)]
+#[cfg_attr(
+    not(feature = "cudarc-019"),
+    expect(dead_code, reason = "`interop` makes the other handles")
+)]
+pub enum Handle {
+    Owned(NonNull<Arc<Allocation>>),
+    Foreign(NonNull<dyn Foreign>),
+    /// An address in this context, whose user orders it with the caller's stream.
+    Raw(u64, NonNull<CudaContext>),
+}
+
+// SAFETY: a handle stands for a reference to a `Send + Sync` value, and its view enforces the borrow.
+unsafe impl Send for Handle {}
+// SAFETY: as above.
+unsafe impl Sync for Handle {}
+
+/// The stream that all work on a piece of memory is ordered with.
+#[derive(Clone, Copy)]
+pub enum Home<'a> {
+    Queue(&'a Queue),
+    Stream(&'a CudaStream),
+}
+
+impl Handle {
+    /// The memory's home, unless that is `caller`.
+    ///
+    /// # Safety
+    /// The handle is valid for `'a`, here and in the methods below.
+    pub unsafe fn other_home<'a>(self, caller: &Queue) -> Result<Option<Home<'a>>> {
+        // SAFETY: the caller's promise.
+        let (context, home) = unsafe {
+            match self {
+                Handle::Owned(allocation) => {
+                    let queue = &*allocation.as_ref().queue;
+                    (
+                        &**queue.context(),
+                        (!std::ptr::eq(queue, caller)).then_some(Home::Queue(queue)),
+                    )
+                }
+                Handle::Foreign(memory) => {
+                    let stream = memory.as_ref().stream();
+                    (&**stream.context(), (!caller.runs_on(stream)).then_some(Home::Stream(stream)))
+                }
+                Handle::Raw(_, context) => (context.as_ref(), None),
+            }
+        };
+        if context.cu_ctx() != caller.context().cu_ctx() {
+            return Err(Error::ForeignMemory {
+                owner: context.ordinal(),
+                caller: caller.context().ordinal(),
+            });
+        }
+        Ok(home)
+    }
+
+    /// The address. cudarc makes `stream` wait for the memory's events, and records them when the guard drops.
+    ///
+    /// # Safety
+    /// With `write`, the handle comes from an exclusive borrow, and has no other guard.
+    pub unsafe fn acquire(self, stream: &CudaStream, write: bool) -> (u64, SyncOnDrop<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Handle::Owned(allocation) => {
+                    (allocation.as_ref().address, SyncOnDrop::Record(None))
+                }
+                Handle::Foreign(mut memory) if write => memory.as_mut().write(stream),
+                Handle::Foreign(memory) => memory.as_ref().read(stream),
+                Handle::Raw(address, _) => (address, SyncOnDrop::Record(None)),
+            }
+        }
+    }
+
+    /// What a graph must keep alive, if the memory is ours to keep.
+    ///
+    /// # Safety
+    /// The handle is valid.
+    pub unsafe fn resource(self) -> Option<Resource> {
+        let Handle::Owned(allocation) = self else { return None };
+        // SAFETY: the caller's promise.
+        Some(unsafe { allocation.as_ref() }.clone())
+    }
+
+    pub fn same_foreign(self, other: Handle) -> bool {
+        matches!((self, other), (Handle::Foreign(a), Handle::Foreign(b)) if std::ptr::addr_eq(a.as_ptr(), b.as_ptr()))
+    }
+}
+
+impl Home<'_> {
+    /// Makes `later` wait for the work queued here so far. A capture orders only its own calls, so it is left alone.
+    pub fn precede(self, later: Home<'_>, asker: &Queue) -> Result<()> {
+        if asker.capture_of(self.stream())?.is_some() || asker.capture_of(later.stream())?.is_some()
+        {
+            return Ok(());
+        }
+        // One turn at a time, so that two devices that use each other's buffers cannot deadlock.
+        let event: CudaEvent =
+            self.in_turn(|stream| stream.record_event(None).doing("order two streams"))?;
+        later.in_turn(|stream| stream.wait(&event).doing("order two streams"))
+    }
+
+    fn stream(&self) -> &CudaStream {
+        match self {
+            Home::Queue(queue) => &queue.stream,
+            Home::Stream(stream) => stream,
+        }
+    }
+
+    fn in_turn<T>(self, work: impl FnOnce(&CudaStream) -> Result<T>) -> Result<T> {
+        let _turn = if let Home::Queue(queue) = self { Some(queue.turn()?) } else { None };
+        work(self.stream())
+    }
+}

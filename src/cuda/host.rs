@@ -1,0 +1,64 @@
+//! Host memory that the GPU reaches directly.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, sys};
+
+use super::driver::{Doing, beside_captures};
+use crate::Result;
+
+/// Where a kernel writes a result for the host, with no copy to queue.
+pub struct ResultSlot {
+    host: *mut c_void,
+    pub address: u64,
+    context: Arc<CudaContext>,
+}
+
+// SAFETY: the slot owns its memory.
+unsafe impl Send for ResultSlot {}
+
+impl ResultSlot {
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
+        let mut host = ptr::null_mut();
+        // SAFETY: the context is bound, and each output is valid. The bytes are cleared, so that any can be read.
+        beside_captures(|| unsafe {
+            sys::cuMemHostAlloc(&mut host, 16, sys::CU_MEMHOSTALLOC_DEVICEMAP)
+                .doing("allocate pinned memory")?;
+            host.write_bytes(0, 16);
+            let mut slot = ResultSlot { host, address: 0, context: context.clone() };
+            sys::cuMemHostGetDevicePointer_v2(&mut slot.address, host, 0)
+                .doing("map pinned memory")?;
+            Ok(slot)
+        })
+    }
+
+    /// # Safety
+    /// No kernel is writing it.
+    pub unsafe fn read(&self) -> [u8; 16] {
+        // SAFETY: 16 initialised bytes, which the caller says are at rest.
+        unsafe { self.host.cast::<[u8; 16]>().read_volatile() }
+    }
+}
+
+impl Drop for ResultSlot {
+    fn drop(&mut self) {
+        if self.context.bind_to_thread().is_ok() {
+            // SAFETY: each call that uses the slot waits for its kernel.
+            beside_captures(|| unsafe { sys::cuMemFreeHost(self.host) });
+        }
+    }
+}
+
+/// Whether the driver knows this memory. A copy from such memory is still reading it when the call returns.
+pub fn is_known_to_driver(address: *const c_void) -> bool {
+    let mut memory_type = 0_u32;
+    let mut attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    let mut output = (&raw mut memory_type).cast();
+    // SAFETY: the attribute is 32 bits. Unlike the singular form, this one gives 0 for ordinary memory.
+    let asked = unsafe {
+        sys::cuPointerGetAttributes(1, &mut attribute, &mut output, address.addr() as u64)
+    };
+    asked.result().is_err() || memory_type != 0
+}

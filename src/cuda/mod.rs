@@ -1,0 +1,279 @@
+//! The GPU back end.
+
+mod buffer;
+mod cache;
+mod call;
+mod driver;
+mod graph;
+pub(crate) mod handle;
+mod host;
+mod module;
+mod queue;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+use cudarc::driver::{CudaContext, CudaStream, result, sys};
+
+use self::buffer::Allocation;
+pub use self::buffer::CudaBuffer;
+use self::cache::Cache;
+use self::call::Sink;
+use self::driver::{Doing, Driver, beside_captures, describe};
+use self::handle::Handle;
+use self::host::ResultSlot;
+use self::queue::{Queue, lock};
+use crate::memory::Backend;
+use crate::plan::Job;
+use crate::plan::gpu::target::{Architecture, SCRATCH_BYTES, TICKETS, Target};
+use crate::{Buffer, Device, DryRun, Element, Error, Result};
+
+/// CUDA 12.3, the first whose graphs can hold overlapping launches.
+const OVERLAP_VERSION: i32 = 12_030;
+
+/// An NVIDIA GPU: one stream, 8 MiB of scratch, and up to 1,024 compiled kernels.
+///
+/// Calls are queued and return at once, except those that give data to the host. The first call with a new
+/// combination of static layout, types and operator has the driver compile a kernel.
+///
+/// ```
+/// use tilex::{Cuda, Device, RowMajor, View, op};
+///
+/// match Cuda::new(0) {
+///     Ok(gpu) => {
+///         let x = gpu.upload(&[1.0_f32, 2.0, 3.0])?;
+///         assert_eq!(gpu.reduce(op::Sum, View::new(&x, RowMajor::new((3,)))?)?, 6.0);
+///     }
+///     Err(error) => assert!(error.to_string().starts_with("no usable GPU")),
+/// }
+/// # Ok::<(), tilex::Error>(())
+/// ```
+pub struct Cuda {
+    queue: Arc<Queue>,
+    name: String,
+    target: Target,
+    overlaps: bool,
+    cache: Mutex<Cache>,
+    scratch: Arc<Allocation>,
+    /// Held from a launch until its result has been read.
+    result: Mutex<ResultSlot>,
+    idle: IdleStream,
+}
+
+/// A stream that never gets work. It is made behind cudarc's back, which would start tracking events for it.
+struct IdleStream {
+    stream: Arc<CudaStream>,
+}
+
+impl IdleStream {
+    fn new(context: &Arc<CudaContext>) -> Result<Self> {
+        let raw = result::stream::create(result::stream::StreamKind::NonBlocking)
+            .doing("create a stream")?;
+        // SAFETY: the stream is of this context, and lives until `drop`.
+        Ok(IdleStream { stream: unsafe { context.wrap_borrowed_stream(raw) } })
+    }
+}
+
+impl Drop for IdleStream {
+    fn drop(&mut self) {
+        // SAFETY: no clone of the wrapper leaves this type.
+        let _ = unsafe { result::stream::destroy(self.stream.cu_stream()) };
+    }
+}
+
+impl Cuda {
+    /// Opens GPU `ordinal`, with a stream of its own in the primary context.
+    ///
+    /// Fails with [`Error::NoGpu`] if there is no driver, no such GPU, or one older than sm_75.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        Driver::get()?;
+        let no_gpu = |reason| Error::NoGpu { reason };
+        let count = CudaContext::device_count()
+            .map_err(|error| no_gpu(format!("the driver did not start ({})", describe(error))))?;
+        if ordinal >= count as usize {
+            return Err(no_gpu(format!(
+                "GPU {ordinal} was asked for, but the driver has {count}, numbered from 0"
+            )));
+        }
+        let context = CudaContext::new(ordinal).doing("open the GPU")?;
+        // SAFETY: this context has no slices yet. With tracking on, its first stream would wait for the whole GPU.
+        let stream = unsafe {
+            context.disable_event_tracking();
+            let stream = context.new_stream();
+            context.enable_event_tracking();
+            stream
+        };
+        Self::on_stream(stream.doing("create a stream")?)
+    }
+
+    /// As [`Cuda::new`], but with the kernels of sm_75, to test their software paths on a newer GPU.
+    #[doc(hidden)]
+    pub fn emulating_sm_75(ordinal: usize) -> Result<Self> {
+        let mut gpu = Self::new(ordinal)?;
+        (gpu.target.architecture, gpu.overlaps) = (Architecture::Sm75, false);
+        Ok(gpu)
+    }
+
+    pub(crate) fn on_stream(stream: Arc<CudaStream>) -> Result<Self> {
+        let (driver, context) = (Driver::get()?, stream.context().clone());
+        context.bind_to_thread().doing("bind the context")?;
+        let (major, minor) = context.compute_capability().doing("read the GPU's properties")?;
+        let multiprocessors = context
+            .attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+            .doing("read the GPU's properties")?;
+        let target = Target::new((major as u32, minor as u32), multiprocessors as u32)?;
+        let queue = Arc::new(Queue::new(driver, stream)?);
+        let scratch = Allocation::new(&queue, SCRATCH_BYTES as usize, 1, "Cuda::from_stream")?;
+        scratch.clear(4 * TICKETS as usize, "Cuda::from_stream")?;
+        // A graph may be replayed on any stream, so the scratch must be ready before one can exist.
+        queue.turn()?.finish()?;
+        Ok(Cuda {
+            name: context.name().doing("read the GPU's properties")?,
+            overlaps: target.architecture >= Architecture::Sm90
+                && driver.version >= OVERLAP_VERSION
+                && target.tuning.overlap == 1,
+            target,
+            cache: Mutex::new(Cache::new()),
+            scratch,
+            result: Mutex::new(ResultSlot::new(&context)?),
+            idle: IdleStream::new(&context)?,
+            queue,
+        })
+    }
+
+    /// The GPU's name, such as "NVIDIA H100 80GB HBM3".
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Compiles the kernels that `calls` would need here, so that their first real use does not wait for the driver.
+    ///
+    /// `calls` gets a device that only takes notes: its buffers have no memory, and its results are zero.
+    ///
+    /// ```no_run
+    /// use tilex::{Const, Cuda, Device, RowMajor, View, op};
+    ///
+    /// fn total<D: Device>(device: &D, rows: usize) -> tilex::Result<f32> {
+    ///     let x = device.zeros::<f32>(rows * 64)?;
+    ///     device.reduce(op::Sum, View::new(&x, RowMajor::new((rows, Const::<64>)))?)
+    /// }
+    ///
+    /// let gpu = Cuda::new(0)?;
+    /// gpu.prepare(|dry_run| total(dry_run, 1000))?;
+    /// assert_eq!(gpu.kernel_count(), 1);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    pub fn prepare<T>(&self, calls: impl FnOnce(&DryRun) -> Result<T>) -> Result<()> {
+        DryRun::record(self.target, calls)?
+            .into_iter()
+            .try_for_each(|call| self.load(call.into_kernel()))
+    }
+
+    /// The number of kernels in the cache. At 1,024, the least recently used quarter is unloaded.
+    pub fn kernel_count(&self) -> usize {
+        lock(&self.cache).kernel_count()
+    }
+
+    #[cfg(feature = "cudarc-019")]
+    pub(crate) fn cuda_stream(&self) -> &Arc<CudaStream> {
+        &self.queue.stream
+    }
+}
+
+impl fmt::Debug for Cuda {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cuda")
+            .field("name", &self.name)
+            .field("ordinal", &self.queue.context().ordinal())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // Kernels may be unloaded only when they have run.
+        if let Ok(turn) = self.queue.turn() {
+            let _ = match turn.capture {
+                Some(capture) => capture.keep(lock(&self.cache).modules()),
+                None => turn.finish(),
+            };
+        }
+        graph::free_released();
+    }
+}
+
+impl Backend for Cuda {
+    type Handle = Handle;
+
+    unsafe fn run(&self, job: &Job<'_>, source: Handle, destination: Handle) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(job, source, Sink::Memory(destination)) }
+    }
+
+    unsafe fn run_to_host(&self, job: &Job<'_>, source: Handle) -> Result<[u8; 16]> {
+        let slot = lock(&self.result);
+        // SAFETY: the caller's promise. The lock makes the slot ours, and the wait ends the kernel's use of it.
+        unsafe {
+            self.launch(job, source, Sink::Host(slot.address))?;
+            self.queue.uncaptured_turn("reduce")?.finish()?;
+            Ok(slot.read())
+        }
+    }
+}
+
+impl Device for Cuda {
+    type Buffer<T: Element> = CudaBuffer<T>;
+
+    fn upload<T: Element>(&self, host: &[T]) -> Result<CudaBuffer<T>> {
+        let buffer = CudaBuffer::uninitialised(&self.queue, host.len(), "upload")?;
+        let turn = self.queue.uncaptured_turn("upload")?;
+        if !host.is_empty() {
+            // SAFETY: the buffer is as long as `host`, which the driver has finished reading when this function returns.
+            beside_captures(|| unsafe {
+                result::memcpy_htod_async(buffer.allocation.address, host, turn.stream())
+            })
+            .doing("copy to the GPU")?;
+            if host::is_known_to_driver(host.as_ptr().cast()) {
+                turn.finish()?;
+            }
+        }
+        Ok(buffer)
+    }
+
+    fn zeros<T: Element>(&self, len: usize) -> Result<CudaBuffer<T>> {
+        let buffer = CudaBuffer::uninitialised(&self.queue, len, "zeros")?;
+        buffer.allocation.clear(len * size_of::<T>(), "zeros")?;
+        Ok(buffer)
+    }
+
+    fn download<T: Element>(&self, buffer: &CudaBuffer<T>) -> Result<Vec<T>> {
+        let (mut host, len) = (Vec::<T>::new(), buffer.len());
+        host.try_reserve_exact(len)
+            .map_err(|_| Error::OutOfMemory { len, element_size: size_of::<T>() })?;
+        // SAFETY: the buffer is borrowed, and holds `len` elements. `host` has room for them, and has them after the wait.
+        unsafe {
+            self.ordered([Some(buffer.region().handle), None], || {
+                let (turn, bytes) = (self.queue.uncaptured_turn("download")?, len * size_of::<T>());
+                if bytes > 0 {
+                    let copy = || {
+                        sys::cuMemcpyDtoHAsync_v2(
+                            host.as_mut_ptr().cast(),
+                            buffer.allocation.address,
+                            bytes,
+                            turn.stream(),
+                        )
+                    };
+                    beside_captures(copy).doing("copy from the GPU")?;
+                }
+                turn.finish()
+            })?;
+            host.set_len(len);
+        }
+        Ok(host)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue.uncaptured_turn("synchronize")?.finish()
+    }
+}

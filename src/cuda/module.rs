@@ -1,0 +1,124 @@
+//! One specialised kernel, compiled by the driver.
+
+use std::ffi::{CString, c_void};
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use cudarc::driver::sys::{self, CUjit_option};
+use cudarc::driver::{CudaContext, result};
+
+use super::driver::{Doing, LaunchAttribute, LaunchConfig, beside_captures, describe};
+use super::queue::Turn;
+use crate::plan::gpu::builder::Launch;
+use crate::plan::gpu::target::MAX_SHARED_BYTES;
+use crate::{Error, Result};
+
+const LOG_BYTES: usize = 8 << 10;
+/// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`: the kernel may start before the one ahead of it ends.
+const OVERLAP: LaunchAttribute = LaunchAttribute { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+
+pub struct Module {
+    module: sys::CUmodule,
+    function: sys::CUfunction,
+    context: Arc<CudaContext>,
+    /// The number of the last call that used it.
+    pub last_used: AtomicU64,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
+
+impl Module {
+    pub fn load(context: &Arc<CudaContext>, text: String, entry_point: &str) -> Result<Self> {
+        context.bind_to_thread().doing("bind the context")?;
+        let [text, entry_point] =
+            [text, entry_point.into()].map(|text| CString::new(text).expect("PTX has no NUL"));
+        let mut log = vec![0_u8; LOG_BYTES];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values =
+            [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(LOG_BYTES)];
+        let mut module = ptr::null_mut();
+        beside_captures(|| {
+            // SAFETY: the text ends in a NUL, and the log is as long as its option says.
+            unsafe {
+                sys::cuModuleLoadDataEx(
+                    &mut module,
+                    text.as_ptr().cast(),
+                    2,
+                    options.as_mut_ptr(),
+                    values.as_mut_ptr(),
+                )
+            }
+            .result()
+            .map_err(|error| {
+                let written = log.split(|&byte| byte == 0).next().unwrap_or_default();
+                Error::KernelRefused {
+                    cause: describe(error),
+                    log: String::from_utf8_lossy(written).into_owned(),
+                }
+            })?;
+            let mut loaded = Module {
+                module,
+                function: ptr::null_mut(),
+                context: context.clone(),
+                last_used: 0.into(),
+            };
+            let shared = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the module has just been loaded.
+            unsafe {
+                loaded.function =
+                    result::module::get_function(module, entry_point).doing("find a kernel")?;
+                sys::cuFuncSetAttribute(loaded.function, shared, MAX_SHARED_BYTES as i32)
+                    .doing("reserve shared memory")?;
+            }
+            Ok(loaded)
+        })
+    }
+
+    /// # Safety
+    /// `launch` and `arguments` come from a plan for this kernel, with pointers to the memory that it was planned for.
+    /// With `overlap`, the kernel was written for sm_90.
+    pub unsafe fn launch(
+        &self,
+        turn: &Turn<'_>,
+        launch: &Launch,
+        arguments: &mut [u64],
+        overlap: bool,
+    ) -> Result<()> {
+        let config = LaunchConfig {
+            // The driver refuses a grid that is too large.
+            grid: [u32::try_from(launch.blocks).unwrap_or(u32::MAX), 1, 1],
+            block: [launch.threads as u32, 1, 1],
+            shared_bytes: launch.shared_bytes as u32,
+            stream: turn.stream(),
+            attributes: &OVERLAP,
+            attribute_count: overlap.into(),
+        };
+        let mut parameters = [arguments.as_mut_ptr().cast::<c_void>()];
+        // SAFETY: the kernel has one parameter, as long as `arguments`; the caller vouches for its contents.
+        unsafe {
+            (turn.queue.driver.launch_kernel_ex)(
+                &config,
+                self.function,
+                parameters.as_mut_ptr(),
+                ptr::null_mut(),
+            )
+        }
+        .doing("launch a kernel")
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        if self.context.bind_to_thread().is_ok() {
+            // SAFETY: a `Cuda` waits for its stream before it lets a module go, and a graph holds those that it uses.
+            let _ = beside_captures(|| unsafe { result::module::unload(self.module) });
+        }
+    }
+}

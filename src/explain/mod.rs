@@ -1,0 +1,132 @@
+//! Planning calls with no GPU.
+
+mod explanation;
+
+use std::marker::PhantomData;
+use std::sync::{Mutex, PoisonError};
+
+pub use self::explanation::Explanation;
+use crate::memory::{Backend, Region, Sealed};
+use crate::plan::gpu::builder::Lists;
+pub use crate::plan::gpu::kernel::Skeleton;
+use crate::plan::gpu::target::Target;
+use crate::plan::{Job, gpu};
+use crate::{Buffer, BufferMut, Device, Element, Error, Result};
+
+/// Tells how each of `calls` would run on an H100. It needs no GPU.
+///
+/// ```
+/// use tilex::{Const, Device, RowMajor, Skeleton, View, op};
+///
+/// let calls = tilex::explain(|device| {
+///     let x = device.zeros::<f32>(1 << 30)?;
+///     device.reduce(op::Sum, View::new(&x, RowMajor::new((1 << 20, Const::<1024>)))?)
+/// })?;
+/// assert_eq!((calls[0].skeleton(), calls[0].lanes()), (Skeleton::InnerReduce, 4));
+/// println!("{}", calls[0]);
+/// # Ok::<(), tilex::Error>(())
+/// ```
+pub fn explain<T>(calls: impl FnOnce(&DryRun) -> Result<T>) -> Result<Vec<Explanation>> {
+    explain_for((9, 0), 132, calls)
+}
+
+/// As [`explain`], for a GPU of this compute capability and number of multiprocessors.
+pub fn explain_for<T>(
+    capability: (u32, u32),
+    multiprocessors: u32,
+    calls: impl FnOnce(&DryRun) -> Result<T>,
+) -> Result<Vec<Explanation>> {
+    DryRun::record(Target::new(capability, multiprocessors)?, calls)
+}
+
+/// The device that [`explain`] lends out. It checks and plans each call as a GPU would, and runs none.
+///
+/// Its buffers take no memory and are aligned. Whatever is read from it is zero.
+#[derive(Debug)]
+pub struct DryRun {
+    target: Target,
+    calls: Mutex<Vec<Explanation>>,
+}
+
+/// A buffer that is only a length.
+#[derive(Debug)]
+pub struct DryBuffer<T> {
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl DryRun {
+    pub(crate) fn record<T>(
+        target: Target,
+        calls: impl FnOnce(&DryRun) -> Result<T>,
+    ) -> Result<Vec<Explanation>> {
+        let device = DryRun { target, calls: Mutex::default() };
+        calls(&device)?;
+        Ok(device.calls.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn note(&self, job: &Job<'_>) {
+        let sides =
+            [(job.source, job.pipeline.source), (job.destination, job.pipeline.destination)];
+        let phases = sides
+            .map(|(layout, kind)| (layout.offset as u64).wrapping_mul(kind.size() as u64) % 16);
+        let plan = gpu::plan(job, &self.target, phases, Lists::with_room());
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner).push(Explanation::new(plan));
+    }
+}
+
+impl Backend for DryRun {
+    type Handle = ();
+
+    unsafe fn run(&self, job: &Job<'_>, (): (), (): ()) -> Result<()> {
+        self.note(job);
+        Ok(())
+    }
+
+    unsafe fn run_to_host(&self, job: &Job<'_>, (): ()) -> Result<[u8; 16]> {
+        self.note(job);
+        Ok([0; 16])
+    }
+}
+
+impl Device for DryRun {
+    type Buffer<T: Element> = DryBuffer<T>;
+
+    fn upload<T: Element>(&self, host: &[T]) -> Result<DryBuffer<T>> {
+        self.zeros(host.len())
+    }
+
+    fn zeros<T: Element>(&self, len: usize) -> Result<DryBuffer<T>> {
+        gpu::target::allocation_bytes(len, size_of::<T>())
+            .map(|_| DryBuffer { len, element: PhantomData })
+    }
+
+    fn download<T: Element>(&self, buffer: &DryBuffer<T>) -> Result<Vec<T>> {
+        let (mut host, len) = (Vec::new(), buffer.len);
+        host.try_reserve_exact(len)
+            .map_err(|_| Error::OutOfMemory { len, element_size: size_of::<T>() })?;
+        host.resize(len, T::default());
+        Ok(host)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<T: Element> Sealed for DryBuffer<T> {}
+
+impl<T: Element> Buffer for DryBuffer<T> {
+    type Device = DryRun;
+    type Element = T;
+
+    fn region(&self) -> Region<DryRun> {
+        Region { handle: (), len: self.len }
+    }
+}
+
+impl<T: Element> BufferMut for DryBuffer<T> {
+    fn region_mut(&mut self) -> Region<DryRun> {
+        self.region()
+    }
+}

@@ -1,0 +1,107 @@
+//! The rules of the inner-reduce skeleton, whose first loop is reduced.
+
+use super::accumulator::Accumulator;
+use super::builder::{Digit, Lists, Plan};
+use super::call::{Call, PACKET, power_above, power_below, widest};
+use super::kernel::{ALONG, Access, Skeleton};
+use super::target::{MAX_BLOCKS, TICKETS};
+use crate::plan::nest::{POSITION, SOURCE, count};
+use crate::plan::value::Value;
+
+/// Room for a total from each of 32 warps.
+const SHARED_BYTES: i64 = 34 * 16;
+const MAX_THREADS: i64 = 1024;
+
+/// How threads and blocks share the packets of the results.
+struct Sharing {
+    threads: i64,
+    group: i64,
+    splits: Value,
+}
+
+impl Sharing {
+    fn choose(call: &Call<'_>, results: Value, items: Value, packet_bytes: i64) -> Self {
+        let tuning = &call.target.tuning;
+        let deep =
+            power_above(items.div_ceil(tuning.inner_depth).get).max(tuning.inner_least_group);
+        let busy = power_above(call.capacity() / results.get);
+        let group = deep
+            .max(busy)
+            .min(power_above(items.get))
+            .min(power_below(MAX_BLOCKS / results.get * 128));
+        let one = Value { get: 1, baked: true };
+        if group <= tuning.inner_threads {
+            return Sharing { threads: tuning.inner_threads, group, splits: one };
+        }
+        let bytes = items.get.saturating_mul(packet_bytes);
+        if bytes <= tuning.unsplit_bytes {
+            let group = if busy > tuning.inner_threads {
+                group.min(MAX_THREADS)
+            } else {
+                tuning.inner_threads
+            };
+            return Sharing { threads: group, group, splits: one };
+        }
+
+        // Long rows are split to fill the GPU, and then so that the last blocks to run are short.
+        let threads = tuning.inner_split_threads;
+        let wave = call.capacity() / threads;
+        let waves = (bytes.saturating_mul(results.get) / (wave * tuning.inner_block_bytes))
+            .clamp(1, tuning.inner_waves);
+        let most = (wave * waves).min(TICKETS) / results.get;
+        let rounds = items.div_ceil(threads * tuning.inner_unroll);
+        let splits = rounds.div_ceil(rounds.div_ceil(most.max(1)));
+        let splits = if splits.get == 1 {
+            one
+        } else {
+            Value { baked: splits.baked && results.baked, ..splits }
+        };
+        Sharing { threads, group: threads, splits }
+    }
+}
+
+pub fn plan(call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
+    let (first, size) = (&call.nest.loops[0], call.size(SOURCE));
+    let lanes = widest((PACKET / size).min(power_above(first.extent.get)), |lanes| {
+        call.packs(SOURCE, lanes)
+    });
+    let packets = first.stepped(lanes.into());
+    let others = |reduced| call.nest.loops[1..].iter().filter(move |each| each.reduced == reduced);
+    let (results, items) = (count(others(false)), packets.extent * count(others(true)));
+    let Sharing { threads, group, splits } = Sharing::choose(call, results, items, lanes * size);
+    let per_thread = items.div_ceil(splits * group).get;
+    let unroll = power_above(per_thread).min(if lanes * size < PACKET {
+        8
+    } else {
+        call.target.tuning.inner_unroll
+    });
+    let access = Access {
+        lanes: lanes as usize,
+        fold: lanes as usize,
+        positions_fall: first.stride(POSITION) < 0,
+        unroll: unroll as usize,
+        realign: !call.runs_aligned(SOURCE, 1, lanes),
+        masked: first.extent.get % lanes != 0,
+        ..Access::SCALAR
+    };
+
+    let mut plan = Plan::new(lists, call, Skeleton::InnerReduce, access);
+    plan.accumulate(call, accumulator, first, per_thread);
+    plan.walk("kept", others(false).map(Digit::from));
+    plan.walk(
+        "reduced",
+        [Digit::from(&packets).with(ALONG, lanes)].into_iter().chain(others(true).map(Digit::from)),
+    );
+    plan.flag("clip", access.realign || access.masked);
+    plan.value("run_length", first.extent);
+    plan.value("items", items);
+    plan.flag("whole_rounds", items.baked && items.get % (group * unroll) == 0);
+    plan.value("results", results);
+    plan.value("group", group);
+    let groups = threads / group;
+    plan.value("groups", groups);
+    plan.flag("whole_blocks", groups == 1 || (results.baked && results.get % groups == 0));
+    plan.flag("split", splits.get > 1);
+    plan.divisor("splits", splits);
+    plan.launch(results.div_ceil(groups).get * splits.get, threads.into(), threads, SHARED_BYTES)
+}

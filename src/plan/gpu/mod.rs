@@ -1,0 +1,62 @@
+//! Chooses a skeleton and its constants for a job, by rules about strides, sizes and the GPU.
+
+pub(crate) mod accumulator;
+pub(crate) mod builder;
+mod call;
+mod inner_reduce;
+pub(crate) mod kernel;
+mod outer_reduce;
+mod staged_reduce;
+mod staged_transform;
+mod stream;
+pub(crate) mod target;
+pub(crate) mod tuning;
+
+use self::accumulator::Accumulator;
+use self::builder::{Lists, Plan};
+use self::call::{Call, PACKET};
+use self::target::Target;
+use super::Job;
+use super::nest::{DESTINATION, Loop, SOURCE};
+
+/// `phases` are the addresses at the source's and the destination's offsets, modulo 16.
+pub fn plan(job: &Job<'_>, target: &Target, phases: [u64; 2], lists: Lists) -> Plan {
+    let mut call = Call::new(job, target, phases);
+    let accumulator = Accumulator::of(job.pipeline);
+    if call.nest.loops.is_empty() {
+        call.nest.loops.push(Loop::unit(accumulator.is_some()));
+    }
+    match accumulator {
+        Some(accumulator) => reduction(call, &accumulator, lists),
+        None => transform(call, lists),
+    }
+}
+
+fn transform(mut call: Call<'_>, lists: Lists) -> Plan {
+    call.nest.loops.sort_unstable_by_key(|each| each.pace(DESTINATION));
+    if !stream::suits(&call)
+        && let Some(shape) = staged_transform::Shape::choose(&call)
+    {
+        return shape.plan(lists);
+    }
+    stream::plan(call, lists)
+}
+
+fn reduction(mut call: Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
+    if let Some(fold) = outer_reduce::fold(&call) {
+        return outer_reduce::plan(call, accumulator, fold, lists);
+    }
+    if let Some(shape) = staged_reduce::Shape::choose(&call) {
+        return shape.plan(&call, accumulator, lists);
+    }
+    let loops = &call.nest.loops;
+    if loops[0].reduced {
+        // Threads that shared a tiny run would waste most of each sector: spread them over the next loop instead.
+        let tiny = loops[0].extent.get.saturating_mul(call.size(SOURCE)) < PACKET;
+        if !(tiny && loops.get(1).is_some_and(|next| !next.reduced)) {
+            return inner_reduce::plan(&call, accumulator, lists);
+        }
+        call.nest.loops.swap(0, 1);
+    }
+    outer_reduce::plan(call, accumulator, Loop::unit(true), lists)
+}

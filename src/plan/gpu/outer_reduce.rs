@@ -1,0 +1,233 @@
+//! The rules of the outer-reduce skeleton, whose first loop is kept, or folds inside a packet.
+
+use super::accumulator::Accumulator;
+use super::builder::{Digit, Lists, Plan};
+use super::call::{Call, PACKET, power_above, power_below, widest};
+use super::kernel::{ACROSS, ALONG, Access, Skeleton};
+use super::target::{MAX_BLOCKS, MAX_SHARED_BYTES, TICKETS, TOTALS_BYTES};
+use crate::math;
+use crate::plan::nest::{DESTINATION, Loop, Loops, POSITION, SOURCE, count};
+use crate::plan::value::Value;
+
+/// The most bytes of totals in a thread's registers.
+const TOTALS_PER_THREAD: i64 = 128;
+/// Ragged rows of fewer packets waste too much of their last one.
+const PERIODIC_PACKETS: i64 = 16;
+/// Totals that a thread reads from the scratch in one level of a merge.
+const MERGE_DEPTH: i64 = 24;
+
+/// The first loop, if a packet holds several whole runs of it that go to neighbouring results.
+pub fn fold(call: &Call<'_>) -> Option<Loop> {
+    let [first, next, ..] = call.nest.loops[..] else { return None };
+    let extent = first.extent.get;
+    let folds = first.reduced
+        && !next.reduced
+        && call.tile(SOURCE).is_none()
+        && (first.stride(SOURCE), next.stride(SOURCE)) == (1, extent)
+        && [2, 4, 8].contains(&extent)
+        && extent * call.size(SOURCE) < PACKET;
+    folds.then_some(Loop { extent: Value::baked(extent), ..first })
+}
+
+/// The loops of a call, as threads see them.
+struct Strips {
+    access: Access,
+    /// The first kept loop, an element at a time.
+    row: Loop,
+    /// The kept and the reduced loops, with the first of one of them taking a step of a whole thread or block.
+    kept: Loops,
+    reduced: Loops,
+    /// The packets in a period, if rows are read as one run.
+    period: Option<Value>,
+}
+
+impl Strips {
+    fn new(call: &mut Call<'_>, accumulator: &Accumulator, fold: &Loop) -> Self {
+        let (size, fold_lanes) = (call.size(SOURCE), fold.extent.get);
+        if fold_lanes > 1 {
+            call.nest.loops.remove(0);
+        }
+        let row = call.nest.loops[0];
+        let part = |reduced| {
+            call.nest
+                .loops
+                .iter()
+                .copied()
+                .filter(|each| each.reduced == reduced)
+                .collect::<Loops>()
+        };
+        let (kept, reduced) = (part(false), part(true));
+        let mut totals = (PACKET / size / fold_lanes)
+            .min(TOTALS_PER_THREAD / 4 / accumulator.total.words(call.wide));
+        // Where the results outweigh the source, a thread's stores should be narrow enough to fill sectors together.
+        if count(&reduced).get.saturating_mul(fold_lanes * size) < 8 * call.size(DESTINATION) {
+            totals = totals.min(2 * PACKET / call.size(DESTINATION));
+        }
+        let periodic = fold_lanes == 1
+            && call.tile(SOURCE).is_none()
+            && row.stride(SOURCE) == 1
+            && row.extent.get % totals != 0
+            && row.extent.get < PERIODIC_PACKETS * totals
+            && call
+                .nest
+                .loops
+                .get(1)
+                .is_some_and(|next| next.reduced && next.stride(SOURCE) == row.extent.get)
+            && row.extent.get.saturating_mul(reduced[0].extent.get) >= 256 * totals;
+        if !periodic {
+            let most = totals.min(power_above(row.extent.get));
+            totals = widest(most, |totals| fold_lanes > 1 || call.packs(SOURCE, totals));
+        }
+        let lanes = totals * fold_lanes;
+        let access = Access {
+            lanes: lanes as usize,
+            fold: fold_lanes as usize,
+            positions_fall: fold.stride(POSITION) < 0,
+            realign: !call.runs_aligned(SOURCE, if periodic { 2 } else { 1 }, lanes),
+            masked: periodic,
+            ..Access::SCALAR
+        };
+        let period = periodic
+            .then(|| row.extent.combine(lanes, |row, lanes| row / math::i64::gcd(row, lanes)));
+        Strips { access, row, kept, reduced, period }
+    }
+
+    fn totals(&self) -> i64 {
+        self.access.results() as i64
+    }
+}
+
+/// A block: `height` rows of `width` threads, of `most` or fewer.
+struct Block {
+    width: Value,
+    height: Value,
+    most: i64,
+}
+
+impl Block {
+    fn choose(call: &Call<'_>, strips: &Strips, total_bytes: i64) -> Self {
+        let tuning = &call.target.tuning;
+        let row_packets = strips.row.extent.div_ceil(strips.totals());
+        let packets = row_packets.get * count(&strips.kept[1..]).get;
+        let items = count(&strips.reduced).get;
+        let crowded = packets.saturating_mul(tuning.outer_threads / tuning.outer_width)
+            < call.capacity()
+            && packets.saturating_mul(items) > call.capacity();
+        let fitting = power_below(MAX_SHARED_BYTES * 3 / 4 / (strips.totals() * total_bytes));
+        let most =
+            if crowded { tuning.outer_split_threads.min(fitting) } else { tuning.outer_threads };
+
+        if let Some(period) = strips.period {
+            // Whole sectors, where the period allows.
+            let unit = period.combine(2, |period, two| {
+                if 2 * period <= most { math::i64::lcm(period, two) } else { period }
+            });
+            return Block { width: Value::baked(most) / unit * unit, height: Value::ONE, most };
+        }
+        let narrow = row_packets.get < tuning.outer_width / 2;
+        let deep = power_below(items / if narrow { 2 } else { tuning.outer_depth });
+        let busy = power_above(2 * call.capacity() / packets).min(power_below(items / 2));
+        let height = deep.max(busy).min(power_below(MAX_BLOCKS / packets * 128));
+        if row_packets.get < 2 * tuning.outer_width && height * row_packets.get >= most {
+            return Block { width: row_packets, height: Value::baked(most) / row_packets, most };
+        }
+        let height = height.min(most / tuning.outer_width);
+        Block { width: Value::baked(most / height), height: height.into(), most }
+    }
+}
+
+/// `fold` is a loop of one iteration where nothing folds.
+pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Lists) -> Plan {
+    let counted = call.clone();
+    let mut strips = Strips::new(&mut call, accumulator, &fold);
+    let (tuning, row, totals) = (call.target.tuning, strips.row, strips.totals());
+    let total_bytes = 4 * accumulator.total.words(call.wide);
+    let Block { width, height, most } = Block::choose(&call, &strips, total_bytes);
+    let (periodic, threads) = (strips.period.is_some(), width * height);
+    let (columns, run_length) = if periodic {
+        let rows = strips.reduced[0];
+        strips.kept.remove(0);
+        strips.reduced[0] = rows.stepped(width * totals / row.extent);
+        (row.extent, row.extent * rows.extent)
+    } else {
+        strips.kept[0] = row.stepped(totals.into());
+        (width * totals, Value::ZERO)
+    };
+    let (packets, items) = (count(&strips.kept), count(&strips.reduced));
+    let tiles = if periodic { packets } else { packets.div_ceil(width) };
+
+    // A thread's registers hold its partials, its totals and its packets in flight.
+    let packet_words = (strips.access.lanes as i64 * call.size(SOURCE) / 4).max(1)
+        * if strips.access.realign { 2 } else { 1 };
+    let unroll =
+        power_above(items.div_ceil(height).get).min(tuning.outer_unroll).min(32 / packet_words);
+    let heavy = totals * accumulator.partial.words(call.wide) > 8;
+    let unroll = if heavy { unroll.min(4) } else { unroll };
+    strips.access.unroll = unroll as usize;
+
+    let rounds = items.div_ceil(height * unroll);
+    let room = TICKETS.min(TOTALS_BYTES / total_bytes / columns.get) / 2;
+    let wanted = (tuning.outer_waves * call.capacity() / most).min(room) / tiles.get;
+    let splits = if wanted < 2 || rounds.get <= 2 {
+        Value::ONE
+    } else {
+        let splits = rounds.div_ceil(rounds.div_ceil(wanted));
+        Value { baked: splits.baked && tiles.baked && columns.baked, ..splits }
+    };
+    let direct = !periodic
+        && (height.get, splits.get) == (1, 1)
+        && call.packs(DESTINATION, totals)
+        && call.nest.loops[1..]
+            .iter()
+            .all(|each| call.keeps_aligned(each, DESTINATION, totals * call.size(DESTINATION)))
+        && call.starts_aligned(DESTINATION, totals * call.size(DESTINATION));
+    let ragged_rows = row.extent.get % totals != 0;
+
+    let mut plan = Plan::new(lists, &call, Skeleton::OuterReduce, strips.access);
+    plan.accumulate(&counted, accumulator, &fold, rounds.div_ceil(splits).get * unroll);
+    let first_of = |loops: &'_ Loops, field: usize, step: Value| {
+        let digits = loops.clone().into_iter().enumerate();
+        digits.map(move |(index, each)| {
+            Digit::from(&each).with(field, if index == 0 { step } else { Value::ZERO })
+        })
+    };
+    plan.walk(
+        "kept",
+        first_of(&strips.kept, ACROSS, Value::baked(if periodic { 0 } else { totals })),
+    );
+    plan.walk(
+        "reduced",
+        first_of(&strips.reduced, ALONG, if periodic { width * totals } else { Value::ZERO }),
+    );
+    plan.walk("lane", [Digit::from(&row).with(ACROSS, 1)]);
+    plan.flag("clip", strips.access.realign || ragged_rows);
+    plan.flag("periodic", periodic);
+    plan.flag("direct", direct);
+    plan.flag("ragged_rows", ragged_rows);
+    plan.value("run_length", run_length);
+    plan.value("row_length", row.extent);
+    plan.value(
+        "row_position",
+        if periodic { call.nest.loops[1].strides[POSITION] } else { Value::ZERO },
+    );
+    plan.value("totals", totals);
+    plan.value("packets", packets);
+    plan.value("items", items);
+    plan.flag(
+        "whole_rounds",
+        items.baked && height.baked && items.get % (height.get * unroll) == 0,
+    );
+    plan.divisor("width", width);
+    plan.value("height", height);
+    plan.divisor("columns", columns);
+    plan.value("cell_rows", threads * totals / columns);
+    plan.flag("split", splits.get > 1);
+    plan.divisor("tiles", if splits.get > 1 { tiles } else { Value::ONE });
+    plan.value("splits", splits);
+    plan.value("slots_per_tile", splits * 2);
+    plan.value("merge_rows", (threads / columns).combine(1, i64::max));
+    plan.divisor("fan_in", (threads * MERGE_DEPTH / columns).combine(4, i64::max));
+    let cells = threads.get * totals;
+    let shared_bytes = if direct { 0 } else { (cells + cells / 16 + 1) * total_bytes };
+    plan.launch(tiles.get * splits.get, threads, most, shared_bytes)
+}

@@ -1,0 +1,109 @@
+//! The rules of the staged-reduce skeleton.
+//!
+//! A slab is the first few loops, with every reduced loop among them. A block takes a stretch of the next loop.
+
+use super::accumulator::Accumulator;
+use super::builder::{Digit, Lists, Plan};
+use super::call::{Call, PACKET, power_above, power_below, widest};
+use super::kernel::{ALONG, Access, Skeleton};
+use crate::plan::nest::{POSITION, SOURCE, count};
+use crate::plan::value::Value;
+
+/// The most items that a thread adds up: there is no flush here.
+const MAX_CHAIN: i64 = 64;
+
+pub struct Shape {
+    /// The number of loops in a slab.
+    depth: usize,
+    /// The elements from a slab's first to its last.
+    span: Value,
+    slabs: Value,
+}
+
+impl Shape {
+    pub fn choose(call: &Call<'_>) -> Option<Self> {
+        let (loops, size, tuning) = (&call.nest.loops, call.size(SOURCE), &call.target.tuning);
+        let depth = loops.iter().rposition(|each| each.reduced)? + 1;
+        let (slab, stretch) = (&loops[..depth], loops.get(depth)?);
+        if call.tile(SOURCE).is_some() || loops[0].stride(SOURCE) != 1 || loops[0].extent.get == 0 {
+            return None;
+        }
+        let run_bytes = loops[0].extent.get * size;
+        let whole = run_bytes % PACKET == 0 && call.runs_aligned(SOURCE, 1, PACKET / size);
+        let short = match loops[0].reduced {
+            true => run_bytes <= tuning.short_row_bytes && (!whole || tuning.stage_whole_rows == 1),
+            false => run_bytes < if whole { 128 } else { 256 },
+        };
+        let span = slab
+            .iter()
+            .fold(Value::ONE, |span, each| span + (each.extent - 1) * each.strides[SOURCE]);
+        let stride = stretch.strides[SOURCE];
+        let budget = tuning.stretch_bytes / size;
+        let dense = stride.get > 0 && stride.get.max(span.get) / 2 <= count(slab).get;
+        if !short || !dense || span.get > budget || call.nest.reduced_count().get > 32 * MAX_CHAIN {
+            return None;
+        }
+        let slabs =
+            ((Value::baked(budget) - span) / stride + 1).combine(0, |slabs, _| power_below(slabs));
+        // A stretch of a few small slabs would leave most of a block idle.
+        let used = slabs.get.min(stretch.extent.get) * stride.get;
+        (used >= budget / 16 || loops.len() == depth + 1).then_some(Shape { depth, span, slabs })
+    }
+
+    pub fn plan(&self, call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
+        let (loops, size, threads) =
+            (&call.nest.loops, call.size(SOURCE), call.target.tuning.stretch_threads);
+        let (first, stretch) = (&loops[0], &loops[self.depth]);
+        let lanes = widest(PACKET / size, |lanes| {
+            first.reduced && first.extent.get % lanes == 0 && call.runs_aligned(SOURCE, 1, lanes)
+        });
+        let packets = first.stepped(lanes.into());
+        let part = |reduced| {
+            [&packets]
+                .into_iter()
+                .chain(&loops[1..self.depth])
+                .filter(move |each| each.reduced == reduced)
+        };
+        let (items, results_per_slab) = (count(part(true)), count(part(false)));
+        let results = results_per_slab.get * self.slabs.get.min(stretch.extent.get);
+        // Neighbouring threads that read neighbouring packets meet no bank conflicts.
+        let spread = if lanes * size == PACKET { power_below(packets.extent.get / 2) } else { 1 };
+        let group = power_below(threads / results).max(spread).min(power_below(items.get / 2));
+        let group = group.max(power_above(items.div_ceil(MAX_CHAIN).get)).min(32);
+        let unroll = if lanes > 4 { 2 } else { 8 };
+        let access = Access {
+            lanes: lanes as usize,
+            fold: lanes as usize,
+            positions_fall: first.stride(POSITION) < 0,
+            unroll: unroll as usize,
+            ..Access::SCALAR
+        };
+
+        let mut plan = Plan::new(lists, call, Skeleton::StagedReduce, access);
+        plan.accumulate(call, accumulator, first, 0);
+        let stretches = stretch.stepped(self.slabs);
+        let slower = &loops[self.depth + 1..];
+        let first_digit = Digit::from(&stretches).with(ALONG, self.slabs);
+        plan.walk("stretches", [first_digit].into_iter().chain(slower.iter().map(Digit::from)));
+        plan.walk("kept", part(false).chain([stretch]).map(Digit::from));
+        plan.walk("reduced", part(true).map(Digit::from));
+        plan.flag("clip", true);
+        plan.value("slab_count", stretch.extent);
+        plan.value("slabs", self.slabs);
+        plan.value("slab_stride", stretch.strides[SOURCE]);
+        plan.value("slab_span", self.span);
+        plan.value("results_per_slab", results_per_slab);
+        plan.value("items", items);
+        plan.value("full_rounds", items / (group * unroll));
+        plan.value("group", group);
+        plan.value("groups", threads / group);
+        let staged =
+            (self.slabs.get.min(stretch.extent.get) - 1) * stretch.stride(SOURCE) + self.span.get;
+        plan.launch(
+            stretches.extent.get * count(slower).get,
+            threads.into(),
+            threads,
+            staged * size + 2 * PACKET,
+        )
+    }
+}

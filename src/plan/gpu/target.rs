@@ -1,0 +1,74 @@
+//! The GPU that a plan is for.
+
+use super::tuning::Tuning;
+use crate::{Error, Result};
+
+/// The instruction sets that kernels are written for. A newer GPU runs the newest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Architecture {
+    Sm75,
+    /// Adds bf16 conversion, NaN-aware max and asynchronous copies to shared memory.
+    Sm80,
+    /// Adds launches that overlap the end of the kernel before them.
+    Sm90,
+}
+
+impl Architecture {
+    /// The best that a compute capability runs, if it runs any.
+    pub fn of(capability: (u32, u32)) -> Option<Self> {
+        match capability {
+            (9.., _) => Some(Architecture::Sm90),
+            (8, _) => Some(Architecture::Sm80),
+            (7, 5..) => Some(Architecture::Sm75),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Architecture::Sm75 => "sm_75",
+            Architecture::Sm80 => "sm_80",
+            Architecture::Sm90 => "sm_90",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub architecture: Architecture,
+    pub multiprocessors: i64,
+    pub tuning: Tuning,
+}
+
+impl Target {
+    pub fn new(capability: (u32, u32), multiprocessors: u32) -> Result<Self> {
+        let (major, minor) = capability;
+        let architecture = Architecture::of(capability).ok_or_else(|| Error::NoGpu {
+            reason: format!(
+                "the GPU has compute capability {major}.{minor}; tilex needs 7.5 or newer"
+            ),
+        })?;
+        Ok(Target {
+            architecture,
+            multiprocessors: multiprocessors.max(1).into(),
+            tuning: Tuning::from_env(),
+        })
+    }
+}
+
+/// The size of a buffer. No GPU addresses 2^48 bytes, and the planner counts on that.
+pub fn allocation_bytes(len: usize, element_size: usize) -> Result<usize> {
+    let bytes = len.checked_mul(element_size).filter(|&bytes| bytes as u64 >> 48 == 0);
+    bytes.ok_or(Error::OutOfMemory { len, element_size })
+}
+
+/// The most shared memory that a block uses: what sm_75 has.
+pub const MAX_SHARED_BYTES: i64 = 64 << 10;
+/// The scratch starts with a 32-bit ticket for each group of blocks that merge their totals.
+pub const TICKETS: i64 = 1 << 15;
+/// The whole scratch: the tickets, and then the totals.
+pub const SCRATCH_BYTES: i64 = 8 << 20;
+/// The part of the scratch that holds totals.
+pub const TOTALS_BYTES: i64 = SCRATCH_BYTES - 4 * TICKETS;
+/// The most blocks in a launch.
+pub const MAX_BLOCKS: i64 = i32::MAX as i64;

@@ -1,0 +1,191 @@
+//! Index arithmetic. The driver does not turn a division by a constant into a multiplication, so this does.
+
+use super::code::Width::{B32, B64};
+use super::code::{Code, Reg, Width, compute};
+use crate::expr::node::{BinaryOp, Node};
+use crate::plan::gpu::kernel::{FIELDS, Operand, Reciprocal, TileExpr, WalkDigit};
+
+pub fn load(code: &mut Code, width: Width, operand: Operand) -> Reg {
+    match operand {
+        Operand::Baked(value) => code.constant(width, value as u64),
+        Operand::Argument(index) | Operand::Divisor(index) => {
+            compute!(code, width, "ld.param.{width}"; "[arguments+{}]", 8 * index)
+        }
+    }
+}
+
+/// The top bit of `dividend` must be clear.
+fn quotient(code: &mut Code, dividend: Reg, divisor: Operand) -> Reg {
+    let (width, bits) = (dividend.width, dividend.width.bits());
+    match divisor {
+        Operand::Baked(divisor) if (divisor as u64).is_power_of_two() => {
+            compute!(code, width, "shr.u{bits}"; "{dividend}, {}", divisor.trailing_zeros())
+        }
+        Operand::Baked(divisor) => {
+            // The dividend's spare bit lets the multiplier drop its lowest, and so fit with no addition.
+            let Reciprocal { multiplier, shift } = Reciprocal::new(divisor as u64, bits);
+            let multiplier = (1 << (bits - 1)) + multiplier.div_ceil(2);
+            let high = compute!(code, width, "mul.hi.u{bits}"; "{dividend}, {multiplier}");
+            compute!(code, width, "shr.u{bits}"; "{high}, {}", shift - 1)
+        }
+        Operand::Divisor(index) => {
+            let multiplier = load(code, width, Operand::Argument(index + 1));
+            let shift = load(code, B32, Operand::Argument(index + 2));
+            let sum =
+                compute!(code, width, "mad.hi.u{bits}"; "{dividend}, {multiplier}, {dividend}");
+            compute!(code, width, "shr.u{bits}"; "{sum}, {shift}")
+        }
+        Operand::Argument(_) => unreachable!("the planner gives each divisor its reciprocal"),
+    }
+}
+
+/// The quotient and the remainder.
+pub fn divide(code: &mut Code, dividend: Reg, divisor: Operand) -> [Reg; 2] {
+    let (width, bits) = (dividend.width, dividend.width.bits());
+    let quotient = quotient(code, dividend, divisor);
+    let remainder = match divisor {
+        Operand::Baked(divisor) if (divisor as u64).is_power_of_two() => {
+            compute!(code, width, "and.{width}"; "{dividend}, {}", divisor - 1)
+        }
+        _ => {
+            let divisor = load(code, width, divisor);
+            let multiple = compute!(code, width, "mul.lo.u{bits}"; "{quotient}, {divisor}");
+            compute!(code, width, "sub.u{bits}"; "{dividend}, {multiple}")
+        }
+    };
+    [quotient, remainder]
+}
+
+/// Each field's sum of digit times stride.
+pub fn walk<'a>(
+    code: &mut Code,
+    index: Reg,
+    digits: impl Iterator<Item = &'a WalkDigit>,
+) -> [Reg; FIELDS.len()] {
+    let (width, bits) = (index.width, index.width.bits());
+    let mut fields = [code.constant(width, 0); FIELDS.len()];
+    let mut rest = index;
+    for digit in digits {
+        let mut value = rest;
+        if let Some(radix) = digit.radix {
+            [rest, value] = divide(code, rest, radix);
+        }
+        for (field, &stride) in fields
+            .iter_mut()
+            .zip(&digit.strides)
+            .filter(|(_, stride)| **stride != Operand::Baked(0))
+        {
+            let stride = load(code, width, stride);
+            *field = compute!(code, width, "mad.lo.s{bits}"; "{value}, {stride}, {field}");
+        }
+    }
+    fields
+}
+
+/// A tile's offset at `k`, in the width of `k`.
+pub fn tile_offset(code: &mut Code, (expr, len): TileExpr, k: Reg) -> Reg {
+    let k_term = Term { reg: k, bound: len as u64 - 1, literal: None };
+    let offset = evaluate(code, expr, k_term).reg;
+    resize(code, offset, k.width)
+}
+
+/// A part of an expression, with a bound on its value. Each is as narrow as its bound allows.
+#[derive(Clone, Copy)]
+struct Term {
+    reg: Reg,
+    bound: u64,
+    literal: Option<u64>,
+}
+
+fn width_for(bound: u64) -> Width {
+    if bound < 1 << 31 { B32 } else { B64 }
+}
+
+fn resize(code: &mut Code, value: Reg, width: Width) -> Reg {
+    let (from, to) = (value.width.bits(), width.bits());
+    if from == to { value } else { compute!(code, width, "cvt.u{to}.u{from}"; "{value}") }
+}
+
+fn evaluate(code: &mut Code, node: &Node, k: Term) -> Term {
+    match *node {
+        Node::Index => k,
+        Node::Literal(value) => {
+            Term { reg: code.constant(width_for(value), value), bound: value, literal: Some(value) }
+        }
+        Node::Substitute(outer, inner) => {
+            let inner = evaluate(code, inner, k);
+            evaluate(code, outer, inner)
+        }
+        Node::Binary(op, left, right) => {
+            let (left, right) = (evaluate(code, left, k), evaluate(code, right, k));
+            // The folded value can then serve as a constant divisor.
+            if let Some(value) =
+                left.literal.zip(right.literal).and_then(|(left, right)| op.apply(left, right))
+            {
+                return evaluate(code, &Node::Literal(value), k);
+            }
+            binary(code, op, left, right)
+        }
+    }
+}
+
+/// A tile's proof rules out an overflow, so a bound that saturates is still a bound.
+fn bound(op: BinaryOp, left: Term, right: Term) -> u64 {
+    let (a, b) = (left.bound, right.bound);
+    match op {
+        BinaryOp::Add | BinaryOp::RoundUp => a.saturating_add(b),
+        BinaryOp::Sub | BinaryOp::DivCeil => a,
+        BinaryOp::Mult => a.saturating_mul(b),
+        BinaryOp::Div => a / right.literal.unwrap_or(1).max(1),
+        BinaryOp::Mod | BinaryOp::Min | BinaryOp::And => a.min(b),
+        BinaryOp::Max => a.max(b),
+        BinaryOp::Or | BinaryOp::Xor => u64::MAX.unbounded_shr(a.max(b).leading_zeros()),
+        BinaryOp::Shl => a.saturating_mul(1 << b.min(63)),
+        BinaryOp::Shr => a >> right.literal.unwrap_or(0).min(63),
+    }
+}
+
+fn binary(code: &mut Code, op: BinaryOp, left: Term, right: Term) -> Term {
+    let bound = bound(op, left, right);
+    let width = width_for(bound.max(left.bound).max(right.bound));
+    let (a, b, bits) =
+        (resize(code, left.reg, width), resize(code, right.reg, width), width.bits());
+    let division = |code: &mut Code| match right.literal {
+        Some(divisor @ 1..0x8000_0000_0000_0000) if left.bound < 1 << 63 => {
+            divide(code, a, Operand::Baked(divisor as i64))
+        }
+        _ => ["div", "rem"].map(|name| compute!(code, width, "{name}.u{bits}"; "{a}, {b}")),
+    };
+    let quotient_up = |code: &mut Code| {
+        let [quotient, remainder] = division(code);
+        let carry = compute!(code, width, "min.u{bits}"; "{remainder}, 1");
+        compute!(code, width, "add.u{bits}"; "{quotient}, {carry}")
+    };
+    let plain = |code: &mut Code, opcode: &str| compute!(code, width, "{opcode}{bits}"; "{a}, {b}");
+    let shift = |code: &mut Code, opcode: &str| {
+        // PTX takes a 32-bit count, and shifts everything out for any count past the width.
+        let count = compute!(code, width, "min.u{bits}"; "{b}, 64");
+        let count = resize(code, count, B32);
+        compute!(code, width, "{opcode}{bits}"; "{a}, {count}")
+    };
+    let reg = match op {
+        BinaryOp::Add => plain(code, "add.u"),
+        BinaryOp::Sub => plain(code, "sub.u"),
+        BinaryOp::Mult => plain(code, "mul.lo.u"),
+        BinaryOp::Min => plain(code, "min.u"),
+        BinaryOp::Max => plain(code, "max.u"),
+        BinaryOp::And => plain(code, "and.b"),
+        BinaryOp::Or => plain(code, "or.b"),
+        BinaryOp::Xor => plain(code, "xor.b"),
+        BinaryOp::Shl => shift(code, "shl.b"),
+        BinaryOp::Shr => shift(code, "shr.u"),
+        BinaryOp::Div => division(code)[0],
+        BinaryOp::Mod => division(code)[1],
+        BinaryOp::DivCeil => quotient_up(code),
+        BinaryOp::RoundUp => {
+            let quotient = quotient_up(code);
+            compute!(code, width, "mul.lo.u{bits}"; "{quotient}, {b}")
+        }
+    };
+    Term { reg, bound, literal: None }
+}
