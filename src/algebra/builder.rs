@@ -2,6 +2,7 @@
 
 use super::{Culprit, Layout, MAX_DEPTH, MAX_MODES, Operand, Result};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 /// A mode that is no tuple, with the brackets that stand before and after it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -3,6 +3,7 @@
 use super::builder::Builder;
 use super::{Layout, Operand, Result};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 /// What the copies of a layout must achieve.
 #[derive(Clone, Copy)]

@@ -8,6 +8,7 @@
 use super::builder::{Builder, Leaf};
 use super::{Culprit, Layout, MAX_MODES, Operand, Result, gcd};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 /// The most indices that one composition tries; a constant can afford that many.
 const TRIALS: usize = 4096;

@@ -3,6 +3,7 @@
 use super::builder::Builder;
 use super::{Layout, MAX_MODES, Operand, Result, gcd, search, unwrap};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 impl Layout {
     /// The indices that hold the offsets 0, 1, 2 and so on.

@@ -3,6 +3,7 @@
 use super::builder::{Builder, Leaf};
 use super::{MAX_MODES, Operand, Result, unwrap};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 /// A function from an index to an offset, written `shape:stride` with the first mode fastest.
 ///
@@ -187,7 +188,7 @@ impl Layout {
     /// The offset of any index; past the size, the last mode runs on.
     ///
     /// The digits add up to at most the index, so the sum fits.
-    pub(super) const fn reach(&self, mut index: usize) -> u128 {
+    pub(crate) const fn reach(&self, mut index: usize) -> u128 {
         let (mut offset, mut i) = (0, 0);
         while i + 1 < self.len {
             offset += (index % self.leaves[i].extent) as u128 * self.leaves[i].stride as u128;

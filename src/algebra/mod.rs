@@ -4,7 +4,7 @@
 //! **first mode fastest**. That is CuTe's order; everywhere else in this crate, tensors are
 //! row-major. Each operation states a law, and either obeys it or returns an
 //! [`AlgebraError`] with the mode and the numbers. In a constant, [`unwrap`] makes that a
-//! build error.
+//! build error. [`Lifted`] turns a constant layout into an index expression, for a tile.
 //!
 //! ```
 //! use tilex::algebra::{Layout, layout, unwrap};
@@ -16,28 +16,21 @@
 //! assert!(layout("(4,6,8):(2,3,5)").compose(&layout("6:3")).is_err());
 //! ```
 
-/// The `?` operator, which a `const fn` cannot use.
-macro_rules! attempt {
-    ($result:expr) => {
-        match $result {
-            Ok(value) => value,
-            Err(error) => return Err(error),
-        }
-    };
-}
-
 mod builder;
 mod complement;
 mod compose;
 mod culprit;
 mod inverse;
 mod layout;
+mod lift;
 mod search;
 mod text;
 mod tiling;
 
+pub use self::culprit::Culprit;
 pub(crate) use self::culprit::Operand;
-pub use self::{culprit::Culprit, layout::Layout};
+pub use self::layout::Layout;
+pub use self::lift::{ConstLayout, Lifted};
 use crate::error::AlgebraError;
 
 /// The most modes that a [`Layout`] has, with nesting removed.

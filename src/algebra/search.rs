@@ -7,6 +7,7 @@
 use super::builder::Builder;
 use super::{Layout, Operand, Result};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 /// The largest layout that is searched.
 const MAX_POINTS: usize = 128;

@@ -5,6 +5,7 @@ use core::{fmt, str::FromStr};
 use super::builder::{Builder, Leaf};
 use super::{Layout, MAX_DEPTH, Operand, Result};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 impl Layout {
     /// Reads `shape:stride`, such as `4:2` or `(4,(2,3)):(1,(4,8))`.

@@ -4,6 +4,7 @@ use super::builder::Builder;
 use super::complement::Goal;
 use super::{Layout, Operand, Result};
 use crate::error::AlgebraError;
+use crate::expr::constant::attempt;
 
 /// An operation that can be applied to each mode.
 #[derive(Clone, Copy)]

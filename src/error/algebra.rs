@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::algebra::{Culprit, MAX_DEPTH, MAX_MODES, Operand};
+use crate::expr::constant::Message;
 
 /// Why the [layout algebra](crate::algebra) refused a text or an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,8 +133,8 @@ impl AlgebraError {
         }
     }
 
-    pub(crate) const fn message(&self) -> Message {
-        let text = Message::new();
+    pub(crate) const fn message(&self) -> Sentence {
+        let text = Sentence::new();
         match *self {
             Self::Syntax { column, expected } => {
                 text.fill("malformed layout: at column {}, expected ", &[column]).text(expected)
@@ -209,7 +210,7 @@ impl AlgebraError {
     }
 }
 
-const fn blame(text: Message, mode: Culprit) -> Message {
+const fn blame(text: Sentence, mode: Culprit) -> Sentence {
     let text = text.fill("mode {} ({}:{})", &[mode.position, mode.extent, mode.stride]);
     let text = text.text(match mode.operand {
         Operand::Only => "",
@@ -232,45 +233,38 @@ impl fmt::Display for AlgebraError {
 
 impl core::error::Error for AlgebraError {}
 
-pub(crate) struct Message {
+/// Messages, joined end to end. The longest, with every number at 20 digits, has under 400 bytes.
+pub(crate) struct Sentence {
     bytes: [u8; 512],
     len: usize,
 }
-impl Message {
+
+impl Sentence {
     const fn new() -> Self {
         Self { bytes: [0; 512], len: 0 }
     }
-    const fn text(self, text: &str) -> Self {
-        self.fill(text, &[])
-    }
-    const fn fill(mut self, template: &str, numbers: &[usize]) -> Self {
-        let bytes = template.as_bytes();
-        let (mut at, mut used) = (0, 0);
-        while at < bytes.len() {
-            if bytes[at] == b'{' {
-                let number = numbers[used];
-                let mut power = 1;
-                while number / power >= 10 {
-                    power *= 10;
-                }
-                while power > 0 {
-                    self.bytes[self.len] = b'0' + (number / power % 10) as u8;
-                    self.len += 1;
-                    power /= 10;
-                }
-                (at, used) = (at + 2, used + 1);
-            } else {
-                self.bytes[self.len] = bytes[at];
-                self.len += 1;
-                at += 1;
-            }
-        }
+
+    const fn text(mut self, text: &str) -> Self {
+        let free = self.bytes.split_at_mut(self.len).1;
+        free.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());
+        self.len += text.len();
         self
     }
+
+    /// Adds the template, with the next of up to three numbers in place of each `{}`.
+    const fn fill(self, template: &str, numbers: &[usize]) -> Self {
+        let (mut wide, mut i) = ([0; 3], 0);
+        while i < numbers.len() {
+            wide[i] = numbers[i] as i128;
+            i += 1;
+        }
+        self.text(Message::new(template, &wide).as_str())
+    }
+
     pub(crate) const fn as_str(&self) -> &str {
-        match core::str::from_utf8(self.bytes.split_at(self.len).0) {
+        match str::from_utf8(self.bytes.split_at(self.len).0) {
             Ok(text) => text,
-            Err(_) => "",
+            Err(_) => unreachable!(),
         }
     }
 }
