@@ -32,7 +32,7 @@ pub(crate) mod public {
     note = "the element types are the integers of 8 to 64 bits, f16, bf16, f32, f64, Complex<f32> and Complex<f64>"
 )]
 pub trait Element:
-    Scalar + Converts<Self> + Copy + Debug + Default + PartialEq + Send + Sync + 'static
+    Scalar + Converts<Self> + Converts<C64> + Copy + Debug + Default + PartialEq + Send + Sync + 'static
 {
     /// The type of a sum or a product: `i64` or `u64` for integers, `f32` for 16-bit floats, else
     /// the type itself.
@@ -88,6 +88,8 @@ pub trait ConvertTo<U: Element>: Element + Converts<U> {
 impl<T: Element + Converts<U>, U: Element> ConvertTo<U> for T {}
 
 /// The relation behind [`ConvertTo`], apart from it so that [`Element`] can imply it for `Self`.
+///
+/// It implies a second target too: with only one, the compiler would take it for every unknown `U`.
 pub trait Converts<U> {}
 
 impl<T: Real, U> Converts<U> for T {}

@@ -1,0 +1,11 @@
+//! What is particular to the CPU back end, to the checks of a call, and to fragments.
+
+#[cfg(feature = "std")]
+mod blocks;
+#[cfg(feature = "std")]
+mod calls;
+#[cfg(feature = "std")]
+mod common;
+mod fragments;
+#[cfg(feature = "std")]
+mod repeatable;

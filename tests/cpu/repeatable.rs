@@ -1,0 +1,131 @@
+//! Results have the same bits at any thread count, address and instruction set.
+
+use rayon::ThreadPoolBuilder;
+use tilex::op::{self, ReductionOp, Transform};
+use tilex::{ColMajor, Complex, Cpu, Device, Element, RowMajor, View, ViewMut, bf16, f16};
+
+use crate::common::{Random, row_major};
+
+/// Values of mixed size and sign, whose sum depends on the order of adding.
+fn mixed(len: usize) -> Vec<f32> {
+    let mut random = Random(1);
+    let mut next = || (random.below(2_000_001) as f32 - 1e6) / (1 << random.below(24)) as f32;
+    (0..len).map(|_| next()).collect()
+}
+
+fn sum_bits(cpu: Cpu, data: &[f32], shape: &[usize], axis: usize) -> Vec<u32> {
+    let mut kept = shape.to_vec();
+    kept.remove(axis);
+    let mut sums = vec![0.0_f32; kept.iter().product()];
+    let destination = ViewMut::new(&mut sums, row_major(&kept)).unwrap();
+    cpu.reduce_axes(
+        ReductionOp::Sum,
+        View::new(data, row_major(shape)).unwrap(),
+        [axis],
+        destination,
+    )
+    .unwrap();
+    sums.into_iter().map(f32::to_bits).collect()
+}
+
+fn on_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> R {
+    ThreadPoolBuilder::new().num_threads(count).build().unwrap().install(work)
+}
+
+#[test]
+fn float_sums() {
+    let data = mixed(1_200_000);
+    let forward: f32 = data.iter().sum();
+    assert_ne!(forward, data.iter().rev().sum(), "the order must matter, or this proves nothing");
+    let shifted = [&[0.0; 3], &data[..]].concat();
+
+    let cases: [(&[usize], usize); 5] = [
+        (&[1_200_000], 0),
+        (&[400_000, 3], 0),
+        (&[1200, 1000], 0),
+        (&[1200, 1000], 1),
+        (&[4, 300_000], 1),
+    ];
+    for (shape, axis) in cases {
+        let expected = on_threads(1, || sum_bits(Cpu::new(), &data, shape, axis));
+        for (cpu, threads) in Cpu::with_each_instruction_set().zip([5, 2, 3]) {
+            let got = on_threads(threads, || sum_bits(cpu, &shifted[3..], shape, axis));
+            assert!(got == expected, "{cpu:?} on {threads} threads: axis {axis} of {shape:?}");
+        }
+    }
+}
+
+#[test]
+fn threads_share_a_large_transpose() -> tilex::Result<()> {
+    let (rows, columns) = (1531, 1409);
+    let input: Vec<u32> = (0..(rows * columns) as u32).collect();
+    // Shifted, so that the destination's rows start anywhere in a cache line.
+    let mut output = vec![u32::MAX; input.len() + 2];
+    let source = View::new(&input, RowMajor::new((rows, columns)))?;
+    let destination = ViewMut::with_offset(&mut output, 1, ColMajor::new((rows, columns)))?;
+    on_threads(4, || Cpu::new().transform(op::Identity, source, destination))?;
+    assert!((0..input.len()).all(|at| output[1 + at % columns * rows + at / columns] == input[at]));
+    assert_eq!([output[0], output[input.len() + 1]], [u32::MAX; 2]);
+    Ok(())
+}
+
+/// Asserts that each instruction set gives what `rule` does. `Debug` tells zeros apart, but not NaNs.
+fn agrees<T: Element, U: Element>(
+    operator: impl Transform<T, U>,
+    input: &[T],
+    rule: impl Fn(T) -> U,
+) {
+    let layout = RowMajor::new((input.len(),));
+    for cpu in Cpu::with_each_instruction_set() {
+        let mut output = vec![U::default(); input.len()];
+        let destination = ViewMut::new(&mut output, layout).unwrap();
+        cpu.transform(operator, View::new(input, layout).unwrap(), destination).unwrap();
+        for (&operand, got) in input.iter().zip(output) {
+            let expected = rule(operand);
+            let is_same = got == expected && got != U::default()
+                || format!("{got:?}") == format!("{expected:?}");
+            assert!(is_same, "{cpu:?}: {operand:?} gave {got:?}, not {expected:?}");
+        }
+    }
+}
+
+/// Floats of every exponent, with the neighbours of each tie of `f16` and `bf16`.
+fn edges() -> Vec<f32> {
+    let fractions = [0, 0x1000, 0x3000, 0x8000, 0x1_8000, 0x40_0000, 0x7F_8000, 0x7F_F000];
+    let centres = (0..512).flat_map(|high: u32| fractions.map(|fraction| high << 23 | fraction));
+    centres.flat_map(|bits| [bits.wrapping_sub(1), bits, bits + 1]).map(f32::from_bits).collect()
+}
+
+#[test]
+fn short_floats_convert_alike() {
+    agrees(op::Identity, &(0..=u16::MAX).map(f16::from_bits).collect::<Vec<_>>(), f16::to_f32);
+    agrees(op::Identity, &edges(), f16::from_f32);
+    agrees(op::Identity, &edges(), bf16::from_f32);
+}
+
+#[test]
+fn floats_saturate_alike() {
+    let narrow = edges();
+    let wide: Vec<_> =
+        narrow.iter().flat_map(|&x| [f64::from(x), f64::from(x).next_down()]).collect();
+    macro_rules! check {
+        ($($integer:ty),*) => {$(
+            agrees(op::Identity, &narrow, |x| x as $integer);
+            agrees(op::Identity, &wide, |x| x as $integer);
+        )*};
+    }
+    check!(i8, u8, i16, u16, i32, u32, i64, u64);
+}
+
+#[test]
+fn arithmetic_rounds_alike() {
+    let reals = [mixed(2000), edges()].concat();
+    agrees(op::Affine { scale: 0.1, shift: -0.3 }, &reals, |x| x.mul_add(0.1, -0.3));
+    agrees(op::Round, &reals, f32::round_ties_even);
+    agrees(op::Sqrt, &reals, f32::sqrt);
+    let complex: Vec<_> = reals.windows(2).map(|pair| Complex::new(pair[0], pair[1])).collect();
+    agrees(op::NormSqr, &complex, |z| z.re * z.re + z.im * z.im);
+    agrees(op::Square, &complex, |z| {
+        Complex::new(z.re * z.re - z.im * z.im, z.re * z.im + z.im * z.re)
+    });
+}
