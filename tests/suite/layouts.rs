@@ -34,7 +34,7 @@ fn every_pair_of_offsets<D: Device>(device: &D) -> Result<()> {
     for from in 0..16_u8 {
         let source = device.upload(&(0..from + 96).collect::<Vec<_>>())?;
         let view = View::with_offset(&source, from.into(), row)?;
-        assert_eq!(device.reduce(op::Sum, view)?, (from..from + 96).map(u64::from).sum());
+        assert_eq!(device.reduce(op::Sum, view)?, (from..from + 96).map(u64::from).sum::<u64>());
         for to in 0..16 {
             let mut expected = vec![255_u8; to + 96];
             let mut copy = device.upload(&expected)?;

@@ -19,6 +19,10 @@ macro_rules! on_every_device {
     };
     (@ #[$on_cpu:meta] #[$on_gpu:meta] $($name:ident)*) => {
         on_every_device!(@ cpu, tilex::Cpu::new(), #[$on_cpu] $($name)*);
+        #[cfg(feature = "cuda")]
+        on_every_device!(@ gpu, tilex::Cuda::new(0)?, #[$on_gpu] $($name)*);
+        #[cfg(feature = "cuda")]
+        on_every_device!(@ gpu_sm_75, tilex::Cuda::emulating_sm_75(0)?, #[$on_gpu] $($name)*);
     };
     (@ $module:ident, $device:expr, #[$attribute:meta] $($name:ident)*) => {
         mod $module {$(
@@ -47,3 +51,5 @@ mod properties;
 mod reductions;
 mod skeletons;
 mod transforms;
+#[cfg(feature = "cuda")]
+mod weights;
