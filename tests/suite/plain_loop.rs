@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tilex::AnyLayout;
+use tilex::{AnyLayout, DryRun, Explanation, Skeleton};
 
 use crate::harness::data::{Mixture, spoilers};
 use crate::harness::judge::poison;
@@ -10,6 +10,14 @@ use crate::harness::kernel::{Buffers, Call, Kernel, Method, Operand};
 use crate::harness::model::Model;
 use crate::harness::random::Random;
 use crate::harness::value::{Bits, Value};
+
+pub const SKELETONS: [Skeleton; 5] = [
+    Skeleton::Stream,
+    Skeleton::StagedTransform,
+    Skeleton::InnerReduce,
+    Skeleton::OuterReduce,
+    Skeleton::StagedReduce,
+];
 
 /// A layout in a buffer, and where each element lies, found without the library's help.
 #[derive(Clone)]
@@ -118,6 +126,13 @@ impl Trial {
                 Method::Reduce => format!("{model} {from} to host: {fault}"),
             }
         })
+    }
+
+    /// How a GPU would run it.
+    pub fn explain(&self, kernel: &Kernel<DryRun>) -> Explanation {
+        let (source, destination) = (self.source.operand([0; 2]), self.destination.operand([0; 2]));
+        let call = Call { source, destination, axes: self.axes.clone() };
+        tilex::explain(|device| (kernel.launch)(device, &call)).expect("a valid call").remove(0)
     }
 
     fn compare(

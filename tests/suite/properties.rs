@@ -3,13 +3,12 @@
 //! A test does not stop at its first failure, since each run on a GPU should tell all that it can.
 //! To repeat one case, run its test with `TILEX_CASES=1` and the seed that was printed.
 
-use tilex::{Device, Result};
+use tilex::{Device, DryRun, Result};
 
 use crate::harness::kernel::{Kernel, Method};
-use crate::harness::model::Model;
 use crate::harness::random::Random;
 use crate::harness::table::kernels;
-use crate::plain_loop::{Place, Trial, kept};
+use crate::plain_loop::{Place, SKELETONS, Trial, kept};
 use crate::random_layout::{Baking, Freedom, guard, strided};
 use crate::random_shape::{any_reduction, any_shape, common_reduction, permutable_shape};
 use crate::random_tree::{self, TYPED_TILES};
@@ -31,40 +30,53 @@ enum Size {
     Large,
 }
 
-/// Draws a trial of at most so many elements.
-type Draw = fn(usize, &mut Random) -> Trial;
-
-fn check<D: Device>(device: &D, name: &str, method: Method, size: Size, draw: Draw) {
-    let mut all = kernels::<D>();
-    all.retain(|kernel| kernel.method == method && !kernel.model.takes_magnitude());
-    let cases = setting("TILEX_CASES", DEFAULT_CASES);
-    assert!(cases > 0, "TILEX_CASES must be 1 or more");
-    let cases = if size == Size::Large { cases.div_ceil(LARGE_COST) } else { cases };
-    let first = setting("TILEX_SEED", 0);
-    let salt = name.bytes().fold(0, |salt, byte| Random(salt ^ u64::from(byte)).bits());
-
-    let failure = |seed: u64| {
-        let random = &mut Random(Random(seed).bits() ^ salt);
-        let kernel = choose(&all, random);
-        let budget = match size {
-            Size::Small => 1 << random.pick(&[6, 9, 11, 13, 14, 15]),
-            Size::Large => 1 << random.pick(&[17, 18, 19, 20, 21, 22]),
-        };
-        let outcome = dress(draw(budget, random), method, random).run(device, kernel, random);
-        outcome.err().map(|line| format!("seed {seed} {line}"))
-    };
-    let seeds = (0..cases).map(|case| first.wrapping_add(case));
-    let failures: Vec<String> = seeds.filter_map(failure).take(MOST_FAILURES).collect();
-    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+struct Property {
+    name: &'static str,
+    method: Method,
+    size: Size,
+    /// Draws a trial of at most so many elements.
+    draw: fn(usize, &mut Random) -> Trial,
 }
 
-/// Plain copies get a fair share, though few kernels in the table are.
-fn choose<'a, D>(all: &'a [Kernel<D>], random: &mut Random) -> &'a Kernel<D> {
-    let among =
-        |wanted: fn(&Model) -> bool| all.iter().filter(|k| wanted(&k.model)).collect::<Vec<_>>();
-    let copies = among(Model::copies_bits);
-    let pool = if !copies.is_empty() && random.one_in(3) { copies } else { among(|_| true) };
-    random.pick(&pool)
+impl Property {
+    /// The case of each seed, with the generator of its data.
+    fn cases<'a, D>(
+        &'a self,
+        all: &'a [Kernel<D>],
+    ) -> impl Iterator<Item = (u64, &'a Kernel<D>, Trial, Random)> {
+        let exact =
+            |kernel: &&Kernel<D>| kernel.method == self.method && !kernel.model.takes_magnitude();
+        let any: Vec<_> = all.iter().filter(exact).collect();
+        let copies: Vec<_> = all.iter().filter(exact).filter(|k| k.model.copies_bits()).collect();
+        let count = setting("TILEX_CASES", DEFAULT_CASES);
+        assert!(count > 0, "TILEX_CASES must be 1 or more");
+        let count = if self.size == Size::Large { count.div_ceil(LARGE_COST) } else { count };
+        let first = setting("TILEX_SEED", 0);
+        let salt = self.name.bytes().fold(0, |salt, byte| Random(salt ^ u64::from(byte)).bits());
+
+        (0..count).map(move |case| {
+            let seed = first.wrapping_add(case);
+            let mut random = Random(Random(seed).bits() ^ salt);
+            // Plain copies get a fair share, though few kernels in the table are.
+            let pool = if !copies.is_empty() && random.one_in(3) { &copies } else { &any };
+            let kernel = random.pick(pool);
+            let budget = match self.size {
+                Size::Small => 1 << random.pick(&[6, 9, 11, 13, 14, 15]),
+                Size::Large => 1 << random.pick(&[17, 18, 19, 20, 21, 22]),
+            };
+            let trial = dress((self.draw)(budget, &mut random), self.method, &mut random);
+            (seed, kernel, trial, random)
+        })
+    }
+
+    fn check<D: Device>(&self, device: &D) {
+        let all = kernels::<D>();
+        let failures = self.cases(&all).filter_map(|(seed, kernel, trial, mut random)| {
+            trial.run(device, kernel, &mut random).err().map(|line| format!("seed {seed} {line}"))
+        });
+        let lines: Vec<String> = failures.take(MOST_FAILURES).collect();
+        assert!(lines.is_empty(), "\n{}", lines.join("\n"));
+    }
 }
 
 /// Places both views in their buffers, and decides what is static: usually alike in both.
@@ -199,10 +211,19 @@ fn repeated_axes(budget: usize, random: &mut Random) -> Trial {
 
 macro_rules! properties {
     ($($name:ident: $method:ident, $size:ident, $draw:ident;)*) => {
+        const PROPERTIES: &[Property] = &[$(Property {
+            name: stringify!($name),
+            method: Method::$method,
+            size: Size::$size,
+            draw: $draw,
+        }),*];
+
         $(fn $name<D: Device>(device: &D) -> Result<()> {
-            check(device, stringify!($name), Method::$method, Size::$size, $draw);
+            let this = PROPERTIES.iter().find(|property| property.name == stringify!($name));
+            this.expect("listed above").check(device);
             Ok(())
         })*
+
         on_every_device!($($name),*);
     };
 }
@@ -235,4 +256,24 @@ properties! {
     large_axes_dense: ReduceAxes, Large, dense_axes;
     large_axes_strided: ReduceAxes, Large, strided_axes;
     large_axes_repeated_tiles: ReduceAxes, Large, repeated_axes;
+}
+
+/// Also plans each case for a GPU and writes its kernel, which needs none.
+#[test]
+fn the_cases_reach_every_skeleton() {
+    let all = kernels::<DryRun>();
+    let cases = PROPERTIES.iter().flat_map(|property| property.cases(&all));
+    let plans = cases.map(|(_, kernel, trial, _)| trial.explain(kernel));
+    let reached: Vec<_> = plans
+        .inspect(|plan| assert!(plan.ptx().contains(".entry")))
+        .map(|plan| plan.skeleton())
+        .collect();
+    for skeleton in SKELETONS {
+        let count = reached.iter().filter(|&&found| found == skeleton).count();
+        assert!(
+            100 * count >= reached.len(),
+            "{count} of {} cases reach {skeleton:?}",
+            reached.len()
+        );
+    }
 }

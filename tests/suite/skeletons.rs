@@ -2,12 +2,13 @@
 //!
 //! Every view ends on its buffer's last element, so that any access too wide leaves the buffer.
 
-use tilex::{Device, Result};
+use tilex::{Device, DryRun, Result};
 
+use crate::harness::kernel::Kernel;
 use crate::harness::kernel::Method::{self, InPlace, Reduce, ReduceAxes, Transform};
 use crate::harness::random::Random;
 use crate::harness::table::kernels;
-use crate::plain_loop::{Place, Trial, kept};
+use crate::plain_loop::{Place, SKELETONS, Trial, kept};
 use crate::random_tree::repeated;
 
 fn cases() -> Vec<(&'static str, Method, Trial)> {
@@ -61,12 +62,16 @@ fn cases() -> Vec<(&'static str, Method, Trial)> {
     ]
 }
 
+fn find<'a, D>(all: &'a [Kernel<D>], name: &str, method: Method) -> &'a Kernel<D> {
+    all.iter()
+        .find(|kernel| kernel.method == method && kernel.model.to_string() == name)
+        .expect(name)
+}
+
 fn skeletons<D: Device>(device: &D) -> Result<()> {
     let all = kernels::<D>();
     let failure = |(name, method, trial): (&str, Method, Trial)| {
-        let kernel =
-            all.iter().find(|kernel| kernel.method == method && kernel.model.to_string() == name);
-        trial.run(device, kernel.expect(name), &mut Random(3)).err()
+        trial.run(device, find(&all, name, method), &mut Random(3)).err()
     };
     let failures: Vec<String> = cases().into_iter().filter_map(failure).collect();
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
@@ -74,3 +79,14 @@ fn skeletons<D: Device>(device: &D) -> Result<()> {
 }
 
 on_every_device!(skeletons);
+
+#[test]
+fn the_list_reaches_every_skeleton() {
+    let all = kernels::<DryRun>();
+    let plan =
+        |(name, method, trial): (&str, Method, Trial)| trial.explain(find(&all, name, method));
+    let reached: Vec<_> = cases().into_iter().map(|case| plan(case).skeleton()).collect();
+    for skeleton in SKELETONS {
+        assert!(reached.contains(&skeleton), "{skeleton:?} is not among {reached:?}");
+    }
+}

@@ -8,7 +8,7 @@ use tilex::conformance::{Case, Failure, Report, Tolerance};
 
 use super::data::{self, Mixture};
 use super::kernel::{Buffers, Call, Kernel, Method, Operand};
-use super::model::{Model, Reducer, Step};
+use super::model::{Model, Reducer, Step, magnitude};
 use super::random::Random;
 use super::value::{Bits, Item, Type, Value, Visitor, typed};
 
@@ -181,7 +181,7 @@ impl Visitor for Check<'_> {
                 (Standard::Magnitude, (re, im))
                     if model.steps == [Step::Abs] && inputs.len() == 1 =>
                 {
-                    Value::Real(re.hypot(im))
+                    Value::Real(magnitude(re, im))
                 }
                 (Standard::Accurate, _) => model.reduce(inputs),
                 _ => model.result(inputs),

@@ -85,7 +85,7 @@ impl Step {
                 Step::Identity => value,
                 Step::Conjugate => Value::Complex(re, -im),
                 Step::Neg => Value::Complex(-re, -im),
-                Step::Abs => Value::Real(re.hypot(im)),
+                Step::Abs => Value::Real(magnitude(re, im)),
                 Step::Square => {
                     Value::Complex(round(re * re) - round(im * im), 2.0 * round(re * im))
                 }
@@ -222,6 +222,27 @@ impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}->{}", self.operator(), self.source.name(), self.destination.name())
     }
+}
+
+/// `|re + im·i|`, all but correctly rounded, without the `hypot` that a back end may use.
+pub fn magnitude(re: f64, im: f64) -> f64 {
+    let largest = re.abs().max(im.abs());
+    if largest.is_infinite() || largest == 0.0 {
+        return if largest == 0.0 { re.abs() + im.abs() } else { largest };
+    }
+    let scale = 2_f64.powi(if largest > 1e100 {
+        600
+    } else if largest < 1e-100 {
+        -600
+    } else {
+        0
+    });
+    let (a, b) = (largest / scale, if re.abs() == largest { im / scale } else { re / scale });
+    // One Newton step, on a residual in which every rounding error is kept.
+    let root = (a * a + b * b).sqrt();
+    let lost = |x: f64| x.mul_add(x, -(x * x));
+    let residual = (a * a - root * root + b * b) + (lost(a) + lost(b) - lost(root));
+    (root + residual / (2.0 * root)) * scale
 }
 
 fn add(a: Value, b: Value) -> Value {
