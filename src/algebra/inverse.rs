@@ -79,10 +79,7 @@ impl Layout {
             let leaf = self.leaves[order[i]];
             if leaf.stride % below != 0 {
                 let mode = leaf.blame(order[i], Operand::Only);
-                return match attempt!(search::left_inverse(self)) {
-                    Some(found) => Ok(found),
-                    None => Err(AlgebraError::NoLeftInverse { mode, smaller: below }),
-                };
+                return search::left_inverse(self, mode, below);
             }
             let radix = leaf.stride / below;
             match unused.checked_mul(radix / extent) {

@@ -5,7 +5,7 @@
 //! goes on with the quotients of the offsets.
 
 use super::builder::Builder;
-use super::{Layout, Operand, Result};
+use super::{Culprit, Layout, Operand, Result};
 use crate::error::AlgebraError;
 use crate::expr::constant::attempt;
 
@@ -22,21 +22,22 @@ struct Points {
     len: usize,
 }
 
-pub(super) const fn left_inverse(layout: &Layout) -> Result<Option<Layout>> {
+/// A refusal blames `mode`, whose stride is no multiple of `smaller`.
+pub(super) const fn left_inverse(layout: &Layout, mode: Culprit, smaller: usize) -> Result<Layout> {
     if layout.size() > MAX_POINTS {
-        return Ok(None);
+        return Err(AlgebraError::NoLeftInverse { mode, smaller, proved: false });
     }
     let points = attempt!(Points::of(layout));
     let mut search = Search { modes: [(0, 0); usize::BITS as usize + 1], len: 0, steps: 0 };
     if !search.fit(&points, 0) {
-        return Ok(None);
+        return Err(AlgebraError::NoLeftInverse { mode, smaller, proved: search.steps < STEPS });
     }
     let (mut inverse, mut i) = (Builder::new(), 0);
     while i < search.len {
         attempt!(inverse.push_coalesced(search.modes[i].0, search.modes[i].1));
         i += 1;
     }
-    Ok(Some(attempt!(inverse.finish_flat(Operand::Result))))
+    inverse.finish_flat(Operand::Result)
 }
 
 struct Search {

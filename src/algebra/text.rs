@@ -19,15 +19,15 @@ impl Layout {
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
     pub const fn parse(text: &str) -> Result<Self> {
-        let mut reader = Reader { rest: text.as_bytes(), column: 1 };
-        let mut shape = attempt!(reader.numbers());
-        if !reader.take(b':') {
-            return Err(reader.expected("`:` and the strides, as in (4,2):(1,4)"));
+        let text = text.as_bytes();
+        let (mut shape, mut strides) = (Builder::new(), Builder::new());
+        let colon = attempt!(read_numbers(text, 0, &mut shape));
+        if colon == text.len() || text[colon] != b':' {
+            return Err(syntax(text, colon, "`:` and the strides, as in (4,2):(1,4)"));
         }
-        let strides = attempt!(reader.numbers());
-        reader.skip_spaces();
-        if !reader.rest.is_empty() {
-            return Err(reader.expected("the end of the layout"));
+        let end = attempt!(read_numbers(text, colon + 1, &mut strides));
+        if end < text.len() {
+            return Err(syntax(text, end, "the end of the layout"));
         }
 
         let mut mode = 0;
@@ -45,90 +45,70 @@ impl Layout {
     }
 }
 
-struct Reader<'a> {
-    rest: &'a [u8],
-    column: usize,
+/// Reads a number or a tuple into the extents of `numbers`, and returns where it stopped.
+///
+/// It is one loop, since in a constant a call costs as much as many statements.
+const fn read_numbers(text: &[u8], mut at: usize, numbers: &mut Builder) -> Result<usize> {
+    let (len, mut depth, mut opens, mut wants_mode) = (text.len(), 0, 0, true);
+    while at < len {
+        match text[at] {
+            b',' if !wants_mode && depth > 0 => wants_mode = true,
+            b'(' if wants_mode && depth == MAX_DEPTH => return Err(AlgebraError::TooDeep),
+            b'(' if wants_mode => (depth, opens) = (depth + 1, opens + 1),
+            b')' if depth > 0 && opens == 0 => {
+                numbers.leaves[numbers.len - 1].closes += 1;
+                (depth, wants_mode) = (depth - 1, false);
+            }
+            b'0'..=b'9' if wants_mode => {
+                let (start, mut value) = (at, 0);
+                while at < len
+                    && let digit @ b'0'..=b'9' = text[at]
+                {
+                    value = value * 10 + (digit - b'0') as u128;
+                    if value > usize::MAX as u128 {
+                        return Err(AlgebraError::NumberTooLarge { column: column(text, start) });
+                    }
+                    at += 1;
+                }
+                attempt!(numbers.push(Leaf {
+                    extent: value as usize,
+                    stride: 0,
+                    opens,
+                    closes: 0
+                }));
+                (opens, wants_mode) = (0, false);
+                continue;
+            }
+            b'_' if wants_mode && at + 1 < len && matches!(text[at + 1], b'0'..=b'9' | b'-') => {}
+            b'-' if wants_mode => return Err(syntax(text, at, "a number that is not negative")),
+            b' ' | b'\t' | b'\n' | b'\r' => {}
+            // The no-break space, which text copied from a web page has.
+            0xC2 if text[at + 1] == 0xA0 => at += 1,
+            _ => break,
+        }
+        at += 1;
+    }
+    if wants_mode {
+        Err(syntax(text, at, "a whole number or `(`"))
+    } else if depth > 0 {
+        Err(syntax(text, at, "`,` or `)`"))
+    } else {
+        Ok(at)
+    }
 }
 
-impl<'a> Reader<'a> {
-    /// Reads a number or a tuple, into the extents of a builder.
-    const fn numbers(&mut self) -> Result<Builder> {
-        let mut numbers = Builder::new();
-        let mut depth = 0;
-        loop {
-            let mut leaf = Leaf::UNIT;
-            while self.take(b'(') {
-                if depth == MAX_DEPTH {
-                    return Err(AlgebraError::TooDeep);
-                }
-                depth += 1;
-                leaf.opens += 1;
-            }
-            leaf.extent = attempt!(self.number());
-            while depth > 0 {
-                let comma = self.take(b',');
-                if self.take(b')') {
-                    depth -= 1;
-                    leaf.closes += 1;
-                } else if comma {
-                    break;
-                } else {
-                    return Err(self.expected("`,` or `)`"));
-                }
-            }
-            attempt!(numbers.push(leaf));
-            if depth == 0 {
-                return Ok(numbers);
-            }
-        }
-    }
+const fn syntax(text: &[u8], at: usize, expected: &'static str) -> AlgebraError {
+    AlgebraError::Syntax { column: column(text, at), expected }
+}
 
-    const fn number(&mut self) -> Result<usize> {
-        self.take(b'_');
-        match self.rest {
-            [b'0'..=b'9', ..] => {}
-            [b'-', ..] => return Err(self.expected("a number that is not negative")),
-            _ => return Err(self.expected("a whole number or `(`")),
-        }
-        let (mut value, column) = (0u128, self.column);
-        while let [digit @ b'0'..=b'9', rest @ ..] = self.rest {
-            value = value * 10 + (*digit - b'0') as u128;
-            if value > usize::MAX as u128 {
-                return Err(AlgebraError::NumberTooLarge { column });
-            }
-            self.step_to(rest);
-        }
-        Ok(value as usize)
+/// The number, from 1, of the character that starts at a byte.
+const fn column(text: &[u8], at: usize) -> usize {
+    let (mut column, mut i) = (1, 0);
+    while i < at {
+        column += !matches!(text[i], 0x80..=0xBF) as usize;
+        i += 1;
     }
-
-    /// Passes spaces, and then `wanted` if that comes next.
-    const fn take(&mut self, wanted: u8) -> bool {
-        self.skip_spaces();
-        match self.rest {
-            [next, rest @ ..] if *next == wanted => {
-                self.step_to(rest);
-                true
-            }
-            _ => false,
-        }
-    }
-
-    const fn skip_spaces(&mut self) {
-        // The second pattern is the no-break space, which text copied from a web page has.
-        while let [b' ' | b'\t' | b'\n' | b'\r', rest @ ..] | [0xC2, 0xA0, rest @ ..] = self.rest {
-            self.step_to(rest);
-        }
-    }
-
-    const fn expected(&self, expected: &'static str) -> AlgebraError {
-        AlgebraError::Syntax { column: self.column, expected }
-    }
-
-    /// Passes the one character that comes before `rest`.
-    const fn step_to(&mut self, rest: &'a [u8]) {
-        self.rest = rest;
-        self.column += 1;
-    }
+    column
 }
 
 impl FromStr for Layout {

@@ -114,6 +114,8 @@ pub enum AlgebraError {
         mode: Culprit,
         /// The next smaller stride.
         smaller: usize,
+        /// Whether the search tried everything, so that there is none.
+        proved: bool,
     },
 }
 
@@ -202,8 +204,13 @@ impl AlgebraError {
                     &[indices[0], indices[1], offset],
                 )
             }
-            Self::NoLeftInverse { mode, smaller } => {
-                blame(text.text("no left inverse found: the stride of "), mode)
+            Self::NoLeftInverse { mode, smaller, proved } => {
+                let verdict = if proved {
+                    "no left inverse"
+                } else {
+                    "too large to search for a left inverse"
+                };
+                blame(text.text(verdict).text(": the stride of "), mode)
                     .fill(" should be a multiple of the next smaller stride, {}", &[smaller])
             }
         }

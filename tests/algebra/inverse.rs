@@ -49,7 +49,9 @@ fn small_left_inverses_are_refused_only_where_none_exists() {
     for a in &all {
         let exists =
             distinct(&offsets(a)) && some_layout_fits(&offsets(a).into_iter().zip(0..).collect());
-        assert_eq!(check_left_inverse(a).is_ok(), exists, "{a}");
+        let result = check_left_inverse(a);
+        assert_eq!(result.is_ok(), exists, "{a}");
+        assert!(!matches!(result, Err(AlgebraError::NoLeftInverse { proved: false, .. })), "{a}");
         given += usize::from(exists);
     }
     println!("left_inverse: {given} of {} layouts have one, and all were given", all.len());
@@ -119,6 +121,8 @@ fn right_inverses_pass_over_broadcast_and_overlapping_modes() {
 #[test]
 fn refusals_carry_the_mode_and_the_numbers() {
     let refusal = |a| layout(a).left_inverse().unwrap_err().to_string();
+    assert!(refusal("(2,3):(6,4)").starts_with("no left inverse: the stride of mode 0 (2:6)"));
+    assert!(refusal("(40,40):(2,81)").starts_with("too large to search"));
     assert!(refusal("(4,4):(1,2)").contains("mode 1 (4:2), indices 2 and 4 both have offset 2"));
     assert!(
         refusal("(2,2,2):(2,3,5)").contains("mode 2 (2:5), indices 3 and 4 both have offset 5")

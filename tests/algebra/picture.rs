@@ -5,6 +5,10 @@ use tilex::algebra::layout;
 use tilex::picture::{Drawable, Picture};
 use tilex::{AnyLayout, Const, RowMajor, Tile, expr};
 
+#[allow(dead_code, reason = "`main` is not called")]
+#[path = "../../examples/pictures.rs"]
+mod example;
+
 fn picture(layout: &impl Drawable) -> Picture {
     Picture::new(layout).unwrap()
 }
@@ -77,4 +81,16 @@ fn banks_follow_the_size_of_the_element() {
     let cells = cells(any(&[64], &[1]).svg_by_bank::<f32>());
     assert!((0..32).all(|bank| cells[bank].0 == cells[bank + 32].0));
     assert_eq!(cells.iter().map(|cell| &cell.0).collect::<BTreeSet<_>>().len(), 32);
+}
+
+#[test]
+fn the_pictures_in_the_tutorial_are_current() {
+    let (tutorial, pictures) =
+        (include_str!("../../docs/layouts.md"), example::pictures().unwrap());
+    assert_eq!(tutorial.matches("(img/layout-").count(), pictures.len());
+    for (name, svg) in pictures {
+        assert!(tutorial.contains(&format!("(img/{name})")), "{name} is not shown");
+        let stored = std::fs::read_to_string(format!("docs/img/{name}")).unwrap();
+        assert!(stored.lines().eq(svg.lines()), "run `cargo run --example pictures` for {name}");
+    }
 }
