@@ -39,7 +39,7 @@ impl Layout {
         while i < count {
             let leaf = self.leaves[order[i]];
             let stride = leaf.stride as u128;
-            if stride < span || (stride % span != 0 && matches!(goal, Goal::Cover(_))) {
+            if stride < span || (!stride.is_multiple_of(span) && matches!(goal, Goal::Cover(_))) {
                 let mode = leaf.blame(order[i], operand);
                 return Err(if span > usize::MAX as u128 {
                     AlgebraError::Overflow { mode }

@@ -117,9 +117,9 @@ impl Composer<'_> {
             let (mut boundary, mut i) = (1, 0);
             while i + 1 < self.outer.len {
                 boundary *= self.outer.leaves[i].extent;
-                if step % boundary != 0 {
-                    let room = boundary - count * step % boundary;
-                    let until_carry = (room - 1) / (step % boundary) + 1;
+                let (room, rise) = (boundary - count * step % boundary, step % boundary);
+                if rise > 0 {
+                    let until_carry = room.div_ceil(rise);
                     if until_carry < jump {
                         jump = until_carry;
                     }
@@ -130,7 +130,7 @@ impl Composer<'_> {
             if count == limit || self.outer.reach(count * step) != count as u128 * stride as u128 {
                 return Ok(count);
             }
-            if count * step % self.period == 0 {
+            if (count * step).is_multiple_of(self.period) {
                 return Ok(limit);
             }
             if !self.may_try() {

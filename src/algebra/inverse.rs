@@ -31,7 +31,8 @@ impl Layout {
             let mut j = i + 1;
             while j < count {
                 let stride = flat.leaves[order[j]].stride;
-                let follows = stride % leaf.stride == 0 && stride / leaf.stride <= leaf.extent;
+                let follows =
+                    stride.is_multiple_of(leaf.stride) && stride / leaf.stride <= leaf.extent;
                 if follows && reach[j] > reach[i] {
                     (reach[i], next[i]) = (reach[j], Some(j));
                 }
@@ -77,13 +78,13 @@ impl Layout {
         let mut i = 0;
         while i < count {
             let leaf = self.leaves[order[i]];
-            if leaf.stride % below != 0 {
+            if !leaf.stride.is_multiple_of(below) {
                 let mode = leaf.blame(order[i], Operand::Only);
                 return search::left_inverse(self, mode, below);
             }
             let radix = leaf.stride / below;
             match unused.checked_mul(radix / extent) {
-                Some(after) if radix % extent == 0 => {
+                Some(after) if radix.is_multiple_of(extent) => {
                     attempt!(inverse.push_coalesced(extent, index_stride));
                     attempt!(inverse.push_coalesced(radix / extent, unused));
                     unused = after;

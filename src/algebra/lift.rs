@@ -39,6 +39,19 @@ pub trait ConstLayout: 'static {
 /// let tile = Tile::<(Const<4>, Const<6>), Lifted<Blocks>>::new();
 /// const _: () = assert!(eval::<Lifted<Blocks>>(6 + 2) == 6); // row 1, column 2
 /// ```
+///
+/// A layout that is refused is a build error where its type is first used:
+///
+/// ```compile_fail,E0080
+/// # use tilex::algebra::{ConstLayout, Layout, Lifted, layout, unwrap};
+/// struct Refused;
+///
+/// impl ConstLayout for Refused {
+///     const LAYOUT: Layout = unwrap(layout("(2,2):(1,10)").compose(&layout("(2,2):(1,1)")));
+/// }
+///
+/// let _ = tilex::eval::<Lifted<Refused>>(3);
+/// ```
 pub struct Lifted<L>(PhantomData<fn() -> L>);
 
 opaque_expr!([L: ConstLayout] Lifted<L> = Term::<L, Last>::SUM);

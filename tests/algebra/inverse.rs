@@ -77,7 +77,7 @@ fn splits_into_vectors(a: &Layout, b: &Layout, width: usize) -> bool {
 }
 
 #[test]
-fn the_common_vector_is_lawful_and_for_dense_starts_the_widest() {
+fn the_common_vector_is_lawful_and_for_injective_layouts_the_widest() {
     let all = every_layout(2, &[2, 3, 4, 6], &[0, 1, 2, 3, 4, 6, 7]);
     for a in &all {
         for b in all.iter().filter(|b| b.size() == a.size()).step_by(3) {

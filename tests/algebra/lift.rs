@@ -83,3 +83,23 @@ fn a_lifted_layout_drives_a_device() -> tilex::Result<()> {
     assert_eq!(row_sums, [15, 51, 87, 123]);
     Ok(())
 }
+
+#[test]
+fn large_lifted_tiles_are_proved_at_build_time() {
+    use tilex::{Const, Tile};
+
+    /// An N × N matrix of row-major 16 × 8 blocks.
+    struct Large<const N: usize>;
+
+    impl<const N: usize> ConstLayout for Large<N> {
+        const LAYOUT: Layout = {
+            let pattern = unwrap(Layout::new(&[N / 16, N / 8], &[N / 8, 1]));
+            unwrap(layout("(16,8):(8,1)").blocked_product(&pattern)).reverse_modes()
+        };
+    }
+
+    type Square<const N: usize> = Tile<(Const<N>, Const<N>), Lifted<Large<N>>>;
+    const _: () = assert!(Square::<4096>::IS_BIJECTION && Square::<4096>::WIDEST_VECTOR == 8);
+    const _: () = assert!(Square::<4800>::IS_BIJECTION && Square::<4800>::WIDEST_VECTOR == 8);
+    assert_eq!(Tile::<(Const<{ 1 << 32 }>,), Lifted<BitReversal>>::SPAN, 1 << 32);
+}
