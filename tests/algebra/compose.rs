@@ -8,7 +8,7 @@ use crate::model::{apply, every_layout, layouts, offsets, refines, seeded, sums}
 fn is_layout(values: &[usize]) -> bool {
     let n = values.len();
     n == 1
-        || (2..=n).filter(|first| n % first == 0).any(|first| {
+        || (2..=n).filter(|&first| n.is_multiple_of(first)).any(|first| {
             (0..n).all(|i| values[i] == values[i - i % first] + i % first * values[1])
                 && is_layout(&values.iter().copied().step_by(first).collect::<Vec<_>>())
         })
