@@ -122,8 +122,8 @@ impl<'a, I, R> Case<'a, I, R> {
 
     /// The name as an identifier of CUDA C++ and PTX: its ASCII letters and digits, joined by `_`.
     ///
-    /// A name of one word, or one that starts with a digit, gains the prefix `case_`. So does one
-    /// that would be a keyword; hence `sqrt` or `float` never collides with the language's own.
+    /// It gains the prefix `case_` if it starts with a digit, is a keyword, or is a single word, which
+    /// could be one of the language's own, such as `sqrt`.
     pub fn kernel_name(&self) -> String {
         identifier(&self.name)
     }
@@ -155,7 +155,12 @@ impl<'a, I, R> Case<'a, I, R> {
 
     /// Compares each result with the reference's value at the input of the same index.
     ///
-    /// Unequal numbers of lanes in `T` and `R` are a build error.
+    /// Unequal numbers of lanes in `T` and `R` are a build error:
+    ///
+    /// ```compile_fail,E0080
+    /// let case = tilex::conformance::Case::new("real part", |x: f64| x);
+    /// let _ = case.check(&[1.0], &[tilex::Complex::new(1.0_f32, 0.0)]);
+    /// ```
     ///
     /// # Errors
     /// If a result is wrong, if the slices differ in length, or if they are empty.

@@ -39,19 +39,18 @@ struct Property {
 }
 
 impl Property {
-    /// The case of each seed, with the generator of its data.
+    /// The case of each seed from `first` on, with the generator of its data.
     fn cases<'a, D>(
         &'a self,
         all: &'a [Kernel<D>],
+        first: u64,
+        count: u64,
     ) -> impl Iterator<Item = (u64, &'a Kernel<D>, Trial, Random)> {
         let exact =
             |kernel: &&Kernel<D>| kernel.method == self.method && !kernel.model.takes_magnitude();
         let any: Vec<_> = all.iter().filter(exact).collect();
         let copies: Vec<_> = all.iter().filter(exact).filter(|k| k.model.copies_bits()).collect();
-        let count = setting("TILEX_CASES", DEFAULT_CASES);
-        assert!(count > 0, "TILEX_CASES must be 1 or more");
         let count = if self.size == Size::Large { count.div_ceil(LARGE_COST) } else { count };
-        let first = setting("TILEX_SEED", 0);
         let salt = self.name.bytes().fold(0, |salt, byte| Random(salt ^ u64::from(byte)).bits());
 
         (0..count).map(move |case| {
@@ -71,7 +70,10 @@ impl Property {
 
     fn check<D: Device>(&self, device: &D) {
         let all = kernels::<D>();
-        let failures = self.cases(&all).filter_map(|(seed, kernel, trial, mut random)| {
+        let count = setting("TILEX_CASES", DEFAULT_CASES);
+        assert!(count > 0, "TILEX_CASES must be 1 or more");
+        let cases = self.cases(&all, setting("TILEX_SEED", 0), count);
+        let failures = cases.filter_map(|(seed, kernel, trial, mut random)| {
             trial.run(device, kernel, &mut random).err().map(|line| format!("seed {seed} {line}"))
         });
         let lines: Vec<String> = failures.take(MOST_FAILURES).collect();
@@ -262,7 +264,7 @@ properties! {
 #[test]
 fn the_cases_reach_every_skeleton() {
     let all = kernels::<DryRun>();
-    let cases = PROPERTIES.iter().flat_map(|property| property.cases(&all));
+    let cases = PROPERTIES.iter().flat_map(|property| property.cases(&all, 0, DEFAULT_CASES));
     let plans = cases.map(|(_, kernel, trial, _)| trial.explain(kernel));
     let reached: Vec<_> = plans
         .inspect(|plan| assert!(plan.ptx().contains(".entry")))
