@@ -224,3 +224,66 @@ impl Access {
         alike
     }
 }
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::layout::dim::Argument;
+    use crate::layout::proof::tests::Random;
+
+    /// Counts the distinct words in each bank, for every group of lanes that is served together.
+    fn plain_count(
+        expr: &Node,
+        shape: [usize; 2],
+        axis: usize,
+        size: usize,
+        vector: usize,
+    ) -> usize {
+        let mut firsts: Vec<_> = (0..shape[0] * shape[1]).step_by(vector).collect();
+        if axis == 0 {
+            firsts.sort_by_key(|k| k % shape[1]);
+        }
+        let worst_of = |lanes: &[usize]| {
+            let bytes = lanes.iter().flat_map(|&k| {
+                let start = expr.eval(k as u64).unwrap() as usize * size;
+                start..start + size * vector
+            });
+            let mut counts = [0; 32];
+            let words = HashSet::<usize>::from_iter(bytes.map(|byte| byte / 4));
+            words.iter().for_each(|word| counts[word % 32] += 1);
+            counts.into_iter().max()
+        };
+        firsts.chunks(32.min(128 / (size * vector))).filter_map(worst_of).max().unwrap()
+    }
+
+    #[test]
+    fn the_sweep_agrees_with_a_plain_count() {
+        let (mut random, mut shortened) = (Random(3), 0);
+        for _ in 0..1000 {
+            let shape = [random.pick(&[3, 8, 32, 64, 96]), random.pick(&[2, 6, 8, 24, 32, 64])];
+            let radices = [random.pick(&[2, 3, 8, 32, 64]), random.pick(&[2, 3, 16, 32]), 4096];
+            let expr = match random.below(4) {
+                0 => random.swizzle(),
+                _ => random.strided(&radices, &[1, 1, 1, 2, 33, 34, 36, 64, 127, 1024]),
+            };
+            let dense = Description::row_major(&shape.argument()).unwrap();
+            let proof = proof::at_build_time(expr, dense.len()).unwrap().unwrap();
+            let size = random.pick(&[1, 1, 2, 4, 8]);
+            let vector = 1
+                << (proof.vector | shape[1] | (16 / size) | random.pick(&[1, 2, 16]))
+                    .trailing_zeros();
+            let (access, axis) = (Access::new(size, vector), random.below(2) as usize);
+            assert_eq!(
+                access.sweep(&proof, &dense, axis),
+                plain_count(expr, shape, axis, size, vector),
+                "{expr} over {shape:?}, axis {axis}, {vector} of {size} bytes"
+            );
+            shortened += usize::from(
+                axis == 0 && access.warps_are_alike(&proof, shape[0], shape[1] / vector),
+            );
+        }
+        assert!(shortened > 20, "{shortened}");
+    }
+}

@@ -5,6 +5,8 @@ mod bits;
 mod deferred;
 mod digits;
 mod enumerate;
+#[cfg(all(test, feature = "std"))]
+pub(super) mod tests;
 
 #[cfg(feature = "std")]
 pub(crate) use self::deferred::{cached, settle_overlap};

@@ -1,0 +1,6 @@
+// error: `usize` is not a static extent
+use tilex::{Ik, Tile};
+
+fn main() {
+    Tile::<(usize,), Ik>::new();
+}
