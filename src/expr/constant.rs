@@ -10,8 +10,8 @@ macro_rules! attempt {
     };
 }
 
-/// `unwrap`, with a `LayoutError`'s own message. In a constant, that is a build error.
-macro_rules! require {
+/// [`require()`], for a value that is not `Copy` too.
+macro_rules! unwrap {
     ($result:expr) => {
         match $result {
             Ok(value) => value,
@@ -20,7 +20,17 @@ macro_rules! require {
     };
 }
 
-pub(crate) use {attempt, require};
+pub(crate) use {attempt, unwrap as require};
+
+/// `unwrap`, with the error's own message. In a constant, that is a build error.
+#[inline]
+#[track_caller]
+pub(crate) const fn require<T: Copy>(result: Result<T, crate::LayoutError>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => error.panic(),
+    }
+}
 
 /// Text with numbers in it.
 pub(crate) struct Message {

@@ -52,7 +52,7 @@ const fn value<E: Tree>(index: u64, k: u64) -> u64 {
             }
         }
         Node::Substitute(..) if E::HAS_OPERANDS => value::<E::Left>(value::<E::Right>(index, k), k),
-        _ => require!(E::NODE.eval_within(index, k)),
+        _ => require(E::NODE.eval_within(index, k)),
     }
 }
 
@@ -66,7 +66,7 @@ const fn value<E: Tree>(index: u64, k: u64) -> u64 {
 ///
 /// let _: U8 = Eval::<Add<Ik, U5>, U3>::new();
 /// ```
-pub type Eval<E, K> = <E as EvalAt<K>>::Output;
+pub type Eval<E, K> = <E as Computed<K>>::Value;
 
 /// An expression that has a value at the number `K`: the one bound that [`Eval`] needs.
 ///
@@ -80,17 +80,26 @@ pub type Eval<E, K> = <E as EvalAt<K>>::Output;
 /// }
 /// assert_eq!(lanes::<expr!(k + 5), U3>().len(), 8);
 /// ```
-pub trait EvalAt<K>: Expr {
+pub trait EvalAt<K>: Expr + Computed<K, Value = <Self as EvalAt<K>>::Output> {
     /// The value.
     type Output: ArrayLength;
 }
 
-impl<E: Expr + Spelled, K: Number> EvalAt<K> for E
+impl<E: Expr + Computed<K, Value: ArrayLength>, K> EvalAt<K> for E {
+    type Output = <E as Computed<K>>::Value;
+}
+
+/// [`EvalAt`] without `ArrayLength`, which takes longer to prove than the value does to compute.
+pub trait Computed<K> {
+    #[doc(hidden)]
+    type Value;
+}
+
+impl<E: Spelled, K: Number> Computed<K> for E
 where
     <At<E, K> as Outcome>::Fault: Accepted,
-    <At<E, K> as Outcome>::Value: ArrayLength,
 {
-    type Output = <At<E, K> as Outcome>::Value;
+    type Value = <At<E, K> as Outcome>::Value;
 }
 
 type At<E, K> = <<E as Spelled>::InTypenum as Tree>::At<Bounded<<K as Number>::InTypenum>>;

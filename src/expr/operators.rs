@@ -12,7 +12,7 @@ use super::outcome::{
     After, Bounded, DivisionByZero, Fault, Fine, IfZero, ModuloByZero, Negative, Opaque, Outcome,
     Overflow, Raise,
 };
-use super::tree::{Expr, Tree};
+use super::tree::{Expr, Role, Term, Tree};
 
 /// The index `k`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,14 +57,7 @@ impl fmt::Display for Ik {
 
 macro_rules! leaf {
     ([$($generics:tt)*] $type:ty, $node:expr, $at:ty) => {
-        impl<$($generics)*> Tree for $type {
-            const NODE: &'static Node = &$node;
-            const HAS_OPERANDS: bool = false;
-            type Left = Ik;
-            type Right = Ik;
-            type Divisors = Fine;
-            type At<K: Outcome> = $at;
-        }
+        super::opaque_expr!([$($generics)*] $type = &$node, at K: $at);
 
         impl<$($generics)*> Spelled for $type {
             type InTypenum = Self;
@@ -138,20 +131,20 @@ macro_rules! operators {
                 operators!(@guard $outcome $(, Raise<B::IsZero, $fault>)?);
         }
 
-        impl<L: Tree, R: Tree> Tree for $name<L, R> {
-            const NODE: &'static Node = &Node::Binary(BinaryOp::$name, L::NODE, R::NODE);
-            const HAS_OPERANDS: bool = true;
-            type Left = L;
-            type Right = R;
-            type Divisors =
-                operators!(@pair (L::Divisors, R::Divisors) $(, IfZero<R::At<Opaque>, $fault>)?);
-            type At<K: Outcome> = <(L::At<K>, R::At<K>) as Apply<$name<(), ()>>>::Outcome;
+        #[diagnostic::do_not_recommend]
+        impl<Left, Right> Term for $name<Left, Right> {
+            const ROLE: Role = Role::Binary(BinaryOp::$name);
+            type Left = Left;
+            type Right = Right;
+            type Divisor<R: Tree> = operators!(@or_fine $(IfZero<R::At<Opaque>, $fault>)?);
+            type At<L: Tree, R: Tree, K: Outcome> =
+                <(L::At<K>, R::At<K>) as Apply<$name<(), ()>>>::Outcome;
         }
     )*};
     (@guard $outcome:ty) => { $outcome };
     (@guard $outcome:ty, $fault:ty) => { After<$fault, $outcome> };
-    (@pair $operands:ty) => { $operands };
-    (@pair $operands:ty, $own:ty) => { ($operands, $own) };
+    (@or_fine) => { Fine };
+    (@or_fine $fault:ty) => { $fault };
 }
 
 type Less<A, B> = <A as Natural>::Below<B, B0>;
@@ -214,11 +207,11 @@ operator_type! {
     Substitute<Outer, Inner>
 }
 
-impl<Outer: Tree, Inner: Tree> Tree for Substitute<Outer, Inner> {
-    const NODE: &'static Node = &Node::Substitute(Outer::NODE, Inner::NODE);
-    const HAS_OPERANDS: bool = true;
+#[diagnostic::do_not_recommend]
+impl<Outer, Inner> Term for Substitute<Outer, Inner> {
+    const ROLE: Role = Role::Substitute;
     type Left = Outer;
     type Right = Inner;
-    type Divisors = (Outer::Divisors, Inner::Divisors);
-    type At<K: Outcome> = After<<Inner::At<K> as Outcome>::Fault, Outer::At<Inner::At<K>>>;
+    type Divisor<R: Tree> = Fine;
+    type At<L: Tree, R: Tree, K: Outcome> = After<<R::At<K> as Outcome>::Fault, L::At<R::At<K>>>;
 }

@@ -32,11 +32,11 @@ impl Fault for Unknown {
     type Or<F: Fault> = Self;
 }
 
-/// A fault, or a tree of pairs of faults, in which all is fine.
+/// A fault, or a tree of faults, in which all is fine.
 pub trait Accepted {}
 
 impl Accepted for Fine {}
-impl<A: Accepted, B: Accepted> Accepted for (A, B) {}
+impl<A: Accepted, B: Accepted, C: Accepted> Accepted for (A, B, C) {}
 
 /// Each fault is accepted only if its parameter has a trait that nothing has, which words the error.
 macro_rules! faults {

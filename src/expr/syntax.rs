@@ -29,7 +29,8 @@ macro_rules! expr {
 }
 
 /// A shunting yard. The stack holds, top first, `(left operand, operator, precedence)`; a
-/// precedence is a count of `+` signs, which patterns can compare.
+/// precedence is a count of `+` signs, which patterns can compare. An operator takes two steps of
+/// the compiler's recursion limit.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __infix {
@@ -42,7 +43,7 @@ macro_rules! __infix {
     };
     (operand $stack:tt {$type:ty} $($rest:tt)*) => { $crate::__infix!(operator $stack [$type] $($rest)*) };
     (operand $stack:tt - $($rest:tt)*) => {
-        ::core::compile_error!("negative number in an index expression: values are unsigned")
+        $crate::__infix!(error "negative number in an index expression: values are unsigned")
     };
     (operand $stack:tt $first:ident :: $($rest:tt)*) => { $crate::__infix!(path $stack [$first] :: $($rest)*) };
     (operand $stack:tt $name:ident $($rest:tt)*) => {
@@ -52,7 +53,7 @@ macro_rules! __infix {
         $crate::__infix!(operator $stack [$crate::__infix!(number $number)] $($rest)*)
     };
     (operand $($rest:tt)*) => {
-        ::core::compile_error!("expected `k`, a number, a constant, `{Type}`, `(...)` or a function in `expr!`")
+        $crate::__infix!(error "expected `k`, a number, a constant, `{Type}`, `(...)` or a function in `expr!`")
     };
 
     (path $stack:tt [$($path:tt)*] :: $next:ident $($rest:tt)*) => {
@@ -70,7 +71,7 @@ macro_rules! __infix {
     (call $function:ident [$($left:tt)*] $next:tt $($rest:tt)*) => {
         $crate::__infix!(call $function [$($left)* $next] $($rest)*)
     };
-    (call $($rest:tt)*) => { ::core::compile_error!("a function in `expr!` takes two arguments") };
+    (call $($rest:tt)*) => { $crate::__infix!(error "a function in `expr!` takes two arguments") };
 
     (function min [$a:ty] [$b:ty]) => { $crate::Min<$a, $b> };
     (function max [$a:ty] [$b:ty]) => { $crate::Max<$a, $b> };
@@ -78,7 +79,7 @@ macro_rules! __infix {
     (function round_up [$a:ty] [$b:ty]) => { $crate::RoundUp<$a, $b> };
     (function substitute [$a:ty] [$b:ty]) => { $crate::Substitute<$a, $b> };
     (function $($rest:tt)*) => {
-        ::core::compile_error!("the functions of `expr!` are min, max, div_ceil, round_up and substitute")
+        $crate::__infix!(error "the functions of `expr!` are min, max, div_ceil, round_up and substitute")
     };
 
     (operator [] [$value:ty]) => { $value };
@@ -148,8 +149,11 @@ macro_rules! __infix {
         $crate::__infix!(operand [($left, Or, [+]) $($stack)*] $($rest)*)
     };
     (operator $($rest:tt)*) => {
-        ::core::compile_error!("expected one of `* / % + - << >> & ^ |` in `expr!`")
+        $crate::__infix!(error "expected one of `* / % + - << >> & ^ |` in `expr!`")
     };
+
+    // In a constant, so that no second error follows about the type.
+    (error $text:literal) => { $crate::Const<{ ::core::compile_error!($text) }> };
 
     (number $value:expr) => {
         $crate::__infix!(nibbles $value, 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0)

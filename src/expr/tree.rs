@@ -1,18 +1,39 @@
-//! The `Expr` trait, and the sealed trait behind it.
+//! The `Expr` trait, and the sealed traits behind it.
 
 use core::fmt::Display;
 
 use super::constant::require;
 use super::cuda::{ExprFunction, Name};
-use super::node::Node;
-use super::outcome::{Accepted, Outcome};
+use super::node::{BinaryOp, Node};
+use super::outcome::{Accepted, Fine, Opaque, Outcome};
 
-/// Anything built of operators and operands, whether or not it divides by zero.
+/// What a [`Term`] does with its operands.
+pub enum Role {
+    /// It has none, and stands for this tree.
+    Leaf(&'static Node),
+    Binary(BinaryOp),
+    Substitute,
+}
+
+/// One level of an expression: a leaf, or an operator whatever its operands are.
+///
+/// An operand that is no expression fails this trait, which names it in the error. The impls are
+/// `do_not_recommend`, so that the error does not list them; they have no bounds for that to hide.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an index expression",
     label = "expected `Ik`, a typenum number such as `U5`, `Const<N>`, or an operator such as `Add<Ik, U5>`"
 )]
-pub trait Tree: 'static {
+pub trait Term {
+    const ROLE: Role;
+    type Left;
+    type Right;
+    /// The fault, if `R` is a divisor and is a constant zero.
+    type Divisor<R: Tree>;
+    type At<L: Tree, R: Tree, K: Outcome>: Outcome;
+}
+
+/// Anything built of operators and operands, whether or not it divides by zero.
+pub trait Tree {
     #[doc(hidden)]
     const NODE: &'static Node;
     /// Whether `NODE` is an operator on `Left` and `Right`.
@@ -22,13 +43,39 @@ pub trait Tree: 'static {
     type Left: Tree;
     #[doc(hidden)]
     type Right: Tree;
-    /// The faults of the constant divisors. It is a tree of pairs, so that one bound on a generic
+    /// The faults of the constant divisors. It is a tree of tuples, so that one bound on a generic
     /// operand is enough to accept the whole.
     #[doc(hidden)]
     type Divisors;
     /// The outcome at `K`, computed in types.
     #[doc(hidden)]
     type At<K: Outcome>: Outcome;
+}
+
+/// The operand of a leaf.
+pub struct End;
+
+impl Tree for End {
+    const NODE: &'static Node = &Node::Index;
+    const HAS_OPERANDS: bool = false;
+    type Left = Self;
+    type Right = Self;
+    type Divisors = Fine;
+    type At<K: Outcome> = Opaque;
+}
+
+impl<T: Term<Left: Tree, Right: Tree>> Tree for T {
+    const NODE: &'static Node = &match T::ROLE {
+        Role::Leaf(node) => *node,
+        Role::Binary(op) => Node::Binary(op, T::Left::NODE, T::Right::NODE),
+        Role::Substitute => Node::Substitute(T::Left::NODE, T::Right::NODE),
+    };
+    const HAS_OPERANDS: bool = !matches!(T::ROLE, Role::Leaf(_));
+    type Left = T::Left;
+    type Right = T::Right;
+    type Divisors =
+        (<T::Left as Tree>::Divisors, <T::Right as Tree>::Divisors, T::Divisor<T::Right>);
+    type At<K: Outcome> = T::At<T::Left, T::Right, K>;
 }
 
 /// An index expression: a type that computes an unsigned 64-bit value from an index `k`.
@@ -89,21 +136,29 @@ impl<E: Tree<Divisors: Accepted>> Expr for E {
     const AST: &'static Node = checked(E::NODE);
 }
 
-pub(crate) const fn checked(node: &'static Node) -> &'static Node {
-    require!(node.check());
+#[track_caller]
+const fn checked(node: &'static Node) -> &'static Node {
+    require(node.check());
     node
 }
 
 /// Makes a type an `Expr`, given its generic parameters in brackets and its tree.
 macro_rules! opaque_expr {
     ([$($generics:tt)*] $type:ty = $node:expr) => {
-        impl<$($generics)*> $crate::expr::tree::Tree for $type {
-            const NODE: &'static $crate::expr::node::Node = $node;
-            const HAS_OPERANDS: bool = false;
-            type Left = $crate::Ik;
-            type Right = $crate::Ik;
-            type Divisors = $crate::expr::outcome::Fine;
-            type At<K: $crate::expr::outcome::Outcome> = $crate::expr::outcome::Opaque;
+        $crate::expr::opaque_expr!([$($generics)*] $type = $node, at K: $crate::expr::outcome::Opaque);
+    };
+    ([$($generics:tt)*] $type:ty = $node:expr, at $k:ident: $outcome:ty) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $crate::expr::tree::Term for $type {
+            const ROLE: $crate::expr::tree::Role = $crate::expr::tree::Role::Leaf($node);
+            type Left = $crate::expr::tree::End;
+            type Right = $crate::expr::tree::End;
+            type Divisor<Right: $crate::expr::tree::Tree> = $crate::expr::outcome::Fine;
+            type At<
+                Left: $crate::expr::tree::Tree,
+                Right: $crate::expr::tree::Tree,
+                $k: $crate::expr::outcome::Outcome,
+            > = $outcome;
         }
     };
 }

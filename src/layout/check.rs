@@ -212,6 +212,6 @@ pub(super) const fn check_nested(axes: &[Axis], block: usize) -> Result<(), Layo
 impl TileMap {
     /// The offset of `k`, which is below `len`.
     pub const fn value(&self, k: usize) -> usize {
-        crate::expr::constant::require!(self.expr.eval(k as u64)) as usize
+        crate::expr::constant::require(self.expr.eval(k as u64)) as usize
     }
 }

@@ -29,7 +29,7 @@ macro_rules! derived_layouts {
             };
             const STATIC: Option<Description> = match (L::STATIC, $(&$type::KNOWN),*) {
                 (Some(mut description), $(Some($argument)),*) => {
-                    require!(description.$method($($argument),*));
+                    require(description.$method($($argument),*));
                     Some(description)
                 }
                 _ => None,
@@ -112,6 +112,7 @@ macro_rules! forward_rearrangements {
             self,
             $($argument: $type),*
         ) -> $crate::Result<$output!($crate::layouts::$name<$layout, $($type),*>)> {
+            let _ = $crate::layouts::$name::<$layout, $($type),*>::STATIC;
             self.rearranged(|layout| Layout::$method(layout, $($argument),*))
         }
     )*};

@@ -140,6 +140,8 @@ macro_rules! static_dim {
         }
 
         impl<$($generics)*> Dim for $type {}
+
+        #[diagnostic::do_not_recommend]
         impl<$($generics)*> StaticDim for $type {}
     };
 }

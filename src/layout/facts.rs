@@ -136,7 +136,7 @@ impl Access {
     const fn once(self, expr: &Node, len: usize, lanes: &Node) -> usize {
         let (mut offsets, mut lane) = ([0; WARP], 0);
         while lane < WARP {
-            let k = require!(lanes.eval(lane as u64));
+            let k = require(lanes.eval(lane as u64));
             let numbers = [lane as i128, self.vector as i128, k as i128, len as i128];
             if k as u128 + self.vector as u128 > len as u128 {
                 Message::new(
@@ -145,10 +145,10 @@ impl Access {
                 )
                 .panic();
             }
-            offsets[lane] = require!(expr.eval(k));
+            offsets[lane] = require(expr.eval(k));
             let (mut next, aligned) = (0, offsets[lane] & !(self.vector as u64 - 1));
             while next < self.vector as u64 {
-                if require!(expr.eval(k + next)) != aligned + next {
+                if require(expr.eval(k + next)) != aligned + next {
                     let text = "lane {} takes {} elements from k = {}; they must lie side by side, \
                                 at an offset that is a multiple of their number";
                     Message::new(text, &numbers).panic();
@@ -187,7 +187,7 @@ impl Access {
         while done < accesses {
             let (line, step) = (done / extent, done % extent);
             let k = ((line / inner * extent + step) * inner + line % inner) * self.vector;
-            offsets[done % WARP] = require!(proof.expr.eval(k as u64));
+            offsets[done % WARP] = require(proof.expr.eval(k as u64));
             done += 1;
             if done % WARP == 0 || done == accesses {
                 let turns = self.turns(offsets.split_at((done - 1) % WARP + 1).0);

@@ -7,8 +7,8 @@ use crate::expr::constant::Message;
 use crate::expr::node::{BinaryOp, Node};
 use crate::expr::opaque_expr;
 use crate::expr::outcome::{Fine, Opaque, Outcome};
-use crate::expr::tree::Tree;
-use crate::{Ik, Tile, expr};
+use crate::expr::tree::{Role, Term, Tree};
+use crate::{And, Ik, Shl, Shr, Tile, expr};
 
 /// A matrix whose rows start `Pitch` elements apart.
 ///
@@ -111,7 +111,7 @@ impl<Rows: StaticDim, Columns: StaticDim> MortonOrder<Rows, Columns> {
     );
 }
 
-opaque_expr!([Rows: StaticDim + 'static, Columns: StaticDim + 'static] MortonOrder<Rows, Columns> = Self::OFFSET);
+opaque_expr!([Rows: StaticDim, Columns: StaticDim] MortonOrder<Rows, Columns> = Self::OFFSET);
 
 /// CuTe's swizzle, as an index expression: it xors the `B` bits of `k` that start at bit `M + S` into
 /// the `B` bits that start at bit `M`. A negative `S` xors those at `M` into those at `M - S`.
@@ -153,12 +153,11 @@ opaque_expr! {
 }
 
 // Spelled in types, so that `eval` compiles to the plain arithmetic.
-impl<const B: usize, const M: usize, const S: isize> Tree for Swizzle<B, M, S> {
-    const NODE: &'static Node = &Node::Binary(BinaryOp::Xor, &Node::Index, Self::Right::NODE);
-    const HAS_OPERANDS: bool = true;
+#[diagnostic::do_not_recommend]
+impl<const B: usize, const M: usize, const S: isize> Term for Swizzle<B, M, S> {
+    const ROLE: Role = Role::Binary(BinaryOp::Xor);
     type Left = Ik;
-    #[rustfmt::skip]
-    type Right = expr!((k >> {Number<Self, 0>} & {Number<Self, 1>}) << {Number<Self, 2>});
-    type Divisors = Fine;
-    type At<K: Outcome> = Opaque;
+    type Right = Shl<And<Shr<Ik, Number<Self, 0>>, Number<Self, 1>>, Number<Self, 2>>;
+    type Divisor<R: Tree> = Fine;
+    type At<L: Tree, R: Tree, K: Outcome> = Opaque;
 }

@@ -70,7 +70,7 @@ macro_rules! dense_layout {
             const STATIC: Option<Description> = match &S::KNOWN {
                 Some(shape) => {
                     let mut description = Description::SCALAR;
-                    require!(description.set_dense(shape, $row_major));
+                    require(description.set_dense(shape, $row_major));
                     Some(description)
                 }
                 None => None,
@@ -149,7 +149,7 @@ impl<S: Shape, T: Shape> Layout for Strided<S, T> {
         }
         (.., Some(shape), Some(strides)) => {
             let mut description = Description::SCALAR;
-            require!(description.set_strided(shape, strides));
+            require(description.set_strided(shape, strides));
             Some(description)
         }
         _ => None,

@@ -31,11 +31,9 @@ pub struct Tile<S, E>(PhantomData<fn() -> (S, E)>);
 
 impl<S, E> Tile<S, E> {
     /// The tile.
-    pub const fn new() -> Self
-    where
-        S: StaticShape,
-        E: Expr,
-    {
+    // On one line, since an error quotes it.
+    #[rustfmt::skip]
+    pub const fn new() -> Self where S: StaticShape, E: Expr {
         let _ = Self::PROOF;
         Self(PhantomData)
     }
@@ -48,11 +46,11 @@ impl<S, E> Tile<S, E> {
 
 impl<S: StaticShape, E: Tree> Tile<S, E> {
     /// The shape, with the strides of `k`.
-    pub(super) const DENSE: Description = require!(Description::row_major(&S::KNOWN.unwrap()));
+    pub(super) const DENSE: Description = require(Description::row_major(&S::KNOWN.unwrap()));
 
     /// `None` if the proof must wait for run time.
     pub(super) const PROOF: &'static Option<Proof> =
-        &require!(proof::at_build_time(E::NODE, Self::DENSE.len()));
+        &require(proof::at_build_time(E::NODE, Self::DENSE.len()));
 }
 
 impl Description {

@@ -62,7 +62,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
     #[inline]
     fn description(&self) -> Description {
         let mut description = Description::SCALAR;
-        require!(self.describe(&mut description));
+        require(self.describe(&mut description));
         description
     }
 
@@ -87,6 +87,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
     /// Unless `order` lists each axis once.
     #[inline]
     fn permute<P: Dims>(self, order: P) -> Result<Permuted<Self, P>> {
+        let _ = Permuted::<Self, P>::STATIC;
         checked(Permuted { layout: self, order })
     }
 
@@ -111,6 +112,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
         len: N,
         step: T,
     ) -> Result<Sliced<Self, A, S, N, T>> {
+        let _ = Sliced::<Self, A, S, N, T>::STATIC;
         checked(Sliced { layout: self, axis, start, len, step })
     }
 
@@ -126,6 +128,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
     /// If there is no such axis.
     #[inline]
     fn flip<A: Dim>(self, axis: A) -> Result<Flipped<Self, A>> {
+        let _ = Flipped::<Self, A>::STATIC;
         checked(Flipped { layout: self, axis })
     }
 
@@ -142,6 +145,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
     /// If `shape` has fewer axes, changes an extent other than 1, or is too large.
     #[inline]
     fn broadcast<S: Dims>(self, shape: S) -> Result<Broadcast<Self, S>> {
+        let _ = Broadcast::<Self, S>::STATIC;
         checked(Broadcast { layout: self, shape })
     }
 
@@ -159,6 +163,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
     /// If there is no such axis, the parts do not multiply to its extent, or the rank passes 16.
     #[inline]
     fn split<A: Dim, S: Dims>(self, axis: A, parts: S) -> Result<Split<Self, A, S>> {
+        let _ = Split::<Self, A, S>::STATIC;
         checked(Split { layout: self, axis, parts })
     }
 
@@ -177,6 +182,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
     /// some outside.
     #[inline]
     fn merge<A: Dim, B: Dim>(self, first: A, last: B) -> Result<Merged<Self, A, B>> {
+        let _ = Merged::<Self, A, B>::STATIC;
         checked(Merged { layout: self, first, last })
     }
 
@@ -201,6 +207,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
         size: N,
         step: T,
     ) -> Result<Windows<Self, A, N, T>> {
+        let _ = Windows::<Self, A, N, T>::STATIC;
         checked(Windows { layout: self, axis, size, step })
     }
 
@@ -226,6 +233,7 @@ pub trait Layout: Copy + Debug + Send + Sync + Sealed {
     }
 }
 
+/// Its callers name `STATIC` themselves, so that a build error points at the line that called them.
 #[inline]
 fn checked<L: Layout>(layout: L) -> Result<L> {
     layout.describe(&mut { Description::SCALAR })?;

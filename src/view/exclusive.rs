@@ -34,7 +34,7 @@ pub struct ViewMut<'a, D: Backend, T, L> {
 impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     const DISTINCT_IF_STATIC: () = {
         if let Some(description) = &L::STATIC {
-            require!(description.check_distinct());
+            require(description.check_distinct());
         }
     };
 

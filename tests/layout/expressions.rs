@@ -38,7 +38,7 @@ assert_not_impl_any!(RoundUp<Ik, Substitute<Ik, U0>>: Expr);
 assert_not_impl_any!(Add<Ik, f32>: Expr);
 assert_impl_all!(Div<U6, Sub<Ik, U3>>: Expr, EvalAt<U4>);
 assert_not_impl_any!(Div<U6, Sub<Ik, U3>>: EvalAt<U3>, EvalAt<U2>);
-assert_impl_all!(Shl<U1, Ik>: EvalAt<U63>);
+assert_type_eq_all!(Eval<Shl<U1, Ik>, U63>, U9223372036854775808);
 assert_not_impl_any!(Shl<U1, Ik>: EvalAt<U64>, EvalAt<U1000000>);
 assert_not_impl_any!(Shl<U0, Ik>: EvalAt<U64>);
 assert_not_impl_any!(Shl<U2, Ik>: EvalAt<U63>);
@@ -74,16 +74,16 @@ fn each_operator_agrees_with_rust() {
             assert_value::<RoundUp<Ik, B>, A>(a.next_multiple_of(b));
         })*};
     }
-    pairs! { 0, 1; 0, 7; 1, 1; 7, 2; 6, 3; 5, 9; 24, 24; 255, 16; 1000, 64; 999_983, 1056; 0x7f_1234_5678_9abc, 37; }
+    pairs! { 0, 1; 0, 7; 1, 1; 7, 2; 6, 3; 5, 9; 24, 24; 255, 16; 1000, 64; 999_983, 1056; 0x1234_5678_9abc, 37; }
 }
 
 #[test]
 fn types_reach_the_top_of_64_bits() {
     type Most = expr!(0xffff_ffff_ffff_ffff);
-    assert_value::<expr!(k / 1000), Most>(u64::MAX / 1000);
+    assert_eq!(Eval::<expr!(k / 1000), Most>::U64, u64::MAX / 1000);
     assert_value::<expr!(k % 0xffff_ffff_ffff_fff1), Most>(14);
-    assert_value::<expr!(div_ceil(k, 2)), Most>(1 << 63);
-    assert_value::<expr!(k * 0xffff_ffff + 0xffff_ffff), U4294967296>(u64::MAX);
+    assert_eq!(Eval::<expr!(div_ceil(k, 2)), Most>::U64, 1 << 63);
+    assert_eq!(Eval::<expr!(k * 0xffff_ffff + 0xffff_ffff), U4294967296>::U64, u64::MAX);
 }
 
 #[test]

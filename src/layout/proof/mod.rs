@@ -112,7 +112,7 @@ pub const fn is_linear_in_bits(expr: &'static Node, len: usize) -> bool {
 
 /// The most elements that are tried one by one at build time.
 const fn build_time_limit(expr: &Node) -> usize {
-    let limit = BUILD_TIME_TERMS / require!(expr.size());
+    let limit = BUILD_TIME_TERMS / require(expr.size());
     if limit < enumerate::MAX_SMALL { limit } else { enumerate::MAX_SMALL }
 }
 
