@@ -4,7 +4,7 @@ use std::ptr::copy_nonoverlapping;
 
 use super::buffer::Address;
 use super::program::Program;
-use super::space::{Loop, Place, Space, volume};
+use super::space::{Loop, Loops, Place, Space, volume};
 use super::tuning::LONG_RUN;
 use crate::element::kind::Kind;
 use crate::layout::description::TileMap;
@@ -75,15 +75,17 @@ pub struct Access<'a> {
 }
 
 /// The number of adjacent elements that `loops` start with, and the loops after them.
-pub fn leading_run(loops: &[Loop], channel: usize) -> (usize, &[Loop]) {
-    let mut run = 1;
-    for (index, each) in loops.iter().enumerate() {
-        if each.strides[channel] != run as i64 || each.strides[channel + 1] != 0 {
-            return (run, &loops[index..]);
-        }
+pub fn leading_run(
+    loops: impl Iterator<Item = Loop>,
+    channel: usize,
+) -> (usize, impl Iterator<Item = Loop>) {
+    let (mut run, mut loops) = (1, loops.peekable());
+    while let Some(each) =
+        loops.next_if(|each| each.strides[channel..=channel + 1] == [run as i64, 0])
+    {
         run *= each.extent;
     }
-    (run, &[])
+    (run, loops)
 }
 
 /// A value for each iteration of `loops`, each of which moves the value of the one before.
@@ -99,10 +101,13 @@ fn tabulate<T: Copy + Default>(loops: &[Loop], moved: impl Fn(T, &Loop) -> T) ->
 }
 
 impl<'a> Access<'a> {
-    /// `block` has the loops inside a block, the fastest first.
-    pub fn new(side: &'a Side, block: &[Loop]) -> Self {
+    /// `order` lists the loops of a block of `space`, the fastest first.
+    pub fn new(side: &'a Side, space: &Space, order: &[usize]) -> Self {
         let (offset, k) = (side.channel, side.channel + 1);
-        let (run, rest) = leading_run(block, offset);
+        let (run, after_run) = leading_run(space.within_block(order), offset);
+        let mut rest = Loops::new();
+        rest.extend(after_run);
+        let rest = &rest[..];
         let bytes = |each: &Loop| each.strides[offset] as isize * side.size as isize;
         let starts = match rest {
             _ if rest.iter().any(|each| each.strides[k] != 0) => {
@@ -224,12 +229,35 @@ impl<'a> Access<'a> {
         }
     }
 
+    /// The bytes in each run.
+    pub fn run_bytes(&self) -> usize {
+        self.run * self.side.size
+    }
+
+    /// As [`Access::scatter`], with stores that bypass the caches.
+    ///
+    /// # Safety
+    /// As [`Access::scatter`] and [`Program::apply_uncached`].
+    pub unsafe fn scatter_uncached(
+        &self,
+        at: &Place,
+        len: usize,
+        program: &Program,
+        from: *const u8,
+    ) {
+        let pitch = self.run * program.operand_size();
+        self.each_run(at, len / self.run, |index, run| {
+            // SAFETY: the runs make up the `len` elements.
+            unsafe { program.apply_uncached(from.add(index * pitch), run, self.run) };
+        });
+    }
+
     /// Copies the block to `packed` if `READ`, else from it. Short runs take fixed-size moves, not a call each.
     ///
     /// # Safety
     /// As [`Access::gather`] or [`Access::scatter`].
     unsafe fn copy<const READ: bool>(&self, at: &Place, len: usize, packed: *mut u8) {
-        let (runs, bytes) = (len / self.run, self.run * self.side.size);
+        let (runs, bytes) = (len / self.run, self.run_bytes());
         macro_rules! moves {
             ($($offset:expr => $count:expr),*) => {
                 self.each_run(at, runs, |index, run| {

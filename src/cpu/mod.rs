@@ -109,16 +109,18 @@ impl Backend for Cpu {
     type Handle = Address;
 
     unsafe fn run(&self, job: &Job<'_>, source: Address, destination: Address) -> Result<()> {
-        let (nest, pipeline) = (Nest::new(job), job.pipeline);
-        let space = Space::new(&nest);
+        let pipeline = job.pipeline;
+        let nest = Nest::new(job);
+        let space = &mut Space::default();
+        space.load(&nest);
         let sides = [
-            &Side::new(source, pipeline.source, SOURCE, nest.source_tile, &space),
+            &Side::new(source, pipeline.source, SOURCE, nest.source_tile, space),
             &Side::new(
                 destination,
                 pipeline.destination,
                 DESTINATION,
                 nest.destination_tile,
-                &space,
+                space,
             ),
         ];
         // SAFETY: the nest names the places that the job's descriptions do, for which the caller vouches.

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::buffer::Scratch;
 use super::isa::{Compiled, Isa};
 use super::kernel::order::Keying;
-use super::kernel::{Batch, Constants, convert, map};
+use super::kernel::{Batch, Constants, convert, map, uncached};
 use super::tuning::STAGE_LEN;
 use crate::element::kind::Kind;
 use crate::op::pipeline::{MAX_STEPS, Step};
@@ -103,26 +103,56 @@ impl Program {
             match self.stages[..] {
                 [] => std::ptr::copy_nonoverlapping(from, to, len * self.operand_size),
                 [(kernel, constants)] => kernel(&Batch { from, to, len, constants }),
-                _ => self.apply_in_pieces(from, to, len),
+                _ => self.apply_in_pieces(from, to, len, false),
+            }
+        }
+    }
+
+    /// As [`Program::apply`], with stores that bypass the caches.
+    ///
+    /// # Safety
+    /// As [`Program::apply`] and [`uncached::copy`].
+    #[inline]
+    pub unsafe fn apply_uncached(&self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.is_copy() {
+                uncached::copy(from, to, len * self.operand_size);
+            } else {
+                self.apply_in_pieces(from, to, len, true);
             }
         }
     }
 
     /// # Safety
-    /// As [`Program::apply`].
-    unsafe fn apply_in_pieces(&self, operands: *const u8, results: *mut u8, total: usize) {
+    /// As [`Program::apply`], or if `is_uncached` as [`Program::apply_uncached`].
+    unsafe fn apply_in_pieces(
+        &self,
+        operands: *const u8,
+        results: *mut u8,
+        total: usize,
+        is_uncached: bool,
+    ) {
         let (mut even, mut odd) = (StageScratch::NEW, StageScratch::NEW);
-        let between = [even.start(), odd.start()];
-        for done in (0..total).step_by(STAGE_LEN) {
-            let len = STAGE_LEN.min(total - done);
+        let (between, size) = ([even.start(), odd.start()], self.result_size());
+        let mut done = 0;
+        while done < total {
             let mut from = operands.wrapping_add(done * self.operand_size);
-            let last = results.wrapping_add(done * self.result_size());
+            let last = results.wrapping_add(done * size);
+            // Pieces end where a cache line of the results does.
+            let len = (STAGE_LEN - last.addr() % uncached::LINE / size).min(total - done);
             for (index, &(kernel, constants)) in self.stages.iter().enumerate() {
-                let to = if index + 1 == self.stages.len() { last } else { between[index % 2] };
+                let is_last = index + 1 == self.stages.len() && !is_uncached;
+                let to = if is_last { last } else { between[index % 2] };
                 // SAFETY: each stage reads what the one before wrote, and writes elsewhere, to room for `len` values.
                 unsafe { kernel(&Batch { from, to, len, constants }) };
                 from = to;
             }
+            if is_uncached {
+                // SAFETY: the scratch holds this piece's results, and the caller will fence.
+                unsafe { uncached::copy(from, last, len * size) };
+            }
+            done += len;
         }
     }
 }

@@ -18,13 +18,14 @@ pub struct Loop {
     pub chunk: usize,
 }
 
+/// Large enough that moving one shows in a small call, so they are filled in place and lent.
 pub type Loops = ArrayVec<Loop, MAX_LOOPS>;
 
 /// Positions in a [`Space`]'s loops.
 pub type Order = ArrayVec<usize, MAX_LOOPS>;
 
 /// Loops, fastest in the source first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Space {
     pub loops: Loops,
     pub start: Place,
@@ -43,14 +44,15 @@ pub fn volume(loops: &[Loop]) -> usize {
 }
 
 impl Space {
-    pub fn new(nest: &Nest) -> Self {
-        let loops = nest.loops.iter().map(|each| Loop {
+    /// Fills an empty space.
+    pub fn load(&mut self, nest: &Nest) {
+        self.start = nest.start;
+        self.loops.extend(nest.loops.iter().map(|each| Loop {
             extent: each.extent.get as usize,
             strides: each.strides.map(|stride| stride.get),
             reduced: each.reduced,
             chunk: 1,
-        });
-        Space { loops: loops.collect(), start: nest.start }
+        }));
     }
 
     /// Shortens a kept loop to a whole number of chunks, and returns the part cut off, not yet blocked.
@@ -68,12 +70,14 @@ impl Space {
     }
 
     /// The loops inside a block, in the order given.
-    pub fn within_block<'a>(&self, order: impl IntoIterator<Item = &'a usize>) -> Loops {
-        let loops = order.into_iter().map(|&index| self.loops[index]);
-        loops
-            .filter(|each| each.chunk > 1)
-            .map(|each| Loop { extent: each.chunk, ..each })
-            .collect()
+    pub fn within_block(&self, order: &[usize]) -> impl Iterator<Item = Loop> + Clone {
+        let loops = order.iter().map(|&index| self.loops[index]);
+        loops.filter(|each| each.chunk > 1).map(|each| Loop { extent: each.chunk, ..each })
+    }
+
+    /// The iterations that a block has of these loops.
+    pub fn block_len(&self, loops: &[usize]) -> usize {
+        loops.iter().map(|&index| self.loops[index].chunk).product()
     }
 
     /// The loops from block to block.

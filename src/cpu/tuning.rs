@@ -26,3 +26,9 @@ pub const PARALLEL_BYTES: usize = 2 << 20;
 
 /// The work that one thread takes at a time.
 pub const TASK_BYTES: usize = 256 << 10;
+
+/// A transform that writes this much would only flush the caches, so its stores bypass them.
+pub const UNCACHED_BYTES: usize = 32 << 20;
+
+/// A shorter run has too few whole cache lines to gain from that.
+pub const UNCACHED_RUN_BYTES: usize = 256;

@@ -2,7 +2,9 @@
 
 use rayon::ThreadPoolBuilder;
 use tilex::op::{self, ReductionOp, Transform};
-use tilex::{ColMajor, Complex, Cpu, Device, Element, RowMajor, View, ViewMut, bf16, f16};
+use tilex::{
+    ColMajor, Complex, ConvertTo, Cpu, Device, Element, Layout, RowMajor, View, ViewMut, bf16, f16,
+};
 
 use crate::common::{Random, row_major};
 
@@ -55,18 +57,29 @@ fn float_sums() {
     }
 }
 
+/// The destination is large enough for stores that bypass the caches.
 #[test]
-fn threads_share_a_large_transpose() -> tilex::Result<()> {
-    let (rows, columns) = (1531, 1409);
-    let input: Vec<u32> = (0..(rows * columns) as u32).collect();
-    // Shifted, so that the destination's rows start anywhere in a cache line.
-    let mut output = vec![u32::MAX; input.len() + 2];
-    let source = View::new(&input, RowMajor::new((rows, columns)))?;
-    let destination = ViewMut::with_offset(&mut output, 1, ColMajor::new((rows, columns)))?;
-    on_threads(4, || Cpu::new().transform(op::Identity, source, destination))?;
-    assert!((0..input.len()).all(|at| output[1 + at % columns * rows + at / columns] == input[at]));
-    assert_eq!([output[0], output[input.len() + 1]], [u32::MAX; 2]);
-    Ok(())
+fn threads_share_large_transforms() -> tilex::Result<()> {
+    fn check<T: ConvertTo<f64>>(
+        input: &[T],
+        layout: impl Layout,
+        place: impl Fn(usize) -> usize,
+    ) -> tilex::Result<()> {
+        // Shifted, so that the destination's rows start anywhere in a cache line.
+        let mut output = vec![-1.0; input.len() + 2];
+        let source = View::new(input, RowMajor::new(SHAPE))?;
+        let destination = ViewMut::with_offset(&mut output, 1, layout)?;
+        on_threads(4, || Cpu::new().transform(op::Identity, source, destination))?;
+        assert!((0..input.len()).all(|at| output[1 + place(at)] == at as f64));
+        assert_eq!([output[0], output[input.len() + 1]], [-1.0; 2]);
+        Ok(())
+    }
+    const SHAPE: (usize, usize) = (2179, 2063);
+
+    let narrow: Vec<u32> = (0..(SHAPE.0 * SHAPE.1) as u32).collect();
+    let wide: Vec<f64> = narrow.iter().copied().map(f64::from).collect();
+    check(&narrow, RowMajor::new(SHAPE), |at| at)?;
+    check(&wide, ColMajor::new(SHAPE), |at| at % SHAPE.1 * SHAPE.0 + at / SHAPE.1)
 }
 
 /// Asserts that each instruction set gives what `rule` does. `Debug` tells zeros apart, but not NaNs.

@@ -8,7 +8,7 @@ use super::{Batch, stage};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
 use crate::cpu::tuning::REDUCTION_BLOCK_BYTES;
 
-/// The items that are searched, or the columns that are tracked, together.
+/// The columns that are tracked together.
 const STRETCH: usize = 64;
 
 const _: () = assert!(REDUCTION_BLOCK_BYTES <= 1 << u16::BITS, "a row's number must fit in u16");
@@ -26,6 +26,11 @@ impl Candidate {
         let position = block.first_position + index as i64 * block.position_step;
         Candidate { rank: rank.into(), position }
     }
+
+    #[inline(always)]
+    fn beats(self, other: Self) -> bool {
+        (self.rank > other.rank) | (self.rank == other.rank) & (self.position < other.position)
+    }
 }
 
 impl Monoid for Candidate {
@@ -33,8 +38,7 @@ impl Monoid for Candidate {
 
     #[inline(always)]
     fn join(self, other: Self) -> Self {
-        let is_earlier_tie = (other.rank == self.rank) & (other.position < self.position);
-        if (other.rank > self.rank) | is_earlier_tie { other } else { self }
+        if other.beats(self) { other } else { self }
     }
 }
 
@@ -52,8 +56,10 @@ impl<K: Key> Kernel for Rows<K> {
         {
             // SAFETY: `index` is below `rows`.
             let row = unsafe { block.row::<K>(index) };
-            let best = row.iter().fold(K::MIN, |best, &bits| best.max(keying.rank(bits)));
-            if best.into() < total.rank {
+            let key = row.iter().fold(K::MIN, |best, &bits| best.max(keying.encode(bits)));
+            let best = keying.rank(keying.decode(key));
+            let earliest = if block.position_step < 0 { block.len - 1 } else { 0 };
+            if !Candidate::new(block, best, earliest).beats(*total) {
                 continue;
             }
             // A second pass, with no early exit so that it vectorises, finds the tie with the lowest position.

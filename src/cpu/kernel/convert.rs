@@ -53,6 +53,9 @@ pub fn kernel(isa: Isa, from: Kind, to: Kind) -> Option<Compiled<Batch>> {
         (Kind::F32, Kind::F16) if isa.has_f16c() => return Some(f16c::narrow),
         _ => {}
     }
+    if to.is_integer() {
+        return Some(saturating(isa, from, to));
+    }
     Some(table! {
         i8 => f32, f64;
         u8 => f32, f64;
@@ -64,11 +67,43 @@ pub fn kernel(isa: Isa, from: Kind, to: Kind) -> Option<Compiled<Batch>> {
         u64 => f16, bf16, f32, f64;
         f16 => f32;
         bf16 => f32;
-        f32 => i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f64, C32;
-        f64 => i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, C64;
+        f32 => f16, bf16, f64, C32;
+        f64 => f16, bf16, f32, C64;
         C32 => C64;
         C64 => C32;
     })
+}
+
+/// Rust's `as` from a float to an integer, in a form that vectorises, which `as` itself does not on x86.
+fn saturating(isa: Isa, from: Kind, to: Kind) -> Compiled<Batch> {
+    macro_rules! saturate {
+        ($float:ty, $integer:ty, $via:ty) => {
+            stage!(isa, |x: $float| {
+                const LOW: $float = <$integer>::MIN as $float;
+                const HIGH: $float = ((<$integer>::MAX as i128 + 1) as $float).next_down();
+
+                let number = if x.is_nan() { 0.0 } else { x };
+                let raised = if number > LOW { number } else { LOW };
+                let limited = if raised < HIGH { raised } else { HIGH };
+                // SAFETY: it is finite, and its whole part is within the integer type.
+                let whole = unsafe { limited.to_int_unchecked::<$via>() } as $integer;
+                let falls_short = const { (HIGH as $integer) < <$integer>::MAX };
+                if falls_short && x > HIGH { <$integer>::MAX } else { whole }
+            })
+        };
+    }
+    macro_rules! table {
+        ($($integer:ty: $via:ty),*) => {
+            match (from, to) {
+                $(
+                    (Kind::F32, <$integer>::KIND) => saturate!(f32, $integer, $via),
+                    (Kind::F64, <$integer>::KIND) => saturate!(f64, $integer, $via),
+                )*
+                _ => unreachable!("no route has a leg from {from:?} to {to:?}"),
+            }
+        };
+    }
+    table!(i8: i32, u8: i32, i16: i32, u16: i32, i32: i32, u32: u32, i64: i64, u64: u64)
 }
 
 /// The sign matters only to a source that is widened.

@@ -1,11 +1,11 @@
 //! Folds a block into totals, along its rows or down its columns.
 
+use std::iter::zip;
 use std::marker::PhantomData;
 use std::slice;
 
 use super::order::Keying;
 use crate::cpu::isa::{Compiled, Isa, Kernel};
-use crate::element::{C32, C64};
 
 /// The rows that are combined with each other before they meet the totals of their columns.
 pub const ROW_GROUP: usize = 4;
@@ -106,85 +106,6 @@ pub trait Fold {
     fn widen(lane: Self::Lane) -> Self::Total;
 }
 
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Added<T>(T);
-
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Multiplied<T>(T);
-
-macro_rules! monoids {
-    ($($name:ident<$type:ty>: $empty:expr, $exact:literal, $join:path;)*) => {$(
-        impl Monoid for $name<$type> {
-            const EMPTY: Self = $name($empty);
-            const IS_EXACT: bool = $exact;
-
-            #[inline(always)]
-            fn join(self, other: Self) -> Self {
-                $name($join(self.0, other.0))
-            }
-        }
-    )*};
-}
-monoids! {
-    Added<i32>: 0, true, i32::wrapping_add;
-    Added<i64>: 0, true, i64::wrapping_add;
-    Added<i128>: 0, true, i128::wrapping_add;
-    Added<f32>: 0.0, false, std::ops::Add::add;
-    Added<f64>: 0.0, false, std::ops::Add::add;
-    Added<C32>: C32::new(0.0, 0.0), false, std::ops::Add::add;
-    Added<C64>: C64::new(0.0, 0.0), false, std::ops::Add::add;
-    Multiplied<i64>: 1, true, i64::wrapping_mul;
-    Multiplied<f32>: 1.0, false, std::ops::Mul::mul;
-    Multiplied<f64>: 1.0, false, std::ops::Mul::mul;
-    Multiplied<C32>: C32::new(1.0, 0.0), false, std::ops::Mul::mul;
-    Multiplied<C64>: C64::new(1.0, 0.0), false, std::ops::Mul::mul;
-}
-
-pub struct Sum<Item, Lane, Total>(PhantomData<(Item, Lane, Total)>);
-
-impl<Item: Copy + Into<Lane>, Lane: Into<Total>, Total> Fold for Sum<Item, Lane, Total>
-where
-    Added<Lane>: Monoid,
-    Added<Total>: Monoid,
-{
-    type Item = Item;
-    type Lane = Added<Lane>;
-    type Total = Added<Total>;
-
-    #[inline(always)]
-    fn lift(item: Item, _: Keying) -> Added<Lane> {
-        Added(item.into())
-    }
-
-    #[inline(always)]
-    fn widen(lane: Added<Lane>) -> Added<Total> {
-        Added(lane.0.into())
-    }
-}
-
-pub struct Product<T>(PhantomData<T>);
-
-impl<T: Copy> Fold for Product<T>
-where
-    Multiplied<T>: Monoid,
-{
-    type Item = T;
-    type Lane = Multiplied<T>;
-    type Total = Multiplied<T>;
-
-    #[inline(always)]
-    fn lift(item: T, _: Keying) -> Multiplied<T> {
-        Multiplied(item)
-    }
-
-    #[inline(always)]
-    fn widen(lane: Multiplied<T>) -> Multiplied<T> {
-        lane
-    }
-}
-
 /// # Safety
 /// `totals` has room for `len` of `M`.
 unsafe fn reset<M: Monoid>(totals: *mut u8, len: usize) {
@@ -214,38 +135,34 @@ impl<M: Monoid> Kernel for Merge<M> {
     }
 }
 
-/// Folds a row in a fixed order that suits vectors: `LANES` at a time, four such groups side by side.
-#[inline(always)]
-fn fold_in_lanes<F: Fold, const LANES: usize>(row: &[F::Item], keying: Keying) -> F::Lane {
-    #[inline(always)]
-    fn join<M: Monoid, const LANES: usize>(
-        mut lanes: [M; LANES],
-        other: impl Fn(usize) -> M,
-    ) -> [M; LANES] {
-        for (index, lane) in lanes.iter_mut().enumerate() {
-            *lane = lane.join(other(index));
-        }
-        lanes
-    }
+/// The partial results that a row of floats is folded into, side by side.
+const LANES: usize = 8;
 
-    let (vectors, tail) = row.as_chunks::<LANES>();
-    let (groups, vectors) = vectors.as_chunks::<4>();
-    let mut lanes = [F::Lane::EMPTY; LANES];
-    for [a, b, c, d] in groups {
-        let pair = |x: F::Item, y: F::Item| F::lift(x, keying).join(F::lift(y, keying));
-        lanes = join(lanes, |index| pair(a[index], b[index]).join(pair(c[index], d[index])));
+#[inline(always)]
+fn join_lanes<M: Monoid, const N: usize>(lanes: &mut [M; N], other: impl Fn(usize) -> M) {
+    for (index, lane) in lanes.iter_mut().enumerate() {
+        *lane = lane.join(other(index));
     }
-    for vector in vectors {
-        lanes = join(lanes, |index| F::lift(vector[index], keying));
+}
+
+/// Folds whole vectors in a fixed order, with two sets of lanes to hide the latency of each step.
+#[inline(always)]
+fn fold_vectors<F: Fold>(vectors: &[[F::Item; LANES]], keying: Keying) -> [F::Lane; LANES] {
+    let lift = |item| F::lift(item, keying);
+    let four = |[a, b, c, d]: [&[F::Item; LANES]; 4], index: usize| {
+        lift(a[index]).join(lift(b[index])).join(lift(c[index]).join(lift(d[index])))
+    };
+    let (mut even, mut odd) = ([F::Lane::EMPTY; LANES], [F::Lane::EMPTY; LANES]);
+    let (eights, rest) = vectors.as_chunks::<8>();
+    for [a, b, c, d, e, f, g, h] in eights {
+        join_lanes(&mut even, |index| four([a, b, c, d], index));
+        join_lanes(&mut odd, |index| four([e, f, g, h], index));
     }
-    let mut len = LANES;
-    while len > 1 {
-        len /= 2;
-        for index in 0..len {
-            lanes[index] = lanes[index].join(lanes[index + len]);
-        }
+    for vector in rest {
+        join_lanes(&mut even, |index| lift(vector[index]));
     }
-    tail.iter().fold(lanes[0], |lane, &item| lane.join(F::lift(item, keying)))
+    join_lanes(&mut even, |index| odd[index]);
+    even
 }
 
 struct Rows<F>(PhantomData<F>);
@@ -255,18 +172,39 @@ impl<F: Fold> Kernel for Rows<F> {
 
     #[inline(always)]
     unsafe fn run(block: &Block) {
+        const BATCH: usize = 16;
+
         let keying = block.keying;
+        let fold = |items: &[F::Item]| {
+            F::widen(
+                items.iter().fold(F::Lane::EMPTY, |lane, &item| lane.join(F::lift(item, keying))),
+            )
+        };
         // SAFETY: there is a total for each row.
-        for (index, total) in unsafe { block.totals::<F::Total>(block.rows) }.iter_mut().enumerate()
-        {
-            // SAFETY: `index` is below `rows`.
-            let row = unsafe { block.row::<F::Item>(index) };
-            let lane = if F::Lane::IS_EXACT {
-                row.iter().fold(F::Lane::EMPTY, |lane, &item| lane.join(F::lift(item, keying)))
-            } else {
-                fold_in_lanes::<F, 16>(row, keying)
-            };
-            *total = total.join(F::widen(lane));
+        let totals = unsafe { block.totals::<F::Total>(block.rows) };
+        // SAFETY: the loops below ask only for rows that have a total.
+        let row = |index| unsafe { block.row::<F::Item>(index) };
+        if F::Lane::IS_EXACT {
+            for (index, total) in totals.iter_mut().enumerate() {
+                *total = total.join(fold(row(index)));
+            }
+            return;
+        }
+        // Lanes are stored before they are joined to each other: else the compiler narrows the
+        // vectors of the main loop to suit that last step.
+        let mut stored = [[F::Lane::EMPTY; LANES]; BATCH];
+        for (batch, totals) in totals.chunks_mut(BATCH).enumerate() {
+            for (index, (total, lanes)) in totals.iter_mut().zip(&mut stored).enumerate() {
+                let (vectors, tail) = row(batch * BATCH + index).as_chunks::<LANES>();
+                *lanes = fold_vectors::<F>(vectors, keying);
+                if !tail.is_empty() {
+                    *total = total.join(fold(tail));
+                }
+            }
+            for (total, &[a, b, c, d, e, f, g, h]) in totals.iter_mut().zip(&stored) {
+                let (even, odd) = (a.join(e).join(c.join(g)), b.join(f).join(d.join(h)));
+                *total = total.join(F::widen(even.join(odd)));
+            }
         }
     }
 }
@@ -284,15 +222,16 @@ impl<F: Fold> Kernel for Columns<F> {
         let totals = unsafe { block.totals::<F::Total>(block.len) };
         // SAFETY: the loops below ask only for rows below `rows`.
         let row = |index| unsafe { block.row::<F::Item>(index) };
-        let grouped = block.rows - block.rows % ROW_GROUP;
-        for first in (0..grouped).step_by(ROW_GROUP) {
-            let (a, b, c, d) = (row(first), row(first + 1), row(first + 2), row(first + 3));
-            for (index, total) in totals.iter_mut().enumerate() {
-                let pair = |x: &[F::Item], y: &[F::Item]| lift(x[index]).join(lift(y[index]));
-                *total = total.join(F::widen(pair(a, b).join(pair(c, d))));
+        // The rows of a group lie a quarter of the block apart, so that memory is read as four forward streams.
+        let quarter = block.rows / ROW_GROUP;
+        for first in 0..quarter {
+            let pair = |first| zip(row(first), row(first + quarter));
+            let (upper, lower) = (pair(first), pair(first + 2 * quarter));
+            for (total, ((&a, &b), (&c, &d))) in zip(&mut *totals, zip(upper, lower)) {
+                *total = total.join(F::widen(lift(a).join(lift(b)).join(lift(c).join(lift(d)))));
             }
         }
-        for index in grouped..block.rows {
+        for index in ROW_GROUP * quarter..block.rows {
             for (total, &item) in totals.iter_mut().zip(row(index)) {
                 *total = total.join(F::widen(lift(item)));
             }

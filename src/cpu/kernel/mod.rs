@@ -1,11 +1,13 @@
 //! The inner loops, over dense data. They are plain Rust, shaped so that the compiler vectorises them.
 
 pub mod arg;
+pub mod arithmetic;
 pub mod convert;
 pub mod fold;
 pub mod map;
 pub mod order;
 pub mod transpose;
+pub mod uncached;
 
 use std::mem::MaybeUninit;
 use std::slice;

@@ -83,23 +83,29 @@ impl Keying {
     /// A key that can be decoded. The subtraction wraps the negative NaNs, which would be least,
     /// round to the top beside the positive ones.
     #[inline(always)]
-    fn encode<K: Key>(self, bits: K) -> K {
+    pub fn encode<K: Key>(self, bits: K) -> K {
         self.complement(bits ^ K::truncate(self.flip)).minus(K::truncate(self.fraction))
     }
 
     #[inline(always)]
-    fn decode<K: Key>(self, key: K) -> K {
+    pub fn decode<K: Key>(self, key: K) -> K {
         self.complement(key.minus(K::truncate(-self.fraction))) ^ K::truncate(self.flip)
     }
 
-    /// A key under which the two zeros are equal, and so are all NaNs.
+    /// A key under which the two zeros are equal, and so are all NaNs. It is written in masks,
+    /// because a choice between values keeps a search for the greatest from vectorising.
     #[inline(always)]
     pub fn rank<K: Key>(self, bits: K) -> K {
+        let is_float = K::truncate(-i64::from(self.magnitude != 0));
+        let (mask, limit) = match self.magnitude {
+            0 => (K::truncate(-1), K::MAX),
+            magnitude => (K::truncate(magnitude), K::truncate(magnitude - self.fraction + 1)),
+        };
         let flipped = bits ^ K::truncate(self.flip);
-        let negative = flipped.sign_mask() & K::truncate(-i64::from(self.magnitude != 0));
-        let infinity = K::truncate(self.magnitude - self.fraction);
-        let is_nan = bits & K::truncate(self.magnitude) > infinity;
-        if is_nan { K::MAX } else { self.complement(flipped).minus(negative) }
+        // Every NaN becomes the first one past infinity, and loses its sign.
+        let size = (flipped & mask).min(limit);
+        let negative = (flipped & size.minus(limit)).sign_mask() & is_float;
+        (size ^ negative).minus(negative)
     }
 }
 

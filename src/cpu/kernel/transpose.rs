@@ -29,7 +29,7 @@ pub fn kernel(isa: Isa, size: usize) -> Compiled<Matrix> {
 /// `N` elements of `T` fill a 16-byte vector.
 struct Transpose<T, const N: usize>(PhantomData<T>);
 
-impl<T: Copy, const N: usize> Kernel for Transpose<T, N> {
+impl<T: Copy + Default, const N: usize> Kernel for Transpose<T, N> {
     type Arguments = Matrix;
 
     #[inline(always)]
@@ -86,7 +86,7 @@ unsafe fn by_columns<T>(from: *const T, to: *mut T, rows: usize, columns: usize)
 /// # Safety
 /// As [`Matrix`] states, and both sides are `N` or longer.
 #[inline(always)]
-unsafe fn by_squares<T: Copy, const N: usize>(
+unsafe fn by_squares<T: Copy + Default, const N: usize>(
     from: *const T,
     to: *mut T,
     rows: usize,
@@ -102,10 +102,11 @@ unsafe fn by_squares<T: Copy, const N: usize>(
                 unsafe {
                     let (from, to) =
                         (from.add(row * columns + column), to.add(column * rows + row));
-                    let square = std::array::from_fn(|line| {
-                        from.add(line * columns).cast::<[T; N]>().read_unaligned()
-                    });
-                    for (line, vector) in transposed::<T, N>(square).into_iter().enumerate() {
+                    let mut square = [[T::default(); N]; N];
+                    for (line, vector) in square.iter_mut().enumerate() {
+                        *vector = from.add(line * columns).cast::<[T; N]>().read_unaligned();
+                    }
+                    for (line, &vector) in transposed(square).iter().enumerate() {
                         to.add(line * rows).cast::<[T; N]>().write_unaligned(vector);
                     }
                 }
@@ -116,15 +117,22 @@ unsafe fn by_squares<T: Copy, const N: usize>(
 
 /// Each round interleaves the first half of the lines with the second, and log2(N) rounds transpose.
 #[inline(always)]
-fn transposed<T: Copy, const N: usize>(mut lines: [[T; N]; N]) -> [[T; N]; N] {
-    for _ in 0..N.ilog2() {
-        let before = lines;
+fn transposed<T: Copy, const N: usize>(lines: [[T; N]; N]) -> [[T; N]; N] {
+    // Written out, since the lines stay in registers only if no loop is left.
+    round::<T, N, 16>(round::<T, N, 8>(round::<T, N, 4>(round::<T, N, 2>(lines))))
+}
+
+/// The round that squares of side `LEAST` and more need.
+#[inline(always)]
+fn round<T: Copy, const N: usize, const LEAST: usize>(lines: [[T; N]; N]) -> [[T; N]; N] {
+    let mut after = lines;
+    if N >= LEAST {
         for index in 0..N / 2 {
-            [lines[2 * index], lines[2 * index + 1]] =
-                interleave(before[index], before[index + N / 2]);
+            [after[2 * index], after[2 * index + 1]] =
+                interleave(lines[index], lines[index + N / 2]);
         }
     }
-    lines
+    after
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -149,5 +157,10 @@ fn interleave<T: Copy, const N: usize>(even: [T; N], odd: [T; N]) -> [[T; N]; 2]
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
 fn interleave<T: Copy, const N: usize>(even: [T; N], odd: [T; N]) -> [[T; N]; 2] {
-    [0, N / 2].map(|first| std::array::from_fn(|lane| [even, odd][lane % 2][first + lane / 2]))
+    let mut halves = [even; 2];
+    for lane in 0..N {
+        [halves[2 * lane / N][2 * lane % N], halves[(2 * lane + 1) / N][(2 * lane + 1) % N]] =
+            [even[lane], odd[lane]];
+    }
+    halves
 }

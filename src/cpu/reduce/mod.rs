@@ -15,7 +15,7 @@ use super::buffer::{Address, Scratch};
 use super::isa::{Compiled, Isa};
 use super::kernel::fold::{Block, ROW_GROUP, Totals};
 use super::kernel::transpose::{self, Matrix};
-use super::space::{Loops, Place, Space, Walk, share, volume};
+use super::space::{Loop, Loops, Place, Space, Walk, share, volume};
 use super::tuning::{
     PARALLEL_BYTES, REDUCTION_BLOCK_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES, TOTALS_BYTES,
 };
@@ -37,7 +37,7 @@ pub unsafe fn run(
     job: &Job<'_>,
     reducer: Reducer,
     [source, destination]: [&Side; 2],
-    mut space: Space,
+    space: &mut Space,
 ) {
     let count = space.loops.iter().filter(|each| each.reduced).map(|each| each.extent).product();
     space.loops.retain(|each| each.extent != 0);
@@ -95,7 +95,7 @@ struct Blocks<'a> {
     /// The length of a vector of totals.
     width: usize,
     /// The loops over the blocks of one group of results.
-    reduced_loops: Loops,
+    reduced_loops: &'a [Loop],
     ragged: Option<Ragged>,
     /// The most blocks that are folded one after another.
     leaf_blocks: usize,
@@ -104,10 +104,9 @@ struct Blocks<'a> {
 }
 
 impl Reduction<'_> {
-    fn method(&self, shape: &Shape) -> Method {
-        let (kept, reduced) = (shape.kept_len(), shape.reduced_len());
+    fn method(&self, by_rows: bool, kept: usize, reduced: usize) -> Method {
         let is_short = reduced * self.recipe.prepare.result_size() < SHORT_ROW_BYTES;
-        match shape.by_rows {
+        match by_rows {
             true if is_short && kept > reduced => Method::ShortRows,
             true => Method::Rows,
             false if self.positions => Method::Columns(1),
@@ -120,24 +119,26 @@ impl Reduction<'_> {
 
     /// # Safety
     /// As [`run`].
-    unsafe fn run(&self, mut space: Space) {
+    unsafe fn run(&self, space: &mut Space) {
         let Recipe { prepare, folder, .. } = self.recipe;
         let capacity = REDUCTION_BLOCK_BYTES / self.source.size.max(prepare.result_size());
         let max_kept = TOTALS_BYTES / folder.total_size.max(self.destination.size / 2);
-        let shape = Shape::choose(&mut space, capacity, max_kept, self.positions);
-        while let Some(rest) = space.peel() {
+        let shape = Shape::choose(space, capacity, max_kept, self.positions);
+        while let Some(rest) = &mut space.peel() {
             // SAFETY: it is a part of the space, and no other part has its results.
             unsafe { self.run(rest) };
         }
 
-        let (kept, reduced, method) = (shape.kept_len(), shape.reduced_len(), self.method(&shape));
+        let (kept, reduced) = (space.block_len(&shape.kept), space.block_len(&shape.reduced));
+        let method = self.method(shape.by_rows, kept, reduced);
         let (width, roundings) = match method {
             Method::Rows => (kept, 1),
             Method::ShortRows => (kept, reduced.div_ceil(ROW_GROUP)),
             Method::Columns(abreast) => (kept * abreast, reduced.div_ceil(abreast * ROW_GROUP)),
         };
-        let (reduced_loops, kept_loops): (Loops, Loops) =
-            space.between_blocks().partition(|each| each.reduced);
+        let (mut reduced_loops, mut kept_loops) = (Loops::new(), Loops::new());
+        reduced_loops.extend(space.between_blocks().filter(|each| each.reduced));
+        kept_loops.extend(space.between_blocks().filter(|each| !each.reduced));
         let mut cut =
             space.loops.iter().filter(|each| each.reduced && each.chunk < each.extent).enumerate();
         let ragged =
@@ -153,14 +154,17 @@ impl Reduction<'_> {
         let parallel = (groups * depth).saturating_mul(block_bytes) >= PARALLEL_BYTES;
         let blocks = Blocks {
             reduction: self,
-            source: Access::new(self.source, &shape.loops()),
-            destination: Access::new(self.destination, &shape.kept),
+            source: Access::new(self.source, space, &shape.order()),
+            destination: Access::new(self.destination, space, &shape.kept),
             method,
             kept,
             reduced,
-            position_step: shape.reduced.first().map_or(0, |each| each.strides[POSITION]),
+            position_step: shape
+                .reduced
+                .first()
+                .map_or(0, |&index| space.loops[index].strides[POSITION]),
             width,
-            reduced_loops,
+            reduced_loops: &reduced_loops,
             ragged,
             leaf_blocks: match folder.is_exact {
                 true => task_blocks,
@@ -260,7 +264,7 @@ impl Blocks<'_> {
         let scratch = [first.start(), second.start()];
         // SAFETY: `totals` has room for `width` of them.
         unsafe { (self.reduction.recipe.folder.reset)(totals, self.width) };
-        let mut walk = Walk::new(&self.reduced_loops, at, blocks.start);
+        let mut walk = Walk::new(self.reduced_loops, at, blocks.start);
         for _ in blocks {
             let short = self.ragged.filter(|cut| walk.counters[cut.index] == cut.last_block);
             let reduced = short.map_or(self.reduced, |cut| cut.len);

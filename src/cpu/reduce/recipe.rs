@@ -1,7 +1,8 @@
 //! The kernels that make up a reducer for one element type.
 
 use crate::cpu::isa::Isa;
-use crate::cpu::kernel::fold::{Folder, Product, Sum};
+use crate::cpu::kernel::arithmetic::{Product, Sum, SumOfBf16};
+use crate::cpu::kernel::fold::Folder;
 use crate::cpu::kernel::order::{self, Keying};
 use crate::cpu::kernel::{arg, convert};
 use crate::cpu::program::Program;
@@ -30,7 +31,8 @@ fn sum(isa: Isa, operand: Kind) -> (Folder, Kind) {
         Kind::I32 => Folder::of::<Sum<i32, i64, i64>>(isa),
         Kind::U32 => Folder::of::<Sum<u32, i64, i64>>(isa),
         Kind::I64 | Kind::U64 => Folder::of::<Sum<i64, i64, i64>>(isa),
-        Kind::F16 | Kind::Bf16 => return sum(isa, Kind::F32),
+        Kind::F16 => return sum(isa, Kind::F32),
+        Kind::Bf16 => Folder::of::<SumOfBf16>(isa),
         Kind::F32 => Folder::of::<Sum<f32, f32, f32>>(isa),
         Kind::F64 => Folder::of::<Sum<f64, f64, f64>>(isa),
         Kind::C32 => Folder::of::<Sum<C32, C32, C32>>(isa),

@@ -1,6 +1,6 @@
 //! Picks the loops of a reduction's block.
 
-use crate::cpu::space::{Loop, Loops, Order, Space, volume};
+use crate::cpu::space::{Loop, Order, Space};
 
 /// With fewer elements than this, a block's overhead outweighs reading it in memory order.
 const MIN_ROWS_BLOCK: usize = 128;
@@ -9,9 +9,9 @@ const MIN_ROWS: usize = 4;
 
 /// A block, as a matrix of kept by reduced elements.
 pub struct Shape {
-    pub kept: Loops,
+    pub kept: Order,
     /// Only the last can be cut short, and then it is the slowest loop of the block.
-    pub reduced: Loops,
+    pub reduced: Order,
     /// Whether each row becomes one result. Otherwise each column does.
     pub by_rows: bool,
 }
@@ -71,8 +71,7 @@ impl Shape {
             by_rows = rows * len >= MIN_ROWS_BLOCK || leading_reduced == reduced.len();
         }
         if by_rows {
-            let (kept, reduced) = (space.within_block(&down), space.within_block(&across));
-            return Shape { kept, reduced, by_rows };
+            return Shape { kept: down, reduced: across, by_rows };
         }
 
         loops.iter_mut().for_each(|each| each.chunk = 1);
@@ -82,21 +81,13 @@ impl Shape {
         let len = fill(loops, &mut across, near.iter().copied(), max_kept);
         let rows = fill(loops, &mut down, reduced, capacity / len);
         fill(loops, &mut across, far.iter().copied(), max_kept.min(capacity / rows));
-        Shape { kept: space.within_block(&across), reduced: space.within_block(&down), by_rows }
+        Shape { kept: across, reduced: down, by_rows }
     }
 
     /// The block's loops, the fastest first.
-    pub fn loops(&self) -> Loops {
+    pub fn order(&self) -> Order {
         let groups =
             if self.by_rows { [&self.reduced, &self.kept] } else { [&self.kept, &self.reduced] };
         groups.into_iter().flatten().copied().collect()
-    }
-
-    pub fn kept_len(&self) -> usize {
-        volume(&self.kept)
-    }
-
-    pub fn reduced_len(&self) -> usize {
-        volume(&self.reduced)
     }
 }
