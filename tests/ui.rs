@@ -1,6 +1,7 @@
 //! What the compiler says of programs that must not build.
 //!
 //! After a deliberate change of wording, `TRYBUILD=overwrite cargo test --test ui` stores the new.
+#![cfg(feature = "cuda")]
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -95,14 +95,21 @@ pub trait Computed<K> {
     type Value;
 }
 
-impl<E: Spelled, K: Number> Computed<K> for E
+impl<E: Spelled, K: Number, O: Outcome<Fault: Accepted>> Computed<K> for E
 where
-    <At<E, K> as Outcome>::Fault: Accepted,
+    E::InTypenum: At<K::InTypenum, Outcome = O>,
 {
-    type Value = <At<E, K> as Outcome>::Value;
+    type Value = O::Value;
 }
 
-type At<E, K> = <<E as Spelled>::InTypenum as Tree>::At<Bounded<<K as Number>::InTypenum>>;
+/// Gives the outcome a name, so that it is computed once for its fault and its value.
+pub trait At<K> {
+    type Outcome;
+}
+
+impl<E: Tree, K: Natural> At<K> for E {
+    type Outcome = E::At<Bounded<K>>;
+}
 
 /// An expression whose every number typenum can spell.
 #[diagnostic::on_unimplemented(

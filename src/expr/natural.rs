@@ -2,9 +2,11 @@
 //!
 //! typenum's own operators need a bound for each step, have no answer for `7 / 0`, and divide
 //! slowly. These are generic associated types, so they always have an answer and need no bounds.
-//! Both arms of a choice are computed, so every recursion is on `Self`, which ends at zero.
+//! Both arms of an `If` are computed, so where one is long the choice is a member of [`Bit`] instead.
 
 use typenum::{B0, B1, U0, U1, UInt, UTerm};
+
+use super::outcome::{Fault, Fine, Outcome, Overflow};
 
 /// A binary digit, or a truth value.
 pub trait Bit: 'static {
@@ -17,7 +19,20 @@ pub trait Bit: 'static {
     /// `Then` if set, otherwise `Else`.
     type If<Then: Natural, Else: Natural>: Natural;
     /// `F` if set, otherwise no fault.
-    type Raise<F: super::outcome::Fault>: super::outcome::Fault;
+    type Raise<F: Fault>: Fault;
+    /// The outcome `N` if set, otherwise an overflow.
+    type Keep<N: Natural>: Outcome;
+    /// `A + B·Self`.
+    type AddIf<A: Natural, B: Natural>: Natural;
+    /// `N + Self`.
+    type AddTo<N: Natural>: Natural;
+    /// `2·H + Self + 1`.
+    type Increment<H: Natural>: Natural;
+    /// `2·(A + B) + Self + X + Y`.
+    type Add3<A: Natural, B: Natural, X: Bit, Y: Bit>: Natural;
+    /// `2·(A + B) + Self + X`, and the same plus 1.
+    type Add2<A: Natural, B: Natural, X: Bit>: Natural;
+    type Add2AndOne<A: Natural, B: Natural, X: Bit>: Natural;
     /// `N / (2·H + Self)`.
     type Divide<N: Natural, H: Natural>: Pair;
 }
@@ -30,7 +45,14 @@ impl Bit for B0 {
     type Xor<B: Bit> = B;
     type Number = U0;
     type If<Then: Natural, Else: Natural> = Else;
-    type Raise<F: super::outcome::Fault> = super::outcome::Fine;
+    type Raise<F: Fault> = Fine;
+    type Keep<N: Natural> = (U0, Overflow);
+    type AddIf<A: Natural, B: Natural> = A;
+    type AddTo<N: Natural> = N;
+    type Increment<H: Natural> = UInt<H, B1>;
+    type Add3<A: Natural, B: Natural, X: Bit, Y: Bit> = X::Add2<A, B, Y>;
+    type Add2<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, B0>, X>;
+    type Add2AndOne<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, X>, X::Not>;
     // An even divisor sheds a bit, so a power of two is only a shift.
     type Divide<N: Natural, H: Natural> = <H::Divide<N::Half> as Pair>::PushSecond<N::Low>;
 }
@@ -43,7 +65,14 @@ impl Bit for B1 {
     type Xor<B: Bit> = B::Not;
     type Number = U1;
     type If<Then: Natural, Else: Natural> = Then;
-    type Raise<F: super::outcome::Fault> = F;
+    type Raise<F: Fault> = F;
+    type Keep<N: Natural> = (N, Fine);
+    type AddIf<A: Natural, B: Natural> = A::Add<B, B0>;
+    type AddTo<N: Natural> = N::Increment;
+    type Increment<H: Natural> = UInt<H::Increment, B0>;
+    type Add3<A: Natural, B: Natural, X: Bit, Y: Bit> = X::Add2AndOne<A, B, Y>;
+    type Add2<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, X>, X::Not>;
+    type Add2AndOne<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, B1>, X>;
     type Divide<N: Natural, H: Natural> = H::DivideOdd<N>;
 }
 
@@ -66,8 +95,14 @@ pub trait Natural: 'static {
     type Half: Natural;
     /// `2·Self + B`.
     type Push<B: Bit>: Natural;
+    /// `16·Self + N`, where `N` has the bits `A` to `D`.
+    type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit>: Natural;
     type Increment: Natural;
     type Add<R: Natural, Carry: Bit>: Natural;
+    /// `Self + 2·H + L + Carry`, where `2·H + L` is not zero.
+    type AddParts<H: Natural, L: Bit, Carry: Bit>: Natural;
+    /// `Self >> 8`, in steps that cost nothing once zero is reached.
+    type Drop8: Natural;
     /// Meaningless if `Self < R + Borrow`.
     type Sub<R: Natural, Borrow: Bit>: Natural;
     /// `Self < R + Borrow`.
@@ -94,8 +129,11 @@ impl Natural for UTerm {
     type Low = B0;
     type Half = U0;
     type Push<B: Bit> = B::Number;
+    type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit> = N;
     type Increment = U1;
-    type Add<R: Natural, Carry: Bit> = Carry::If<R::Increment, R>;
+    type Add<R: Natural, Carry: Bit> = Carry::AddTo<R>;
+    type AddParts<H: Natural, L: Bit, Carry: Bit> = Carry::AddTo<UInt<H, L>>;
+    type Drop8 = U0;
     type Sub<R: Natural, Borrow: Bit> = U0;
     type Below<R: Natural, Borrow: Bit> = Borrow::Or<<R::IsZero as Bit>::Not>;
     type Mult<R: Natural> = U0;
@@ -118,13 +156,16 @@ impl<H: Natural, L: Bit> Natural for UInt<H, L> {
     type Low = L;
     type Half = H;
     type Push<B: Bit> = UInt<Self, B>;
-    type Increment = UInt<L::If<H::Increment, H>, L::Not>;
-    type Add<R: Natural, Carry: Bit> =
-        UInt<H::Add<R::Half, Majority<L, R::Low, Carry>>, Parity<L, R::Low, Carry>>;
+    type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit> =
+        UInt<UInt<UInt<UInt<Self, A>, B>, C>, D>;
+    type Increment = L::Increment<H>;
+    type Add<R: Natural, Carry: Bit> = R::AddParts<H, L, Carry>;
+    type AddParts<A: Natural, X: Bit, Carry: Bit> = Carry::Add3<A, H, X, L>;
+    type Drop8 = Half<Half<Half<Half<Half<Half<H::Half>>>>>>;
     type Sub<R: Natural, Borrow: Bit> =
         Push<H::Sub<R::Half, Majority<L::Not, R::Low, Borrow>>, Parity<L, R::Low, Borrow>>;
     type Below<R: Natural, Borrow: Bit> = H::Below<R::Half, Majority<L::Not, R::Low, Borrow>>;
-    type Mult<R: Natural> = <L::If<R, U0> as Natural>::Add<Push<H::Mult<R>, B0>, B0>;
+    type Mult<R: Natural> = L::AddIf<Push<H::Mult<R>, B0>, R>;
     type And<R: Natural> = Push<H::And<R::Half>, L::And<R::Low>>;
     type Or<R: Natural> = UInt<H::Or<R::Half>, L::Or<R::Low>>;
     type Xor<R: Natural> = Push<H::Xor<R::Half>, L::Xor<R::Low>>;

@@ -5,7 +5,7 @@
 
 use core::marker::PhantomData;
 
-use typenum::{B0, U0, U64};
+use typenum::{B0, U0};
 
 use super::natural::{Bit, Natural};
 
@@ -14,6 +14,8 @@ pub trait Fault {
     type IsFine: Bit;
     /// The first of two faults.
     type Or<F: Fault>: Fault;
+    /// The outcome `O`, unless this is a fault.
+    type Before<O: Outcome>: Outcome;
 }
 
 /// No fault.
@@ -22,6 +24,7 @@ pub struct Fine;
 impl Fault for Fine {
     type IsFine = typenum::B1;
     type Or<F: Fault> = F;
+    type Before<O: Outcome> = O;
 }
 
 /// The value is not known as a type.
@@ -30,6 +33,7 @@ pub struct Unknown;
 impl Fault for Unknown {
     type IsFine = B0;
     type Or<F: Fault> = Self;
+    type Before<O: Outcome> = (U0, Self);
 }
 
 /// A fault, or a tree of faults, in which all is fine.
@@ -51,6 +55,7 @@ macro_rules! faults {
         impl Fault for $fault {
             type IsFine = B0;
             type Or<F: Fault> = Self;
+            type Before<O: Outcome> = (U0, Self);
         }
     )*};
 }
@@ -83,13 +88,23 @@ pub type Opaque = (U0, Unknown);
 /// `F` if `Condition` is set.
 pub type Raise<Condition, F> = <Condition as Bit>::Raise<F>;
 
-type Fits<N> = <<U64 as Natural>::ShiftRight<N> as Natural>::IsZero;
+type Drop16<N> = <<N as Natural>::Drop8 as Natural>::Drop8;
+type Fits<N> = <Drop16<Drop16<Drop16<Drop16<N>>>> as Natural>::IsZero;
+
+/// Names `N` once: an alias would compute it at each mention.
+pub trait Bound {
+    type Outcome: Outcome;
+}
+
+impl<N: Natural> Bound for N {
+    type Outcome = <Fits<N> as Bit>::Keep<N>;
+}
 
 /// `N`, or an overflow if it has more than 64 bits.
-pub type Bounded<N> = (<Fits<N> as Bit>::If<N, U0>, Raise<<Fits<N> as Bit>::Not, Overflow>);
+pub type Bounded<N> = <N as Bound>::Outcome;
 
 /// The outcome `O`, unless the fault `F` came first.
-pub type After<F, O> = (<O as Outcome>::Value, <F as Fault>::Or<<O as Outcome>::Fault>);
+pub type After<F, O> = <F as Fault>::Before<O>;
 
 /// `F` if the outcome is known to be zero.
 pub type IfZero<O, F> = Raise<

@@ -47,10 +47,10 @@ macro_rules! __infix {
     };
     (operand $stack:tt $first:ident :: $($rest:tt)*) => { $crate::__infix!(path $stack [$first] :: $($rest)*) };
     (operand $stack:tt $name:ident $($rest:tt)*) => {
-        $crate::__infix!(operator $stack [$crate::__infix!(number $name)] $($rest)*)
+        $crate::__infix!(operator $stack [$crate::__number!($name)] $($rest)*)
     };
-    (operand $stack:tt $number:literal $($rest:tt)*) => {
-        $crate::__infix!(operator $stack [$crate::__infix!(number $number)] $($rest)*)
+    (operand $stack:tt $number:tt $($rest:tt)*) => {
+        $crate::__infix!(operator $stack [$crate::__number!($number)] $($rest)*)
     };
     (operand $($rest:tt)*) => {
         $crate::__infix!(error "expected `k`, a number, a constant, `{Type}`, `(...)` or a function in `expr!`")
@@ -60,7 +60,7 @@ macro_rules! __infix {
         $crate::__infix!(path $stack [$($path)* :: $next] $($rest)*)
     };
     (path $stack:tt [$($path:tt)*] $($rest:tt)*) => {
-        $crate::__infix!(operator $stack [$crate::__infix!(number $($path)*)] $($rest)*)
+        $crate::__infix!(operator $stack [$crate::__number!($($path)*)] $($rest)*)
     };
 
     (call $function:ident [$($left:tt)*] , $($right:tt)*) => {
@@ -154,13 +154,48 @@ macro_rules! __infix {
 
     // In a constant, so that no second error follows about the type.
     (error $text:literal) => { $crate::Const<{ ::core::compile_error!($text) }> };
+}
 
-    (number $value:expr) => {
-        $crate::__infix!(nibbles $value, 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0)
-    };
-    (nibbles $value:expr, $($place:literal)*) => {
+/// The typenum number of a literal or a constant.
+///
+/// The compiler works through the digits again at each use of an alias, which takes longer than
+/// `eval` does. So the commonest numbers go by name.
+#[doc(hidden)]
+#[macro_export]
+#[rustfmt::skip]
+macro_rules! __number {
+    (0) => { $crate::consts::U0 }; (1) => { $crate::consts::U1 }; (2) => { $crate::consts::U2 };
+    (3) => { $crate::consts::U3 }; (4) => { $crate::consts::U4 }; (5) => { $crate::consts::U5 };
+    (6) => { $crate::consts::U6 }; (7) => { $crate::consts::U7 }; (8) => { $crate::consts::U8 };
+    (9) => { $crate::consts::U9 }; (10) => { $crate::consts::U10 }; (11) => { $crate::consts::U11 };
+    (12) => { $crate::consts::U12 }; (13) => { $crate::consts::U13 }; (14) => { $crate::consts::U14 };
+    (15) => { $crate::consts::U15 }; (16) => { $crate::consts::U16 }; (17) => { $crate::consts::U17 };
+    (18) => { $crate::consts::U18 }; (19) => { $crate::consts::U19 }; (20) => { $crate::consts::U20 };
+    (21) => { $crate::consts::U21 }; (22) => { $crate::consts::U22 }; (23) => { $crate::consts::U23 };
+    (24) => { $crate::consts::U24 }; (25) => { $crate::consts::U25 }; (26) => { $crate::consts::U26 };
+    (27) => { $crate::consts::U27 }; (28) => { $crate::consts::U28 }; (29) => { $crate::consts::U29 };
+    (30) => { $crate::consts::U30 }; (31) => { $crate::consts::U31 }; (32) => { $crate::consts::U32 };
+    (33) => { $crate::consts::U33 }; (34) => { $crate::consts::U34 }; (35) => { $crate::consts::U35 };
+    (36) => { $crate::consts::U36 }; (37) => { $crate::consts::U37 }; (38) => { $crate::consts::U38 };
+    (39) => { $crate::consts::U39 }; (40) => { $crate::consts::U40 }; (41) => { $crate::consts::U41 };
+    (42) => { $crate::consts::U42 }; (43) => { $crate::consts::U43 }; (44) => { $crate::consts::U44 };
+    (45) => { $crate::consts::U45 }; (46) => { $crate::consts::U46 }; (47) => { $crate::consts::U47 };
+    (48) => { $crate::consts::U48 }; (49) => { $crate::consts::U49 }; (50) => { $crate::consts::U50 };
+    (51) => { $crate::consts::U51 }; (52) => { $crate::consts::U52 }; (53) => { $crate::consts::U53 };
+    (54) => { $crate::consts::U54 }; (55) => { $crate::consts::U55 }; (56) => { $crate::consts::U56 };
+    (57) => { $crate::consts::U57 }; (58) => { $crate::consts::U58 }; (59) => { $crate::consts::U59 };
+    (60) => { $crate::consts::U60 }; (61) => { $crate::consts::U61 }; (62) => { $crate::consts::U62 };
+    (63) => { $crate::consts::U63 }; (64) => { $crate::consts::U64 }; (65) => { $crate::consts::U65 };
+    (96) => { $crate::consts::U96 }; (100) => { $crate::consts::U100 }; (127) => { $crate::consts::U127 };
+    (128) => { $crate::consts::U128 }; (129) => { $crate::consts::U129 }; (255) => { $crate::consts::U255 };
+    (256) => { $crate::consts::U256 }; (511) => { $crate::consts::U511 }; (512) => { $crate::consts::U512 };
+    (1000) => { $crate::consts::U1000 }; (1023) => { $crate::consts::U1023 }; (1024) => { $crate::consts::U1024 };
+    (2048) => { $crate::consts::U2048 }; (4096) => { $crate::consts::U4096 };
+    (@digits $value:expr, $($place:literal)*) => {
         $crate::__private::Literal<$({ $crate::__private::nibble($value, $place) }),*>
     };
+    ($value:expr) => { $crate::__number!(@digits $value, 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0) };
+    ($other:tt) => { $crate::__infix!(operand) };
 }
 
 /// Hexadecimal digit `place` of `value`.
@@ -176,21 +211,19 @@ pub trait Append {
     type To<N: Natural>: Natural;
 }
 
-type Push<N, B> = <N as Natural>::Push<B>;
-
 macro_rules! nibbles {
-    ($($digit:literal: $a:ident $b:ident $c:ident $d:ident,)*) => {$(
+    ($($digit:literal: $number:ident $a:ident $b:ident $c:ident $d:ident,)*) => {$(
         impl Append for Nibble<$digit> {
-            type To<N: Natural> = Push<Push<Push<Push<N, $a>, $b>, $c>, $d>;
+            type To<N: Natural> = N::PushNibble<typenum::$number, $a, $b, $c, $d>;
         }
     )*};
 }
 
 nibbles! {
-    0: B0 B0 B0 B0, 1: B0 B0 B0 B1, 2: B0 B0 B1 B0, 3: B0 B0 B1 B1,
-    4: B0 B1 B0 B0, 5: B0 B1 B0 B1, 6: B0 B1 B1 B0, 7: B0 B1 B1 B1,
-    8: B1 B0 B0 B0, 9: B1 B0 B0 B1, 10: B1 B0 B1 B0, 11: B1 B0 B1 B1,
-    12: B1 B1 B0 B0, 13: B1 B1 B0 B1, 14: B1 B1 B1 B0, 15: B1 B1 B1 B1,
+    0: U0 B0 B0 B0 B0, 1: U1 B0 B0 B0 B1, 2: U2 B0 B0 B1 B0, 3: U3 B0 B0 B1 B1,
+    4: U4 B0 B1 B0 B0, 5: U5 B0 B1 B0 B1, 6: U6 B0 B1 B1 B0, 7: U7 B0 B1 B1 B1,
+    8: U8 B1 B0 B0 B0, 9: U9 B1 B0 B0 B1, 10: U10 B1 B0 B1 B0, 11: U11 B1 B0 B1 B1,
+    12: U12 B1 B1 B0 B0, 13: U13 B1 B1 B0 B1, 14: U14 B1 B1 B1 B0, 15: U15 B1 B1 B1 B1,
 }
 
 type Then<N, const DIGIT: u8> = <Nibble<DIGIT> as Append>::To<N>;

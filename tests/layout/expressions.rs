@@ -25,6 +25,7 @@ assert_type_eq_all!(expr!(k - 1 - 2), Sub<Sub<Ik, U1>, U2>);
 assert_type_eq_all!(expr!(k / WIDTH % 0x10), Mod<Div<Ik, U24>, U16>);
 assert_type_eq_all!(expr!(min(k, max(1, k + 2))), Min<Ik, Max<U1, Add<Ik, U2>>>);
 assert_type_eq_all!(expr!(substitute(k * k, { Const<3> })), Substitute<Mult<Ik, Ik>, Const<3>>);
+assert_type_eq_all!(expr!(0x0123_4567_89ab_cdef), Eval<expr!(k * 16 + 15), expr!(0x12_3456_789a_bcde)>);
 assert_type_eq_all!(expr!(4_294_967_296), U4294967296);
 assert_type_eq_all!(Eval<Add<Ik, Const<1000>>, Const<24>>, U1024);
 assert_type_eq_all!(Eval<Substitute<expr!(k * k), expr!(k + 1)>, U4>, U25);
@@ -79,6 +80,7 @@ fn each_operator_agrees_with_rust() {
 
 #[test]
 fn types_reach_the_top_of_64_bits() {
+    assert_eq!(<expr!(0x0123_4567_89ab_cdef)>::U64, 0x0123_4567_89ab_cdef);
     type Most = expr!(0xffff_ffff_ffff_ffff);
     assert_eq!(Eval::<expr!(k / 1000), Most>::U64, u64::MAX / 1000);
     assert_value::<expr!(k % 0xffff_ffff_ffff_fff1), Most>(14);

@@ -1,4 +1,5 @@
 //! Expressions, layouts and views, through the public API.
+#![cfg(feature = "std")]
 
 mod cuda_text;
 mod expressions;
