@@ -3,6 +3,7 @@
 //! typenum's own operators need a bound for each step, have no answer for `7 / 0`, and divide
 //! slowly. These are generic associated types, so they always have an answer and need no bounds.
 //! Both arms of an `If` are computed, so where one is long the choice is a member of [`Bit`] instead.
+//! But a recursion over all the bits may take only one level a bit: the compiler's limit is 128.
 
 use typenum::{B0, B1, U0, U1, UInt, UTerm};
 
@@ -15,6 +16,8 @@ pub trait Bit: 'static {
     type And<B: Bit>: Bit;
     type Or<B: Bit>: Bit;
     type Xor<B: Bit>: Bit;
+    /// Whether at least two of the three are set.
+    type Majority<A: Bit, B: Bit>: Bit;
     type Number: Natural;
     /// `Then` if set, otherwise `Else`.
     type If<Then: Natural, Else: Natural>: Natural;
@@ -26,13 +29,6 @@ pub trait Bit: 'static {
     type AddIf<A: Natural, B: Natural>: Natural;
     /// `N + Self`.
     type AddTo<N: Natural>: Natural;
-    /// `2·H + Self + 1`.
-    type Increment<H: Natural>: Natural;
-    /// `2·(A + B) + Self + X + Y`.
-    type Add3<A: Natural, B: Natural, X: Bit, Y: Bit>: Natural;
-    /// `2·(A + B) + Self + X`, and the same plus 1.
-    type Add2<A: Natural, B: Natural, X: Bit>: Natural;
-    type Add2AndOne<A: Natural, B: Natural, X: Bit>: Natural;
     /// `N / (2·H + Self)`.
     type Divide<N: Natural, H: Natural>: Pair;
 }
@@ -43,16 +39,13 @@ impl Bit for B0 {
     type And<B: Bit> = B0;
     type Or<B: Bit> = B;
     type Xor<B: Bit> = B;
+    type Majority<A: Bit, B: Bit> = A::And<B>;
     type Number = U0;
     type If<Then: Natural, Else: Natural> = Else;
     type Raise<F: Fault> = Fine;
     type Keep<N: Natural> = (U0, Overflow);
     type AddIf<A: Natural, B: Natural> = A;
     type AddTo<N: Natural> = N;
-    type Increment<H: Natural> = UInt<H, B1>;
-    type Add3<A: Natural, B: Natural, X: Bit, Y: Bit> = X::Add2<A, B, Y>;
-    type Add2<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, B0>, X>;
-    type Add2AndOne<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, X>, X::Not>;
     // An even divisor sheds a bit, so a power of two is only a shift.
     type Divide<N: Natural, H: Natural> = <H::Divide<N::Half> as Pair>::PushSecond<N::Low>;
 }
@@ -63,22 +56,16 @@ impl Bit for B1 {
     type And<B: Bit> = B;
     type Or<B: Bit> = B1;
     type Xor<B: Bit> = B::Not;
+    type Majority<A: Bit, B: Bit> = A::Or<B>;
     type Number = U1;
     type If<Then: Natural, Else: Natural> = Then;
     type Raise<F: Fault> = F;
     type Keep<N: Natural> = (N, Fine);
     type AddIf<A: Natural, B: Natural> = A::Add<B, B0>;
     type AddTo<N: Natural> = N::Increment;
-    type Increment<H: Natural> = UInt<H::Increment, B0>;
-    type Add3<A: Natural, B: Natural, X: Bit, Y: Bit> = X::Add2AndOne<A, B, Y>;
-    type Add2<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, X>, X::Not>;
-    type Add2AndOne<A: Natural, B: Natural, X: Bit> = UInt<A::Add<B, B1>, X>;
     type Divide<N: Natural, H: Natural> = H::DivideOdd<N>;
 }
 
-/// Whether at least two of three bits are set.
-type Majority<A, B, C> = <<A as Bit>::And<B> as Bit>::Or<<C as Bit>::And<<A as Bit>::Or<B>>>;
-type Parity<A, B, C> = <<A as Bit>::Xor<B> as Bit>::Xor<C>;
 type Push<N, B> = <N as Natural>::Push<B>;
 type Half<N> = <N as Natural>::Half;
 
@@ -99,8 +86,6 @@ pub trait Natural: 'static {
     type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit>: Natural;
     type Increment: Natural;
     type Add<R: Natural, Carry: Bit>: Natural;
-    /// `Self + 2·H + L + Carry`, where `2·H + L` is not zero.
-    type AddParts<H: Natural, L: Bit, Carry: Bit>: Natural;
     /// `Self >> 8`, in steps that cost nothing once zero is reached.
     type Drop8: Natural;
     /// Meaningless if `Self < R + Borrow`.
@@ -132,7 +117,6 @@ impl Natural for UTerm {
     type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit> = N;
     type Increment = U1;
     type Add<R: Natural, Carry: Bit> = Carry::AddTo<R>;
-    type AddParts<H: Natural, L: Bit, Carry: Bit> = Carry::AddTo<UInt<H, L>>;
     type Drop8 = U0;
     type Sub<R: Natural, Borrow: Bit> = U0;
     type Below<R: Natural, Borrow: Bit> = Borrow::Or<<R::IsZero as Bit>::Not>;
@@ -158,13 +142,13 @@ impl<H: Natural, L: Bit> Natural for UInt<H, L> {
     type Push<B: Bit> = UInt<Self, B>;
     type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit> =
         UInt<UInt<UInt<UInt<Self, A>, B>, C>, D>;
-    type Increment = L::Increment<H>;
-    type Add<R: Natural, Carry: Bit> = R::AddParts<H, L, Carry>;
-    type AddParts<A: Natural, X: Bit, Carry: Bit> = Carry::Add3<A, H, X, L>;
+    type Increment = UInt<L::If<H::Increment, H>, L::Not>;
+    type Add<R: Natural, Carry: Bit> =
+        UInt<H::Add<R::Half, L::Majority<R::Low, Carry>>, L::Xor<Carry::Xor<R::Low>>>;
     type Drop8 = Half<Half<Half<Half<Half<Half<H::Half>>>>>>;
     type Sub<R: Natural, Borrow: Bit> =
-        Push<H::Sub<R::Half, Majority<L::Not, R::Low, Borrow>>, Parity<L, R::Low, Borrow>>;
-    type Below<R: Natural, Borrow: Bit> = H::Below<R::Half, Majority<L::Not, R::Low, Borrow>>;
+        Push<H::Sub<R::Half, Borrow::Majority<L::Not, R::Low>>, L::Xor<Borrow::Xor<R::Low>>>;
+    type Below<R: Natural, Borrow: Bit> = H::Below<R::Half, Borrow::Majority<L::Not, R::Low>>;
     type Mult<R: Natural> = L::AddIf<Push<H::Mult<R>, B0>, R>;
     type And<R: Natural> = Push<H::And<R::Half>, L::And<R::Low>>;
     type Or<R: Natural> = UInt<H::Or<R::Half>, L::Or<R::Low>>;

@@ -115,7 +115,7 @@ impl AnyLayout {
         self.description.is_empty()
     }
 
-    /// The length of the shortest buffer that it fits. Any part of a tile needs the whole tile's.
+    /// The length of the shortest buffer that it fits. Part of a tile needs the whole tile's.
     pub const fn span(&self) -> usize {
         match self.description.bounds() {
             Some((_, last @ 0..)) => last as usize + 1,

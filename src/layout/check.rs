@@ -9,13 +9,13 @@
 //!
 //! A `Layout` hands out only descriptions that meet 1 to 3. A view adds 4 and 5.
 
-use super::description::{Axis, Description, MAX_RANK, Overlap, TileMap};
+use super::description::{Axis, Description, MAX_RANK, TileMap};
 use super::dim::Entry;
-use super::proof::MAX_DIGITS;
 use crate::LayoutError;
-use crate::expr::constant::attempt;
+use crate::expr::constant::require;
 
-const LIMIT: usize = isize::MAX as usize;
+/// The most that a count, a stride or an offset may be.
+pub(crate) const LIMIT: usize = isize::MAX as usize;
 
 impl Axis {
     pub(crate) const UNIT: Self =
@@ -126,69 +126,11 @@ impl Description {
         }
         Some((first + self.offset as i128, last + self.offset as i128))
     }
-
-    /// Rule 4, for a view that starts `offset` elements into a buffer of `len`.
-    #[cfg(feature = "std")]
-    #[inline]
-    pub(crate) const fn check_bounds(&self, offset: usize, len: usize) -> Result<(), LayoutError> {
-        let (start, end) = (offset as i128, if len < LIMIT { len } else { LIMIT } as i128);
-        match self.bounds() {
-            None if start <= end => Ok(()),
-            None => Err(LayoutError::OutOfBounds { first: start, last: start, len }),
-            Some((first, last)) if start + first >= 0 && start + last < end => Ok(()),
-            Some((first, last)) => {
-                Err(LayoutError::OutOfBounds { first: start + first, last: start + last, len })
-            }
-        }
-    }
-
-    /// Rule 5, but for a tile whose overlap is `Unknown`, which the caller must settle.
-    #[cfg(feature = "std")]
-    #[inline]
-    pub(crate) const fn check_distinct(&self) -> Result<(), LayoutError> {
-        match &self.tile {
-            _ if self.is_empty() => Ok(()),
-            None => check_nested(self.axes(), 0),
-            Some(tile) => self.check_distinct_with(tile),
-        }
-    }
-
-    /// An axis moves either through the tile or through memory, never both.
-    #[cfg(feature = "std")]
-    const fn check_distinct_with(&self, tile: &TileMap) -> Result<(), LayoutError> {
-        if let Overlap::At(first, second) = tile.overlap {
-            return Err(LayoutError::TileOverlaps { first, second, offset: tile.value(first) });
-        }
-        let mut inside = [Axis::UNIT; MAX_RANK];
-        let mut outside = [Axis::UNIT; MAX_RANK + MAX_DIGITS];
-        let mut index = 0;
-        while index < self.rank {
-            let axis = self.axes[index];
-            if axis.tile_stride == 0 {
-                outside[index] = axis;
-            } else {
-                inside[index] = Axis { stride: axis.tile_stride, ..axis };
-            }
-            index += 1;
-        }
-        attempt!(check_nested(inside.split_at(self.rank).0, 0));
-        let as_block = check_nested(outside.split_at(self.rank).0, tile.span - 1 - tile.lowest);
-        if as_block.is_ok() || tile.digits.is_empty() {
-            return as_block;
-        }
-        // Copies may still fit in each other's gaps, as tiles side by side in a matrix do.
-        while index < self.rank + tile.digits.len() {
-            let digit = tile.digits[index - self.rank];
-            outside[index] = Axis { extent: digit.radix, stride: digit.stride, ..Axis::UNIT };
-            index += 1;
-        }
-        if check_nested(outside.split_at(index).0, 0).is_ok() { Ok(()) } else { as_block }
-    }
 }
 
 /// Checks that each stride passes all that the smaller ones reach, from a block that reaches `block`.
 #[inline]
-pub(super) const fn check_nested(axes: &[Axis], block: usize) -> Result<(), LayoutError> {
+pub(crate) const fn check_nested(axes: &[Axis], block: usize) -> Result<(), LayoutError> {
     let mut index = 0;
     while index < axes.len() {
         let Axis { extent, stride, .. } = axes[index];
@@ -212,6 +154,6 @@ pub(super) const fn check_nested(axes: &[Axis], block: usize) -> Result<(), Layo
 impl TileMap {
     /// The offset of `k`, which is below `len`.
     pub const fn value(&self, k: usize) -> usize {
-        crate::expr::constant::require(self.expr.eval(k as u64)) as usize
+        require(self.expr.eval(k as u64)) as usize
     }
 }

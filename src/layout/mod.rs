@@ -36,4 +36,5 @@ pub(crate) mod public {
 pub(crate) mod hidden {
     #[cfg(feature = "std")]
     pub use super::any::tile_layout;
+    pub use super::description::MAX_RANK;
 }

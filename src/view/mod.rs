@@ -1,5 +1,6 @@
 //! Views: a layout over borrowed memory, checked against it once.
 
+mod check;
 mod exclusive;
 mod shared;
 

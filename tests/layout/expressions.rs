@@ -81,6 +81,8 @@ fn each_operator_agrees_with_rust() {
 #[test]
 fn types_reach_the_top_of_64_bits() {
     assert_eq!(<expr!(0x0123_4567_89ab_cdef)>::U64, 0x0123_4567_89ab_cdef);
+    assert_eq!(Eval::<expr!(k + k + 1), expr!(0x7fff_ffff_ffff_ffff)>::U64, u64::MAX);
+    assert_eq!(Eval::<expr!(k - 1), U9223372036854775808>::U64, u64::MAX / 2);
     type Most = expr!(0xffff_ffff_ffff_ffff);
     assert_eq!(Eval::<expr!(k / 1000), Most>::U64, u64::MAX / 1000);
     assert_value::<expr!(k % 0xffff_ffff_ffff_fff1), Most>(14);

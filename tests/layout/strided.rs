@@ -3,6 +3,7 @@ use std::collections::HashSet;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use static_assertions::{assert_eq_size, assert_impl_all, assert_not_impl_any};
+use tilex::__private::MAX_RANK;
 use tilex::consts::{U0, U4};
 use tilex::{AnyLayout, ColMajor, Const, Cpu, Layout, RowMajor, Strided, View, ViewMut};
 
@@ -21,6 +22,8 @@ fn each_layout_orders_its_elements() {
     assert_eq!(offsets(Strided::new((2, 2), (U4::new(), 1))), [0, 1, 4, 5]);
     assert_eq!(offsets(AnyLayout::new(&[2, 2], &[0, -3], 4).unwrap()), [4, 1, 4, 1]);
     assert_eq!(offsets(RowMajor::new(())), [0]);
+    let never_stepped = AnyLayout::new(&[1, 2, 1], &[isize::MAX, 1, -isize::MAX], 0).unwrap();
+    assert_eq!(offsets(never_stepped), [0, 1]);
     assert_eq!(offsets(RowMajor::new((1, 1, 1, 2, 1, 1, 1, 2))), [0, 1, 2, 3]);
 }
 
@@ -93,7 +96,10 @@ fn sizes_that_overflow_are_refused() {
     assert_refused(AnyLayout::new(&[2], &[1], isize::MAX as usize), &["overflows"]);
     assert_refused(AnyLayout::new(&[1; 17], &[1; 17], 0), &["rank 17", "16"]);
     assert_refused(AnyLayout::new(&[1, 2], &[1], 0), &["2 extents and 1 strides"]);
-    assert_eq!(AnyLayout::new(&[1; 16], &[1; 16], 0).map(|layout| layout.rank()), Ok(16));
+    assert_eq!(
+        AnyLayout::new(&[1; MAX_RANK], &[1; MAX_RANK], 0).map(|layout| layout.rank()),
+        Ok(16)
+    );
 }
 
 proptest! {
