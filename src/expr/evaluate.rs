@@ -133,7 +133,10 @@ impl Number for typenum::UTerm {
     type InTypenum = Self;
 }
 
-impl<H: Natural, B: super::natural::Bit> Number for typenum::UInt<H, B> {
+impl<H, B> Number for typenum::UInt<H, B>
+where
+    Self: Natural,
+{
     type InTypenum = Self;
 }
 

@@ -16,8 +16,9 @@ pub trait Bit: 'static {
     type And<B: Bit>: Bit;
     type Or<B: Bit>: Bit;
     type Xor<B: Bit>: Bit;
-    /// Whether at least two of the three are set.
-    type Majority<A: Bit, B: Bit>: Bit;
+    type Same<B: Bit>: Bit;
+    /// `2·N + Self`, for an `N` that is not zero.
+    type Onto<N: Natural>: Natural;
     type Number: Natural;
     /// `Then` if set, otherwise `Else`.
     type If<Then: Natural, Else: Natural>: Natural;
@@ -25,8 +26,6 @@ pub trait Bit: 'static {
     type Raise<F: Fault>: Fault;
     /// The outcome `N` if set, otherwise an overflow.
     type Keep<N: Natural>: Outcome;
-    /// `A + B·Self`.
-    type AddIf<A: Natural, B: Natural>: Natural;
     /// `N + Self`.
     type AddTo<N: Natural>: Natural;
     /// `N / (2·H + Self)`.
@@ -39,12 +38,12 @@ impl Bit for B0 {
     type And<B: Bit> = B0;
     type Or<B: Bit> = B;
     type Xor<B: Bit> = B;
-    type Majority<A: Bit, B: Bit> = A::And<B>;
+    type Same<B: Bit> = B::Not;
+    type Onto<N: Natural> = UInt<N, B0>;
     type Number = U0;
     type If<Then: Natural, Else: Natural> = Else;
     type Raise<F: Fault> = Fine;
     type Keep<N: Natural> = (U0, Overflow);
-    type AddIf<A: Natural, B: Natural> = A;
     type AddTo<N: Natural> = N;
     // An even divisor sheds a bit, so a power of two is only a shift.
     type Divide<N: Natural, H: Natural> = <H::Divide<N::Half> as Pair>::PushSecond<N::Low>;
@@ -56,17 +55,21 @@ impl Bit for B1 {
     type And<B: Bit> = B;
     type Or<B: Bit> = B1;
     type Xor<B: Bit> = B::Not;
-    type Majority<A: Bit, B: Bit> = A::Or<B>;
+    type Same<B: Bit> = B;
+    type Onto<N: Natural> = UInt<N, B1>;
     type Number = U1;
     type If<Then: Natural, Else: Natural> = Then;
     type Raise<F: Fault> = F;
     type Keep<N: Natural> = (N, Fine);
-    type AddIf<A: Natural, B: Natural> = A::Add<B, B0>;
     type AddTo<N: Natural> = N::Increment;
     type Divide<N: Natural, H: Natural> = H::DivideOdd<N>;
 }
 
 type Push<N, B> = <N as Natural>::Push<B>;
+type Onto<N, B> = <B as Bit>::Onto<N>;
+pub type Drop16<N> = <<N as Natural>::Drop8 as Natural>::Drop8;
+/// `A + B`, the quick way where `B` has at most 32 bits.
+pub type Sum<A, B> = <Drop16<Drop16<B>> as Natural>::SumBy<A, B>;
 type Half<N> = <N as Natural>::Half;
 
 /// A typenum number.
@@ -85,7 +88,17 @@ pub trait Natural: 'static {
     /// `16·Self + N`, where `N` has the bits `A` to `D`.
     type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit>: Natural;
     type Increment: Natural;
+    /// The sum, in one level of recursion a bit.
     type Add<R: Natural, Carry: Bit>: Natural;
+    /// The sum in two levels a bit, which are much quicker; and that plus 1.
+    type Plus<R: Natural>: Natural;
+    type PlusOne<R: Natural>: Natural;
+    /// `Self + 2·A`, for an `A` that is not zero; and for any `A`, that plus 1 and plus 2.
+    type PlusEven<A: Natural>: Natural;
+    type PlusOdd<A: Natural>: Natural;
+    type PlusOddAndOne<A: Natural>: Natural;
+    /// `A + B`: by `Plus` if `Self` is zero, and else by `Add`.
+    type SumBy<A: Natural, B: Natural>: Natural;
     /// `Self >> 8`, in steps that cost nothing once zero is reached.
     type Drop8: Natural;
     /// Meaningless if `Self < R + Borrow`.
@@ -117,6 +130,12 @@ impl Natural for UTerm {
     type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit> = N;
     type Increment = U1;
     type Add<R: Natural, Carry: Bit> = Carry::AddTo<R>;
+    type Plus<R: Natural> = R;
+    type PlusOne<R: Natural> = R::Increment;
+    type PlusEven<A: Natural> = UInt<A, B0>;
+    type PlusOdd<A: Natural> = UInt<A, B1>;
+    type PlusOddAndOne<A: Natural> = UInt<A::Increment, B0>;
+    type SumBy<A: Natural, B: Natural> = A::Plus<B>;
     type Drop8 = U0;
     type Sub<R: Natural, Borrow: Bit> = U0;
     type Below<R: Natural, Borrow: Bit> = Borrow::Or<<R::IsZero as Bit>::Not>;
@@ -131,35 +150,70 @@ impl Natural for UTerm {
     type LongDivision<D: Natural> = (U0, U0);
 }
 
-impl<H: Natural, L: Bit> Natural for UInt<H, L> {
-    const VALUE: u64 = {
-        assert!(H::VALUE >> 63 == 0, "overflow: a number must fit in 64 bits");
-        H::VALUE << 1 | L::VALUE
+/// The numbers whose lowest bit is `$low`, with the members that depend on which it is.
+macro_rules! ending_in {
+    ($low:ty { $($member:item)* }) => {
+        impl<H: Natural> Natural for UInt<H, $low> {
+            $($member)*
+            const VALUE: u64 = {
+                assert!(H::VALUE >> 63 == 0, "overflow: a number must fit in 64 bits");
+                H::VALUE << 1 | <$low as Bit>::VALUE
+            };
+            type IsZero = B0;
+            type Low = $low;
+            type Half = H;
+            type Push<B: Bit> = B::Onto<Self>;
+            type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit> =
+                D::Onto<C::Onto<B::Onto<A::Onto<Self>>>>;
+            type SumBy<A: Natural, B: Natural> = A::Add<B, B0>;
+            type Drop8 = Half<Half<Half<Half<Half<Half<H::Half>>>>>>;
+            type Divide<N: Natural> = <$low as Bit>::Divide<N, H>;
+            type DivideOdd<N: Natural> = N::LongDivision<UInt<Self, B1>>;
+            type LongDivision<D: Natural> =
+                <<H::LongDivision<D> as Pair>::PushSecond<$low> as Pair>::Reduce<D>;
+        }
     };
-    type IsZero = B0;
-    type Low = L;
-    type Half = H;
-    type Push<B: Bit> = UInt<Self, B>;
-    type PushNibble<N: Natural, A: Bit, B: Bit, C: Bit, D: Bit> =
-        UInt<UInt<UInt<UInt<Self, A>, B>, C>, D>;
-    type Increment = UInt<L::If<H::Increment, H>, L::Not>;
-    type Add<R: Natural, Carry: Bit> =
-        UInt<H::Add<R::Half, L::Majority<R::Low, Carry>>, L::Xor<Carry::Xor<R::Low>>>;
-    type Drop8 = Half<Half<Half<Half<Half<Half<H::Half>>>>>>;
-    type Sub<R: Natural, Borrow: Bit> =
-        Push<H::Sub<R::Half, Borrow::Majority<L::Not, R::Low>>, L::Xor<Borrow::Xor<R::Low>>>;
-    type Below<R: Natural, Borrow: Bit> = H::Below<R::Half, Borrow::Majority<L::Not, R::Low>>;
-    type Mult<R: Natural> = L::AddIf<Push<H::Mult<R>, B0>, R>;
-    type And<R: Natural> = Push<H::And<R::Half>, L::And<R::Low>>;
-    type Or<R: Natural> = UInt<H::Or<R::Half>, L::Or<R::Low>>;
-    type Xor<R: Natural> = Push<H::Xor<R::Half>, L::Xor<R::Low>>;
-    type ShiftLeft<N: Natural> = H::ShiftLeft<H::ShiftLeft<L::If<Push<N, B0>, N>>>;
-    type ShiftRight<N: Natural> = H::ShiftRight<H::ShiftRight<L::If<Half<N>, N>>>;
-    type Divide<N: Natural> = L::Divide<N, H>;
-    type DivideOdd<N: Natural> = N::LongDivision<UInt<Self, B1>>;
-    type LongDivision<D: Natural> =
-        <<H::LongDivision<D> as Pair>::PushSecond<L> as Pair>::Reduce<D>;
 }
+
+ending_in!(B0 {
+    type Increment = UInt<H, B1>;
+    type Plus<R: Natural> = R::PlusEven<H>;
+    type PlusOne<R: Natural> = R::PlusOdd<H>;
+    type PlusEven<A: Natural> = UInt<A::Plus<H>, B0>;
+    type PlusOdd<A: Natural> = UInt<A::Plus<H>, B1>;
+    type PlusOddAndOne<A: Natural> = UInt<A::PlusOne<H>, B0>;
+    type Add<R: Natural, Carry: Bit> =
+        Onto<H::Add<R::Half, Carry::And<R::Low>>, Carry::Xor<R::Low>>;
+    type Sub<R: Natural, Borrow: Bit> =
+        Push<H::Sub<R::Half, Borrow::Or<R::Low>>, Borrow::Xor<R::Low>>;
+    type Below<R: Natural, Borrow: Bit> = H::Below<R::Half, Borrow::Or<R::Low>>;
+    type Mult<R: Natural> = Push<H::Mult<R>, B0>;
+    type And<R: Natural> = Push<H::And<R::Half>, B0>;
+    type Or<R: Natural> = Onto<H::Or<R::Half>, R::Low>;
+    type Xor<R: Natural> = Push<H::Xor<R::Half>, R::Low>;
+    type ShiftLeft<N: Natural> = H::ShiftLeft<H::ShiftLeft<N>>;
+    type ShiftRight<N: Natural> = H::ShiftRight<H::ShiftRight<N>>;
+});
+
+ending_in!(B1 {
+    type Increment = UInt<H::Increment, B0>;
+    type Plus<R: Natural> = R::PlusOdd<H>;
+    type PlusOne<R: Natural> = R::PlusOddAndOne<H>;
+    type PlusEven<A: Natural> = UInt<A::Plus<H>, B1>;
+    type PlusOdd<A: Natural> = UInt<A::PlusOne<H>, B0>;
+    type PlusOddAndOne<A: Natural> = UInt<A::PlusOne<H>, B1>;
+    type Add<R: Natural, Carry: Bit> =
+        Onto<H::Add<R::Half, Carry::Or<R::Low>>, Carry::Same<R::Low>>;
+    type Sub<R: Natural, Borrow: Bit> =
+        Push<H::Sub<R::Half, Borrow::And<R::Low>>, Borrow::Same<R::Low>>;
+    type Below<R: Natural, Borrow: Bit> = H::Below<R::Half, Borrow::And<R::Low>>;
+    type Mult<R: Natural> = Sum<Push<H::Mult<R>, B0>, R>;
+    type And<R: Natural> = Push<H::And<R::Half>, R::Low>;
+    type Or<R: Natural> = UInt<H::Or<R::Half>, B1>;
+    type Xor<R: Natural> = Push<H::Xor<R::Half>, <R::Low as Bit>::Not>;
+    type ShiftLeft<N: Natural> = H::ShiftLeft<H::ShiftLeft<N::Push<B0>>>;
+    type ShiftRight<N: Natural> = H::ShiftRight<H::ShiftRight<N::Half>>;
+});
 
 /// A quotient and a remainder.
 pub trait Pair {

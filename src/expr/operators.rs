@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 use typenum::{B0, B1, U0, U63, U64, UInt, UTerm};
 
 use super::evaluate::Spelled;
-use super::natural::{Bit, Natural, Pair};
+use super::natural::{Bit, Natural, Pair, Sum};
 use super::node::{BinaryOp, Node};
 use super::outcome::{
     After, Bounded, DivisionByZero, Fault, Fine, IfZero, ModuloByZero, Negative, Opaque, Outcome,
@@ -67,7 +67,8 @@ macro_rules! leaf {
 
 leaf!([] Ik, Node::Index, K);
 leaf!([] UTerm, Node::Literal(0), (U0, Fine));
-leaf!([H: Natural, B: Bit] UInt<H, B>, Node::Literal(<Self as Natural>::VALUE), Bounded<Self>);
+leaf!([H: Natural] UInt<H, B0>, Node::Literal(<Self as Natural>::VALUE), Bounded<Self>);
+leaf!([H: Natural] UInt<H, B1>, Node::Literal(<Self as Natural>::VALUE), Bounded<Self>);
 
 /// Declares a type of two operands, with the traits that ask nothing of them.
 macro_rules! operator_type {
@@ -162,7 +163,7 @@ type ShiftsOut<A, B> = <Less<U63, B> as Bit>::Or<
 
 operators! {
     /// `L + R`.
-    Add = Bounded<B::Add<A, B0>>;
+    Add = Bounded<Sum<A, B>>;
     /// `L - R`. A negative result is an error.
     Sub = (A::Sub<B, B0>, Raise<Less<A, B>, Negative>);
     /// `L * R`.

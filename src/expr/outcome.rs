@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 
 use typenum::{B0, U0};
 
-use super::natural::{Bit, Natural};
+use super::natural::{Bit, Drop16, Natural};
 
 /// What went wrong, if anything.
 pub trait Fault {
@@ -88,7 +88,6 @@ pub type Opaque = (U0, Unknown);
 /// `F` if `Condition` is set.
 pub type Raise<Condition, F> = <Condition as Bit>::Raise<F>;
 
-type Drop16<N> = <<N as Natural>::Drop8 as Natural>::Drop8;
 type Fits<N> = <Drop16<Drop16<Drop16<Drop16<N>>>> as Natural>::IsZero;
 
 /// Names `N` once: an alias would compute it at each mention.

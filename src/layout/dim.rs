@@ -2,10 +2,10 @@
 
 use core::fmt::Debug;
 
-use typenum::{UInt, UTerm, Unsigned};
+use typenum::{B0, B1, UInt, UTerm, Unsigned};
 
 use super::description::MAX_RANK;
-use crate::expr::natural::{Bit, Natural};
+use crate::expr::natural::Natural;
 use crate::{Const, LayoutError};
 
 /// A [`Dim`] as a value.
@@ -148,10 +148,13 @@ macro_rules! static_dim {
 
 static_dim!([const N: usize] Const<N> = N);
 static_dim!([] UTerm = 0);
-static_dim!([H: Natural + Unsigned + Debug + Send + Sync, B: Bit + typenum::Bit + Debug + Send + Sync] UInt<H, B> = {
-    assert!(<Self as Natural>::VALUE <= usize::MAX as u64, "overflow: an extent must fit in a usize");
-    <Self as Natural>::VALUE as usize
-});
+static_dim!([H: Natural + Unsigned + Debug + Send + Sync] UInt<H, B0> = narrow(Self::VALUE));
+static_dim!([H: Natural + Unsigned + Debug + Send + Sync] UInt<H, B1> = narrow(Self::VALUE));
+
+const fn narrow(value: u64) -> usize {
+    assert!(value <= usize::MAX as u64, "overflow: an extent must fit in a usize");
+    value as usize
+}
 
 macro_rules! shapes {
     ($($rank:literal: ($($dim:ident $index:tt),*);)*) => {$(
