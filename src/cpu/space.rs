@@ -57,7 +57,7 @@ impl Space {
 
     /// Shortens a kept loop to a whole number of chunks, and returns the part cut off, not yet blocked.
     pub fn peel(&mut self) -> Option<Space> {
-        let ragged = |each: &Loop| !each.reduced && each.extent % each.chunk != 0;
+        let ragged = |each: &Loop| !each.reduced && !each.extent.is_multiple_of(each.chunk);
         let index = self.loops.iter().position(ragged)?;
         let mut rest = self.clone();
         let cut = &mut self.loops[index];

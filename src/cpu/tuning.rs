@@ -5,7 +5,7 @@
 /// A block of a reduction, with its scratch, stays in a first-level cache.
 pub const REDUCTION_BLOCK_BYTES: usize = 16 << 10;
 
-/// The running results of one block. Each level of the summation tree has this much on the stack.
+/// The running results of one block. The lower levels of the summation tree each keep this much on the stack.
 pub const TOTALS_BYTES: usize = 8 << 10;
 
 /// A block of a transform stays in a second-level cache, and when transposed still has rows of

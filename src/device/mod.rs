@@ -86,6 +86,8 @@ pub trait Device: Backend + Sized {
         operator: O,
         source: View<'_, Self, T, L>,
     ) -> Result<O::Output> {
+        // Named here, a chain that is too long is reported at the caller's line.
+        let _ = O::STEPS;
         const {
             if let (Some(source), Some(reducer)) = (&L::STATIC, O::REDUCER) {
                 let reduced = check::every_axis(source.rank);
@@ -130,6 +132,7 @@ pub trait Device: Backend + Sized {
     where
         O: ReductionInto<T, U>,
     {
+        let _ = O::STEPS;
         const { Static::of::<O, U, S, L>().require_axes::<A>() }
         let (from, to) = (source.description(), destination.description());
         let reduced = check::axis_set(axes, from.rank)?;
@@ -165,6 +168,7 @@ pub trait Device: Backend + Sized {
         source: View<'_, Self, T, S>,
         destination: ViewMut<'_, Self, U, L>,
     ) -> Result<()> {
+        let _ = O::STEPS;
         const { Static::of::<O, U, S, L>().require(0) }
         let (from, to) = (source.description(), destination.description());
         let operation = Operation::new::<T, U, O>(operator);
@@ -182,6 +186,7 @@ pub trait Device: Backend + Sized {
         operator: O,
         view: ViewMut<'_, Self, T, L>,
     ) -> Result<()> {
+        let _ = O::STEPS;
         let side = (view.handle(), &view.description());
         // SAFETY: the view was checked against memory that it borrows exclusively, and the sides are equal.
         unsafe { Operation::new::<T, T, O>(operator).run(self, side, 0, side) }

@@ -24,10 +24,12 @@ pub trait FragmentTransform: Operator {
     const CONJUGATES: bool;
 }
 
+#[diagnostic::do_not_recommend]
 impl FragmentTransform for Identity {
     const CONJUGATES: bool = false;
 }
 
+#[diagnostic::do_not_recommend]
 impl FragmentTransform for Conjugate {
     const CONJUGATES: bool = true;
 }

@@ -14,6 +14,7 @@
 //! The traits here are needed only by code that is generic over the operator.
 
 pub(crate) mod chain;
+#[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only devices run pipelines"))]
 pub(crate) mod pipeline;
 mod reductions;
 mod transforms;

@@ -51,9 +51,8 @@ impl<K: Key> Kernel for Rows<K> {
     unsafe fn run(block: &Block) {
         let keying = block.keying;
         // SAFETY: there is a total for each row.
-        for (index, total) in
-            unsafe { block.totals::<Candidate>(block.rows) }.iter_mut().enumerate()
-        {
+        let totals = unsafe { block.totals::<Candidate>(block.rows) };
+        for (index, total) in totals.iter_mut().enumerate() {
             // SAFETY: `index` is below `rows`.
             let row = unsafe { block.row::<K>(index) };
             let key = row.iter().fold(K::MIN, |best, &bits| best.max(keying.encode(bits)));

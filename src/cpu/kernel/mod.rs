@@ -36,22 +36,14 @@ impl Batch {
     /// # Safety
     /// As the type states, for operands `T` and results `U`.
     #[inline(always)]
-    unsafe fn slices<T, U>(&self) -> (&[T], &mut [MaybeUninit<U>]) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            (
-                slice::from_raw_parts(self.from.cast(), self.len),
-                slice::from_raw_parts_mut(self.to.cast(), self.len),
-            )
-        }
-    }
-
-    /// # Safety
-    /// As [`Batch::slices`].
-    #[inline(always)]
     unsafe fn map<T: Copy, U>(&self, rule: impl Fn(T) -> U) {
         // SAFETY: the caller's promise.
-        let (operands, results) = unsafe { self.slices::<T, U>() };
+        let (operands, results) = unsafe {
+            (
+                slice::from_raw_parts(self.from.cast::<T>(), self.len),
+                slice::from_raw_parts_mut(self.to.cast::<MaybeUninit<U>>(), self.len),
+            )
+        };
         for (result, &operand) in results.iter_mut().zip(operands) {
             result.write(rule(operand));
         }
