@@ -105,16 +105,12 @@ pub trait Shape: Dims {}
 /// A [`Shape`] with no run-time entry. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a static shape",
-    label = "expected a tuple of up to 8 constants, such as `(U32, Const<1000>)` or `(U64,)`"
+    label = "expected a tuple of up to 8 constants, such as `(U32, Const<1000>)` or `(U64,)`",
+    note = "`repeat` gives a tile an axis whose extent is known at run time"
 )]
 pub trait StaticShape: Shape {}
 
 /// A [`Dim`] that is not a `usize`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a static extent",
-    label = "expected `Const<N>`, or a typenum number such as `U32`",
-    note = "`repeat` gives a tile an axis whose extent is known at run time"
-)]
 pub trait StaticDim: Dim {}
 
 impl Argument<Entry> for usize {
@@ -140,9 +136,6 @@ macro_rules! static_dim {
         }
 
         impl<$($generics)*> Dim for $type {}
-
-        #[diagnostic::do_not_recommend]
-        impl<$($generics)*> StaticDim for $type {}
     };
 }
 
@@ -150,6 +143,10 @@ static_dim!([const N: usize] Const<N> = N);
 static_dim!([] UTerm = 0);
 static_dim!([H: Natural + Unsigned + Debug + Send + Sync] UInt<H, B0> = narrow(Self::VALUE));
 static_dim!([H: Natural + Unsigned + Debug + Send + Sync] UInt<H, B1> = narrow(Self::VALUE));
+
+impl<const N: usize> StaticDim for Const<N> {}
+impl StaticDim for UTerm {}
+impl<H, B> StaticDim for UInt<H, B> where Self: Dim {}
 
 const fn narrow(value: u64) -> usize {
     assert!(value <= usize::MAX as u64, "overflow: an extent must fit in a usize");
@@ -170,6 +167,7 @@ macro_rules! shapes {
 
         impl<$($dim: Dim),*> Dims for ($($dim,)*) {}
         impl<$($dim: Dim),*> Shape for ($($dim,)*) {}
+        #[diagnostic::do_not_recommend]
         impl<$($dim: StaticDim),*> StaticShape for ($($dim,)*) {}
         impl Shape for [usize; $rank] {}
     )*};

@@ -25,10 +25,9 @@ use crate::{Layout, LayoutError, Result};
 /// assert!(ViewMut::new(&mut data, Strided::new((2, 2), (0, 1))).is_err());
 /// ```
 pub struct ViewMut<'a, D: Backend, T, L> {
-    handle: D::Handle,
-    offset: usize,
-    layout: L,
-    borrow: PhantomData<&'a mut [T]>,
+    /// Never handed out for longer than a borrow of `self`.
+    view: View<'a, D, T, L>,
+    exclusive: PhantomData<&'a mut [T]>,
 }
 
 impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
@@ -76,32 +75,32 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
         layout.describe(description)?;
         description.check_bounds(offset, region.len)?;
         check_destination(description)?;
-        Ok(Self { handle: region.handle, offset, layout, borrow: PhantomData })
+        let view = View { handle: region.handle, offset, layout, borrow: PhantomData };
+        Ok(Self { view, exclusive: PhantomData })
     }
 
     /// The same view for a shorter time, to pass to a call and still have this one after.
     pub fn reborrow(&mut self) -> ViewMut<'_, D, T, L> {
-        ViewMut { borrow: PhantomData, ..*self }
+        ViewMut { view: self.view, exclusive: PhantomData }
     }
 
     /// The same elements, to be read.
     pub fn as_view(&self) -> View<'_, D, T, L> {
-        View { handle: self.handle, offset: self.offset, layout: self.layout, borrow: PhantomData }
+        self.view
     }
 
     /// The layout.
     pub fn layout(&self) -> &L {
-        &self.layout
+        self.view.layout()
     }
 
     pub(crate) fn handle(&self) -> D::Handle {
-        self.handle
+        self.view.handle()
     }
 
-    /// The layout's description, with the view's offset in it.
     #[inline]
     pub(crate) fn description(&self) -> Description {
-        super::placed(&self.layout, self.offset)
+        self.view.description()
     }
 }
 
@@ -113,17 +112,16 @@ macro_rules! view {
 impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     forward_rearrangements!(L => view);
 
-    /// A rearrangement names no new place, so the bounds still hold; but it may name one twice.
+    /// A rearrangement may name a place twice.
     #[inline]
     fn rearranged<M: Layout>(
         self,
         rearrange: impl FnOnce(L) -> Result<M>,
     ) -> Result<ViewMut<'a, D, T, M>> {
         let () = ViewMut::<D, T, M>::DISTINCT_IF_STATIC;
-        let Self { handle, offset, layout, borrow } = self;
-        let layout = rearrange(layout)?;
-        check_destination(&mut layout.description())?;
-        Ok(ViewMut { handle, offset, layout, borrow })
+        let view = self.view.rearranged(rearrange)?;
+        check_destination(&mut view.description())?;
+        Ok(ViewMut { view, exclusive: PhantomData })
     }
 }
 
@@ -138,7 +136,7 @@ fn check_destination(description: &mut Description) -> Result<(), LayoutError> {
 
 impl<D: Backend, T, L: fmt::Debug> fmt::Debug for ViewMut<'_, D, T, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { offset, layout, .. } = self;
+        let View { offset, layout, .. } = &self.view;
         f.debug_struct("ViewMut").field("offset", offset).field("layout", layout).finish()
     }
 }

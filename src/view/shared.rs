@@ -75,7 +75,13 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
     /// The layout's description, with the view's offset in it.
     #[inline]
     pub(crate) fn description(&self) -> Description {
-        super::placed(&self.layout, self.offset)
+        let mut description = self.layout.description();
+        // No element vouches for an empty view's offset, and a back end may form a pointer there.
+        description.offset = match description.is_empty() {
+            true => 0,
+            false => description.offset.wrapping_add_unsigned(self.offset),
+        };
+        description
     }
 }
 
@@ -90,7 +96,10 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
 
     /// A rearrangement names no new place, so the bounds still hold.
     #[inline]
-    fn rearranged<M>(self, rearrange: impl FnOnce(L) -> Result<M>) -> Result<View<'a, D, T, M>> {
+    pub(super) fn rearranged<M>(
+        self,
+        rearrange: impl FnOnce(L) -> Result<M>,
+    ) -> Result<View<'a, D, T, M>> {
         let Self { handle, offset, layout, borrow } = self;
         Ok(View { handle, offset, layout: rearrange(layout)?, borrow })
     }

@@ -1,4 +1,4 @@
-// error: `usize` is not a static extent
+// error: `(usize,)` is not a static shape
 use tilex::{Ik, Tile};
 
 fn main() {
