@@ -1,6 +1,7 @@
 //! What the compiler says of programs that must not build.
 //!
-//! After a deliberate change of wording, `TRYBUILD=overwrite cargo test --test ui` stores the new.
+//! After a deliberate change of wording, store the new with
+//! `TRYBUILD=overwrite cargo test --test ui the_compiler`.
 #![cfg(feature = "cuda")]
 
 use std::fs;

@@ -29,7 +29,7 @@ macro_rules! expr {
 }
 
 /// A shunting yard. The stack holds, top first, `(left operand, operator, precedence)`; a
-/// precedence is a count of `+` signs, which patterns can compare. An operator takes two steps of
+/// precedence is a count of `+` signs, which patterns can compare. An operator takes three steps of
 /// the compiler's recursion limit.
 #[doc(hidden)]
 #[macro_export]

@@ -1,7 +1,7 @@
 //! Proofs at run time, each made once.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::{OnceLock, PoisonError, RwLock};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 
 use super::{Proof, by_structure, enumerate};
 use crate::LayoutError;
@@ -19,16 +19,23 @@ struct Record {
     overlap: OnceLock<Overlap>,
 }
 
-/// There is a record for each tile type of the program, so they are never freed. The table is not
+/// There is a record for each tile type of the program, so they are never freed. No table is
 /// locked during a proof, which therefore holds up only those who need it.
-fn record(expr: &'static Node, len: usize) -> &'static Record {
-    static RECORDS: RwLock<BTreeMap<(usize, usize), &Record>> = RwLock::new(BTreeMap::new());
+fn record(expr: &'static Node, len: usize) -> Result<&'static Record, LayoutError> {
+    static BY_ADDRESS: RwLock<BTreeMap<(usize, usize), &Record>> = RwLock::new(BTreeMap::new());
+    // The compiler may put copies of one constant at several addresses.
+    static BY_VALUE: LazyLock<Mutex<HashMap<(&Node, usize), &Record>>> =
+        LazyLock::new(Mutex::default);
+
     let key = (std::ptr::from_ref(expr).addr(), len);
-    if let Some(record) = RECORDS.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
-        return record;
+    if let Some(record) = BY_ADDRESS.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+        return Ok(record);
     }
-    let mut records = RECORDS.write().unwrap_or_else(PoisonError::into_inner);
-    records.entry(key).or_insert_with(|| Box::leak(Box::default()))
+    expr.check()?;
+    let mut by_value = BY_VALUE.lock().unwrap_or_else(PoisonError::into_inner);
+    let record = *by_value.entry((expr, len)).or_insert_with(|| Box::leak(Box::default()));
+    BY_ADDRESS.write().unwrap_or_else(PoisonError::into_inner).insert(key, record);
+    Ok(record)
 }
 
 fn check_enumerable(expr: &Node, len: usize) -> Result<(), LayoutError> {
@@ -38,8 +45,7 @@ fn check_enumerable(expr: &Node, len: usize) -> Result<(), LayoutError> {
 
 /// The proved tile.
 pub fn cached(expr: &'static Node, len: usize) -> Result<TileMap, LayoutError> {
-    let proof = record(expr, len).proof.get_or_init(|| {
-        expr.check()?;
+    let proof = record(expr, len)?.proof.get_or_init(|| {
         if let Some(proof) = by_structure(expr, len)? {
             return Ok(proof);
         }
@@ -53,7 +59,7 @@ pub fn cached(expr: &'static Node, len: usize) -> Result<TileMap, LayoutError> {
 pub fn settle_overlap(tile: &mut TileMap) -> Result<(), LayoutError> {
     if tile.overlap == Overlap::Unknown {
         check_enumerable(tile.expr, tile.len)?;
-        tile.overlap = *record(tile.expr, tile.len).overlap.get_or_init(|| find_overlap(tile));
+        tile.overlap = *record(tile.expr, tile.len)?.overlap.get_or_init(|| find_overlap(tile));
     }
     Ok(())
 }

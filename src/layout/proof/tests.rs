@@ -135,7 +135,7 @@ fn assert_exact(proof: &Proof, offsets: &[usize]) {
 
 #[test]
 fn proofs_agree_with_the_list_of_offsets() {
-    let cases = std::env::var("TILEX_PROOF_CASES").map_or(12_000, |count| count.parse().unwrap());
+    let cases = 12_000;
     let mut random = Random(1);
     // For each prover: how often it gave a proof, and how often a fault.
     let mut settled = [[0; 2]; 2];
@@ -189,4 +189,10 @@ fn huge_proofs_hold_where_they_are_sampled() {
             assert!(a < b && b < len && offset(expr, a) == offset(expr, b), "{expr} over {len}");
         }
     }
+}
+
+#[test]
+fn copies_of_an_expression_share_one_proof() {
+    let proved = || cached(with(Mod, with(Mult, &Node::Index, 7), 1009), 1009).unwrap().expr;
+    assert!(std::ptr::eq(proved(), proved()));
 }
