@@ -50,6 +50,9 @@ impl<S: StaticShape, E: Expr> Tile<S, E> {
     /// lanes that read one word share a turn, and 8- and 16-byte accesses are judged by half and
     /// quarter warps.
     ///
+    /// Where the tile's structure shows that all warps are alike, one is counted, at any size.
+    /// Otherwise each is, which in a constant takes about a second for every 7,000 accesses.
+    ///
     /// ```
     /// use tilex::consts::U32;
     /// use tilex::{Ik, Tile, expr};

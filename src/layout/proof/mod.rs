@@ -21,7 +21,7 @@ pub const MAX_DIGITS: usize = 64;
 /// The largest offset: a span must fit in an `isize`.
 const MAX_VALUE: usize = isize::MAX as usize - 1;
 
-/// The most terms evaluated at build time: about a second, and well short of the count at which
+/// The most terms evaluated at build time: a second or two, and well short of the count at which
 /// rustc fails a build for a long-running constant.
 const BUILD_TIME_TERMS: usize = 1 << 17;
 
