@@ -33,15 +33,18 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-const EMPTY_KERNEL: &str =
-    ".version 7.8\n.target sm_75\n.address_size 64\n.visible .entry empty(.param .u64 a, .param .u64 b) { ret; }";
+const EMPTY_KERNEL: &str = ".version 7.8\n.target sm_75\n.address_size 64\n.visible .entry empty(.param .u64 a, .param .u64 b) { ret; }";
 
 /// Row sums of 1000 elements padded to 1024.
 pub fn padded_rows(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
     const ROWS: usize = 65_536;
     type Padded = Tile<(Const<ROWS>, Const<1000>), expr!(k / 1000 * 1024 + k % 1000)>;
-    let host: Vec<f32> = (0..ROWS * 1024).map(|index| (index.wrapping_mul(0x9E37_79B9) >> 20 & 0x3FFF) as f32).collect();
-    let inputs = (0..timing::rotation(4 * host.len())).map(|_| gpu.upload(&host)).collect::<Result<Vec<_>, _>>()?;
+    let host: Vec<f32> = (0..ROWS * 1024)
+        .map(|index| (index.wrapping_mul(0x9E37_79B9) >> 20 & 0x3FFF) as f32)
+        .collect();
+    let inputs = (0..timing::rotation(4 * host.len()))
+        .map(|_| gpu.upload(&host))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut sums = gpu.zeros::<f32>(ROWS)?;
     let microseconds = timing::in_graph(gpu, inputs.len(), |index| {
         let destination = ViewMut::new(&mut sums, RowMajor::new((Const::<ROWS>,)))?;
@@ -51,12 +54,18 @@ pub fn padded_rows(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
     if !host.chunks(1024).map(|row| row[..1000].iter().sum::<f32>()).eq(gpu.download(&sums)?) {
         return Err("the sums of padded rows are wrong".into());
     }
-    println!("# rows of 1000 padded to 1024, as a Tile: {microseconds:.2} us, {:.0} GB/s", (ROWS * 1001 * 4) as f64 / microseconds / 1e3);
+    println!(
+        "# rows of 1000 padded to 1024, as a Tile: {microseconds:.2} us, {:.0} GB/s",
+        (ROWS * 1001 * 4) as f64 / microseconds / 1e3
+    );
     Ok(())
 }
 
 /// The median microseconds of host time for a call, and the allocations in all of them.
-fn on_host(gpu: &Cuda, mut call: impl FnMut(usize) -> Result<(), Box<dyn Error>>) -> Result<(f64, usize), Box<dyn Error>> {
+fn on_host(
+    gpu: &Cuda,
+    mut call: impl FnMut(usize) -> Result<(), Box<dyn Error>>,
+) -> Result<(f64, usize), Box<dyn Error>> {
     // Few enough that the driver's queue does not fill.
     const BATCH: usize = 200;
     let (mut times, mut allocations) = (Vec::with_capacity(52), 0);
@@ -74,10 +83,17 @@ fn on_host(gpu: &Cuda, mut call: impl FnMut(usize) -> Result<(), Box<dyn Error>>
 
 pub fn warm_calls(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
     let (x, mut y) = (gpu.zeros::<f32>(16 << 12)?, gpu.zeros::<f32>(1 << 12)?);
-    let empty = gpu.stream().context().load_module(Ptx::from_src(EMPTY_KERNEL))?.load_function("empty")?;
+    let empty =
+        gpu.stream().context().load_module(Ptx::from_src(EMPTY_KERNEL))?.load_function("empty")?;
     let (bare, _) = on_host(gpu, |_| {
         // SAFETY: the kernel takes two pointers, and does nothing.
-        unsafe { gpu.stream().launch_builder(&empty).arg(&x).arg(&y).launch(LaunchConfig::for_num_elems(1)) }?;
+        unsafe {
+            gpu.stream()
+                .launch_builder(&empty)
+                .arg(&x)
+                .arg(&y)
+                .launch(LaunchConfig::for_num_elems(1))
+        }?;
         Ok(())
     })?;
     println!("# host time of a bare cudarc launch: {bare:.2} us");
@@ -85,9 +101,16 @@ pub fn warm_calls(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
         let (time, allocations) = on_host(gpu, |index| {
             let rows = 2048 + index % shapes;
             let source = View::new(&x, RowMajor::new((rows, Const::<16>)))?;
-            Ok(gpu.reduce_axes(op::Sum, source, [1], ViewMut::new(&mut y, RowMajor::new((rows,)))?)?)
+            Ok(gpu.reduce_axes(
+                op::Sum,
+                source,
+                [1],
+                ViewMut::new(&mut y, RowMajor::new((rows,)))?,
+            )?)
         })?;
-        println!("# host time of a warm call, {what}: {time:.2} us, {allocations} allocations in 10,200 calls");
+        println!(
+            "# host time of a warm call, {what}: {time:.2} us, {allocations} allocations in 10,200 calls"
+        );
     }
     Ok(())
 }

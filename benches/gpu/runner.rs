@@ -32,10 +32,13 @@ impl<'a> Runner<'a> {
     pub fn new(gpu: &Cuda, workload: &'a Workload) -> Result<Self, Box<dyn Error>> {
         let Workload { op, input, output, offset, axes, .. } = workload;
         let unknown = || format!("there is no `{op}` from `{input}` to `{output}`");
-        let (call, on_cpu) = typed::call(op, input, output).zip(typed::call::<Cpu>(op, input, output)).ok_or_else(unknown)?;
+        let (call, on_cpu) = typed::call(op, input, output)
+            .zip(typed::call::<Cpu>(op, input, output))
+            .ok_or_else(unknown)?;
         let lens = workload.lens();
         let mut expected = typed::host_zeros(output, offset + lens[1]).ok_or_else(unknown)?;
-        let (input, output) = typed::element(input).zip(typed::element(output)).ok_or_else(unknown)?;
+        let (input, output) =
+            typed::element(input).zip(typed::element(output)).ok_or_else(unknown)?;
 
         // Factors near 1 keep a long product finite.
         let (low, width) = if op == "product" { (1.0 - 1e-4, 2e-4) } else { (0.0, 1.0) };
@@ -56,12 +59,22 @@ impl<'a> Runner<'a> {
         Ok(Runner { workload, call, output, bytes, inputs, spacing, source, expected, tolerance })
     }
 
-    pub fn measure(&self, gpu: &Cuda, baking: Baking, check: bool) -> Result<Measurement, Box<dyn Error>> {
+    pub fn measure(
+        &self,
+        gpu: &Cuda,
+        baking: Baking,
+        check: bool,
+    ) -> Result<Measurement, Box<dyn Error>> {
         let Workload { offset, axes, .. } = self.workload;
         let [from, to] = self.workload.layouts(baking)?;
         let call = |destination: &mut Erased, index: usize| {
             let [source_at, destination_at] = self.spacing.map(|spacing| index * spacing + offset);
-            (self.call)(gpu, (&*self.source, source_at, &from), axes, (&mut **destination, destination_at, &to))
+            (self.call)(
+                gpu,
+                (&*self.source, source_at, &from),
+                axes,
+                (&mut **destination, destination_at, &to),
+            )
         };
 
         let mut single = (self.output.zeros)(gpu, self.spacing[1])?;
@@ -69,7 +82,10 @@ impl<'a> Runner<'a> {
         let start = Instant::now();
         call(&mut single, 0)?;
         let first_call_milliseconds = start.elapsed().as_secs_f64() * 1e3;
-        if check && let Some(difference) = (self.output.first_difference)(gpu, &*self.expected, &*single, self.tolerance)? {
+        if check
+            && let Some(difference) =
+                (self.output.first_difference)(gpu, &*self.expected, &*single, self.tolerance)?
+        {
             return Err(difference.into());
         }
 

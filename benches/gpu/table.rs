@@ -28,17 +28,29 @@ pub enum Baking {
 pub fn parse(text: &str) -> Result<Vec<Workload>, Box<dyn Error>> {
     let lines = text.trim_start_matches('\u{feff}').lines().enumerate();
     let mut rows = lines
-        .map(|(index, line)| (index + 1, line.split('\t').map(|cell| cell.trim().trim_matches('"')).collect::<Vec<_>>()))
-        .filter(|(_, cells)| !cells[0].starts_with('#') && cells.iter().any(|cell| !cell.is_empty()));
+        .map(|(index, line)| {
+            (
+                index + 1,
+                line.split('\t').map(|cell| cell.trim().trim_matches('"')).collect::<Vec<_>>(),
+            )
+        })
+        .filter(|(_, cells)| {
+            !cells[0].starts_with('#') && cells.iter().any(|cell| !cell.is_empty())
+        });
     let (_, header) = rows.next().ok_or("the table is empty")?;
     let workload = |(line, cells): (usize, Vec<&str>)| {
         let column = |name: &str| header.iter().position(|title| title.eq_ignore_ascii_case(name));
         let cell = |name: &str| {
             let cell = column(name).and_then(|index| cells.get(index));
-            cell.map(|cell| cell.to_lowercase()).ok_or(format!("line {line} has no `{name}` column; cells are separated by tabs"))
+            cell.map(|cell| cell.to_lowercase())
+                .ok_or(format!("line {line} has no `{name}` column; cells are separated by tabs"))
         };
         let numbers = |name: &str| {
-            let number = |text: &str| text.trim().parse().map_err(|_| format!("line {line}: `{text}` in `{name}` is not a whole number"));
+            let number = |text: &str| {
+                text.trim()
+                    .parse()
+                    .map_err(|_| format!("line {line}: `{text}` in `{name}` is not a whole number"))
+            };
             cell(name)?.split(',').map(number).collect::<Result<Vec<usize>, String>>()
         };
         let workload = Workload {
@@ -64,7 +76,9 @@ impl Workload {
             return Err(format!("the axes {:?} do not suit {rank} dimensions", self.axes));
         }
         let len = self.shape.iter().try_fold(1_usize, |len, &extent| len.checked_mul(extent));
-        len.filter(|len| (1..1 << 40).contains(len)).map(drop).ok_or(format!("the shape {:?} is empty or too large", self.shape))
+        len.filter(|len| (1..1 << 40).contains(len))
+            .map(drop)
+            .ok_or(format!("the shape {:?} is empty or too large", self.shape))
     }
 
     pub fn is_transform(&self) -> bool {
@@ -76,7 +90,9 @@ impl Workload {
         let all = 0..self.shape.len();
         match self.is_transform() {
             true => [self.axes.clone(), self.axes.clone()],
-            false => [all.clone().collect(), all.filter(|axis| !self.axes.contains(axis)).collect()],
+            false => {
+                [all.clone().collect(), all.filter(|axis| !self.axes.contains(axis)).collect()]
+            }
         }
     }
 
@@ -87,17 +103,27 @@ impl Workload {
 
     /// The source's layout and the destination's.
     pub fn layouts(&self, baking: Baking) -> tilex::Result<[AnyLayout; 2]> {
-        let dense = |shape: &[usize]| (1..=shape.len()).map(|next| shape[next..].iter().product::<usize>() as isize).collect::<Vec<_>>();
+        let dense = |shape: &[usize]| {
+            (1..=shape.len())
+                .map(|next| shape[next..].iter().product::<usize>() as isize)
+                .collect::<Vec<_>>()
+        };
         let layout = |order: &[usize], is_source: bool| {
             let shape: Vec<usize> = order.iter().map(|&axis| self.shape[axis]).collect();
             let input_strides = dense(&self.shape);
-            let strides = if is_source { order.iter().map(|&axis| input_strides[axis]).collect() } else { dense(&shape) };
+            let strides = if is_source {
+                order.iter().map(|&axis| input_strides[axis]).collect()
+            } else {
+                dense(&shape)
+            };
             let layout = AnyLayout::new(&shape, &strides, 0)?;
             let leading = order.iter().position(|&axis| axis == 0);
             Ok::<_, tilex::Error>(match baking {
                 Baking::All => layout.specialized(),
                 // In a dense output, the strides outside the leading axis depend on its extent.
-                Baking::AllButLeading if !is_source => layout.specialized_except(leading.map_or(vec![], |last| (0..=last).collect())),
+                Baking::AllButLeading if !is_source => {
+                    layout.specialized_except(leading.map_or(vec![], |last| (0..=last).collect()))
+                }
                 Baking::AllButLeading => layout.specialized_except(leading.as_slice()),
                 Baking::Nothing => layout,
             })

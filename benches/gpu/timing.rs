@@ -4,7 +4,9 @@ use std::error::Error;
 
 use tilex::Cuda;
 use tilex::interop::cudarc_019::CudaExt;
-use tilex::interop::cudarc_019::cudarc::driver::sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
+use tilex::interop::cudarc_019::cudarc::driver::sys::{
+    CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode,
+};
 
 const REPLAYS: usize = 9;
 /// Enough calls in a graph that the cost of starting it is lost among them.
@@ -22,11 +24,16 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 /// Microseconds for one `call`, which gets the number of the input to use.
-pub fn in_graph(gpu: &Cuda, inputs: usize, mut call: impl FnMut(usize) -> tilex::Result<()>) -> Result<f64, Box<dyn Error>> {
+pub fn in_graph(
+    gpu: &Cuda,
+    inputs: usize,
+    mut call: impl FnMut(usize) -> tilex::Result<()>,
+) -> Result<f64, Box<dyn Error>> {
     let (stream, calls) = (gpu.stream(), LEAST_CALLS.next_multiple_of(inputs));
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
     let captured = (0..calls).try_for_each(|index| call(index % inputs));
-    let graph = stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+    let graph = stream
+        .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
     captured?;
     let graph = graph?.ok_or("the capture is empty")?;
     graph.launch()?;
@@ -35,6 +42,8 @@ pub fn in_graph(gpu: &Cuda, inputs: usize, mut call: impl FnMut(usize) -> tilex:
         graph.launch()?;
         marks.push(stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT))?);
     }
-    let times = marks.windows(2).map(|pair| Ok(f64::from(pair[0].elapsed_ms(&pair[1])?) * 1e3 / calls as f64));
+    let times = marks
+        .windows(2)
+        .map(|pair| Ok(f64::from(pair[0].elapsed_ms(&pair[1])?) * 1e3 / calls as f64));
     Ok(median(times.collect::<Result<_, Box<dyn Error>>>()?))
 }

@@ -3,7 +3,10 @@
 use std::any::Any;
 
 use tilex::op::{self, ReductionInto, ReductionOp, Transform};
-use tilex::{AnyLayout, Complex, ConvertTo, Cuda, CudaBuffer, Device, Element, Result, View, ViewMut, bf16, f16};
+use tilex::{
+    AnyLayout, Complex, ConvertTo, Cuda, CudaBuffer, Device, Element, Result, View, ViewMut, bf16,
+    f16,
+};
 
 /// A `D::Buffer<T>`, an element's offset in it, and a layout.
 pub type Side<'a, B> = (B, usize, &'a AnyLayout);
@@ -39,7 +42,8 @@ where
                 state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
                 state
             };
-            let mut values: Vec<T> = (0..len.min(PERIOD)).map(|_| T::sample([next(), next()], low, width)).collect();
+            let mut values: Vec<T> =
+                (0..len.min(PERIOD)).map(|_| T::sample([next(), next()], low, width)).collect();
             values.reserve(len);
             while values.len() < len {
                 values.extend_from_within(..values.len().min(len - values.len()));
@@ -51,20 +55,31 @@ where
             let period = gpu.upload(&host[..host.len().min(PERIOD)])?;
             let shape = [len.div_ceil(period.len()), period.len()];
             let mut pool = gpu.zeros::<T>(shape[0] * shape[1])?;
-            let [repeated, dense] = [0, shape[1] as isize].map(|stride| AnyLayout::new(&shape, &[stride, 1], 0));
-            gpu.transform(op::Identity, View::new(&period, repeated?)?, ViewMut::new(&mut pool, dense?)?)?;
+            let [repeated, dense] =
+                [0, shape[1] as isize].map(|stride| AnyLayout::new(&shape, &[stride, 1], 0));
+            gpu.transform(
+                op::Identity,
+                View::new(&period, repeated?)?,
+                ViewMut::new(&mut pool, dense?)?,
+            )?;
             Ok(Box::new(pool))
         },
         zeros: |gpu, len| Ok(Box::new(gpu.zeros::<T>(len)?)),
         first_difference: |gpu, expected, actual, tolerance| {
-            let (expected, actual) = (cast::<Vec<T>>(expected), gpu.download(cast::<CudaBuffer<T>>(actual))?);
+            let (expected, actual) =
+                (cast::<Vec<T>>(expected), gpu.download(cast::<CudaBuffer<T>>(actual))?);
             let far = |(&a, &b): (&T, &T)| {
                 let [a, b] = [a, b].map(ConvertTo::<Complex<f64>>::convert);
                 let close = (a - b).norm() <= tolerance * a.norm();
                 tolerance == 0.0 || !close
             };
             let index = expected.iter().zip(&actual).position(|pair| pair.0 != pair.1 && far(pair));
-            Ok(index.map(|index| format!("element {index} is {:?}, but {:?} on the CPU", actual[index], expected[index])))
+            Ok(index.map(|index| {
+                format!(
+                    "element {index} is {:?}, but {:?} on the CPU",
+                    actual[index], expected[index]
+                )
+            }))
         },
     }
 }
@@ -137,13 +152,19 @@ pub fn host_zeros(name: &str, len: usize) -> Option<Erased> {
 
 type Views<'a, D, T, U> = (View<'a, D, T, &'a AnyLayout>, ViewMut<'a, D, U, &'a AnyLayout>);
 
-fn views<'a, D: Device, T: Element, U: Element>(from: Side<'a, &'a dyn Any>, to: Side<'a, &'a mut dyn Any>) -> Result<Views<'a, D, T, U>>
+fn views<'a, D: Device, T: Element, U: Element>(
+    from: Side<'a, &'a dyn Any>,
+    to: Side<'a, &'a mut dyn Any>,
+) -> Result<Views<'a, D, T, U>>
 where
     D::Buffer<T>: 'static,
     D::Buffer<U>: 'static,
 {
     let destination = to.0.downcast_mut::<D::Buffer<U>>().expect("the table's type");
-    Ok((View::with_offset(cast::<D::Buffer<T>>(from.0), from.1, from.2)?, ViewMut::with_offset(destination, to.1, to.2)?))
+    Ok((
+        View::with_offset(cast::<D::Buffer<T>>(from.0), from.1, from.2)?,
+        ViewMut::with_offset(destination, to.1, to.2)?,
+    ))
 }
 
 fn reduce<D: Device, T: Element, U: Element>(

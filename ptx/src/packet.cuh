@@ -17,8 +17,8 @@ DEVICE Packet load_aligned(Address address) {
 
 // Whether `bytes` at `address` pass either end of the source view, and so perhaps of its buffer.
 DEVICE bool leaves_source(Address address, unsigned bytes) {
-    Address first = BYTES(source) + BYTES(source_first);
-    return address < first || address + bytes > BYTES(source) + BYTES(source_end);
+    const Address span = BYTES(source_span);
+    return address - (BYTES(source) + BYTES(source_first)) >= (span < bytes ? 0 : span - bytes + 1);
 }
 
 // Reads only the bytes that are within the source view. Few threads of a launch come here.
@@ -36,18 +36,19 @@ DEVICE Packet load_clipped(Address address, unsigned bytes) {
 // A packet in flight. A misaligned one is cut from the two aligned packets that hold it.
 struct Fetch {
     Packet low, high;
-    unsigned shift;
+    Address address;
+    bool clipped;
 };
 
-DEVICE Fetch fetch(Address address) {
+DEVICE unsigned shift_of(Address address) {
+    return FLAG(realign) ? unsigned(address) & (VALUE(packet_bytes) - 1) : 0;
+}
+
+DEVICE Fetch fetch(Address address, bool live) {
     const unsigned bytes = VALUE(packet_bytes);
-    Fetch f = {};
-    f.shift = FLAG(realign) ? unsigned(address) & (bytes - 1) : 0;
-    const Address aligned = address - f.shift;
-    if (FLAG(clip) && leaves_source(aligned, FLAG(realign) ? 2 * bytes : bytes)) {
-        f.low = load_clipped(address, bytes);
-        f.shift = 0;
-    } else {
+    const Address aligned = address - shift_of(address);
+    Fetch f = {{}, {}, address, FLAG(clip) && leaves_source(aligned, FLAG(realign) ? 2 * bytes : bytes)};
+    if (live && !f.clipped) {
         f.low = load_aligned(aligned);
         if (FLAG(realign)) f.high = load_aligned(aligned + bytes);
     }
@@ -56,9 +57,10 @@ DEVICE Fetch fetch(Address address) {
 
 // Apart from `fetch`, so that a thread starts all its loads before it waits for one.
 DEVICE Packet arrive(Fetch f) {
+    if (f.clipped) return load_clipped(f.address, VALUE(packet_bytes));
     Packet p;
     asm("// @realign %4, %5, %6, %7, %8, %9, %10, %11, %12, %0, %1, %2, %3"
-        : WORDS_OUT(p) : WORDS_IN(f.low), WORDS_IN(f.high), "r"(f.shift));
+        : WORDS_OUT(p) : WORDS_IN(f.low), WORDS_IN(f.high), "r"(shift_of(f.address)));
     return p;
 }
 

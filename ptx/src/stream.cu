@@ -11,7 +11,7 @@ extern "C" __global__ void tilex_stream() {
     const Count first = Count(blockIdx.x) * VALUE(threads) * VALUE(unroll) + threadIdx.x;
     wait_for_stream();
 
-    Fetch fetched[MAX_UNROLL] = {};
+    Fetch fetched[MAX_UNROLL];
     Address targets[MAX_UNROLL];
     Offset along[MAX_UNROLL];
     bool live[MAX_UNROLL];
@@ -30,7 +30,7 @@ extern "C" __global__ void tilex_stream() {
         along[u] = p.along;
         live[u] = u < VALUE(unroll) && (FLAG(whole_blocks) || item < COUNT(items)) &&
                   (!FLAG(realign_stores) || p.along < Offset(COUNT(run_length)));
-        if (live[u]) fetched[u] = fetch(source_address(p));
+        fetched[u] = fetch(source_address(p), live[u]);
     }
     for_each<MAX_UNROLL>(VALUE(unroll), [&](auto u) {
         if (!live[u]) return;

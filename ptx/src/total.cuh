@@ -75,14 +75,14 @@ DEVICE void accumulate_items(Place base, Count first, Count end, unsigned spacin
         reset_partials();
         ROLLED for (unsigned round = 0; item < end && (!FLAG(flushes) || round < VALUE(rounds_per_flush));
                     ++round, item += round_step) {
-            Fetch fetched[MAX_UNROLL] = {};
+            Fetch fetched[MAX_UNROLL];
             Place places[MAX_UNROLL];
             bool live[MAX_UNROLL];
             UNROLLED(u, MAX_UNROLL) {
                 places[u] = base + WALK(reduced, item + u * spacing);
                 live[u] = u < VALUE(unroll) && (u == 0 || FLAG(whole_rounds) || item + u * spacing < end) &&
                           (!FLAG(masked) || places[u].along < Offset(COUNT(run_length)));
-                if (live[u]) fetched[u] = fetch(source_address(places[u]));
+                fetched[u] = fetch(source_address(places[u]), live[u]);
             }
             for_each<MAX_UNROLL>(VALUE(unroll), [&](auto u) {
                 if (!live[u]) return;

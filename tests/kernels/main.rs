@@ -7,7 +7,8 @@ use tilex::AnyLayout;
 
 /// A dense array of `shape`, seen with its axes in `order`.
 fn permuted(shape: &[usize], order: &[usize]) -> AnyLayout {
-    let strides: Vec<isize> = order.iter().map(|&axis| shape[axis + 1..].iter().product::<usize>() as isize).collect();
+    let strides: Vec<isize> =
+        order.iter().map(|&axis| shape[axis + 1..].iter().product::<usize>() as isize).collect();
     AnyLayout::new(&order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>(), &strides, 0).unwrap()
 }
 

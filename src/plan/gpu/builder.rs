@@ -160,7 +160,10 @@ impl Plan {
             ),
         );
         self.value("source_first", Value::argument((call.source_range.0 - start[SOURCE]) * size));
-        self.value("source_end", Value::argument((call.source_range.1 + 1 - start[SOURCE]) * size));
+        self.value(
+            "source_span",
+            Value::argument((call.source_range.1 + 1 - call.source_range.0) * size),
+        );
     }
 
     /// Sets what a reduction's slots need. A thread takes `packets` in all; `lane` is the loop that a fold runs along.

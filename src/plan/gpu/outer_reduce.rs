@@ -162,7 +162,7 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     let unroll =
         power_above(items.div_ceil(height).get).min(tuning.outer_unroll).min(32 / packet_words);
     let heavy = totals * accumulator.partial.words(call.wide) > 8;
-    let unroll = if heavy { unroll.min(4) } else { unroll };
+    let unroll = if heavy || periodic { unroll.min(4) } else { unroll };
     strips.access.unroll = unroll as usize;
 
     let rounds = items.div_ceil(height * unroll);
@@ -227,6 +227,9 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     plan.value("slots_per_tile", splits * 2);
     plan.value("merge_rows", (threads / columns).combine(1, i64::max));
     plan.divisor("fan_in", (threads * MERGE_DEPTH / columns).combine(4, i64::max));
+    if splits.get > 1 && !heavy {
+        plan.kernel.min_blocks = (tuning.resident_threads / most).clamp(1, 1024 / most);
+    }
     let cells = threads.get * totals;
     let shared_bytes = if direct { 0 } else { (cells + cells / 16 + 1) * total_bytes };
     plan.launch(tiles.get * splits.get, threads, most, shared_bytes)
