@@ -1,6 +1,7 @@
 //! The planner's choices and the kernels' texts, seen through `explain`. None of this needs a GPU.
 #![cfg(feature = "std")]
 
+mod specialisation;
 mod spread;
 
 use tilex::AnyLayout;
