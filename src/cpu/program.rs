@@ -5,8 +5,8 @@ use arrayvec::ArrayVec;
 use super::buffer::Scratch;
 use super::isa::{Compiled, Isa};
 use super::kernel::order::Keying;
-use super::kernel::{Batch, Constants, convert, map, uncached};
-use super::tuning::STAGE_LEN;
+use super::kernel::{Batch, Constants, convert, in_streams, map, uncached};
+use super::tuning::{STAGE_LEN, STREAM_BYTES, UNCACHED_STAGE_BYTES};
 use crate::element::kind::Kind;
 use crate::op::pipeline::{MAX_STEPS, Step};
 use crate::plan::Job;
@@ -116,7 +116,7 @@ impl Program {
     pub unsafe fn apply_uncached(&self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            if self.is_copy() {
+            if self.is_copy() && len * self.operand_size < STREAM_BYTES {
                 uncached::copy(from, to, len * self.operand_size);
             } else {
                 self.apply_in_pieces(from, to, len, true);
@@ -135,12 +135,19 @@ impl Program {
     ) {
         let (mut even, mut odd) = (StageScratch::NEW, StageScratch::NEW);
         let (between, size) = ([even.start(), odd.start()], self.result_size());
-        let mut done = 0;
-        while done < total {
+        let widest = size.max(self.operand_size);
+        let most = if is_uncached {
+            (UNCACHED_STAGE_BYTES / widest).clamp(uncached::LINE, STAGE_LEN)
+        } else {
+            STAGE_LEN
+        };
+        // The first piece is short by this much, so that each ends where a cache line of the results does.
+        let lead = results.addr() % uncached::LINE / size;
+        for piece in in_streams((lead + total).div_ceil(most), most * widest) {
+            let done = (piece * most).saturating_sub(lead);
+            let len = ((piece + 1) * most - lead).min(total) - done;
             let mut from = operands.wrapping_add(done * self.operand_size);
             let last = results.wrapping_add(done * size);
-            // Pieces end where a cache line of the results does.
-            let len = (STAGE_LEN - last.addr() % uncached::LINE / size).min(total - done);
             for (index, &(kernel, constants)) in self.stages.iter().enumerate() {
                 let is_last = index + 1 == self.stages.len() && !is_uncached;
                 let to = if is_last { last } else { between[index % 2] };
@@ -149,10 +156,9 @@ impl Program {
                 from = to;
             }
             if is_uncached {
-                // SAFETY: the scratch holds this piece's results, and the caller will fence.
+                // SAFETY: `from` holds this piece's results, and the caller will fence.
                 unsafe { uncached::copy(from, last, len * size) };
             }
-            done += len;
         }
     }
 }

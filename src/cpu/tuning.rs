@@ -15,6 +15,16 @@ pub const TRANSFORM_BLOCK_BYTES: usize = 64 << 10;
 /// The elements that go through all stages of a chain before the next ones start.
 pub const STAGE_LEN: usize = 256;
 
+/// The same limit in bytes, for a transform that streams through memory: its loads and stores overlap
+/// only if they alternate this often.
+pub const UNCACHED_STAGE_BYTES: usize = 512;
+
+/// Streams through memory that are closer than this share a page, and confuse the prefetcher.
+pub const STREAM_BYTES: usize = 3 << 10;
+
+/// About what one core reads during one trip to memory.
+pub const PREFETCH_BYTES: usize = 2 << 10;
+
 /// From this many adjacent elements up, a stage reads or writes memory directly, not a packed copy.
 pub const LONG_RUN: usize = 32;
 

@@ -79,6 +79,7 @@ fn threads_share_large_transforms() -> tilex::Result<()> {
     let narrow: Vec<u32> = (0..(SHAPE.0 * SHAPE.1) as u32).collect();
     let wide: Vec<f64> = narrow.iter().copied().map(f64::from).collect();
     check(&narrow, RowMajor::new(SHAPE), |at| at)?;
+    check(&wide, RowMajor::new(SHAPE), |at| at)?;
     check(&wide, ColMajor::new(SHAPE), |at| at % SHAPE.1 * SHAPE.0 + at / SHAPE.1)
 }
 

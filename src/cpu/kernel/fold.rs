@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::slice;
 
 use super::order::Keying;
+use super::{in_streams, prefetch_after};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
 
 /// The rows that are combined with each other before they meet the totals of their columns.
@@ -154,12 +155,21 @@ fn fold_vectors<F: Fold>(vectors: &[[F::Item; LANES]], keying: Keying) -> [F::La
     };
     let (mut even, mut odd) = ([F::Lane::EMPTY; LANES], [F::Lane::EMPTY; LANES]);
     let (eights, rest) = vectors.as_chunks::<8>();
-    for [a, b, c, d, e, f, g, h] in eights {
+    for turn in in_streams(eights.len(), size_of::<[[F::Item; LANES]; 8]>()) {
+        let [a, b, c, d, e, f, g, h] = &eights[turn];
         join_lanes(&mut even, |index| four([a, b, c, d], index));
         join_lanes(&mut odd, |index| four([e, f, g, h], index));
     }
-    for vector in rest {
-        join_lanes(&mut even, |index| lift(vector[index]));
+    // What is left takes no loop, since a short row is nothing else.
+    let (fours, rest) = rest.as_chunks::<4>();
+    if let [[a, b, c, d]] = fours {
+        join_lanes(&mut even, |index| four([a, b, c, d], index));
+    }
+    if let [a, b, ..] = rest {
+        join_lanes(&mut odd, |index| lift(a[index]).join(lift(b[index])));
+    }
+    if let [last] | [_, _, last] = rest {
+        join_lanes(&mut even, |index| lift(last[index]));
     }
     join_lanes(&mut even, |index| odd[index]);
     even
@@ -196,6 +206,7 @@ impl<F: Fold> Kernel for Rows<F> {
         for (batch, totals) in totals.chunks_mut(BATCH).enumerate() {
             for (index, (total, lanes)) in totals.iter_mut().zip(&mut stored).enumerate() {
                 let (vectors, tail) = row(batch * BATCH + index).as_chunks::<LANES>();
+                prefetch_after(vectors.as_ptr());
                 *lanes = fold_vectors::<F>(vectors, keying);
                 if !tail.is_empty() {
                     *total = total.join(fold(tail));

@@ -13,6 +13,28 @@ use std::mem::MaybeUninit;
 use std::slice;
 
 use self::order::Keying;
+use super::tuning::{PREFETCH_BYTES, STREAM_BYTES};
+
+/// An order in which to visit `count` adjacent pieces of `bytes` each. Where there are enough, it
+/// takes from each quarter in turn: one core gets more from memory as four streams than as one.
+#[inline(always)]
+pub fn in_streams(count: usize, bytes: usize) -> impl Iterator<Item = usize> {
+    let quarter = if count * bytes >= 4 * STREAM_BYTES { count / 4 } else { 0 };
+    (0..count)
+        .map(move |turn| if turn < 4 * quarter { turn % 4 * quarter + turn / 4 } else { turn })
+}
+
+/// Asks for memory some way past `at`. Short rows need this: the work between their loads keeps the
+/// processor from looking far ahead by itself.
+#[inline(always)]
+fn prefetch_after<T>(at: *const T) {
+    let _ahead = at.cast::<i8>().wrapping_add(PREFETCH_BYTES);
+    // SAFETY: a prefetch is a hint that accesses nothing, at any address, and every x86-64 has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_ahead);
+    }
+}
 
 /// The run-time constants of an elementwise stage.
 #[derive(Clone, Copy, Default)]
