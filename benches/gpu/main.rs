@@ -59,9 +59,6 @@ fn run() -> Result<(), Box<dyn Error>> {
         }
         gpu => gpu?,
     };
-    if let Ok(file) = std::env::var("TUNE") {
-        return tune(&gpu, &workloads, &file);
-    }
 
     println!("# {}", gpu.name());
     println!(
@@ -89,7 +86,7 @@ fn row(gpu: &Cuda, workload: &Workload, bakings: &[Baking]) -> Result<String, Bo
     let runner = Runner::new(gpu, workload)?;
     let measured = bakings
         .iter()
-        .map(|&baking| runner.measure(gpu, baking, true))
+        .map(|&baking| runner.measure(gpu, baking))
         .collect::<Result<Vec<_>, _>>()?;
     let times: Vec<String> =
         measured.iter().map(|each| format!("{:.2}", each.microseconds)).collect();
@@ -101,36 +98,4 @@ fn row(gpu: &Cuda, workload: &Workload, bakings: &[Baking]) -> Result<String, Bo
         first.first_call_milliseconds,
         times.join("\t")
     ))
-}
-
-// TUNE
-fn tune(gpu: &Cuda, workloads: &[Workload], file: &str) -> Result<(), Box<dyn Error>> {
-    for line in std::fs::read_to_string(file)?.lines() {
-        let Some((names, variants)) = line.split_once('|') else { continue };
-        let variants: Vec<&str> = variants.split_whitespace().collect();
-        let gpus: Vec<Cuda> = variants
-            .iter()
-            .map(|v| {
-                // SAFETY: none.
-                unsafe { std::env::set_var("TILEX_TUNING", v) };
-                Cuda::new(0).unwrap()
-            })
-            .collect();
-        for w in workloads.iter().filter(|w| names.split_whitespace().any(|n| n == w.name)) {
-            let runner = Runner::new(gpu, w)?;
-            gpu.synchronize()?;
-            for (v, g) in variants.iter().zip(&gpus) {
-                match runner.measure(g, Baking::All, false) {
-                    Ok(m) => println!(
-                        "{}\t{v}\t{:.2}\t{:.0}",
-                        w.name,
-                        m.microseconds,
-                        runner.bytes as f64 / m.microseconds / 1e3
-                    ),
-                    Err(e) => println!("{}\t{v}\t99999\t0\t{e}", w.name),
-                }
-            }
-        }
-    }
-    Ok(())
 }

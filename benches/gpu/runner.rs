@@ -59,12 +59,7 @@ impl<'a> Runner<'a> {
         Ok(Runner { workload, call, output, bytes, inputs, spacing, source, expected, tolerance })
     }
 
-    pub fn measure(
-        &self,
-        gpu: &Cuda,
-        baking: Baking,
-        check: bool,
-    ) -> Result<Measurement, Box<dyn Error>> {
+    pub fn measure(&self, gpu: &Cuda, baking: Baking) -> Result<Measurement, Box<dyn Error>> {
         let Workload { offset, axes, .. } = self.workload;
         let [from, to] = self.workload.layouts(baking)?;
         let call = |destination: &mut Erased, index: usize| {
@@ -82,8 +77,7 @@ impl<'a> Runner<'a> {
         let start = Instant::now();
         call(&mut single, 0)?;
         let first_call_milliseconds = start.elapsed().as_secs_f64() * 1e3;
-        if check
-            && let Some(difference) =
+        if let Some(difference) =
                 (self.output.first_difference)(gpu, &*self.expected, &*single, self.tolerance)?
         {
             return Err(difference.into());

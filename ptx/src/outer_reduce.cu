@@ -53,10 +53,11 @@ DEVICE void store_cells(Count tile) {
 DEVICE void store_own_totals(Place base) {
     for_each<MAX_LANES>(VALUE(totals), [](auto lane) { finish(lane, take_total(lane)); });
     const int end = left_of(COUNT(row_length), base.across, VALUE(totals));
-    if (!FLAG(ragged_rows) || end == VALUE(totals)) {
+    const int first = FLAG(realign_stores) ? max(-base.across, Offset(0)) : 0;
+    if (first == 0 && (!FLAG(ragged_rows) || end == VALUE(totals))) {
         store_packet(destination_address(base));
     } else {
-        store_lanes(destination_address(base), 0, end);
+        store_lanes(destination_address(base), first, end);
     }
 }
 
@@ -74,6 +75,14 @@ extern "C" __global__ void tilex_outer_reduce() {
     if (FLAG(periodic)) {
         base.source += x * VALUE(lanes);
         base.along += x * VALUE(lanes);
+    }
+    if (FLAG(realign_stores)) {
+        // Each row's packets start early, where its stores are aligned.
+        const Offset early = (unsigned(destination_address(base)) & (VALUE(store_bytes) - 1)) >> VALUE(destination_size_log2);
+        base.source -= early * Offset(COUNT(source_step));
+        base.destination -= early;
+        base.across -= early;
+        if (base.across >= Offset(COUNT(row_length))) return;
     }
     const unsigned round = VALUE(height) * VALUE(unroll);
     wait_for_stream();

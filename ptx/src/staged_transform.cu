@@ -3,6 +3,9 @@
 //
 // Each stride in shared memory equals the source's modulo 16 bytes, so whole aligned chunks can be copied at any
 // pitch. The box may be cut short on two axes: `along` ends the source's runs, and `across` the destination's.
+//
+// Where the destination's runs are misaligned, a `skewed` box holds a little of the next box too. It stores each run
+// from one aligned address to another, so only the boxes at either end have heads and tails.
 #include "stage.cuh"
 
 // Spreads a column of chunks over the banks. The mask is 0 where the pitch already does.
@@ -45,7 +48,7 @@ DEVICE void load_box(const Box& box) {
 // The elements of a run that come before its first aligned packet.
 DEVICE unsigned head_of(Address start, unsigned length) {
     if (!FLAG(realign_stores)) return 0;
-    return min((0 - unsigned(start)) % CHUNK >> VALUE(destination_size_log2), length);
+    return min((0 - unsigned(start) & (VALUE(store_alignment) - 1)) >> VALUE(destination_size_log2), length);
 }
 
 DEVICE void store_packets(const Box& box, unsigned length) {
@@ -57,10 +60,14 @@ DEVICE void store_packets(const Box& box, unsigned length) {
         if (!box.holds(run) || first + VALUE(lanes) > length) continue;
 
         const unsigned staged = box.staged(run.staged + WALK(destination_run, first).staged);
+        // Lanes that pass the end of the run's first loop are counted back from the last lane.
+        const unsigned last = VALUE(lanes) - 1, unwrapped = VALUE(lane_loop) - DIVIDE(first, lane_loop).remainder;
+        const unsigned wrapped = box.staged(run.staged + WALK(destination_run, first + last).staged) - last * VALUE(lane_step);
         for_each<MAX_LANES>(VALUE(lanes), [&](auto lane) {
             const unsigned step = lane * VALUE(lane_step);
             gather(lane, FLAG(swizzle_once) ? swizzle(staged) + step
                          : FLAG(even_lanes) ? swizzle(staged + step)
+                         : FLAG(wraps_once) ? swizzle((lane == 0 || lane < unwrapped ? staged : wrapped) + step)
                          : swizzle(box.staged(run.staged + WALK(destination_run, first + lane).staged)));
         });
         store_packet(start + (first << VALUE(destination_size_log2)));
@@ -75,8 +82,10 @@ DEVICE void store_heads_and_tails(const Box& box, unsigned length) {
         if (!box.holds(run)) continue;
         const Address start = destination_address(box.corner + run);
         const unsigned head = head_of(start, length);
-        const unsigned body = (length - head) & ~(VALUE(lanes) - 1);
-        ROLLED for (unsigned loose = split.remainder; loose < length - body; loose += VALUE(lanes)) {
+        const unsigned begin = FLAG(skewed) && box.corner.across > 0 ? head : 0;
+        const unsigned end = FLAG(skewed) ? min(length, head + VALUE(stored_length)) : length;
+        const unsigned body = (end - head) & ~(VALUE(lanes) - 1);
+        ROLLED for (unsigned loose = begin + split.remainder; loose < end - body; loose += VALUE(lanes)) {
             const unsigned element = loose < head ? loose : loose + body;
             gather(Constant<0>(), swizzle(box.staged(run.staged + WALK(destination_run, element).staged)));
             store_first_lane(start + (element << VALUE(destination_size_log2)));
@@ -96,5 +105,6 @@ extern "C" __global__ void tilex_staged_transform() {
     wait_for_stage();
     const unsigned length = VALUE(destination_run_unit) * (FLAG(across_ends_run) ? box.across : 1);
     store_packets(box, length);
-    if (FLAG(masked)) store_heads_and_tails(box, length);
+    const bool between_boxes = FLAG(skewed) && box.corner.across > 0 && box.across == VALUE(across);
+    if (FLAG(masked) && !between_boxes) store_heads_and_tails(box, length);
 }

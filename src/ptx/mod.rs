@@ -3,6 +3,8 @@
 mod accumulate;
 mod code;
 mod index;
+#[cfg(test)]
+mod index_tests;
 mod memory;
 mod number;
 mod reducer;

@@ -1,6 +1,6 @@
 use tilex::interop::cudarc_019::CudaExt;
 use tilex::interop::cudarc_019::cudarc::driver::CudaContext;
-use tilex::{AnyLayout, ColMajor, Cuda, Device, Error, RowMajor, View, ViewMut, op};
+use tilex::{AnyLayout, ColMajor, Cuda, CudaBuffer, Device, Error, RowMajor, View, ViewMut, op};
 
 use crate::{Outcome, own_process, share_process, sum};
 
@@ -8,18 +8,17 @@ const LEN: usize = 1 << 22;
 const CALLS_PER_ROUND: usize = 10;
 
 /// Ten calls a round, on values that no other thread has.
-fn mixed_calls(gpu: &Cuda, value: f32, rounds: usize) -> tilex::Result<()> {
-    let x = gpu.upload(&vec![value; LEN])?;
+fn mixed_calls(gpu: &Cuda, x: &CudaBuffer<f32>, value: f32, rounds: usize) -> tilex::Result<()> {
     for round in 0..rounds {
         let (rows, columns) = (1000 + round % 700, 3 + round % 5 * 25);
         let (mut copy, mut sums) = (gpu.zeros::<f32>(rows * columns)?, gpu.zeros::<f32>(columns + 1)?);
         let (matrix, transposed) = (RowMajor::new((rows, columns)), ColMajor::new((rows, columns)));
-        gpu.transform(op::Neg, View::new(&x, transposed)?, ViewMut::new(&mut copy, matrix)?)?;
+        gpu.transform(op::Neg, View::new(x, transposed)?, ViewMut::new(&mut copy, matrix)?)?;
         gpu.transform_in_place(op::Affine { scale: -2.0, shift: 0.0 }, ViewMut::new(&mut copy, matrix)?)?;
         gpu.reduce_axes(op::Sum, View::new(&copy, matrix)?, [0], ViewMut::new(&mut sums, RowMajor::new((columns,)))?)?;
         let last = ViewMut::with_offset(&mut sums, columns, RowMajor::new(()))?;
-        gpu.reduce_axes(op::Sum, View::new(&x, RowMajor::new((LEN,)))?, [0], last)?;
-        assert_eq!(sum(gpu, &x, LEN)?, value * LEN as f32);
+        gpu.reduce_axes(op::Sum, View::new(x, RowMajor::new((LEN,)))?, [0], last)?;
+        assert_eq!(sum(gpu, x, LEN)?, value * LEN as f32);
         assert_eq!(gpu.reduce(op::Max, View::new(&copy, matrix)?)?, 2.0 * value);
         assert_eq!(gpu.reduce(op::ArgMin, View::new(&sums, RowMajor::new((columns + 1,)))?)?, 0);
         let expected = [vec![2.0 * value * rows as f32; columns], vec![value * LEN as f32]].concat();
@@ -43,9 +42,13 @@ fn eight_threads_on_shared_separate_and_per_thread_streams() -> Outcome {
     let (shared, per_thread) = (Cuda::new(0)?, Cuda::from_stream(context.per_thread_stream())?);
     let separate = [Cuda::new(0)?, Cuda::new(0)?];
     let gpus = [&separate[0], &separate[1], &shared, &shared, &shared, &per_thread, &per_thread, &per_thread];
+    // Made once: the host's allocator keeps such vectors after they are freed, which would pass for a leak.
+    let value = |index: usize| (index % 4 + 1) as f32;
+    let upload = |(index, gpu): (usize, &&Cuda)| gpu.upload(&vec![value(index); LEN]);
+    let inputs = &gpus.iter().enumerate().map(upload).collect::<tilex::Result<Vec<_>>>()?;
     let run = |rounds| {
         std::thread::scope(|scope| {
-            let start = |(index, &gpu)| scope.spawn(move || mixed_calls(gpu, (index % 4 + 1) as f32, rounds));
+            let start = |(index, &gpu)| scope.spawn(move || mixed_calls(gpu, &inputs[index], value(index), rounds));
             let threads: Vec<_> = gpus.iter().enumerate().map(start).collect();
             threads.into_iter().try_for_each(|thread| thread.join().expect("a wrong result"))
         })

@@ -38,6 +38,8 @@ fn cases() -> Vec<(&'static str, Method, Trial)> {
         call("Sum u8->u64", ReduceAxes, baked(&[150_001, 3]), &[0]),
         call("Product C64->C64", ReduceAxes, dense(&[2, 20_001, 2]), &[1]),
         call("Min f64->f64", ReduceAxes, dense(&[3, 10_001]), &[0]),
+        call("Sum u8->u64", ReduceAxes, dense(&[2001, 64]).guarded(1, 0), &[1]),
+        call("Max bf16->bf16", ReduceAxes, dense(&[7, 3, 1003]), &[1]),
         call("Max f32->f32", ReduceAxes, baked(&[50, 2, 56, 2]), &[1, 3]),
         call("Square.Sum f16->f32", ReduceAxes, dense(&[64, 5, 784]), &[0, 2]),
         call("Sum i32->i64", ReduceAxes, repeated(3, 100_000, 0), &[0, 2]),
@@ -53,6 +55,9 @@ fn cases() -> Vec<(&'static str, Method, Trial)> {
         ),
         call("Identity u8->u8", Transform, transposed(256, 320), &[]),
         call("Identity f16->f16", Transform, transposed(131, 257).guarded(1, 0), &[]),
+        call("Identity u8->u8", Transform, transposed(150, 1031), &[]),
+        call("Identity f32->f32", Transform, transposed(21, 4099), &[]),
+        call("Identity f16->f16", Transform, transposed(4099, 21), &[]),
         write("Affine u8->f16", transposed(3, 10_007).specialized_except(&[]), baked(&[3, 10_007])),
         call("Conjugate C64->C64", Transform, transposed(67, 65), &[]),
         // Tiles: padded, swizzled and irregular.

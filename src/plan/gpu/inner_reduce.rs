@@ -44,10 +44,10 @@ impl Sharing {
         }
 
         // Long rows are split to fill the GPU, and then so that the last blocks to run are short.
-        let threads = tuning.inner_split_threads;
+        let threads = if results.get == 1 { tuning.inner_split_threads } else { tuning.inner_row_threads };
         let wave = call.capacity() / threads;
         let waves = (bytes.saturating_mul(results.get) / (wave * tuning.inner_block_bytes))
-            .clamp(1, tuning.inner_waves);
+            .clamp(1, if results.get == 1 { tuning.inner_waves } else { tuning.inner_row_waves });
         let most = (wave * waves).min(TICKETS) / results.get;
         let rounds = items.div_ceil(threads * tuning.inner_unroll);
         let splits = rounds.div_ceil(rounds.div_ceil(most.max(1)));

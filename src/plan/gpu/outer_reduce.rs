@@ -119,8 +119,9 @@ impl Block {
 
         if let Some(period) = strips.period {
             // Whole sectors, where the period allows.
-            let unit = period.combine(2, |period, two| {
-                if 2 * period <= most { math::i64::lcm(period, two) } else { period }
+            let unit = period.combine(0, |period, _| {
+                let packets = widest(tuning.period_packets, |packets| math::i64::lcm(period, packets) <= most / 2);
+                math::i64::lcm(period, packets)
             });
             return Block { width: Value::baked(most) / unit * unit, height: Value::ONE, most };
         }
@@ -144,6 +145,16 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     let total_bytes = 4 * accumulator.total.words(call.wide);
     let Block { width, height, most } = Block::choose(&call, &strips, total_bytes);
     let (periodic, threads) = (strips.period.is_some(), width * height);
+    let store_bytes = totals * call.size(DESTINATION);
+    // A thread that has whole results stores them itself, as a packet.
+    let alone = !periodic && height.get == 1 && call.packs(DESTINATION, totals);
+    let stores_aligned = call.runs_aligned(DESTINATION, 1, totals);
+    let realign_stores = alone
+        && !stores_aligned
+        && call.tile(SOURCE).is_none()
+        && row.extent.get >= PERIODIC_PACKETS * totals
+        && count(&strips.reduced).get < 2 * tuning.outer_depth;
+    strips.access.realign |= realign_stores;
     let (columns, run_length) = if periodic {
         let rows = strips.reduced[0];
         strips.kept.remove(0);
@@ -151,6 +162,9 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
         (row.extent, row.extent * rows.extent)
     } else {
         strips.kept[0] = row.stepped(totals.into());
+        if realign_stores {
+            strips.kept[0].extent = (row.extent + (totals - 1)).div_ceil(totals);
+        }
         (width * totals, Value::ZERO)
     };
     let (packets, items) = (count(&strips.kept), count(&strips.reduced));
@@ -168,20 +182,14 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     let rounds = items.div_ceil(height * unroll);
     let room = TICKETS.min(TOTALS_BYTES / total_bytes / columns.get) / 2;
     let wanted = (tuning.outer_waves * call.capacity() / most).min(room) / tiles.get;
-    let splits = if wanted < 2 || rounds.get <= 2 {
+    let splits = if wanted < 2 || rounds.get <= 2 || realign_stores {
         Value::ONE
     } else {
         let splits = rounds.div_ceil(rounds.div_ceil(wanted));
         Value { baked: splits.baked && tiles.baked && columns.baked, ..splits }
     };
-    let direct = !periodic
-        && (height.get, splits.get) == (1, 1)
-        && call.packs(DESTINATION, totals)
-        && call.nest.loops[1..]
-            .iter()
-            .all(|each| call.keeps_aligned(each, DESTINATION, totals * call.size(DESTINATION)))
-        && call.starts_aligned(DESTINATION, totals * call.size(DESTINATION));
-    let ragged_rows = row.extent.get % totals != 0;
+    let direct = alone && splits.get == 1 && (stores_aligned || realign_stores);
+    let ragged_rows = realign_stores || row.extent.get % totals != 0;
 
     let mut plan = Plan::new(lists, &call, Skeleton::OuterReduce, strips.access);
     plan.accumulate(&counted, accumulator, &fold, rounds.div_ceil(splits).get * unroll);
@@ -203,6 +211,9 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     plan.flag("clip", strips.access.realign || ragged_rows);
     plan.flag("periodic", periodic);
     plan.flag("direct", direct);
+    plan.flag("realign_stores", realign_stores);
+    plan.value("store_bytes", store_bytes.min(PACKET));
+    plan.value("source_step", fold.extent);
     plan.flag("ragged_rows", ragged_rows);
     plan.value("run_length", run_length);
     plan.value("row_length", row.extent);

@@ -30,8 +30,10 @@ impl Shape {
         }
         let run_bytes = loops[0].extent.get * size;
         let whole = run_bytes % PACKET == 0 && call.runs_aligned(SOURCE, 1, PACKET / size);
+        // Rows a whole number of packets apart would meet in the same banks, an element at a time.
+        let collide = depth == 1 && call.keeps_aligned(stretch, SOURCE, PACKET);
         let short = match loops[0].reduced {
-            true => run_bytes <= tuning.short_row_bytes && (!whole || tuning.stage_whole_rows == 1),
+            true => run_bytes <= tuning.short_row_bytes && !whole && !collide,
             false => run_bytes < if whole { 128 } else { 256 },
         };
         let span = slab

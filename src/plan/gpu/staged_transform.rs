@@ -26,6 +26,17 @@ pub struct Shape<'a> {
     chains: [Indices; 2],
     /// The box's extent in each loop.
     extents: PerLoop,
+    skew: Option<Skew>,
+}
+
+/// How a box holds the start of the next one, so that its stores can start and end on aligned addresses.
+#[derive(Clone, Copy)]
+struct Skew {
+    /// The loop that ends the destination's runs.
+    across: usize,
+    /// The iterations of it that the two boxes share.
+    overlap: Value,
+    alignment: i64,
 }
 
 fn chain(call: &Call<'_>, side: usize) -> Indices {
@@ -52,8 +63,14 @@ impl<'a> Shape<'a> {
         }
         let chains = [SOURCE, DESTINATION].map(|side| chain(&call, side));
         let extents = call.nest.loops.iter().map(|_| Value::ONE).collect();
-        let mut shape = Shape { call, chains, extents };
+        let mut shape = Shape { call, chains, extents, skew: None };
         shape.grow();
+        let t = shape.call.target.tuning;
+        if t.e0 > 0 { for (index, e) in [t.e0, t.e1, t.e2, t.e3, t.e4, t.e5].into_iter().enumerate().take(shape.extents.len()) { shape.extents[index] = e.max(1).min(shape.call.nest.loops[index].extent.get).into(); } }
+        shape.skew = shape.choose_skew();
+        if shape.staged_strides().1 * shape.call.size(SOURCE) > MAX_SHARED_BYTES - BANK_ROW {
+            shape.skew = None;
+        }
         let usable = shape.run_length(0).get * shape.call.size(SOURCE) >= LEAST_RUN_BYTES
             && !shape.chains[1].is_empty();
         usable.then_some(shape)
@@ -74,12 +91,23 @@ impl<'a> Shape<'a> {
         &self.chains[chain][..self.chains[chain].len().min(whole + 1)]
     }
 
+    /// The iterations of a loop that are in shared memory.
+    fn held(&self, index: usize) -> Value {
+        let skew = self.skew.filter(|skew| skew.across == index);
+        self.extents[index] + skew.map_or(Value::ZERO, |skew| skew.overlap)
+    }
+
     fn product<'i>(&self, indices: impl IntoIterator<Item = &'i usize>) -> Value {
-        indices.into_iter().fold(Value::ONE, |product, &index| product * self.extents[index])
+        indices.into_iter().fold(Value::ONE, |product, &index| product * self.held(index))
     }
 
     fn run_length(&self, chain: usize) -> Value {
         self.product(self.run(chain))
+    }
+
+    /// The elements of a run for each iteration of the loop that ends it.
+    fn run_unit(&self, chain: usize) -> Value {
+        self.product(self.run(chain).iter().filter(|&&index| self.is_whole(index)))
     }
 
     /// The loops of the box that lead from one run of a side to another.
@@ -137,6 +165,17 @@ impl<'a> Shape<'a> {
         }
     }
 
+    fn choose_skew(&self) -> Option<Skew> {
+        let across = self.frontier(1).filter(|_| !self.aligned(1))?;
+        let tuning = self.call.target.tuning;
+        let (size, extent) = (self.call.size(DESTINATION), self.extents[across].get);
+        let alignment = (1 << (self.run_length(1).get * size).trailing_zeros()).min(tuning.skew_bytes);
+        let overlap = Value::baked(alignment / size - 1).div_ceil(self.run_unit(1));
+        let boxes = self.call.nest.loops[across].extent.div_ceil(extent).get;
+        (alignment >= PACKET && 2 * overlap.get <= extent && boxes >= tuning.skew_boxes)
+            .then_some(Skew { across, overlap, alignment })
+    }
+
     /// Whether every run of a side starts on a 16-byte boundary, in every box.
     fn aligned(&self, chain: usize) -> bool {
         let (call, side) = (&self.call, [SOURCE, DESTINATION][chain]);
@@ -168,7 +207,7 @@ impl<'a> Shape<'a> {
             let stride = loops[index].strides[SOURCE];
             let known = Value { baked: stride.baked || stride.get % chunk == 0, ..stride };
             strides[index] = size.combine(known, padded);
-            size = strides[index] * self.extents[index];
+            size = strides[index] * self.held(index);
         }
         (strides, size.get + 2 * chunk)
     }
@@ -200,14 +239,12 @@ impl<'a> Shape<'a> {
                 .with(ACROSS, coordinate(across))
         };
         let in_box = |index: usize| {
-            Digit { extent: self.extents[index], ..digit(index, Value::ONE) }
+            Digit { extent: self.held(index), ..digit(index, Value::ONE) }
                 .with(STAGED, strides[index])
         };
-        let run_unit = |chain: usize| {
-            self.product(self.run(chain).iter().filter(|&&index| self.is_whole(index)))
-        };
-        let cut_length = across.map_or(0, |index| loops[index].extent.get * run_unit(1).get);
-        let ragged = self.run_length(1).get % lanes != 0 || cut_length % lanes != 0;
+        let cut_length = across.map_or(0, |index| loops[index].extent.get * self.run_unit(1).get);
+        let stored_length = self.run_unit(1) * across.map_or(Value::ONE, |index| self.extents[index]);
+        let ragged = stored_length.get % lanes != 0 || cut_length % lanes != 0;
         let access = Access {
             lanes: lanes as usize,
             realign: !self.aligned(0),
@@ -233,22 +270,23 @@ impl<'a> Shape<'a> {
             (across, ["across", "across_extent", "cut_across"]),
         ] {
             let (part, whole) = cut.map_or((Value::ONE, Value::ONE), |index| {
-                (self.extents[index], loops[index].extent)
+                (self.held(index), loops[index].extent)
             });
             plan.value(name, part);
             plan.value(extent, whole);
-            plan.flag(flag, !whole.baked || whole.get % part.get != 0);
+            let overlaps = self.skew.is_some_and(|skew| cut == Some(skew.across));
+            plan.flag(flag, overlaps || !whole.baked || whole.get % part.get != 0);
         }
 
         let overhang = if access.realign { PACKET - size } else { 0 };
         let chunks_per_run = (self.run_length(0) * size + overhang).div_ceil(PACKET);
-        let source_cut = along.map_or(0, |index| loops[index].extent.get * run_unit(0).get);
+        let source_cut = along.map_or(0, |index| loops[index].extent.get * self.run_unit(0).get);
         plan.flag(
             "clip",
             access.realign || (self.run_length(0).get | source_cut) * size % PACKET != 0,
         );
         plan.walk("source_runs", self.between_runs(0).into_iter().map(in_box));
-        plan.value("source_run_unit", run_unit(0));
+        plan.value("source_run_unit", self.run_unit(0));
         plan.flag("along_ends_run", self.frontier(0).is_some());
         plan.divisor("chunks_per_run", chunks_per_run);
         plan.value("chunks", chunks_per_run * self.product(&self.between_runs(0)));
@@ -256,12 +294,15 @@ impl<'a> Shape<'a> {
         // Runs that are neighbours in shared memory go to neighbouring threads.
         let mut between = self.between_runs(1);
         between.sort_unstable_by_key(|&index| (strides[index].get, index));
-        let (runs, packets_per_run) = (self.product(&between), self.run_length(1) / lanes);
+        let (runs, packets_per_run) = (self.product(&between), stored_length / lanes);
         plan.walk("destination_runs", between.into_iter().map(in_box));
         plan.walk("destination_run", self.run(1).iter().copied().map(in_box));
-        plan.value("destination_run_unit", run_unit(1));
+        plan.value("destination_run_unit", self.run_unit(1));
         plan.flag("across_ends_run", across.is_some());
         plan.flag("realign_stores", !self.aligned(1));
+        plan.flag("skewed", self.skew.is_some());
+        plan.value("store_alignment", self.skew.map_or(PACKET, |skew| skew.alignment));
+        plan.value("stored_length", stored_length);
         plan.value("runs", runs);
         plan.divisor("packets_per_run", packets_per_run.combine(1, i64::max));
         plan.value("packets", packets_per_run * runs);
@@ -283,7 +324,7 @@ impl<'a> Shape<'a> {
         let step = strides[first] * self.call.size(SOURCE);
         let shift = self.swizzle_shift(strides, lanes);
         let whole_packets = self.aligned(1) && self.extents[first].get % lanes == 0;
-        let even_lanes = whole_packets || self.run_length(1).get == self.extents[first].get;
+        let even_lanes = whole_packets || self.run_length(1).get == self.held(first).get;
         // The lanes then differ only in bits between those that the swizzle changes and those that it reads.
         let swizzle_once = whole_packets
             && !access.realign
@@ -294,6 +335,8 @@ impl<'a> Shape<'a> {
         plan.value("swizzle_mask", if shift.is_some() { BANK_ROW - PACKET } else { 0 });
         plan.value("lane_step", step);
         plan.flag("even_lanes", even_lanes);
+        plan.flag("wraps_once", self.extents[first].get >= lanes && lanes > 2);
+        plan.divisor("lane_loop", self.extents[first]);
         plan.flag("swizzle_once", swizzle_once);
     }
 }

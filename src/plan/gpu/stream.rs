@@ -64,7 +64,7 @@ pub fn plan(mut call: Call<'_>, lists: Lists) -> Plan {
     let others = &call.nest.loops[1..];
     let items = packets.extent * count(others);
     // A small job is spread over more threads, to end sooner.
-    let unroll = tuning.stream_thread_bytes / (lanes * call.size(SOURCE));
+    let unroll = if lanes == 1 { 32 } else { tuning.stream_thread_bytes } / (lanes * call.size(SOURCE));
     let unroll = if items.get < call.capacity() { 1 } else { power_below(unroll.min(8)) };
     access.unroll = unroll as usize;
     let per_block = tuning.stream_threads * unroll;
