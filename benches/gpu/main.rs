@@ -84,10 +84,8 @@ fn run() -> Result<(), Box<dyn Error>> {
 
 fn row(gpu: &Cuda, workload: &Workload, bakings: &[Baking]) -> Result<String, Box<dyn Error>> {
     let runner = Runner::new(gpu, workload)?;
-    let measured = bakings
-        .iter()
-        .map(|&baking| runner.measure(gpu, baking))
-        .collect::<Result<Vec<_>, _>>()?;
+    let measured =
+        bakings.iter().map(|&baking| runner.measure(gpu, baking)).collect::<Result<Vec<_>, _>>()?;
     let times: Vec<String> =
         measured.iter().map(|each| format!("{:.2}", each.microseconds)).collect();
     let (megabytes, first) = (runner.bytes as f64 / 1e6, &measured[0]);

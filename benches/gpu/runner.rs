@@ -78,7 +78,7 @@ impl<'a> Runner<'a> {
         call(&mut single, 0)?;
         let first_call_milliseconds = start.elapsed().as_secs_f64() * 1e3;
         if let Some(difference) =
-                (self.output.first_difference)(gpu, &*self.expected, &*single, self.tolerance)?
+            (self.output.first_difference)(gpu, &*self.expected, &*single, self.tolerance)?
         {
             return Err(difference.into());
         }

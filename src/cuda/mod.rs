@@ -131,8 +131,7 @@ impl Cuda {
         Ok(Cuda {
             name: context.name().doing("read the GPU's properties")?,
             overlaps: target.architecture >= Architecture::Sm90
-                && driver.version >= OVERLAP_VERSION
-                && target.tuning.overlap == 1,
+                && driver.version >= OVERLAP_VERSION,
             target,
             cache: Mutex::new(Cache::new()),
             scratch,

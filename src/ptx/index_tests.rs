@@ -11,17 +11,25 @@ use crate::expr::node::{BinaryOp, Node};
 use crate::plan::gpu::kernel::{FIELDS, Operand, Reciprocal, WalkDigit};
 
 /// The values of `outputs` after `code` has run with `input` set.
-fn interpret<const N: usize>(code: &Code, input: (Reg, u64), arguments: &[u64], outputs: [Reg; N]) -> [u64; N] {
+fn interpret<const N: usize>(
+    code: &Code,
+    input: (Reg, u64),
+    arguments: &[u64],
+    outputs: [Reg; N],
+) -> [u64; N] {
     let mut registers = HashMap::from([(input.0.to_string(), input.1)]);
     for line in code.text.lines() {
-        let words: Vec<&str> = line.split([' ', ',', ';', '\t']).filter(|word| !word.is_empty()).collect();
+        let words: Vec<&str> =
+            line.split([' ', ',', ';', '\t']).filter(|word| !word.is_empty()).collect();
         let (opcode, ty) = words[0].rsplit_once('.').unwrap();
         let bits = if words[1].starts_with("%xd") { 64 } else { 32 };
         assert!(opcode.starts_with("cvt") || ty[1..] == bits.to_string(), "{line}");
         let operand = |index: usize| -> u128 {
             let word = words[index + 2];
             let value = match word.strip_prefix("[arguments+") {
-                Some(offset) => arguments[offset.trim_end_matches(']').parse::<usize>().unwrap() / 8],
+                Some(offset) => {
+                    arguments[offset.trim_end_matches(']').parse::<usize>().unwrap() / 8]
+                }
                 None => word.parse().unwrap_or_else(|_| registers[word]),
             };
             value.into()
@@ -61,12 +69,14 @@ fn number(bits: u32) -> impl Strategy<Value = u64> {
 
 fn tree() -> impl Strategy<Value = &'static Node> {
     use BinaryOp::*;
-    const OPS: &[BinaryOp] = &[Add, Sub, Mult, Div, Mod, Min, Max, And, Or, Xor, Shl, Shr, DivCeil, RoundUp];
+    const OPS: &[BinaryOp] =
+        &[Add, Sub, Mult, Div, Mod, Min, Max, And, Or, Xor, Shl, Shr, DivCeil, RoundUp];
     let leak = |node| &*Box::leak(Box::new(node));
     let literal = prop_oneof![4 => 0..70_u64, 1 => number(64)].prop_map(Node::Literal);
     prop_oneof![Just(Node::Index), literal].prop_map(leak).prop_recursive(4, 12, 2, move |inner| {
-        (0..=OPS.len(), inner.clone(), inner)
-            .prop_map(move |(op, a, b)| leak(OPS.get(op).map_or(Node::Substitute(a, b), |&op| Node::Binary(op, a, b))))
+        (0..=OPS.len(), inner.clone(), inner).prop_map(move |(op, a, b)| {
+            leak(OPS.get(op).map_or(Node::Substitute(a, b), |&op| Node::Binary(op, a, b)))
+        })
     })
 }
 

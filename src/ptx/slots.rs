@@ -125,22 +125,14 @@ impl<'a> Slots<'a> {
     fn fill_load(&mut self, slot: &str, operands: &[&str]) -> bool {
         let (kernel, bytes) = (self.kernel, self.packet_bytes());
         let copies_async = kernel.architecture >= Architecture::Sm80;
-        let hint = kernel.hints[0];
         match (slot, operands) {
             ("wait_for_stream", []) if kernel.architecture >= Architecture::Sm90 => {
                 emit!(self.code, "griddepcontrol.wait");
-                if hint & 8 == 0 {
-                    emit!(self.code, "griddepcontrol.launch_dependents");
-                }
+                emit!(self.code, "griddepcontrol.launch_dependents");
             }
-            ("load", &[address, ref words @ ..]) => memory::load(
-                &mut self.code,
-                ["global", "global.L2::256B", "global.L1::no_allocate", "global.cs", "global.nc"]
-                    [hint as usize & 7],
-                address,
-                bytes,
-                words,
-            ),
+            ("load", &[address, ref words @ ..]) => {
+                memory::load(&mut self.code, "global", address, bytes, words)
+            }
             ("load_staged", &[address, ref words @ ..]) => {
                 memory::load(&mut self.code, "shared", address, bytes, words)
             }
@@ -162,11 +154,7 @@ impl<'a> Slots<'a> {
                 self.write(&[w0, w1, w2, w3], &words);
             }
             ("stage", &[shared, global]) if copies_async => {
-                emit!(
-                    self.code,
-                    "cp.async.cg.shared.global{} [{shared}], [{global}], 16",
-                    if hint & 7 == 1 { ".L2::256B" } else { "" }
-                );
+                emit!(self.code, "cp.async.cg.shared.global [{shared}], [{global}], 16");
             }
             ("stage", &[shared, global]) => {
                 let words = [(); 4].map(|()| self.code.fresh(B32));
@@ -225,7 +213,7 @@ impl<'a> Slots<'a> {
         memory::store(
             &mut self.code,
             guard,
-            ["global", "global.cs", "global.cg"][self.kernel.hints[1] as usize],
+            "global",
             (address, lanes.start * size),
             lanes.len() * size,
             &words,

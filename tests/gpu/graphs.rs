@@ -1,5 +1,7 @@
 use tilex::interop::cudarc_019::CudaExt;
-use tilex::interop::cudarc_019::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use tilex::interop::cudarc_019::cudarc::driver::sys::{
+    CUgraphInstantiate_flags, CUstreamCaptureMode,
+};
 use tilex::interop::cudarc_019::cudarc::driver::{CudaContext, CudaGraph};
 use tilex::{BufferMut, Cuda, Device, Error, RowMajor, View, ViewMut, op};
 
@@ -7,18 +9,35 @@ use crate::{Outcome, own_process, sum};
 
 const LEN: usize = 1 << 22;
 
-fn capture(gpu: &Cuda, calls: impl FnOnce() -> tilex::Result<()>) -> Result<CudaGraph, Box<dyn std::error::Error>> {
+fn capture(
+    gpu: &Cuda,
+    calls: impl FnOnce() -> tilex::Result<()>,
+) -> Result<CudaGraph, Box<dyn std::error::Error>> {
     gpu.stream().begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
     let outcome = calls();
-    let graph = gpu.stream().end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+    let graph = gpu
+        .stream()
+        .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
     outcome?;
     Ok(graph?.ok_or("no graph")?)
 }
 
 /// Adds 1 to each of `x`, and leaves their sum in `total`.
-fn bump_and_sum<B: BufferMut<Device = Cuda, Element = f32>>(gpu: &Cuda, x: &mut B, total: &mut B) -> tilex::Result<()> {
-    gpu.transform_in_place(op::Affine { scale: 1.0, shift: 1.0 }, ViewMut::new(x, RowMajor::new((LEN,)))?)?;
-    gpu.reduce_axes(op::Sum, View::new(x, RowMajor::new((LEN,)))?, [0], ViewMut::new(total, RowMajor::new(()))?)
+fn bump_and_sum<B: BufferMut<Device = Cuda, Element = f32>>(
+    gpu: &Cuda,
+    x: &mut B,
+    total: &mut B,
+) -> tilex::Result<()> {
+    gpu.transform_in_place(
+        op::Affine { scale: 1.0, shift: 1.0 },
+        ViewMut::new(x, RowMajor::new((LEN,)))?,
+    )?;
+    gpu.reduce_axes(
+        op::Sum,
+        View::new(x, RowMajor::new((LEN,)))?,
+        [0],
+        ViewMut::new(total, RowMajor::new(()))?,
+    )
 }
 
 #[test]
@@ -34,7 +53,10 @@ fn a_graph_replays_after_the_input_changes_and_after_larger_calls() -> Outcome {
         graph.launch()?;
         assert_eq!(gpu.download(&total)?, [LEN as f32]);
 
-        gpu.transform_in_place(op::Affine { scale: 3.0, shift: 0.0 }, ViewMut::new(&mut x, RowMajor::new((LEN,)))?)?;
+        gpu.transform_in_place(
+            op::Affine { scale: 3.0, shift: 0.0 },
+            ViewMut::new(&mut x, RowMajor::new((LEN,)))?,
+        )?;
         assert_eq!(sum(&gpu, &gpu.upload(&vec![2.0; 8 * LEN])?, 8 * LEN)?, 16.0 * LEN as f32);
         graph.launch()?;
         assert_eq!(gpu.download(&total)?, [4.0 * LEN as f32]);
@@ -62,7 +84,8 @@ fn tracked_cudarc_slices_can_be_captured() -> Outcome {
 fn calls_that_a_graph_cannot_hold_are_refused_and_spare_the_capture() -> Outcome {
     let _alone = own_process();
     let gpu = Cuda::new(0)?;
-    let (mut x, mut total, unused) = (gpu.zeros::<f32>(LEN)?, gpu.zeros::<f32>(1)?, gpu.zeros::<f32>(9)?);
+    let (mut x, mut total, unused) =
+        (gpu.zeros::<f32>(LEN)?, gpu.zeros::<f32>(1)?, gpu.zeros::<f32>(9)?);
     let graph = capture(&gpu, || {
         let refusals = [
             sum(&gpu, &x, LEN).err(),
@@ -71,7 +94,10 @@ fn calls_that_a_graph_cannot_hold_are_refused_and_spare_the_capture() -> Outcome
             gpu.zeros::<f32>(1).err(),
             gpu.synchronize().err(),
         ];
-        assert!(refusals.iter().all(|refusal| matches!(refusal, Some(Error::Capturing { .. }))), "{refusals:?}");
+        assert!(
+            refusals.iter().all(|refusal| matches!(refusal, Some(Error::Capturing { .. }))),
+            "{refusals:?}"
+        );
         drop(unused);
         bump_and_sum(&gpu, &mut x, &mut total)
     })?;

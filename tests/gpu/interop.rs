@@ -1,4 +1,6 @@
-use tilex::interop::cudarc_019::cudarc::driver::{CudaContext, DevicePtrMut, LaunchConfig, PushKernelArg, sys};
+use tilex::interop::cudarc_019::cudarc::driver::{
+    CudaContext, DevicePtrMut, LaunchConfig, PushKernelArg, sys,
+};
 use tilex::interop::cudarc_019::cudarc::nvrtc::Ptx;
 use tilex::interop::cudarc_019::{CudaExt, view_from_raw, view_mut_from_raw};
 use tilex::{Complex, Const, Cuda, Device, Error, RowMajor, Strided, View, ViewMut, op};
@@ -30,10 +32,14 @@ fn views_borrow_slices_and_views_of_any_stream() -> Outcome {
 fn work_on_one_buffer_stays_in_order_across_streams() -> Outcome {
     const LEN: usize = 1 << 24;
     let _shared = share_process();
-    let (gpus, other) = ([Cuda::new(0)?, Cuda::new(0)?, Cuda::new(0)?], CudaContext::new(0)?.new_stream()?);
+    let (gpus, other) =
+        ([Cuda::new(0)?, Cuda::new(0)?, Cuda::new(0)?], CudaContext::new(0)?.new_stream()?);
     let mut x = gpus[0].zeros::<i32>(LEN)?;
     for gpu in gpus.iter().cycle().take(60) {
-        gpu.transform_in_place(op::Affine { scale: 1.0, shift: 1.0 }, ViewMut::new(&mut x, RowMajor::new((LEN,)))?)?;
+        gpu.transform_in_place(
+            op::Affine { scale: 1.0, shift: 1.0 },
+            ViewMut::new(&mut x, RowMajor::new((LEN,)))?,
+        )?;
     }
     assert!(other.clone_dtoh(&x)?.iter().all(|&value| value == 60));
     Ok(())
@@ -50,10 +56,17 @@ fn a_buffer_is_an_argument_of_a_users_kernel() -> Outcome {
         }";
     let _shared = share_process();
     let gpu = Cuda::new(0)?;
-    let kernel = gpu.stream().context().load_module(Ptx::from_src(COPY_ONE))?.load_function("copy_one")?;
+    let kernel =
+        gpu.stream().context().load_module(Ptx::from_src(COPY_ONE))?.load_function("copy_one")?;
     let (from, mut to) = (gpu.upload(&[7.0_f32])?, gpu.zeros::<f32>(2)?);
     // SAFETY: the kernel reads the first element of one buffer, and writes the second of the other.
-    unsafe { gpu.stream().launch_builder(&kernel).arg(&from).arg(&mut to).launch(LaunchConfig::for_num_elems(1)) }?;
+    unsafe {
+        gpu.stream()
+            .launch_builder(&kernel)
+            .arg(&from)
+            .arg(&mut to)
+            .launch(LaunchConfig::for_num_elems(1))
+    }?;
     assert_eq!(gpu.download(&to)?, [0.0, 7.0]);
     Ok(())
 }
@@ -67,9 +80,16 @@ fn raw_addresses_make_views_if_they_are_aligned() -> Outcome {
     let (address, context) = (parts.device_ptr_mut(gpu.stream()).0, gpu.stream().context());
     // SAFETY: `parts` holds two complex numbers at either address, on this stream, and is not otherwise in use.
     unsafe {
-        gpu.transform_in_place(op::Conjugate, view_mut_from_raw::<Complex<f32>, _>(context, address, 2, RowMajor::new((2,)))?)?;
-        let misaligned = view_from_raw::<Complex<f32>, _>(context, address + 4, 2, RowMajor::new((2,)))?;
-        assert!(matches!(gpu.reduce(op::Sum, misaligned), Err(Error::Misaligned { element_size: 8, .. })));
+        gpu.transform_in_place(
+            op::Conjugate,
+            view_mut_from_raw::<Complex<f32>, _>(context, address, 2, RowMajor::new((2,)))?,
+        )?;
+        let misaligned =
+            view_from_raw::<Complex<f32>, _>(context, address + 4, 2, RowMajor::new((2,)))?;
+        assert!(matches!(
+            gpu.reduce(op::Sum, misaligned),
+            Err(Error::Misaligned { element_size: 8, .. })
+        ));
         assert!(view_from_raw::<f32, _>(context, address, 5, RowMajor::new((6,))).is_err());
     }
     assert_eq!(gpu.download(&parts)?, [1.0, -2.0, 3.0, -4.0, 5.0]);
@@ -101,18 +121,23 @@ fn memory_of_another_context_is_refused() -> Outcome {
     type Create = unsafe extern "C" fn(*mut sys::CUcontext, u32, sys::CUdevice) -> sys::CUresult;
     // SAFETY: the symbol has that type, and cudarc takes over the new context.
     let other = unsafe {
-        let driver = libloading::Library::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" })?;
+        let driver =
+            libloading::Library::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" })?;
         driver.get::<Create>("cuCtxCreate_v2")?(&mut raw, 0, device).result()?;
         Cuda::from_stream(CudaContext::from_raw_context(0, device, raw)?.new_stream()?)?
     };
     let (theirs, mut ours) = (other.upload(&[1.0_f32, 2.0])?, gpu.upload(&[5.0_f32, 6.0])?);
     let pair = RowMajor::new((2,));
     let refusals = [
-        gpu.transform(op::Identity, View::new(&theirs, pair)?, ViewMut::new(&mut ours, pair)?).err(),
+        gpu.transform(op::Identity, View::new(&theirs, pair)?, ViewMut::new(&mut ours, pair)?)
+            .err(),
         gpu.download(&theirs).err(),
         sum(&gpu, &other.stream().alloc_zeros::<f32>(2)?, 2).err(),
     ];
-    assert!(refusals.iter().all(|refusal| matches!(refusal, Some(Error::ForeignMemory { .. }))), "{refusals:?}");
+    assert!(
+        refusals.iter().all(|refusal| matches!(refusal, Some(Error::ForeignMemory { .. }))),
+        "{refusals:?}"
+    );
     assert_eq!((gpu.download(&ours)?, sum(&other, &theirs, 2)?), (vec![5.0, 6.0], 3.0));
     Ok(())
 }

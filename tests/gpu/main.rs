@@ -22,7 +22,11 @@ fn own_process() -> impl Sized {
     PROCESS.write().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
-fn sum(gpu: &Cuda, buffer: &impl Buffer<Device = Cuda, Element = f32>, len: usize) -> tilex::Result<f32> {
+fn sum(
+    gpu: &Cuda,
+    buffer: &impl Buffer<Device = Cuda, Element = f32>,
+    len: usize,
+) -> tilex::Result<f32> {
     gpu.reduce(op::Sum, View::new(buffer, RowMajor::new((len,)))?)
 }
 

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use tilex::consts::U32;
-use tilex::{AnyLayout, ColMajor, Const, Device, DryRun, Explanation, Layout, Result, RowMajor, Skeleton, Tile, View, ViewMut, expr, op};
+use tilex::{
+    AnyLayout, ColMajor, Const, Device, DryRun, Explanation, Layout, Result, RowMajor, Skeleton,
+    Tile, View, ViewMut, expr, op,
+};
 
 use crate::{dense, permuted};
 
@@ -14,7 +17,12 @@ fn one(call: impl FnOnce(&DryRun) -> Result<()>) -> Explanation {
 fn sum_axis(layout: impl Layout, offset: usize, axis: usize, to: impl Layout) -> Explanation {
     one(|device| {
         let (x, mut y) = (device.zeros::<f32>(1 << 40)?, device.zeros::<f32>(1 << 40)?);
-        device.reduce_axes(op::Sum, View::with_offset(&x, offset, layout)?, [axis], ViewMut::new(&mut y, to)?)
+        device.reduce_axes(
+            op::Sum,
+            View::with_offset(&x, offset, layout)?,
+            [axis],
+            ViewMut::new(&mut y, to)?,
+        )
     })
 }
 
@@ -27,23 +35,46 @@ fn copy(from: impl Layout, to: impl Layout) -> Explanation {
 
 #[test]
 fn static_extents_are_in_the_text_and_run_time_ones_are_not() {
-    let mentions = |call: Explanation| [", 7919;", ", 1237;"].map(|number| call.ptx().contains(number));
+    let mentions =
+        |call: Explanation| [", 7919;", ", 1237;"].map(|number| call.ptx().contains(number));
     let kept = RowMajor::new((7919,));
-    assert_eq!(mentions(sum_axis(RowMajor::new((Const::<7919>, Const::<1237>)), 0, 1, kept)), [true, true]);
+    assert_eq!(
+        mentions(sum_axis(RowMajor::new((Const::<7919>, Const::<1237>)), 0, 1, kept)),
+        [true, true]
+    );
     assert_eq!(mentions(sum_axis(RowMajor::new((7919, Const::<1237>)), 0, 1, kept)), [false, true]);
     assert_eq!(mentions(sum_axis(RowMajor::new((7919, 1237)), 0, 1, kept)), [false, false]);
 }
 
 #[test]
 fn a_specialized_layout_gets_the_kernel_of_the_static_type() {
-    let typed = sum_axis(RowMajor::new((Const::<500>, Const::<1056>)), 0, 1, RowMajor::new((Const::<500>,)));
-    assert_eq!(typed.ptx(), sum_axis(dense(&[500, 1056]).specialized(), 0, 1, dense(&[500]).specialized()).ptx());
+    let typed = sum_axis(
+        RowMajor::new((Const::<500>, Const::<1056>)),
+        0,
+        1,
+        RowMajor::new((Const::<500>,)),
+    );
+    assert_eq!(
+        typed.ptx(),
+        sum_axis(dense(&[500, 1056]).specialized(), 0, 1, dense(&[500]).specialized()).ptx()
+    );
 }
 
 #[test]
 fn moving_a_view_changes_its_kernel_only_by_alignment() {
-    let at = |offset| sum_axis(RowMajor::new((Const::<500>, Const::<1056>)), offset, 1, RowMajor::new((Const::<500>,))).ptx();
-    assert_eq!(HashSet::<String>::from_iter((0..24).chain([1 << 33, 999_999_999]).map(at)).len(), 2);
+    let at = |offset| {
+        sum_axis(
+            RowMajor::new((Const::<500>, Const::<1056>)),
+            offset,
+            1,
+            RowMajor::new((Const::<500>,)),
+        )
+        .ptx()
+    };
+    assert_eq!(
+        HashSet::<String>::from_iter((0..24).chain([1 << 33, 999_999_999]).map(at)).len(),
+        2
+    );
 }
 
 #[test]
@@ -69,8 +100,12 @@ fn an_affine_tile_gets_the_kernel_of_its_strides() {
     let kept = RowMajor::new((Const::<65_536>,));
     assert_eq!(sum_axis(padded, 0, 1, kept).ptx(), sum_axis(strided, 0, 1, kept).ptx());
 
-    let transposed = Tile::<(Const<1024>,), expr!(k % 32 * 32 + k / 32)>::new().repeat(500, Const::<1024>);
-    assert_eq!(copy(transposed, RowMajor::new((500, Const::<1024>))).skeleton(), Skeleton::StagedTransform);
+    let transposed =
+        Tile::<(Const<1024>,), expr!(k % 32 * 32 + k / 32)>::new().repeat(500, Const::<1024>);
+    assert_eq!(
+        copy(transposed, RowMajor::new((500, Const::<1024>))).skeleton(),
+        Skeleton::StagedTransform
+    );
 }
 
 #[test]
@@ -78,22 +113,39 @@ fn an_irregular_tile_is_evaluated_in_the_kernel_at_its_widest_vector() {
     let swizzled = Tile::<(U32, U32), expr!(k ^ (k >> 3 & 0x1C))>::new();
     let call = copy(swizzled, RowMajor::new((32, 32)));
     assert_eq!((call.skeleton(), call.lanes()), (Skeleton::Stream, 4));
-    assert!(call.ptx().contains("xor.b32 %xw") && call.to_string().contains("tile: source += k ^"), "{call}");
+    assert!(
+        call.ptx().contains("xor.b32 %xw") && call.to_string().contains("tile: source += k ^"),
+        "{call}"
+    );
 }
 
 #[test]
 fn strides_and_sizes_choose_the_skeleton() {
-    let reduce = |shape: [usize; 2], axis: usize| sum_axis(dense(&shape), 0, axis, dense(&[shape[1 - axis]])).skeleton();
+    let reduce = |shape: [usize; 2], axis: usize| {
+        sum_axis(dense(&shape), 0, axis, dense(&[shape[1 - axis]])).skeleton()
+    };
     assert_eq!(reduce([5000, 1000], 1), Skeleton::InnerReduce);
     assert_eq!(reduce([5000, 1000], 0), Skeleton::OuterReduce);
     assert_eq!(reduce([5000, 7], 1), Skeleton::StagedReduce);
-    assert_eq!(copy(permuted(&[50, 60, 128], &[1, 0, 2]), dense(&[60, 50, 128])).skeleton(), Skeleton::Stream);
-    assert_eq!(copy(permuted(&[50, 60, 3], &[1, 0, 2]), dense(&[60, 50, 3])).skeleton(), Skeleton::StagedTransform);
-    assert_eq!([1 << 30, 1 << 31].map(|len| copy(dense(&[len]), dense(&[len])).index_bits()), [32, 64]);
+    assert_eq!(
+        copy(permuted(&[50, 60, 128], &[1, 0, 2]), dense(&[60, 50, 128])).skeleton(),
+        Skeleton::Stream
+    );
+    assert_eq!(
+        copy(permuted(&[50, 60, 3], &[1, 0, 2]), dense(&[60, 50, 3])).skeleton(),
+        Skeleton::StagedTransform
+    );
+    assert_eq!(
+        [1 << 30, 1 << 31].map(|len| copy(dense(&[len]), dense(&[len])).index_bits()),
+        [32, 64]
+    );
 }
 
 #[test]
 fn a_gpu_that_is_too_old_is_refused() {
     let message = tilex::explain_for((7, 0), 80, |_| Ok(())).unwrap_err().to_string();
-    assert_eq!(message, "no usable GPU: the GPU has compute capability 7.0; tilex needs 7.5 or newer");
+    assert_eq!(
+        message,
+        "no usable GPU: the GPU has compute capability 7.0; tilex needs 7.5 or newer"
+    );
 }

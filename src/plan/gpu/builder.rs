@@ -119,7 +119,6 @@ impl Plan {
             values: lists.values,
             digits: lists.digits,
             argument_count: 0,
-            hints: [call.target.tuning.load_hint, call.target.tuning.store_hint],
         };
         let starts =
             [SOURCE, DESTINATION].map(|side| call.nest.start[side].wrapping_mul(call.size(side)));

@@ -1,6 +1,7 @@
 //! What the rules of every skeleton ask about a call.
 
 use super::target::Target;
+use super::tuning;
 use crate::layout::description::TileMap;
 use crate::op::pipeline::Pipeline;
 use crate::plan::Job;
@@ -8,6 +9,8 @@ use crate::plan::nest::{DESTINATION, Loop, Nest, SOURCE, count};
 
 /// The widest access, in bytes.
 pub const PACKET: i64 = 16;
+/// The unit in which the L2 is read and written, in bytes.
+pub const SECTOR: i64 = 32;
 
 /// Below this, 32-bit indices have room for the overshoot of a last block.
 const NARROW_LIMIT: i64 = 3 << 29;
@@ -94,7 +97,7 @@ impl<'a> Call<'a> {
 
     /// The threads that keep the whole GPU busy.
     pub fn capacity(&self) -> i64 {
-        self.target.multiprocessors * self.target.tuning.resident_threads
+        self.target.multiprocessors * tuning::RESIDENT_THREADS
     }
 }
 

@@ -5,6 +5,7 @@ use super::builder::{Digit, Lists, Plan};
 use super::call::{Call, PACKET, power_above, power_below, widest};
 use super::kernel::{ALONG, Access, Skeleton};
 use super::target::{MAX_BLOCKS, TICKETS};
+use super::tuning;
 use crate::plan::nest::{POSITION, SOURCE, count};
 use crate::plan::value::Value;
 
@@ -21,41 +22,40 @@ struct Sharing {
 
 impl Sharing {
     fn choose(call: &Call<'_>, results: Value, items: Value, packet_bytes: i64) -> Self {
-        let tuning = &call.target.tuning;
-        let deep =
-            power_above(items.div_ceil(tuning.inner_depth).get).max(tuning.inner_least_group);
+        // Four threads read a pair of sectors together, if that leaves each two packets.
+        let least = power_above(items.div_ceil(2).get).clamp(2, 4);
+        let deep = power_above(items.div_ceil(tuning::INNER_UNROLL).get).max(least);
         let busy = power_above(call.capacity() / results.get);
         let group = deep
             .max(busy)
             .min(power_above(items.get))
             .min(power_below(MAX_BLOCKS / results.get * 128));
-        let one = Value { get: 1, baked: true };
-        if group <= tuning.inner_threads {
-            return Sharing { threads: tuning.inner_threads, group, splits: one };
+        if group <= tuning::INNER_THREADS {
+            return Sharing { threads: tuning::INNER_THREADS, group, splits: Value::ONE };
         }
         let bytes = items.get.saturating_mul(packet_bytes);
-        if bytes <= tuning.unsplit_bytes {
-            let group = if busy > tuning.inner_threads {
-                group.min(MAX_THREADS)
-            } else {
-                tuning.inner_threads
-            };
-            return Sharing { threads: group, group, splits: one };
+        let block = if busy > tuning::INNER_THREADS {
+            group.min(MAX_THREADS)
+        } else {
+            tuning::INNER_THREADS
+        };
+        let unsplit = Sharing { threads: block, group: block, splits: Value::ONE };
+        if bytes <= tuning::UNSPLIT_BYTES {
+            return unsplit;
         }
 
         // Long rows are split to fill the GPU, and then so that the last blocks to run are short.
-        let threads = if results.get == 1 { tuning.inner_split_threads } else { tuning.inner_row_threads };
+        let threads = tuning::INNER_SPLIT_THREADS;
         let wave = call.capacity() / threads;
-        let waves = (bytes.saturating_mul(results.get) / (wave * tuning.inner_block_bytes))
-            .clamp(1, if results.get == 1 { tuning.inner_waves } else { tuning.inner_row_waves });
+        let waves = (bytes.saturating_mul(results.get) / (wave * tuning::INNER_BLOCK_BYTES))
+            .clamp(1, tuning::INNER_WAVES);
         let most = (wave * waves).min(TICKETS) / results.get;
-        let rounds = items.div_ceil(threads * tuning.inner_unroll);
+        let rounds = items.div_ceil(threads * tuning::INNER_UNROLL);
         let splits = rounds.div_ceil(rounds.div_ceil(most.max(1)));
-        let splits = if splits.get == 1 {
-            one
-        } else {
-            Value { baked: splits.baked && results.baked, ..splits }
-        };
+        if splits.get == 1 {
+            return unsplit;
+        }
+        let splits = Value { baked: splits.baked && results.baked, ..splits };
         Sharing { threads, group: threads, splits }
     }
 }
@@ -70,11 +70,8 @@ pub fn plan(call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
     let (results, items) = (count(others(false)), packets.extent * count(others(true)));
     let Sharing { threads, group, splits } = Sharing::choose(call, results, items, lanes * size);
     let per_thread = items.div_ceil(splits * group).get;
-    let unroll = power_above(per_thread).min(if lanes * size < PACKET {
-        8
-    } else {
-        call.target.tuning.inner_unroll
-    });
+    let unroll =
+        power_above(per_thread).min(if lanes * size < PACKET { 8 } else { tuning::INNER_UNROLL });
     let access = Access {
         lanes: lanes as usize,
         fold: lanes as usize,

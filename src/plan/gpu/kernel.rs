@@ -115,7 +115,6 @@ pub struct Kernel {
     pub values: Vec<(&'static str, Operand)>,
     pub digits: Vec<WalkDigit>,
     pub argument_count: usize,
-    pub hints: [i64; 2],
 }
 
 impl Kernel {

@@ -6,11 +6,12 @@ mod call;
 mod inner_reduce;
 pub(crate) mod kernel;
 mod outer_reduce;
+mod staged_box;
 mod staged_reduce;
 mod staged_transform;
 mod stream;
 pub(crate) mod target;
-pub(crate) mod tuning;
+mod tuning;
 
 use self::accumulator::Accumulator;
 use self::builder::{Lists, Plan};
@@ -35,7 +36,7 @@ pub fn plan(job: &Job<'_>, target: &Target, phases: [u64; 2], lists: Lists) -> P
 fn transform(mut call: Call<'_>, lists: Lists) -> Plan {
     call.nest.loops.sort_unstable_by_key(|each| each.pace(DESTINATION));
     if !stream::suits(&call)
-        && let Some(shape) = staged_transform::Shape::choose(&call)
+        && let Some(shape) = staged_box::Shape::choose(&call)
     {
         return shape.plan(lists);
     }
@@ -46,7 +47,7 @@ fn reduction(mut call: Call<'_>, accumulator: &Accumulator, lists: Lists) -> Pla
     if let Some(fold) = outer_reduce::fold(&call) {
         return outer_reduce::plan(call, accumulator, fold, lists);
     }
-    if let Some(shape) = staged_reduce::Shape::choose(&call) {
+    if let Some(shape) = staged_reduce::Shape::choose(&call, accumulator) {
         return shape.plan(&call, accumulator, lists);
     }
     let loops = &call.nest.loops;

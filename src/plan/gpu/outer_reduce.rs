@@ -5,6 +5,7 @@ use super::builder::{Digit, Lists, Plan};
 use super::call::{Call, PACKET, power_above, power_below, widest};
 use super::kernel::{ACROSS, ALONG, Access, Skeleton};
 use super::target::{MAX_BLOCKS, MAX_SHARED_BYTES, TICKETS, TOTALS_BYTES};
+use super::tuning;
 use crate::math;
 use crate::plan::nest::{DESTINATION, Loop, Loops, POSITION, SOURCE, count};
 use crate::plan::value::Value;
@@ -106,33 +107,33 @@ struct Block {
 
 impl Block {
     fn choose(call: &Call<'_>, strips: &Strips, total_bytes: i64) -> Self {
-        let tuning = &call.target.tuning;
         let row_packets = strips.row.extent.div_ceil(strips.totals());
         let packets = row_packets.get * count(&strips.kept[1..]).get;
         let items = count(&strips.reduced).get;
-        let crowded = packets.saturating_mul(tuning.outer_threads / tuning.outer_width)
+        let crowded = packets.saturating_mul(tuning::OUTER_THREADS / tuning::OUTER_WIDTH)
             < call.capacity()
             && packets.saturating_mul(items) > call.capacity();
         let fitting = power_below(MAX_SHARED_BYTES * 3 / 4 / (strips.totals() * total_bytes));
         let most =
-            if crowded { tuning.outer_split_threads.min(fitting) } else { tuning.outer_threads };
+            if crowded { tuning::OUTER_SPLIT_THREADS.min(fitting) } else { tuning::OUTER_THREADS };
 
         if let Some(period) = strips.period {
-            // Whole sectors, where the period allows.
+            // Whole lines of 128 bytes, where the period allows.
             let unit = period.combine(0, |period, _| {
-                let packets = widest(tuning.period_packets, |packets| math::i64::lcm(period, packets) <= most / 2);
+                let packets =
+                    widest(128 / PACKET, |packets| math::i64::lcm(period, packets) <= most / 2);
                 math::i64::lcm(period, packets)
             });
             return Block { width: Value::baked(most) / unit * unit, height: Value::ONE, most };
         }
-        let narrow = row_packets.get < tuning.outer_width / 2;
-        let deep = power_below(items / if narrow { 2 } else { tuning.outer_depth });
+        let narrow = row_packets.get < tuning::OUTER_WIDTH / 2;
+        let deep = power_below(items / if narrow { 2 } else { tuning::OUTER_DEPTH });
         let busy = power_above(2 * call.capacity() / packets).min(power_below(items / 2));
         let height = deep.max(busy).min(power_below(MAX_BLOCKS / packets * 128));
-        if row_packets.get < 2 * tuning.outer_width && height * row_packets.get >= most {
+        if row_packets.get < 2 * tuning::OUTER_WIDTH && height * row_packets.get >= most {
             return Block { width: row_packets, height: Value::baked(most) / row_packets, most };
         }
-        let height = height.min(most / tuning.outer_width);
+        let height = height.min(most / tuning::OUTER_WIDTH);
         Block { width: Value::baked(most / height), height: height.into(), most }
     }
 }
@@ -141,7 +142,7 @@ impl Block {
 pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Lists) -> Plan {
     let counted = call.clone();
     let mut strips = Strips::new(&mut call, accumulator, &fold);
-    let (tuning, row, totals) = (call.target.tuning, strips.row, strips.totals());
+    let (row, totals) = (strips.row, strips.totals());
     let total_bytes = 4 * accumulator.total.words(call.wide);
     let Block { width, height, most } = Block::choose(&call, &strips, total_bytes);
     let (periodic, threads) = (strips.period.is_some(), width * height);
@@ -153,7 +154,7 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
         && !stores_aligned
         && call.tile(SOURCE).is_none()
         && row.extent.get >= PERIODIC_PACKETS * totals
-        && count(&strips.reduced).get < 2 * tuning.outer_depth;
+        && count(&strips.reduced).get < 2 * tuning::OUTER_DEPTH;
     strips.access.realign |= realign_stores;
     let (columns, run_length) = if periodic {
         let rows = strips.reduced[0];
@@ -171,17 +172,18 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     let tiles = if periodic { packets } else { packets.div_ceil(width) };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let packet_words = (strips.access.lanes as i64 * call.size(SOURCE) / 4).max(1)
-        * if strips.access.realign { 2 } else { 1 };
-    let unroll =
-        power_above(items.div_ceil(height).get).min(tuning.outer_unroll).min(32 / packet_words);
     let heavy = totals * accumulator.partial.words(call.wide) > 8;
-    let unroll = if heavy || periodic { unroll.min(4) } else { unroll };
+    let in_flight = match (strips.access.realign, heavy || periodic) {
+        (true, true) => 2,
+        (false, false) => 8,
+        _ => 4,
+    };
+    let unroll = power_above(items.div_ceil(height).get).min(in_flight);
     strips.access.unroll = unroll as usize;
 
     let rounds = items.div_ceil(height * unroll);
     let room = TICKETS.min(TOTALS_BYTES / total_bytes / columns.get) / 2;
-    let wanted = (tuning.outer_waves * call.capacity() / most).min(room) / tiles.get;
+    let wanted = (call.capacity() / most).min(room) / tiles.get;
     let splits = if wanted < 2 || rounds.get <= 2 || realign_stores {
         Value::ONE
     } else {
@@ -239,7 +241,7 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     plan.value("merge_rows", (threads / columns).combine(1, i64::max));
     plan.divisor("fan_in", (threads * MERGE_DEPTH / columns).combine(4, i64::max));
     if splits.get > 1 && !heavy {
-        plan.kernel.min_blocks = (tuning.resident_threads / most).clamp(1, 1024 / most);
+        plan.kernel.min_blocks = (tuning::RESIDENT_THREADS / most).clamp(1, 1024 / most);
     }
     let cells = threads.get * totals;
     let shared_bytes = if direct { 0 } else { (cells + cells / 16 + 1) * total_bytes };

@@ -6,11 +6,27 @@ use super::accumulator::Accumulator;
 use super::builder::{Digit, Lists, Plan};
 use super::call::{Call, PACKET, power_above, power_below, widest};
 use super::kernel::{ALONG, Access, Skeleton};
+use super::tuning;
 use crate::plan::nest::{POSITION, SOURCE, count};
 use crate::plan::value::Value;
 
+const WARP: i64 = 32;
+
 /// The most items that a thread adds up: there is no flush here.
-const MAX_CHAIN: i64 = 64;
+fn longest_chain(accumulator: &Accumulator) -> i64 {
+    accumulator.packets_per_flush().unwrap_or(i64::MAX).min(256)
+}
+
+/// The turns that a warp's read takes, when each `group` of threads has a row of its own.
+fn bank_conflict(row_bytes: i64, group: i64, packet_bytes: i64) -> i64 {
+    let (mut turns, mut previous) = ([0; WARP as usize], -1);
+    for thread in 0..WARP {
+        let word = (thread / group * row_bytes + thread % group * packet_bytes) / 4;
+        turns[(word % WARP) as usize] += i64::from(word != previous);
+        previous = word;
+    }
+    turns.into_iter().fold(0, i64::max)
+}
 
 pub struct Shape {
     /// The number of loops in a slab.
@@ -21,8 +37,8 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn choose(call: &Call<'_>) -> Option<Self> {
-        let (loops, size, tuning) = (&call.nest.loops, call.size(SOURCE), &call.target.tuning);
+    pub fn choose(call: &Call<'_>, accumulator: &Accumulator) -> Option<Self> {
+        let (loops, size) = (&call.nest.loops, call.size(SOURCE));
         let depth = loops.iter().rposition(|each| each.reduced)? + 1;
         let (slab, stretch) = (&loops[..depth], loops.get(depth)?);
         if call.tile(SOURCE).is_some() || loops[0].stride(SOURCE) != 1 || loops[0].extent.get == 0 {
@@ -32,17 +48,23 @@ impl Shape {
         let whole = run_bytes % PACKET == 0 && call.runs_aligned(SOURCE, 1, PACKET / size);
         // Rows a whole number of packets apart would meet in the same banks, an element at a time.
         let collide = depth == 1 && call.keeps_aligned(stretch, SOURCE, PACKET);
+        let fills = count(loops).get / call.target.multiprocessors >= tuning::STRETCH_BYTES / size;
+        let longest = if fills { tuning::STAGED_ROW_BYTES } else { tuning::SMALL_JOB_ROW_BYTES };
         let short = match loops[0].reduced {
-            true => run_bytes <= tuning.short_row_bytes && !whole && !collide,
+            true => run_bytes <= longest && !whole && !collide,
             false => run_bytes < if whole { 128 } else { 256 },
         };
         let span = slab
             .iter()
             .fold(Value::ONE, |span, each| span + (each.extent - 1) * each.strides[SOURCE]);
         let stride = stretch.strides[SOURCE];
-        let budget = tuning.stretch_bytes / size;
+        let budget = tuning::STRETCH_BYTES / size;
         let dense = stride.get > 0 && stride.get.max(span.get) / 2 <= count(slab).get;
-        if !short || !dense || span.get > budget || call.nest.reduced_count().get > 32 * MAX_CHAIN {
+        if !short
+            || !dense
+            || span.get > budget
+            || call.nest.reduced_count().get > WARP * longest_chain(accumulator)
+        {
             return None;
         }
         let slabs =
@@ -53,12 +75,13 @@ impl Shape {
     }
 
     pub fn plan(&self, call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
-        let (loops, size, threads) =
-            (&call.nest.loops, call.size(SOURCE), call.target.tuning.stretch_threads);
+        let (loops, size) = (&call.nest.loops, call.size(SOURCE));
         let (first, stretch) = (&loops[0], &loops[self.depth]);
         let lanes = widest(PACKET / size, |lanes| {
             first.reduced && first.extent.get % lanes == 0 && call.runs_aligned(SOURCE, 1, lanes)
         });
+        // Fewer threads make smaller groups, whose shuffles would otherwise rival the reading of single bytes.
+        let threads = tuning::STRETCH_THREADS / if lanes * size == 1 { 2 } else { 1 };
         let packets = first.stepped(lanes.into());
         let part = |reduced| {
             [&packets]
@@ -71,7 +94,13 @@ impl Shape {
         // Neighbouring threads that read neighbouring packets meet no bank conflicts.
         let spread = if lanes * size == PACKET { power_below(packets.extent.get / 2) } else { 1 };
         let group = power_below(threads / results).max(spread).min(power_below(items.get / 2));
-        let group = group.max(power_above(items.div_ceil(MAX_CHAIN).get)).min(32);
+        let mut group =
+            group.max(power_above(items.div_ceil(longest_chain(accumulator)).get)).min(WARP);
+        // A warp should read at least 16 bytes a turn, which is twice what the GPU's memory delivers.
+        let (row_bytes, bytes) = (stretch.stride(SOURCE) * size, lanes * size);
+        while self.depth == 1 && bank_conflict(row_bytes, group, bytes) > 2 * bytes {
+            group *= 2;
+        }
         let unroll = if lanes > 4 { 2 } else { 8 };
         let access = Access {
             lanes: lanes as usize,

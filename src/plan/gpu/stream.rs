@@ -3,33 +3,31 @@
 use super::builder::{Digit, Lists, Plan};
 use super::call::{Call, PACKET, power_below, widest};
 use super::kernel::{ALONG, Access, LaneOrder, Skeleton};
+use super::tuning;
 use crate::plan::nest::{DESTINATION, SOURCE, count};
 use crate::plan::value::Value;
-
-/// Below this, a run that is ragged or misaligned has too many partial packets.
-const LONG_RUN_BYTES: i64 = 512;
 
 /// Whether both sides have runs that are long enough to need no staging.
 pub fn suits(call: &Call<'_>) -> bool {
     let (first, access) = (&call.nest.loops[0], access(call));
     let bytes = first.extent.get * call.size(SOURCE).min(call.size(DESTINATION));
     let enough = if access.masked || access.realign {
-        LONG_RUN_BYTES
+        tuning::RAGGED_RUN_BYTES
     } else {
-        call.target.tuning.stream_run_bytes
+        tuning::STREAM_RUN_BYTES
     };
     call.nest.loops.len() == 1 || (first.stride(SOURCE).abs() <= 1 && bytes >= enough)
 }
 
 fn access(call: &Call<'_>) -> Access {
-    let (first, tuning) = (&call.nest.loops[0], &call.target.tuning);
+    let first = &call.nest.loops[0];
     let order = match first.stride(SOURCE) {
         -1 if call.tile(SOURCE).is_none() => LaneOrder::Backward,
         0 if first.stride(SOURCE + 1) == 0 => LaneOrder::Repeated,
         _ => LaneOrder::Forward,
     };
     let whole = |lanes| first.extent.get % lanes == 0 && call.runs_aligned(DESTINATION, 1, lanes);
-    let most = (PACKET / call.size(SOURCE)).min(tuning.stream_store_bytes / call.size(DESTINATION));
+    let most = PACKET / call.size(SOURCE).max(call.size(DESTINATION));
     let lanes = widest(most, |lanes| {
         let may_be_ragged = first.extent.get >= 2 * lanes && call.tile(SOURCE).is_none();
         call.packs(DESTINATION, lanes)
@@ -50,7 +48,7 @@ fn access(call: &Call<'_>) -> Access {
 }
 
 pub fn plan(mut call: Call<'_>, lists: Lists) -> Plan {
-    let (mut access, tuning) = (access(&call), call.target.tuning);
+    let mut access = access(&call);
     let (first, lanes) = (call.nest.loops[0], access.lanes as i64);
     let realign_stores = !call.runs_aligned(DESTINATION, 1, lanes);
     if access.order == LaneOrder::Backward {
@@ -63,11 +61,13 @@ pub fn plan(mut call: Call<'_>, lists: Lists) -> Plan {
     }
     let others = &call.nest.loops[1..];
     let items = packets.extent * count(others);
+    let thread_bytes =
+        if lanes == 1 { tuning::GATHER_THREAD_BYTES } else { tuning::STREAM_THREAD_BYTES };
+    let unroll = thread_bytes / (lanes * call.size(SOURCE));
     // A small job is spread over more threads, to end sooner.
-    let unroll = if lanes == 1 { 32 } else { tuning.stream_thread_bytes } / (lanes * call.size(SOURCE));
     let unroll = if items.get < call.capacity() { 1 } else { power_below(unroll.min(8)) };
     access.unroll = unroll as usize;
-    let per_block = tuning.stream_threads * unroll;
+    let per_block = tuning::STREAM_THREADS * unroll;
 
     let mut plan = Plan::new(lists, &call, Skeleton::Stream, access);
     plan.walk(
@@ -85,8 +85,8 @@ pub fn plan(mut call: Call<'_>, lists: Lists) -> Plan {
     plan.value("source_step", if realign_stores { first.stride(SOURCE) } else { 0 });
     plan.launch(
         items.div_ceil(per_block).get,
-        Value::baked(tuning.stream_threads),
-        tuning.stream_threads,
+        Value::baked(tuning::STREAM_THREADS),
+        tuning::STREAM_THREADS,
         0,
     )
 }

@@ -1,6 +1,5 @@
 //! The GPU that a plan is for.
 
-use super::tuning::Tuning;
 use crate::{Error, Result};
 
 /// The instruction sets that kernels are written for. A newer GPU runs the newest.
@@ -37,7 +36,6 @@ impl Architecture {
 pub struct Target {
     pub architecture: Architecture,
     pub multiprocessors: i64,
-    pub tuning: Tuning,
 }
 
 impl Target {
@@ -48,11 +46,7 @@ impl Target {
                 "the GPU has compute capability {major}.{minor}; tilex needs 7.5 or newer"
             ),
         })?;
-        Ok(Target {
-            architecture,
-            multiprocessors: multiprocessors.max(1).into(),
-            tuning: Tuning::from_env(),
-        })
+        Ok(Target { architecture, multiprocessors: multiprocessors.max(1).into() })
     }
 }
 

@@ -1,0 +1,237 @@
+//! The box that a block of the staged transform moves. The loops come fastest in the destination first.
+//!
+//! A side's chain is the loops that together make one unbroken run of it. The box grows along both chains in turn.
+
+use arrayvec::ArrayVec;
+
+use super::call::{Call, PACKET, SECTOR};
+use super::target::MAX_SHARED_BYTES;
+use super::tuning;
+use crate::math;
+use crate::plan::nest::{DESTINATION, Loop, MAX_LOOPS, SOURCE, count};
+use crate::plan::value::Value;
+
+/// A source run below this would use too little of the chunks that are copied for it.
+const LEAST_RUN_BYTES: i64 = 16;
+/// The swizzle permutes the chunks of a row of banks.
+pub const BANK_ROW: i64 = 128;
+
+pub type Indices = ArrayVec<usize, MAX_LOOPS>;
+pub type PerLoop = ArrayVec<Value, MAX_LOOPS>;
+
+pub struct Shape<'a> {
+    pub call: Call<'a>,
+    /// The source's chain and the destination's.
+    chains: [Indices; 2],
+    /// The box's extent in each loop.
+    pub extents: PerLoop,
+    pub skew: Option<Skew>,
+}
+
+/// How a box holds the start of the next one, so that its stores can start and end on aligned addresses.
+#[derive(Clone, Copy)]
+pub struct Skew {
+    /// The loop that ends the destination's runs.
+    pub across: usize,
+    /// The iterations of it that the two boxes share.
+    overlap: Value,
+    pub alignment: i64,
+}
+
+fn chain(call: &Call<'_>, side: usize) -> Indices {
+    let loops = &call.nest.loops;
+    let mut chain = Indices::new();
+    let mut length = 1;
+    while let Some(next) = (0..loops.len()).find(|&index| loops[index].stride(side) == length) {
+        chain.push(next);
+        length *= loops[next].extent.get;
+    }
+    chain
+}
+
+impl<'a> Shape<'a> {
+    pub fn choose(call: &Call<'a>) -> Option<Self> {
+        if call.tile(SOURCE).is_some() || call.tile(DESTINATION).is_some() {
+            return None;
+        }
+        let mut call = call.clone();
+        if let Some(backward) =
+            call.nest.loops[1..].iter_mut().find(|each| each.stride(SOURCE) == -1)
+        {
+            backward.flip(&mut call.nest.start);
+        }
+        let chains = [SOURCE, DESTINATION].map(|side| chain(&call, side));
+        let extents = call.nest.loops.iter().map(|_| Value::ONE).collect();
+        let mut shape = Shape { call, chains, extents, skew: None };
+        shape.take_short_misaligned_loops();
+        shape.grow();
+        shape.skew = shape.choose_skew();
+        if shape.shared_bytes() > MAX_SHARED_BYTES {
+            shape.skew = None;
+        }
+        let usable = shape.run_length(0).get * shape.call.size(SOURCE) >= LEAST_RUN_BYTES
+            && !shape.chains[1].is_empty();
+        usable.then_some(shape)
+    }
+
+    pub fn is_whole(&self, index: usize) -> bool {
+        self.extents[index].get == self.call.nest.loops[index].extent.get
+    }
+
+    /// The first loop of a chain that the box does not cover.
+    pub fn frontier(&self, chain: usize) -> Option<usize> {
+        self.chains[chain].iter().copied().find(|&index| !self.is_whole(index))
+    }
+
+    /// The loops of a chain that make up the box's runs.
+    pub fn run(&self, chain: usize) -> &[usize] {
+        let whole = self.chains[chain].iter().take_while(|&&index| self.is_whole(index)).count();
+        &self.chains[chain][..self.chains[chain].len().min(whole + 1)]
+    }
+
+    /// The iterations of a loop that are in shared memory.
+    pub fn held(&self, index: usize) -> Value {
+        let skew = self.skew.filter(|skew| skew.across == index);
+        self.extents[index] + skew.map_or(Value::ZERO, |skew| skew.overlap)
+    }
+
+    pub fn product<'i>(&self, indices: impl IntoIterator<Item = &'i usize>) -> Value {
+        indices.into_iter().fold(Value::ONE, |product, &index| product * self.held(index))
+    }
+
+    pub fn run_length(&self, chain: usize) -> Value {
+        self.product(self.run(chain))
+    }
+
+    /// The elements of a run for each iteration of the loop that ends it.
+    pub fn run_unit(&self, chain: usize) -> Value {
+        self.product(self.run(chain).iter().filter(|&&index| self.is_whole(index)))
+    }
+
+    /// The loops of the box that lead from one run of a side to another.
+    pub fn between_runs(&self, chain: usize) -> Indices {
+        let outside =
+            |index: &usize| self.extents[*index].get > 1 && !self.run(chain).contains(index);
+        (0..self.extents.len()).filter(outside).collect()
+    }
+
+    /// A loop that grows only when both chains have ended.
+    pub fn spare(&self) -> Option<usize> {
+        let ended = self.frontier(0).is_none() && self.frontier(1).is_none();
+        (0..self.extents.len()).find(|&index| ended && !self.is_whole(index))
+    }
+
+    /// The elements that a box should hold at most.
+    fn budget(&self) -> i64 {
+        // A widening box is mostly stores, and a small job needs enough boxes to fill the GPU.
+        let call = &self.call;
+        let budget = tuning::BOX_BYTES / call.size(SOURCE).max(call.size(DESTINATION) / 2);
+        let small = count(&call.nest.loops).get / (2 * call.target.multiprocessors) < 8192;
+        // The quarter more is for loops that are taken whole.
+        (if small { budget.min(4096) } else { budget }) * 5 / 4
+    }
+
+    fn fits(&self) -> bool {
+        let elements: i64 = self.extents.iter().map(|extent| extent.get).product();
+        elements <= self.budget() && self.shared_bytes() <= tuning::BOX_BYTES * 3 / 2
+    }
+
+    pub fn shared_bytes(&self) -> i64 {
+        math::i64::round_up(self.staged_strides().1 * self.call.size(SOURCE), BANK_ROW)
+    }
+
+    /// Stores that end inside a sector are slow, so misaligned runs take whole loops while those are short.
+    fn take_short_misaligned_loops(&mut self) {
+        let least_runs = 2 * SECTOR / self.call.size(SOURCE);
+        let longest =
+            (tuning::WHOLE_RUN_BYTES / self.call.size(DESTINATION)).min(self.budget() / least_runs);
+        while let Some(index) = self.frontier(1).filter(|_| !self.stores_whole_sectors()) {
+            let extent = self.call.nest.loops[index].extent;
+            if self.run_length(1).get.saturating_mul(extent.get) > longest {
+                return;
+            }
+            self.extents[index] = extent;
+        }
+    }
+
+    /// Doubles the box along the side whose runs are shorter, while it fits. A tie goes to the source.
+    fn grow(&mut self) {
+        let sizes = [SOURCE, DESTINATION].map(|side| self.call.size(side));
+        loop {
+            let bytes = [0, 1].map(|chain| self.run_length(chain).get * sizes[chain]);
+            let first = usize::from(bytes[1] * 4 <= bytes[0] * 3);
+            let Some(index) = self.frontier(first).or(self.frontier(1 - first)).or(self.spare())
+            else {
+                return;
+            };
+            let (before, extent) = (self.extents[index], self.call.nest.loops[index].extent);
+            // Taking a whole loop early saves a second, nearly empty, box along it.
+            let whole = (extent.get <= 3 * before.get).then_some(extent);
+            let doubled = (2 * before.get < extent.get).then_some(before * 2);
+            let grew = whole.into_iter().chain(doubled).any(|grown| {
+                self.extents[index] = grown;
+                self.fits()
+            });
+            if !grew {
+                self.extents[index] = before;
+                return;
+            }
+        }
+    }
+
+    /// Whether the destination's runs all start on a sector's edge, if the first does and they are long enough.
+    fn stores_whole_sectors(&self) -> bool {
+        let size = self.call.size(DESTINATION);
+        let in_line = |each: &Loop| each.stride(DESTINATION).wrapping_mul(size) % SECTOR == 0;
+        let mut loops = self.call.nest.loops.iter().enumerate();
+        self.call.starts_aligned(DESTINATION, PACKET)
+            && loops.all(|(index, each)| self.run(1).contains(&index) || in_line(each))
+    }
+
+    fn choose_skew(&self) -> Option<Skew> {
+        let across = self.frontier(1).filter(|_| !self.stores_whole_sectors())?;
+        let (size, extent) = (self.call.size(DESTINATION), self.extents[across].get);
+        let alignment = (1 << (self.run_length(1).get * size).trailing_zeros()).min(SECTOR);
+        let overlap = Value::baked(alignment / size - 1).div_ceil(self.run_unit(1));
+        let boxes = self.call.nest.loops[across].extent.div_ceil(extent).get;
+        (alignment >= PACKET && 2 * overlap.get <= extent && boxes >= tuning::SKEWED_BOXES)
+            .then_some(Skew { across, overlap, alignment })
+    }
+
+    /// Whether every run of a side starts on a 16-byte boundary, in every box.
+    pub fn aligned(&self, chain: usize) -> bool {
+        let (call, side) = (&self.call, [SOURCE, DESTINATION][chain]);
+        let keeps = |index: usize| {
+            let each = &call.nest.loops[index];
+            match self.run(chain).contains(&index) {
+                true => {
+                    self.is_whole(index)
+                        || call.keeps_aligned(&each.stepped(self.extents[index]), side, PACKET)
+                }
+                false => call.keeps_aligned(each, side, PACKET),
+            }
+        };
+        let skewed = side == DESTINATION && self.skew.is_some();
+        !skewed && call.starts_aligned(side, PACKET) && (0..self.extents.len()).all(keeps)
+    }
+
+    /// Each loop's stride in shared memory, and the elements that the box takes there.
+    pub fn staged_strides(&self) -> (PerLoop, i64) {
+        let (loops, chunk) = (&self.call.nest.loops, PACKET / self.call.size(SOURCE));
+        let mut strides: PerLoop = loops.iter().map(|_| Value::ZERO).collect();
+        for &index in self.run(0) {
+            strides[index] = loops[index].strides[SOURCE];
+        }
+        // Misaligned runs stay a chunk apart, so that no two share one.
+        let mut size = self.run_length(0) + if self.aligned(0) { 0 } else { chunk - 1 };
+        for index in self.between_runs(0) {
+            let padded =
+                |size: i64, stride: i64| size + stride.wrapping_sub(size).rem_euclid(chunk);
+            let stride = loops[index].strides[SOURCE];
+            let known = Value { baked: stride.baked || stride.get % chunk == 0, ..stride };
+            strides[index] = size.combine(known, padded);
+            size = strides[index] * self.held(index);
+        }
+        (strides, size.get + 2 * chunk)
+    }
+}
