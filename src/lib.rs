@@ -1,4 +1,33 @@
-//! Tensor layouts as types, and reductions and transforms specialised to them.
+//! Reductions and transforms over any tensor layout, at the speed of GPU memory.
+//!
+//! A layout is a type: the compiler checks it, and a precompiled kernel is specialised to it. That needs
+//! an NVIDIA driver and no CUDA toolkit. With no GPU, the same code runs on the CPU.
+//!
+//! ```
+//! use tilex::{Const, Cpu, Device, Tile, View, expr, op};
+//!
+//! // 32 × 32 elements, with one of padding after each row. `k` is an element's position.
+//! type Padded = Tile<(Const<32>, Const<32>), expr!(k / 32 * 33 + k % 32)>;
+//!
+//! let device = Cpu::new(); // or `Cuda::new(0)?`
+//! let x = device.upload(&[1.0_f32; 8 * 1056])?;
+//! let tiles = View::new(&x, Padded::new().repeat(8, Const::<1056>))?;
+//! assert_eq!(device.reduce(op::Sum, tiles)?, 8192.0);
+//! # Ok::<(), tilex::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Write an index expression | [`expr!`], [`Expr`], [`eval`], [`Eval`] |
+//! | Say where elements lie | [`RowMajor`], [`ColMajor`], [`Strided`], [`Tile`], [`AnyLayout`], [`layouts`] |
+//! | Rearrange axes with no copy | [`Layout`] |
+//! | Join a layout to memory | [`View`], [`ViewMut`] |
+//! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
+//! | See what a call would do | [`explain`], [`picture`] |
+//! | Write kernels of your own | [`algebra`], [`math`], [`fragment`], [`conformance`] |
+//! | Use cudarc or ndarray | [`interop`] |
+//!
+//! The manual is in the package's `docs` folder.
 #![cfg_attr(not(any(feature = "std", test)), no_std)]
 
 pub mod algebra;
@@ -34,12 +63,16 @@ mod view;
 
 #[cfg(feature = "cuda")]
 pub use self::cuda::{Cuda, CudaBuffer};
+pub use self::error::{AlgebraError, CallError, Error, LayoutError, Result};
 #[cfg(feature = "std")]
 pub use self::explain::{DryRun, Explanation, Skeleton, explain, explain_for};
-pub use generic_array;
-pub use half::{bf16, f16};
-pub use num_complex::Complex;
-pub use typenum::{self, consts};
+#[doc(no_inline)]
+pub use {
+    generic_array,
+    half::{bf16, f16},
+    num_complex::Complex,
+    typenum::{self, consts},
+};
 
 #[cfg(feature = "std")]
 pub use self::{
@@ -48,10 +81,28 @@ pub use self::{
     memory::{Buffer, BufferMut},
     view::public::*,
 };
-pub use self::{element::public::*, error::*, expr::public::*, layout::public::*};
+pub use self::{element::public::*, expr::public::*, layout::public::*};
 
 /// Used by this crate's macros and tests. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{expr::hidden::*, layout::hidden::*};
+}
+
+/// Makes a test of each piece of code in the manual.
+#[cfg(all(doctest, feature = "cudarc-019"))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/algebra.md")]
+    struct Algebra;
+    #[doc = include_str!("../docs/expressions.md")]
+    struct Expressions;
+    #[cfg(feature = "ndarray-017")]
+    #[doc = include_str!("../docs/interoperation.md")]
+    struct Interoperation;
+    #[doc = include_str!("../docs/layouts.md")]
+    struct Layouts;
+    #[doc = include_str!("../docs/operations.md")]
+    struct Operations;
 }

@@ -11,6 +11,7 @@ use tilex::{
 /// A `D::Buffer<T>`, an element's offset in it, and a layout.
 pub type Side<'a, B> = (B, usize, &'a AnyLayout);
 pub type Call<D> = fn(&D, Side<'_, &dyn Any>, &[usize], Side<'_, &mut dyn Any>) -> Result<()>;
+type Comparison = fn(&Cuda, &dyn Any, &dyn Any, f64) -> Result<Option<String>>;
 pub type Erased = Box<dyn Any + Send + Sync>;
 
 /// The random elements that inputs repeat: a prime count, so that no two rows are alike.
@@ -26,7 +27,7 @@ pub struct ElementType {
     pub repeat: fn(&Cuda, host: &dyn Any, len: usize) -> Result<Erased>,
     pub zeros: fn(&Cuda, usize) -> Result<Erased>,
     /// The first index at which a host buffer and a GPU buffer are further apart than a tolerance.
-    pub first_difference: fn(&Cuda, &dyn Any, &dyn Any, f64) -> Result<Option<String>>,
+    pub first_difference: Comparison,
 }
 
 fn element_type<T: ConvertTo<Complex<f64>> + ConvertTo<T> + Sample>(tolerance: f64) -> ElementType

@@ -63,8 +63,8 @@ fn run() -> Result<()> {
 
     // Every partial sum is exact in f32, and the total is too large for f16.
     let ramps: Vec<f32> = (0..1 << 20).map(|index| (index % 8 - 2) as f32).collect();
-    let cases: [(&str, &[f32], f32, Option<[f32; 2]>); 4] = [
-        ("2^20 values", &ramps, 1_572_864.0, Some([-2.0, 5.0])),
+    let cases = [
+        ("2^20 values", &ramps[..], 1_572_864.0, Some([-2.0, 5.0])),
         ("a NaN", &[4.0, f32::NAN, 9.0], f32::NAN, Some([f32::NAN; 2])),
         ("a negative zero", &[-0.0, -5.0], -5.0, Some([-5.0, -0.0])),
         ("nothing", &[], 0.0, None),

@@ -19,7 +19,6 @@
 mod builder;
 mod complement;
 mod compose;
-mod culprit;
 mod inverse;
 mod layout;
 mod lift;
@@ -27,17 +26,13 @@ mod search;
 mod text;
 mod tiling;
 
-pub use self::culprit::Culprit;
-pub(crate) use self::culprit::Operand;
 pub use self::layout::Layout;
 pub use self::lift::{ConstLayout, Lifted};
 use crate::error::AlgebraError;
-
-/// The most modes that a [`Layout`] has, with nesting removed.
-pub const MAX_MODES: usize = 32;
-
-/// The deepest that the tuples of a [`Layout`] nest.
-pub const MAX_DEPTH: usize = 16;
+pub use crate::error::algebra::{MAX_DEPTH, MAX_MODES};
+pub use crate::error::culprit::Culprit;
+use crate::error::culprit::Operand;
+use crate::math::gcd;
 
 type Result<T> = core::result::Result<T, AlgebraError>;
 
@@ -68,11 +63,4 @@ pub const fn unwrap(result: Result<Layout>) -> Layout {
 #[track_caller]
 pub const fn layout(text: &str) -> Layout {
     unwrap(Layout::parse(text))
-}
-
-const fn gcd(mut a: usize, mut b: usize) -> usize {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }

@@ -36,8 +36,8 @@ impl Cuda {
         handles: [Option<Handle>; 2],
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        // SAFETY: the caller's promise.
         let [first, second] = handles.map(|handle| {
+            // SAFETY: the caller's promise.
             handle.map_or(Ok(None), |handle| unsafe { handle.other_home(&self.queue) })
         });
         let (homes, own) = ([first?, second?], Home::Queue(&self.queue));

@@ -122,3 +122,21 @@ impl Drop for Module {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Module;
+    use crate::{Cuda, Error};
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn a_refused_kernel_comes_with_the_log() -> crate::Result<()> {
+        let text = ".version 7.8\n.target sm_75\n.visible .entry broken() { nonsense; }";
+        let refusal = Module::load(Cuda::new(0)?.queue.context(), text.into(), "broken").err();
+        assert!(
+            matches!(&refusal, Some(Error::KernelRefused { log, .. }) if log.contains("nonsense")),
+            "{refusal:?}"
+        );
+        Ok(())
+    }
+}

@@ -2,8 +2,14 @@
 
 use core::fmt;
 
-use crate::algebra::{Culprit, MAX_DEPTH, MAX_MODES, Operand};
+use super::culprit::{Culprit, Operand};
 use crate::expr::constant::Message;
+
+/// The most modes that a [`Layout`](crate::algebra::Layout) has, with nesting removed.
+pub const MAX_MODES: usize = 32;
+
+/// The deepest that the tuples of a [`Layout`](crate::algebra::Layout) nest.
+pub const MAX_DEPTH: usize = 16;
 
 /// Why the [layout algebra](crate::algebra) refused a text or an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

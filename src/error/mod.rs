@@ -1,7 +1,8 @@
 //! The one error type.
 
-mod algebra;
+pub(crate) mod algebra;
 mod call;
+pub(crate) mod culprit;
 mod layout;
 
 #[cfg(feature = "std")]

@@ -10,17 +10,7 @@ macro_rules! attempt {
     };
 }
 
-/// [`require()`], for a value that is not `Copy` too.
-macro_rules! unwrap {
-    ($result:expr) => {
-        match $result {
-            Ok(value) => value,
-            Err(error) => error.panic(),
-        }
-    };
-}
-
-pub(crate) use {attempt, unwrap as require};
+pub(crate) use attempt;
 
 /// `unwrap`, with the error's own message. In a constant, that is a build error.
 #[inline]

@@ -109,7 +109,7 @@ impl<E: Expr, M: ArrayLength, N: ArrayLength> Gather<E, M, N> {
         let mut indices = GenericArray::<usize, M>::uninit();
         let mut k = 0;
         while k < M::USIZE {
-            let index = require!(E::AST.eval(k as u64));
+            let index = require(E::AST.eval(k as u64));
             if index >= N::U64 {
                 let text = "the gather is out of bounds at k = {}: it takes element {}, \
                             but the fragment has {}; every index must be below that";

@@ -2,6 +2,8 @@
 
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
+use crate::math;
+
 /// A number, and whether it is the same in every call that shares a kernel.
 ///
 /// A result is baked only if all its operands are, so a run-time extent never leaks into a kernel's text.
@@ -30,7 +32,7 @@ impl Value {
     }
 
     pub fn div_ceil(self, divisor: impl Into<Value>) -> Self {
-        self.combine(divisor, |x, y| (x as u64).div_ceil(y as u64) as i64)
+        self.combine(divisor, math::i64::div_rounding_up)
     }
 }
 

@@ -3,6 +3,7 @@
 use super::target::Target;
 use super::tuning;
 use crate::layout::description::TileMap;
+use crate::math;
 use crate::op::pipeline::Pipeline;
 use crate::plan::Job;
 use crate::plan::nest::{DESTINATION, Loop, Nest, SOURCE, count};
@@ -110,7 +111,7 @@ fn range(nest: &Nest, side: usize) -> (i64, i64) {
 
 /// The greatest power of two, up to `most`, that `allowed` accepts; else 1.
 pub fn widest(most: i64, allowed: impl Fn(i64) -> bool) -> i64 {
-    (1..=most.max(1).ilog2())
+    (1..=math::i64::log2(most.max(1)))
         .rev()
         .map(|power| 1 << power)
         .find(|&lanes| allowed(lanes))
@@ -119,7 +120,7 @@ pub fn widest(most: i64, allowed: impl Fn(i64) -> bool) -> i64 {
 
 /// The greatest power of two that is at most `x`; 1 for anything less.
 pub fn power_below(x: i64) -> i64 {
-    1 << x.max(1).ilog2()
+    1 << math::i64::log2(x.max(1))
 }
 
 /// The least power of two that is at least `x`, up to 2^62.
