@@ -37,6 +37,7 @@ fn precompiled(skeleton: Skeleton) -> (&'static str, [&'static str; 2]) {
     }
 }
 
+#[cfg(feature = "cuda")]
 pub fn entry_point(skeleton: Skeleton) -> &'static str {
     precompiled(skeleton).0
 }

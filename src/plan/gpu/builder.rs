@@ -5,7 +5,7 @@ use super::call::Call;
 use super::kernel::{Access, FIELDS, Kernel, Operand, POINTERS, Reciprocal, Skeleton, WalkDigit};
 use super::target::TICKETS;
 use crate::element::kind::Kind;
-use crate::op::pipeline::{Parameters, Pipeline, Reducer, Step};
+use crate::op::pipeline::{Pipeline, Reducer, Step};
 use crate::plan::nest::{CHANNELS, DESTINATION, DESTINATION_K, Loop, POSITION, SOURCE, SOURCE_K};
 use crate::plan::value::Value;
 
@@ -40,6 +40,7 @@ pub struct Launch {
     pub threads: i64,
     pub shared_bytes: i64,
     /// Bytes from the source's and the destination's offsets to the pointers that the kernel takes.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub starts: [i64; 2],
 }
 
@@ -76,11 +77,12 @@ pub fn steps_with_parameters(pipeline: &Pipeline) -> impl Iterator<Item = usize>
 }
 
 /// Sets the arguments that a plan leaves open.
+#[cfg(feature = "cuda")]
 pub fn set_call_arguments(
     arguments: &mut [u64],
     pointers: [u64; 3],
     pipeline: &Pipeline,
-    parameters: &Parameters,
+    parameters: &crate::op::pipeline::Parameters,
 ) {
     arguments[..POINTERS.len()].copy_from_slice(&pointers);
     let values = steps_with_parameters(pipeline).flat_map(|step| parameters[step]);
@@ -131,6 +133,7 @@ impl Plan {
         plan
     }
 
+    #[cfg(feature = "cuda")]
     pub fn into_lists(self) -> Lists {
         Lists { values: self.kernel.values, digits: self.kernel.digits, arguments: self.arguments }
     }
