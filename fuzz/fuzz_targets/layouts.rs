@@ -7,6 +7,9 @@ use tilex::__private::tile_layout;
 use tilex::{AnyLayout, ColMajor, Device, Layout, Result, RowMajor, Strided, View, ViewMut};
 use tilex_fuzz::{Input, allow_refusal, index_at, offsets, position_of};
 
+type Offset<'a> = Box<dyn Fn(&[usize]) -> i128 + 'a>;
+type IndexMap<'a> = Box<dyn Fn(&mut Vec<usize>) + 'a>;
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| allow_refusal(run(&mut Input::huge(bytes))));
 
 fn run(input: &mut Input) -> Result<()> {
@@ -34,7 +37,7 @@ fn construct(input: &mut Input) -> Result<AnyLayout> {
     let dot = |index: &[usize], strides: &[i128]| -> i128 {
         index.iter().zip(strides).map(|(&index, stride)| index as i128 * stride).sum()
     };
-    let (layout, offset): (_, Box<dyn Fn(&[usize]) -> i128>) = match input.below(6) {
+    let (layout, offset): (_, Offset) = match input.below(6) {
         0 => return input.layout(&shape, true),
         1 => (
             RowMajor::new((a, b, c)).to_any()?,
@@ -73,7 +76,7 @@ fn rearrange(input: &mut Input, old: AnyLayout) -> Result<AnyLayout> {
     let shape: &[usize] = &old.shape().collect::<Vec<_>>();
     let axis = if input.below(16) == 15 { input.number() } else { input.below(shape.len().max(1)) };
     let [a, b, c] = [(); 3].map(|()| input.number());
-    let (new, back): (_, Box<dyn Fn(&mut Vec<usize>)>) = match input.below(7) {
+    let (new, back): (_, IndexMap) = match input.below(7) {
         0 => {
             let order = if input.flag() { input.shape() } else { input.permutation(shape.len()) };
             let new = old.permute(&order[..])?;

@@ -22,7 +22,7 @@ pub trait Foreign {
 #[derive(Clone, Copy)]
 #[cfg_attr(
     not(feature = "cudarc-019"),
-    expect(dead_code, reason = "`interop` makes the other handles")
+    allow(dead_code, reason = "`interop` makes the other handles")
 )]
 pub enum Handle {
     Owned(NonNull<Arc<Allocation>>),
