@@ -1,10 +1,10 @@
 //! What a `Cuda` remembers: its kernels, and the plans of its recent calls.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrayvec::ArrayVec;
+use rustc_hash::FxHashMap;
 
 use super::graph::Resource;
 use super::module::Module;
@@ -76,7 +76,8 @@ pub struct Ready {
 }
 
 pub struct Cache {
-    kernels: HashMap<Kernel, Arc<Module>>,
+    /// With the standard hasher, a lookup here would cost more than the planning before it.
+    kernels: FxHashMap<Kernel, Arc<Module>>,
     recent: Vec<Ready>,
     lists: Option<Lists>,
     signature: Signature,
@@ -95,7 +96,7 @@ impl Cache {
         };
         let recent = (0..SETS * WAYS).map(empty).collect();
         Cache {
-            kernels: HashMap::new(),
+            kernels: FxHashMap::default(),
             recent,
             lists: Some(Lists::with_room()),
             signature: Signature::default(),

@@ -60,6 +60,10 @@ impl<'a> Shape<'a> {
         {
             backward.flip(&mut call.nest.start);
         }
+        // Each lane of a packet would divide by so short an extent, which has few values to compile for.
+        let lanes = PACKET / call.size(DESTINATION);
+        let first = &mut call.nest.loops[0].extent;
+        first.baked |= first.get < lanes;
         let chains = [SOURCE, DESTINATION].map(|side| chain(&call, side));
         let extents = call.nest.loops.iter().map(|_| Value::ONE).collect();
         let mut shape = Shape { call, chains, extents, skew: None };
