@@ -67,10 +67,11 @@ impl<'a> Shape<'a> {
         let chains = [SOURCE, DESTINATION].map(|side| chain(&call, side));
         let extents = call.nest.loops.iter().map(|_| Value::ONE).collect();
         let mut shape = Shape { call, chains, extents, skew: None };
-        shape.take_short_misaligned_loops();
-        shape.grow();
+        let budget = shape.budget();
+        shape.take_short_misaligned_loops(budget);
+        shape.grow(budget);
         shape.skew = shape.choose_skew();
-        if shape.shared_bytes() > MAX_SHARED_BYTES {
+        if shape.skew.is_some() && shape.shared_bytes() > MAX_SHARED_BYTES {
             shape.skew = None;
         }
         let usable = shape.run_length(0).get * shape.call.size(SOURCE) >= LEAST_RUN_BYTES
@@ -135,9 +136,14 @@ impl<'a> Shape<'a> {
         (if small { budget.min(4096) } else { budget }) * 5 / 4
     }
 
-    fn fits(&self) -> bool {
+    fn fits(&self, budget: i64) -> bool {
         let elements: i64 = self.extents.iter().map(|extent| extent.get).product();
-        elements <= self.budget() && self.shared_bytes() <= tuning::BOX_BYTES * 3 / 2
+        // A run has less than three chunks of padding, which spares most boxes the exact count.
+        let padding = || elements / self.run_length(0).get * 3 * PACKET + 2 * BANK_ROW;
+        let limit = tuning::BOX_BYTES * 3 / 2;
+        elements <= budget
+            && (elements * self.call.size(SOURCE) + padding() <= limit
+                || self.shared_bytes() <= limit)
     }
 
     pub fn shared_bytes(&self) -> i64 {
@@ -145,10 +151,10 @@ impl<'a> Shape<'a> {
     }
 
     /// Stores that end inside a sector are slow, so misaligned runs take whole loops while those are short.
-    fn take_short_misaligned_loops(&mut self) {
+    fn take_short_misaligned_loops(&mut self, budget: i64) {
         let least_runs = 2 * SECTOR / self.call.size(SOURCE);
         let longest =
-            (tuning::WHOLE_RUN_BYTES / self.call.size(DESTINATION)).min(self.budget() / least_runs);
+            (tuning::WHOLE_RUN_BYTES / self.call.size(DESTINATION)).min(budget / least_runs);
         while let Some(index) = self.frontier(1).filter(|_| !self.stores_whole_sectors()) {
             let extent = self.call.nest.loops[index].extent;
             if self.run_length(1).get.saturating_mul(extent.get) > longest {
@@ -159,7 +165,7 @@ impl<'a> Shape<'a> {
     }
 
     /// Doubles the box along the side whose runs are shorter, while it fits. A tie goes to the source.
-    fn grow(&mut self) {
+    fn grow(&mut self, budget: i64) {
         let sizes = [SOURCE, DESTINATION].map(|side| self.call.size(side));
         loop {
             let bytes = [0, 1].map(|chain| self.run_length(chain).get * sizes[chain]);
@@ -174,7 +180,7 @@ impl<'a> Shape<'a> {
             let doubled = (2 * before.get < extent.get).then_some(before * 2);
             let grew = whole.into_iter().chain(doubled).any(|grown| {
                 self.extents[index] = grown;
-                self.fits()
+                self.fits(budget)
             });
             if !grew {
                 self.extents[index] = before;
