@@ -8,7 +8,7 @@ use std::time::Instant;
 use tilex::interop::cudarc_019::CudaExt;
 use tilex::interop::cudarc_019::cudarc::driver::{LaunchConfig, PushKernelArg};
 use tilex::interop::cudarc_019::cudarc::nvrtc::Ptx;
-use tilex::{Const, Cuda, Device, RowMajor, Tile, View, ViewMut, expr, op};
+use tilex::{ColMajor, Const, Cuda, Device, RowMajor, Tile, View, ViewMut, expr, op};
 
 use crate::timing;
 
@@ -68,12 +68,14 @@ fn on_host(
 ) -> Result<(f64, usize), Box<dyn Error>> {
     // Few enough that the driver's queue does not fill.
     const BATCH: usize = 200;
-    let (mut times, mut allocations) = (Vec::with_capacity(52), 0);
-    for batch in 0..52 {
+    // Enough to meet every shape, and so to load every kernel.
+    const WARM_UP: usize = 10;
+    let (mut times, mut allocations) = (Vec::with_capacity(51), 0);
+    for batch in 0..WARM_UP + 51 {
         gpu.synchronize()?;
         let (before, start) = (ALLOCATIONS.load(Relaxed), Instant::now());
         (batch * BATCH..(batch + 1) * BATCH).try_for_each(&mut call)?;
-        if batch > 0 {
+        if batch >= WARM_UP {
             times.push(start.elapsed().as_secs_f64() * 1e6 / BATCH as f64);
             allocations += ALLOCATIONS.load(Relaxed) - before;
         }
@@ -82,7 +84,7 @@ fn on_host(
 }
 
 pub fn warm_calls(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
-    let (x, mut y) = (gpu.zeros::<f32>(16 << 12)?, gpu.zeros::<f32>(1 << 12)?);
+    let (x, mut y) = (gpu.zeros::<f32>(16 << 12)?, gpu.zeros::<f32>(16 << 12)?);
     let empty =
         gpu.stream().context().load_module(Ptx::from_src(EMPTY_KERNEL))?.load_function("empty")?;
     let (bare, _) = on_host(gpu, |_| {
@@ -97,20 +99,23 @@ pub fn warm_calls(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
         Ok(())
     })?;
     println!("# host time of a bare cudarc launch: {bare:.2} us");
-    for (what, shapes) in [("one shape", 1), ("a new run-time extent each time", 2000)] {
-        let (time, allocations) = on_host(gpu, |index| {
-            let rows = 2048 + index % shapes;
-            let source = View::new(&x, RowMajor::new((rows, Const::<16>)))?;
-            Ok(gpu.reduce_axes(
-                op::Sum,
-                source,
-                [1],
-                ViewMut::new(&mut y, RowMajor::new((rows,)))?,
-            )?)
-        })?;
-        println!(
-            "# host time of a warm call, {what}: {time:.2} us, {allocations} allocations in 10,200 calls"
-        );
+    for transposes in [false, true] {
+        for (extents, shapes) in [("one shape", 1), ("a new run-time extent each time", 2000)] {
+            let (time, allocations) = on_host(gpu, |index| {
+                let rows = 2048 + index % shapes;
+                let source = View::new(&x, RowMajor::new((rows, Const::<16>)))?;
+                if transposes {
+                    let columns = ViewMut::new(&mut y, ColMajor::new((rows, Const::<16>)))?;
+                    return Ok(gpu.transform(op::Identity, source, columns)?);
+                }
+                let sums = ViewMut::new(&mut y, RowMajor::new((rows,)))?;
+                Ok(gpu.reduce_axes(op::Sum, source, [1], sums)?)
+            })?;
+            let call = if transposes { "transpose" } else { "reduction" };
+            println!(
+                "# host time of a warm {call}, {extents}: {time:.2} us, {allocations} allocations in 10,200 calls"
+            );
+        }
     }
     Ok(())
 }

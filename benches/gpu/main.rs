@@ -48,6 +48,11 @@ fn run() -> Result<(), Box<dyn Error>> {
     workloads.retain(|workload| {
         names.is_empty() || names.iter().any(|name| workload.name.contains(name))
     });
+    if workloads.is_empty() && path.is_some() {
+        return Err(
+            "no workload is left; the table needs a header, and then a line for each".into()
+        );
+    }
     if !benchmarking {
         workloads.iter().for_each(|workload| println!("{workload:?}"));
         return Ok(());

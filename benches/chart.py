@@ -1,0 +1,56 @@
+#!/usr/bin/env python3
+"""Draws the output of peers.py, or of the benchmark on the table of sweep.py. Needs matplotlib."""
+
+import argparse
+import csv
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+
+Row = dict[str, str]
+PEERS = {"eager_us": ("PyTorch eager", "s"), "compile_us": ("torch.compile", "o"), "cub_us": ("CUB", "^")}
+
+
+def draw_peers(rows: list[Row]) -> Figure:
+    figure, axes = plt.subplots(figsize=(8, 9), layout="constrained")
+    axes.barh([row["name"] for row in rows], [float(row["GB/s"]) for row in rows], color="#c6dbef", label="tilex")
+    for column, (label, marker) in PEERS.items():
+        timed = [row for row in rows if row[column] != "-"]
+        speeds = [float(row["GB/s"]) * float(row["us"]) / float(row[column]) for row in timed]
+        axes.scatter(speeds, [row["name"] for row in timed], marker=marker, s=22, label=label)
+    axes.set(xlabel="GB/s, read plus written", ylim=(len(rows) - 0.3, -0.7))
+    figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def draw_sweep(rows: list[Row]) -> Figure:
+    points: dict[str, dict[str, list[tuple[int, float, bool]]]] = {}
+    for row in rows:
+        family, element, extent, offset = row["name"].split("/")
+        points.setdefault(family, {}).setdefault(element, []).append((int(extent), float(row["GB/s"]), offset != "0"))
+    figure, panels = plt.subplots(len(points), figsize=(8, 10), sharex=True, sharey=True, layout="constrained")
+    for axes, (family, elements) in zip(panels, points.items()):
+        for element, found in elements.items():
+            (line,) = axes.plot(*zip(*[(x, y) for x, y, late in found if not late]), ".-", lw=1, label=element)
+            axes.plot(*zip(*[(x, y) for x, y, late in found if late]), "x", color=line.get_color())
+        axes.set(title=family.replace("_", " "), xscale="log", ylabel="GB/s", ylim=(0, 3400))
+        axes.grid(axis="y", alpha=0.4)
+    panels[-1].set_xlabel("extent; a cross starts one element late")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    return figure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("picture", type=Path, help="an .svg or a .png")
+    arguments = parser.parse_args()
+    lines = [line for line in arguments.results.read_text().splitlines() if not line.startswith("#")]
+    rows = list(csv.DictReader(lines, delimiter="\t"))
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tilex", "font.size": 9})
+    (draw_peers if "eager_us" in rows[0] else draw_sweep)(rows).savefig(arguments.picture)
+
+
+if __name__ == "__main__":
+    main()
