@@ -99,6 +99,7 @@ pub fn plan(call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
     plan.value("groups", groups);
     plan.flag("whole_blocks", groups == 1 || (results.baked && results.get % groups == 0));
     plan.flag("split", splits.get > 1);
-    plan.divisor("splits", splits);
+    plan.value("splits", splits);
+    plan.divisor("split_results", if splits.get > 1 { results } else { Value::ONE });
     plan.launch(results.div_ceil(groups).get * splits.get, threads.into(), threads, SHARED_BYTES)
 }

@@ -53,8 +53,11 @@ fn reduction(mut call: Call<'_>, accumulator: &Accumulator, lists: Lists) -> Pla
     let loops = &call.nest.loops;
     if loops[0].reduced {
         // Threads that shared a tiny run would waste most of each sector: spread them over the next loop instead.
-        let tiny = loops[0].extent.get.saturating_mul(call.size(SOURCE)) < PACKET;
-        if !(tiny && loops.get(1).is_some_and(|next| !next.reduced)) {
+        let (extent, size) = (loops[0].extent.get, call.size(SOURCE));
+        let bytes = extent.saturating_mul(size);
+        let few_and_ragged = extent < 8 && bytes % PACKET != 0;
+        let spreads = |next: &Loop| bytes < PACKET || (few_and_ragged && next.extent.get >= 32);
+        if !loops.get(1).is_some_and(|next| !next.reduced && spreads(next)) {
             return inner_reduce::plan(&call, accumulator, lists);
         }
         call.nest.loops.swap(0, 1);

@@ -131,6 +131,10 @@ impl Block {
         let busy = power_above(2 * call.capacity() / packets).min(power_below(items / 2));
         let height = deep.max(busy).min(power_below(MAX_BLOCKS / packets * 128));
         if row_packets.get < 2 * tuning::OUTER_WIDTH && height * row_packets.get >= most {
+            // Where tiles abound, a smaller block has fewer totals to merge for each packet that it reads.
+            let abound = packets / row_packets.get >= call.capacity() / 64;
+            let enough = power_above(items.saturating_mul(row_packets.get) / 16).max(64);
+            let most = if abound { most.min(enough) } else { most };
             return Block { width: row_packets, height: Value::baked(most) / row_packets, most };
         }
         let height = height.min(most / tuning::OUTER_WIDTH);

@@ -7,7 +7,7 @@ use super::builder::{Digit, Lists, Plan};
 use super::call::{Call, PACKET, power_above, power_below, widest};
 use super::kernel::{ALONG, Access, Skeleton};
 use super::tuning;
-use crate::plan::nest::{POSITION, SOURCE, count};
+use crate::plan::nest::{Loop, POSITION, SOURCE, count};
 use crate::plan::value::Value;
 
 const WARP: i64 = 32;
@@ -17,13 +17,22 @@ fn longest_chain(accumulator: &Accumulator) -> i64 {
     accumulator.packets_per_flush().unwrap_or(i64::MAX).min(256)
 }
 
-/// The turns that a warp's read takes, when each `group` of threads has a row of its own.
-fn bank_conflict(row_bytes: i64, group: i64, packet_bytes: i64) -> i64 {
-    let (mut turns, mut previous) = ([0; WARP as usize], -1);
-    for thread in 0..WARP {
-        let word = (thread / group * row_bytes + thread % group * packet_bytes) / 4;
-        turns[(word % WARP) as usize] += i64::from(word != previous);
-        previous = word;
+/// Where in the source an index into some loops leads.
+fn offset<'a>(loops: impl Iterator<Item = &'a Loop>, mut index: i64) -> i64 {
+    let digit = |each: &Loop| {
+        let digit = index % each.extent.get;
+        index /= each.extent.get;
+        digit * each.stride(SOURCE)
+    };
+    loops.map(digit).sum()
+}
+
+/// The turns that shared memory takes to give each thread of a warp the byte at its address.
+fn bank_conflict(address: impl Fn(i64) -> i64) -> i64 {
+    let (mut turns, mut last_words) = ([0; WARP as usize], [-1; WARP as usize]);
+    for word in (0..WARP).map(|thread| address(thread) / 4) {
+        let bank = (word % WARP) as usize;
+        turns[bank] += i64::from(std::mem::replace(&mut last_words[bank], word) != word);
     }
     turns.into_iter().fold(0, i64::max)
 }
@@ -94,13 +103,17 @@ impl Shape {
         // Neighbouring threads that read neighbouring packets meet no bank conflicts.
         let spread = if lanes * size == PACKET { power_below(packets.extent.get / 2) } else { 1 };
         let group = power_below(threads / results).max(spread).min(power_below(items.get / 2));
-        let mut group =
+        let least =
             group.max(power_above(items.div_ceil(longest_chain(accumulator)).get)).min(WARP);
-        // A warp should read at least 16 bytes a turn, which is twice what the GPU's memory delivers.
-        let (row_bytes, bytes) = (stretch.stride(SOURCE) * size, lanes * size);
-        while self.depth == 1 && bank_conflict(row_bytes, group, bytes) > 2 * bytes {
-            group *= 2;
-        }
+        // A warp should read at least 16 bytes a turn, which is about what the GPU's memory delivers.
+        let spares_banks = |&group: &i64| {
+            let result = |thread| offset(part(false).chain([stretch]), thread / group);
+            let address = |thread| (result(thread) + offset(part(true), thread % group)) * size;
+            bank_conflict(address) <= 2 * lanes * size
+        };
+        let mut groups =
+            (0..).map(|power| least << power).take_while(|&group| group <= WARP.min(items.get));
+        let group = groups.find(spares_banks).unwrap_or(least);
         let unroll = if lanes > 4 { 2 } else { 8 };
         let access = Access {
             lanes: lanes as usize,
