@@ -41,6 +41,8 @@ fn cases() -> Vec<(&'static str, Method, Trial)> {
         call("Sum u8->u64", ReduceAxes, dense(&[2001, 64]).guarded(1, 0), &[1]),
         call("Max bf16->bf16", ReduceAxes, dense(&[7, 3, 1003]), &[1]),
         call("Max f32->f32", ReduceAxes, baked(&[50, 2, 56, 2]), &[1, 3]),
+        call("Sum f32->f32", ReduceAxes, dense(&[30_000, 3, 14]), &[0, 2]),
+        call("Sum u8->u64", ReduceAxes, dense(&[4400, 521]), &[1]),
         call("Square.Sum f16->f32", ReduceAxes, dense(&[64, 5, 784]), &[0, 2]),
         call("Sum i32->i64", ReduceAxes, repeated(3, 100_000, 0), &[0, 2]),
         // Copies and casts.

@@ -70,14 +70,16 @@ pub fn plan(call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
     let (results, items) = (count(others(false)), packets.extent * count(others(true)));
     let Sharing { threads, group, splits } = Sharing::choose(call, results, items, lanes * size);
     let per_thread = items.div_ceil(splits * group).get;
-    let unroll =
-        power_above(per_thread).min(if lanes * size < PACKET { 8 } else { tuning::INNER_UNROLL });
+    let realign = !call.runs_aligned(SOURCE, 1, lanes);
+    let in_flight = if lanes * size < PACKET { 8 } else { tuning::INNER_UNROLL };
+    // A realigned packet is two loads, and twice the registers.
+    let unroll = power_above(per_thread).min(in_flight >> u32::from(realign));
     let access = Access {
         lanes: lanes as usize,
         fold: lanes as usize,
         positions_fall: first.stride(POSITION) < 0,
         unroll: unroll as usize,
-        realign: !call.runs_aligned(SOURCE, 1, lanes),
+        realign,
         masked: first.extent.get % lanes != 0,
         ..Access::SCALAR
     };

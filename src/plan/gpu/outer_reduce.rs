@@ -176,10 +176,11 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     let tiles = if periodic { packets } else { packets.div_ceil(width) };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let heavy = totals * accumulator.partial.words(call.wide) > 8;
-    let in_flight = match (strips.access.realign, heavy || periodic) {
-        (true, true) => 2,
-        (false, false) => 8,
+    let words = totals * accumulator.partial.words(call.wide);
+    let heavy = words > 8;
+    let in_flight = match strips.access.realign {
+        true if words >= 8 || periodic => 2,
+        false if !heavy && !periodic => 8,
         _ => 4,
     };
     let unroll = power_above(items.div_ceil(height).get).min(in_flight);
