@@ -27,7 +27,10 @@ use crate::{Expr, LayoutError};
 /// const _: () = assert!(Padded::SPAN == 1055 && Padded::IS_INJECTIVE);
 /// let batch = Padded::new().repeat(100, 1056);
 /// ```
-pub struct Tile<S, E>(PhantomData<fn() -> (S, E)>);
+pub struct Tile<S, E>(PhantomData<Invariant<(S, E)>>);
+
+/// A subtype of an expression may lift another layout, so a checked view must not coerce to one.
+type Invariant<T> = fn(T) -> T;
 
 impl<S, E> Tile<S, E> {
     /// The tile.
