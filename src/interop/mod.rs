@@ -1,4 +1,4 @@
-//! Types of other crates. Each module is behind the feature of its name, which carries that crate's version.
+//! Types of cudarc and ndarray. Each module is behind the feature of its name, which carries the version.
 
 #[cfg(feature = "cudarc-019")]
 pub mod cudarc_019;

@@ -22,7 +22,7 @@ pub type Padded<Rows, Columns, Pitch> =
     Tile<(Rows, Columns), expr!(k / { Columns } * { Pitch } + k % { Columns })>;
 
 /// A matrix stored as blocks of `Height` by `Width`: the blocks are in row-major order, and so is
-/// each inside. Those at the edges are padded to the full size.
+/// each inside. Those at the edges are padded to the full size, which may make the [`Tile`] irregular.
 ///
 /// ```
 /// use tilex::consts::{U2, U4};
@@ -44,7 +44,8 @@ pub type Blocked<Rows, Columns, Height, Width> = Tile<
 
 /// A matrix in Morton, or Z, order: the bits of the column and the row alternate, the column's lowest.
 ///
-/// A rectangle is a line of such squares. Extents that are not powers of two leave gaps.
+/// A rectangle is a line of such squares. Extents that are not powers of two leave gaps, and may make
+/// the [`Tile`] irregular.
 ///
 /// ```
 /// use tilex::consts::U4096;

@@ -15,7 +15,7 @@ use crate::{Layout, LayoutError, Result};
 ///
 /// Beyond a [`View`]'s checks, no two elements may share a place: each stride, by magnitude, must
 /// pass the span of the smaller ones, and a tile must be injective. For a static layout, that is
-/// checked at build time. The gaps between the elements are never touched.
+/// checked at build time. The gaps between the elements are never written.
 ///
 /// ```
 /// use tilex::{Strided, ViewMut};
