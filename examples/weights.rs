@@ -9,6 +9,7 @@
 //! ```
 
 use std::error::Error;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{env, fs};
@@ -150,13 +151,14 @@ pub(crate) fn serialize(prepared: &[Prepared]) -> Fallible<Vec<u8>> {
     Ok(safetensors::serialize(tensors, None)?)
 }
 
-fn print_table(prepared: &[Prepared]) -> Fallible<()> {
+fn print_table(prepared: &[Prepared], out: &mut impl Write) -> Fallible<()> {
     let width = prepared.iter().map(|conv| conv.name.len()).fold(11, usize::max);
     let [least, greatest, narrowest, widest] = ["min", "max", "least range", "most range"];
-    println!(
+    writeln!(
+        out,
         "{:width$}  {:18}{least:>12}{greatest:>12}{narrowest:>12}{widest:>12}",
         "convolution", "OIHW"
-    );
+    )?;
     // Unlike `f32::min`, these let a NaN show.
     let cpu = Cpu::new();
     let extremes = |values: &Vec<f32>| -> tilex::Result<(f32, f32)> {
@@ -168,16 +170,18 @@ fn print_table(prepared: &[Prepared]) -> Fallible<()> {
         let ((least, _), (_, greatest)) = (extremes(min)?, extremes(max)?);
         let (narrowest, widest) = extremes(&ranges)?;
         let shape = format!("{shape:?}");
-        println!(
+        writeln!(
+            out,
             "{name:width$}  {shape:18}{least:12.4}{greatest:12.4}{narrowest:12.2e}{widest:12.2e}"
-        );
+        )?;
     }
     let channels: usize = prepared.iter().map(|conv| conv.min.len()).sum();
     let weights: usize = prepared.iter().map(|conv| conv.ohwi.len()).sum();
-    println!(
+    writeln!(
+        out,
         "Convolutions: {}. Output channels: {channels}. Weights repacked: {weights}.",
         prepared.len()
-    );
+    )?;
     Ok(())
 }
 
@@ -226,12 +230,16 @@ fn run(Options { input, cpu, save }: Options) -> Fallible<()> {
     if prepared.is_empty() {
         return Err(format!("{shown} has no convolution: an F32 tensor with 4 axes").into());
     }
-    print_table(&prepared)?;
     if let Some(path) = save {
         let written = fs::write(&path, serialize(&prepared)?);
         written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
     }
-    Ok(())
+    // A reader such as `head` may have left.
+    let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match print_table(&prepared, &mut io::stdout()) {
+        Err(error) if error.downcast_ref().is_some_and(is_closed) => Ok(()),
+        printed => printed,
+    }
 }
 
 fn main() -> ExitCode {
