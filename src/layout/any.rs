@@ -9,7 +9,8 @@ use crate::{LayoutError, Result};
 
 /// A layout as a value: any rank up to 16, signed strides, and an offset.
 ///
-/// [`Layout::to_any`] makes one of any other layout, a tile included.
+/// [`Layout::to_any`] makes one of any other layout, a tile included. Two are equal if they are
+/// written alike and have the same entries baked in.
 ///
 /// ```
 /// use tilex::AnyLayout;
