@@ -1,5 +1,8 @@
 //! Turns a fuzzer's bytes into numbers, expressions and layouts.
 
+use std::collections::HashSet;
+use std::sync::{LazyLock, Mutex};
+
 use tilex::__private::{BinaryOp, Node, tile_layout};
 use tilex::{AnyLayout, Result};
 
@@ -64,7 +67,6 @@ impl<'a> Input<'a> {
         order
     }
 
-    /// Leaked, since an expression is static.
     pub fn expression(&mut self, depth: usize) -> &'static Node {
         use BinaryOp::*;
         let node = match self.below(if depth == 0 { 2 } else { 8 }) {
@@ -79,7 +81,7 @@ impl<'a> Input<'a> {
                 self.expression(depth - 1),
             ),
         };
-        Box::leak(Box::new(node))
+        intern(node)
     }
 
     /// The shape of a tile, unless to try each of its elements would slow the fuzzer down.
@@ -147,6 +149,17 @@ impl<'a> Input<'a> {
         let kept: Vec<usize> = kept.map(|axis| shape[axis]).collect();
         Ok((self.layout(&shape, true)?, axes, self.layout(&kept, false)?))
     }
+}
+
+/// An expression is static. The table keeps one copy of each, and the sanitizer from calling it a leak.
+fn intern(node: Node) -> &'static Node {
+    static NODES: LazyLock<Mutex<HashSet<&Node>>> = LazyLock::new(Mutex::default);
+    let mut nodes = NODES.lock().unwrap();
+    nodes.get(&node).copied().unwrap_or_else(|| {
+        let node = &*Box::leak(Box::new(node));
+        nodes.insert(node);
+        node
+    })
 }
 
 /// The index at a row-major position.
