@@ -83,7 +83,7 @@ fn eight_threads_on_shared_separate_and_per_thread_streams() -> Outcome {
     println!("resident and free device bytes: {before:?} before, {after:?} after");
     assert!(
         after[0] < before[0] + (16 << 20) && after[1] + (16 << 20) > before[1],
-        "{before:?} became {after:?}"
+        "{before:?} became {after:?}; other processes on the GPU change its free memory too"
     );
     Ok(())
 }

@@ -91,6 +91,11 @@ pub fn set_call_arguments(
     }
 }
 
+/// An unused number takes no argument: each 64 bytes of them cost a small kernel a miss in the constant cache.
+fn argument_if(used: bool, get: i64) -> Value {
+    if used { Value::argument(get) } else { Value::ZERO }
+}
+
 pub fn float_bits(value: f64, kind: Kind) -> u64 {
     if kind == Kind::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
 }
@@ -147,8 +152,6 @@ impl Plan {
         self.value("destination_size_log2", i64::from(call.size(DESTINATION).ilog2()));
         self.flag("realign", access.realign);
         self.flag("masked", access.masked);
-        let argument_if =
-            |used: bool, get: i64| if used { Value::argument(get) } else { Value::ZERO };
         self.value("source_k", argument_if(call.tile(SOURCE).is_some(), start[SOURCE_K]));
         self.value(
             "destination_k",
@@ -161,11 +164,14 @@ impl Plan {
                 start[POSITION],
             ),
         );
-        self.value("source_first", Value::argument((call.source_range.0 - start[SOURCE]) * size));
-        self.value(
-            "source_span",
-            Value::argument((call.source_range.1 + 1 - call.source_range.0) * size),
-        );
+    }
+
+    /// Says whether a load may pass either end of the source, and so must be checked against them.
+    pub fn clip(&mut self, call: &Call<'_>, clip: bool) {
+        let ((least, greatest), size) = (call.source_range, call.size(SOURCE));
+        self.flag("clip", clip);
+        self.value("source_first", argument_if(clip, (least - call.nest.start[SOURCE]) * size));
+        self.value("source_span", argument_if(clip, (greatest + 1 - least) * size));
     }
 
     /// Sets what a reduction's slots need. A thread takes `packets` in all; `lane` is the loop that a fold runs along.
@@ -184,7 +190,7 @@ impl Plan {
         self.value("lane_position", lane.strides[POSITION]);
         if accumulator.reducer == Reducer::Mean {
             let (count, kind) =
-                (call.nest.reduced_count(), Reducer::Mean.result(call.pipeline.mapped()).part());
+                (call.reduced_count, Reducer::Mean.result(call.pipeline.mapped()).part());
             let bits = if kind == Kind::F32 {
                 (count.get as f32).to_bits().into()
             } else {

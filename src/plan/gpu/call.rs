@@ -7,6 +7,7 @@ use crate::math;
 use crate::op::pipeline::Pipeline;
 use crate::plan::Job;
 use crate::plan::nest::{DESTINATION, Loop, Nest, SOURCE, count};
+use crate::plan::value::Value;
 
 /// The widest access, in bytes.
 pub const PACKET: i64 = 16;
@@ -16,7 +17,6 @@ pub const SECTOR: i64 = 32;
 /// Below this, 32-bit indices have room for the overshoot of a last block.
 const NARROW_LIMIT: i64 = 3 << 29;
 
-#[derive(Clone)]
 pub struct Call<'a> {
     /// Its `start` counts from the views' offsets.
     pub nest: Nest,
@@ -27,6 +27,8 @@ pub struct Call<'a> {
     /// The least and the greatest offset in the source, its tile aside.
     pub source_range: (i64, i64),
     pub wide: bool,
+    /// The number of values that become one result, whatever a skeleton does to the loops.
+    pub reduced_count: Value,
 }
 
 impl<'a> Call<'a> {
@@ -48,7 +50,8 @@ impl<'a> Call<'a> {
         ]
         .iter()
         .any(|&size| size >= NARROW_LIMIT);
-        Call { nest, pipeline: job.pipeline, target, phases, source_range, wide }
+        let reduced_count = nest.reduced_count();
+        Call { nest, pipeline: job.pipeline, target, phases, source_range, wide, reduced_count }
     }
 
     /// The size of a side's elements, in bytes.

@@ -91,10 +91,10 @@ pub fn plan(call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
         "reduced",
         [Digit::from(&packets).with(ALONG, lanes)].into_iter().chain(others(true).map(Digit::from)),
     );
-    plan.flag("clip", access.realign || access.masked);
+    plan.clip(call, access.realign || access.masked);
     plan.value("run_length", first.extent);
     plan.value("items", items);
-    plan.flag("whole_rounds", items.baked && items.get % (group * unroll) == 0);
+    plan.flag("whole_rounds", items.get % (group * unroll) == 0);
     plan.value("results", results);
     plan.value("group", group);
     let groups = threads / group;

@@ -28,27 +28,29 @@ pub fn plan(job: &Job<'_>, target: &Target, phases: [u64; 2], lists: Lists) -> P
         call.nest.loops.push(Loop::unit(accumulator.is_some()));
     }
     match accumulator {
-        Some(accumulator) => reduction(call, &accumulator, lists),
-        None => transform(call, lists),
+        Some(accumulator) => reduction(&mut call, &accumulator, lists),
+        None => transform(&mut call, lists),
     }
 }
 
-fn transform(mut call: Call<'_>, lists: Lists) -> Plan {
+fn transform(call: &mut Call<'_>, lists: Lists) -> Plan {
     call.nest.loops.sort_unstable_by_key(|each| each.pace(DESTINATION));
-    if !stream::suits(&call)
-        && let Some(shape) = staged_box::Shape::choose(&call)
-    {
-        return shape.plan(lists);
+    let strided = call.tile(SOURCE).is_none() && call.tile(DESTINATION).is_none();
+    if strided && !stream::suits(call) {
+        staged_box::prepare(call);
+        if let Some(shape) = staged_box::Shape::choose(call) {
+            return shape.plan(lists);
+        }
     }
     stream::plan(call, lists)
 }
 
-fn reduction(mut call: Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
-    if let Some(fold) = outer_reduce::fold(&call) {
+fn reduction(call: &mut Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
+    if let Some(fold) = outer_reduce::fold(call) {
         return outer_reduce::plan(call, accumulator, fold, lists);
     }
-    if let Some(shape) = staged_reduce::Shape::choose(&call, accumulator) {
-        return shape.plan(&call, accumulator, lists);
+    if let Some(shape) = staged_reduce::Shape::choose(call, accumulator) {
+        return shape.plan(call, accumulator, lists);
     }
     let loops = &call.nest.loops;
     if loops[0].reduced {
@@ -58,7 +60,7 @@ fn reduction(mut call: Call<'_>, accumulator: &Accumulator, lists: Lists) -> Pla
         let few_and_ragged = extent < 8 && bytes % PACKET != 0;
         let spreads = |next: &Loop| bytes < PACKET || (few_and_ragged && next.extent.get >= 32);
         if !loops.get(1).is_some_and(|next| !next.reduced && spreads(next)) {
-            return inner_reduce::plan(&call, accumulator, lists);
+            return inner_reduce::plan(call, accumulator, lists);
         }
         call.nest.loops.swap(0, 1);
     }

@@ -143,12 +143,11 @@ impl Block {
 }
 
 /// `fold` is a loop of one iteration where nothing folds.
-pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Lists) -> Plan {
-    let counted = call.clone();
-    let mut strips = Strips::new(&mut call, accumulator, &fold);
+pub fn plan(call: &mut Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Lists) -> Plan {
+    let mut strips = Strips::new(call, accumulator, &fold);
     let (row, totals) = (strips.row, strips.totals());
     let total_bytes = 4 * accumulator.total.words(call.wide);
-    let Block { width, height, most } = Block::choose(&call, &strips, total_bytes);
+    let Block { width, height, most } = Block::choose(call, &strips, total_bytes);
     let (periodic, threads) = (strips.period.is_some(), width * height);
     let store_bytes = totals * call.size(DESTINATION);
     // A thread that has whole results stores them itself, as a packet.
@@ -198,8 +197,8 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
     let direct = alone && splits.get == 1 && (stores_aligned || realign_stores);
     let ragged_rows = realign_stores || row.extent.get % totals != 0;
 
-    let mut plan = Plan::new(lists, &call, Skeleton::OuterReduce, strips.access);
-    plan.accumulate(&counted, accumulator, &fold, rounds.div_ceil(splits).get * unroll);
+    let mut plan = Plan::new(lists, call, Skeleton::OuterReduce, strips.access);
+    plan.accumulate(call, accumulator, &fold, rounds.div_ceil(splits).get * unroll);
     let first_of = |loops: &'_ Loops, field: usize, step: Value| {
         let digits = loops.clone().into_iter().enumerate();
         digits.map(move |(index, each)| {
@@ -215,7 +214,7 @@ pub fn plan(mut call: Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Li
         first_of(&strips.reduced, ALONG, if periodic { width * totals } else { Value::ZERO }),
     );
     plan.walk("lane", [Digit::from(&row).with(ACROSS, 1)]);
-    plan.flag("clip", strips.access.realign || ragged_rows);
+    plan.clip(call, strips.access.realign || ragged_rows);
     plan.flag("periodic", periodic);
     plan.flag("direct", direct);
     plan.flag("realign_stores", realign_stores);

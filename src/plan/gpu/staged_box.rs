@@ -20,7 +20,7 @@ pub type Indices = ArrayVec<usize, MAX_LOOPS>;
 pub type PerLoop = ArrayVec<Value, MAX_LOOPS>;
 
 pub struct Shape<'a> {
-    pub call: Call<'a>,
+    pub call: &'a Call<'a>,
     /// The source's chain and the destination's.
     chains: [Indices; 2],
     /// The box's extent in each loop.
@@ -49,22 +49,21 @@ fn chain(call: &Call<'_>, side: usize) -> Indices {
     chain
 }
 
+/// Rewrites the loops to suit a box. The other skeletons can still run them.
+pub fn prepare(call: &mut Call<'_>) {
+    let nest = &mut call.nest;
+    if let Some(backward) = nest.loops[1..].iter_mut().find(|each| each.stride(SOURCE) == -1) {
+        backward.flip(&mut nest.start);
+    }
+    // Each lane of a packet would divide by so short an extent, which has few values to compile for.
+    let lanes = PACKET / call.size(DESTINATION);
+    let first = &mut call.nest.loops[0].extent;
+    first.baked |= first.get < lanes;
+}
+
 impl<'a> Shape<'a> {
-    pub fn choose(call: &Call<'a>) -> Option<Self> {
-        if call.tile(SOURCE).is_some() || call.tile(DESTINATION).is_some() {
-            return None;
-        }
-        let mut call = call.clone();
-        if let Some(backward) =
-            call.nest.loops[1..].iter_mut().find(|each| each.stride(SOURCE) == -1)
-        {
-            backward.flip(&mut call.nest.start);
-        }
-        // Each lane of a packet would divide by so short an extent, which has few values to compile for.
-        let lanes = PACKET / call.size(DESTINATION);
-        let first = &mut call.nest.loops[0].extent;
-        first.baked |= first.get < lanes;
-        let chains = [SOURCE, DESTINATION].map(|side| chain(&call, side));
+    pub fn choose(call: &'a Call<'a>) -> Option<Self> {
+        let chains = [SOURCE, DESTINATION].map(|side| chain(call, side));
         let extents = call.nest.loops.iter().map(|_| Value::ONE).collect();
         let mut shape = Shape { call, chains, extents, skew: None };
         let budget = shape.budget();
@@ -105,7 +104,14 @@ impl<'a> Shape<'a> {
     }
 
     pub fn run_length(&self, chain: usize) -> Value {
-        self.product(self.run(chain))
+        let mut length = Value::ONE;
+        for &index in &self.chains[chain] {
+            length = length * self.held(index);
+            if !self.is_whole(index) {
+                break;
+            }
+        }
+        length
     }
 
     /// The elements of a run for each iteration of the loop that ends it.
@@ -129,7 +135,7 @@ impl<'a> Shape<'a> {
     /// The elements that a box should hold at most.
     fn budget(&self) -> i64 {
         // A widening box is mostly stores, and a small job needs enough boxes to fill the GPU.
-        let call = &self.call;
+        let call = self.call;
         let budget = tuning::BOX_BYTES / call.size(SOURCE).max(call.size(DESTINATION) / 2);
         let small = count(&call.nest.loops).get / (2 * call.target.multiprocessors) < 8192;
         // The quarter more is for loops that are taken whole.
@@ -138,12 +144,11 @@ impl<'a> Shape<'a> {
 
     fn fits(&self, budget: i64) -> bool {
         let elements: i64 = self.extents.iter().map(|extent| extent.get).product();
-        // A run has less than three chunks of padding, which spares most boxes the exact count.
-        let padding = || elements / self.run_length(0).get * 3 * PACKET + 2 * BANK_ROW;
         let limit = tuning::BOX_BYTES * 3 / 2;
-        elements <= budget
-            && (elements * self.call.size(SOURCE) + padding() <= limit
-                || self.shared_bytes() <= limit)
+        // A run has less than three chunks of padding, which spares most boxes the exact count.
+        let room = || limit - 2 * BANK_ROW - elements * self.call.size(SOURCE);
+        let surely_fits = || elements * 3 * PACKET <= room() * self.run_length(0).get;
+        elements <= budget && (surely_fits() || self.shared_bytes() <= limit)
     }
 
     pub fn shared_bytes(&self) -> i64 {
@@ -210,7 +215,7 @@ impl<'a> Shape<'a> {
 
     /// Whether every run of a side starts on a 16-byte boundary, in every box.
     pub fn aligned(&self, chain: usize) -> bool {
-        let (call, side) = (&self.call, [SOURCE, DESTINATION][chain]);
+        let (call, side) = (self.call, [SOURCE, DESTINATION][chain]);
         let keeps = |index: usize| {
             let each = &call.nest.loops[index];
             match self.run(chain).contains(&index) {

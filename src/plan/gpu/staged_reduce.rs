@@ -72,7 +72,7 @@ impl Shape {
         if !short
             || !dense
             || span.get > budget
-            || call.nest.reduced_count().get > WARP * longest_chain(accumulator)
+            || call.reduced_count.get > WARP * longest_chain(accumulator)
         {
             return None;
         }
@@ -131,7 +131,7 @@ impl Shape {
         plan.walk("stretches", [first_digit].into_iter().chain(slower.iter().map(Digit::from)));
         plan.walk("kept", part(false).chain([stretch]).map(Digit::from));
         plan.walk("reduced", part(true).map(Digit::from));
-        plan.flag("clip", true);
+        plan.clip(call, true);
         plan.value("slab_count", stretch.extent);
         plan.value("slabs", self.slabs);
         plan.value("slab_stride", stretch.strides[SOURCE]);

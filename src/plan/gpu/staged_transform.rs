@@ -25,7 +25,7 @@ impl Shape<'_> {
     }
 
     pub fn plan(&self, lists: Lists) -> Plan {
-        let (call, loops) = (&self.call, &self.call.nest.loops);
+        let (call, loops) = (self.call, &self.call.nest.loops);
         let (size, lanes) = (call.size(SOURCE), PACKET / call.size(DESTINATION));
         let (along, across) = (self.frontier(0).or(self.spare()), self.frontier(1));
         let (strides, _) = self.staged_strides();
@@ -76,8 +76,8 @@ impl Shape<'_> {
         let overhang = if access.realign { PACKET - size } else { 0 };
         let chunks_per_run = (self.run_length(0) * size + overhang).div_ceil(PACKET);
         let source_cut = along.map_or(0, |index| loops[index].extent.get * self.run_unit(0).get);
-        plan.flag(
-            "clip",
+        plan.clip(
+            call,
             access.realign || (self.run_length(0).get | source_cut) * size % PACKET != 0,
         );
         plan.walk("source_runs", self.between_runs(0).into_iter().map(in_box));

@@ -47,8 +47,8 @@ fn access(call: &Call<'_>) -> Access {
     Access { lanes: lanes as usize, order, realign, masked: !whole(lanes), ..Access::SCALAR }
 }
 
-pub fn plan(mut call: Call<'_>, lists: Lists) -> Plan {
-    let mut access = access(&call);
+pub fn plan(call: &mut Call<'_>, lists: Lists) -> Plan {
+    let mut access = access(call);
     let (first, lanes) = (call.nest.loops[0], access.lanes as i64);
     let realign_stores = !call.runs_aligned(DESTINATION, 1, lanes);
     if access.order == LaneOrder::Backward {
@@ -69,7 +69,7 @@ pub fn plan(mut call: Call<'_>, lists: Lists) -> Plan {
     access.unroll = unroll as usize;
     let per_block = tuning::STREAM_THREADS * unroll;
 
-    let mut plan = Plan::new(lists, &call, Skeleton::Stream, access);
+    let mut plan = Plan::new(lists, call, Skeleton::Stream, access);
     plan.walk(
         "items",
         [Digit::from(&packets).with(ALONG, lanes)]
@@ -78,7 +78,7 @@ pub fn plan(mut call: Call<'_>, lists: Lists) -> Plan {
     );
     plan.value("items", items);
     plan.flag("whole_blocks", items.baked && items.get % per_block == 0);
-    plan.flag("clip", access.order != LaneOrder::Repeated && (access.realign || access.masked));
+    plan.clip(call, access.order != LaneOrder::Repeated && (access.realign || access.masked));
     plan.value("run_length", first.extent);
     plan.flag("realign_stores", realign_stores);
     plan.value("store_bytes", (lanes * call.size(DESTINATION)).min(PACKET));
