@@ -31,9 +31,11 @@ def draw_sweep(rows: list[Row]) -> Figure:
         points.setdefault(family, {}).setdefault(element, []).append((int(extent), float(row["GB/s"]), offset != "0"))
     figure, panels = plt.subplots(len(points), figsize=(8, 10), sharex=True, sharey=True, layout="constrained")
     for axes, (family, elements) in zip(panels, points.items()):
-        for element, found in elements.items():
-            (line,) = axes.plot(*zip(*[(x, y) for x, y, late in found if not late]), ".-", lw=1, label=element)
-            axes.plot(*zip(*[(x, y) for x, y, late in found if late]), "x", color=line.get_color())
+        for index, (element, found) in enumerate(elements.items()):
+            for late, style in [(False, ".-"), (True, "x")]:
+                extents = [extent for extent, _, misaligned in found if misaligned == late]
+                speeds = [speed for _, speed, misaligned in found if misaligned == late]
+                axes.plot(extents, speeds, style, lw=1, color=f"C{index}", label=None if late else element)
         axes.set(title=family.replace("_", " "), xscale="log", ylabel="GB/s", ylim=(0, 3400))
         axes.grid(axis="y", alpha=0.4)
     panels[-1].set_xlabel("extent; a cross starts one element late")
