@@ -50,14 +50,14 @@ mod cuda;
 mod device;
 #[cfg(feature = "std")]
 mod explain;
+#[cfg(feature = "std")]
+mod formula;
 #[cfg(any(feature = "cudarc-019", feature = "ndarray-017"))]
 pub mod interop;
 #[cfg(feature = "std")]
 mod memory;
 #[cfg(feature = "std")]
 mod plan;
-#[cfg(feature = "std")]
-mod ptx;
 #[cfg(feature = "std")]
 mod view;
 

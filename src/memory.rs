@@ -1,6 +1,7 @@
 //! Memory that a view can borrow, and the sealed face of a back end.
 
 use crate::Result;
+use crate::formula::MAX_RETURNED;
 use crate::plan::Job;
 
 /// What a back end does behind `Device`. Unnameable outside the crate, which seals `Device`.
@@ -11,22 +12,25 @@ pub trait Backend: Send + Sync + 'static {
     /// Runs `job`, or queues it.
     ///
     /// # Safety
-    /// 1. Each handle is live, and holds the job's element type at every place its description names.
-    /// 2. The destination names no place twice, and nothing else reads or writes those places.
-    /// 3. The source shares no place with the destination, unless both handles and descriptions are equal.
-    unsafe fn run(
-        &self,
-        job: &Job<'_>,
-        source: Self::Handle,
-        destination: Self::Handle,
-    ) -> Result<()>;
+    /// 1. There is a handle for each port. It is live, and holds the port's type at every place that its layout names.
+    /// 2. A port with a store names no place twice, and nothing else reads or writes those places, no other port either.
+    ///    If its type has 4 bits, it names both halves of each byte that it touches.
+    unsafe fn run(&self, job: &Job<'_>, handles: &[Self::Handle]) -> Result<()>;
 
-    /// Runs a job whose destination has rank 0, and waits for the bytes of its one element.
+    /// Runs a job whose ports past the handles have rank 0, and waits for the bytes of their elements.
     ///
     /// # Safety
-    /// As [`Backend::run`], for the source.
-    unsafe fn run_to_host(&self, job: &Job<'_>, source: Self::Handle) -> Result<[u8; 16]>;
+    /// As [`Backend::run`], for the ports that have handles.
+    unsafe fn run_to_host(&self, job: &Job<'_>, handles: &[Self::Handle]) -> Result<Returned>;
+
+    /// The handle for each of two views that share out the elements of one, and may go to different threads.
+    fn split(handle: Self::Handle) -> Self::Handle {
+        handle
+    }
 }
+
+/// The values that a job returns to the host, each at the start of its own bytes.
+pub type Returned = [[u8; 16]; MAX_RETURNED];
 
 /// A buffer's start, and its length in elements. Unnameable outside the crate.
 pub struct Region<D: Backend> {

@@ -4,28 +4,25 @@
 //! and the loops in `kernel` see dense data only. They are picked by element type for each call, so
 //! their number grows with the sum of types and operators, not with the product.
 
-mod access;
+// mod access;
 mod buffer;
 mod isa;
-mod kernel;
-mod program;
-mod reduce;
-mod space;
-mod transform;
-mod tuning;
+// mod kernel;
+// mod program;
+// mod reduce;
+// mod space;
+// mod transform;
+// mod tuning;
 
 use std::fmt;
 
-use self::access::Side;
 pub(crate) use self::buffer::Address;
 use self::isa::Isa;
-use self::space::Space;
 use crate::Result;
 use crate::device::Device;
 use crate::element::Element;
 use crate::memory::Backend;
 use crate::plan::Job;
-use crate::plan::nest::{DESTINATION, Nest, SOURCE};
 
 pub(crate) mod public {
     pub use super::Cpu;
@@ -108,38 +105,11 @@ impl Device for Cpu {
 impl Backend for Cpu {
     type Handle = Address;
 
-    unsafe fn run(&self, job: &Job<'_>, source: Address, destination: Address) -> Result<()> {
-        let pipeline = job.pipeline;
-        let nest = Nest::new(job);
-        let space = &mut Space::default();
-        space.load(&nest);
-        let sides = [
-            &Side::new(source, pipeline.source, SOURCE, nest.source_tile, space),
-            &Side::new(
-                destination,
-                pipeline.destination,
-                DESTINATION,
-                nest.destination_tile,
-                space,
-            ),
-        ];
-        // SAFETY: the nest names the places that the job's descriptions do, for which the caller vouches.
-        unsafe {
-            match pipeline.reducer {
-                Some(reducer) => reduce::run(self.isa, job, reducer, sides, space),
-                None => transform::run(self.isa, job, sides, space),
-            }
-        }
-        Ok(())
+    unsafe fn run(&self, _: &Job<'_>, _: &[Address]) -> Result<()> {
+        unimplemented!()
     }
 
-    unsafe fn run_to_host(&self, job: &Job<'_>, source: Address) -> Result<[u8; 16]> {
-        #[repr(align(16))]
-        struct Slot([u8; 16]);
-
-        let mut slot = Slot([0; 16]);
-        // SAFETY: the destination is one element at offset 0, and the slot has room for any.
-        unsafe { self.run(job, source, Address(slot.0.as_mut_ptr()))? };
-        Ok(slot.0)
+    unsafe fn run_to_host(&self, _: &Job<'_>, _: &[Address]) -> Result<crate::memory::Returned> {
+        unimplemented!()
     }
 }

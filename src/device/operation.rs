@@ -36,7 +36,7 @@ impl Operation {
         source: &'a Description,
         reduced: u32,
         destination: &'a Description,
-    ) -> Result<Option<Job<'a>>, CallError> {
+    ) -> Result<(), CallError> {
         let Operation { pipeline, parameters } = self;
         check::shapes(source, reduced, destination)?;
         for (&step, &[min, max]) in pipeline.steps().iter().zip(parameters) {
@@ -54,13 +54,7 @@ impl Operation {
             }
             check::results(source, reduced, reducer, pipeline.destination)?;
         }
-        Ok((!destination.is_empty()).then_some(Job {
-            source,
-            destination,
-            reduced,
-            pipeline,
-            parameters,
-        }))
+        Ok(())
     }
 
     /// Checks the call and runs it.
@@ -74,11 +68,7 @@ impl Operation {
         reduced: u32,
         (to, destination): (D::Handle, &Description),
     ) -> Result<()> {
-        match self.job(source, reduced, destination)? {
-            // SAFETY: the caller's promise.
-            Some(job) => unsafe { device.run(&job, from, to) },
-            None => Ok(()),
-        }
+        unimplemented!()
     }
 
     /// Checks a reduction over every axis, and runs it.
@@ -90,8 +80,6 @@ impl Operation {
         device: &D,
         (from, source): (D::Handle, &Description),
     ) -> Result<[u8; 16]> {
-        let job = self.job(source, check::every_axis(source.rank), &Description::SCALAR)?;
-        // SAFETY: the caller's promise.
-        unsafe { device.run_to_host(&job.expect("a scalar is not empty"), from) }
+        unimplemented!()
     }
 }

@@ -1,53 +1,60 @@
 //! Element types as values.
 
-/// An element type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    I64,
-    U64,
-    F16,
-    Bf16,
-    F32,
-    F64,
-    C32,
-    C64,
-}
-
 /// The family of an element type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
+    /// The result of a comparison, which is never in memory.
+    Bool,
     Signed,
     Unsigned,
     Float,
     Complex,
 }
 
-impl Kind {
-    const fn row(self) -> (&'static str, Class, usize) {
-        match self {
-            Kind::I8 => ("i8", Class::Signed, 1),
-            Kind::U8 => ("u8", Class::Unsigned, 1),
-            Kind::I16 => ("i16", Class::Signed, 2),
-            Kind::U16 => ("u16", Class::Unsigned, 2),
-            Kind::I32 => ("i32", Class::Signed, 4),
-            Kind::U32 => ("u32", Class::Unsigned, 4),
-            Kind::I64 => ("i64", Class::Signed, 8),
-            Kind::U64 => ("u64", Class::Unsigned, 8),
-            Kind::F16 => ("f16", Class::Float, 2),
-            Kind::Bf16 => ("bf16", Class::Float, 2),
-            Kind::F32 => ("f32", Class::Float, 4),
-            Kind::F64 => ("f64", Class::Float, 8),
-            Kind::C32 => ("Complex<f32>", Class::Complex, 8),
-            Kind::C64 => ("Complex<f64>", Class::Complex, 16),
+macro_rules! kinds {
+    ($($kind:ident: $name:literal, $class:ident, $bits:literal, $fraction:literal;)*) => {
+        /// An element type.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Kind {
+            $($kind),*
         }
-    }
 
+        impl Kind {
+            const fn row(self) -> (&'static str, Class, usize, u32) {
+                match self {
+                    $(Kind::$kind => ($name, Class::$class, $bits, $fraction)),*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+//  kind  name            class     bits fraction
+    Bool: "bool",         Bool,     8,   0;
+    I4:   "i4",           Signed,   4,   0;
+    U4:   "u4",           Unsigned, 4,   0;
+    I8:   "i8",           Signed,   8,   0;
+    U8:   "u8",           Unsigned, 8,   0;
+    I16:  "i16",          Signed,   16,  0;
+    U16:  "u16",          Unsigned, 16,  0;
+    I32:  "i32",          Signed,   32,  0;
+    U32:  "u32",          Unsigned, 32,  0;
+    I64:  "i64",          Signed,   64,  0;
+    U64:  "u64",          Unsigned, 64,  0;
+    E2m1: "e2m1",         Float,    4,   1;
+    E4m3: "e4m3",         Float,    8,   3;
+    E5m2: "e5m2",         Float,    8,   2;
+    E8m0: "e8m0",         Float,    8,   0;
+    F16:  "f16",          Float,    16,  10;
+    Bf16: "bf16",         Float,    16,  7;
+    F32:  "f32",          Float,    32,  23;
+    F64:  "f64",          Float,    64,  52;
+    C32:  "Complex<f32>", Complex,  64,  23;
+    C64:  "Complex<f64>", Complex,  128, 52;
+}
+
+impl Kind {
     pub const fn name(self) -> &'static str {
         self.row().0
     }
@@ -56,9 +63,19 @@ impl Kind {
         self.row().1
     }
 
-    /// In bytes.
-    pub const fn size(self) -> usize {
+    /// The bits that it takes in memory.
+    pub const fn bits(self) -> usize {
         self.row().2
+    }
+
+    /// The bytes that hold one value on its own.
+    pub const fn size(self) -> usize {
+        self.bits().div_ceil(8)
+    }
+
+    /// The stored bits of a float's significand.
+    pub const fn fraction_bits(self) -> u32 {
+        self.row().3
     }
 
     pub const fn is_integer(self) -> bool {
@@ -75,6 +92,25 @@ impl Kind {
             Kind::C32 => Kind::F32,
             Kind::C64 => Kind::F64,
             real => real,
+        }
+    }
+
+    /// The type that arithmetic on it is done in, which holds each of its values.
+    pub const fn widened(self) -> Kind {
+        match (self.class(), self.bits()) {
+            (Class::Float, ..32) => Kind::F32,
+            (Class::Signed, ..8) => Kind::I8,
+            (Class::Unsigned, ..8) => Kind::U8,
+            _ => self,
+        }
+    }
+
+    /// The type of a sum or a product.
+    pub const fn accumulator(self) -> Kind {
+        match self.class() {
+            Class::Signed => Kind::I64,
+            Class::Unsigned | Class::Bool => Kind::U64,
+            Class::Float | Class::Complex => self.widened(),
         }
     }
 }

@@ -6,9 +6,8 @@ use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
 pub use self::explanation::Explanation;
-use crate::memory::{Backend, Region, Sealed};
-use crate::plan::gpu::builder::Lists;
-pub use crate::plan::gpu::kernel::Skeleton;
+pub use self::explanation::Skeleton;
+use crate::memory::{Backend, Region, Returned, Sealed};
 use crate::plan::gpu::target::Target;
 use crate::plan::{Job, gpu};
 use crate::{Buffer, BufferMut, Device, Element, Error, Result};
@@ -66,26 +65,22 @@ impl DryRun {
     }
 
     fn note(&self, job: &Job<'_>) {
-        let sides =
-            [(job.source, job.pipeline.source), (job.destination, job.pipeline.destination)];
-        let phases = sides
-            .map(|(layout, kind)| (layout.offset as u64).wrapping_mul(kind.size() as u64) % 16);
-        let plan = gpu::plan(job, &self.target, phases, Lists::with_room());
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner).push(Explanation::new(plan));
+        let _ = job;
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner).push(Explanation);
     }
 }
 
 impl Backend for DryRun {
     type Handle = ();
 
-    unsafe fn run(&self, job: &Job<'_>, (): (), (): ()) -> Result<()> {
+    unsafe fn run(&self, job: &Job<'_>, _: &[()]) -> Result<()> {
         self.note(job);
         Ok(())
     }
 
-    unsafe fn run_to_host(&self, job: &Job<'_>, (): ()) -> Result<[u8; 16]> {
+    unsafe fn run_to_host(&self, job: &Job<'_>, _: &[()]) -> Result<Returned> {
         self.note(job);
-        Ok([0; 16])
+        Ok(Returned::default())
     }
 }
 

@@ -1,184 +1,202 @@
-//! A job as one nest of loops over both sides, as few and as long as the layouts allow.
+//! A job as one nest of loops over all its ports, as few and as long as the layouts allow.
 
 use arrayvec::ArrayVec;
 
-use super::value::Value;
-use super::{Job, recover};
-use crate::layout::description::{Description, TileMap};
+use super::channel::{Channel, Place, Strides};
+use super::quantity::Quantity;
+use super::{Job, members, recover};
+use crate::formula::MAX_OPERANDS;
+use crate::layout::description::TileMap;
 
 /// The most loops in a nest: axes, and the digits recovered from tiles.
 pub const MAX_LOOPS: usize = 32;
 
-/// The quantities that each loop advances by a stride of its own.
-pub const CHANNELS: usize = 5;
-/// The source's offset, in elements, less its tile's part.
-pub const SOURCE: usize = 0;
-/// The `k` of the source's tile.
-pub const SOURCE_K: usize = 1;
-/// The destination's offset, in elements, less its tile's part.
-pub const DESTINATION: usize = 2;
-/// The `k` of the destination's tile.
-pub const DESTINATION_K: usize = 3;
-/// The row-major position among the reduced axes; 0 except in arg reductions.
-pub const POSITION: usize = 4;
-
+/// Large enough that moving one shows in a small call, so they are filled in place and lent.
 pub type Loops = ArrayVec<Loop, MAX_LOOPS>;
+/// The numbers of some loops.
+pub type Indices = ArrayVec<usize, MAX_LOOPS>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Loop {
-    pub extent: Value,
-    pub strides: [Value; CHANNELS],
+    pub extent: Quantity,
+    pub strides: Strides,
     pub reduced: bool,
 }
 
 /// The loops of a job, fastest in the source first.
 ///
-/// No loop has extent 1, and a reduction of nothing has one reduced loop, of extent 0. Strides are
-/// not negative in a reduction's source, nor in a transform's destination.
+/// No loop has extent 1, and a reduction of nothing has one reduced loop, of extent 0. A map has no reduced loop.
+/// Strides are not negative in a map's destination, nor in the source of any other job.
 #[derive(Clone, Debug)]
-pub struct Nest {
+pub struct Nest<'a> {
     pub loops: Loops,
     /// Each channel's value at the first iteration.
-    pub start: [i64; CHANNELS],
-    /// The tiles that are not affine: a side's offset adds its `expr` of the side's `k`.
-    pub source_tile: Option<TileMap>,
-    pub destination_tile: Option<TileMap>,
+    pub start: Place,
+    /// The tiles that are not affine: a port's offset adds its `expr` of the port's `k`.
+    tiles: [Option<&'a TileMap>; MAX_OPERANDS],
+    /// The port from which the most bytes are read; the destination, if none is read.
+    pub source: usize,
+    /// The port to which the most bytes are written.
+    pub destination: usize,
 }
 
 impl Loop {
     /// A loop of one iteration.
     pub const fn unit(reduced: bool) -> Self {
-        Loop { extent: Value::ONE, strides: [Value::ZERO; CHANNELS], reduced }
+        Loop { extent: Quantity::ONE, strides: Strides::ZERO, reduced }
     }
 
-    pub fn stride(&self, channel: usize) -> i64 {
-        self.strides[channel].get
+    #[inline]
+    pub fn stride(&self, channel: Channel) -> i64 {
+        self.strides.get(channel).get
+    }
+
+    /// How far a step moves a port's offset, and its tile's `k`.
+    #[inline]
+    pub fn moves(&self, port: usize) -> (i64, i64) {
+        let k = if port < MAX_OPERANDS { self.stride(Channel::tile(port)) } else { 0 };
+        (self.stride(Channel::offset(port)), k)
+    }
+
+    /// The same loop, with another stride in one channel.
+    pub fn with(mut self, channel: Channel, stride: impl Into<Quantity>) -> Self {
+        self.strides.set(channel, stride.into());
+        self
     }
 
     /// The loop that takes `step` of this one's iterations at a time.
-    pub fn stepped(&self, step: Value) -> Self {
-        let scale = |stride: Value| if stride == Value::ZERO { stride } else { stride * step };
-        Loop { extent: self.extent.div_ceil(step), strides: self.strides.map(scale), ..*self }
+    pub fn stepped(mut self, step: impl Into<Quantity>) -> Self {
+        let step = step.into();
+        self.extent = self.extent.div_ceil(step);
+        self.strides.scale(step);
+        self
     }
 
     /// Runs the loop backwards, moving `start` to its other end.
-    pub fn flip(&mut self, start: &mut [i64; CHANNELS]) {
-        for (start, stride) in start.iter_mut().zip(&mut self.strides) {
-            *start += (self.extent.get - 1) * stride.get;
-            *stride = -*stride;
+    pub fn flip(&mut self, start: &mut Place) {
+        for channel in self.strides.moving() {
+            start[channel] += (self.extent.get - 1) * self.stride(channel);
         }
+        self.strides.scale(Quantity::baked(-1));
     }
 
-    /// Orders loops by how far they move one side. Those that do not move it come last.
-    pub fn pace(&self, side: usize) -> (bool, u64, u64) {
-        let (linear, tile) =
-            (self.stride(side).unsigned_abs(), self.stride(side + 1).unsigned_abs());
-        (linear == 0 && tile == 0, linear, tile)
+    /// Orders loops by how far they move a port. Those that do not move it come last.
+    pub fn pace(&self, port: usize) -> (bool, u64, u64) {
+        let (linear, tile) = self.moves(port);
+        (linear == 0 && tile == 0, linear.unsigned_abs(), tile.unsigned_abs())
+    }
+
+    /// Whether a step of this loop moves a channel as far as all of `inner` does.
+    pub fn follows(&self, inner: &Loop, channel: Channel) -> bool {
+        inner.stride(channel).checked_mul(inner.extent.get) == Some(self.stride(channel))
     }
 
     fn continues(&self, inner: &Loop) -> bool {
-        let follows = |channel| {
-            inner.stride(channel).checked_mul(inner.extent.get) == Some(self.stride(channel))
-        };
-        self.reduced == inner.reduced && (0..CHANNELS).all(follows)
+        let mut moving = self.strides.moving().chain(inner.strides.moving());
+        self.reduced == inner.reduced && moving.all(|channel| self.follows(inner, channel))
     }
 }
 
-impl Nest {
-    pub fn new(job: &Job<'_>) -> Self {
-        let (source, destination) = (job.source, job.destination);
-        let start = [
-            source.offset,
-            source.tile_start as isize,
-            destination.offset,
-            destination.tile_start as isize,
-            0,
-        ];
-        let mut nest = Nest {
-            loops: join(job),
-            start: start.map(|start| start as i64),
-            source_tile: source.tile,
-            destination_tile: destination.tile,
-        };
-        if nest.loops.iter().any(|each| each.extent.get == 0) {
-            nest.forget_source();
-        }
-        nest.loops.retain(|each| each.extent.get != 1);
-        nest.source_tile =
-            nest.source_tile.filter(|tile| !recover::dissolve(&mut nest, tile, SOURCE));
-        nest.destination_tile =
-            nest.destination_tile.filter(|tile| !recover::dissolve(&mut nest, tile, DESTINATION));
+impl<'a> Nest<'a> {
+    pub const EMPTY: Self = Nest {
+        loops: Loops::new_const(),
+        start: Place::ZERO,
+        tiles: [None; _],
+        source: 0,
+        destination: 0,
+    };
 
-        let leading = if job.pipeline.reducer.is_some() { SOURCE } else { DESTINATION };
-        for each in &mut nest.loops {
-            if (each.stride(leading), each.stride(leading + 1)) < (0, 0) {
-                each.flip(&mut nest.start);
+    /// Fills an empty nest.
+    pub fn load(&mut self, job: &Job<'a>) {
+        let formula = job.formula;
+        // An empty port is never read, and its strides were never checked.
+        let is_empty = job.reduced_count().get == 0;
+        let ports = members(formula.read | formula.written)
+            .filter(|&port| port < MAX_OPERANDS && !(is_empty && job.ports[port].per_element));
+        for port in ports.clone() {
+            let layout = job.ports[port].layout;
+            self.start[Channel::offset(port)] = layout.offset as i64;
+            self.start[Channel::tile(port)] = layout.tile_start as i64;
+            self.tiles[port] = layout.tile.as_ref();
+        }
+        self.join(job, ports.clone());
+        if is_empty && !job.is_map() {
+            self.loops.retain(|each| !each.reduced);
+            self.loops.push(Loop { extent: Quantity::ZERO, ..Loop::unit(true) });
+        }
+        for port in ports {
+            self.tiles[port] = self.tiles[port].filter(|tile| !recover::dissolve(self, tile, port));
+        }
+
+        let heaviest = |ports| {
+            let weight = |&port: &usize| (job.ports[port].per_element, self.bits_moved(job, port));
+            // Of equals, the first.
+            members(ports).min_by_key(|port| std::cmp::Reverse(weight(port)))
+        };
+        let destination = heaviest(formula.written).expect("a job has a store");
+        let source = heaviest(formula.read).unwrap_or(destination);
+        (self.source, self.destination) = (source, destination);
+        let leading = if job.is_map() { destination } else { source };
+        for each in &mut self.loops {
+            if each.moves(leading) < (0, 0) {
+                each.flip(&mut self.start);
             }
         }
-        nest.loops.sort_unstable_by_key(|each| {
-            (each.pace(SOURCE), each.pace(DESTINATION), each.stride(POSITION))
+        self.loops.sort_unstable_by_key(|each| {
+            (each.pace(source), each.pace(destination), each.stride(Channel::POSITION))
         });
-        merge(&mut nest.loops);
-        nest
+        merge(&mut self.loops);
     }
 
-    /// The number of values that become one result.
-    pub fn reduced_count(&self) -> Value {
-        count(self.loops.iter().filter(|each| each.reduced))
+    pub fn tile(&self, port: usize) -> Option<&'a TileMap> {
+        self.tiles.get(port).copied().flatten()
+    }
+
+    /// The bits of a port that the job reads or writes, each counted once.
+    pub fn bits_moved(&self, job: &Job<'_>, port: usize) -> i64 {
+        let elements = count(self.loops.iter().filter(|each| each.moves(port) != (0, 0)));
+        elements.get.saturating_mul(job.ports[port].kind.bits() as i64)
     }
 
     /// The number of results.
-    pub fn kept_count(&self) -> Value {
+    pub fn kept_count(&self) -> Quantity {
         count(self.loops.iter().filter(|each| !each.reduced))
     }
 
-    /// An empty source is never read, and its strides were never checked.
-    fn forget_source(&mut self) {
-        self.loops.retain(|each| !each.reduced);
-        for each in &mut self.loops {
-            each.strides[SOURCE..=SOURCE_K].fill(Value::ZERO);
+    /// Makes a loop of each axis of the whole shape.
+    fn join(&mut self, job: &Job<'_>, ports: impl Iterator<Item = usize> + Clone) {
+        let (is_map, finds_position) = (job.is_map(), job.formula.finds_position());
+        let mut position = Quantity::ONE;
+        for (index, &extent) in job.shape.iter().enumerate().rev() {
+            let reduced = job.reduced >> index & 1 == 1;
+            if extent.get == 1 || (reduced && is_map && !job.writes(true)) {
+                continue;
+            }
+            let mut each = Loop { extent, ..Loop::unit(reduced && !is_map) };
+            for port in ports.clone() {
+                let Some(axis) = job.ports[port].axis(index) else { continue };
+                let stride =
+                    |stride: isize| Quantity { get: stride as i64, baked: axis.static_stride };
+                each.strides.set(Channel::offset(port), stride(axis.stride));
+                if self.tiles[port].is_some() {
+                    each.strides.set(Channel::tile(port), stride(axis.tile_stride));
+                }
+            }
+            if job.formula.positions >> index & 1 == 1 {
+                each.strides.set(Channel::axis(index), Quantity::ONE);
+            }
+            if reduced && finds_position {
+                each.strides.set(Channel::POSITION, position);
+                position = position * extent;
+            }
+            self.loops.push(each);
         }
-        self.loops.push(Loop { extent: Value::ZERO, ..Loop::unit(true) });
-        self.start[SOURCE..=SOURCE_K].fill(0);
-        self.source_tile = None;
     }
 }
 
 /// The product of the extents.
-pub fn count<'a>(loops: impl IntoIterator<Item = &'a Loop>) -> Value {
-    loops.into_iter().fold(Value::ONE, |product, each| product * each.extent)
-}
-
-/// Pairs each axis of the source with the destination's.
-fn join(job: &Job<'_>) -> Loops {
-    let strides = |layout: &Description, axis: usize| {
-        let axis = layout.axes[axis];
-        let value = |stride: isize| Value { get: stride as i64, baked: axis.static_stride };
-        [
-            value(axis.stride),
-            if layout.tile.is_some() { value(axis.tile_stride) } else { Value::ZERO },
-        ]
-    };
-    let finds_position = job.pipeline.reducer.is_some_and(|reducer| reducer.finds_position());
-    let mut position = Value::ONE;
-    let mut kept = job.destination.rank;
-    let mut loops = Loops::new();
-    for (index, axis) in job.source.axes().iter().enumerate().rev() {
-        let mut each = Loop::unit(job.reduced >> index & 1 == 1);
-        each.extent = Value { get: axis.extent as i64, baked: axis.static_extent };
-        each.strides[SOURCE..=SOURCE_K].copy_from_slice(&strides(job.source, index));
-        if !each.reduced {
-            kept -= 1;
-            each.extent.baked |= job.destination.axes[kept].static_extent;
-            each.strides[DESTINATION..=DESTINATION_K]
-                .copy_from_slice(&strides(job.destination, kept));
-        } else if finds_position {
-            each.strides[POSITION] = position;
-            position = position * each.extent;
-        }
-        loops.push(each);
-    }
-    loops
+pub fn count<'a>(loops: impl IntoIterator<Item = &'a Loop>) -> Quantity {
+    loops.into_iter().fold(Quantity::ONE, |product, each| product * each.extent)
 }
 
 /// Joins each pair of loops that one loop could walk.

@@ -8,47 +8,47 @@ use crate::math;
 ///
 /// A result is baked only if all its operands are, so a run-time extent never leaks into a kernel's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Value {
+pub struct Quantity {
     pub get: i64,
     pub baked: bool,
 }
 
-impl Value {
-    pub const ZERO: Value = Value::baked(0);
-    pub const ONE: Value = Value::baked(1);
+impl Quantity {
+    pub const ZERO: Quantity = Quantity::baked(0);
+    pub const ONE: Quantity = Quantity::baked(1);
 
     pub const fn baked(get: i64) -> Self {
-        Value { get, baked: true }
+        Quantity { get, baked: true }
     }
 
     pub const fn argument(get: i64) -> Self {
-        Value { get, baked: false }
+        Quantity { get, baked: false }
     }
 
     /// A number computed from this one and `other`.
-    pub fn combine(self, other: impl Into<Value>, rule: impl FnOnce(i64, i64) -> i64) -> Self {
+    pub fn combine(self, other: impl Into<Quantity>, rule: impl FnOnce(i64, i64) -> i64) -> Self {
         let other = other.into();
-        Value { get: rule(self.get, other.get), baked: self.baked && other.baked }
+        Quantity { get: rule(self.get, other.get), baked: self.baked && other.baked }
     }
 
-    pub fn div_ceil(self, divisor: impl Into<Value>) -> Self {
+    pub fn div_ceil(self, divisor: impl Into<Quantity>) -> Self {
         self.combine(divisor, math::i64::div_rounding_up)
     }
 }
 
-impl From<i64> for Value {
+impl From<i64> for Quantity {
     fn from(get: i64) -> Self {
-        Value::baked(get)
+        Quantity::baked(get)
     }
 }
 
 // Offsets wrap, as they do in the kernels: one past the end of an axis may not fit, and is never used.
 macro_rules! arithmetic {
     ($($name:ident $method:ident $rule:ident),*) => {$(
-        impl<R: Into<Value>> $name<R> for Value {
-            type Output = Value;
+        impl<R: Into<Quantity>> $name<R> for Quantity {
+            type Output = Quantity;
 
-            fn $method(self, other: R) -> Value {
+            fn $method(self, other: R) -> Quantity {
                 self.combine(other, i64::$rule)
             }
         }
@@ -56,10 +56,10 @@ macro_rules! arithmetic {
 }
 arithmetic!(Add add wrapping_add, Sub sub wrapping_sub, Mul mul wrapping_mul, Div div wrapping_div);
 
-impl Neg for Value {
-    type Output = Value;
+impl Neg for Quantity {
+    type Output = Quantity;
 
-    fn neg(self) -> Value {
-        Value::ZERO - self
+    fn neg(self) -> Quantity {
+        Quantity::ZERO - self
     }
 }

@@ -1,0 +1,198 @@
+//! What a call computes, as a typed graph. Closures record one, and chains of operators are lowered to one.
+
+mod display;
+mod fold;
+mod function;
+
+use std::ops::Index;
+
+pub use self::fold::Fold;
+pub use self::function::{Elementary, Function};
+use crate::element::kind::Kind;
+
+/// The most operands of a call.
+pub const MAX_OPERANDS: usize = 12;
+/// The most values that a call returns to the host. Each has a port, after those of the operands.
+pub const MAX_RETURNED: usize = 8;
+/// The most folds. A reduction that a user writes may be spelled in up to three.
+pub const MAX_FOLDS: usize = 24;
+/// The most 32-bit words of host numbers: half of what a kernel's arguments can hold.
+pub const MAX_ARGUMENT_WORDS: usize = 512;
+
+/// The place of a term in its formula. A term's operands come before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub u16);
+
+/// How a term gets its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// The element of a port, in the type that memory holds. Of an output, it is what was there before the call.
+    Load(u8),
+    /// A host number that starts at this word of the call's arguments. Its bits are as a constant's.
+    Argument(u16),
+    /// The bits of an f32, an f64, a bool or an integer of 8 to 64 bits, which is extended as its sign asks.
+    Constant(u64),
+    /// The index along an axis of the whole shape, as a u64.
+    Position(u8),
+    /// The number of elements that each fold takes, as a u64.
+    Count,
+    /// Operands beyond the function's arity are `Id(0)`.
+    Apply(Function, [Id; 3]),
+    Fold(Fold, Id),
+}
+
+/// How often a value changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    Uniform,
+    /// It is the same all along the reduced axes.
+    PerResult,
+    PerElement,
+}
+
+/// A node and its type. [`Formula::analyse`] derives the other fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub node: Node,
+    pub kind: Kind,
+    pub level: Level,
+    /// The passes over the elements that must end before it is known.
+    pub passes: u8,
+    /// Whether an output depends on it.
+    pub live: bool,
+}
+
+/// The value that a port is given. It has the port's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Store {
+    pub port: u8,
+    pub value: Id,
+}
+
+/// All of a call's arithmetic but the values of its host numbers, so that equal formulas can share a kernel.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Formula {
+    pub terms: Vec<Term>,
+    /// At most one for each port.
+    pub stores: Vec<Store>,
+    /// The ports that live terms load, a bit each.
+    pub read: u64,
+    /// The ports that have a store.
+    pub written: u64,
+    /// The axes whose position is live.
+    pub positions: u32,
+    /// The passes that the live folds take: 0 if there is none, and more than 1 if one depends on another.
+    pub passes: u8,
+}
+
+impl Node {
+    pub fn operands(&self) -> &[Id] {
+        match self {
+            Node::Apply(function, operands) => &operands[..function.arity()],
+            Node::Fold(_, operand) => std::slice::from_ref(operand),
+            Node::Load(_)
+            | Node::Argument(_)
+            | Node::Constant(_)
+            | Node::Position(_)
+            | Node::Count => &[],
+        }
+    }
+}
+
+impl Formula {
+    /// Empties it, and keeps its memory.
+    pub fn clear(&mut self) {
+        self.terms.clear();
+        self.stores.clear();
+    }
+
+    /// The caller keeps the number of terms below 2^16.
+    #[inline]
+    pub fn push(&mut self, node: Node, kind: Kind) -> Id {
+        self.terms.push(Term { node, kind, level: Level::Uniform, passes: 0, live: false });
+        Id(self.terms.len() as u16 - 1)
+    }
+
+    /// Derives all that follows from the nodes and the stores, given the ports and the axes that are per element.
+    pub fn analyse(&mut self, element_ports: u64, element_axes: u32) {
+        let level = |varies| if varies { Level::PerElement } else { Level::PerResult };
+        for index in 0..self.terms.len() {
+            let node = self.terms[index].node;
+            let operands = node.operands().iter().map(|&operand| &self[operand]);
+            let (highest, passes) = operands.fold((Level::Uniform, 0), |(level, passes), term| {
+                (term.level.max(level), term.passes.max(passes))
+            });
+            let term = &mut self.terms[index];
+            (term.level, term.passes, term.live) = match node {
+                Node::Load(port) => (level(element_ports >> port & 1 == 1), 0, false),
+                Node::Position(axis) => (level(element_axes >> axis & 1 == 1), 0, false),
+                Node::Fold(..) => (Level::PerResult, passes + 1, false),
+                Node::Apply(..) | Node::Argument(_) | Node::Constant(_) | Node::Count => {
+                    (highest, passes, false)
+                }
+            };
+        }
+
+        (self.read, self.written, self.positions, self.passes) = (0, 0, 0, 0);
+        for store in &self.stores {
+            self.written |= 1 << store.port;
+            self.terms[usize::from(store.value.0)].live = true;
+        }
+        for index in (0..self.terms.len()).rev() {
+            let Term { node, passes, live: true, .. } = self.terms[index] else { continue };
+            self.passes = self.passes.max(passes);
+            match node {
+                Node::Load(port) => self.read |= 1 << port,
+                Node::Position(axis) => self.positions |= 1 << axis,
+                _ => node
+                    .operands()
+                    .iter()
+                    .for_each(|operand| self.terms[usize::from(operand.0)].live = true),
+            }
+        }
+    }
+
+    /// The terms that an output depends on, in order.
+    pub fn live(&self) -> impl DoubleEndedIterator<Item = (Id, &Term)> + Clone {
+        self.terms
+            .iter()
+            .enumerate()
+            .filter(|(_, term)| term.live)
+            .map(|(index, term)| (Id(index as u16), term))
+    }
+
+    /// Each live fold's term, with its kind of fold and its operand. It runs in pass `self[operand].passes`.
+    pub fn folds(&self) -> impl Iterator<Item = (Id, Fold, Id)> + Clone {
+        self.live().filter_map(|(id, term)| match term.node {
+            Node::Fold(fold, operand) => Some((id, fold, operand)),
+            _ => None,
+        })
+    }
+
+    pub fn finds_position(&self) -> bool {
+        self.passes > 0 && self.folds().any(|(_, fold, _)| fold.finds_position())
+    }
+}
+
+impl Index<Id> for Formula {
+    type Output = Term;
+
+    #[inline]
+    fn index(&self, id: Id) -> &Term {
+        &self.terms[usize::from(id.0)]
+    }
+}
+
+// By hand, since the derived `clone_from` would not reuse the lists' memory.
+impl Clone for Formula {
+    fn clone(&self) -> Self {
+        Formula { terms: self.terms.clone(), stores: self.stores.clone(), ..*self }
+    }
+
+    fn clone_from(&mut self, other: &Self) {
+        self.terms.clone_from(&other.terms);
+        self.stores.clone_from(&other.stores);
+        (self.read, self.written) = (other.read, other.written);
+        (self.positions, self.passes) = (other.positions, other.passes);
+    }
+}

@@ -1,0 +1,114 @@
+//! The numbers that change as a nest of loops runs. Each loop advances each by a stride of its own.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+use super::members;
+use super::quantity::Quantity;
+use crate::formula::MAX_OPERANDS;
+use crate::layout::description::MAX_RANK;
+
+const AXES: usize = 2 * MAX_OPERANDS;
+const OTHERS: usize = AXES + MAX_RANK;
+const COUNT: usize = OTHERS + 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Channel(u8);
+
+impl Channel {
+    /// The row-major position among the reduced axes, where a fold finds one.
+    pub const POSITION: Channel = Channel(OTHERS as u8);
+    /// The number of a result. It is the offset of each port past the operands.
+    pub const RESULT: Channel = Channel(OTHERS as u8 + 1);
+    /// Two coordinates, by which a GPU's kernel finds ragged edges.
+    pub const ALONG: Channel = Channel(OTHERS as u8 + 2);
+    pub const ACROSS: Channel = Channel(OTHERS as u8 + 3);
+    /// An offset in a GPU's shared memory.
+    pub const STAGED: Channel = Channel(OTHERS as u8 + 4);
+
+    /// A port's offset, in elements, less its tile's part.
+    pub const fn offset(port: usize) -> Channel {
+        if port < MAX_OPERANDS { Channel(2 * port as u8) } else { Channel::RESULT }
+    }
+
+    /// The `k` of a port's tile. Only an operand has one.
+    pub const fn tile(port: usize) -> Channel {
+        assert!(port < MAX_OPERANDS);
+        Channel(2 * port as u8 + 1)
+    }
+
+    /// The index along an axis of the whole shape, where the formula asks for it.
+    pub const fn axis(axis: usize) -> Channel {
+        Channel((AXES + axis) as u8)
+    }
+}
+
+impl fmt::Display for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match usize::from(self.0) {
+            at @ ..AXES => write!(f, "operand{}{}", at / 2, ["", "_k"][at % 2]),
+            at @ ..OTHERS => write!(f, "position({})", at - AXES),
+            at => f.write_str(["position", "result", "along", "across", "staged"][at - OTHERS]),
+        }
+    }
+}
+
+/// A value for each channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place([i64; COUNT]);
+
+impl Place {
+    pub const ZERO: Place = Place([0; COUNT]);
+}
+
+impl Index<Channel> for Place {
+    type Output = i64;
+
+    #[inline]
+    fn index(&self, channel: Channel) -> &i64 {
+        &self.0[usize::from(channel.0)]
+    }
+}
+
+impl IndexMut<Channel> for Place {
+    #[inline]
+    fn index_mut(&mut self, channel: Channel) -> &mut i64 {
+        &mut self.0[usize::from(channel.0)]
+    }
+}
+
+/// A stride for each channel. Most are a baked 0, and cost no time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Strides {
+    values: Place,
+    /// A bit for each stride that is not baked, and one for each that is not a baked 0.
+    varying: u64,
+    moving: u64,
+}
+
+impl Strides {
+    pub const ZERO: Strides = Strides { values: Place::ZERO, varying: 0, moving: 0 };
+
+    #[inline]
+    pub fn get(&self, channel: Channel) -> Quantity {
+        Quantity { get: self.values[channel], baked: self.varying >> channel.0 & 1 == 0 }
+    }
+
+    #[inline]
+    pub fn set(&mut self, channel: Channel, stride: Quantity) {
+        self.values[channel] = stride.get;
+        let mark = |set: u64, on: bool| set & !(1 << channel.0) | u64::from(on) << channel.0;
+        (self.varying, self.moving) =
+            (mark(self.varying, !stride.baked), mark(self.moving, stride != Quantity::ZERO));
+    }
+
+    /// The channels whose stride is not a baked 0.
+    #[inline]
+    pub fn moving(&self) -> impl Iterator<Item = Channel> + Clone + use<> {
+        members(self.moving).map(|at| Channel(at as u8))
+    }
+
+    pub fn scale(&mut self, factor: Quantity) {
+        self.moving().for_each(|channel| self.set(channel, self.get(channel) * factor));
+    }
+}
