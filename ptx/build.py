@@ -10,6 +10,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import sections
+
 PTX = Path(__file__).resolve().parent
 TOOLS = Path(os.environ.get("TILEX_CUDA_TOOLS", PTX.parent / ".cuda-tools"))
 NVCC = TOOLS / "nvidia/cu13/bin/nvcc"
@@ -17,6 +19,8 @@ PTXAS = TOOLS / "nvidia/cu13/bin/ptxas"
 OLDEST_PTXAS = TOOLS / "nvidia/cuda_nvcc/bin/ptxas"
 # The newest PTX that driver 520 reads. nvcc stamps its own version, whatever the code uses.
 PTX_VERSION = "7.8"
+# Not a skeleton: its PTX is a list of sections, which is no module by itself.
+FUNCTIONS = "functions"
 
 
 def install_tools() -> None:
@@ -29,22 +33,28 @@ def install_tools() -> None:
     stamp.write_text(requirements.read_text())
 
 
-def compile_skeleton(source: Path, bits: int) -> str:
+def compile_source(source: Path, flag: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "out.ptx"
-        flags = ["-ptx", "-std=c++17", "-arch=compute_75", "-Werror=all-warnings", f"-DINDEX_BITS={bits}"]
+        flags = ["-ptx", "-std=c++17", "-arch=compute_75", "-Werror=all-warnings", flag]
         subprocess.run([str(NVCC), *flags, source.name, "-o", str(output)], cwd=source.parent, check=True)
         text = output.read_text()
     text = re.sub(r"(?m)^\.version .*$", f".version {PTX_VERSION}", text[text.index(".version") :])
     lines = [line.rstrip() for line in text.splitlines() if line.strip() and "inline asm" not in line]
-    return f"// Made from src/{source.name} by build.py. Do not edit.\n" + "\n".join(lines) + "\n"
+    text = "\n".join(lines) + "\n"
+    if source.stem == FUNCTIONS:
+        text = sections.cut(text)
+    return f"// Made from src/{source.name} by build.py. Do not edit.\n" + text
 
 
 def build(check: bool) -> None:
-    sources = sorted((PTX / "src").glob("*.cu"))
-    jobs = {PTX / f"{source.stem}_{bits}.ptx": (source, bits) for source in sources for bits in (32, 64)}
+    sources = sorted(source for source in (PTX / "src").glob("*.cu") if source.stem != FUNCTIONS)
+    jobs = {
+        PTX / f"{source.stem}_{bits}.ptx": (source, f"-DINDEX_BITS={bits}") for source in sources for bits in (32, 64)
+    }
+    jobs[PTX / f"{FUNCTIONS}.ptx"] = (PTX / f"src/{FUNCTIONS}.cu", "--keep-device-functions")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        made = dict(zip(jobs, pool.map(lambda job: compile_skeleton(*job), jobs.values())))
+        made = dict(zip(jobs, pool.map(lambda job: compile_source(*job), jobs.values())))
     if not check:
         for path, text in made.items():
             path.write_text(text)
@@ -56,16 +66,20 @@ def build(check: bool) -> None:
     print(f"{len(made)} PTX files match their sources")
 
 
-def assemble(folder: Path) -> None:
-    """Assembles each file for sm_90, and, if its target allows, for sm_75 with both assemblers."""
+def assemble(folder: Path, scratch: Path) -> None:
+    """Assembles each file for sm_90, and for its own target with both assemblers."""
     commands = []
     files = sorted(folder.glob("*.ptx"))
     if not files:
         sys.exit(f"no PTX files in {folder}")
     for path in files:
+        if path.read_text().startswith(f"// Made from src/{FUNCTIONS}.cu"):
+            header = f".version {PTX_VERSION}\n.target sm_75\n.address_size 64\n"
+            (scratch / path.name).write_text(header + sections.kernels(path.read_text()))
+            path = scratch / path.name
         runs = [(PTXAS, "sm_90")]
-        if ".target sm_75" in path.read_text():
-            runs += [(PTXAS, "sm_75"), (OLDEST_PTXAS, "sm_75")]
+        for target in re.findall(r"(?m)^\.target (sm_\d+)", path.read_text()):
+            runs += [run for run in [(PTXAS, target), (OLDEST_PTXAS, target)] if run not in runs]
         commands += [[str(tool), f"-arch={arch}", str(path), "-o", os.devnull] for tool, arch in runs]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failed = [run.args for run in pool.map(subprocess.run, commands) if run.returncode]
@@ -82,7 +96,8 @@ def main() -> None:
     arguments = parser.parse_args()
     install_tools()
     if arguments.assemble:
-        assemble(arguments.assemble)
+        with tempfile.TemporaryDirectory() as scratch:
+            assemble(arguments.assemble, Path(scratch))
     else:
         build(arguments.check)
 
