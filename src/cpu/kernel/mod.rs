@@ -3,6 +3,7 @@
 pub mod arg;
 pub mod arithmetic;
 pub mod convert;
+pub mod elementary;
 pub mod fold;
 pub mod map;
 pub mod order;

@@ -1,0 +1,103 @@
+//! Powers of e and of 2, and `tanh`.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use super::float::Float;
+
+/// ln 2, and what its rounding lost.
+#[inline(always)]
+pub fn ln_2<T: Float>() -> (T, T) {
+    (T::of(LN_2), T::either(-1.9046542e-9, 2.3190468138462996e-17))
+}
+
+/// Past this magnitude, e^x and x e^x are infinite or round to 0.
+#[inline(always)]
+pub fn limit<T: Float>() -> T {
+    T::either(110.0, 760.0)
+}
+
+/// (1 + `excess`) 2^`exponent`, which may be outside the type's range.
+#[derive(Clone, Copy)]
+pub struct Power<T> {
+    excess: T,
+    exponent: T,
+}
+
+impl<T: Float> Power<T> {
+    /// e^(high + low), where `high` is not far past the [`limit`], and `low` is a rounding error.
+    #[inline(always)]
+    pub fn of_sum(high: T, low: T) -> Self {
+        let (ln_2, ln_2_rest) = ln_2::<T>();
+        let exponent = high.round_product(T::of(LOG2_E));
+        Self::reduced(exponent.mul_add(-ln_2_rest, exponent.mul_add(-ln_2, high)) + low, exponent)
+    }
+
+    #[inline(always)]
+    pub fn of(x: T) -> Self {
+        // The compiler drops the addition of this zero only.
+        Self::of_sum(x, -T::ZERO)
+    }
+
+    /// e^r 2^exponent, for |r| up to ½ ln 2.
+    #[inline(always)]
+    fn reduced(r: T, exponent: T) -> Self {
+        let series = r.polynomial(
+            &[0.49999997, 0.16666539, 0.04166749, 0.008367147, 0.0013866542],
+            &[
+                0.5,
+                0.16666666666666677,
+                0.041666666666666595,
+                0.00833333333332119,
+                0.0013888888888932,
+                0.00019841269887687713,
+                2.480158722170449e-5,
+                2.7557242265967438e-6,
+                2.7557365121148717e-7,
+                2.510982535878784e-8,
+                2.0886264279133307e-9,
+            ],
+        );
+        Power { excess: (r * r).mul_add(series, r), exponent }
+    }
+
+    #[inline(always)]
+    pub fn value(self) -> T {
+        (T::ONE + self.excess).scale(self.exponent)
+    }
+
+    /// The product is accurate even where the power alone is subnormal.
+    #[inline(always)]
+    pub fn times(self, factor: T) -> T {
+        factor.mul_add(self.excess, factor).scale(self.exponent)
+    }
+}
+
+#[inline(always)]
+pub fn exp<T: Float>(x: T) -> T {
+    Power::of(x.within(limit())).value()
+}
+
+#[inline(always)]
+pub fn exp2<T: Float>(x: T) -> T {
+    let x = x.within(limit::<T>() * T::of(LOG2_E));
+    let exponent = x.round_product(T::ONE);
+    Power::reduced((x - exponent) * T::of(LN_2), exponent).value()
+}
+
+#[inline(always)]
+pub fn exp_m1<T: Float>(x: T) -> T {
+    // These bounds keep half the power of two normal. The whole may overflow before the result does.
+    let raised = if x < T::of(-40.0) { T::of(-40.0) } else { x };
+    let Power { excess, exponent } = Power::of(raised.at_most(T::either(89.0, 710.0)));
+    let half = (exponent - T::ONE).power_of_two();
+    let far = half.mul_add(excess, half - T::HALF) * T::TWO;
+    (if exponent == T::ZERO { excess } else { far }).copysign(x)
+}
+
+#[inline(always)]
+pub fn tanh<T: Float>(x: T) -> T {
+    let Power { excess, exponent } = Power::of(x.abs().at_most(T::of(20.0)) * T::TWO);
+    let power = exponent.power_of_two();
+    let less_one = power.mul_add(excess, power - T::ONE);
+    (less_one / (less_one + T::TWO)).copysign(x)
+}
