@@ -7,12 +7,14 @@ use super::short_float::{
     bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, f64_to_odd_f32, i64_to_odd_f32,
     u64_to_odd_f32,
 };
-use super::{C32, C64, Element};
+use super::small_float::{e2m1, e4m3, e5m2, e8m0};
+use super::small_integer::{i4, u4};
+use super::{C32, C64, Storable};
 
 /// Converts any element to any other. Complex to real, which the public bounds forbid, takes the real part.
 #[inline(always)]
-pub fn convert<T: Element, U: Element>(value: T) -> U {
-    if const { T::KIND as u8 == U::KIND as u8 } {
+pub fn convert<T: Storable, U: Storable>(value: T) -> U {
+    if const { T::STORED as u8 == U::STORED as u8 } {
         // SAFETY: each kind belongs to one type, so `U` is `T`.
         unsafe { core::mem::transmute_copy(&value) }
     } else {
@@ -20,7 +22,7 @@ pub fn convert<T: Element, U: Element>(value: T) -> U {
     }
 }
 
-/// The ways into and out of an element type. Unnameable outside the crate, which seals `Element`.
+/// The ways into and out of an element type. Unnameable outside the crate, which seals `Storable`.
 pub trait Scalar: Sized {
     fn through_hub<U: Scalar>(self) -> U;
     /// From an integer of at most 16 bits.
@@ -80,7 +82,7 @@ primitives! {
 }
 
 macro_rules! short_floats {
-    ($($type:ty: $widen:ident, $narrow:ident);*) => {$(
+    ($($type:ty: $widen:path, $narrow:path);*) => {$(
         impl Scalar for $type {
             hubs!(
                 of_f32($widen),
@@ -93,7 +95,30 @@ macro_rules! short_floats {
         }
     )*};
 }
-short_floats!(f16: f16_to_f32, f32_to_f16; bf16: bf16_to_f32, f32_to_bf16);
+short_floats! {
+    f16: f16_to_f32, f32_to_f16;
+    bf16: bf16_to_f32, f32_to_bf16;
+    e4m3: e4m3::to_f32, e4m3::from_f32;
+    e5m2: e5m2::to_f32, e5m2::from_f32;
+    e8m0: e8m0::to_f32, e8m0::from_f32;
+    e2m1: e2m1::to_f32, e2m1::from_f32
+}
+
+macro_rules! small_integers {
+    ($($type:ty: $byte:ty),*) => {$(
+        impl Scalar for $type {
+            hubs!(
+                of_short(|small| i32::from(<$byte>::from(small))),
+                |value| Self::from_bits(value as u8),
+                Self::from_bits(value as u8),
+                Self::from_bits(value as u8),
+                Self::saturating(value as $byte),
+                Self::saturating(value as $byte)
+            );
+        }
+    )*};
+}
+small_integers!(u4: u8, i4: i8);
 
 macro_rules! complexes {
     ($($part:ty => $hub:ident),*) => {$(

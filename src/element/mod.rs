@@ -3,6 +3,8 @@
 pub(crate) mod convert;
 pub(crate) mod kind;
 pub(crate) mod short_float;
+mod small_float;
+mod small_integer;
 
 use core::fmt::Debug;
 
@@ -11,13 +13,43 @@ use num_complex::Complex;
 
 use self::convert::Scalar;
 use self::kind::Kind;
+use self::small_float::{e2m1, e4m3, e5m2, e8m0};
+use self::small_integer::{i4, u4};
 
 pub(crate) mod public {
-    pub use super::{ConvertTo, Element, Real};
+    pub use super::small_float::{e2m1, e4m3, e5m2, e8m0};
+    pub use super::small_integer::{i4, u4};
+    pub use super::{ConvertTo, Element, Real, Storable};
+}
+
+/// A type that a view can hold: an [`Element`], or one of [`e2m1`], [`u4`] and [`i4`].
+///
+/// Those three take half a byte, the first of a pair in the low half. No buffer has their type: a view
+/// sees them in a buffer of bytes. The trait is sealed.
+///
+/// ```
+/// use tilex::{Storable, e4m3, i4};
+///
+/// static_assertions::assert_type_eq_all!(<e4m3 as Storable>::Widened, f32);
+/// static_assertions::assert_type_eq_all!(<i4 as Storable>::Widened, i8);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "a view cannot hold `{Self}`",
+    note = "a view holds an element type, or e2m1, u4 or i4"
+)]
+pub trait Storable: Scalar + Copy + Debug + Default + PartialEq + Send + Sync + 'static {
+    /// The type that it arrives as in a formula, which holds each of its values: `f32` for narrower
+    /// floats, `u8` and `i8` for `u4` and `i4`, else the type itself.
+    type Widened: Element<Widened = Self::Widened>;
+
+    /// An element's `KIND`, under a name that does not clash with it.
+    #[doc(hidden)]
+    const STORED: Kind;
 }
 
 /// A type that a tensor can hold: `i8`, `u8`, `i16`, `u16`, `i32`, `u32`, `i64`, `u64`,
-/// [`f16`](struct@f16), [`bf16`], `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
+/// [`e4m3`], [`e5m2`], [`e8m0`], [`f16`](struct@f16), [`bf16`], `f32`, `f64`, `Complex<f32>` or
+/// `Complex<f64>`.
 ///
 /// This one bound lets generic code copy, sum, multiply and average. The trait is sealed.
 ///
@@ -29,19 +61,17 @@ pub(crate) mod public {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an element type",
-    note = "the element types are the integers of 8 to 64 bits, f16, bf16, f32, f64, Complex<f32> and Complex<f64>"
+    note = "the element types are the integers of 8 to 64 bits, e4m3, e5m2, e8m0, f16, bf16, f32, f64, Complex<f32> and Complex<f64>"
 )]
-pub trait Element:
-    Scalar + Converts<Self> + Converts<C64> + Copy + Debug + Default + PartialEq + Send + Sync + 'static
-{
-    /// The type of a sum or a product: `i64` or `u64` for integers, `f32` for 16-bit floats, else
+pub trait Element: Storable + Converts<Self> + Converts<C64> {
+    /// The type of a sum or a product: `i64` or `u64` for integers, `f32` for narrower floats, else
     /// the type itself.
     type Accumulator: Element;
     /// The type of a mean: `f64` for integers, else the accumulator.
     type Mean: Element;
 
     #[doc(hidden)]
-    const KIND: Kind;
+    const KIND: Kind = Self::STORED;
     /// The working type of a chain that needs floating point.
     #[doc(hidden)]
     type Floating: Element;
@@ -61,8 +91,8 @@ pub trait Real: Element + PartialOrd {}
 
 /// An element type that converts to `U`. Every pair does, except complex to real.
 ///
-/// A conversion to a float rounds once, to nearest even. A conversion to an integer is Rust's `as`.
-/// The trait is sealed.
+/// A conversion to a float rounds once, to nearest even, but up to [`e8m0`]. The floats of 8 and 4 bits
+/// saturate. A conversion to an integer is Rust's `as`. The trait is sealed.
 ///
 /// ```
 /// use tilex::{Complex, ConvertTo, f16};
@@ -76,7 +106,7 @@ pub trait Real: Element + PartialOrd {}
     message = "`{Self}` does not convert to `{U}`",
     note = "every element type converts to every other, except complex to real: take `op::Abs` or `op::NormSqr` first"
 )]
-pub trait ConvertTo<U: Element>: Element + Converts<U> {
+pub trait ConvertTo<U: Storable>: Element + Converts<U> {
     /// Converts one value, exactly as the kernels do.
     #[inline]
     fn convert(self) -> U {
@@ -85,7 +115,7 @@ pub trait ConvertTo<U: Element>: Element + Converts<U> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Element + Converts<U>, U: Element> ConvertTo<U> for T {}
+impl<T: Element + Converts<U>, U: Storable> ConvertTo<U> for T {}
 
 /// The relation behind [`ConvertTo`], apart from it so that [`Element`] can imply it for `Self`.
 ///
@@ -114,12 +144,23 @@ impl<T: Converts<U>, U: Element> Receives<T> for U {}
 )]
 pub trait Integer: Real {}
 
+macro_rules! storables {
+    ($($type:ty: $kind:ident, $widened:ty);*) => {$(
+        impl Storable for $type {
+            type Widened = $widened;
+            const STORED: Kind = Kind::$kind;
+        }
+    )*};
+}
+
+storables!(e2m1: E2m1, f32; u4: U4, u8; i4: I4, i8);
+
 macro_rules! elements {
-    ($($type:ty: $kind:ident, $sum:ty, $mean:ty, $floating:ty, $negated:ty, $part:ty $(, $marker:ident)*;)*) => {$(
+    ($($type:ty: $kind:ident, $widened:ty, $sum:ty, $mean:ty, $floating:ty, $negated:ty, $part:ty $(, $marker:ident)*;)*) => {$(
+        storables!($type: $kind, $widened);
         impl Element for $type {
             type Accumulator = $sum;
             type Mean = $mean;
-            const KIND: Kind = Kind::$kind;
             type Floating = $floating;
             type Negated = $negated;
             type Part = $part;
@@ -132,19 +173,22 @@ pub(crate) type C32 = Complex<f32>;
 pub(crate) type C64 = Complex<f64>;
 
 elements! {
-//  type  kind  sum  mean floating negated part
-    i8:   I8,   i64, f64, f32,     i8,     i8,   Real, Integer;
-    u8:   U8,   u64, f64, f32,     u8,     u8,   Real, Integer;
-    i16:  I16,  i64, f64, f32,     i16,    i16,  Real, Integer;
-    u16:  U16,  u64, f64, f32,     u16,    u16,  Real, Integer;
-    i32:  I32,  i64, f64, f64,     i32,    i32,  Real, Integer;
-    u32:  U32,  u64, f64, f64,     u32,    u32,  Real, Integer;
-    i64:  I64,  i64, f64, f64,     i64,    i64,  Real, Integer;
-    u64:  U64,  u64, f64, f64,     i64,    u64,  Real, Integer;
-    f16:  F16,  f32, f32, f32,     f16,    f16,  Real;
-    bf16: Bf16, f32, f32, f32,     bf16,   bf16, Real;
-    f32:  F32,  f32, f32, f32,     f32,    f32,  Real;
-    f64:  F64,  f64, f64, f64,     f64,    f64,  Real;
-    C32:  C32,  C32, C32, C32,     C32,    f32;
-    C64:  C64,  C64, C64, C64,     C64,    f64;
+//  type  kind  widened sum  mean floating negated part
+    i8:   I8,   i8,     i64, f64, f32,     i8,     i8,   Real, Integer;
+    u8:   U8,   u8,     u64, f64, f32,     u8,     u8,   Real, Integer;
+    i16:  I16,  i16,    i64, f64, f32,     i16,    i16,  Real, Integer;
+    u16:  U16,  u16,    u64, f64, f32,     u16,    u16,  Real, Integer;
+    i32:  I32,  i32,    i64, f64, f64,     i32,    i32,  Real, Integer;
+    u32:  U32,  u32,    u64, f64, f64,     u32,    u32,  Real, Integer;
+    i64:  I64,  i64,    i64, f64, f64,     i64,    i64,  Real, Integer;
+    u64:  U64,  u64,    u64, f64, f64,     i64,    u64,  Real, Integer;
+    e4m3: E4m3, f32,    f32, f32, f32,     e4m3,   e4m3, Real;
+    e5m2: E5m2, f32,    f32, f32, f32,     e5m2,   e5m2, Real;
+    e8m0: E8m0, f32,    f32, f32, f32,     f32,    e8m0, Real;
+    f16:  F16,  f32,    f32, f32, f32,     f16,    f16,  Real;
+    bf16: Bf16, f32,    f32, f32, f32,     bf16,   bf16, Real;
+    f32:  F32,  f32,    f32, f32, f32,     f32,    f32,  Real;
+    f64:  F64,  f64,    f64, f64, f64,     f64,    f64,  Real;
+    C32:  C32,  C32,    C32, C32, C32,     C32,    f32;
+    C64:  C64,  C64,    C64, C64, C64,     C64,    f64;
 }

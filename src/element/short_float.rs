@@ -54,7 +54,7 @@ pub fn f32_to_f16(value: f32) -> f16 {
     f16::from_bits((narrowed | (value.to_bits() & SIGN) >> 16) as u16)
 }
 
-/// Rounds to odd: an inexact result has its last bit set, so that rounding it again to 16 bits gives
+/// Rounds to odd: an inexact result has its last bit set, so that rounding it again to 16 bits or fewer gives
 /// what one rounding would.
 #[inline(always)]
 pub fn f64_to_odd_f32(value: f64) -> f32 {
