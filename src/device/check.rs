@@ -4,8 +4,8 @@
 use crate::element::kind::{Class, Kind};
 use crate::expr::constant::attempt;
 use crate::layout::description::{Description, MAX_RANK};
+use crate::op::ReductionOp;
 use crate::op::chain::Operator;
-use crate::op::pipeline::Reducer;
 use crate::{CallError, Dims, Element, Layout, LayoutError};
 
 /// The set of all `rank` axes.
@@ -48,8 +48,13 @@ const fn with_axis(set: u32, axis: usize, rank: usize) -> Result<u32, CallError>
 }
 
 const fn ranks(source: usize, reduced: u32, found: usize) -> Result<(), CallError> {
-    let expected = source - reduced.count_ones() as usize;
-    if found == expected { Ok(()) } else { Err(CallError::RankMismatch { expected, found }) }
+    let reduced = reduced.count_ones() as usize;
+    let expected = source - reduced;
+    if found == expected {
+        Ok(())
+    } else {
+        Err(CallError::RankMismatch { expected, found, reduced })
+    }
 }
 
 /// The destination must have the source's axes that are not reduced.
@@ -83,10 +88,10 @@ pub const fn shapes(
 pub const fn results(
     source: &Description,
     reduced: u32,
-    reducer: Reducer,
+    reduction: ReductionOp,
     destination: Kind,
 ) -> Result<(), CallError> {
-    let (mut count, mut empty_axis, mut has_results) = (1, None, true);
+    let (mut count, mut empty_axis, mut has_results) = (1_u64, None, true);
     let mut axis = source.rank;
     while axis > 0 {
         axis -= 1;
@@ -96,29 +101,28 @@ pub const fn results(
         } else if extent == 0 {
             (count, empty_axis) = (0, Some(axis));
         } else {
-            count *= extent as u64;
+            count = count.saturating_mul(extent as u64);
         }
     }
-    if let (Some(axis), true) = (empty_axis, has_results && needs_order(reducer)) {
+    if let (Some(axis), true) = (empty_axis, has_results && reduction.picks()) {
         return Err(CallError::EmptyReduction { axis });
     }
-    if reducer.finds_position() {
-        let max = match destination.class() {
-            Class::Unsigned => u64::MAX >> (64 - 8 * destination.size()),
-            Class::Signed => u64::MAX >> (65 - 8 * destination.size()),
-            _ => return Err(CallError::PositionNotInteger { element: destination.name() }),
-        };
-        let last = count.saturating_sub(1);
-        if last > max {
-            return Err(CallError::PositionOverflow { last, max });
-        }
+    if !reduction.finds_position() {
+        Ok(())
+    } else if !destination.is_integer() {
+        Err(CallError::PositionNotInteger { element: destination.name() })
+    } else if has_results {
+        positions(count, destination)
+    } else {
+        Ok(())
     }
-    Ok(())
 }
 
-/// Whether the result is one of the values, or the position of one.
-pub const fn needs_order(reducer: Reducer) -> bool {
-    !matches!(reducer, Reducer::Sum | Reducer::Product | Reducer::Mean)
+/// The integer type `destination` must hold each of `count` positions.
+pub const fn positions(count: u64, destination: Kind) -> Result<(), CallError> {
+    let sign_bits = matches!(destination.class(), Class::Signed) as usize;
+    let (last, max) = (count.saturating_sub(1), u64::MAX >> (64 - destination.bits() + sign_bits));
+    if last > max { Err(CallError::PositionOverflow { last, max }) } else { Ok(()) }
 }
 
 /// What the types of a call tell of it.
@@ -128,7 +132,7 @@ pub struct Static {
     destination: Option<Description>,
     destination_rank: Option<usize>,
     destination_kind: Kind,
-    reducer: Option<Reducer>,
+    reduction: Option<ReductionOp>,
 }
 
 impl Static {
@@ -140,7 +144,7 @@ impl Static {
             destination: L::STATIC,
             destination_rank: L::RANK,
             destination_kind: U::KIND,
-            reducer: O::REDUCER,
+            reduction: O::REDUCTION,
         }
     }
 
@@ -150,8 +154,8 @@ impl Static {
         if let Some(destination) = &self.destination {
             require(shapes(source, reduced, destination));
         }
-        if let Some(reducer) = self.reducer {
-            require(results(source, reduced, reducer, self.destination_kind));
+        if let Some(reduction) = self.reduction {
+            require(results(source, reduced, reduction, self.destination_kind));
         }
     }
 

@@ -1,12 +1,13 @@
 //! The calls that every device offers.
 
+mod chain;
 pub(crate) mod check;
-pub(crate) mod operation;
+mod frame;
 
 use self::check::Static;
-use self::operation::Operation;
 use crate::element::Element;
 use crate::memory::{Backend, BufferMut};
+use crate::op::lower::Chain;
 use crate::op::{Reduction, ReductionInto, Transform};
 use crate::{Dims, Layout, Result, View, ViewMut};
 
@@ -89,15 +90,15 @@ pub trait Device: Backend + Sized {
         // Named here, a chain that is too long is reported at the caller's line.
         let _ = O::STEPS;
         const {
-            if let (Some(source), Some(reducer)) = (&L::STATIC, O::REDUCER) {
+            if let (Some(source), Some(reduction)) = (&L::STATIC, O::REDUCTION) {
                 let reduced = check::every_axis(source.rank);
-                check::require(check::results(source, reduced, reducer, <O::Output>::KIND));
+                check::require(check::results(source, reduced, reduction, <O::Output>::KIND));
             }
         }
-        let operation = Operation::new::<T, O::Output, O>(operator);
+        let chain = Chain::new::<T, O::Output, O>(operator);
         // SAFETY: the view was checked against memory that it still borrows.
         let bytes =
-            unsafe { operation.run_to_host(self, (source.handle(), &source.description()))? };
+            unsafe { chain::run_to_host(self, &chain, (source.handle(), &source.description()))? };
         // SAFETY: no element has more than 16 bytes, and any bits are a valid one.
         Ok(unsafe { bytes.as_ptr().cast::<O::Output>().read_unaligned() })
     }
@@ -136,10 +137,10 @@ pub trait Device: Backend + Sized {
         const { Static::of::<O, U, S, L>().require_axes::<A>() }
         let (from, to) = (source.description(), destination.description());
         let reduced = check::axis_set(axes, from.rank)?;
-        let operation = Operation::new::<T, U, O>(operator);
+        let chain = Chain::new::<T, U, O>(operator);
         // SAFETY: both views were checked against memory that they still borrow, the destination exclusively.
         unsafe {
-            operation.run(self, (source.handle(), &from), reduced, (destination.handle(), &to))
+            chain::run(self, &chain, (source.handle(), &from), reduced, (destination.handle(), &to))
         }
     }
 
@@ -171,9 +172,11 @@ pub trait Device: Backend + Sized {
         let _ = O::STEPS;
         const { Static::of::<O, U, S, L>().require(0) }
         let (from, to) = (source.description(), destination.description());
-        let operation = Operation::new::<T, U, O>(operator);
+        let chain = Chain::new::<T, U, O>(operator);
         // SAFETY: both views were checked against memory that they still borrow, the destination exclusively.
-        unsafe { operation.run(self, (source.handle(), &from), 0, (destination.handle(), &to)) }
+        unsafe {
+            chain::run(self, &chain, (source.handle(), &from), 0, (destination.handle(), &to))
+        }
     }
 
     /// Replaces each element by its transform, converted back to its own type.
@@ -187,8 +190,8 @@ pub trait Device: Backend + Sized {
         view: ViewMut<'_, Self, T, L>,
     ) -> Result<()> {
         let _ = O::STEPS;
-        let side = (view.handle(), &view.description());
-        // SAFETY: the view was checked against memory that it borrows exclusively, and the sides are equal.
-        unsafe { Operation::new::<T, T, O>(operator).run(self, side, 0, side) }
+        let chain = Chain::new::<T, T, O>(operator);
+        // SAFETY: the view was checked against memory that it borrows exclusively.
+        unsafe { chain::run_in_place(self, &chain, (view.handle(), &view.description())) }
     }
 }

@@ -1,6 +1,7 @@
 use core::fmt;
 
 use crate::expr::constant::Message;
+use crate::layout::check::LIMIT;
 use crate::layout::description::MAX_RANK;
 
 /// Why the arguments of a call were refused. Nothing has been written.
@@ -16,6 +17,8 @@ pub enum CallError {
         expected: usize,
         /// The destination's rank.
         found: usize,
+        /// The number of reduced axes.
+        reduced: usize,
     },
     /// The destination differs from the source along an axis.
     #[non_exhaustive]
@@ -85,6 +88,70 @@ pub enum CallError {
         /// The upper bound.
         max: f64,
     },
+    /// Two operands have different extents along an axis, and neither is 1.
+    #[non_exhaustive]
+    NoBroadcast {
+        /// The later operand. Operands are numbered from 0, in the order of the call.
+        operand: usize,
+        /// Its axis.
+        axis: usize,
+        /// Its extent.
+        found: usize,
+        /// The earlier operand.
+        other: usize,
+        /// That one's extent.
+        expected: usize,
+    },
+    /// An output has neither all the axes of the whole shape, nor just those that are not reduced.
+    #[non_exhaustive]
+    OutputRank {
+        /// The output.
+        operand: usize,
+        /// Its rank.
+        found: usize,
+        /// The rank of the whole shape.
+        rank: usize,
+        /// That rank, less the reduced axes.
+        kept_rank: usize,
+    },
+    /// An output would have to be broadcast.
+    #[non_exhaustive]
+    OutputExtent {
+        /// The output.
+        operand: usize,
+        /// Its axis.
+        axis: usize,
+        /// Its extent.
+        found: usize,
+        /// The extent of the whole shape.
+        expected: usize,
+    },
+    /// The operands broadcast to more elements than any layout has.
+    #[non_exhaustive]
+    TooManyElements {
+        /// Their number, or `u128::MAX` if it is more.
+        count: u128,
+    },
+    /// The closure gave an output no value.
+    #[non_exhaustive]
+    OutputNotSet {
+        /// The output.
+        operand: usize,
+    },
+    /// An output has one element for each result, and its value varies along the reduced axes.
+    #[non_exhaustive]
+    NotReduced {
+        /// The output.
+        operand: usize,
+        /// The number of elements to each result.
+        count: u64,
+    },
+    /// A value that `map_reduce` should return varies from element to element.
+    #[non_exhaustive]
+    ReturnNotReduced {
+        /// The number of elements.
+        count: u64,
+    },
 }
 
 impl CallError {
@@ -96,7 +163,12 @@ impl CallError {
             };
         }
         match self {
-            Self::RankMismatch { expected, found } => message!(
+            Self::RankMismatch { expected, found, reduced: 0 } => message!(
+                "the destination has rank {}, and needs rank {}, since it must have the source's shape; to reshape, view its buffer in that shape",
+                found,
+                expected
+            ),
+            Self::RankMismatch { expected, found, .. } => message!(
                 "the destination has rank {}, and needs rank {}: one axis for each of the source's that is not reduced",
                 found,
                 expected
@@ -130,9 +202,7 @@ impl CallError {
                 last,
                 max
             ),
-            Self::PositionNotInteger { .. } | Self::Unordered { .. } | Self::ClampBounds { .. } => {
-                panic!("this error comes only from run-time values")
-            }
+            _ => panic!("this error comes only from run-time values"),
         }
     }
 
@@ -159,7 +229,45 @@ impl fmt::Display for CallError {
                 f,
                 "cannot clamp between min {min:?} and max {max:?}; neither may be NaN, and min must not exceed max"
             ),
-            _ => f.write_str(self.message().as_str()),
+            Self::NoBroadcast { operand, axis, found, other, expected } => write!(
+                f,
+                "the shapes do not broadcast: axis {axis} of operand {operand} has extent {found}, where operand {other} has {expected}; inputs line up from the last axis, and extents must be equal or 1"
+            ),
+            Self::OutputRank { operand, found, rank, kept_rank } if rank == kept_rank => write!(
+                f,
+                "operand {operand} is an output of rank {found}, and needs rank {rank}, that of the whole shape"
+            ),
+            Self::OutputRank { operand, found, rank, kept_rank } => write!(
+                f,
+                "operand {operand} is an output of rank {found}, and needs rank {rank}, that of the whole shape, or {kept_rank}, without the reduced axes"
+            ),
+            Self::OutputExtent { operand, axis, found, expected } => write!(
+                f,
+                "operand {operand} is an output whose axis {axis} has extent {found}, and needs {expected}: an output has the whole shape, or one element for each result"
+            ),
+            Self::TooManyElements { count } => write!(
+                f,
+                "the operands broadcast to {count} elements or more, and a call takes at most {LIMIT}"
+            ),
+            Self::OutputNotSet { operand } => write!(
+                f,
+                "operand {operand} is an output that is never set; call `set` on it, or pass it as an input"
+            ),
+            Self::NotReduced { operand, count } => write!(
+                f,
+                "operand {operand} has one element for each result, and is set to a value that has {count}; reduce the value, or give the output the whole shape"
+            ),
+            Self::ReturnNotReduced { count } => write!(
+                f,
+                "`map_reduce` returns single values, and the closure returns one that has {count} elements; reduce it, as with `sum` or `max`"
+            ),
+            Self::RankMismatch { .. }
+            | Self::ShapeMismatch { .. }
+            | Self::NoSuchAxis { .. }
+            | Self::RepeatedAxis { .. }
+            | Self::TooManyAxes { .. }
+            | Self::EmptyReduction { .. }
+            | Self::PositionOverflow { .. } => f.write_str(self.message().as_str()),
         }
     }
 }

@@ -1,11 +1,14 @@
 //! What a call computes, as a typed graph. Closures record one, and chains of operators are lowered to one.
 
+mod complex;
 mod display;
+mod draft;
 mod fold;
 mod function;
 
 use std::ops::Index;
 
+pub use self::draft::Draft;
 pub use self::fold::Fold;
 pub use self::function::{Elementary, Function};
 use crate::element::kind::Kind;

@@ -1,10 +1,9 @@
 //! What the compiler knows of an operator: its steps, and the type that each stage has.
-//!
-//! The types here mirror the values in `pipeline`.
 
-use super::pipeline::{MAX_STEPS, Reducer, Step};
-use super::{Reduction, ReductionInto};
+use super::step::{MAX_STEPS, Step};
+use super::{Reduction, ReductionInto, ReductionOp};
 use crate::element::Element;
+use crate::element::kind::Kind;
 
 /// Any operator or chain. Unnameable outside the crate, which seals the public operator traits.
 pub trait Operator: Copy {
@@ -13,18 +12,19 @@ pub trait Operator: Copy {
     /// The type of its result, given the working type.
     type After<W: Element>: Element;
 
-    const STEPS: Steps;
-    /// The reducer, where the type alone tells it.
-    const REDUCER: Option<Reducer> = None;
+    /// The number of its steps.
+    const STEPS: usize = 0;
+    /// The reduction, where the type alone tells it.
+    const REDUCTION: Option<ReductionOp> = None;
 
     #[inline]
-    fn reducer(&self) -> Option<Reducer> {
-        Self::REDUCER
+    fn reduction(&self) -> Option<ReductionOp> {
+        Self::REDUCTION
     }
 
-    /// Fills one slot for each step.
+    /// Shows `visit` each step, with the type of its result, given the working type.
     #[inline]
-    fn write_parameters(&self, _slots: &mut [[f64; 2]]) {}
+    fn each_step<W: Element>(&self, _visit: &mut impl FnMut(Step, Kind)) {}
 }
 
 /// An operator that turns each `T` into one value.
@@ -36,37 +36,6 @@ pub trait Map<T>: Operator {
     /// A type that is complex exactly if the result is. It stays `T` where it can, so that a generic
     /// caller's bound on `T` is enough.
     type Like: Element;
-}
-
-/// The steps of a chain.
-#[derive(Clone, Copy, Debug)]
-pub struct Steps {
-    pub count: usize,
-    pub list: [Step; MAX_STEPS],
-}
-
-impl Steps {
-    pub const NONE: Steps = Steps { count: 0, list: [Step::Conjugate; MAX_STEPS] };
-
-    pub const fn one(step: Step) -> Steps {
-        let mut steps = Steps { count: 1, ..Steps::NONE };
-        steps.list[0] = step;
-        steps
-    }
-
-    const fn then(mut self, next: Steps) -> Steps {
-        assert!(
-            self.count + next.count <= MAX_STEPS,
-            "this chain has more than 16 transforms, Identity aside; split it into two calls"
-        );
-        let mut index = 0;
-        while index < next.count {
-            self.list[self.count] = next.list[index];
-            self.count += 1;
-            index += 1;
-        }
-        self
-    }
 }
 
 /// A kind of arithmetic. A chain uses the most demanding kind that any of its steps needs.
@@ -101,9 +70,11 @@ impl Arithmetic for Floating {
     type WithWrapping = Floating;
 }
 
+/// The type that `O` widens each `T` to.
+pub type Working<O, T> = <<O as Operator>::Arithmetic as Arithmetic>::Working<T>;
+
 /// The type of what `O` makes of `T`.
-pub type Outcome<O, T> =
-    <O as Operator>::After<<<O as Operator>::Arithmetic as Arithmetic>::Working<T>>;
+pub type Outcome<O, T> = <O as Operator>::After<Working<O, T>>;
 
 /// One operator after another, in a single pass over memory. Each transform's `then` makes one.
 ///
@@ -124,19 +95,24 @@ impl<A: Operator, B: Operator> Operator for Then<A, B> {
     type Arithmetic = <A::Arithmetic as Arithmetic>::With<B::Arithmetic>;
     type After<W: Element> = B::After<A::After<W>>;
 
-    const STEPS: Steps = A::STEPS.then(B::STEPS);
-    const REDUCER: Option<Reducer> = B::REDUCER;
+    const STEPS: usize = {
+        assert!(
+            A::STEPS + B::STEPS <= MAX_STEPS,
+            "this chain has more than 16 transforms, Identity aside; split it into two calls"
+        );
+        A::STEPS + B::STEPS
+    };
+    const REDUCTION: Option<ReductionOp> = B::REDUCTION;
 
     #[inline]
-    fn reducer(&self) -> Option<Reducer> {
-        self.1.reducer()
+    fn reduction(&self) -> Option<ReductionOp> {
+        self.1.reduction()
     }
 
     #[inline]
-    fn write_parameters(&self, slots: &mut [[f64; 2]]) {
-        let (first, second) = slots.split_at_mut(A::STEPS.count);
-        self.0.write_parameters(first);
-        self.1.write_parameters(second);
+    fn each_step<W: Element>(&self, visit: &mut impl FnMut(Step, Kind)) {
+        self.0.each_step::<W>(visit);
+        self.1.each_step::<A::After<W>>(visit);
     }
 }
 

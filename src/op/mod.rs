@@ -14,10 +14,13 @@
 //! The traits here are needed only by code that is generic over the operator.
 
 pub(crate) mod chain;
-#[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only devices run pipelines"))]
-pub(crate) mod pipeline;
+#[cfg(feature = "std")]
+pub(crate) mod lower;
 mod reductions;
+mod step;
 mod transforms;
+#[cfg(feature = "std")]
+mod whole;
 
 pub use self::chain::Then;
 use self::chain::{Map, Operator};

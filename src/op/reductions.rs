@@ -2,8 +2,7 @@
 
 use core::fmt;
 
-use super::chain::{Exact, Operator, Steps};
-use super::pipeline::Reducer;
+use super::chain::{Exact, Operator};
 use super::{Reduction, ReductionInto};
 use crate::element::{Element, Integer, Real, Receives};
 
@@ -42,8 +41,7 @@ macro_rules! reductions {
                 type Arithmetic = Exact;
                 type After<T: Element> = $output;
 
-                const STEPS: Steps = Steps::NONE;
-                const REDUCER: Option<Reducer> = Some(Reducer::$name);
+                const REDUCTION: Option<ReductionOp> = Some(ReductionOp::$name);
             }
 
             impl<T: $domain> Reduction<T> for $name {
@@ -72,20 +70,8 @@ macro_rules! reductions {
         impl ReductionOp {
             /// The name in lower case, such as `sum` or `argmax`.
             pub const fn as_str(&self) -> &'static str {
-                self.to_reducer().name()
-            }
-
-            const fn to_reducer(self) -> Reducer {
                 match self {
-                    $(ReductionOp::$name => Reducer::$name,)*
-                }
-            }
-        }
-
-        impl Reducer {
-            pub const fn name(self) -> &'static str {
-                match self {
-                    $(Reducer::$name => $text,)*
+                    $(ReductionOp::$name => $text,)*
                 }
             }
         }
@@ -103,16 +89,32 @@ reductions! {
     Mean:    "mean",    Element, T::Mean,        Receives<T>;
 }
 
+#[cfg(feature = "std")]
+impl ReductionOp {
+    pub(crate) const fn finds_position(self) -> bool {
+        match self {
+            Self::ArgMax | Self::ArgMin => true,
+            Self::Sum | Self::Product | Self::Mean | Self::Max | Self::Min => false,
+        }
+    }
+
+    /// Whether the result is one of the values, or the position of one.
+    pub(crate) const fn picks(self) -> bool {
+        match self {
+            Self::Max | Self::Min | Self::ArgMax | Self::ArgMin => true,
+            Self::Sum | Self::Product | Self::Mean => false,
+        }
+    }
+}
+
 impl Operator for ReductionOp {
     type Arithmetic = Exact;
     // Never asked for: with no one result type, `ReductionOp` is not a `Reduction`.
     type After<T: Element> = T;
 
-    const STEPS: Steps = Steps::NONE;
-
     #[inline]
-    fn reducer(&self) -> Option<Reducer> {
-        Some(self.to_reducer())
+    fn reduction(&self) -> Option<ReductionOp> {
+        Some(*self)
     }
 }
 

@@ -1,7 +1,8 @@
 //! The operators that turn each element into one value.
 
-use super::chain::{Exact, Floating, Map, Operator, Steps, Then, Wrapping};
-use super::pipeline::Step;
+use super::chain::{Exact, Floating, Map, Operator, Then, Wrapping};
+use super::step::Step;
+use crate::element::kind::Kind;
 use crate::element::{Element, Real};
 
 /// Copies, converting to the destination's type. Between equal types it copies bits.
@@ -72,22 +73,33 @@ macro_rules! chainable {
     };
 }
 chainable!(Then<A, B>);
+chainable!(Identity);
+
+impl Operator for Identity {
+    type Arithmetic = Exact;
+    type After<T: Element> = T;
+}
+
+impl<T: Element> Map<T> for Identity {
+    type Like = T;
+}
 
 macro_rules! transforms {
     ($($name:ident $({$first:ident, $second:ident: $p:ident})?:
-        $steps:expr, $arithmetic:ty, $domain:ident, $after:ty, $like:ty;)*) => {$(
+        $arithmetic:ty, $domain:ident, $after:ty, $like:ty;)*) => {$(
         chainable!($name $(<$p>)?);
 
         impl$(<$p: Copy + Into<f64>>)? Operator for $name$(<$p>)? {
             type Arithmetic = $arithmetic;
             type After<T: Element> = $after;
 
-            const STEPS: Steps = $steps;
+            const STEPS: usize = 1;
 
-            $(#[inline]
-            fn write_parameters(&self, slots: &mut [[f64; 2]]) {
-                slots[0] = [self.$first.into(), self.$second.into()];
-            })?
+            #[inline]
+            fn each_step<W: Element>(&self, visit: &mut impl FnMut(Step, Kind)) {
+                let step = Step::$name $({ $first: self.$first.into(), $second: self.$second.into() })?;
+                visit(step, Self::After::<W>::KIND);
+            }
         }
 
         impl<T: $domain $(, $p: Copy + Into<f64>)?> Map<T> for $name$(<$p>)? {
@@ -97,15 +109,14 @@ macro_rules! transforms {
 }
 
 transforms! {
-//  operator                  steps                        needs     takes    gives       like
-    Identity:                 Steps::NONE,                 Exact,    Element, T,          T;
-    Conjugate:                Steps::one(Step::Conjugate), Exact,    Element, T,          T;
-    Neg:                      Steps::one(Step::Neg),       Wrapping, Element, T::Negated, T;
-    Abs:                      Steps::one(Step::Abs),       Wrapping, Element, T::Part,    T::Part;
-    Square:                   Steps::one(Step::Square),    Wrapping, Element, T,          T;
-    NormSqr:                  Steps::one(Step::NormSqr),   Floating, Element, T::Part,    T::Part;
-    Sqrt:                     Steps::one(Step::Sqrt),      Floating, Real,    T,          T;
-    Round:                    Steps::one(Step::Round),     Floating, Real,    T,          T;
-    Clamp {min, max: P}:      Steps::one(Step::Clamp),     Floating, Real,    T,          T;
-    Affine {scale, shift: P}: Steps::one(Step::Affine),    Floating, Element, T,          T;
+//  operator                  needs     takes    gives       like
+    Conjugate:                Exact,    Element, T,          T;
+    Neg:                      Wrapping, Element, T::Negated, T;
+    Abs:                      Wrapping, Element, T::Part,    T::Part;
+    Square:                   Wrapping, Element, T,          T;
+    NormSqr:                  Floating, Element, T::Part,    T::Part;
+    Sqrt:                     Floating, Real,    T,          T;
+    Round:                    Floating, Real,    T,          T;
+    Clamp {min, max: P}:      Floating, Real,    T,          T;
+    Affine {scale, shift: P}: Floating, Element, T,          T;
 }

@@ -1,0 +1,192 @@
+//! A formula while it is written, with its host numbers.
+
+use std::cell::RefCell;
+
+use super::{Fold, Formula, Function, Id, Node, Store};
+use crate::element::kind::{Class, Kind};
+
+const BUCKETS: usize = 64;
+
+/// Equal terms are written once, and conversions that change nothing are left out.
+#[derive(Debug)]
+pub struct Draft {
+    pub formula: Formula,
+    /// As [`Job::arguments`](crate::plan::Job::arguments).
+    pub arguments: Vec<u32>,
+    /// A hash table of the terms: the last one of each bucket, and for each term the one before it.
+    last: [Option<Id>; BUCKETS],
+    earlier: Vec<Option<Id>>,
+}
+
+thread_local! {
+    /// Drafts whose memory the next calls reuse. There are several once calls have nested.
+    #[expect(clippy::vec_box, reason = "a draft is moved in and out on every call")]
+    static SPARE: RefCell<Vec<Box<Draft>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Draft {
+    /// An empty draft.
+    pub fn take() -> Box<Draft> {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        spare.unwrap_or_else(|| {
+            let (formula, arguments, earlier) = Default::default();
+            Box::new(Draft { formula, arguments, last: [None; BUCKETS], earlier })
+        })
+    }
+
+    /// Keeps the memory for this thread's next call, unless the thread is ending.
+    pub fn recycle(mut self: Box<Self>) {
+        self.formula.clear();
+        self.arguments.clear();
+        self.earlier.clear();
+        self.last = [None; BUCKETS];
+        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(self));
+    }
+
+    #[inline]
+    pub fn kind(&self, x: Id) -> Kind {
+        self.formula[x].kind
+    }
+
+    #[inline]
+    pub fn term(&mut self, node: Node, kind: Kind) -> Id {
+        let bucket = bucket(node);
+        let mut candidate = self.last[bucket];
+        while let Some(id) = candidate {
+            if self.formula[id].node == node && self.kind(id) == kind {
+                return id;
+            }
+            candidate = self.earlier[usize::from(id.0)];
+        }
+        let id = self.formula.push(node, kind);
+        self.earlier.push(self.last[bucket].replace(id));
+        id
+    }
+
+    pub fn load(&mut self, port: usize, kind: Kind) -> Id {
+        self.term(Node::Load(port as u8), kind)
+    }
+
+    /// Gives a port its value, in place of any that it had.
+    pub fn store(&mut self, port: usize, value: Id) {
+        let port = port as u8;
+        self.formula.stores.retain(|store| store.port != port);
+        self.formula.stores.push(Store { port, value });
+    }
+
+    /// A host number, whose bits are as a constant's.
+    pub fn argument(&mut self, kind: Kind, bits: u64) -> Id {
+        let words = kind.size().div_ceil(4);
+        let start = self.arguments.len().next_multiple_of(words);
+        self.arguments.resize(start, 0);
+        self.arguments.push(bits as u32);
+        if words == 2 {
+            self.arguments.push((bits >> 32) as u32);
+        }
+        self.term(Node::Argument(start as u16), kind)
+    }
+
+    /// A host number, rounded to f32 or f64.
+    pub fn float_argument(&mut self, kind: Kind, value: f64) -> Id {
+        self.argument(kind, float_bits(kind, value))
+    }
+
+    pub fn constant(&mut self, kind: Kind, bits: u64) -> Id {
+        self.term(Node::Constant(bits), kind)
+    }
+
+    /// A constant, rounded to f32 or f64.
+    pub fn float(&mut self, kind: Kind, value: f64) -> Id {
+        self.constant(kind, float_bits(kind, value))
+    }
+
+    pub fn unary(&mut self, function: Function, x: Id) -> Id {
+        let kind = match function {
+            Function::Re | Function::Im | Function::Magnitude => self.kind(x).part(),
+            _ => self.kind(x),
+        };
+        self.term(Node::Apply(function, [x, Id(0), Id(0)]), kind)
+    }
+
+    pub fn binary(&mut self, function: Function, a: Id, b: Id) -> Id {
+        let kind = match (function, self.kind(a)) {
+            (Function::Eq | Function::Ne | Function::Lt | Function::Le, _) => Kind::Bool,
+            (Function::Complex, Kind::F32) => Kind::C32,
+            (Function::Complex, _) => Kind::C64,
+            (_, kind) => kind,
+        };
+        self.term(Node::Apply(function, [a, b, Id(0)]), kind)
+    }
+
+    pub fn ternary(&mut self, function: Function, a: Id, b: Id, c: Id) -> Id {
+        self.term(Node::Apply(function, [a, b, c]), self.kind(c))
+    }
+
+    pub fn select(&mut self, condition: Id, a: Id, b: Id) -> Id {
+        self.ternary(Function::Select, condition, a, b)
+    }
+
+    pub fn convert(&mut self, x: Id, kind: Kind) -> Id {
+        match self.widened_from(x) {
+            _ if self.kind(x) == kind => x,
+            Some(narrow) if self.kind(narrow) == kind => narrow,
+            _ => self.term(Node::Apply(Function::Convert, [x, Id(0), Id(0)]), kind),
+        }
+    }
+
+    /// The term of a narrower type of which `x` is an exact copy.
+    pub fn widened_from(&self, x: Id) -> Option<Id> {
+        let Node::Apply(Function::Convert, [narrow, ..]) = self.formula[x].node else {
+            return None;
+        };
+        let (from, to) = (self.kind(narrow), self.kind(x));
+        let keeps_values = match (from.class(), to.class()) {
+            (Class::Signed | Class::Unsigned, Class::Signed) => true,
+            (Class::Unsigned, Class::Unsigned) | (Class::Complex, Class::Complex) => true,
+            (Class::Float, Class::Float) => to.bits() >= 32,
+            _ => false,
+        };
+        (keeps_values && from.bits() < to.bits()).then_some(narrow)
+    }
+
+    pub fn fold(&mut self, fold: Fold, x: Id) -> Id {
+        self.term(Node::Fold(fold, x), fold.result(self.kind(x)))
+    }
+
+    /// The number of elements that each fold takes, as a `kind`.
+    pub fn count(&mut self, kind: Kind) -> Id {
+        let count = self.term(Node::Count, Kind::U64);
+        self.convert(count, kind)
+    }
+
+    /// The mean of `count` values. The count only chooses how wide a sum of integers must be.
+    pub fn mean(&mut self, x: Id, count: u64) -> Id {
+        let kind = self.kind(x);
+        let sum = if kind.is_integer() {
+            let may_wrap = u128::from(count.max(1)) << kind.bits() > 1 << 63;
+            let sum = self.fold(if may_wrap { Fold::ExactSum } else { Fold::Sum }, x);
+            self.convert(sum, Kind::F64)
+        } else {
+            self.fold(Fold::Sum, x)
+        };
+        let count = self.count(self.kind(sum).part());
+        self.each_part(sum, |draft, part| draft.binary(Function::Div, part, count))
+    }
+}
+
+fn float_bits(kind: Kind, value: f64) -> u64 {
+    if kind == Kind::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+}
+
+#[inline]
+fn bucket(node: Node) -> usize {
+    let key = match node {
+        Node::Apply(_, [a, b, c]) => u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32,
+        Node::Fold(_, x) => x.0.into(),
+        Node::Load(index) | Node::Position(index) => !u64::from(index),
+        Node::Argument(word) => u64::from(word) << 48,
+        Node::Constant(bits) => bits,
+        Node::Count => 0,
+    };
+    (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - BUCKETS.ilog2())) as usize
+}

@@ -1,0 +1,183 @@
+//! From a chain to a formula.
+
+use arrayvec::ArrayVec;
+
+use super::ReductionOp;
+use super::chain::{Operator, Working};
+use super::step::{MAX_STEPS, Step};
+use super::whole::Whole;
+use crate::CallError;
+use crate::element::Element;
+use crate::element::kind::{Class, Kind};
+use crate::formula::{Draft, Fold, Function, Id};
+
+/// An operator as a value. Its kinds are read off the types, which hold the rules of promotion.
+pub struct Chain {
+    pub source: Kind,
+    working: Kind,
+    /// Each with the type of its result.
+    steps: ArrayVec<(Step, Kind), MAX_STEPS>,
+    pub reduction: Option<ReductionOp>,
+    pub destination: Kind,
+}
+
+impl Chain {
+    /// `operator`, from `T` to `U`.
+    #[inline]
+    pub fn new<T: Element, U: Element, O: Operator>(operator: O) -> Self {
+        let mut chain = Chain {
+            source: T::KIND,
+            working: Working::<O, T>::KIND,
+            steps: ArrayVec::new(),
+            reduction: operator.reduction(),
+            destination: U::KIND,
+        };
+        operator.each_step::<Working<O, T>>(&mut |step, kind| chain.steps.push((step, kind)));
+        chain
+    }
+
+    /// Refuses what the types could not.
+    pub fn check(&self) -> Result<(), CallError> {
+        for &(step, _) in &self.steps {
+            if let Step::Clamp { min, max } = step
+                && min.partial_cmp(&max).is_none_or(|order| order.is_gt())
+            {
+                return Err(CallError::ClampBounds { min, max });
+            }
+        }
+        let mapped = self.steps.last().map_or(self.working, |&(_, kind)| kind);
+        match self.reduction {
+            Some(reduction) if reduction.picks() && mapped.is_complex() => {
+                let (reduction, element) = (reduction.as_str(), self.source.name());
+                Err(CallError::Unordered { reduction, element })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes the destination's value, from port 0. A reduction takes `count` elements.
+    pub fn lower(&self, draft: &mut Draft, count: u64) -> Id {
+        let x = draft.load(0, self.source);
+        let Some(reduction) = self.reduction else { return self.transform(draft, x) };
+        let result = match fold_of(reduction) {
+            Some(fold) if fold.picks() && self.needs_every_bit() => {
+                self.whole(draft, x).pick(draft, fold, self.destination)
+            }
+            Some(fold) => {
+                let mapped = self.map(draft, x, &self.steps);
+                draft.fold(fold, mapped)
+            }
+            None => {
+                let mapped = self.map(draft, x, &self.steps);
+                draft.mean(mapped, count)
+            }
+        };
+        draft.convert(result, self.destination)
+    }
+
+    /// Trailing conjugates follow the conversion, so that a real 3 becomes 3-0i.
+    fn transform(&self, draft: &mut Draft, x: Id) -> Id {
+        if self.needs_every_bit() {
+            return self.whole(draft, x).to_integer(draft, self.destination);
+        }
+        let trailing =
+            self.steps.iter().rev().take_while(|(step, _)| *step == Step::Conjugate).count();
+        let mapped = self.map(draft, x, &self.steps[..self.steps.len() - trailing]);
+        let converted = draft.convert(mapped, self.destination);
+        if trailing % 2 == 1 { apply(draft, Step::Conjugate, converted) } else { converted }
+    }
+
+    fn map(&self, draft: &mut Draft, x: Id, steps: &[(Step, Kind)]) -> Id {
+        if self.working.is_integer() {
+            return map_integer(draft, x, steps);
+        }
+        let x = draft.convert(x, self.working);
+        steps.iter().fold(x, |x, &(step, _)| apply(draft, step, x))
+    }
+
+    /// Whether the result would show that f64 had rounded an integer which the steps leave whole.
+    fn needs_every_bit(&self) -> bool {
+        let is_long = |kind| matches!(kind, Kind::I64 | Kind::U64);
+        is_long(self.source)
+            && self.working == Kind::F64
+            && (is_long(self.destination)
+                || self.reduction.is_some_and(ReductionOp::finds_position))
+            && self.steps.iter().all(|&(step, _)| Whole::takes(step))
+    }
+
+    fn whole(&self, draft: &mut Draft, x: Id) -> Whole {
+        let x = Whole::new(draft, x);
+        self.steps.iter().fold(x, |x, &(step, _)| x.apply(draft, step))
+    }
+}
+
+/// A mean is more than a fold.
+fn fold_of(reduction: ReductionOp) -> Option<Fold> {
+    match reduction {
+        ReductionOp::Sum => Some(Fold::Sum),
+        ReductionOp::Product => Some(Fold::Product),
+        ReductionOp::Max => Some(Fold::Max),
+        ReductionOp::Min => Some(Fold::Min),
+        ReductionOp::ArgMax => Some(Fold::ArgMax),
+        ReductionOp::ArgMin => Some(Fold::ArgMin),
+        ReductionOp::Mean => None,
+    }
+}
+
+/// Steps on 64-bit integers, taken in 32 bits for as long as that cannot wrap.
+fn map_integer(draft: &mut Draft, mut x: Id, steps: &[(Step, Kind)]) -> Id {
+    let source = draft.kind(x);
+    let mut largest = match source.class() {
+        Class::Signed => 1 << (source.bits() - 1),
+        _ => u64::MAX >> (64 - source.bits()),
+    };
+    for &(step, wide) in steps {
+        if step == Step::Conjugate || (step == Step::Abs && wide == Kind::U64) {
+            continue;
+        }
+        if step == Step::Square {
+            largest = largest.saturating_mul(largest);
+        }
+        let kind = match wide {
+            Kind::I64 if i32::try_from(largest).is_ok() => Kind::I32,
+            Kind::U64 if u32::try_from(largest).is_ok() => Kind::U32,
+            _ => wide,
+        };
+        let operand = draft.convert(x, kind);
+        x = apply(draft, step, operand);
+    }
+    x
+}
+
+fn apply(draft: &mut Draft, step: Step, x: Id) -> Id {
+    let kind = draft.kind(x);
+    match step {
+        Step::Conjugate if kind.is_complex() => draft.unary(Function::Conjugate, x),
+        Step::Conjugate => x,
+        Step::Neg => draft.negate(x),
+        Step::Abs => draft.abs(x),
+        Step::Square => draft.multiply(x, x),
+        Step::NormSqr => draft.norm_sqr(x),
+        Step::Sqrt => draft.unary(Function::Sqrt, x),
+        Step::Round => draft.unary(Function::Round, x),
+        // Comparisons rather than `Min` and `Max`, so that the sign of zero passes through.
+        Step::Clamp { min, max } => {
+            let [min, max] = [min, max].map(|bound| draft.float_argument(kind, bound));
+            let (below, above) =
+                (draft.binary(Function::Lt, x, min), draft.binary(Function::Lt, max, x));
+            let capped = draft.select(above, max, x);
+            draft.select(below, min, capped)
+        }
+        Step::Affine { scale, shift } => {
+            let [scale, shift] =
+                [scale, shift].map(|value| draft.float_argument(kind.part(), value));
+            if !kind.is_complex() {
+                return draft.ternary(Function::MulAdd, x, scale, shift);
+            }
+            let [re, im] = draft.parts(x);
+            let re = draft.ternary(Function::MulAdd, re, scale, shift);
+            let im = draft.binary(Function::Mul, im, scale);
+            draft.binary(Function::Complex, re, im)
+        }
+    }
+}
