@@ -3,7 +3,7 @@
 
 use tilex::conformance::{Case, Failure, Lanes, Mismatch, Tolerance, ulp_error};
 use tilex::generic_array::arr;
-use tilex::{Complex, bf16, f16};
+use tilex::{Complex, bf16, e4m3, e5m2, e8m0, f16};
 
 fn identity<T: 'static>() -> Case<'static, T, T> {
     Case::new("identity", |x| x)
@@ -48,6 +48,39 @@ fn each_type_is_judged_in_its_own_spacing() {
     assert_eq!(ulp_error(u64::MAX - 1, u64::MAX), -1.0);
     assert_eq!(ulp_error(2_f64.powi(53), (1_u64 << 53) + 1), -0.5);
     assert!(!passes(&identity(), 1.5_f64.next_up(), 1.5));
+}
+
+#[test]
+fn every_8_bit_float_has_its_value() {
+    for bits in 0..=u8::MAX {
+        let (a, b, c) = (e4m3::from_bits(bits), e5m2::from_bits(bits), e8m0::from_bits(bits));
+        let errors = [ulp_error(a.to_f64(), a), ulp_error(b.to_f64(), b), ulp_error(c.to_f64(), c)];
+        assert_eq!(errors, [0.0; 3], "{bits:#x}");
+        assert!(identity().check(&[b], &[b]).is_ok(), "{bits:#x}");
+    }
+}
+
+#[test]
+fn an_8_bit_float_passes_only_as_its_conversion_rounds() {
+    fn passing<T: Lanes>(from_bits: fn(u8) -> T, reference: f64) -> Vec<u8> {
+        (0..=u8::MAX).filter(|&bits| passes(&identity(), from_bits(bits), reference)).collect()
+    }
+    for (reference, code) in [(17.0, 0x58), (17.001, 0x59), (3.0 / 1024.0, 2), (-470.0, 0xFE)] {
+        assert_eq!(passing(e4m3::from_bits, reference), [code], "{reference}");
+    }
+    assert_eq!(passing(e4m3::from_bits, f64::INFINITY), [0x7E]);
+    assert_eq!(passing(e5m2::from_bits, 1e9), [0x7B]);
+    assert_eq!(passing(e5m2::from_bits, f64::INFINITY), [0x7B, 0x7C]);
+    for (reference, code) in [(0.0, 0), (1.0, 127), (1.001, 128), (-3.0, 129), (1e300, 0xFE)] {
+        assert_eq!(passing(e8m0::from_bits, reference), [code], "{reference}");
+    }
+    assert!(identity().check(&[(1_u64 << 60) + 1], &[e8m0::from_bits(127 + 61)]).is_ok());
+
+    assert_eq!(ulp_error(e4m3::from_f32(18.0), 17.0), 0.5);
+    assert_eq!(ulp_error(e4m3::from_bits(1), 0.0), 1.0);
+    assert_eq!(ulp_error(e4m3::MAX, 1e9), 0.0);
+    assert_eq!(ulp_error(e5m2::INFINITY, 57344.0), 1.0);
+    assert_eq!(ulp_error(e8m0::from_f32(4.0), 3.0), 0.5);
 }
 
 #[test]

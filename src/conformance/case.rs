@@ -229,7 +229,7 @@ impl Rules {
             return ((actual.high == 0.0) != (expected.high == 0.0)).then_some(Breach::Truth);
         }
         let rounded = format.round(expected);
-        if actual == rounded {
+        if actual == rounded || actual == expected {
             let has_sign = self.signed_zeros && matches!(format, Format::Float { .. });
             let flipped = actual.high.is_sign_negative() != rounded.high.is_sign_negative();
             return (has_sign && flipped).then_some(Breach::ZeroSign);

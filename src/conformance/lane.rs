@@ -6,12 +6,15 @@ use generic_array::{ArrayLength, GenericArray};
 use half::{bf16, f16};
 use num_complex::Complex;
 
+use super::ulp::power_of_2;
+use crate::{e4m3, e5m2, e8m0};
+
 /// A result or a reference: a [`Scalar`], a complex number, or a fragment or array of those.
 ///
 /// A complex number has two lanes, the real part first. This trait is sealed.
 pub trait Lanes: Split {}
 
-/// One lane: a `bool`, an integer of up to 64 bits, or a real float. This trait is sealed.
+/// One lane: a `bool`, an integer of up to 64 bits, or a real float of 8 to 64 bits. This trait is sealed.
 pub trait Scalar: Lanes + Copy {}
 
 /// The working part of [`Lanes`]. Unnameable outside the crate.
@@ -26,11 +29,29 @@ pub trait Split {
 #[derive(Clone, Copy, Debug)]
 pub enum Format {
     Integer,
-    /// `precision` counts the hidden bit. Finite values are below `2^(max_exponent + 1)`.
+    /// `precision` counts the hidden bit. Normal values reach from `2^min_exponent` to below
+    /// `2^(max_exponent + 1)`.
     Float {
         precision: i32,
+        min_exponent: i32,
         max_exponent: i32,
+        rounding: Rounding,
     },
+}
+
+/// How a number becomes a float.
+#[derive(Clone, Copy, Debug)]
+pub enum Rounding {
+    /// To nearest even, and past the largest value to infinity.
+    Nearest,
+    /// To nearest even, and to no magnitude above this.
+    Saturating(f64),
+    /// The magnitude goes up to a power of two, and saturates at both ends.
+    PowerAbove,
+}
+
+const fn float(precision: i32, min_exponent: i32, max_exponent: i32, rounding: Rounding) -> Format {
+    Format::Float { precision, min_exponent, max_exponent, rounding }
 }
 
 /// The number `high + low`. `low` is what an `f64` cannot hold of a 64-bit integer.
@@ -68,7 +89,7 @@ impl Exact {
 fn decode(bits: u16, precision: i32, max_exponent: i32) -> Exact {
     let hidden = 1 << (precision - 1);
     let (exponent, fraction) = (i32::from((bits & 0x7FFF) / hidden), bits % hidden);
-    let unit = |exponent: i32| super::ulp::power_of_2(exponent - max_exponent - precision + 1);
+    let unit = |exponent: i32| power_of_2(exponent - max_exponent - precision + 1);
     let magnitude = match (exponent > 2 * max_exponent, exponent, fraction) {
         (true, _, 0) => f64::INFINITY,
         (true, _, _) => f64::NAN,
@@ -76,6 +97,17 @@ fn decode(bits: u16, precision: i32, max_exponent: i32) -> Exact {
         (false, _, _) => f64::from(hidden + fraction) * unit(exponent),
     };
     Exact::float(if bits < 0x8000 { magnitude } else { -magnitude })
+}
+
+/// It is an f16 with a lower bias, but its last exponent holds numbers too.
+fn decode_e4m3(bits: u8) -> Exact {
+    let (sign, magnitude) = (u16::from(bits >> 7), u16::from(bits & 0x7F));
+    let as_f16 = decode(sign << 15 | magnitude << 7, 11, 15).high;
+    Exact::float(if magnitude == 0x7F { f64::NAN } else { as_f16 * power_of_2(15 - 7) })
+}
+
+fn decode_e8m0(bits: u8) -> Exact {
+    Exact::float(if bits == 0xFF { f64::NAN } else { power_of_2(i32::from(bits) - 127) })
 }
 
 macro_rules! scalars {
@@ -98,10 +130,13 @@ macro_rules! scalars {
 scalars! {
     bool, i8, u8, i16, u16, i32, u32, i64, u64 => Format::Integer, |x| Exact::integer(x.into());
     isize, usize => Format::Integer, |x| Exact::integer(x as i128);
-    f16 => Format::Float { precision: 11, max_exponent: 15 }, |x| decode(x.to_bits(), 11, 15);
-    bf16 => Format::Float { precision: 8, max_exponent: 127 }, |x| decode(x.to_bits(), 8, 127);
-    f32 => Format::Float { precision: 24, max_exponent: 127 }, |x| Exact::float(x.into());
-    f64 => Format::Float { precision: 53, max_exponent: 1023 }, Exact::float;
+    e4m3 => float(4, -6, 8, Rounding::Saturating(448.0)), |x| decode_e4m3(x.to_bits());
+    e5m2 => float(3, -14, 15, Rounding::Saturating(57344.0)), |x| decode(u16::from(x.to_bits()) << 8, 11, 15);
+    e8m0 => float(1, -127, 127, Rounding::PowerAbove), |x| decode_e8m0(x.to_bits());
+    f16 => float(11, -14, 15, Rounding::Nearest), |x| decode(x.to_bits(), 11, 15);
+    bf16 => float(8, -126, 127, Rounding::Nearest), |x| decode(x.to_bits(), 8, 127);
+    f32 => float(24, -126, 127, Rounding::Nearest), |x| Exact::float(x.into());
+    f64 => float(53, -1022, 1023, Rounding::Nearest), Exact::float;
 }
 
 impl<T: Scalar> Split for Complex<T> {

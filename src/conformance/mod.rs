@@ -23,7 +23,8 @@
 //! Scalars, complex numbers and fragments are compared lane by lane.
 //!
 //! 1. A result equal to the reference, rounded to the nearest value of the result's type, passes.
-//!    So does a NaN against a NaN.
+//!    So does a NaN against a NaN. The floats of one byte round as their conversions do: they saturate,
+//!    and `e8m0` rounds a magnitude up.
 //! 2. Any other result fails if it or the reference is a NaN or an infinity.
 //! 3. The rest must meet the [`Tolerance`] and, where it applies, the limit on [`ulp_error`].
 

@@ -1,6 +1,6 @@
 //! Spacing, correct rounding, and the error in units in the last place.
 
-use super::lane::{Exact, Format, Scalar};
+use super::lane::{Exact, Format, Rounding, Scalar};
 
 /// The error of `result` in units in the last place, as the OpenCL conformance suite defines it.
 ///
@@ -10,6 +10,7 @@ use super::lane::{Exact, Format, Scalar};
 ///
 /// An infinite result counts as the power of two after the largest finite value, unless it is the
 /// correctly rounded one, when its error is 0. A NaN against a NaN is 0, and against a number is NaN.
+/// A float of one byte that has rightly saturated has an error of 0.
 ///
 /// ```
 /// use tilex::conformance::ulp_error;
@@ -33,21 +34,41 @@ pub(super) fn power_of_2(exponent: i32) -> f64 {
 
 impl Format {
     fn spacing(self, at: Exact) -> f64 {
-        let Format::Float { precision, max_exponent } = self else { return 1.0 };
+        let Format::Float { precision, min_exponent, .. } = self else { return 1.0 };
         // Stepping down a bit pattern gives a power of two the exponent below it.
         let further_out = at.low * at.high > 0.0;
         let bits = at.high.abs().to_bits().saturating_sub(u64::from(!further_out));
         let exponent = (bits >> 52) as i32 - 1023;
-        power_of_2(exponent.max(1 - max_exponent) - precision + 1)
+        power_of_2(exponent.max(min_exponent) - precision + 1)
     }
 
-    /// The nearest value of this format, with ties to even.
+    /// The value that a conversion to this format gives in place of one that is out of its range.
+    fn saturated(self, value: Exact) -> Option<Exact> {
+        let Format::Float { min_exponent, max_exponent, rounding, .. } = self else { return None };
+        let (least, largest, value) = match rounding {
+            Rounding::Nearest => return None,
+            Rounding::Saturating(largest) => (-largest, largest, value.high),
+            Rounding::PowerAbove => {
+                (power_of_2(min_exponent), power_of_2(max_exponent), value.high.abs())
+            }
+        };
+        (value < least || value > largest).then(|| Exact::float(value.clamp(least, largest)))
+    }
+
+    /// The value that a conversion to this format gives.
     pub(super) fn round(self, value: Exact) -> Exact {
+        if let Some(limit) = self.saturated(value) {
+            return limit;
+        }
         if !value.high.is_finite() {
             return value;
         }
         let spacing = self.spacing(value);
         let steps = value.high / spacing;
+        if let Format::Float { rounding: Rounding::PowerAbove, .. } = self {
+            let further_out = value.low * value.high > 0.0;
+            return Exact::float(if further_out { 2.0 } else { steps.abs().ceil() } * spacing);
+        }
         let is_tie = (steps - steps.floor()) == 0.5;
         let nearest = match value.low {
             low if is_tie && low > 0.0 => steps.ceil(),
@@ -66,7 +87,12 @@ impl Format {
 
     pub(super) fn ulp_error(self, result: Exact, reference: Exact) -> f64 {
         let both_nan = result.high.is_nan() && reference.high.is_nan();
-        if both_nan || (result.high.is_infinite() && result == self.round(reference)) {
+        let overflowed = result.high.is_infinite() && result == self.round(reference);
+        if both_nan
+            || overflowed
+            || result == reference
+            || Some(result) == self.saturated(reference)
+        {
             return 0.0;
         }
         if !reference.high.is_finite() {
