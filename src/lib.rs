@@ -59,6 +59,10 @@ mod memory;
 #[cfg(feature = "std")]
 mod plan;
 #[cfg(feature = "std")]
+mod tensor;
+#[cfg(feature = "std")]
+mod value;
+#[cfg(feature = "std")]
 mod view;
 
 #[cfg(feature = "cuda")]
@@ -79,6 +83,8 @@ pub use self::{
     cpu::public::*,
     device::public::*,
     memory::{Buffer, BufferMut},
+    tensor::public::*,
+    value::public::*,
     view::public::*,
 };
 pub use self::{element::public::*, expr::public::*, layout::public::*};

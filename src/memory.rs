@@ -1,8 +1,8 @@
 //! Memory that a view can borrow, and the sealed face of a back end.
 
-use crate::Result;
 use crate::formula::MAX_RETURNED;
 use crate::plan::Job;
+use crate::{Element, Result};
 
 /// What a back end does behind `Device`. Unnameable outside the crate, which seals `Device`.
 pub trait Backend: Send + Sync + 'static {
@@ -27,10 +27,22 @@ pub trait Backend: Send + Sync + 'static {
     fn split(handle: Self::Handle) -> Self::Handle {
         handle
     }
+
+    /// The address of host memory, whose alignment a view must check. A GPU checks it at each launch.
+    fn host_address(_: Self::Handle) -> Option<usize> {
+        None
+    }
 }
 
 /// The values that a job returns to the host, each at the start of its own bytes.
 pub type Returned = [[u8; 16]; MAX_RETURNED];
+
+/// One of the values that a job returned.
+#[inline]
+pub fn read_returned<T: Element>(bytes: &[u8; 16]) -> T {
+    // SAFETY: no element has more than 16 bytes, and any bits are a valid one.
+    unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
+}
 
 /// A buffer's start, and its length in elements. Unnameable outside the crate.
 pub struct Region<D: Backend> {

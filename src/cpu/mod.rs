@@ -105,6 +105,10 @@ impl Device for Cpu {
 impl Backend for Cpu {
     type Handle = Address;
 
+    fn host_address(handle: Address) -> Option<usize> {
+        Some(handle.0.addr())
+    }
+
     unsafe fn run(&self, _: &Job<'_>, _: &[Address]) -> Result<()> {
         unimplemented!()
     }

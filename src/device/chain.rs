@@ -79,19 +79,14 @@ fn with_job(
         check::results(source, reduced, reduction, chain.destination)?;
     }
     let mut frame = Frame::default();
-    let mut port = frame.add(source, chain.source, matches!(target, Target::Source));
+    frame.add(source, chain.source, matches!(target, Target::Source));
     if let Target::Destination(layout) = target {
-        port = frame.add(layout, chain.destination, true);
+        frame.add(layout, chain.destination, true);
     }
     frame.align(reduced)?;
-    if let Target::Host = target {
-        port = frame.add_returned(chain.destination);
-    }
 
     let mut draft = Draft::take();
     let value = chain.lower(&mut draft, frame.reduced_count());
-    draft.store(port, value);
-    let outcome = frame.job(&mut draft)?.map_or(Ok(()), |job| run(&job));
-    draft.recycle();
-    outcome
+    draft.store(if let Target::Source = target { 0 } else { 1 }, value);
+    frame.run(draft, run)
 }

@@ -4,36 +4,25 @@
 use crate::element::kind::{Class, Kind};
 use crate::expr::constant::attempt;
 use crate::layout::description::{Description, MAX_RANK};
+use crate::layout::dim::Entries;
 use crate::op::ReductionOp;
 use crate::op::chain::Operator;
-use crate::{CallError, Dims, Element, Layout, LayoutError};
+use crate::{CallError, Dims, Element, Layout};
 
 /// The set of all `rank` axes.
 pub const fn every_axis(rank: usize) -> u32 {
     (1 << rank) - 1
 }
 
-/// The value of a list of [`Dims`], which may be a constant, as a set of bits.
-macro_rules! listed_axes {
-    ($entries:expr, $rank:expr) => {
-        match $entries.get() {
-            Ok(mut axes) => {
-                let mut set = Ok(0);
-                while let (Ok(so_far), [first, rest @ ..]) = (set, axes) {
-                    (set, axes) = (with_axis(so_far, first.value, $rank), rest);
-                }
-                set
-            }
-            Err(LayoutError::RankTooHigh { rank: count }) => Err(CallError::TooManyAxes { count }),
-            Err(_) => unreachable!(),
-        }
-    };
-}
-
 /// The listed axes as a set of bits.
 #[inline]
-pub fn axis_set(axes: impl Dims, rank: usize) -> Result<u32, CallError> {
-    listed_axes!(axes.argument(), rank)
+pub const fn axis_set(axes: &Entries, rank: usize) -> Result<u32, CallError> {
+    let Ok(mut axes) = axes.get() else { return Err(CallError::TooManyAxes { count: axes.len() }) };
+    let mut set = 0;
+    while let [first, rest @ ..] = axes {
+        (set, axes) = (attempt!(with_axis(set, first.value, rank)), rest);
+    }
+    Ok(set)
 }
 
 #[inline]
@@ -112,17 +101,21 @@ pub const fn results(
     } else if !destination.is_integer() {
         Err(CallError::PositionNotInteger { element: destination.name() })
     } else if has_results {
-        positions(count, destination)
+        positions(count, destination, None)
     } else {
         Ok(())
     }
 }
 
 /// The integer type `destination` must hold each of `count` positions.
-pub const fn positions(count: u64, destination: Kind) -> Result<(), CallError> {
+pub const fn positions(
+    count: u64,
+    destination: Kind,
+    operand: Option<usize>,
+) -> Result<(), CallError> {
     let sign_bits = matches!(destination.class(), Class::Signed) as usize;
     let (last, max) = (count.saturating_sub(1), u64::MAX >> (64 - destination.bits() + sign_bits));
-    if last > max { Err(CallError::PositionOverflow { last, max }) } else { Ok(()) }
+    if last > max { Err(CallError::PositionOverflow { last, max, operand }) } else { Ok(()) }
 }
 
 /// What the types of a call tell of it.
@@ -161,14 +154,18 @@ impl Static {
 
     /// As [`Static::require`], if the axes `A` are constants. They are checked against the ranks too.
     pub const fn require_axes<A: Dims>(&self) {
-        let Some(axes) = A::KNOWN else { return };
-        let rank = if let Some(rank) = self.source_rank { rank } else { MAX_RANK };
-        let reduced = require(listed_axes!(axes, rank));
+        let Some(reduced) = static_axes::<A>(self.source_rank) else { return };
         if let (Some(source), Some(destination)) = (self.source_rank, self.destination_rank) {
             require(ranks(source, reduced, destination));
         }
         self.require(reduced);
     }
+}
+
+/// The axes `A` as a set of bits, if they are constants. Stops the build if one is repeated or past the rank.
+pub const fn static_axes<A: Dims>(rank: Option<usize>) -> Option<u32> {
+    let Some(axes) = &A::KNOWN else { return None };
+    Some(require(axis_set(axes, if let Some(rank) = rank { rank } else { MAX_RANK })))
 }
 
 /// In a constant, stops the build if the verdict is an error.

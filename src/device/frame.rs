@@ -21,17 +21,11 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// Adds an operand, and gives its port.
+    /// Adds the next port.
     #[inline]
-    pub fn add(&mut self, layout: &'a Description, kind: Kind, is_output: bool) -> usize {
+    pub fn add(&mut self, layout: &'a Description, kind: Kind, is_output: bool) {
         self.outputs |= u64::from(is_output) << self.ports.len();
         self.ports.push(Port { layout, kind, axes: 0, per_element: false });
-        self.ports.len() - 1
-    }
-
-    /// Adds a value that goes to the host, and gives its port. The operands have been aligned.
-    pub fn add_returned(&mut self, kind: Kind) -> usize {
-        self.add(&Description::SCALAR, kind, false)
     }
 
     /// The rank of the whole shape.
@@ -108,8 +102,30 @@ impl<'a> Frame<'a> {
             .fold(1, |count, axis| count.saturating_mul(self.shape[axis].get as u64))
     }
 
-    /// Checks the formula against the operands. There is no job if it has nothing to write.
-    pub fn job<'b>(&'b self, draft: &'b mut Draft) -> Result<Option<Job<'b>>, CallError> {
+    /// Whether no kept axis is empty.
+    pub fn has_results(&self) -> bool {
+        self.axes_of_extent(0) & !self.reduced == 0
+    }
+
+    /// Checks the formula against the operands, and lends the job to `run` if it has anything to write.
+    ///
+    /// The stores to ports past the operands, which must be in order, are values that go to the host.
+    pub fn run(
+        &mut self,
+        mut draft: Box<Draft>,
+        run: &mut dyn FnMut(&Job<'_>) -> crate::Result<()>,
+    ) -> crate::Result<()> {
+        for store in &draft.formula.stores {
+            if usize::from(store.port) == self.ports.len() {
+                self.add(&Description::SCALAR, draft.kind(store.value), false);
+            }
+        }
+        let outcome = self.job(&mut draft)?.map_or(Ok(()), |job| run(&job));
+        draft.recycle();
+        outcome
+    }
+
+    fn job<'b>(&'b self, draft: &'b mut Draft) -> Result<Option<Job<'b>>, CallError> {
         let Draft { formula, arguments, .. } = draft;
         let ports = self.ports.iter().enumerate();
         let element_ports =

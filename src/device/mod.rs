@@ -2,14 +2,20 @@
 
 mod chain;
 pub(crate) mod check;
+mod closure;
 mod frame;
+mod transfer;
 
 use self::check::Static;
+use self::closure::Axes;
 use crate::element::Element;
-use crate::memory::{Backend, BufferMut};
+use crate::memory::{Backend, Returned, read_returned};
 use crate::op::lower::Chain;
 use crate::op::{Reduction, ReductionInto, Transform};
-use crate::{Dims, Layout, Result, View, ViewMut};
+use crate::{
+    Dims, IntoLayout, Layout, Operands, OwnedBuffer, Result, Results, Storable, Tensor, View,
+    ViewMut,
+};
 
 pub(crate) mod public {
     pub use super::Device;
@@ -38,7 +44,7 @@ pub(crate) mod public {
 /// ```
 pub trait Device: Backend + Sized {
     /// Memory that this device owns. On the CPU it is a `Vec`.
-    type Buffer<T: Element>: BufferMut<Device = Self, Element = T> + Send + Sync;
+    type Buffer<T: Element>: OwnedBuffer<Device = Self, Element = T>;
 
     /// Copies `values` into a new buffer.
     ///
@@ -63,6 +69,162 @@ pub trait Device: Backend + Sized {
     /// # Errors
     /// If the device fails.
     fn synchronize(&self) -> Result<()>;
+
+    /// Copies `values` into a new tensor with a shape, which is row-major, or with any layout.
+    ///
+    /// The values are the buffer: they are in the order of memory, gaps included. To give them in
+    /// row-major order whatever the layout, [`write`](Device::write) to a [`zero_tensor`](Device::zero_tensor).
+    ///
+    /// ```
+    /// use tilex::{ColMajor, Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// assert_eq!(dev.read(&dev.tensor(&[1, 2, 3, 4], (2, 2))?)?, [1, 2, 3, 4]);
+    /// assert_eq!(dev.read(&dev.tensor(&[1, 2, 3, 4], ColMajor::new((2, 2)))?)?, [1, 3, 2, 4]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`upload`](Device::upload) and [`Tensor::from_buffer`].
+    fn tensor<T: Element, S: IntoLayout>(
+        &self,
+        values: &[T],
+        layout: S,
+    ) -> Result<Tensor<Self, T, S::Layout>> {
+        Tensor::from_buffer(self.upload(values)?, layout)
+    }
+
+    /// Makes a tensor of zeros with a shape or a layout, in the shortest buffer that fits it.
+    ///
+    /// # Errors
+    /// As [`zeros`](Device::zeros) and [`Tensor::from_buffer`].
+    fn zero_tensor<T: Element, S: IntoLayout>(
+        &self,
+        layout: S,
+    ) -> Result<Tensor<Self, T, S::Layout>> {
+        let layout = layout.into_layout();
+        Tensor::from_buffer(self.zeros::<T>(layout.to_any()?.span())?, layout)
+    }
+
+    /// Waits for earlier calls, and copies the elements of a view or a `&Tensor` to the host, in
+    /// row-major order.
+    ///
+    /// # Errors
+    /// If there is not enough memory for a dense copy on the device or on the host, or the device fails.
+    fn read<'a, T: Storable, L: Layout>(
+        &self,
+        source: impl Into<View<'a, Self, T, L>>,
+    ) -> Result<Vec<T>> {
+        transfer::read(self, source.into())
+    }
+
+    /// Fills a `ViewMut` or a `&mut Tensor` from `values`, which are in row-major order.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let mut matrix = dev.zero_tensor::<i32, _>((2, 3))?;
+    /// dev.write(matrix.view_mut().slice(1, 2, 1, 1)?, &[7, 8])?;
+    /// assert_eq!(dev.read(&matrix)?, [0, 0, 7, 0, 0, 8]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Unless there is one value for each element; if the device has not enough memory for a dense copy; or if it fails.
+    fn write<'a, T: Storable, L: Layout>(
+        &self,
+        destination: impl Into<ViewMut<'a, Self, T, L>>,
+        values: &[T],
+    ) -> Result<()> {
+        transfer::write(self, destination.into(), values)
+    }
+
+    /// Runs a formula on each element of the [`Operands`], in one pass over memory.
+    ///
+    /// The closure runs once, on the host. It gets a [`Value`](crate::Value) for each input, and must set
+    /// each [`Output`](crate::Output). The inputs broadcast by NumPy's rule to the call's whole shape,
+    /// which every output has.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let (x, bias) = (dev.tensor(&[1.0_f32, -2.0, 3.0, 4.0], (2, 2))?, dev.tensor(&[0.5_f32, 1.0], (2,))?);
+    /// let mut y = dev.zero_tensor::<f32, _>((2, 2))?;
+    /// dev.map((&x, &bias, &mut y), |(x, bias, y)| y.set((x + bias).maximum(0.0)))?;
+    /// assert_eq!(dev.read(&y)?, [1.5, 0.0, 3.5, 5.0]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the shapes do not agree, an output is not set, the formula has a reduction, is too large or uses
+    /// a value of another call, or the device fails.
+    fn map<O: Operands<Self>>(&self, operands: O, formula: impl FnOnce(O::Values)) -> Result<()> {
+        closure::run(self, operands, Axes::None, &mut Returned::default(), |values, _, _| {
+            formula(values)
+        })
+    }
+
+    /// As [`map`](Device::map), with reductions over `axes` of the whole shape.
+    ///
+    /// An output has the whole shape, or one element for each result: then the reduced axes are left
+    /// out, or have extent 1. The axes are given as to [`reduce_axes`](Device::reduce_axes).
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let x = dev.tensor(&[1.0_f32, -4.0, 0.5, 0.25], (2, 2))?;
+    /// let (mut codes, mut scales) = (dev.zero_tensor::<i8, _>((2, 2))?, dev.zero_tensor::<f32, _>((2,))?);
+    /// dev.map_axes((&x, &mut codes, &mut scales), [1], |(x, codes, scales)| {
+    ///     let scale = x.abs().max() / 64.0;
+    ///     scales.set(scale);
+    ///     codes.set((x / scale).round());
+    /// })?;
+    /// assert_eq!((dev.read(&codes)?, dev.read(&scales)?[0]), (vec![16, -64, 64, 32], 0.0625));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As `map`, but for reductions. Also if an axis is repeated or missing, a value for each element is set
+    /// into an output for each result, an extreme is asked of nothing, or a position does not fit its output.
+    fn map_axes<O: Operands<Self>, A: Dims>(
+        &self,
+        operands: O,
+        axes: A,
+        formula: impl FnOnce(O::Values),
+    ) -> Result<()> {
+        let _ = const { check::static_axes::<A>(O::RANK) };
+        let (axes, returned) = (Axes::Listed(&axes.argument()), &mut Returned::default());
+        closure::run(self, operands, axes, returned, |values, _, _| formula(values))
+    }
+
+    /// As [`map_axes`](Device::map_axes) over every axis. It waits, and returns the closure's [`Results`].
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let (a, b) = (dev.tensor(&[1.0_f32, 2.0], (2,))?, dev.tensor(&[3.0_f32, 4.0], (2,))?);
+    /// assert_eq!(dev.map_reduce(&b, |b| (b * b).sum().sqrt())?, 5.0);
+    /// assert_eq!(dev.map_reduce((&a, &b), |(a, b)| ((a * b).sum(), a.lt(b).all()))?, (11.0, true));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As `map_axes`, or if a returned value differs from element to element.
+    fn map_reduce<O: Operands<Self>, R: Results>(
+        &self,
+        operands: O,
+        formula: impl FnOnce(O::Values) -> R,
+    ) -> Result<R::Host> {
+        let returned = &mut Returned::default();
+        closure::run(self, operands, Axes::All, returned, |values, call, port| {
+            formula(values).store(call, port)
+        })?;
+        Ok(R::read(returned))
+    }
 
     /// Reduces a whole view to one value, and waits for it.
     ///
@@ -99,8 +261,7 @@ pub trait Device: Backend + Sized {
         // SAFETY: the view was checked against memory that it still borrows.
         let bytes =
             unsafe { chain::run_to_host(self, &chain, (source.handle(), &source.description()))? };
-        // SAFETY: no element has more than 16 bytes, and any bits are a valid one.
-        Ok(unsafe { bytes.as_ptr().cast::<O::Output>().read_unaligned() })
+        Ok(read_returned(&bytes))
     }
 
     /// Reduces `axes` of the source. The destination has the other axes, in order, and each result is
@@ -136,7 +297,7 @@ pub trait Device: Backend + Sized {
         let _ = O::STEPS;
         const { Static::of::<O, U, S, L>().require_axes::<A>() }
         let (from, to) = (source.description(), destination.description());
-        let reduced = check::axis_set(axes, from.rank)?;
+        let reduced = check::axis_set(&axes.argument(), from.rank)?;
         let chain = Chain::new::<T, U, O>(operator);
         // SAFETY: both views were checked against memory that they still borrow, the destination exclusively.
         unsafe {

@@ -40,7 +40,11 @@ pub(crate) mod public {
 pub trait Storable: Scalar + Copy + Debug + Default + PartialEq + Send + Sync + 'static {
     /// The type that it arrives as in a formula, which holds each of its values: `f32` for narrower
     /// floats, `u8` and `i8` for `u4` and `i4`, else the type itself.
-    type Widened: Element<Widened = Self::Widened>;
+    type Widened: Element<Widened = Self::Widened> + Converts<Self>;
+
+    /// The type of a buffer that can hold its values: itself, if it is an element.
+    #[doc(hidden)]
+    type Carrier: Element;
 
     /// An element's `KIND`, under a name that does not clash with it.
     #[doc(hidden)]
@@ -87,7 +91,13 @@ pub trait Element: Storable + Converts<Self> + Converts<C64> {
     note = "complex numbers have no order: Max, Min, ArgMax, ArgMin, Clamp, Round and Sqrt take integers and floats only",
     note = "to use the magnitude, start the chain with `op::Abs` or `op::NormSqr`"
 )]
-pub trait Real: Element + PartialOrd {}
+pub trait Real: Element<Part = Self, Widened: Ordered> + PartialOrd + Ordered {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Ordered + Element<Widened: Ordered>> Real for T {}
+
+/// The property behind [`Real`], apart from it so that a `Real` can imply that its widened type is one.
+pub trait Ordered: Element<Part = Self> + PartialOrd {}
 
 /// An element type that converts to `U`. Every pair does, except complex to real.
 ///
@@ -145,19 +155,20 @@ impl<T: Converts<U>, U: Element> Receives<T> for U {}
 pub trait Integer: Real {}
 
 macro_rules! storables {
-    ($($type:ty: $kind:ident, $widened:ty);*) => {$(
+    ($($type:ty: $kind:ident, $widened:ty, $carrier:ty);*) => {$(
         impl Storable for $type {
             type Widened = $widened;
+            type Carrier = $carrier;
             const STORED: Kind = Kind::$kind;
         }
     )*};
 }
 
-storables!(e2m1: E2m1, f32; u4: U4, u8; i4: I4, i8);
+storables!(e2m1: E2m1, f32, f32; u4: U4, u8, u8; i4: I4, i8, i8);
 
 macro_rules! elements {
     ($($type:ty: $kind:ident, $widened:ty, $sum:ty, $mean:ty, $floating:ty, $negated:ty, $part:ty $(, $marker:ident)*;)*) => {$(
-        storables!($type: $kind, $widened);
+        storables!($type: $kind, $widened, $type);
         impl Element for $type {
             type Accumulator = $sum;
             type Mean = $mean;
@@ -174,21 +185,21 @@ pub(crate) type C64 = Complex<f64>;
 
 elements! {
 //  type  kind  widened sum  mean floating negated part
-    i8:   I8,   i8,     i64, f64, f32,     i8,     i8,   Real, Integer;
-    u8:   U8,   u8,     u64, f64, f32,     u8,     u8,   Real, Integer;
-    i16:  I16,  i16,    i64, f64, f32,     i16,    i16,  Real, Integer;
-    u16:  U16,  u16,    u64, f64, f32,     u16,    u16,  Real, Integer;
-    i32:  I32,  i32,    i64, f64, f64,     i32,    i32,  Real, Integer;
-    u32:  U32,  u32,    u64, f64, f64,     u32,    u32,  Real, Integer;
-    i64:  I64,  i64,    i64, f64, f64,     i64,    i64,  Real, Integer;
-    u64:  U64,  u64,    u64, f64, f64,     i64,    u64,  Real, Integer;
-    e4m3: E4m3, f32,    f32, f32, f32,     e4m3,   e4m3, Real;
-    e5m2: E5m2, f32,    f32, f32, f32,     e5m2,   e5m2, Real;
-    e8m0: E8m0, f32,    f32, f32, f32,     f32,    e8m0, Real;
-    f16:  F16,  f32,    f32, f32, f32,     f16,    f16,  Real;
-    bf16: Bf16, f32,    f32, f32, f32,     bf16,   bf16, Real;
-    f32:  F32,  f32,    f32, f32, f32,     f32,    f32,  Real;
-    f64:  F64,  f64,    f64, f64, f64,     f64,    f64,  Real;
+    i8:   I8,   i8,     i64, f64, f32,     i8,     i8,   Ordered, Integer;
+    u8:   U8,   u8,     u64, f64, f32,     u8,     u8,   Ordered, Integer;
+    i16:  I16,  i16,    i64, f64, f32,     i16,    i16,  Ordered, Integer;
+    u16:  U16,  u16,    u64, f64, f32,     u16,    u16,  Ordered, Integer;
+    i32:  I32,  i32,    i64, f64, f64,     i32,    i32,  Ordered, Integer;
+    u32:  U32,  u32,    u64, f64, f64,     u32,    u32,  Ordered, Integer;
+    i64:  I64,  i64,    i64, f64, f64,     i64,    i64,  Ordered, Integer;
+    u64:  U64,  u64,    u64, f64, f64,     i64,    u64,  Ordered, Integer;
+    e4m3: E4m3, f32,    f32, f32, f32,     e4m3,   e4m3, Ordered;
+    e5m2: E5m2, f32,    f32, f32, f32,     e5m2,   e5m2, Ordered;
+    e8m0: E8m0, f32,    f32, f32, f32,     f32,    e8m0, Ordered;
+    f16:  F16,  f32,    f32, f32, f32,     f16,    f16,  Ordered;
+    bf16: Bf16, f32,    f32, f32, f32,     bf16,   bf16, Ordered;
+    f32:  F32,  f32,    f32, f32, f32,     f32,    f32,  Ordered;
+    f64:  F64,  f64,    f64, f64, f64,     f64,    f64,  Ordered;
     C32:  C32,  C32,    C32, C32, C32,     C32,    f32;
     C64:  C64,  C64,    C64, C64, C64,     C64,    f64;
 }

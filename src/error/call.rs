@@ -65,6 +65,8 @@ pub enum CallError {
         last: u64,
         /// The greatest value of the destination's type.
         max: u64,
+        /// The output, in a call that takes a closure.
+        operand: Option<usize>,
     },
     /// The destination of an arg reduction chosen at run time is not of integers.
     #[non_exhaustive]
@@ -152,6 +154,55 @@ pub enum CallError {
         /// The number of elements.
         count: u64,
     },
+    /// The closure of `map` has a reduction.
+    #[non_exhaustive]
+    ReductionInMap {
+        /// The name of the reduction.
+        reduction: &'static str,
+    },
+    /// A formula asks for the position along an axis that the whole shape lacks.
+    #[non_exhaustive]
+    NoSuchPosition {
+        /// The axis asked for.
+        axis: usize,
+        /// The rank of the whole shape.
+        rank: usize,
+    },
+    /// A formula has too many operations.
+    #[non_exhaustive]
+    TooManyOperations {
+        /// Their number.
+        count: usize,
+        /// The most that it may have.
+        limit: usize,
+    },
+    /// A formula has too many reductions.
+    #[non_exhaustive]
+    TooManyReductions {
+        /// Their number.
+        count: usize,
+        /// The most that it may have.
+        limit: usize,
+    },
+    /// A formula's host numbers do not fit among a kernel's arguments.
+    #[non_exhaustive]
+    TooManyNumbers {
+        /// The bytes that they take.
+        bytes: usize,
+        /// The most that they may take.
+        limit: usize,
+    },
+    /// A formula uses a `Value` or an `Output` that its own closure did not make.
+    #[non_exhaustive]
+    ForeignValue,
+    /// A slice or a buffer does not have one value for each element of a shape.
+    #[non_exhaustive]
+    LengthMismatch {
+        /// The number of elements in the shape.
+        expected: usize,
+        /// The number of values.
+        found: usize,
+    },
 }
 
 impl CallError {
@@ -197,7 +248,13 @@ impl CallError {
                 "the reduction is empty: axis {} has extent 0, and only a sum, a product or a mean of nothing has a value",
                 axis
             ),
-            Self::PositionOverflow { last, max } => message!(
+            Self::PositionOverflow { last, max, operand: Some(operand) } => message!(
+                "the type of operand {} is too narrow: positions reach {}, and it holds at most {}; use a wider integer",
+                operand,
+                last,
+                max
+            ),
+            Self::PositionOverflow { last, max, operand: None } => message!(
                 "the destination's type is too narrow: positions reach {}, and it holds at most {}; use a wider integer",
                 last,
                 max
@@ -260,6 +317,33 @@ impl fmt::Display for CallError {
             Self::ReturnNotReduced { count } => write!(
                 f,
                 "`map_reduce` returns single values, and the closure returns one that has {count} elements; reduce it, as with `sum` or `max`"
+            ),
+            Self::ReductionInMap { reduction } => write!(
+                f,
+                "`{reduction}` is a reduction, and `map` has no axes to reduce; use `map_axes` or `map_reduce`"
+            ),
+            Self::NoSuchPosition { axis, rank } => write!(
+                f,
+                "there is no axis {axis} for `position`: the whole shape has rank {rank}, and an axis must be below that"
+            ),
+            Self::TooManyOperations { count, limit } => write!(
+                f,
+                "the formula has {count} operations, and may have at most {limit}; split it into several calls"
+            ),
+            Self::TooManyReductions { count, limit } => write!(
+                f,
+                "the formula has {count} reductions, and may have at most {limit}; use a result again, or split it into several calls"
+            ),
+            Self::TooManyNumbers { bytes, limit } => write!(
+                f,
+                "the formula's host numbers take {bytes} bytes, and may take at most {limit}; make a repeated one once with `Value::from`, or pass them in a tensor"
+            ),
+            Self::ForeignValue => f.write_str(
+                "the formula uses a `Value` or an `Output` from another call, or from outside any; make each inside this call's closure, on its thread",
+            ),
+            Self::LengthMismatch { expected, found } => write!(
+                f,
+                "there are {found} values for a shape of {expected} elements; give one for each element"
             ),
             Self::RankMismatch { .. }
             | Self::ShapeMismatch { .. }

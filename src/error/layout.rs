@@ -89,6 +89,14 @@ layout_errors! {
     TileOverlaps { first: usize, second: usize, offset: usize }
         "the destination overlaps itself: its tile maps both k = {} and k = {} to offset {}; \
          such a tile can only be read";
+    /// A destination of a 4-bit type owns only one half of a byte.
+    HalfByte { offset: isize, byte: isize }
+        "the destination owns half a byte: it has element {}, but not the other half of byte {}; \
+         a store writes a whole byte, so each run of 4-bit elements needs an even start and length";
+    /// A destination of a 4-bit type has a tile that is too large to search for half-owned bytes.
+    HalvesUnproved { len: usize, limit: usize }
+        "the destination may own half a byte: {} elements of its tile would have to be checked one by one, \
+         and at most {} can be; make the tile smaller and `repeat` it";
     /// An axis is named that the layout lacks.
     NoSuchAxis { axis: usize, rank: usize }
         "there is no axis {}: the layout has rank {}, and an axis must be below that";

@@ -56,9 +56,9 @@ pub enum Error {
         /// The ordinal of the GPU that was called.
         caller: usize,
     },
-    /// A device address is not a multiple of the element's size.
+    /// An address is not a multiple of the element's size.
     #[error(
-        "the address {address:#x} is misaligned; on a GPU, elements of {element_size} bytes must start at a multiple of {element_size}"
+        "the address {address:#x} is misaligned; elements of {element_size} bytes must start at a multiple of {element_size}"
     )]
     #[non_exhaustive]
     Misaligned {

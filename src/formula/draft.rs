@@ -152,26 +152,6 @@ impl Draft {
     pub fn fold(&mut self, fold: Fold, x: Id) -> Id {
         self.term(Node::Fold(fold, x), fold.result(self.kind(x)))
     }
-
-    /// The number of elements that each fold takes, as a `kind`.
-    pub fn count(&mut self, kind: Kind) -> Id {
-        let count = self.term(Node::Count, Kind::U64);
-        self.convert(count, kind)
-    }
-
-    /// The mean of `count` values. The count only chooses how wide a sum of integers must be.
-    pub fn mean(&mut self, x: Id, count: u64) -> Id {
-        let kind = self.kind(x);
-        let sum = if kind.is_integer() {
-            let may_wrap = u128::from(count.max(1)) << kind.bits() > 1 << 63;
-            let sum = self.fold(if may_wrap { Fold::ExactSum } else { Fold::Sum }, x);
-            self.convert(sum, Kind::F64)
-        } else {
-            self.fold(Fold::Sum, x)
-        };
-        let count = self.count(self.kind(sum).part());
-        self.each_part(sum, |draft, part| draft.binary(Function::Div, part, count))
-    }
 }
 
 fn float_bits(kind: Kind, value: f64) -> u64 {

@@ -1,10 +1,11 @@
 //! What a call computes, as a typed graph. Closures record one, and chains of operators are lowered to one.
 
-mod complex;
+mod arithmetic;
 mod display;
 mod draft;
 mod fold;
 mod function;
+mod reductions;
 
 use std::ops::Index;
 

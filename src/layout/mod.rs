@@ -8,7 +8,7 @@ pub(crate) mod check;
 mod cuda;
 pub(crate) mod derived;
 pub(crate) mod description;
-mod dim;
+pub(crate) mod dim;
 mod facts;
 pub(crate) mod proof;
 mod ready_made;

@@ -5,11 +5,11 @@ use core::marker::PhantomData;
 
 use super::shared::View;
 use crate::expr::constant::require;
-use crate::layout::derived::forward_rearrangements;
+use crate::layout::derived::{Sliced, forward_rearrangements};
 use crate::layout::description::Description;
 use crate::layout::proof::settle_overlap;
 use crate::memory::{Backend, BufferMut, Region};
-use crate::{Layout, LayoutError, Result};
+use crate::{Const, Dim, Layout, LayoutError, Result};
 
 /// Elements of type `T` on the device `D`, to be written through the layout `L`.
 ///
@@ -27,11 +27,16 @@ use crate::{Layout, LayoutError, Result};
 pub struct ViewMut<'a, D: Backend, T, L> {
     /// Never handed out for longer than a borrow of `self`.
     view: View<'a, D, T, L>,
+    /// Whether `T` takes half a byte. It is a value since the rearrangements have no bound on `T`.
+    is_half_byte: bool,
     exclusive: PhantomData<&'a mut [T]>,
 }
 
+/// One side of a split along the axis `A`.
+type Part<'a, D, T, L, A> = ViewMut<'a, D, T, Sliced<L, A, usize, usize, Const<1>>>;
+
 impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
-    const DISTINCT_IF_STATIC: () = {
+    pub(super) const DISTINCT_IF_STATIC: () = {
         if let Some(description) = &L::STATIC {
             require(description.check_distinct());
         }
@@ -71,17 +76,39 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     /// or writes.
     #[inline]
     pub(crate) unsafe fn from_region(region: Region<D>, offset: usize, layout: L) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::checked(region, offset, layout, false) }
+    }
+
+    /// # Safety
+    /// As [`ViewMut::from_region`], and `is_half_byte` is true of `T`.
+    #[inline]
+    pub(super) unsafe fn checked(
+        region: Region<D>,
+        offset: usize,
+        layout: L,
+        is_half_byte: bool,
+    ) -> Result<Self> {
         let description = &mut { Description::SCALAR };
         layout.describe(description)?;
         description.check_bounds(offset, region.len)?;
-        check_destination(description)?;
+        description.offset = description.offset.wrapping_add_unsigned(offset);
+        check_destination(description, is_half_byte)?;
         let view = View { handle: region.handle, offset, layout, borrow: PhantomData };
-        Ok(Self { view, exclusive: PhantomData })
+        Ok(Self { view, is_half_byte, exclusive: PhantomData })
+    }
+
+    /// # Safety
+    /// As [`ViewMut::from_region`], and the layout has passed its checks against this memory.
+    #[inline]
+    pub(crate) unsafe fn unchecked(handle: D::Handle, layout: L) -> Self {
+        let view = View { handle, offset: 0, layout, borrow: PhantomData };
+        Self { view, is_half_byte: false, exclusive: PhantomData }
     }
 
     /// The same view for a shorter time, to pass to a call and still have this one after.
     pub fn reborrow(&mut self) -> ViewMut<'_, D, T, L> {
-        ViewMut { view: self.view, exclusive: PhantomData }
+        ViewMut { view: self.view, is_half_byte: self.is_half_byte, exclusive: PhantomData }
     }
 
     /// The same elements, to be read.
@@ -92,6 +119,43 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     /// The layout.
     pub fn layout(&self) -> &L {
         self.view.layout()
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> Vec<usize> {
+        self.view.shape()
+    }
+
+    /// Divides the elements in two: those before `index` along `axis`, and the rest.
+    ///
+    /// The parts can be two outputs of one call, or go to different threads.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let mut x = dev.tensor(&[1, 2, 3, 4], (4,))?;
+    /// dev.map(x.view_mut().split_at(0, 2)?, |(front, back)| {
+    ///     front.set(-back.get());
+    ///     back.set(front.get());
+    /// })?;
+    /// assert_eq!(dev.read(&x)?, [-3, -4, 1, 2]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such axis, `index` is past its extent, or a part would own half a byte.
+    pub fn split_at<A: Dim>(
+        self,
+        axis: A,
+        index: usize,
+    ) -> Result<(Part<'a, D, T, L, A>, Part<'a, D, T, L, A>)> {
+        // No two elements share a place, in a tile either, so parts with different indices share none.
+        let view = View { handle: D::split(self.view.handle), ..self.view };
+        let part = |start, len| ViewMut { view, ..self }.slice(axis, start, len, Const::<1>);
+        let front = part(0, index)?;
+        let extent = view.layout.description().axes[axis.argument().value].extent;
+        Ok((front, part(index, extent - index)?))
     }
 
     pub(crate) fn handle(&self) -> D::Handle {
@@ -112,7 +176,7 @@ macro_rules! view {
 impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     forward_rearrangements!(L => view);
 
-    /// A rearrangement may name a place twice.
+    /// A rearrangement may name a place twice, or leave out half of a byte.
     #[inline]
     fn rearranged<M: Layout>(
         self,
@@ -120,18 +184,19 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     ) -> Result<ViewMut<'a, D, T, M>> {
         let () = ViewMut::<D, T, M>::DISTINCT_IF_STATIC;
         let view = self.view.rearranged(rearrange)?;
-        check_destination(&mut view.description())?;
-        Ok(ViewMut { view, exclusive: PhantomData })
+        check_destination(&mut view.description(), self.is_half_byte)?;
+        Ok(ViewMut { view, is_half_byte: self.is_half_byte, exclusive: PhantomData })
     }
 }
 
-/// Checks that no two elements share a place.
+/// Checks that no two elements share a place, and that no byte is shared with another view.
 #[inline]
-fn check_destination(description: &mut Description) -> Result<(), LayoutError> {
+fn check_destination(description: &mut Description, is_half_byte: bool) -> Result<(), LayoutError> {
     if let (false, Some(tile)) = (description.is_empty(), &mut description.tile) {
         settle_overlap(tile)?;
     }
-    description.check_distinct()
+    description.check_distinct()?;
+    if is_half_byte { description.check_whole_bytes() } else { Ok(()) }
 }
 
 impl<D: Backend, T, L: fmt::Debug> fmt::Debug for ViewMut<'_, D, T, L> {

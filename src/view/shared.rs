@@ -3,6 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 
+use crate::expr::constant::require;
 use crate::layout::derived::forward_rearrangements;
 use crate::layout::description::Description;
 use crate::memory::{Backend, Buffer, Region};
@@ -63,9 +64,21 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
         Ok(Self { handle: region.handle, offset, layout, borrow: PhantomData })
     }
 
+    /// # Safety
+    /// As [`View::from_region`], and the layout has passed its checks against this memory.
+    #[inline]
+    pub(crate) unsafe fn unchecked(handle: D::Handle, layout: L) -> Self {
+        Self { handle, offset: 0, layout, borrow: PhantomData }
+    }
+
     /// The layout.
     pub fn layout(&self) -> &L {
         &self.layout
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> Vec<usize> {
+        self.layout.description().axes().iter().map(|axis| axis.extent).collect()
     }
 
     pub(crate) fn handle(&self) -> D::Handle {
@@ -75,13 +88,20 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
     /// The layout's description, with the view's offset in it.
     #[inline]
     pub(crate) fn description(&self) -> Description {
-        let mut description = self.layout.description();
+        let mut description = Description::SCALAR;
+        self.describe(&mut description);
+        description
+    }
+
+    /// Turns `Description::SCALAR` into [`View::description`].
+    #[inline]
+    pub(crate) fn describe(&self, description: &mut Description) {
+        require(self.layout.describe(description));
         // No element vouches for an empty view's offset, and a back end may form a pointer there.
         description.offset = match description.is_empty() {
             true => 0,
             false => description.offset.wrapping_add_unsigned(self.offset),
         };
-        description
     }
 }
 

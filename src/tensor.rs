@@ -1,0 +1,205 @@
+//! A buffer that knows its layout.
+
+use std::fmt;
+
+use crate::explain::DryBuffer;
+use crate::layout::traits::Sealed as SealedLayout;
+use crate::{
+    Buffer, BufferMut, CallError, Device, Dim, Element, Layout, Result, RowMajor, Shape, View,
+    ViewMut,
+};
+
+pub(crate) mod public {
+    pub use super::{IntoLayout, OwnedBuffer, Tensor};
+}
+
+/// A buffer of `T` on the device `D`, with the layout `L`.
+///
+/// [`Device::tensor`] and [`Device::zero_tensor`] make one. In a formula, `&tensor` is an input and
+/// `&mut tensor` an output. Its layout passes the checks of a [`ViewMut`], so to broadcast it, take a view.
+///
+/// ```
+/// use tilex::{Cpu, Device};
+///
+/// let dev = Cpu::new();
+/// let matrix = dev.tensor(&[1, 2, 3, 4, 5, 6], (2, 3))?;
+/// assert_eq!(matrix.shape(), [2, 3]);
+/// assert_eq!(dev.read(matrix.view().permute([1, 0])?)?, [1, 4, 2, 5, 3, 6]);
+/// # Ok::<(), tilex::Error>(())
+/// ```
+pub struct Tensor<D: Device, T: Element, L> {
+    /// Never lent out mutably, since a `Vec` could then shrink.
+    buffer: D::Buffer<T>,
+    layout: L,
+}
+
+impl<D: Device, T: Element, L: Layout> Tensor<D, T, L> {
+    /// Joins a buffer to a layout or a shape, with no copy.
+    ///
+    /// ```
+    /// use tilex::{ColMajor, Cpu, Device, Tensor};
+    ///
+    /// let matrix = Tensor::from_buffer(vec![1, 2, 3, 4], ColMajor::new((2, 2)))?;
+    /// assert_eq!(Cpu::new().read(&matrix)?, [1, 3, 2, 4]);
+    /// assert_eq!(matrix.into_buffer(), [1, 2, 3, 4]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`ViewMut::new`], or if a shape has fewer elements than the buffer. The buffer is then dropped.
+    pub fn from_buffer<B, S>(mut buffer: B, layout: S) -> Result<Self>
+    where
+        B: BufferMut<Device = D, Element = T>,
+        D: Device<Buffer<T> = B>,
+        S: IntoLayout<Layout = L>,
+    {
+        let (layout, found) = (layout.into_layout(), buffer.region().len);
+        let expected = layout.to_any()?.len();
+        if S::IS_SHAPE && found != expected {
+            return Err(CallError::LengthMismatch { expected, found }.into());
+        }
+        ViewMut::new(&mut buffer, layout)?;
+        Ok(Tensor { buffer, layout })
+    }
+
+    /// Its buffer, to see through another layout or to lend to other code.
+    pub fn buffer(&self) -> &D::Buffer<T> {
+        &self.buffer
+    }
+
+    /// Gives up the layout, and keeps the buffer.
+    pub fn into_buffer(self) -> D::Buffer<T> {
+        self.buffer
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &L {
+        &self.layout
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> Vec<usize> {
+        self.view().shape()
+    }
+
+    /// All its elements, to be read or rearranged.
+    #[inline]
+    pub fn view(&self) -> View<'_, D, T, L> {
+        // SAFETY: the layout was checked against the buffer, which is borrowed.
+        unsafe { View::unchecked(self.buffer.region().handle, self.layout) }
+    }
+
+    /// All its elements, to be written or rearranged.
+    #[inline]
+    pub fn view_mut(&mut self) -> ViewMut<'_, D, T, L> {
+        // SAFETY: the layout was checked as a destination's against the buffer, which is borrowed exclusively.
+        unsafe { ViewMut::unchecked(self.buffer.region_mut().handle, self.layout) }
+    }
+}
+
+impl<'a, D: Device, T: Element, L: Layout> From<&'a Tensor<D, T, L>> for View<'a, D, T, L> {
+    fn from(tensor: &'a Tensor<D, T, L>) -> Self {
+        tensor.view()
+    }
+}
+
+impl<'a, D: Device, T: Element, L: Layout> From<&'a mut Tensor<D, T, L>> for ViewMut<'a, D, T, L> {
+    fn from(tensor: &'a mut Tensor<D, T, L>) -> Self {
+        tensor.view_mut()
+    }
+}
+
+impl<D: Device, T: Element, L: fmt::Debug> fmt::Debug for Tensor<D, T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tensor")
+            .field("element", &T::KIND.name())
+            .field("layout", &self.layout)
+            .finish()
+    }
+}
+
+/// A [`Layout`], or a [`Shape`], which stands for its [`RowMajor`] layout. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a shape nor a layout",
+    label = "expected a tuple such as `(rows, Const::<32>)` or `(n,)`, or a layout",
+    note = "in code that is generic over `S: Shape`, pass `RowMajor::new(shape)`"
+)]
+pub trait IntoLayout: Sealed {
+    /// The layout that it stands for.
+    type Layout: Layout;
+
+    #[doc(hidden)]
+    const IS_SHAPE: bool;
+
+    #[doc(hidden)]
+    fn into_layout(self) -> Self::Layout;
+}
+
+/// Seals [`IntoLayout`].
+pub trait Sealed {}
+
+impl<L: SealedLayout> Sealed for L {}
+
+#[diagnostic::do_not_recommend]
+impl<L: Layout> IntoLayout for L {
+    type Layout = L;
+    const IS_SHAPE: bool = false;
+
+    fn into_layout(self) -> L {
+        self
+    }
+}
+
+macro_rules! shapes {
+    ($([$($generics:tt)*] $shape:ty;)*) => {$(
+        impl<$($generics)*> Sealed for $shape {}
+
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> IntoLayout for $shape
+        where
+            Self: Shape,
+        {
+            type Layout = RowMajor<Self>;
+            const IS_SHAPE: bool = true;
+
+            fn into_layout(self) -> RowMajor<Self> {
+                RowMajor::new(self)
+            }
+        }
+    )*};
+    ($(($($dim:ident)*))*) => {
+        shapes!($([$($dim: Dim),*] ($($dim,)*);)*);
+    };
+}
+shapes!([const N: usize] [usize; N];);
+shapes!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F) (A B C D E F G) (A B C D E F G H));
+
+/// A [`Device::Buffer`], for code that is generic over the device. The trait is sealed.
+///
+/// ```
+/// use tilex::{Cpu, Device, OwnedBuffer};
+///
+/// fn twice_as_long<D: Device>(dev: &D, buffer: &D::Buffer<f32>) -> tilex::Result<D::Buffer<f32>> {
+///     dev.zeros(2 * buffer.len())
+/// }
+///
+/// assert_eq!(twice_as_long(&Cpu::new(), &vec![1.0; 3])?, [0.0; 6]);
+/// # Ok::<(), tilex::Error>(())
+/// ```
+// On `Buffer`, these would shadow an array's own `len`, which is a `const fn`.
+pub trait OwnedBuffer: BufferMut + Send + Sync {
+    /// The number of elements.
+    fn len(&self) -> usize {
+        self.region().len
+    }
+
+    /// Whether it has no elements.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl<T: Element> OwnedBuffer for Vec<T> {}
+impl<T: Element> OwnedBuffer for DryBuffer<T> {}
+#[cfg(feature = "cuda")]
+impl<T: Element> OwnedBuffer for crate::CudaBuffer<T> {}

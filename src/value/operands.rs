@@ -1,0 +1,185 @@
+//! The operands of a call that takes a closure.
+
+use std::marker::PhantomData;
+
+use arrayvec::ArrayVec;
+
+use super::recording::{self, CallId};
+use super::{Output, Value};
+use crate::element::kind::Kind;
+use crate::formula::MAX_OPERANDS;
+use crate::layout::description::Description;
+use crate::memory::Backend;
+use crate::{Device, Element, Layout, Storable, Tensor, View, ViewMut};
+
+/// One operand on the device `D`, or a tuple of up to 12 of them. The trait is sealed.
+///
+/// | Operand | The closure gets |
+/// |---|---|
+/// | A [`View`] or a `&`[`Tensor`] of `T` | A [`Value`] of [`T::Widened`](Storable::Widened) |
+/// | A [`ViewMut`] or a `&mut `[`Tensor`] of `T` | An [`Output<T>`] |
+///
+/// Errors number the operands from 0, in their order here.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operand on `{D}`, nor a tuple of up to 12 of them",
+    note = "an input is a `View` or a `&Tensor`, and an output is a `ViewMut` or a `&mut Tensor`",
+    note = "a host number needs no operand: use it in the closure"
+)]
+pub trait Operands<D: Backend>: Sealed<D> {
+    /// What the closure takes: a `Value` or an `Output`, or a tuple of them.
+    type Values;
+
+    /// The rank of the whole shape, if the types alone decide it.
+    #[doc(hidden)]
+    const RANK: Option<usize>;
+
+    #[doc(hidden)]
+    fn list(&mut self, list: &mut OperandList<D>);
+
+    #[doc(hidden)]
+    fn values(call: CallId) -> Self::Values;
+}
+
+/// Seals [`Operands`].
+pub trait Sealed<D> {}
+
+/// One operand. Unnameable outside the crate.
+pub trait Operand {
+    type Device: Backend;
+    type Value;
+    const RANK: Option<usize>;
+
+    fn add_to(&mut self, list: &mut OperandList<Self::Device>);
+    fn value(call: CallId, port: usize) -> Self::Value;
+}
+
+/// Operands without their types. It is large, so it is filled in place and lent.
+pub struct OperandList<D: Backend> {
+    pub handles: ArrayVec<D::Handle, MAX_OPERANDS>,
+    pub layouts: ArrayVec<Description, MAX_OPERANDS>,
+    /// Each one's type, and whether it is an output.
+    pub roles: ArrayVec<(Kind, bool), MAX_OPERANDS>,
+}
+
+impl<D: Backend> OperandList<D> {
+    #[inline]
+    pub fn new() -> Self {
+        OperandList { handles: ArrayVec::new(), layouts: ArrayVec::new(), roles: ArrayVec::new() }
+    }
+
+    /// Adds an operand, whose layout the caller must then describe.
+    fn add(&mut self, handle: D::Handle, kind: Kind, is_output: bool) -> &mut Description {
+        self.handles.push(handle);
+        self.roles.push((kind, is_output));
+        self.layouts.push(Description::SCALAR);
+        &mut self.layouts[self.roles.len() - 1]
+    }
+}
+
+impl<D: Backend, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
+    type Device = D;
+    type Value = Value<T::Widened>;
+    const RANK: Option<usize> = L::RANK;
+
+    fn add_to(&mut self, list: &mut OperandList<D>) {
+        self.describe(list.add(self.handle(), T::STORED, false));
+    }
+
+    fn value(call: CallId, port: usize) -> Self::Value {
+        Value::new(recording::load(call, port, T::STORED))
+    }
+}
+
+impl<D: Backend, T: Storable, L: Layout> Operand for ViewMut<'_, D, T, L> {
+    type Device = D;
+    type Value = Output<T>;
+    const RANK: Option<usize> = L::RANK;
+
+    fn add_to(&mut self, list: &mut OperandList<D>) {
+        self.as_view().describe(list.add(self.handle(), T::STORED, true));
+    }
+
+    fn value(call: CallId, port: usize) -> Output<T> {
+        Output { call, port, element: PhantomData }
+    }
+}
+
+macro_rules! tensors {
+    ($($tensor:ty: $view:ident, $method:ident, $value:ty;)*) => {$(
+        impl<D: Device, T: Element, L: Layout> Operand for $tensor {
+            type Device = D;
+            type Value = $value;
+            const RANK: Option<usize> = L::RANK;
+
+            fn add_to(&mut self, list: &mut OperandList<D>) {
+                self.$method().add_to(list);
+            }
+
+            fn value(call: CallId, port: usize) -> $value {
+                $view::<D, T, L>::value(call, port)
+            }
+        }
+    )*};
+}
+
+tensors! {
+    &Tensor<D, T, L>:     View,    view,     Value<T::Widened>;
+    &mut Tensor<D, T, L>: ViewMut, view_mut, Output<T>;
+}
+
+impl<O: Operand> Sealed<O::Device> for O {}
+
+#[diagnostic::do_not_recommend]
+impl<O: Operand> Operands<O::Device> for O {
+    type Values = O::Value;
+    const RANK: Option<usize> = <O as Operand>::RANK;
+
+    fn list(&mut self, list: &mut OperandList<O::Device>) {
+        self.add_to(list);
+    }
+
+    fn values(call: CallId) -> O::Value {
+        O::value(call, 0)
+    }
+}
+
+const fn highest(ranks: &[Option<usize>]) -> Option<usize> {
+    match ranks {
+        [] => Some(0),
+        [first, rest @ ..] => match (*first, highest(rest)) {
+            (Some(first), Some(rest)) => Some(if first > rest { first } else { rest }),
+            _ => None,
+        },
+    }
+}
+
+/// Calls `$each!` with the first name and index, then with the first two, and so on.
+macro_rules! for_each_tuple {
+    ($each:ident [$($done:tt)*]) => {};
+    ($each:ident [$($done:tt)*] $name:ident $index:tt $($rest:tt)*) => {
+        $each!($($done)* $name $index);
+        for_each_tuple!($each [$($done)* $name $index] $($rest)*);
+    };
+}
+pub(super) use for_each_tuple;
+
+macro_rules! tuple {
+    ($($name:ident $port:tt)*) => {
+        impl<Dev: Backend, $($name: Operand<Device = Dev>),*> Sealed<Dev> for ($($name,)*) {}
+
+        #[diagnostic::do_not_recommend]
+        impl<Dev: Backend, $($name: Operand<Device = Dev>),*> Operands<Dev> for ($($name,)*) {
+            type Values = ($($name::Value,)*);
+            const RANK: Option<usize> = highest(&[$(<$name as Operand>::RANK),*]);
+
+            fn list(&mut self, list: &mut OperandList<Dev>) {
+                $(self.$port.add_to(list);)*
+            }
+
+            fn values(call: CallId) -> Self::Values {
+                ($($name::value(call, $port),)*)
+            }
+        }
+    };
+}
+for_each_tuple!(tuple [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);

@@ -1,0 +1,251 @@
+//! The formula that a closure is writing. Each thread has at most one open, and a nested call sets it aside.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::CallError;
+use crate::device::check::positions;
+use crate::element::kind::Kind;
+use crate::formula::{Draft, Function, Id, MAX_ARGUMENT_WORDS, Node};
+
+/// The most that a user may write. One that is spelled in several terms counts once.
+const MAX_OPERATIONS: usize = 256;
+const MAX_REDUCTIONS: usize = 8;
+
+/// The number of a call, which no other call of any thread has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CallId(u64);
+
+/// A term of some call's formula.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    call: CallId,
+    id: Id,
+}
+
+impl Mark {
+    /// What an operation gives where nothing is recorded. Every call refuses it.
+    const STRAY: Mark = Mark { call: CallId(0), id: Id(0) };
+}
+
+/// What a formula may know of its call.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// The rank of the whole shape.
+    pub rank: usize,
+    /// The number of elements that a reduction takes, unless the call allows none.
+    pub reduced_count: Option<u64>,
+    pub has_results: bool,
+}
+
+struct Recording {
+    call: CallId,
+    setting: Setting,
+    draft: Box<Draft>,
+    /// These go on counting past their limits, for the message.
+    operations: usize,
+    reductions: usize,
+    argument_words: usize,
+    /// The first mistake.
+    refusal: Option<CallError>,
+}
+
+thread_local! {
+    // It is empty between calls. With no destructor, it serves a call from another's destructor too.
+    static OPEN: ManuallyDrop<RefCell<Option<Recording>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+/// Runs `write` with a new recording open, and gives the formula that it wrote.
+pub fn record(setting: Setting, write: &mut dyn FnMut(CallId)) -> Result<Box<Draft>, CallError> {
+    /// Reopens the outer recording, after a panic too.
+    struct Outer(Option<Recording>);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            OPEN.with(|open| open.replace(self.0.take()));
+        }
+    }
+
+    static CALLS: AtomicU64 = AtomicU64::new(1);
+    let (call, draft) = (CallId(CALLS.fetch_add(1, Ordering::Relaxed)), Draft::take());
+    let fresh = Recording {
+        call,
+        setting,
+        draft,
+        operations: 0,
+        reductions: 0,
+        argument_words: 0,
+        refusal: None,
+    };
+    let _outer = Outer(OPEN.with(|open| open.replace(Some(fresh))));
+    write(call);
+    let recording = OPEN.with(|open| open.take()).expect("a nested call reopens this recording");
+    match recording.refusal.or(recording.excess()) {
+        Some(refusal) => Err(refusal),
+        None => Ok(recording.draft),
+    }
+}
+
+impl Recording {
+    #[inline]
+    fn excess(&self) -> Option<CallError> {
+        if self.operations > MAX_OPERATIONS {
+            Some(CallError::TooManyOperations { count: self.operations, limit: MAX_OPERATIONS })
+        } else if self.reductions > MAX_REDUCTIONS {
+            Some(CallError::TooManyReductions { count: self.reductions, limit: MAX_REDUCTIONS })
+        } else if self.argument_words > MAX_ARGUMENT_WORDS {
+            Some(CallError::TooManyNumbers {
+                bytes: 4 * self.argument_words,
+                limit: 4 * MAX_ARGUMENT_WORDS,
+            })
+        } else {
+            None
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, refusal: CallError) {
+        self.refusal.get_or_insert(refusal);
+    }
+
+    /// Writes a term, unless the formula is already refused. So the limits bound its size.
+    #[inline]
+    fn write<const N: usize>(
+        &mut self,
+        operands: [Mark; N],
+        term: impl FnOnce(&mut Draft, [Id; N]) -> Id,
+    ) -> Mark {
+        if operands.iter().any(|operand| operand.call != self.call) {
+            self.refuse(CallError::ForeignValue);
+        }
+        let is_sound = self.refusal.is_none() && self.excess().is_none();
+        let id = if is_sound {
+            term(&mut self.draft, operands.map(|operand| operand.id))
+        } else {
+            Id(0)
+        };
+        Mark { call: self.call, id }
+    }
+}
+
+#[inline]
+fn in_open(act: impl FnOnce(&mut Recording) -> Mark) -> Mark {
+    OPEN.with(|open| open.borrow_mut().as_mut().map_or(Mark::STRAY, act))
+}
+
+#[inline]
+fn operation<const N: usize>(
+    operands: [Mark; N],
+    term: impl FnOnce(&mut Draft, [Id; N]) -> Id,
+) -> Mark {
+    in_open(|recording| {
+        recording.operations += 1;
+        recording.write(operands, term)
+    })
+}
+
+// From here on nothing is generic, so a user's formula compiles to a few plain calls.
+
+pub fn unary(x: Mark, spell: fn(&mut Draft, Id) -> Id) -> Mark {
+    operation([x], |draft, [x]| spell(draft, x))
+}
+
+pub fn binary(a: Mark, b: Mark, spell: fn(&mut Draft, Id, Id) -> Id) -> Mark {
+    operation([a, b], |draft, [a, b]| spell(draft, a, b))
+}
+
+pub fn ternary(operands: [Mark; 3], spell: fn(&mut Draft, Id, Id, Id) -> Id) -> Mark {
+    operation(operands, |draft, [a, b, c]| spell(draft, a, b, c))
+}
+
+/// Converts to `kind`, and widens again.
+pub fn convert(x: Mark, kind: Kind) -> Mark {
+    operation([x], |draft, [x]| {
+        let converted = draft.convert(x, kind);
+        draft.convert(converted, kind.widened())
+    })
+}
+
+pub fn reinterpret(x: Mark, kind: Kind) -> Mark {
+    operation([x], |draft, [x]| match draft.kind(x) == kind {
+        true => x,
+        false => draft.term(Node::Apply(Function::Reinterpret, [x, Id(0), Id(0)]), kind),
+    })
+}
+
+/// `spell` is also told how many elements the reduction takes.
+pub fn reduction(name: &'static str, x: Mark, spell: &dyn Fn(&mut Draft, Id, u64) -> Id) -> Mark {
+    in_open(|recording| {
+        recording.reductions += 1;
+        let count = recording.setting.reduced_count.unwrap_or_else(|| {
+            recording.refuse(CallError::ReductionInMap { reduction: name });
+            0
+        });
+        recording.write([x], |draft, [x]| spell(draft, x, count))
+    })
+}
+
+pub fn variance(x: Mark, correction: u64) -> Mark {
+    let correction = number(Kind::U64, [correction, 0]);
+    reduction("variance", x, &|draft, x, _| draft.variance(x, correction.id))
+}
+
+/// A host number, from the bits of its real and its imaginary part.
+pub fn number(kind: Kind, [re, im]: [u64; 2]) -> Mark {
+    in_open(|recording| {
+        let part_words = kind.part().size().div_ceil(4);
+        recording.argument_words =
+            recording.argument_words.next_multiple_of(part_words) + kind.size().div_ceil(4);
+        recording.write([], |draft, []| {
+            let re = draft.argument(kind.part(), re);
+            if !kind.is_complex() {
+                return re;
+            }
+            let im = draft.argument(kind.part(), im);
+            draft.binary(Function::Complex, re, im)
+        })
+    })
+}
+
+pub fn position(axis: usize) -> Mark {
+    in_open(|recording| {
+        let rank = recording.setting.rank;
+        if axis >= rank {
+            recording.refuse(CallError::NoSuchPosition { axis, rank });
+        }
+        recording.write([], |draft, []| draft.term(Node::Position(axis as u8), Kind::U64))
+    })
+}
+
+/// The element of a port that holds `kind`, widened.
+pub fn load(call: CallId, port: usize, kind: Kind) -> Mark {
+    in_open(|recording| {
+        recording.write([Mark { call, id: Id(0) }], |draft, _| {
+            let element = draft.load(port, kind);
+            draft.convert(element, kind.widened())
+        })
+    })
+}
+
+/// Gives `x` to a port that holds `kind`.
+pub fn store(call: CallId, port: usize, kind: Kind, x: Mark) {
+    in_open(|recording| {
+        let mut is_position = false;
+        let stored = recording.write([x, Mark { call, ..x }], |draft, [x, _]| {
+            is_position =
+                matches!(draft.formula[x].node, Node::Fold(fold, _) if fold.finds_position());
+            let converted = draft.convert(x, kind);
+            draft.store(port, converted);
+            converted
+        });
+        if let Setting { reduced_count: Some(count), has_results: true, .. } = recording.setting
+            && is_position
+            && kind.is_integer()
+            && let Err(refusal) = positions(count, kind, Some(port))
+        {
+            recording.refuse(refusal);
+        }
+        stored
+    });
+}
