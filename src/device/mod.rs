@@ -226,7 +226,7 @@ pub trait Device: Backend + Sized {
         Ok(R::read(returned))
     }
 
-    /// Reduces a whole view to one value, and waits for it.
+    /// Reduces a whole view to one value, the operator's [`Output`](Reduction::Output), and waits for it.
     ///
     /// To leave the value on the device, give [`reduce_axes`](Device::reduce_axes) every axis and
     /// a destination of rank 0.
@@ -248,7 +248,7 @@ pub trait Device: Backend + Sized {
         &self,
         operator: O,
         source: View<'_, Self, T, L>,
-    ) -> Result<O::Output> {
+    ) -> Result<O::Reduced> {
         // Named here, a chain that is too long is reported at the caller's line.
         let _ = O::STEPS;
         const {

@@ -30,12 +30,34 @@ pub trait Operator: Copy {
 /// An operator that turns each `T` into one value.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a transform",
-    note = "a reduction can only end a chain, and goes to `reduce` or `reduce_axes`"
+    note = "a reduction can only end a chain, and goes to `reduce` or `reduce_axes`",
+    note = "to compute with a reduction's result, use `map_reduce` or `map_axes`"
 )]
 pub trait Map<T>: Operator {
     /// A type that is complex exactly if the result is. It stays `T` where it can, so that a generic
     /// caller's bound on `T` is enough.
     type Like: Element;
+}
+
+/// An operator that another may follow: one with no reduction in it.
+#[diagnostic::on_unimplemented(
+    message = "nothing can follow `{Self}` in a chain; to compute with a reduction's result, use `map_reduce`",
+    label = "a reduction can only end a chain",
+    note = "for example, `device.map_reduce(view, |x| (x * x).sum().sqrt())`"
+)]
+pub trait Open: Operator {
+    /// `X` itself. A bound on it is tried only where this trait holds, so a bad chain gets one error.
+    type Passed<X>;
+}
+
+/// A reduction's output, under a name that every operator has. Were `reduce` to name `Output`, each
+/// error in its operator would be reported twice.
+pub trait Produces<T> {
+    type Reduced;
+}
+
+impl<T: Element, O: Operator> Produces<T> for O {
+    type Reduced = Outcome<O, T>;
 }
 
 /// A kind of arithmetic. A chain uses the most demanding kind that any of its steps needs.
@@ -120,11 +142,21 @@ impl<T, A: Map<T>, B: Map<A::Like>> Map<T> for Then<A, B> {
     type Like = B::Like;
 }
 
-impl<T: Element, A: Map<T>, B: Reduction<A::Like>> Reduction<T> for Then<A, B> {
+impl<A: Open, B: Open> Open for Then<A, B> {
+    type Passed<X> = A::Passed<B::Passed<X>>;
+}
+
+impl<T: Element, A: Open, B: Operator> Reduction<T> for Then<A, B>
+where
+    A::Passed<A>: Map<T>,
+    A::Passed<B>: Reduction<<A::Passed<A> as Map<T>>::Like>,
+{
     type Output = Outcome<Self, T>;
 }
 
-impl<T: Element, U: Element, A: Map<T>, B: ReductionInto<A::Like, U>> ReductionInto<T, U>
-    for Then<A, B>
+impl<T: Element, U: Element, A: Open, B: Operator> ReductionInto<T, U> for Then<A, B>
+where
+    A::Passed<A>: Map<T>,
+    A::Passed<B>: ReductionInto<<A::Passed<A> as Map<T>>::Like, U>,
 {
 }

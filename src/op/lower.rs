@@ -181,3 +181,49 @@ fn apply(draft: &mut Draft, step: Step, x: Id) -> Id {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{f16, op};
+
+    fn lowered<T: Element, U: Element>(operator: impl Operator, count: u64) -> String {
+        let mut draft = Draft::take();
+        let value = Chain::new::<T, U, _>(operator).lower(&mut draft, count);
+        draft.store(1, value);
+        draft.formula.analyse(1, 1);
+        draft
+            .formula
+            .to_string()
+            .trim_end()
+            .replace('\n', "; ")
+            .replace("operand0", "x")
+            .replace("operand1", "y")
+    }
+
+    /// The back ends find their fast paths by these forms.
+    #[test]
+    fn simple_chains_stay_simple() {
+        assert_eq!(lowered::<f16, f16>(op::Identity, 1), "y = x");
+        assert_eq!(lowered::<f16, f16>(op::Sum, 9), "t0 = sum(x); y = f16(t0)");
+        assert_eq!(
+            lowered::<i8, i64>(op::Abs.then(op::Max), 9),
+            "t0 = max(abs(i32(x))); y = i64(t0)"
+        );
+        assert_eq!(lowered::<i64, f64>(op::Round, 1), "y = round(f64(x))");
+    }
+
+    #[test]
+    fn integers_widen_only_where_they_could_wrap() {
+        assert_eq!(
+            lowered::<u16, u64>(op::Square.then(op::Neg), 1),
+            "t0 = u32(x); y = u64(neg(i64(t0 * t0)))"
+        );
+        assert_eq!(lowered::<i32, i64>(op::Abs, 1), "y = abs(i64(x))");
+        assert_eq!(lowered::<u32, f64>(op::Mean, 1 << 31), "t0 = sum(x); y = f64(t0) / f64(count)");
+        assert_eq!(
+            lowered::<u32, f64>(op::Mean, 1 << 33),
+            "t0 = exact_sum(x); y = t0 / f64(count)"
+        );
+    }
+}

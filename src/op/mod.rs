@@ -23,7 +23,7 @@ mod transforms;
 mod whole;
 
 pub use self::chain::Then;
-use self::chain::{Map, Operator};
+use self::chain::{Map, Operator, Produces};
 pub use self::reductions::{ArgMax, ArgMin, Max, Mean, Min, Product, ReductionOp, Sum};
 pub use self::transforms::{
     Abs, Affine, Clamp, Conjugate, Identity, Neg, NormSqr, Round, Sqrt, Square,
@@ -45,7 +45,9 @@ impl<T: Element, U: Receives<O::Like>, O: Map<T>> Transform<T, U> for O {}
     note = "end a chain with a reduction, as in `op::Abs.then(op::Max)`",
     note = "a `ReductionOp` goes to `reduce_axes`, where the destination gives the type"
 )]
-pub trait Reduction<T: Element>: Operator {
+pub trait Reduction<T: Element>:
+    Operator + Produces<T, Reduced = <Self as Reduction<T>>::Output>
+{
     /// What `reduce` returns.
     type Output: Element;
 }

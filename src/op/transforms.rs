@@ -1,6 +1,6 @@
 //! The operators that turn each element into one value.
 
-use super::chain::{Exact, Floating, Map, Operator, Then, Wrapping};
+use super::chain::{Exact, Floating, Map, Open, Operator, Then, Wrapping};
 use super::step::Step;
 use crate::element::kind::Kind;
 use crate::element::{Element, Real};
@@ -75,6 +75,11 @@ macro_rules! chainable {
 chainable!(Then<A, B>);
 chainable!(Identity);
 
+#[diagnostic::do_not_recommend]
+impl Open for Identity {
+    type Passed<X> = X;
+}
+
 impl Operator for Identity {
     type Arithmetic = Exact;
     type After<T: Element> = T;
@@ -100,6 +105,11 @@ macro_rules! transforms {
                 let step = Step::$name $({ $first: self.$first.into(), $second: self.$second.into() })?;
                 visit(step, Self::After::<W>::KIND);
             }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl$(<$p: Copy + Into<f64>>)? Open for $name$(<$p>)? {
+            type Passed<X> = X;
         }
 
         impl<T: $domain $(, $p: Copy + Into<f64>)?> Map<T> for $name$(<$p>)? {

@@ -1,6 +1,7 @@
 //! The values that a closure computes with, and so records a formula.
 
-mod functions;
+mod methods;
+mod methods_of_floats;
 pub(crate) mod operands;
 mod operators;
 pub(crate) mod recording;

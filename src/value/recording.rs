@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::CallError;
 use crate::device::check::positions;
 use crate::element::kind::Kind;
-use crate::formula::{Draft, Function, Id, MAX_ARGUMENT_WORDS, Node};
+use crate::formula::{Draft, Elementary, Function, Id, MAX_ARGUMENT_WORDS, Node};
 
 /// The most that a user may write. One that is spelled in several terms counts once.
 const MAX_OPERATIONS: usize = 256;
@@ -157,6 +157,10 @@ pub fn binary(a: Mark, b: Mark, spell: fn(&mut Draft, Id, Id) -> Id) -> Mark {
 
 pub fn ternary(operands: [Mark; 3], spell: fn(&mut Draft, Id, Id, Id) -> Id) -> Mark {
     operation(operands, |draft, [a, b, c]| spell(draft, a, b, c))
+}
+
+pub fn elementary(x: Mark, function: Elementary) -> Mark {
+    operation([x], |draft, [x]| draft.unary(Function::Elementary(function), x))
 }
 
 /// Converts to `kind`, and widens again.

@@ -6,16 +6,6 @@ use super::types::Float;
 use crate::formula::Fold;
 use crate::{Element, Real};
 
-/// Each row is a method, and how it is spelled from a value and the number of its elements.
-macro_rules! reductions {
-    ($($(#[$doc:meta])* $name:ident $(where $bound:ident)? -> $result:ty = $spell:expr;)*) => {$(
-        $(#[$doc])*
-        pub fn $name(self) -> Value<$result> $(where T: $bound)? {
-            Value::new(reduction(stringify!($name), self.mark, &$spell))
-        }
-    )*};
-}
-
 /// # Reductions
 ///
 /// They run over the axes given to [`map_axes`](crate::Device::map_axes), or over every axis in
@@ -32,32 +22,101 @@ macro_rules! reductions {
 /// # Ok::<(), tilex::Error>(())
 /// ```
 impl<T> Value<T> {
-    reductions! {
-        /// The sum: of integers in 64 bits, where it wraps, and of floats in their own type. It is 0 of nothing.
-        sum where Element -> T::Accumulator = |draft, x, _| draft.narrow_fold(Fold::Sum, x);
-        /// The product, in the type of the sum. It is 1 of nothing.
-        product where Element -> T::Accumulator = |draft, x, _| draft.fold(Fold::Product, x);
-        /// The mean. That of integers is an `f64`, from a sum that cannot wrap. It is NaN of nothing.
-        mean where Element -> T::Mean = |draft, x, count| draft.mean(draft.narrowed(x), count);
-        /// The greatest element. NaN wins, and +0 is greater than -0. A call that asks it of nothing is refused.
-        max where Real -> T = |draft, x, _| draft.narrow_fold(Fold::Max, x);
-        /// The least element, by the rules of [`max`](Self::max).
-        min where Real -> T = |draft, x, _| draft.narrow_fold(Fold::Min, x);
-        /// The row-major position, among the reduced axes, of the first NaN or else the first greatest
-        /// element. A call that asks it of nothing is refused.
-        argmax where Real -> u64 = |draft, x, _| draft.narrow_fold(Fold::ArgMax, x);
-        /// The position of the least element, by the rules of [`argmax`](Self::argmax).
-        argmin where Real -> u64 = |draft, x, _| draft.narrow_fold(Fold::ArgMin, x);
-        /// The square root of the sum of squares. It neither overflows nor vanishes early.
-        norm where Float -> T = |draft, x, _| draft.norm(x);
-        /// `ln(sum(exp(self)))`, for elements of any magnitude. It is -∞ if all are, or there are none.
-        log_sum_exp where Float -> T = |draft, x, _| draft.log_sum_exp(x);
-        /// `exp(self) / sum(exp(self))` for each element, whatever their magnitude.
-        ///
-        /// An element of -∞ gives 0. The whole row is NaN if all are -∞, or if one is +∞ or NaN.
-        softmax where Float -> T = |draft, x, _| draft.softmax(x);
-        /// The logarithm of [`softmax`](Self::softmax), computed without taking it.
-        log_softmax where Float -> T = |draft, x, _| draft.log_softmax(x);
+    /// The sum: of integers in 64 bits, where it wraps, and of floats in their own type. It is 0 of nothing.
+    pub fn sum(self) -> Value<T::Accumulator>
+    where
+        T: Element,
+    {
+        Value::new(reduction("sum", self.mark, &|draft, x, _| draft.narrow_fold(Fold::Sum, x)))
+    }
+
+    /// The product, in the type of the sum. It is 1 of nothing.
+    pub fn product(self) -> Value<T::Accumulator>
+    where
+        T: Element,
+    {
+        Value::new(reduction("product", self.mark, &|draft, x, _| draft.fold(Fold::Product, x)))
+    }
+
+    /// The mean. That of integers is an `f64`, from a sum that cannot wrap. It is NaN of nothing.
+    pub fn mean(self) -> Value<T::Mean>
+    where
+        T: Element,
+    {
+        Value::new(reduction("mean", self.mark, &|draft, x, count| {
+            draft.mean(draft.narrowed(x), count)
+        }))
+    }
+
+    /// The greatest element. NaN wins, and +0 is greater than -0. A call that asks it of nothing is refused.
+    pub fn max(self) -> Self
+    where
+        T: Real,
+    {
+        Value::new(reduction("max", self.mark, &|draft, x, _| draft.narrow_fold(Fold::Max, x)))
+    }
+
+    /// The least element, by the rules of [`max`](Self::max).
+    pub fn min(self) -> Self
+    where
+        T: Real,
+    {
+        Value::new(reduction("min", self.mark, &|draft, x, _| draft.narrow_fold(Fold::Min, x)))
+    }
+
+    /// The row-major position, among the reduced axes, of the first NaN or else the first greatest
+    /// element. A call that asks it of nothing is refused.
+    pub fn argmax(self) -> Value<u64>
+    where
+        T: Real,
+    {
+        Value::new(reduction("argmax", self.mark, &|draft, x, _| {
+            draft.narrow_fold(Fold::ArgMax, x)
+        }))
+    }
+
+    /// The position of the least element, by the rules of [`argmax`](Self::argmax).
+    pub fn argmin(self) -> Value<u64>
+    where
+        T: Real,
+    {
+        Value::new(reduction("argmin", self.mark, &|draft, x, _| {
+            draft.narrow_fold(Fold::ArgMin, x)
+        }))
+    }
+
+    /// The square root of the sum of squares. It neither overflows nor vanishes early.
+    pub fn norm(self) -> Self
+    where
+        T: Float,
+    {
+        Value::new(reduction("norm", self.mark, &|draft, x, _| draft.norm(x)))
+    }
+
+    /// `ln(sum(exp(self)))`, for elements of any magnitude. It is -∞ if all are, or there are none.
+    pub fn log_sum_exp(self) -> Self
+    where
+        T: Float,
+    {
+        Value::new(reduction("log_sum_exp", self.mark, &|draft, x, _| draft.log_sum_exp(x)))
+    }
+
+    /// `exp(self) / sum(exp(self))` for each element, whatever their magnitude.
+    ///
+    /// An element of -∞ gives 0. The whole row is NaN if all are -∞, or if one is +∞ or NaN.
+    pub fn softmax(self) -> Self
+    where
+        T: Float,
+    {
+        Value::new(reduction("softmax", self.mark, &|draft, x, _| draft.softmax(x)))
+    }
+
+    /// The logarithm of [`softmax`](Self::softmax), computed without taking it.
+    pub fn log_softmax(self) -> Self
+    where
+        T: Float,
+    {
+        Value::new(reduction("log_softmax", self.mark, &|draft, x, _| draft.log_softmax(x)))
     }
 
     /// The sum of the squared distances from the mean, over the number of elements less `correction`.
@@ -74,12 +133,18 @@ impl<T> Value<T> {
 
 /// # Reductions of conditions
 impl Value<bool> {
-    reductions! {
-        /// The number of elements for which it holds.
-        count -> u64 = |draft, x, _| draft.count_true(x);
-        /// Whether it holds for some element. It is false of nothing.
-        any -> bool = |draft, x, _| draft.any(x);
-        /// Whether it holds for every element. It is true of nothing.
-        all -> bool = |draft, x, _| draft.all(x);
+    /// The number of elements for which it holds.
+    pub fn count(self) -> Value<u64> {
+        Value::new(reduction("count", self.mark, &|draft, x, _| draft.count_true(x)))
+    }
+
+    /// Whether it holds for some element. It is false of nothing.
+    pub fn any(self) -> Self {
+        Value::new(reduction("any", self.mark, &|draft, x, _| draft.any(x)))
+    }
+
+    /// Whether it holds for every element. It is true of nothing.
+    pub fn all(self) -> Self {
+        Value::new(reduction("all", self.mark, &|draft, x, _| draft.all(x)))
     }
 }

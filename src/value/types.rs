@@ -63,7 +63,7 @@ macro_rules! reals {
         impl HasBits for $type {
             type Bits = $bits;
         }
-        $(impl $marker for $type {})*
+        $(#[diagnostic::do_not_recommend] impl $marker for $type {})*
     )*};
 }
 

@@ -47,9 +47,12 @@ mod random_tree;
 mod conformance;
 mod huge;
 mod layouts;
+mod long_integers;
 mod properties;
+mod recording;
 mod reductions;
 mod skeletons;
+mod tensors;
 mod transforms;
 #[cfg(feature = "cuda")]
 mod weights;

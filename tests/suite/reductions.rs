@@ -68,6 +68,11 @@ fn empty_inputs<D: Device>(device: &D) -> Result<()> {
         device.reduce_axes(op, no_rows, [1], ViewMut::new(&mut results, dense(&[0]))?)?;
     }
     assert_eq!(device.download(&results)?, [7.0; 3]);
+    // With no results, no position has to fit.
+    assert_eq!(
+        reduce_axes::<D, f32, u8>(device, op::ArgMax, &nothing, dense(&[0, 1000]), &[1])?,
+        []
+    );
     Ok(())
 }
 

@@ -152,7 +152,18 @@ fn only_the_in_place_call_changes_its_input<D: Device>(device: &D) -> Result<()>
     Ok(())
 }
 
+fn another_rank_is_refused_as_another_shape<D: Device>(device: &D) -> Result<()> {
+    let (source, mut results) = (device.zeros::<u8>(24)?, device.zeros::<u8>(24)?);
+    let (from, to) =
+        (View::new(&source, dense(&[4, 6]))?, ViewMut::new(&mut results, dense(&[24]))?);
+    let refusal = device.transform(op::Identity, from, to);
+    assert!(refusal.as_ref().is_err_and(|error| !error.to_string().contains("reduced")));
+    assert_refused(refusal, &["has rank 1", "needs rank 2", "the source's shape"]);
+    Ok(())
+}
+
 on_every_device!(
+    another_rank_is_refused_as_another_shape,
     a_float_is_rounded_once,
     nan_stays_nan,
     an_integer_is_as_rust_casts,

@@ -1,0 +1,225 @@
+//! The methods that act on each element, but for those that only floats have.
+//!
+//! Bounds stand on the methods, not on the blocks, so that a wrong type gets the trait's own message. And no
+//! macro writes the methods, since the error would then quote it.
+
+use super::Value;
+use super::recording::{self, binary, ternary, unary};
+use super::types::{Float, HasBits, IntoValue, Takes};
+use crate::formula::{Draft, Function};
+use crate::{Complex, Element, Real, Storable};
+
+/// # Any number
+impl<T> Value<T> {
+    /// Converts to `U` by the rules of [`ConvertTo`](crate::ConvertTo), and [widens](Storable::Widened)
+    /// the result again. A `bool` becomes 0 or 1.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, f16};
+    ///
+    /// let dev = Cpu::new();
+    /// let x = dev.tensor(&[3001_i32], (1,))?;
+    /// // An f32, rounded as f16 rounds.
+    /// assert_eq!(dev.map_reduce(&x, |x| x.to::<f16>().sum())?, 3000.0_f32);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    pub fn to<U: Takes<T>>(self) -> Value<<U as Storable>::Widened> {
+        Value::new(recording::convert(self.mark, U::STORED))
+    }
+
+    /// The magnitude, which is real. That of a complex number does not overflow early, and that of
+    /// the least signed integer wraps.
+    pub fn abs(self) -> Value<T::Part>
+    where
+        T: Element,
+    {
+        Value::new(unary(self.mark, Draft::abs))
+    }
+
+    /// `self == other`. It is false if either is NaN.
+    pub fn eq(self, other: impl IntoValue<T>) -> Value<bool>
+    where
+        T: Element,
+    {
+        Value::new(binary(self.mark, other.mark(), Draft::equal))
+    }
+
+    /// `self != other`. It is true if either is NaN.
+    pub fn ne(self, other: impl IntoValue<T>) -> Value<bool>
+    where
+        T: Element,
+    {
+        Value::new(binary(self.mark, other.mark(), Draft::unequal))
+    }
+}
+
+/// # Real numbers
+///
+/// ```
+/// use tilex::{Cpu, Device};
+///
+/// let dev = Cpu::new();
+/// let x = dev.tensor(&[-3_i32, 2, 9], (3,))?;
+/// let (positive, total) = dev.map_reduce(&x, |x| (x.gt(0).count(), x.clamp(0, 6).sum()))?;
+/// assert_eq!((positive, total), (2, 8));
+/// # Ok::<(), tilex::Error>(())
+/// ```
+impl<T> Value<T> {
+    /// `self < other`. It is false if either is NaN.
+    pub fn lt(self, other: impl IntoValue<T>) -> Value<bool>
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Lt, a, b)))
+    }
+
+    /// `self <= other`. It is false if either is NaN.
+    pub fn le(self, other: impl IntoValue<T>) -> Value<bool>
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Le, a, b)))
+    }
+
+    /// `self > other`. It is false if either is NaN.
+    pub fn gt(self, other: impl IntoValue<T>) -> Value<bool>
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Lt, b, a)))
+    }
+
+    /// `self >= other`. It is false if either is NaN.
+    pub fn ge(self, other: impl IntoValue<T>) -> Value<bool>
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Le, b, a)))
+    }
+
+    /// The lesser of the two. NaN wins, and -0 is less than +0.
+    pub fn minimum(self, other: impl IntoValue<T>) -> Self
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Min, a, b)))
+    }
+
+    /// The greater of the two. NaN wins, and +0 is greater than -0.
+    pub fn maximum(self, other: impl IntoValue<T>) -> Self
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Max, a, b)))
+    }
+
+    /// `self.maximum(min).minimum(max)`. So NaN wins, in a bound too, and `max` wins over a greater `min`.
+    pub fn clamp(self, min: impl IntoValue<T>, max: impl IntoValue<T>) -> Self
+    where
+        T: Real,
+    {
+        Value::new(ternary([self.mark, min.mark(), max.mark()], |draft, x, min, max| {
+            let raised = draft.binary(Function::Max, x, min);
+            draft.binary(Function::Min, raised, max)
+        }))
+    }
+
+    /// Its bits, as the unsigned integer of its size.
+    ///
+    /// ```
+    /// use tilex::Value;
+    ///
+    /// /// The greatest power of two that is at most `x`, a positive normal number.
+    /// fn power_below(x: Value<f32>) -> Value<f32> {
+    ///     Value::from_bits(x.to_bits() & 0x7F80_0000)
+    /// }
+    /// ```
+    pub fn to_bits(self) -> Value<T::Bits>
+    where
+        T: HasBits,
+    {
+        Value::new(recording::reinterpret(self.mark, T::Bits::KIND))
+    }
+
+    /// The inverse of [`to_bits`](Self::to_bits).
+    pub fn from_bits(bits: impl IntoValue<T::Bits>) -> Self
+    where
+        T: HasBits + Element,
+    {
+        Value::new(recording::reinterpret(bits.mark(), T::KIND))
+    }
+}
+
+/// # Positions
+impl Value<u64> {
+    /// Each element's index along `axis` of the call's whole shape.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, Value};
+    ///
+    /// let dev = Cpu::new();
+    /// let mut identity = dev.zero_tensor::<u8, _>((2, 2))?;
+    /// dev.map(&mut identity, |y| y.set(Value::position(0).eq(Value::position(1))))?;
+    /// assert_eq!(dev.read(&identity)?, [1, 0, 0, 1]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    pub fn position(axis: usize) -> Self {
+        Value::new(recording::position(axis))
+    }
+}
+
+/// # Complex numbers
+///
+/// ```
+/// use tilex::{Complex, Cpu, Device, Value};
+///
+/// let dev = Cpu::new();
+/// let (re, im) = (dev.tensor(&[3.0_f32], (1,))?, dev.tensor(&[4.0_f32], (1,))?);
+/// let total = dev.map_reduce((&re, &im), |(re, im)| (Value::complex(re, im).conj() * 2.0).sum())?;
+/// assert_eq!(total, Complex::new(6.0, -8.0));
+/// # Ok::<(), tilex::Error>(())
+/// ```
+impl<P: Float> Value<Complex<P>> {
+    /// The number with these two parts.
+    pub fn complex(re: impl IntoValue<P>, im: impl IntoValue<P>) -> Self {
+        Value::new(binary(re.mark(), im.mark(), |draft, re, im| {
+            draft.binary(Function::Complex, re, im)
+        }))
+    }
+
+    /// The real part.
+    pub fn re(self) -> Value<P> {
+        Value::new(unary(self.mark, |draft, z| draft.parts(z)[0]))
+    }
+
+    /// The imaginary part.
+    pub fn im(self) -> Value<P> {
+        Value::new(unary(self.mark, |draft, z| draft.parts(z)[1]))
+    }
+
+    /// The conjugate: the sign bit of the imaginary part is flipped.
+    pub fn conj(self) -> Self {
+        Value::new(unary(self.mark, |draft, z| draft.unary(Function::Conjugate, z)))
+    }
+
+    /// `re * re + im * im`.
+    pub fn norm_sqr(self) -> Value<P> {
+        Value::new(unary(self.mark, Draft::norm_sqr))
+    }
+}
+
+/// # Conditions
+impl Value<bool> {
+    /// `if_true` where this holds, and `if_false` elsewhere. A NaN on the other side does no harm.
+    ///
+    /// ```
+    /// use tilex::Value;
+    ///
+    /// fn without_nan(x: Value<f32>) -> Value<f32> {
+    ///     x.is_nan().select(0.0, x)
+    /// }
+    /// ```
+    pub fn select<T>(self, if_true: impl IntoValue<T>, if_false: impl IntoValue<T>) -> Value<T> {
+        Value::new(ternary([self.mark, if_true.mark(), if_false.mark()], Draft::choose))
+    }
+}
