@@ -1,9 +1,12 @@
 //! Host memory: the user's vectors, slices and arrays, and the back end's own scratch.
 
 use std::alloc::{Layout, alloc_zeroed};
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 
 use super::Cpu;
+use super::kernel::uncached::LINE;
+use super::tuning::KEPT_SCRATCH_BYTES;
 use crate::element::Element;
 use crate::memory::{Buffer, BufferMut, Region, Sealed};
 use crate::{Error, Result};
@@ -81,15 +84,35 @@ pub fn zeroed<T: Element>(len: usize) -> Result<Vec<T>> {
     Ok(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
 }
 
-/// Uninitialised bytes that start on a cache line.
 #[repr(align(64))]
-pub struct Scratch<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+struct Line(#[expect(dead_code, reason = "it is reached by address")] MaybeUninit<[u8; LINE]>);
 
-impl<const BYTES: usize> Scratch<BYTES> {
-    pub const NEW: Self = Scratch(MaybeUninit::uninit());
+thread_local! {
+    static SPARE: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+}
+
+/// Uninitialised bytes that start on a cache line. A thread reuses them from call to call.
+pub struct Scratch(Vec<Line>);
+
+impl Scratch {
+    pub fn new(bytes: usize) -> Self {
+        let mut lines = SPARE.try_with(Cell::take).unwrap_or_default();
+        if lines.capacity() * LINE < bytes {
+            lines = Vec::with_capacity(bytes.div_ceil(LINE));
+        }
+        Scratch(lines)
+    }
 
     #[inline]
     pub fn start(&mut self) -> *mut u8 {
         self.0.as_mut_ptr().cast()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.0.capacity() * LINE <= KEPT_SCRATCH_BYTES {
+            let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
+        }
     }
 }

@@ -90,4 +90,18 @@ impl Isa {
             Level::Avx512 => avx512::<K>,
         }
     }
+
+    /// For a kernel that is used too seldom to be worth the build time of a third copy.
+    pub fn compile_narrow<K: Kernel>(self) -> Compiled<K::Arguments> {
+        match self.0 {
+            Level::Baseline => K::run,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 | Level::Avx512 => avx2::<K>,
+        }
+    }
+
+    /// For a kernel that is rare, or gains little from wider vectors.
+    pub fn compile_once<K: Kernel>(self) -> Compiled<K::Arguments> {
+        K::run
+    }
 }

@@ -1,28 +1,38 @@
 //! The CPU back end.
 //!
-//! A job is cut into blocks that fit a cache. `access` moves a block between a view and dense scratch,
-//! and the loops in `kernel` see dense data only. They are picked by element type for each call, so
-//! their number grows with the sum of types and operators, not with the product.
+//! A job is cut into blocks that fit a cache (`shape`). Its formula is compiled, for that block, into
+//! the steps of a register machine (`stage`), which `machine` runs and `schedule` shares between threads.
+//! The loops in `kernel` see dense data only. They are picked by element type for each call, so their
+//! number grows with the sum of types and functions, not with the product.
 
-// mod access;
 mod buffer;
+mod folding;
 mod isa;
-// mod kernel;
-// mod program;
-// mod reduce;
-// mod space;
-// mod transform;
-// mod tuning;
+mod kernel;
+mod machine;
+mod pattern;
+mod respell;
+mod schedule;
+mod shape;
+mod space;
+mod stage;
+mod threads;
+mod tuning;
 
 use std::fmt;
+
+use arrayvec::ArrayVec;
 
 pub(crate) use self::buffer::Address;
 use self::isa::Isa;
 use crate::Result;
 use crate::device::Device;
 use crate::element::Element;
-use crate::memory::Backend;
+use crate::formula::{MAX_OPERANDS, MAX_RETURNED};
+use crate::memory::{Backend, Returned};
 use crate::plan::Job;
+
+const MAX_PORTS: usize = MAX_OPERANDS + MAX_RETURNED;
 
 pub(crate) mod public {
     pub use super::Cpu;
@@ -109,11 +119,19 @@ impl Backend for Cpu {
         Some(handle.0.addr())
     }
 
-    unsafe fn run(&self, _: &Job<'_>, _: &[Address]) -> Result<()> {
-        unimplemented!()
+    unsafe fn run(&self, job: &Job<'_>, handles: &[Address]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { schedule::run(self.isa, job, handles) };
+        Ok(())
     }
 
-    unsafe fn run_to_host(&self, _: &Job<'_>, _: &[Address]) -> Result<crate::memory::Returned> {
-        unimplemented!()
+    unsafe fn run_to_host(&self, job: &Job<'_>, handles: &[Address]) -> Result<Returned> {
+        let mut values = [0_u128; MAX_RETURNED];
+        let mut all = ArrayVec::<_, MAX_PORTS>::new();
+        all.extend(handles.iter().copied());
+        all.extend(values.iter_mut().map(|value| Address(std::ptr::from_mut(value).cast())));
+        // SAFETY: the caller's promise, and each other port has room of its own for any element.
+        unsafe { schedule::run(self.isa, job, &all) };
+        Ok(values.map(u128::to_ne_bytes))
     }
 }

@@ -1,78 +1,76 @@
 //! A job's iteration space: cutting it into equal blocks, and walking over them.
 
-use std::ops::Range;
-
 use arrayvec::ArrayVec;
 
-use crate::plan::nest::{CHANNELS, MAX_LOOPS, Nest};
-
-/// Each channel's value at one iteration.
-pub type Place = [i64; CHANNELS];
+use crate::plan::channel::Place;
+use crate::plan::nest::{self, MAX_LOOPS, Nest};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Loop {
+pub struct Loop<'a> {
+    /// The loop of the nest, of which this may be a part.
+    pub of: &'a nest::Loop,
     pub extent: usize,
-    pub strides: Place,
-    pub reduced: bool,
     /// The iterations that one block takes.
     pub chunk: usize,
 }
 
 /// Large enough that moving one shows in a small call, so they are filled in place and lent.
-pub type Loops = ArrayVec<Loop, MAX_LOOPS>;
+pub type Loops<'a> = ArrayVec<Loop<'a>, MAX_LOOPS>;
 
 /// Positions in a [`Space`]'s loops.
 pub type Order = ArrayVec<usize, MAX_LOOPS>;
 
+/// The slowest loop that has stepped since the block before. What no loop up to it moves is as it was.
+pub type Carry = u8;
+
+/// There is no block before.
+pub const FIRST: Carry = Carry::MAX;
+
 /// Loops, fastest in the source first.
-#[derive(Clone, Debug, Default)]
-pub struct Space {
-    pub loops: Loops,
+#[derive(Clone, Debug)]
+pub struct Space<'a> {
+    pub loops: Loops<'a>,
     pub start: Place,
 }
 
-/// Offsets wrap, as in the planner: one past the end of a loop may not fit, and is never used.
-fn advance(place: &mut Place, strides: &Place, steps: i64) {
-    for (value, stride) in place.iter_mut().zip(strides) {
-        *value = value.wrapping_add(stride.wrapping_mul(steps));
+impl Loop<'_> {
+    pub fn blocks(&self) -> usize {
+        self.extent.div_ceil(self.chunk)
+    }
+
+    /// Offsets wrap, as in the planner: one past the end of a loop may not fit, and is never used.
+    #[inline]
+    fn advance(&self, place: &mut Place, iterations: i64) {
+        for channel in self.of.strides.moving() {
+            place[channel] =
+                place[channel].wrapping_add(self.of.stride(channel).wrapping_mul(iterations));
+        }
     }
 }
 
-/// The number of iterations.
-pub fn volume(loops: &[Loop]) -> usize {
-    loops.iter().map(|each| each.extent).product()
-}
-
-impl Space {
-    /// Fills an empty space.
-    pub fn load(&mut self, nest: &Nest) {
-        self.start = nest.start;
-        self.loops.extend(nest.loops.iter().map(|each| Loop {
-            extent: each.extent.get as usize,
-            strides: each.strides.map(|stride| stride.get),
-            reduced: each.reduced,
-            chunk: 1,
-        }));
+impl<'a> Space<'a> {
+    /// All the loops of a nest but an empty one.
+    #[inline]
+    pub fn new(nest: &'a Nest<'_>) -> Self {
+        let mut space = Space { loops: Loops::new(), start: nest.start };
+        let loops =
+            nest.loops.iter().map(|of| Loop { of, extent: of.extent.get as usize, chunk: 1 });
+        space.loops.extend(loops.filter(|each| each.extent != 0));
+        space
     }
 
     /// Shortens a kept loop to a whole number of chunks, and returns the part cut off, not yet blocked.
-    pub fn peel(&mut self) -> Option<Space> {
-        let ragged = |each: &Loop| !each.reduced && !each.extent.is_multiple_of(each.chunk);
+    pub fn peel(&mut self) -> Option<Box<Self>> {
+        let ragged = |each: &Loop<'_>| !each.of.reduced && !each.extent.is_multiple_of(each.chunk);
         let index = self.loops.iter().position(ragged)?;
-        let mut rest = self.clone();
+        let mut rest = Box::new(self.clone());
         let cut = &mut self.loops[index];
         rest.loops[index].extent = cut.extent % cut.chunk;
         cut.extent -= cut.extent % cut.chunk;
-        advance(&mut rest.start, &cut.strides, cut.extent as i64);
+        cut.advance(&mut rest.start, cut.extent as i64);
         rest.loops.retain(|each| each.extent != 1);
         rest.loops.iter_mut().for_each(|each| each.chunk = 1);
         Some(rest)
-    }
-
-    /// The loops inside a block, in the order given.
-    pub fn within_block(&self, order: &[usize]) -> impl Iterator<Item = Loop> + Clone {
-        let loops = order.iter().map(|&index| self.loops[index]);
-        loops.filter(|each| each.chunk > 1).map(|each| Loop { extent: each.chunk, ..each })
     }
 
     /// The iterations that a block has of these loops.
@@ -80,57 +78,54 @@ impl Space {
         loops.iter().map(|&index| self.loops[index].chunk).product()
     }
 
-    /// The loops from block to block.
-    pub fn between_blocks(&self) -> impl Iterator<Item = Loop> {
-        self.loops.iter().filter(|each| each.chunk < each.extent).map(|each| Loop {
-            extent: each.extent.div_ceil(each.chunk),
-            strides: each.strides.map(|stride| stride.wrapping_mul(each.chunk as i64)),
-            ..*each
-        })
+    /// The reduced or the kept loops that go from block to block.
+    pub fn between_blocks(&self, reduced: bool) -> impl Iterator<Item = Loop<'a>> {
+        self.loops
+            .iter()
+            .copied()
+            .filter(move |each| each.chunk < each.extent && each.of.reduced == reduced)
     }
 }
 
-/// An odometer over loops, the first of them fastest.
+/// An odometer over blocks. The first loop is the fastest.
 pub struct Walk<'a> {
-    loops: &'a [Loop],
-    pub counters: ArrayVec<usize, MAX_LOOPS>,
+    loops: &'a [Loop<'a>],
+    /// The iteration of each loop at which the block starts.
+    counters: ArrayVec<usize, MAX_LOOPS>,
     pub place: Place,
+    pub carry: Carry,
 }
 
 impl<'a> Walk<'a> {
-    /// Starts at iteration number `first`.
-    pub fn new(loops: &'a [Loop], start: &Place, mut first: usize) -> Self {
-        let mut walk = Walk { loops, counters: ArrayVec::new(), place: *start };
+    /// Starts at block number `first`.
+    #[inline]
+    pub fn new(loops: &'a [Loop<'a>], start: &Place, mut first: usize) -> Self {
+        let mut walk = Walk { loops, counters: ArrayVec::new(), place: *start, carry: FIRST };
         for each in loops {
-            let counter = first % each.extent;
-            first /= each.extent;
+            let counter = first % each.blocks() * each.chunk;
+            first /= each.blocks();
             walk.counters.push(counter);
-            advance(&mut walk.place, &each.strides, counter as i64);
+            each.advance(&mut walk.place, counter as i64);
         }
         walk
     }
 
+    /// Whether the block has less than a whole chunk of a loop.
+    #[inline]
+    pub fn is_short(&self, index: usize) -> bool {
+        self.counters[index] + self.loops[index].chunk > self.loops[index].extent
+    }
+
     #[inline]
     pub fn step(&mut self) {
-        for (each, counter) in self.loops.iter().zip(&mut self.counters) {
-            if *counter + 1 < each.extent {
-                *counter += 1;
-                return advance(&mut self.place, &each.strides, 1);
+        for (index, (each, counter)) in self.loops.iter().zip(&mut self.counters).enumerate() {
+            self.carry = index as Carry;
+            if *counter + each.chunk < each.extent {
+                *counter += each.chunk;
+                return each.advance(&mut self.place, each.chunk as i64);
             }
-            advance(&mut self.place, &each.strides, -(*counter as i64));
+            each.advance(&mut self.place, -(*counter as i64));
             *counter = 0;
         }
     }
-}
-
-/// Hands out `range` to rayon's threads, in pieces of at most `grain`.
-pub fn share(range: Range<usize>, grain: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
-    if range.len() <= grain.max(1) {
-        return work(range);
-    }
-    let middle = range.start + range.len() / 2;
-    rayon::join(
-        || share(range.start..middle, grain, work),
-        || share(middle..range.end, grain, work),
-    );
 }

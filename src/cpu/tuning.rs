@@ -2,22 +2,24 @@
 //!
 //! None depends on the machine, because those of reductions fix the order of floating-point sums.
 
-/// A block of a reduction, with its scratch, stays in a first-level cache.
-pub const REDUCTION_BLOCK_BYTES: usize = 16 << 10;
+/// A register of this size leaves room in a first-level cache for those that are used beside it.
+pub const REGISTER_BYTES: usize = 8 << 10;
 
-/// The running results of one block. The lower levels of the summation tree each keep this much on the stack.
+/// What a fold takes at a time, where it reads straight from memory.
+pub const FOLD_BYTES: usize = 16 << 10;
+
+/// The longest row that stays in registers from one pass of a formula to the next.
+pub const WHOLE_ROW: usize = 8 << 10;
+
+/// The running results of one fold, for one block.
 pub const TOTALS_BYTES: usize = 8 << 10;
 
-/// A block of a transform stays in a second-level cache, and when transposed still has rows of
-/// several cache lines on both sides.
-pub const TRANSFORM_BLOCK_BYTES: usize = 64 << 10;
+/// A block whose ports run in different directions stays in a second-level cache, and still has rows
+/// of several cache lines on both sides.
+pub const CROSSED_BLOCK_BYTES: usize = 64 << 10;
 
-/// The elements that go through all stages of a chain before the next ones start.
-pub const STAGE_LEN: usize = 256;
-
-/// The same limit in bytes, for a transform that streams through memory: its loads and stores overlap
-/// only if they alternate this often.
-pub const UNCACHED_STAGE_BYTES: usize = 512;
+/// The most scratch that a thread keeps for its next call.
+pub const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
 /// Streams through memory that are closer than this share a page, and confuse the prefetcher.
 pub const STREAM_BYTES: usize = 3 << 10;
@@ -25,8 +27,11 @@ pub const STREAM_BYTES: usize = 3 << 10;
 /// About what one core reads during one trip to memory.
 pub const PREFETCH_BYTES: usize = 2 << 10;
 
-/// From this many adjacent elements up, a stage reads or writes memory directly, not a packed copy.
+/// From this many adjacent elements up, a kernel is called for each line, and needs no packed copy.
 pub const LONG_RUN: usize = 32;
+
+/// With shorter runs than this, a transposed block is slower than picking elements one by one.
+pub const TRANSPOSED_RUN: usize = 8;
 
 /// The most roundings in a row on one float, before partial results are joined pairwise.
 pub const SEQUENTIAL_ROUNDINGS: usize = 32;
@@ -37,7 +42,7 @@ pub const PARALLEL_BYTES: usize = 2 << 20;
 /// The work that one thread takes at a time.
 pub const TASK_BYTES: usize = 256 << 10;
 
-/// A transform that writes this much would only flush the caches, so its stores bypass them.
+/// An output of this size would only flush the caches, so its stores bypass them.
 pub const UNCACHED_BYTES: usize = 32 << 20;
 
 /// A shorter run has too few whole cache lines to gain from that.

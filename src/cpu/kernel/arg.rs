@@ -2,16 +2,15 @@
 
 use std::marker::PhantomData;
 
-use super::fold::{Block, Folder, Monoid};
-use super::order::Key;
-use super::{Batch, stage};
-use crate::cpu::isa::{Compiled, Isa, Kernel};
-use crate::cpu::tuning::REDUCTION_BLOCK_BYTES;
+use super::fold::{Block, Finish, Folder, Monoid};
+use super::order::{Key, Keying};
+use crate::cpu::isa::{Isa, Kernel};
+use crate::cpu::tuning::FOLD_BYTES;
 
 /// The columns that are tracked together.
 const STRETCH: usize = 64;
 
-const _: () = assert!(REDUCTION_BLOCK_BYTES <= 1 << u16::BITS, "a row's number must fit in u16");
+const _: () = assert!(FOLD_BYTES <= 1 << u16::BITS, "a row's number must fit in u16");
 
 /// The best item so far. Ties go to the lower position, so blocks can come in any order.
 #[derive(Clone, Copy)]
@@ -104,13 +103,23 @@ impl<K: Key> Kernel for Columns<K> {
     }
 }
 
-/// The folder for elements of `size` bytes, and the stage from its totals to positions.
-pub fn kernels(isa: Isa, size: usize) -> (Folder, Compiled<Batch>) {
-    let folder = match size {
-        1 => Folder::new::<Candidate, Rows<i8>, Columns<i8>>(isa),
-        2 => Folder::new::<Candidate, Rows<i16>, Columns<i16>>(isa),
-        4 => Folder::new::<Candidate, Rows<i32>, Columns<i32>>(isa),
-        _ => Folder::new::<Candidate, Rows<i64>, Columns<i64>>(isa),
+impl Finish for Candidate {
+    type Total = Self;
+    type Result = i64;
+
+    #[inline(always)]
+    fn finish(best: Self, _: Keying) -> i64 {
+        best.position
+    }
+}
+
+/// The folder for elements of `size` bytes.
+pub fn folder(isa: Isa, size: usize) -> Folder {
+    let (rows, columns) = match size {
+        1 => (isa.compile::<Rows<i8>>(), isa.compile_narrow::<Columns<i8>>()),
+        2 => (isa.compile::<Rows<i16>>(), isa.compile_narrow::<Columns<i16>>()),
+        4 => (isa.compile::<Rows<i32>>(), isa.compile_narrow::<Columns<i32>>()),
+        _ => (isa.compile_narrow::<Rows<i64>>(), isa.compile_narrow::<Columns<i64>>()),
     };
-    (folder, stage!(isa, |best: Candidate| best.position))
+    Folder::new::<Candidate>(isa, rows, columns).finished::<Candidate>()
 }

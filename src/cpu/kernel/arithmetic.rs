@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use half::bf16;
 
-use super::fold::{Fold, Monoid};
+use super::fold::{Finish, Fold, Monoid};
 use super::order::Keying;
 use crate::element::short_float::bf16_to_f32;
 use crate::element::{C32, C64};
@@ -43,6 +43,16 @@ monoids! {
     Multiplied<f64>: 1.0, false, std::ops::Mul::mul;
     Multiplied<C32>: C32::new(1.0, 0.0), false, std::ops::Mul::mul;
     Multiplied<C64>: C64::new(1.0, 0.0), false, std::ops::Mul::mul;
+}
+
+impl Finish for Added<i128> {
+    type Total = i128;
+    type Result = f64;
+
+    #[inline(always)]
+    fn finish(sum: i128, _: Keying) -> f64 {
+        sum as f64
+    }
 }
 
 pub struct Sum<Item, Lane, Total>(PhantomData<(Item, Lane, Total)>);

@@ -1,109 +1,123 @@
 //! Conversions between element types.
 
-use std::marker::PhantomData;
-
 use half::{bf16, f16};
 
-use super::{Batch, stage};
-use crate::cpu::isa::{Compiled, Isa, Kernel};
+use super::{Batch, elementwise};
+use crate::cpu::isa::{Compiled, Isa};
 use crate::element::convert::convert;
-use crate::element::kind::Kind;
-use crate::element::{C32, C64, Element};
+use crate::element::kind::{Class, Kind};
+use crate::element::public::{e2m1, e4m3, e5m2, e8m0, i4};
+use crate::element::short_float::{f64_to_odd_f32, i64_to_odd_f32, u64_to_odd_f32};
+use crate::element::{C32, C64, Element, Storable};
 
-/// The next type on the way from `from` to `to`. A detour is taken only where it rounds no extra time.
-pub fn next_on_route(from: Kind, to: Kind) -> Kind {
-    let is_short_float = |kind| matches!(kind, Kind::F16 | Kind::Bf16);
-    if is_short_float(from) || is_short_float(to) && from.size() <= 2 {
-        Kind::F32
-    } else if from.is_complex() || from == to.part() {
-        to
-    } else {
-        to.part()
+/// The next kernel on the way from `from` to `to`, if the bits change, and the type that it gives.
+/// A detour is taken only where it rounds no extra time. A 4-bit value is its code, in a byte.
+pub fn leg(isa: Isa, from: Kind, to: Kind) -> (Option<Compiled<Batch>>, Kind) {
+    use Kind::*;
+
+    let by = |kernel, next| (Some(kernel), next);
+    let toward = |next| leg(isa, from, next);
+    match from {
+        Bool | U4 => (None, U8),
+        I4 => by(elementwise!(isa.compile_once, |code: u8| i8::from(i4::from_bits(code))), I8),
+        E2m1 | E4m3 | E5m2 | E8m0 | F16 | Bf16 => by(direct(isa, from, F32), F32),
+        C32 | C64 => by(direct(isa, from, to), to),
+        I8 | U8 | I16 | U16 | I32 | U32 | I64 | U64 | F32 | F64 => match to {
+            Bool => unreachable!("nothing converts to bool"),
+            I4 | U4 => match from {
+                I8 | U8 => by(elementwise!(isa.compile_once, |x: u8| x & 0xF), to),
+                F32 | F64 => by(saturating(isa, from, to), to),
+                _ => toward(U8),
+            },
+            I8 | U8 | I16 | U16 | I32 | U32 | I64 | U64 => match from.class() {
+                Class::Float => by(saturating(isa, from, to), to),
+                _ if from.size() == to.size() => (None, to),
+                _ => by(between_integers(isa, from, to.size()), to),
+            },
+            E2m1 | E4m3 | E5m2 | E8m0 | F16 | Bf16 => match from {
+                F32 => by(direct(isa, F32, to), to),
+                F64 => by(elementwise!(isa.compile_narrow, |x: f64| f64_to_odd_f32(x)), F32),
+                I64 => by(elementwise!(isa.compile_once, |x: i64| i64_to_odd_f32(x)), F32),
+                U64 => by(elementwise!(isa.compile_once, |x: u64| u64_to_odd_f32(x)), F32),
+                I32 | U32 => toward(F64),
+                _ => toward(F32),
+            },
+            C32 | C64 if from != to.part() => toward(to.part()),
+            F32 | F64 | C32 | C64 => by(direct(isa, from, to), to),
+        },
     }
 }
 
-struct Convert<T, U>(PhantomData<(T, U)>);
-
-impl<T: Element, U: Element> Kernel for Convert<T, U> {
-    type Arguments = Batch;
-
-    #[inline(always)]
-    unsafe fn run(batch: &Batch) {
-        // SAFETY: the caller's promise.
-        unsafe { batch.map(convert::<T, U>) }
-    }
-}
-
-/// The kernel of one leg of a route, or none if it leaves the bits as they are.
-pub fn kernel(isa: Isa, from: Kind, to: Kind) -> Option<Compiled<Batch>> {
+fn direct(isa: Isa, from: Kind, to: Kind) -> Compiled<Batch> {
     macro_rules! table {
-        ($($from:ty => $($to:ty),*;)*) => {
+        ($($compile:ident: $($from:ty => $to:ty),*;)*) => {
             match (from, to) {
-                $($((<$from>::KIND, <$to>::KIND) => isa.compile::<Convert<$from, $to>>(),)*)*
+                $($((<$from>::STORED, <$to>::STORED) => {
+                    elementwise!(isa.$compile, |x: $from| convert::<$from, $to>(x))
+                })*)*
                 _ => unreachable!("no route has a leg from {from:?} to {to:?}"),
             }
         };
     }
-    if from.is_integer() && to.is_integer() {
-        return (from.size() != to.size()).then(|| between_integers(isa, from, to.size()));
-    }
     #[cfg(target_arch = "x86_64")]
     match (from, to) {
-        (Kind::F16, Kind::F32) if isa.has_f16c() => return Some(f16c::widen),
-        (Kind::F32, Kind::F16) if isa.has_f16c() => return Some(f16c::narrow),
+        (Kind::F16, Kind::F32) if isa.has_f16c() => return f16c::widen,
+        (Kind::F32, Kind::F16) if isa.has_f16c() => return f16c::narrow,
         _ => {}
     }
-    if to.is_integer() {
-        return Some(saturating(isa, from, to));
+    table! {
+        compile: i8 => f32, u8 => f32, bf16 => f32, f32 => bf16, f32 => e4m3;
+        compile_narrow: i16 => f32, u16 => f32, i32 => f32, u32 => f32, f64 => f32, f32 => f64;
+        compile_narrow: e2m1 => f32, e4m3 => f32, e5m2 => f32, e8m0 => f32;
+        compile_narrow: f32 => e2m1, f32 => e5m2, f32 => e8m0;
+        compile_narrow: i8 => f64, u8 => f64, i16 => f64, u16 => f64, i32 => f64, u32 => f64;
+        compile_once: i64 => f32, u64 => f32, i64 => f64, u64 => f64, f16 => f32, f32 => f16;
+        compile_once: f32 => C32, f64 => C64, C32 => C64, C64 => C32;
     }
-    Some(table! {
-        i8 => f32, f64;
-        u8 => f32, f64;
-        i16 => f32, f64;
-        u16 => f32, f64;
-        i32 => f16, bf16, f32, f64;
-        u32 => f16, bf16, f32, f64;
-        i64 => f16, bf16, f32, f64;
-        u64 => f16, bf16, f32, f64;
-        f16 => f32;
-        bf16 => f32;
-        f32 => f16, bf16, f64, C32;
-        f64 => f16, bf16, f32, C64;
-        C32 => C64;
-        C64 => C32;
-    })
 }
 
 /// Rust's `as` from a float to an integer, in a form that vectorises, which `as` itself does not on x86.
 fn saturating(isa: Isa, from: Kind, to: Kind) -> Compiled<Batch> {
     macro_rules! saturate {
-        ($float:ty, $integer:ty, $via:ty) => {
-            stage!(isa, |x: $float| {
-                const LOW: $float = <$integer>::MIN as $float;
-                const HIGH: $float = ((<$integer>::MAX as i128 + 1) as $float).next_down();
+        ($compile:ident, $float:ty, $integer:ty, $via:ty, $min:expr, $max:expr, $mask:expr) => {
+            elementwise!(isa.$compile, |x: $float| {
+                const LOW: $float = $min as $float;
+                const HIGH: $float = (($max as i128 + 1) as $float).next_down();
 
                 let number = if x.is_nan() { 0.0 } else { x };
                 let raised = if number > LOW { number } else { LOW };
                 let limited = if raised < HIGH { raised } else { HIGH };
                 // SAFETY: it is finite, and its whole part is within the integer type.
                 let whole = unsafe { limited.to_int_unchecked::<$via>() } as $integer;
-                let falls_short = const { (HIGH as $integer) < <$integer>::MAX };
-                if falls_short && x > HIGH { <$integer>::MAX } else { whole }
+                let falls_short = const { (HIGH as $integer) < $max };
+                (if falls_short && x > HIGH { $max } else { whole }) & $mask
             })
         };
     }
     macro_rules! table {
-        ($($integer:ty: $via:ty),*) => {
+        ($($kind:ident: $single:ident, $double:ident, $integer:ty, $via:ty, $($limit:expr),*;)*) => {
             match (from, to) {
                 $(
-                    (Kind::F32, <$integer>::KIND) => saturate!(f32, $integer, $via),
-                    (Kind::F64, <$integer>::KIND) => saturate!(f64, $integer, $via),
+                    (Kind::F32, Kind::$kind) => saturate!($single, f32, $integer, $via, $($limit),*),
+                    (Kind::F64, Kind::$kind) => saturate!($double, f64, $integer, $via, $($limit),*),
                 )*
                 _ => unreachable!("no route has a leg from {from:?} to {to:?}"),
             }
         };
     }
-    table!(i8: i32, u8: i32, i16: i32, u16: i32, i32: i32, u32: u32, i64: i64, u64: u64)
+    table! {
+    //  to   from f32        from f64        type via  least     greatest  bits
+        I4:  compile_narrow, compile_once,   i8,  i32, -8,       7,        0xF;
+        U4:  compile_narrow, compile_once,   u8,  i32, 0,        15,       0xF;
+        I8:  compile,        compile_once,   i8,  i32, i8::MIN,  i8::MAX,  !0;
+        U8:  compile,        compile_once,   u8,  i32, 0,        u8::MAX,  !0;
+        I16: compile_narrow, compile_once,   i16, i32, i16::MIN, i16::MAX, !0;
+        U16: compile_narrow, compile_once,   u16, i32, 0,        u16::MAX, !0;
+        I32: compile_narrow, compile_narrow, i32, i32, i32::MIN, i32::MAX, !0;
+        U32: compile_narrow, compile_once,   u32, u32, 0,        u32::MAX, !0;
+        I64: compile_once,   compile_once,   i64, i64, i64::MIN, i64::MAX, !0;
+        U64: compile_once,   compile_once,   u64, u64, 0,        u64::MAX, !0;
+    }
 }
 
 /// The sign matters only to a source that is widened.
@@ -112,7 +126,7 @@ fn between_integers(isa: Isa, from: Kind, size: usize) -> Compiled<Batch> {
         ($($($kind:ident)|*: $from:ty => $($to:ty),*;)*) => {$(
             if matches!(from, $(Kind::$kind)|*) {
                 $(if size == size_of::<$to>() {
-                    return isa.compile::<Convert<$from, $to>>();
+                    return elementwise!(isa.compile_narrow, |x: $from| x as $to);
                 })*
             }
         )*};
@@ -131,10 +145,6 @@ fn between_integers(isa: Isa, from: Kind, size: usize) -> Compiled<Batch> {
     unreachable!("{from:?} is no integer, or already has {size} bytes")
 }
 
-pub fn wide_sum_to_f64(isa: Isa) -> Compiled<Batch> {
-    stage!(isa, |sum: i128| sum as f64)
-}
-
 /// The compiler cannot find these instructions by itself, since Rust has no stable `f16`.
 #[cfg(target_arch = "x86_64")]
 mod f16c {
@@ -150,11 +160,11 @@ mod f16c {
     /// As [`Batch`] states; `V` and `W` are vectors of [`LANES`] of `T` and of `U`.
     #[inline(always)]
     unsafe fn by_vectors<T: Element, U: Element, V, W>(batch: &Batch, rule: impl Fn(V) -> W) {
-        let (from, to) = (batch.from.cast::<T>(), batch.to.cast::<U>());
+        let (from, to) = (batch.from[0].cast::<T>(), batch.to.cast::<U>());
         // SAFETY: no vector ends past `len`. The last may overlap the one before, which is harmless.
         unsafe {
             let Some(last) = batch.len.checked_sub(LANES) else {
-                return batch.map(convert::<T, U>);
+                return (0..batch.len).for_each(|at| *to.add(at) = convert(*from.add(at)));
             };
             let vector = |at: usize| {
                 to.add(at)

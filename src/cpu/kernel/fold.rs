@@ -47,14 +47,15 @@ impl Block {
     }
 }
 
-/// The arguments of a merge: two vectors of `len` totals that do not overlap.
+/// The arguments of a merge or a finish: two vectors of `len` values that do not overlap.
 pub struct Totals {
-    pub totals: *mut u8,
-    pub others: *const u8,
+    pub to: *mut u8,
+    pub from: *const u8,
     pub len: usize,
+    pub keying: Keying,
 }
 
-/// The kernels of one reducer on one type.
+/// The kernels of one fold on one type.
 pub struct Folder {
     pub total_size: usize,
     /// Whether the order of folding leaves the result alone.
@@ -65,25 +66,56 @@ pub struct Folder {
     pub rows: Compiled<Block>,
     /// Folds each column into a total.
     pub columns: Compiled<Block>,
-    /// Folds each of `others` into one of `totals`.
+    /// Folds each total of one vector into one of another.
     pub merge: Compiled<Totals>,
+    /// Makes results of totals, unless they are results already.
+    pub finish: Option<Compiled<Totals>>,
 }
 
 impl Folder {
     pub fn of<F: Fold>(isa: Isa) -> Self {
-        Folder::new::<F::Total, Rows<F>, Columns<F>>(isa)
+        Folder::new::<F::Total>(isa, isa.compile::<Rows<F>>(), isa.compile::<Columns<F>>())
     }
 
-    pub fn new<M: Monoid, R: Kernel<Arguments = Block>, C: Kernel<Arguments = Block>>(
-        isa: Isa,
-    ) -> Self {
+    /// As [`Isa::compile_narrow`].
+    pub fn narrow<F: Fold>(isa: Isa) -> Self {
+        let (rows, columns) = (isa.compile_narrow::<Rows<F>>(), isa.compile_narrow::<Columns<F>>());
+        Folder::new::<F::Total>(isa, rows, columns)
+    }
+
+    pub fn new<M: Monoid>(isa: Isa, rows: Compiled<Block>, columns: Compiled<Block>) -> Self {
         Folder {
             total_size: size_of::<M>(),
             is_exact: M::IS_EXACT,
             reset: reset::<M>,
-            rows: isa.compile::<R>(),
-            columns: isa.compile::<C>(),
-            merge: isa.compile::<Merge<M>>(),
+            rows,
+            columns,
+            merge: isa.compile_narrow::<Merge<M>>(),
+            finish: None,
+        }
+    }
+
+    pub fn finished<F: Finish>(self) -> Self {
+        Folder { finish: Some(finish::<F>), ..self }
+    }
+}
+
+/// The way from a total to a result.
+pub trait Finish {
+    type Total: Copy;
+    type Result;
+
+    fn finish(total: Self::Total, keying: Keying) -> Self::Result;
+}
+
+/// # Safety
+/// As [`Totals`] states, from totals to results.
+unsafe fn finish<F: Finish>(&Totals { to, from, len, keying }: &Totals) {
+    for index in 0..len {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let total = *from.cast::<F::Total>().add(index);
+            to.cast::<F::Result>().add(index).write(F::finish(total, keying));
         }
     }
 }
@@ -122,12 +154,12 @@ impl<M: Monoid> Kernel for Merge<M> {
     type Arguments = Totals;
 
     #[inline(always)]
-    unsafe fn run(&Totals { totals, others, len }: &Totals) {
+    unsafe fn run(&Totals { to, from, len, .. }: &Totals) {
         // SAFETY: the caller's promise.
         let (totals, others) = unsafe {
             (
-                slice::from_raw_parts_mut(totals.cast::<M>(), len),
-                slice::from_raw_parts(others.cast::<M>(), len),
+                slice::from_raw_parts_mut(to.cast::<M>(), len),
+                slice::from_raw_parts(from.cast::<M>(), len),
             )
         };
         for (total, &other) in totals.iter_mut().zip(others) {

@@ -3,17 +3,15 @@
 pub mod arg;
 pub mod arithmetic;
 pub mod convert;
+pub mod copy;
+pub mod deviation;
 pub mod elementary;
 pub mod fold;
-pub mod map;
+pub mod function;
 pub mod order;
 pub mod transpose;
 pub mod uncached;
 
-use std::mem::MaybeUninit;
-use std::slice;
-
-use self::order::Keying;
 use super::tuning::{PREFETCH_BYTES, STREAM_BYTES};
 
 /// An order in which to visit `count` adjacent pieces of `bytes` each. Where there are enough, it
@@ -37,60 +35,100 @@ fn prefetch_after<T>(at: *const T) {
     }
 }
 
-/// The run-time constants of an elementwise stage.
-#[derive(Clone, Copy, Default)]
-pub struct Constants {
-    pub parameters: [f64; 2],
-    pub keying: Keying,
-}
-
-/// The arguments of an elementwise stage.
+/// The arguments of an elementwise kernel.
 ///
-/// To run one is safe if `from` holds `len` operands and `to` has room for `len` results, both are
-/// aligned, and they do not overlap.
+/// To run one is safe if `to` has room for `len` results, each of `from` that the kernel takes holds
+/// `len` operands or one that is the [`Same`], all are aligned, and `to` overlaps none.
 pub struct Batch {
-    pub from: *const u8,
     pub to: *mut u8,
+    pub from: [*const u8; 3],
     pub len: usize,
-    pub constants: Constants,
 }
 
-impl Batch {
+/// An operand that has one value for the whole batch.
+pub struct Same<T>(T);
+
+/// The way in which a kernel reads one of its operands.
+trait Operand {
+    type Value;
+    type Reader;
+
     /// # Safety
-    /// As the type states, for operands `T` and results `U`.
+    /// As [`Batch`] states.
+    unsafe fn open(from: *const u8) -> Self::Reader;
+
+    /// # Safety
+    /// `index` is below the batch's `len`.
+    unsafe fn read(reader: &Self::Reader, index: usize) -> Self::Value;
+}
+
+impl<T: Copy> Operand for T {
+    type Value = T;
+    type Reader = *const T;
+
     #[inline(always)]
-    unsafe fn map<T: Copy, U>(&self, rule: impl Fn(T) -> U) {
+    unsafe fn open(from: *const u8) -> *const T {
+        from.cast()
+    }
+
+    #[inline(always)]
+    unsafe fn read(reader: &*const T, index: usize) -> T {
         // SAFETY: the caller's promise.
-        let (operands, results) = unsafe {
-            (
-                slice::from_raw_parts(self.from.cast::<T>(), self.len),
-                slice::from_raw_parts_mut(self.to.cast::<MaybeUninit<U>>(), self.len),
-            )
-        };
-        for (result, &operand) in results.iter_mut().zip(operands) {
-            result.write(rule(operand));
-        }
+        unsafe { *reader.add(index) }
     }
 }
 
-/// An elementwise stage from a closure-like rule, which may name its two run-time parameters.
-macro_rules! stage {
-    ($isa:expr, |$operand:ident: $type:ty $(, $first:pat_param, $second:pat_param)?| $rule:expr) => {{
-        struct Stage;
+impl<T: Copy> Operand for Same<T> {
+    type Value = T;
+    type Reader = Self;
 
-        impl $crate::cpu::isa::Kernel for Stage {
-            type Arguments = $crate::cpu::kernel::Batch;
+    #[inline(always)]
+    unsafe fn open(from: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        Same(unsafe { *from.cast() })
+    }
+
+    #[inline(always)]
+    unsafe fn read(reader: &Self, _: usize) -> T {
+        reader.0
+    }
+}
+
+/// An elementwise kernel from a closure-like rule, compiled by one of the methods of `Isa`.
+macro_rules! elementwise {
+    ($isa:ident.$compile:ident, |$($operand:ident: $type:ty),*| $rule:expr) => {{
+        use $crate::cpu::kernel::{Batch, Operand};
+
+        struct Rule;
+
+        impl $crate::cpu::isa::Kernel for Rule {
+            type Arguments = Batch;
 
             #[inline(always)]
-            unsafe fn run(batch: &Self::Arguments) {
-                $(let [$first, $second] = batch.constants.parameters;)?
-                let rule = |$operand: $type| $rule;
+            unsafe fn run(&Batch { to, from: [$($operand,)* ..], len }: &Batch) {
                 // SAFETY: the caller's promise.
-                unsafe { batch.map(rule) }
+                let ($($operand,)*) = unsafe { ($(<$type as Operand>::open($operand),)*) };
+                let mut index = 0;
+                while index < len {
+                    // SAFETY: the index is below `len`.
+                    let ($($operand,)*) = unsafe { ($(<$type as Operand>::read(&$operand, index),)*) };
+                    let result = $rule;
+                    // SAFETY: as above.
+                    unsafe { $crate::cpu::kernel::put(to, index, result) };
+                    index += 1;
+                }
             }
         }
 
-        $isa.compile::<Stage>()
+        $isa.$compile::<Rule>()
     }};
 }
-use stage;
+use elementwise;
+
+/// # Safety
+/// `to` is aligned for `T`, and has room for more than `index` of them.
+#[inline(always)]
+unsafe fn put<T: Copy>(to: *mut u8, index: usize, value: T) {
+    // SAFETY: the caller's promise.
+    unsafe { *to.cast::<T>().add(index) = value }
+}

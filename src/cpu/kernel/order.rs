@@ -1,12 +1,10 @@
 //! Max and min of every real type, as the maximum of signed integer keys of the same width.
 
-use std::marker::PhantomData;
 use std::ops::{BitAnd, BitXor};
 
-use super::Batch;
-use super::fold::{Fold, Folder, Monoid};
-use crate::cpu::isa::{Compiled, Isa, Kernel};
-use crate::element::kind::{Class, Kind};
+use super::fold::{Finish, Fold, Folder, Monoid};
+use crate::cpu::isa::Isa;
+use crate::element::kind::Kind;
 
 /// A signed integer that stands for the bits of any real type of its size.
 pub trait Key: Copy + Ord + BitAnd<Output = Self> + BitXor<Output = Self> + Into<i64> {
@@ -51,27 +49,28 @@ pub struct Keying {
     flip: i64,
     /// A float's bits other than the sign; 0 for an integer.
     magnitude: i64,
-    /// A float's fraction bits; 0 for an integer.
-    fraction: i64,
+    /// The number of codes that are NaN, for each sign.
+    nans: i64,
 }
 
 impl Keying {
-    pub fn new(kind: Kind, seeks_least: bool) -> Self {
-        let sign = -1 << (8 * kind.part().size() - 1);
-        let fraction_bits = match kind {
-            Kind::F16 => half::f16::MANTISSA_DIGITS - 1,
-            Kind::Bf16 => half::bf16::MANTISSA_DIGITS - 1,
-            Kind::F32 => f32::MANTISSA_DIGITS - 1,
-            Kind::F64 => f64::MANTISSA_DIGITS - 1,
-            _ => 0,
+    /// The keys of a type, if its bits have them.
+    pub fn new(kind: Kind, seeks_least: bool) -> Option<Self> {
+        use Kind::*;
+
+        let (sign, reverse) = (-1 << (8 * kind.part().size() - 1), -i64::from(seeks_least));
+        let (flip, magnitude, nans) = match kind {
+            I8 | I16 | I32 | I64 => (reverse, 0, 0),
+            Bool | U4 | U8 | U16 | U32 | U64 => (reverse ^ sign, 0, 0),
+            E5m2 | F16 | Bf16 | F32 | F64 => {
+                (reverse & sign, !sign, (1 << kind.fraction_bits()) - 1)
+            }
+            E4m3 => (reverse & sign, !sign, 1),
+            // Their top bit is no sign.
+            I4 | E2m1 | E8m0 => return None,
+            C32 | C64 => return None,
         };
-        let reverse = -i64::from(seeks_least);
-        let (flip, magnitude) = match kind.class() {
-            Class::Signed => (reverse, 0),
-            Class::Unsigned => (reverse ^ sign, 0),
-            Class::Float | Class::Complex => (reverse & sign, !sign),
-        };
-        Keying { flip, magnitude, fraction: (1 << fraction_bits) - 1 }
+        Some(Keying { flip, magnitude, nans })
     }
 
     /// Turns a float's sign and magnitude into ones' complement, or back.
@@ -84,12 +83,12 @@ impl Keying {
     /// round to the top beside the positive ones.
     #[inline(always)]
     pub fn encode<K: Key>(self, bits: K) -> K {
-        self.complement(bits ^ K::truncate(self.flip)).minus(K::truncate(self.fraction))
+        self.complement(bits ^ K::truncate(self.flip)).minus(K::truncate(self.nans))
     }
 
     #[inline(always)]
     pub fn decode<K: Key>(self, key: K) -> K {
-        self.complement(key.minus(K::truncate(-self.fraction))) ^ K::truncate(self.flip)
+        self.complement(key.minus(K::truncate(-self.nans))) ^ K::truncate(self.flip)
     }
 
     /// A key under which the two zeros are equal, and so are all NaNs. It is written in masks,
@@ -99,10 +98,10 @@ impl Keying {
         let is_float = K::truncate(-i64::from(self.magnitude != 0));
         let (mask, limit) = match self.magnitude {
             0 => (K::truncate(-1), K::MAX),
-            magnitude => (K::truncate(magnitude), K::truncate(magnitude - self.fraction + 1)),
+            magnitude => (K::truncate(magnitude), K::truncate(magnitude - self.nans + 1)),
         };
         let flipped = bits ^ K::truncate(self.flip);
-        // Every NaN becomes the first one past infinity, and loses its sign.
+        // Every NaN becomes the first one past the numbers, and loses its sign.
         let size = (flipped & mask).min(limit);
         let negative = (flipped & size.minus(limit)).sign_mask() & is_float;
         (size ^ negative).minus(negative)
@@ -138,23 +137,20 @@ impl<K: Key> Fold for Greatest<K> {
     }
 }
 
-struct Decode<K>(PhantomData<K>);
-
-impl<K: Key> Kernel for Decode<K> {
-    type Arguments = Batch;
+impl<K: Key> Finish for Greatest<K> {
+    type Total = K;
+    type Result = K;
 
     #[inline(always)]
-    unsafe fn run(batch: &Batch) {
-        let keying = batch.constants.keying;
-        // SAFETY: the caller's promise.
-        unsafe { batch.map(|key: K| keying.decode(key)) }
+    fn finish(key: K, keying: Keying) -> K {
+        keying.decode(key)
     }
 }
 
-/// The folder for elements of `size` bytes, and the stage from its totals back to elements.
-pub fn kernels(isa: Isa, size: usize) -> (Folder, Compiled<Batch>) {
-    fn of<K: Key>(isa: Isa) -> (Folder, Compiled<Batch>) {
-        (Folder::of::<Greatest<K>>(isa), isa.compile::<Decode<K>>())
+/// The folder for elements of `size` bytes.
+pub fn folder(isa: Isa, size: usize) -> Folder {
+    fn of<K: Key>(isa: Isa) -> Folder {
+        Folder::of::<Greatest<K>>(isa).finished::<Greatest<K>>()
     }
     match size {
         1 => of::<i8>(isa),

@@ -11,7 +11,7 @@ mod trigonometric;
 
 use std::mem::MaybeUninit;
 
-use self::float::Float;
+pub use self::float::Float;
 use self::trigonometric::Wave;
 
 macro_rules! methods {

@@ -1,0 +1,110 @@
+//! The kernels that make up each fold of a formula.
+
+use super::isa::Isa;
+use super::kernel::arithmetic::{Added, Product, Sum, SumOfBf16};
+use super::kernel::fold::Folder;
+use super::kernel::order::{self, Keying};
+use super::kernel::{arg, deviation};
+use crate::element::kind::{Class, Kind};
+use crate::element::{C32, C64};
+use crate::formula::{Fold, Formula, Function, Id, Node};
+
+pub struct Folding {
+    pub term: Id,
+    pub pass: u8,
+    /// The term that it reads, which may be a narrower form of the fold's operand.
+    pub operand: Id,
+    /// The type in which the folder takes that term, and the type that it gives.
+    pub item: Kind,
+    pub result: Kind,
+    pub folder: Folder,
+    pub keying: Keying,
+}
+
+impl Folding {
+    pub fn new(isa: Isa, formula: &Formula, (term, fold, mut operand): (Id, Fold, Id)) -> Self {
+        let pass = formula[operand].passes;
+        while let Node::Apply(Function::Convert, [narrow, ..]) = formula[operand].node
+            && folds_alike(fold, formula[narrow].kind, formula[operand].kind)
+        {
+            operand = narrow;
+        }
+        let (kind, mut keying) = (formula[operand].kind, Keying::default());
+        let (folder, item) = match fold {
+            Fold::Sum => sum(isa, kind),
+            Fold::Product => (product(isa, kind.accumulator()), kind.accumulator()),
+            Fold::Max | Fold::Min | Fold::ArgMax | Fold::ArgMin => {
+                let seeks_least = matches!(fold, Fold::Min | Fold::ArgMin);
+                let keyed = |kind| Some((kind, Keying::new(kind, seeks_least)?));
+                let item;
+                (item, keying) =
+                    keyed(kind).or(keyed(kind.widened())).expect("a real type has an order");
+                let folder = if fold.finds_position() { arg::folder } else { order::folder };
+                (folder(isa, item.size()), item)
+            }
+            Fold::ExactSum => {
+                let folder = match kind.class() {
+                    Class::Signed => Folder::narrow::<Sum<i64, i128, i128>>(isa),
+                    _ => Folder::narrow::<Sum<u64, i128, i128>>(isa),
+                };
+                (folder.finished::<Added<i128>>(), kind.accumulator())
+            }
+            Fold::Deviation if kind == Kind::F32 => (deviation::folder::<f32>(isa), kind),
+            Fold::Deviation => (deviation::folder::<f64>(isa), kind),
+            Fold::ExpSum => unreachable!("a sum of exponentials has been respelled"),
+        };
+        Folding { term, pass, operand, item, result: fold.result(item), folder, keying }
+    }
+}
+
+/// Whether a fold of values that were converted to `wide` gives what it does of the `narrow` ones, converted.
+fn folds_alike(fold: Fold, narrow: Kind, wide: Kind) -> bool {
+    let keeps_values = match (narrow.class(), wide.class()) {
+        (Class::Bool, Class::Signed | Class::Unsigned) => wide.bits() >= 8,
+        (Class::Signed | Class::Unsigned, Class::Signed) | (Class::Unsigned, Class::Unsigned) => {
+            narrow.bits() < wide.bits()
+        }
+        (Class::Float, Class::Float) => narrow.bits() < wide.bits() && wide.bits() >= 32,
+        _ => false,
+    };
+    keeps_values
+        && match fold {
+            Fold::Max | Fold::Min | Fold::ArgMax | Fold::ArgMin | Fold::ExactSum => true,
+            Fold::Sum | Fold::Product => wide.is_integer() || narrow.accumulator() == wide,
+            Fold::Deviation | Fold::ExpSum => false,
+        }
+}
+
+/// The folder of a sum, and the type that it reads. Narrow integers are added in narrow lanes, which
+/// one block cannot overflow.
+fn sum(isa: Isa, operand: Kind) -> (Folder, Kind) {
+    use Kind::*;
+
+    let folder = match operand {
+        I4 | E2m1 | E4m3 | E5m2 | E8m0 | F16 => return sum(isa, operand.widened()),
+        I8 => Folder::of::<Sum<i8, i32, i64>>(isa),
+        Bool | U4 | U8 => Folder::of::<Sum<u8, i32, i64>>(isa),
+        I16 => Folder::narrow::<Sum<i16, i32, i64>>(isa),
+        U16 => Folder::narrow::<Sum<u16, i32, i64>>(isa),
+        I32 => Folder::narrow::<Sum<i32, i64, i64>>(isa),
+        U32 => Folder::narrow::<Sum<u32, i64, i64>>(isa),
+        I64 | U64 => Folder::narrow::<Sum<i64, i64, i64>>(isa),
+        Bf16 => Folder::of::<SumOfBf16>(isa),
+        F32 => Folder::of::<Sum<f32, f32, f32>>(isa),
+        F64 => Folder::of::<Sum<f64, f64, f64>>(isa),
+        C32 => Folder::narrow::<Sum<self::C32, self::C32, self::C32>>(isa),
+        C64 => Folder::narrow::<Sum<self::C64, self::C64, self::C64>>(isa),
+    };
+    (folder, operand)
+}
+
+fn product(isa: Isa, accumulator: Kind) -> Folder {
+    match accumulator {
+        Kind::I64 | Kind::U64 => Folder::narrow::<Product<i64>>(isa),
+        Kind::F32 => Folder::narrow::<Product<f32>>(isa),
+        Kind::F64 => Folder::narrow::<Product<f64>>(isa),
+        Kind::C32 => Folder::narrow::<Product<C32>>(isa),
+        Kind::C64 => Folder::narrow::<Product<C64>>(isa),
+        _ => unreachable!("{accumulator:?} is no accumulator"),
+    }
+}

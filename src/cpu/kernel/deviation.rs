@@ -1,0 +1,139 @@
+//! The sum of squared distances from the mean. A block takes two passes in cache, and blocks join by Chan's rule.
+
+use std::iter::zip;
+use std::marker::PhantomData;
+
+use super::elementary::Float;
+use super::fold::{Block, Finish, Folder, Monoid};
+use super::order::Keying;
+use crate::cpu::isa::{Isa, Kernel};
+
+/// The partial sums of a row, and the columns that are taken together.
+const LANES: usize = 32;
+
+#[derive(Clone, Copy)]
+struct Moments {
+    count: f64,
+    /// One of the values. Distances from it are small, and are 0 if the values are equal.
+    pivot: f64,
+    /// Less the pivot.
+    mean: f64,
+    squares: f64,
+}
+
+impl Moments {
+    #[inline(always)]
+    fn new<T: Float>(count: usize, pivot: T, mean: T, squares: T) -> Self {
+        Moments {
+            count: count as f64,
+            pivot: pivot.into(),
+            mean: mean.into(),
+            squares: squares.into(),
+        }
+    }
+}
+
+impl Monoid for Moments {
+    const EMPTY: Self = Moments { count: 0.0, pivot: 0.0, mean: 0.0, squares: 0.0 };
+    const IS_EXACT: bool = false;
+
+    #[inline(always)]
+    fn join(self, other: Self) -> Self {
+        if self.count == 0.0 || other.count == 0.0 {
+            return if self.count == 0.0 { other } else { self };
+        }
+        let count = self.count + other.count;
+        let gap = (other.pivot - self.pivot) + (other.mean - self.mean);
+        let shift = gap * (other.count / count);
+        let squares = self.squares + other.squares + gap * shift * self.count;
+        Moments { count, pivot: self.pivot, mean: self.mean + shift, squares }
+    }
+}
+
+#[inline(always)]
+fn sum<T: Float>(row: &[T], term: impl Fn(T) -> T) -> T {
+    let mut lanes = [T::ZERO; LANES];
+    let (vectors, tail) = row.as_chunks::<LANES>();
+    for vector in vectors {
+        for lane in 0..LANES {
+            lanes[lane] = lanes[lane] + term(vector[lane]);
+        }
+    }
+    // Hidden, or the compiler narrows the vectors of the main loop to suit the last steps.
+    let mut lanes = std::hint::black_box(lanes);
+    zip(&mut lanes, tail).for_each(|(lane, &x)| *lane = *lane + term(x));
+    for half in [16, 8, 4, 2, 1] {
+        (0..half).for_each(|lane| lanes[lane] = lanes[lane] + lanes[lane + half]);
+    }
+    lanes[0]
+}
+
+struct Rows<T>(PhantomData<T>);
+
+impl<T: Float> Kernel for Rows<T> {
+    type Arguments = Block;
+
+    #[inline(always)]
+    unsafe fn run(block: &Block) {
+        // SAFETY: there is a total for each row.
+        let totals = unsafe { block.totals::<Moments>(block.rows) };
+        for (index, total) in totals.iter_mut().enumerate() {
+            // SAFETY: `index` is below `rows`.
+            let row = unsafe { block.row::<T>(index) };
+            let pivot = row[0];
+            let mean = sum(row, |x| x - pivot) / T::of(row.len() as f64);
+            let squares = sum(row, |x| (x - pivot - mean) * (x - pivot - mean));
+            *total = total.join(Moments::new(row.len(), pivot, mean, squares));
+        }
+    }
+}
+
+struct Columns<T>(PhantomData<T>);
+
+impl<T: Float> Kernel for Columns<T> {
+    type Arguments = Block;
+
+    #[inline(always)]
+    unsafe fn run(block: &Block) {
+        const STRETCH: usize = 4 * LANES;
+
+        // SAFETY: there is a total for each column.
+        let totals = unsafe { block.totals::<Moments>(block.len) };
+        for (stretch, totals) in totals.chunks_mut(STRETCH).enumerate() {
+            // SAFETY: the loops below ask only for rows below `rows`, of which there is one at least.
+            let row = |index| &unsafe { block.row::<T>(index) }[stretch * STRETCH..];
+            let (pivots, mut means, mut squares) = (row(0), [T::ZERO; STRETCH], [T::ZERO; STRETCH]);
+            for index in 1..block.rows {
+                for (sum, (&x, &pivot)) in zip(&mut means, zip(row(index), pivots)) {
+                    *sum = *sum + (x - pivot);
+                }
+            }
+            means.iter_mut().for_each(|sum| *sum = *sum / T::of(block.rows as f64));
+            for index in 0..block.rows {
+                for ((sum, &mean), (&x, &pivot)) in
+                    zip(zip(&mut squares, &means), zip(row(index), pivots))
+                {
+                    *sum = *sum + (x - pivot - mean) * (x - pivot - mean);
+                }
+            }
+            for (at, total) in totals.iter_mut().enumerate() {
+                *total = total.join(Moments::new(block.rows, pivots[at], means[at], squares[at]));
+            }
+        }
+    }
+}
+
+impl<T: Float> Finish for Rows<T> {
+    type Total = Moments;
+    type Result = T;
+
+    #[inline(always)]
+    fn finish(total: Moments, _: Keying) -> T {
+        T::of(total.squares)
+    }
+}
+
+pub fn folder<T: Float>(isa: Isa) -> Folder {
+    let (rows, columns) = (isa.compile_narrow::<Rows<T>>(), isa.compile_narrow::<Columns<T>>());
+    Folder::new::<Moments>(isa, rows, columns).finished::<Rows<T>>()
+}

@@ -1,0 +1,219 @@
+//! The table of a formula's functions, in each type. Signed integers share the kernels of unsigned ones where they can.
+
+use std::marker::PhantomData;
+use std::slice;
+
+use num_complex::Complex;
+
+use super::elementary::Elementary as Math;
+use super::{Batch, Same, elementwise};
+use crate::cpu::isa::{Compiled, Isa, Kernel};
+use crate::element::kind::Kind;
+use crate::element::{C32, C64};
+use crate::formula::{Elementary, Function};
+
+/// The kernel of `function`, whose last operand is a `kind`.
+pub fn kernel(isa: Isa, function: Function, kind: Kind) -> Compiled<Batch> {
+    use Function::*;
+
+    macro_rules! missing {
+        () => {
+            unreachable!("there is no {} of {}", function.name(), kind.name())
+        };
+    }
+    macro_rules! integer {
+        ($compile:ident, $u:ty, $i:ty) => {
+            match (function, kind.class() == crate::element::kind::Class::Signed) {
+                (Add, _) => elementwise!(isa.$compile, |a: $u, b: $u| a.wrapping_add(b)),
+                (Sub, _) => elementwise!(isa.$compile, |a: $u, b: $u| a.wrapping_sub(b)),
+                (Mul, _) => elementwise!(isa.$compile, |a: $u, b: $u| a.wrapping_mul(b)),
+                (Neg, _) => elementwise!(isa.compile_once, |a: $u| a.wrapping_neg()),
+                (And, _) => elementwise!(isa.compile_once, |a: $u, b: $u| a & b),
+                (Or, _) => elementwise!(isa.compile_once, |a: $u, b: $u| a | b),
+                (Xor, _) => elementwise!(isa.$compile, |a: $u, b: $u| a ^ b),
+                (Not, _) => elementwise!(isa.compile_once, |a: $u| !a),
+                (Eq, _) => elementwise!(isa.$compile, |a: $u, b: $u| a == b),
+                (Ne, _) => elementwise!(isa.compile_once, |a: $u, b: $u| a != b),
+                (Shl, _) => elementwise!(isa.$compile, |a: $u, b: $u| {
+                    if b < <$u>::BITS as $u { a << b } else { 0 }
+                }),
+                (Shr, false) => elementwise!(isa.$compile, |a: $u, b: $u| {
+                    if b < <$u>::BITS as $u { a >> b } else { 0 }
+                }),
+                (Shr, true) => {
+                    elementwise!(isa.compile_once, |a: $i, b: $u| a >> b.min(<$u>::BITS as $u - 1))
+                }
+                (Abs, false) => super::copy::plain(size_of::<$u>()),
+                (Abs, true) => elementwise!(isa.$compile, |a: $i| a.wrapping_abs()),
+                (_, false) => ordered!($compile, $u),
+                (_, true) => ordered!($compile, $i),
+            }
+        };
+    }
+    macro_rules! ordered {
+        ($compile:ident, $t:ty) => {
+            match function {
+                Div => elementwise!(isa.compile_once, |a: $t, b: $t| {
+                    if b == 0 { 0 } else { a.wrapping_div(b) }
+                }),
+                Rem => elementwise!(isa.compile_once, |a: $t, b: $t| a.checked_rem(b).unwrap_or(0)),
+                Min => elementwise!(isa.compile_once, |a: $t, b: $t| if a < b { a } else { b }),
+                Max => elementwise!(isa.compile_once, |a: $t, b: $t| if a < b { b } else { a }),
+                Lt => elementwise!(isa.$compile, |a: $t, b: $t| a < b),
+                Le => elementwise!(isa.$compile, |a: $t, b: $t| a <= b),
+                _ => missing!(),
+            }
+        };
+    }
+    macro_rules! float {
+        ($compile:ident, $t:ident) => {{
+            /// Each comparison alone would give its second operand for a NaN, or for two zeros.
+            #[inline(always)]
+            fn least(a: $t, b: $t) -> $t {
+                let (one, other) = (if a < b { a } else { b }, if b < a { b } else { a });
+                $t::from_bits(one.to_bits() | other.to_bits())
+            }
+
+            match function {
+                Add => elementwise!(isa.$compile, |a: $t, b: $t| a + b),
+                Sub => elementwise!(isa.$compile, |a: $t, b: $t| a - b),
+                Mul => elementwise!(isa.$compile, |a: $t, b: $t| a * b),
+                Div => elementwise!(isa.compile_narrow, |a: $t, b: $t| a / b),
+                Neg => elementwise!(isa.compile_narrow, |a: $t| -a),
+                Abs => elementwise!(isa.compile_narrow, |a: $t| a.abs()),
+                Min => elementwise!(isa.compile_narrow, |a: $t, b: $t| least(a, b)),
+                Max => elementwise!(isa.compile_narrow, |a: $t, b: $t| -least(-a, -b)),
+                Eq => elementwise!(isa.compile_narrow, |a: $t, b: $t| a == b),
+                Ne => elementwise!(isa.compile_narrow, |a: $t, b: $t| a != b),
+                Lt => elementwise!(isa.compile_narrow, |a: $t, b: $t| a < b),
+                Le => elementwise!(isa.compile_narrow, |a: $t, b: $t| a <= b),
+                MulAdd => elementwise!(isa.compile_narrow, |a: $t, b: $t, c: $t| a.mul_add(b, c)),
+                Sqrt => elementwise!(isa.compile_narrow, |a: $t| a.sqrt()),
+                Floor => elementwise!(isa.compile_narrow, |a: $t| a.floor()),
+                Ceil => elementwise!(isa.compile_narrow, |a: $t| a.ceil()),
+                Trunc => elementwise!(isa.compile_narrow, |a: $t| a.trunc()),
+                Round => elementwise!(isa.compile_narrow, |a: $t| a.round_ties_even()),
+                CopySign => elementwise!(isa.compile_once, |a: $t, b: $t| a.copysign(b)),
+                Complex => elementwise!(isa.compile_once, |re: $t, im: $t| [re, im]),
+                Elementary(function) => elementary!($compile, $t, function),
+                _ => missing!(),
+            }
+        }};
+    }
+    macro_rules! elementary {
+        ($compile:ident, $t:ty, $function:ident) => {{
+            use self::Elementary::*;
+
+            match $function {
+                Rsqrt => elementwise!(isa.compile_narrow, |x: $t| Math::rsqrt(x)),
+                Exp => elementwise!(isa.$compile, |x: $t| Math::exp(x)),
+                Exp2 => elementwise!(isa.compile_narrow, |x: $t| Math::exp2(x)),
+                ExpM1 => elementwise!(isa.compile_narrow, |x: $t| Math::exp_m1(x)),
+                Ln => elementwise!(isa.compile_narrow, |x: $t| Math::ln(x)),
+                Log2 => elementwise!(isa.compile_narrow, |x: $t| Math::log2(x)),
+                Ln1p => elementwise!(isa.compile_narrow, |x: $t| Math::ln_1p(x)),
+                Pow => elementwise!(isa.compile_narrow, |x: $t, y: $t| Math::powf(x, y)),
+                Sin => isa.compile_narrow::<Wave<$t, true>>(),
+                Cos => isa.compile_narrow::<Wave<$t, false>>(),
+                Tanh => elementwise!(isa.compile_narrow, |x: $t| Math::tanh(x)),
+                Erf => elementwise!(isa.compile_narrow, |x: $t| Math::erf(x)),
+                Sigmoid => elementwise!(isa.compile_narrow, |x: $t| Math::sigmoid(x)),
+                Silu => elementwise!(isa.$compile, |x: $t| Math::silu(x)),
+                Gelu => elementwise!(isa.$compile, |x: $t| Math::gelu(x)),
+                GeluTanh => elementwise!(isa.compile_narrow, |x: $t| Math::gelu_tanh(x)),
+            }
+        }};
+    }
+    macro_rules! complex {
+        ($t:ty, $magnitude:ident) => {
+            match function {
+                Re => elementwise!(isa.compile_once, |z: $t| z.re),
+                Im => elementwise!(isa.compile_once, |z: $t| z.im),
+                Conjugate => {
+                    elementwise!(isa.compile_narrow, |z: $t| self::Complex::new(z.re, -z.im))
+                }
+                Magnitude => elementwise!(isa.compile_narrow, |z: $t| $magnitude(z)),
+                _ => missing!(),
+            }
+        };
+    }
+    match kind {
+        _ if function == Select => select(isa, kind.size()),
+        Kind::Bool if function == Not => elementwise!(isa.compile_once, |a: bool| !a),
+        Kind::Bool | Kind::I8 | Kind::U8 => integer!(compile_once, u8, i8),
+        Kind::I16 | Kind::U16 => integer!(compile_once, u16, i16),
+        Kind::I32 | Kind::U32 => integer!(compile_narrow, u32, i32),
+        Kind::I64 | Kind::U64 => integer!(compile_narrow, u64, i64),
+        Kind::F32 => float!(compile, f32),
+        Kind::F64 => float!(compile_narrow, f64),
+        Kind::C32 => complex!(C32, magnitude_c32),
+        Kind::C64 => complex!(C64, magnitude_c64),
+        Kind::I4 | Kind::U4 | Kind::E2m1 | Kind::E4m3 | Kind::E5m2 | Kind::E8m0 => missing!(),
+        Kind::F16 | Kind::Bf16 => missing!(),
+    }
+}
+
+/// A faster kernel, where there is one, for when each operand whose bit is in `same` has a single value.
+pub fn with_same(isa: Isa, function: Function, kind: Kind, same: u8) -> Option<Compiled<Batch>> {
+    use Function::*;
+    use Kind::{F32, U64};
+
+    Some(match (function, kind, same) {
+        (Add, F32, 0b10) => elementwise!(isa.compile, |a: f32, b: Same<f32>| a + b),
+        (Sub, F32, 0b10) => elementwise!(isa.compile, |a: f32, b: Same<f32>| a - b),
+        (Mul, F32, 0b10) => elementwise!(isa.compile, |a: f32, b: Same<f32>| a * b),
+        (Div, F32, 0b10) => elementwise!(isa.compile_narrow, |a: f32, b: Same<f32>| a / b),
+        (MulAdd, F32, 0b110) => {
+            elementwise!(isa.compile_narrow, |a: f32, b: Same<f32>, c: Same<f32>| a.mul_add(b, c))
+        }
+        (Add, U64, 0b10) => {
+            elementwise!(isa.compile_narrow, |a: u64, b: Same<u64>| a.wrapping_add(b))
+        }
+        (And, U64, 0b10) => elementwise!(isa.compile_narrow, |a: u64, b: Same<u64>| a & b),
+        _ => return None,
+    })
+}
+
+fn select(isa: Isa, size: usize) -> Compiled<Batch> {
+    macro_rules! of {
+        ($compile:ident, $t:ty) => {
+            elementwise!(isa.$compile, |holds: bool, a: $t, b: $t| if holds { a } else { b })
+        };
+    }
+    match size {
+        1 => of!(compile_once, u8),
+        2 => of!(compile_once, u16),
+        4 => of!(compile_narrow, u32),
+        8 => of!(compile_narrow, super::copy::Eight),
+        _ => of!(compile_once, C64),
+    }
+}
+
+struct Wave<T, const IS_SINE: bool>(PhantomData<T>);
+
+impl<T: Math, const IS_SINE: bool> Kernel for Wave<T, IS_SINE> {
+    type Arguments = Batch;
+
+    #[inline(always)]
+    unsafe fn run(&Batch { to, from: [from, ..], len }: &Batch) {
+        // SAFETY: the caller's promise.
+        let (angles, results) = unsafe {
+            (slice::from_raw_parts(from.cast(), len), slice::from_raw_parts_mut(to.cast(), len))
+        };
+        if IS_SINE { T::sin_each(angles, results) } else { T::cos_each(angles, results) }
+    }
+}
+
+/// The squares of any two `f32` fit in `f64`, so this needs none of `hypot`'s scaling.
+#[inline(always)]
+fn magnitude_c32(z: C32) -> f32 {
+    let (re, im) = (f64::from(z.re), f64::from(z.im));
+    let magnitude = (re * re + im * im).sqrt() as f32;
+    if z.re.is_infinite() | z.im.is_infinite() { f32::INFINITY } else { magnitude }
+}
+
+#[inline(always)]
+fn magnitude_c64(z: C64) -> f64 {
+    // The C library gives NaN for an infinity beside a signalling NaN.
+    if z.re.is_infinite() | z.im.is_infinite() { f64::INFINITY } else { z.re.hypot(z.im) }
+}

@@ -1,0 +1,207 @@
+//! Runs the steps of a stage on one block after another.
+
+use std::ptr;
+
+use super::buffer::Scratch;
+use super::kernel::copy::Repetition;
+use super::kernel::fold::{Block, Totals};
+use super::kernel::transpose::Matrix;
+use super::kernel::{Batch, uncached};
+use super::pattern::Ends;
+use super::schedule::Plan;
+use super::shape::Method;
+use super::space::{Carry, FIRST};
+use super::stage::{Action, BASES, RESULTS, Spot, Stage, Step, TOTALS};
+use crate::plan::channel::{Channel, Place};
+use crate::plan::members;
+
+/// One thread's registers and totals.
+pub struct Machine<'a> {
+    pub plan: &'a Plan<'a>,
+    _scratch: Scratch,
+    bases: [*mut u8; BASES],
+    /// The stage whose values the registers hold.
+    last: *const Stage,
+    needs_fence: bool,
+}
+
+impl<'a> Machine<'a> {
+    #[inline]
+    pub fn new(plan: &'a Plan<'a>) -> Self {
+        let mut scratch =
+            Scratch::new(plan.register_bytes + plan.totals_bytes * plan.tree_height());
+        let mut bases = [scratch.start(); BASES];
+        bases[TOTALS.into()..].fill(scratch.start().wrapping_add(plan.register_bytes));
+        Machine { plan, _scratch: scratch, bases, last: ptr::null(), needs_fence: false }
+    }
+
+    /// Room for the totals of every fold, at each height of the tree. The results gather in the first.
+    pub fn totals(&self, height: usize) -> *mut u8 {
+        self.bases[usize::from(RESULTS)].wrapping_add(height * self.plan.totals_bytes)
+    }
+
+    pub fn fold_into(&mut self, totals: *mut u8) {
+        self.bases[usize::from(TOTALS)] = totals;
+    }
+
+    /// # Safety
+    /// 1. `stage` is one of the plan's, and was made for the block at `place`, which no other thread has.
+    /// 2. The totals that it folds into are set, and those of earlier passes are complete.
+    /// 3. `carry` tells the truth about the block that this machine ran last.
+    #[inline]
+    pub unsafe fn run(&mut self, stage: &Stage, place: &Place, carry: Carry) {
+        let carry = if ptr::eq(stage, self.last) { carry } else { FIRST };
+        self.last = stage;
+        self.needs_fence |= stage.has_uncached_stores;
+        for port in members(stage.ports) {
+            // A 4-bit port stays at its buffer's start, and its steps add the offset.
+            let size = self.plan.context.job.ports[port].kind.bits() / 8;
+            let bytes = (place[Channel::offset(port)] as isize).wrapping_mul(size as isize);
+            self.bases[port] = self.plan.handles[port].0.wrapping_offset(bytes);
+        }
+        for step in &stage.steps {
+            if step.level <= carry {
+                // SAFETY: the caller's promise. A step that is skipped has its value from an earlier block.
+                unsafe { self.step(step, place) };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn address(&self, spot: &Spot) -> *mut u8 {
+        self.bases[usize::from(spot.base)].wrapping_add(spot.offset)
+    }
+
+    /// # Safety
+    /// As [`Machine::run`], and the steps before this one have run.
+    #[inline(always)]
+    unsafe fn step(&self, step: &Step, place: &Place) {
+        let [a, b, c] = &step.from;
+        let (to, from, second) = (self.address(&step.to), self.address(a), self.address(b));
+        let reading = Ends { memory: from, packed: to, starts: second.cast() };
+        let writing = Ends { memory: to, packed: from, ..reading };
+        // SAFETY: the builder picked each kernel for the types at its spots, which have the counts that
+        // the action names. A step writes to a register that it does not read, or to an output.
+        unsafe {
+            match step.action {
+                Action::Apply { kernel, lines, len } => {
+                    let mut batch = Batch { to, from: [from, second, self.address(c)], len };
+                    kernel(&batch);
+                    for _ in 1..lines {
+                        batch.to = batch.to.wrapping_offset(step.to.pitch);
+                        for (from, spot) in batch.from.iter_mut().zip(&step.from) {
+                            *from = from.wrapping_offset(spot.pitch);
+                        }
+                        kernel(&batch);
+                    }
+                }
+                Action::Constant(bits) => match step.to.size {
+                    1 => to.write(bits as u8),
+                    2 => to.cast::<u16>().write(bits as u16),
+                    4 => to.cast::<u32>().write(bits as u32),
+                    _ => to.cast::<u64>().write(bits),
+                },
+                Action::Channel(channel) => to.cast::<i64>().write(place[channel]),
+                Action::Table(ref table) => {
+                    ptr::copy_nonoverlapping(table.as_ptr(), to.cast(), table.len())
+                }
+                Action::Repeat { kernel, len, times } => {
+                    kernel(&Repetition { to, from, len, times })
+                }
+                Action::Transpose { kernel, rows, columns } => {
+                    kernel(&Matrix { from, to, rows, columns })
+                }
+                Action::Gather(ref pattern) => pattern.copy::<true>(step.to.size.into(), reading),
+                Action::Scatter { ref pattern, is_uncached: false } => {
+                    pattern.copy::<false>(a.size.into(), writing)
+                }
+                Action::Scatter { ref pattern, is_uncached: true } => {
+                    pattern.write_uncached(a.size.into(), writing)
+                }
+                Action::Halves { ref pattern, halves, offset } => {
+                    pattern.copy_halves(
+                        halves,
+                        place[offset],
+                        if halves.writes { writing } else { reading },
+                    );
+                }
+                Action::Fold { index, lines, len, is_whole } => {
+                    let block = Block {
+                        items: from,
+                        pitch: a.pitch,
+                        rows: lines,
+                        len,
+                        totals: to,
+                        keying: self.plan.context.folds[index].keying,
+                        first_position: place[Channel::POSITION],
+                        position_step: self.plan.position_step,
+                    };
+                    self.fold(index, block, is_whole);
+                }
+                Action::Finish { index, len } => {
+                    let fold = &self.plan.context.folds[index];
+                    if let Some(finish) = fold.folder.finish {
+                        finish(&Totals { to, from, len, keying: fold.keying });
+                    }
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Block`] states, with the plan's width of totals. Lines that go side by side are adjacent.
+    unsafe fn fold(&self, index: usize, block: Block, is_whole: bool) {
+        let folder = &self.plan.context.folds[index].folder;
+        // SAFETY: the caller's promise. Each kernel gets a part of the block, and at most `width` totals.
+        unsafe {
+            if is_whole {
+                (folder.reset)(block.totals, self.plan.width);
+            }
+            match self.plan.method {
+                Method::Rows => (folder.rows)(&block),
+                Method::Columns(abreast) => {
+                    let (rows, left_over) = (block.rows / abreast, block.rows % abreast);
+                    let pitch = block.pitch * abreast as isize;
+                    if rows > 0 {
+                        (folder.columns)(&Block { pitch, rows, len: block.len * abreast, ..block });
+                    }
+                    if left_over > 0 {
+                        let items = block.items.offset(rows as isize * pitch);
+                        (folder.columns)(&Block {
+                            items,
+                            rows: 1,
+                            len: left_over * block.len,
+                            ..block
+                        });
+                    }
+                }
+            }
+            if is_whole {
+                self.complete(index);
+            }
+        }
+    }
+
+    /// Joins the totals of a fold that lie side by side.
+    ///
+    /// # Safety
+    /// The fold's totals among the results are set.
+    pub unsafe fn complete(&self, index: usize) {
+        let fold = &self.plan.context.folds[index];
+        let (to, mut len) = (self.totals(0).wrapping_add(self.plan.offset(index)), self.plan.width);
+        while len > self.plan.kept {
+            len /= 2;
+            let from = to.wrapping_add(len * fold.folder.total_size);
+            // SAFETY: these are the two halves of what is left.
+            unsafe { (fold.folder.merge)(&Totals { to, from, len, keying: fold.keying }) };
+        }
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        if self.needs_fence {
+            uncached::fence();
+        }
+    }
+}

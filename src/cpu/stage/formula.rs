@@ -1,0 +1,142 @@
+//! From the terms of a formula to steps.
+
+use super::builder::{Blocking, Builder, Value};
+use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
+use crate::formula::{Function, Id, Node, Store};
+use crate::plan::channel::Channel;
+
+impl Stage {
+    pub fn new(context: &Context<'_>, blocking: &Blocking<'_>, part: Part) -> Stage {
+        let Context { job, folds, .. } = *context;
+        let formula = job.formula;
+        let stores = formula.stores.iter().filter(|store| {
+            let per_element = job.ports[usize::from(store.port)].per_element;
+            match part {
+                Part::All => true,
+                Part::Pass { is_last, .. } => is_last && per_element,
+                Part::Results => !per_element,
+            }
+        });
+        let passing = (0..folds.len()).filter(
+            |&index| matches!(part, Part::Pass { number, .. } if number == folds[index].pass),
+        );
+
+        let mut needed = vec![false; formula.terms.len()];
+        let roots = stores
+            .clone()
+            .map(|store| store.value)
+            .chain(passing.clone().map(|index| folds[index].operand));
+        roots.for_each(|id| needed[usize::from(id.0)] = true);
+        for (id, term) in formula.live().rev() {
+            let operands = match term.node {
+                _ if !needed[usize::from(id.0)] => &[],
+                Node::Fold(..) if part == Part::All => {
+                    std::slice::from_ref(&folds[context.fold_index(id)].operand)
+                }
+                Node::Fold(..) => &[],
+                _ => term.node.operands(),
+            };
+            operands.iter().for_each(|id| needed[usize::from(id.0)] = true);
+        }
+        let terms = formula.live().filter(|(id, _)| needed[usize::from(id.0)]);
+
+        let mut builder = Builder::new(context, blocking);
+        // What an output held is copied before anything is stored.
+        for (id, term) in terms.clone() {
+            if matches!(term.node, Node::Load(port) if formula.written >> port & 1 == 1) {
+                builder.lower(id, part);
+            }
+        }
+        for (id, _) in terms {
+            builder.lower(id, part);
+            for &Store { port, .. } in stores.clone().filter(|store| store.value == id) {
+                builder.store(port.into(), builder.term(id));
+            }
+            for index in passing.clone().filter(|&index| folds[index].operand == id) {
+                builder.fold(index, false);
+            }
+        }
+        builder.finish()
+    }
+}
+
+impl Context<'_> {
+    fn fold_index(&self, id: Id) -> usize {
+        self.folds.partition_point(|fold| fold.term < id)
+    }
+}
+
+impl Builder<'_> {
+    fn term(&self, id: Id) -> Value {
+        self.terms[usize::from(id.0)].expect("a term comes after its operands")
+    }
+
+    fn lower(&mut self, id: Id, part: Part) {
+        if self.terms[usize::from(id.0)].is_some() {
+            return;
+        }
+        let job = self.context.job;
+        let (node, kind) = (job.formula[id].node, job.formula[id].kind);
+        let value = match node {
+            Node::Load(port) => self.load(port.into()),
+            Node::Argument(word) => {
+                let words = &job.arguments[word.into()..][..kind.size().div_ceil(4)];
+                let bits = words.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word));
+                self.constant(bits, kind.size())
+            }
+            Node::Constant(bits) => self.constant(bits, kind.size()),
+            Node::Count => self.constant(job.reduced_count().get as u64, kind.size()),
+            Node::Position(axis) => self.channel(Channel::axis(axis.into())),
+            Node::Apply(Function::Convert, [x, ..]) => {
+                self.convert(self.term(x), job.formula[x].kind, kind)
+            }
+            Node::Apply(Function::Reinterpret, [x, ..]) => self.term(x),
+            Node::Apply(function, ids) => {
+                let last = function.arity() - 1;
+                let operands = [0, 1, 2].map(|at| self.term(ids[last.min(at)]));
+                self.apply(function, job.formula[ids[last]].kind, &operands[..=last], kind.size())
+            }
+            Node::Fold(..) => {
+                let index = self.context.fold_index(id);
+                if part == Part::All {
+                    self.fold(index, true);
+                }
+                let result = self.result(index);
+                self.convert(result, self.context.folds[index].result, kind)
+            }
+        };
+        self.terms[usize::from(id.0)] = Some(value);
+    }
+
+    fn fold(&mut self, index: usize, is_whole: bool) {
+        let fold = &self.context.folds[index];
+        let items = self.convert(
+            self.term(fold.operand),
+            self.context.job.formula[fold.operand].kind,
+            fold.item,
+        );
+        let all = self.mask_of(|_| true);
+        let mut items = self.spread(items, all);
+        if self.needs_dense_folds() {
+            items = self.dense(items);
+        }
+        let (lines, len) = (self.count(all & !self.line), self.count(self.line));
+        let totals = Spot { base: TOTALS, offset: (self.blocking.totals)(index), ..Spot::NONE };
+        self.push(Action::Fold { index, lines, len, is_whole }, totals, &[items.spot], 0);
+    }
+
+    fn result(&mut self, index: usize) -> Value {
+        let fold = &self.context.folds[index];
+        let (mask, level) =
+            (self.mask_of(|each| !each.reduced), self.level_of(|each| !each.reduced));
+        let spot =
+            self.dense_spot(RESULTS, (self.blocking.totals)(index), fold.result.size(), mask);
+        match fold.folder.finish {
+            None => Value { spot, mask, level },
+            Some(_) => {
+                let action = Action::Finish { index, len: self.count(mask) };
+                self.emit(action, &[spot], fold.result.size(), mask, level)
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A formula as the steps of a register machine, for blocks of one shape.
+//!
+//! A value is held once for each iteration of those loops of the block that change it, so a uniform
+//! term is one number and a per-result term is one for each result. A step is skipped in a block where
+//! its value is what it was in the block before.
+
+mod builder;
+mod formula;
+mod port;
+mod registers;
+mod tile;
+
+use super::MAX_PORTS;
+use super::folding::Folding;
+use super::isa::{Compiled, Isa};
+use super::kernel::Batch;
+use super::kernel::copy::Repetition;
+use super::kernel::transpose::Matrix;
+use super::pattern::{Halves, Pattern};
+use super::space::Carry;
+use crate::plan::Job;
+use crate::plan::channel::Channel;
+use crate::plan::nest::Nest;
+
+pub use self::builder::Blocking;
+
+/// What all the stages of a job share.
+pub struct Context<'a> {
+    pub isa: Isa,
+    pub job: &'a Job<'a>,
+    pub nest: &'a Nest<'a>,
+    pub folds: &'a [Folding],
+}
+
+/// The part of a formula that a stage computes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// All of it, for a block that has whole rows.
+    All,
+    /// The folds of one pass, and in the last pass the per-element outputs.
+    Pass { number: u8, is_last: bool },
+    /// The per-result outputs.
+    Results,
+}
+
+pub struct Stage {
+    pub steps: Vec<Step>,
+    /// The ports that it reaches, a bit each.
+    pub ports: u64,
+    pub register_bytes: usize,
+    pub has_uncached_stores: bool,
+}
+
+pub struct Step {
+    pub action: Action,
+    pub to: Spot,
+    pub from: [Spot; 3],
+    /// It runs in a block whose carry is this or more.
+    pub level: Carry,
+}
+
+/// The bases after those of the ports, each of which is where the port's part of the block starts.
+pub const REGISTERS: u8 = MAX_PORTS as u8;
+/// The totals that a stage folds into.
+pub const TOTALS: u8 = REGISTERS + 1;
+/// The totals of the passes that have ended.
+pub const RESULTS: u8 = REGISTERS + 2;
+pub const BASES: usize = MAX_PORTS + 3;
+
+/// Where some lines of values are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spot {
+    pub base: u8,
+    /// The bytes from one value to the next, which is 0 if a line has a single value.
+    pub size: u8,
+    /// In bytes. Of a register, it is the register's number until the stage is complete.
+    pub offset: usize,
+    /// The bytes from one line to the next.
+    pub pitch: isize,
+}
+
+impl Spot {
+    pub const NONE: Spot = Spot { base: RESULTS, size: 0, offset: 0, pitch: 0 };
+}
+
+pub enum Action {
+    /// Calls the kernel for each line.
+    Apply {
+        kernel: Compiled<Batch>,
+        lines: usize,
+        len: usize,
+    },
+    Constant(u64),
+    /// A channel's value at the block's start.
+    Channel(Channel),
+    Table(Vec<i64>),
+    Repeat {
+        kernel: Compiled<Repetition>,
+        len: usize,
+        times: usize,
+    },
+    Transpose {
+        kernel: Compiled<Matrix>,
+        rows: usize,
+        columns: usize,
+    },
+    /// In these, the second operand has the starts of a pattern that needs them.
+    Gather(Pattern),
+    Scatter {
+        pattern: Pattern,
+        is_uncached: bool,
+    },
+    Halves {
+        pattern: Pattern,
+        halves: Halves,
+        offset: Channel,
+    },
+    /// Folds a block into totals. If it has whole rows, the totals start empty and end complete.
+    Fold {
+        index: usize,
+        lines: usize,
+        len: usize,
+        is_whole: bool,
+    },
+    /// Makes results of complete totals.
+    Finish {
+        index: usize,
+        len: usize,
+    },
+}

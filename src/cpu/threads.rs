@@ -1,0 +1,107 @@
+//! Shares tasks with rayon's threads.
+//!
+//! A thread that waits in `rayon::join` runs other jobs meanwhile, which may be whole calls that wait in
+//! turn, until the stack overflows. So here the caller does the tasks itself, idle threads may help, and
+//! the caller then waits, running nothing, for those tasks alone that a helper has begun.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::thread::{self, Thread};
+
+/// A helper's last task ends about when the caller's does, which is sooner than a sleeper would wake.
+const SPINS: usize = 2000;
+
+type Work<'a> = dyn Fn(usize) + Sync + 'a;
+
+struct Tasks {
+    /// It is live until every task is done.
+    work: *const Work<'static>,
+    count: usize,
+    begun: AtomicUsize,
+    done: AtomicUsize,
+    caller: Thread,
+}
+
+// SAFETY: `work` is only called, and is `Sync`.
+unsafe impl Send for Tasks {}
+// SAFETY: as above.
+unsafe impl Sync for Tasks {}
+
+/// Counts a task as done even if it panics, so that the caller never waits for it.
+struct Begun<'a>(&'a Tasks);
+
+impl Drop for Begun<'_> {
+    fn drop(&mut self) {
+        self.0.done.fetch_add(1, Release);
+    }
+}
+
+/// Keeps the caller, even one that unwinds, until no helper can reach its work.
+struct Waiting<'a>(&'a Tasks);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let begun = self.0.begun.swap(self.0.count, Relaxed).min(self.0.count);
+        let mut spins = 0..SPINS;
+        while self.0.done.load(Acquire) < begun {
+            if spins.next().is_some() { std::hint::spin_loop() } else { thread::park() }
+        }
+    }
+}
+
+/// Wakes the caller when a helper leaves.
+struct Helping<'a>(&'a Tasks);
+
+impl Drop for Helping<'_> {
+    fn drop(&mut self) {
+        self.0.caller.unpark();
+    }
+}
+
+impl Tasks {
+    fn drain(&self) {
+        while let index = self.begun.fetch_add(1, Relaxed)
+            && index < self.count
+        {
+            let _begun = Begun(self);
+            // SAFETY: the caller of `share` waits for each task that has begun.
+            unsafe { (*self.work)(index) };
+        }
+    }
+
+    /// Each helper asks for the next ones, so a busy pool is left with one stale job and not with many.
+    fn ask_for(self: &Arc<Self>, helpers: usize) {
+        if helpers == 0 {
+            return;
+        }
+        let tasks = Arc::clone(self);
+        rayon::spawn(move || {
+            if tasks.begun.load(Relaxed) < tasks.count {
+                let _helping = Helping(&tasks);
+                tasks.ask_for(helpers / 2);
+                tasks.ask_for((helpers - 1) / 2);
+                tasks.drain();
+            }
+        });
+    }
+}
+
+/// Calls `work` once with each number below `count`.
+pub fn share(count: usize, work: &Work<'_>) {
+    let threads = if count > 1 { rayon::current_num_threads().min(count) } else { 1 };
+    if threads == 1 {
+        return (0..count).for_each(work);
+    }
+    let tasks = Arc::new(Tasks {
+        // SAFETY: only the lifetime changes, and `Waiting` outlasts every use.
+        work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) },
+        count,
+        begun: AtomicUsize::new(0),
+        done: AtomicUsize::new(0),
+        caller: thread::current(),
+    });
+    let _waiting = Waiting(&tasks);
+    tasks.ask_for(threads - 1);
+    tasks.drain();
+}
