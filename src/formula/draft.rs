@@ -48,7 +48,8 @@ impl Draft {
         self.formula[x].kind
     }
 
-    #[inline]
+    // Where the kind of node is known, the hash and the comparison shrink to a few instructions.
+    #[inline(always)]
     pub fn term(&mut self, node: Node, kind: Kind) -> Id {
         let bucket = bucket(node);
         let mut candidate = self.last[bucket];
@@ -158,7 +159,7 @@ fn float_bits(kind: Kind, value: f64) -> u64 {
     if kind == Kind::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
 }
 
-#[inline]
+#[inline(always)]
 fn bucket(node: Node) -> usize {
     let key = match node {
         Node::Apply(_, [a, b, c]) => u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32,

@@ -9,6 +9,7 @@ macro_rules! elementary {
         }
 
         impl Elementary {
+            #[inline(always)]
             const fn row(self) -> (&'static str, usize) {
                 match self {
                     $(Elementary::$function => ($name, $arity)),*
@@ -50,6 +51,7 @@ macro_rules! functions {
         }
 
         impl Function {
+            #[inline(always)]
             const fn row(self) -> (&'static str, usize) {
                 match self {
                     $(Function::$function => ($name, $arity),)*
@@ -118,6 +120,7 @@ impl Function {
         self.row().0
     }
 
+    #[inline]
     pub const fn arity(self) -> usize {
         self.row().1
     }

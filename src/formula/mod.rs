@@ -90,6 +90,7 @@ pub struct Formula {
 }
 
 impl Node {
+    #[inline]
     pub fn operands(&self) -> &[Id] {
         match self {
             Node::Apply(function, operands) => &operands[..function.arity()],
@@ -121,13 +122,12 @@ impl Formula {
     pub fn analyse(&mut self, element_ports: u64, element_axes: u32) {
         let level = |varies| if varies { Level::PerElement } else { Level::PerResult };
         for index in 0..self.terms.len() {
-            let node = self.terms[index].node;
-            let operands = node.operands().iter().map(|&operand| &self[operand]);
+            let operands = self.terms[index].node.operands().iter().map(|&operand| &self[operand]);
             let (highest, passes) = operands.fold((Level::Uniform, 0), |(level, passes), term| {
                 (term.level.max(level), term.passes.max(passes))
             });
             let term = &mut self.terms[index];
-            (term.level, term.passes, term.live) = match node {
+            (term.level, term.passes, term.live) = match term.node {
                 Node::Load(port) => (level(element_ports >> port & 1 == 1), 0, false),
                 Node::Position(axis) => (level(element_axes >> axis & 1 == 1), 0, false),
                 Node::Fold(..) => (Level::PerResult, passes + 1, false),
@@ -143,15 +143,16 @@ impl Formula {
             self.terms[usize::from(store.value.0)].live = true;
         }
         for index in (0..self.terms.len()).rev() {
-            let Term { node, passes, live: true, .. } = self.terms[index] else { continue };
+            let (earlier, rest) = self.terms.split_at_mut(index);
+            let Term { ref node, passes, live: true, .. } = rest[0] else { continue };
             self.passes = self.passes.max(passes);
-            match node {
+            match *node {
                 Node::Load(port) => self.read |= 1 << port,
                 Node::Position(axis) => self.positions |= 1 << axis,
                 _ => node
                     .operands()
                     .iter()
-                    .for_each(|operand| self.terms[usize::from(operand.0)].live = true),
+                    .for_each(|operand| earlier[usize::from(operand.0)].live = true),
             }
         }
     }
