@@ -23,6 +23,7 @@
 //! | Rearrange axes with no copy | [`Layout`] |
 //! | Join a layout to memory | [`View`], [`ViewMut`] |
 //! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
+//! | Quantise to 8 and 4 bits | [`quant`], [`Storable`] |
 //! | See what a call would do | [`explain`], [`picture`] |
 //! | Write kernels of your own | [`algebra`], [`math`], [`fragment`], [`conformance`] |
 //! | Use cudarc or ndarray | [`interop`] |
@@ -58,6 +59,8 @@ pub mod interop;
 mod memory;
 #[cfg(feature = "std")]
 mod plan;
+#[cfg(feature = "std")]
+pub mod quant;
 #[cfg(feature = "std")]
 mod tensor;
 #[cfg(feature = "std")]
@@ -111,4 +114,6 @@ mod manual {
     struct Layouts;
     #[doc = include_str!("../docs/operations.md")]
     struct Operations;
+    #[doc = include_str!("../docs/quantisation.md")]
+    struct Quantisation;
 }

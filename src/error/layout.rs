@@ -135,6 +135,12 @@ layout_errors! {
     FunctionName { position: usize }
         "the function's name is not an identifier, at byte {}; \
          use ASCII letters, digits and `_`, and do not start with a digit";
+    /// An axis is not a whole number of groups.
+    ShortGroup { len: usize, size: usize, rest: usize }
+        "cannot cut {} elements into groups of {}: the last would have only {}; \
+         pad the axis, or slice those off for a call of their own";
+    /// A group has no elements.
+    EmptyGroup {} "the size of a group is 0, and must be 1 or more";
 }
 
 impl LayoutError {

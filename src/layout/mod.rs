@@ -11,6 +11,7 @@ pub(crate) mod description;
 pub(crate) mod dim;
 mod facts;
 pub(crate) mod proof;
+pub(crate) mod quantised;
 mod ready_made;
 mod rearrange;
 mod strided;
@@ -24,11 +25,12 @@ pub(crate) mod public {
     pub use super::tile::Tile;
     pub use super::traits::Layout;
 
-    /// Ready-made tiles, and the types that the methods of [`Layout`] return.
+    /// Ready-made layouts, and the types that the methods of [`Layout`] return.
     pub mod layouts {
         pub use crate::layout::derived::{
             Broadcast, Flipped, Merged, Permuted, Repeated, Sliced, Split, Windows,
         };
+        pub use crate::layout::quantised::{BlockScales, gptq, q4_0, q8_0};
         pub use crate::layout::ready_made::{Blocked, Morton, MortonOrder, Padded, Swizzle};
     }
 }

@@ -3,6 +3,7 @@
 
 mod cuda_text;
 mod expressions;
+mod quantised;
 mod rearrangements;
 mod strided;
 mod tiles;
