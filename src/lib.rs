@@ -21,7 +21,8 @@
 //! | Write an index expression | [`expr!`], [`Expr`], [`eval`], [`Eval`] |
 //! | Say where elements lie | [`RowMajor`], [`ColMajor`], [`Strided`], [`Tile`], [`AnyLayout`], [`layouts`] |
 //! | Rearrange axes with no copy | [`Layout`] |
-//! | Join a layout to memory | [`View`], [`ViewMut`] |
+//! | Join a layout to memory | [`Tensor`], [`View`], [`ViewMut`] |
+//! | Fuse arithmetic and reductions over several operands | [`Value`], [`Device::map`], [`Device::map_axes`], [`Device::map_reduce`] |
 //! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
 //! | Quantise to 8 and 4 bits | [`quant`], [`Storable`] |
 //! | See what a call would do | [`explain`], [`picture`] |

@@ -150,15 +150,15 @@ impl<'a> Frame<'a> {
         let empty_axes = self.axes_of_extent(0);
         if empty_axes != 0 {
             formula.stores.retain(|store| !self.ports[usize::from(store.port)].layout.is_empty());
-            if formula.stores.is_empty() {
-                return Ok(None);
-            }
             formula.analyse(element_ports, element_axes);
             if formula.folds().any(|(_, fold, _)| fold.picks()) {
                 return Err(CallError::EmptyReduction {
                     axis: empty_axes.trailing_zeros() as usize,
                 });
             }
+        }
+        if formula.stores.is_empty() {
+            return Ok(None);
         }
         Ok(Some(Job {
             shape: &self.shape,
