@@ -44,6 +44,7 @@ mod random_layout;
 mod random_shape;
 mod random_tree;
 
+mod composites;
 mod conformance;
 mod huge;
 mod layouts;

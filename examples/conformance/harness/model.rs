@@ -170,12 +170,30 @@ impl Model {
         value
     }
 
+    /// An integer that works in f64 keeps every bit, if no step does more than change its sign.
+    fn left_whole(&self, input: Value) -> Option<i128> {
+        let (Value::Integer(n), Type::F64) = (input, self.working) else { return None };
+        self.steps.iter().try_fold(n, |n, &step| match step {
+            Step::Identity | Step::Conjugate | Step::Round => Some(n),
+            Step::Neg => Some(-n),
+            Step::Abs => Some(n.abs()),
+            Step::Clamp { min, max } => {
+                (min.ceil() as i128..=max.floor() as i128).contains(&n).then_some(n)
+            }
+            Step::Square | Step::NormSqr | Step::Sqrt | Step::Affine { .. } => None,
+        })
+    }
+
     /// The value that the destination must hold, given one input or all those of a reduction.
     ///
     /// For a float sum, product or mean that is so only if no partial result is rounded.
     pub fn result(&self, inputs: &[Value]) -> Value {
         if self.reducer.is_some() {
             return self.destination.convert(self.result_type().convert(self.reduce(inputs)));
+        }
+        if let Some(n) = self.left_whole(inputs[0]).filter(|_| self.destination.is_integer()) {
+            let (least, greatest) = self.destination.range();
+            return Value::Integer(n.clamp(least, greatest));
         }
         let mapped = self.map(inputs[0]);
         let conjugates = self.steps.iter().rev().take_while(|&&step| step == Step::Conjugate);
