@@ -1,4 +1,4 @@
-//! Runs every operator over every element type, and prints the worst error of each.
+//! Runs every operator, and every operation of formulas, over every element type, and prints the worst errors.
 //!
 //! `cargo run --release --example conformance [-- --cpu | --sm-75]`
 
@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, thread};
 
+use harness::formulas;
 use harness::judge::{Effort, Verdict, judge};
-use harness::model::Model;
 use harness::value::Type;
 use indicatif::ProgressBar;
 use tilex::{Cpu, Cuda, Device};
@@ -21,6 +21,8 @@ const USAGE: &str = "usage: conformance [--cpu | --sm-75]
 
 /// Enough for every value of the 8- and 16-bit types.
 const EFFORT: Effort = Effort { values: 1 << 16, matrices: 32 };
+const FORMULA_EFFORT: formulas::Effort =
+    formulas::Effort { values: 1 << 16, singles: 1 << 21, doubles: 1 << 17, matrix: (24, 1000) };
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
@@ -49,17 +51,55 @@ fn main() -> ExitCode {
     }
 }
 
+/// A case's place in a table, and how it did.
+struct Cell {
+    operation: String,
+    source: Type,
+    verdict: Verdict,
+}
+
 fn run<D: Device>(device: &D, name: &str) -> ExitCode {
     println!("Running on {name}.");
-    let kernels = harness::table::kernels::<D>();
-    let (progress, next) = (ProgressBar::new(kernels.len() as u64), AtomicUsize::new(0));
-    // Most of a GPU's time goes to compiling kernels, which threads can share.
+    let (mut kernels, cases) = (harness::table::kernels::<D>(), formulas::cases::<D>());
+    kernels.sort_by_key(|kernel| (kernel.model.reducer.is_some(), kernel.model.steps.len()));
+    let cells = in_parallel(kernels.len() + cases.len(), |index| match kernels.get(index) {
+        Some(kernel) => Cell {
+            operation: kernel.model.operator(),
+            source: kernel.model.source,
+            verdict: judge(device, kernel, EFFORT),
+        },
+        None => {
+            let case = &cases[index - kernels.len()];
+            let verdict = case.judge(device, FORMULA_EFFORT);
+            Cell { operation: case.name.into(), source: case.source, verdict }
+        }
+    });
+
+    let failures: Vec<_> = cells.iter().filter_map(|cell| cell.verdict.as_ref().err()).collect();
+    for failure in &failures {
+        println!("FAIL {failure}");
+    }
+    println!("Worst error in ULPs, by source type. 0 is the specified result; - has no case.");
+    print_table(&cells[..kernels.len()]);
+    println!(
+        "The same for formulas. Values of f16 and bf16 arrive as f32, and are measured in its ULPs."
+    );
+    print_table(&cells[kernels.len()..]);
+    println!("{} of {} cases passed.", cells.len() - failures.len(), cells.len());
+    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Most of a GPU's time goes to compiling kernels, which threads can share.
+fn in_parallel(count: usize, job: impl Fn(usize) -> Cell + Sync) -> Vec<Cell> {
+    let (progress, next) = (ProgressBar::new(count as u64), AtomicUsize::new(0));
     let work = || {
         let mut done = Vec::new();
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(kernel) = kernels.get(index) else { return done };
-            done.push((index, judge(device, kernel, EFFORT)));
+            if index >= count {
+                return done;
+            }
+            done.push((index, job(index)));
             progress.inc(1);
         }
     };
@@ -70,39 +110,27 @@ fn run<D: Device>(device: &D, name: &str) -> ExitCode {
     });
     progress.finish_and_clear();
     done.sort_by_key(|&(index, _)| index);
-    let verdicts: Vec<_> =
-        kernels.iter().zip(done).map(|(kernel, (_, verdict))| (&kernel.model, verdict)).collect();
-
-    let failures: Vec<_> =
-        verdicts.iter().filter_map(|(_, verdict)| verdict.as_ref().err()).collect();
-    for failure in &failures {
-        println!("FAIL {failure}");
-    }
-    print_table(&verdicts);
-    println!("{} of {} cases passed.", verdicts.len() - failures.len(), verdicts.len());
-    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    done.into_iter().map(|(_, cell)| cell).collect()
 }
 
-fn print_table(verdicts: &[(&Model, Verdict)]) {
-    let mut rows: Vec<&Model> = Vec::new();
-    for (model, _) in verdicts {
-        if rows.iter().all(|row| row.operator() != model.operator()) {
-            rows.push(model);
+fn print_table(cells: &[Cell]) {
+    let mut rows: Vec<&str> = Vec::new();
+    for cell in cells {
+        if !rows.contains(&cell.operation.as_str()) {
+            rows.push(&cell.operation);
         }
     }
-    rows.sort_by_key(|row| (row.reducer.is_some(), row.steps.len()));
-    let width = rows.iter().map(|row| row.operator().len()).max().unwrap_or(0);
+    let width = rows.iter().map(|row| row.len()).max().unwrap_or(0);
     let print = |label: &str, cells: [String; 14]| {
         println!("{label:width$}{}", cells.map(|cell| format!("{cell:>5}")).concat());
     };
-    println!("Worst error in ULPs, by source type. 0 is the specified result; - has no case.");
     print("", Type::ALL.map(|source| source.name().to_lowercase()));
-    for operator in rows.iter().map(|row| row.operator()) {
-        let cell = |source: Type| {
-            let mut errors = verdicts
+    for operation in rows {
+        let worst = |source: Type| {
+            let mut errors = cells
                 .iter()
-                .filter(|(model, _)| model.source == source && model.operator() == operator)
-                .map(|(_, verdict)| verdict.as_ref().ok());
+                .filter(|cell| cell.source == source && cell.operation == operation)
+                .map(|cell| cell.verdict.as_ref().ok());
             match errors.try_fold(-1.0, |worst, error| Some(error?.max(worst))) {
                 None => "FAIL".into(),
                 Some(..0.0) => "-".into(),
@@ -110,6 +138,6 @@ fn print_table(verdicts: &[(&Model, Verdict)]) {
                 Some(worst) => format!("{worst:.1}"),
             }
         };
-        print(&operator, Type::ALL.map(cell));
+        print(operation, Type::ALL.map(worst));
     }
 }

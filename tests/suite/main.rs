@@ -46,6 +46,7 @@ mod random_tree;
 
 mod composites;
 mod conformance;
+mod functions;
 mod huge;
 mod layouts;
 mod long_integers;

@@ -3,6 +3,7 @@
 //! The library's test suite uses this too.
 
 pub mod data;
+pub mod formulas;
 pub mod judge;
 pub mod kernel;
 pub mod model;

@@ -47,7 +47,7 @@ impl Value {
         }
     }
 
-    fn integer(self) -> i128 {
+    pub fn integer(self) -> i128 {
         match self {
             Value::Integer(n) => n,
             other => panic!("{other:?} is no integer"),
