@@ -10,7 +10,7 @@ use cudarc::driver::{DriverError, result, sys};
 use super::driver::{Doing, beside_captures};
 use super::handle::Handle;
 use super::queue::Queue;
-use super::{Cuda, graph};
+use super::{Cuda, release};
 use crate::memory::{Region, Sealed};
 use crate::plan::gpu::target::allocation_bytes;
 use crate::{Buffer, BufferMut, Element, Error, Result};
@@ -30,7 +30,7 @@ impl Allocation {
         element_size: usize,
         call: &'static str,
     ) -> Result<Arc<Self>> {
-        graph::free_released();
+        release::free_released();
         let bytes = allocation_bytes(len, element_size)?;
         let turn = queue.uncaptured_turn(call)?;
         // SAFETY: the context is bound, and the stream is live.
@@ -67,21 +67,17 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // A context that cannot be used any more takes its memory with it.
-        let Some(turn) = self.queue.turn().ok().filter(|_| self.address != 0) else { return };
-        if turn.capture.is_some() {
-            return graph::free_later(Arc::new(Allocation {
-                address: self.address,
-                queue: self.queue.clone(),
-            }));
+        if self.address == 0 {
+            return;
         }
+        let again = || Allocation { address: self.address, queue: self.queue.clone() };
+        let Some(turn) = release::turn_or_later(&self.queue, again) else { return };
         // SAFETY: nothing refers to the bytes any more, and all work on them precedes this turn.
         let _ = beside_captures(|| unsafe {
             match self.queue.context().has_async_alloc() {
                 true => result::free_async(self.address, turn.stream()),
-                false => {
-                    self.queue.stream.synchronize().and_then(|()| result::free_sync(self.address))
-                }
+                false => result::stream::synchronize(turn.stream())
+                    .and_then(|()| result::free_sync(self.address)),
             }
         });
     }

@@ -6,6 +6,7 @@ use super::graph::Resource;
 use super::handle::{Handle, Home};
 use super::module::Module;
 use super::queue::lock;
+use super::release::retire;
 use crate::plan::Job;
 use crate::plan::gpu::builder::set_call_arguments;
 use crate::plan::gpu::kernel::Kernel;
@@ -149,13 +150,7 @@ impl Cuda {
         )?;
         let evicted = lock(&self.cache).insert(kernel, module);
         if !evicted.is_empty() {
-            let turn = self.queue.turn()?;
-            match turn.capture {
-                Some(capture) => {
-                    capture.keep(evicted.into_iter().map(|module| module as Resource).collect())?
-                }
-                None => turn.finish()?,
-            }
+            retire(&self.queue, evicted.into_iter().map(|module| module as Resource).collect());
         }
         Ok(())
     }

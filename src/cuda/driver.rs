@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::ptr;
 use std::sync::OnceLock;
 
-use cudarc::driver::DriverError;
 use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::{CudaContext, DriverError, result};
 use libloading::Library;
 
 use crate::{Error, Result};
@@ -14,6 +14,8 @@ use crate::{Error, Result};
 const OLDEST_VERSION: i32 = 11_080;
 const LIBRARY_NAMES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+const STUB_FAULT: &str = "the libcuda that was found is the CUDA toolkit's stub, not a driver \
+    (CUDA_ERROR_STUB_LIBRARY): take its `stubs` folder off the library path, such as LD_LIBRARY_PATH";
 
 #[repr(C)]
 pub struct LaunchAttribute {
@@ -56,29 +58,37 @@ pub struct Driver {
 
 impl Driver {
     pub fn get() -> Result<&'static Driver> {
-        static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
-        let driver = DRIVER.get_or_init(|| Driver::open(LIBRARY_NAMES));
-        driver.as_ref().map_err(|reason| Error::NoGpu { reason: reason.clone() })
+        static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+        DRIVER.get_or_init(|| Driver::open(LIBRARY_NAMES)).as_ref().map_err(Error::clone)
     }
 
-    fn open(names: &[&str]) -> Result<Driver, String> {
-        let needed = "tilex needs NVIDIA driver 520 or newer";
+    fn open(names: &[&str]) -> Result<Driver> {
+        let no_gpu = |fault: &str, code| Error::NoGpu {
+            reason: format!("{fault}; tilex needs NVIDIA driver 520 or newer"),
+            code,
+        };
         // SAFETY: the driver's initialisers are sound to run, and cudarc loads the same file.
         let library = names.iter().find_map(|name| unsafe { Library::new(*name) }.ok());
-        let library = library
-            .ok_or_else(|| format!("cannot load the driver ({}); {needed}", names.join(" or ")))?;
-        let missing = |_| format!("the driver lacks a function of CUDA 11.8; {needed}");
+        let library = library.ok_or_else(|| {
+            no_gpu(&format!("cannot load the driver ({})", names.join(" or ")), None)
+        })?;
+        let missing = |_| no_gpu("the driver lacks a function of CUDA 11.8", None);
         let mut version = 0;
         // SAFETY: each type is the one that cuda.h gives the symbol, and `Driver` keeps the library loaded.
         unsafe {
-            library
+            let code = library
                 .get::<unsafe extern "C" fn(*mut i32) -> c_uint>("cuDriverGetVersion")
                 .map_err(missing)?(&mut version);
-            if version < OLDEST_VERSION {
-                return Err(format!(
-                    "the driver supports CUDA {}.{} only; {needed}",
-                    version / 1000,
-                    version % 1000 / 10
+            if code == CUresult::CUDA_ERROR_STUB_LIBRARY as u32 {
+                return Err(no_gpu(STUB_FAULT, Some(code)));
+            } else if code != 0 {
+                let fault = format!("the driver did not tell its version (CUDA error {code})");
+                return Err(no_gpu(&fault, Some(code)));
+            } else if version < OLDEST_VERSION {
+                let (major, minor) = (version / 1000, version % 1000 / 10);
+                return Err(no_gpu(
+                    &format!("the driver supports CUDA {major}.{minor} only"),
+                    None,
                 ));
             }
             Ok(Driver {
@@ -113,7 +123,7 @@ pub trait Doing<T> {
 
 impl<T> Doing<T> for Result<T, DriverError> {
     fn doing(self, action: &'static str) -> Result<T> {
-        self.map_err(|error| Error::Driver { action, cause: describe(error) })
+        self.map_err(|error| Error::Driver { action, cause: describe(error), code: error.0 as u32 })
     }
 }
 
@@ -121,6 +131,15 @@ impl Doing<()> for CUresult {
     fn doing(self, action: &'static str) -> Result<()> {
         self.result().doing(action)
     }
+}
+
+/// Binds the context to this thread. Unlike cudarc's methods, it leaves a recorded error for the user's next call.
+pub fn bind(context: &CudaContext) -> Result<(), DriverError> {
+    if result::ctx::get_current()? == Some(context.cu_ctx()) {
+        return Ok(());
+    }
+    // SAFETY: the context is live.
+    unsafe { result::ctx::set_current(context.cu_ctx()) }
 }
 
 /// Runs housekeeping that has no bearing on any graph, which a capture in any thread would otherwise forbid.
@@ -140,18 +159,16 @@ mod tests {
 
     #[test]
     fn a_missing_driver_is_named() {
-        let reason = Driver::open(&["libno-such-driver.so"]).err().unwrap();
         assert_eq!(
-            reason,
-            "cannot load the driver (libno-such-driver.so); tilex needs NVIDIA driver 520 or newer"
+            Driver::open(&["libno-such-driver.so"]).err().unwrap().to_string(),
+            "no usable GPU: cannot load the driver (libno-such-driver.so); tilex needs NVIDIA driver 520 or newer"
         );
     }
 
     #[test]
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     fn a_library_without_the_functions_is_refused() {
-        assert!(
-            Driver::open(&["libm.so.6"]).err().unwrap().starts_with("the driver lacks a function")
-        );
+        let message = Driver::open(&["libm.so.6"]).err().unwrap().to_string();
+        assert!(message.starts_with("no usable GPU: the driver lacks a function"), "{message}");
     }
 }

@@ -2,18 +2,15 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use cudarc::driver::sys;
 
 use super::driver::Doing;
-use super::queue::lock;
+use super::release::free_later;
 use crate::Result;
 
 pub type Resource = Arc<dyn Send + Sync>;
-
-/// What could not be freed when it was let go: a graph's callback may not call the driver, and a captured stream cannot free.
-static RELEASED: Mutex<Vec<Resource>> = Mutex::new(Vec::new());
 
 /// The graph that a stream is being captured into.
 #[derive(Clone, Copy)]
@@ -24,7 +21,9 @@ impl Capture {
     pub fn keep(self, resources: Vec<Resource>) -> Result<()> {
         unsafe extern "C" fn release(resources: *mut c_void) {
             // SAFETY: the driver calls this once, with the box that `keep` gave it.
-            lock(&RELEASED).extend(*unsafe { Box::from_raw(resources.cast::<Vec<Resource>>()) });
+            unsafe { Box::from_raw(resources.cast::<Vec<Resource>>()) }
+                .into_iter()
+                .for_each(free_later);
         }
         let no_destructor_sync = sys::CUuserObject_flags::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC as u32;
         let (mut object, resources) = (ptr::null_mut(), Box::into_raw(Box::new(resources)));
@@ -45,14 +44,4 @@ impl Capture {
             retained
         }
     }
-}
-
-pub fn free_later(resource: Resource) {
-    lock(&RELEASED).push(resource);
-}
-
-/// Frees what is waiting to be. Freeing takes a turn, so the caller must not hold one.
-pub fn free_released() {
-    let released = std::mem::take(&mut *lock(&RELEASED));
-    drop(released);
 }

@@ -111,9 +111,13 @@ impl Handle {
 impl Home<'_> {
     /// Makes `later` wait for the work queued here so far. A capture orders only its own calls, so it is left alone.
     pub fn precede(self, later: Home<'_>, asker: &Queue) -> Result<()> {
-        if asker.capture_of(self.stream())?.is_some() || asker.capture_of(later.stream())?.is_some()
-        {
+        let streams = [self.stream(), later.stream()];
+        if streams.iter().any(|stream| asker.is_captured(stream)) {
             return Ok(());
+        }
+        // An event on the default stream would invalidate the capture that blocks it.
+        for stream in streams {
+            asker.capture_of(stream).doing("order two streams")?;
         }
         // One turn at a time, so that two devices that use each other's buffers cannot deadlock.
         let event: CudaEvent =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, sys};
 
-use super::driver::{Doing, beside_captures};
+use super::driver::{Doing, beside_captures, bind};
 use crate::Result;
 
 /// Where a kernel writes a result for the host, with no copy to queue.
@@ -44,8 +44,8 @@ impl ResultSlot {
 
 impl Drop for ResultSlot {
     fn drop(&mut self) {
-        if self.context.bind_to_thread().is_ok() {
-            // SAFETY: each call that uses the slot waits for its kernel.
+        if bind(&self.context).is_ok() {
+            // SAFETY: a `Cuda` waits for its stream before it lets the slot go.
             beside_captures(|| unsafe { sys::cuMemFreeHost(self.host) });
         }
     }

@@ -9,6 +9,7 @@ pub(crate) mod handle;
 mod host;
 mod module;
 mod queue;
+mod release;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -57,7 +58,7 @@ pub struct Cuda {
     cache: Mutex<Cache>,
     scratch: Arc<Allocation>,
     /// Held from a launch until its result has been read.
-    result: Mutex<ResultSlot>,
+    result: Arc<Mutex<ResultSlot>>,
     idle: IdleStream,
 }
 
@@ -88,13 +89,14 @@ impl Cuda {
     /// Fails with [`Error::NoGpu`] if there is no driver, no such GPU, or one older than sm_75.
     pub fn new(ordinal: usize) -> Result<Self> {
         Driver::get()?;
-        let no_gpu = |reason| Error::NoGpu { reason };
-        let count = CudaContext::device_count()
-            .map_err(|error| no_gpu(format!("the driver did not start ({})", describe(error))))?;
+        let count = CudaContext::device_count().map_err(|error| Error::NoGpu {
+            reason: format!("the driver did not start ({})", describe(error)),
+            code: Some(error.0 as u32),
+        })?;
         if ordinal >= count as usize {
-            return Err(no_gpu(format!(
-                "GPU {ordinal} was asked for, but the driver has {count}, numbered from 0"
-            )));
+            let reason =
+                format!("GPU {ordinal} was asked for, but the driver has {count}, numbered from 0");
+            return Err(Error::NoGpu { reason, code: None });
         }
         let context = CudaContext::new(ordinal).doing("open the GPU")?;
         // SAFETY: this context has no slices yet. With tracking on, its first stream would wait for the whole GPU.
@@ -110,8 +112,18 @@ impl Cuda {
     /// As [`Cuda::new`], but with the kernels of sm_75, to test their software paths on a newer GPU.
     #[doc(hidden)]
     pub fn emulating_sm_75(ordinal: usize) -> Result<Self> {
+        Self::emulating(ordinal, Architecture::Sm75)
+    }
+
+    /// As [`Cuda::new`], but with the kernels of sm_80 on a GPU that is newer than that.
+    #[doc(hidden)]
+    pub fn emulating_sm_80(ordinal: usize) -> Result<Self> {
+        Self::emulating(ordinal, Architecture::Sm80)
+    }
+
+    fn emulating(ordinal: usize, newest: Architecture) -> Result<Self> {
         let mut gpu = Self::new(ordinal)?;
-        (gpu.target.architecture, gpu.overlaps) = (Architecture::Sm75, false);
+        (gpu.target.architecture, gpu.overlaps) = (gpu.target.architecture.min(newest), false);
         Ok(gpu)
     }
 
@@ -135,7 +147,7 @@ impl Cuda {
             target,
             cache: Mutex::new(Cache::new()),
             scratch,
-            result: Mutex::new(ResultSlot::new(&context)?),
+            result: Arc::new(Mutex::new(ResultSlot::new(&context)?)),
             idle: IdleStream::new(&context)?,
             queue,
         })
@@ -191,14 +203,10 @@ impl fmt::Debug for Cuda {
 
 impl Drop for Cuda {
     fn drop(&mut self) {
-        // Kernels may be unloaded only when they have run.
-        if let Ok(turn) = self.queue.turn() {
-            let _ = match turn.capture {
-                Some(capture) => capture.keep(lock(&self.cache).modules()),
-                None => turn.finish(),
-            };
-        }
-        graph::free_released();
+        let mut in_use = lock(&self.cache).modules();
+        in_use.push(self.result.clone());
+        release::retire(&self.queue, in_use);
+        release::free_released();
     }
 }
 
@@ -215,7 +223,7 @@ impl Backend for Cuda {
         // SAFETY: the caller's promise. The lock makes the slot ours, and the wait ends the kernel's use of it.
         unsafe {
             self.launch(job, source, Sink::Host(slot.address))?;
-            self.queue.uncaptured_turn("reduce")?.finish()?;
+            self.queue.wait()?;
             Ok(slot.read())
         }
     }

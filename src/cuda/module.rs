@@ -5,10 +5,10 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use cudarc::driver::sys::{self, CUjit_option};
-use cudarc::driver::{CudaContext, result};
+use cudarc::driver::sys::{self, CUjit_option, CUresult};
+use cudarc::driver::{CudaContext, DriverError, result};
 
-use super::driver::{Doing, LaunchAttribute, LaunchConfig, beside_captures, describe};
+use super::driver::{Doing, LaunchAttribute, LaunchConfig, beside_captures, bind, describe};
 use super::queue::Turn;
 use crate::plan::gpu::builder::Launch;
 use crate::plan::gpu::target::MAX_SHARED_BYTES;
@@ -17,6 +17,17 @@ use crate::{Error, Result};
 const LOG_BYTES: usize = 8 << 10;
 /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`: the kernel may start before the one ahead of it ends.
 const OVERLAP: LaunchAttribute = LaunchAttribute { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+/// The failures to load that are the compiler's. Any other is the context's, such as a lack of memory or an earlier fault.
+const REFUSALS: [CUresult; 8] = [
+    CUresult::CUDA_ERROR_INVALID_IMAGE,
+    CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU,
+    CUresult::CUDA_ERROR_INVALID_PTX,
+    CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+    CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+    CUresult::CUDA_ERROR_JIT_COMPILATION_DISABLED,
+    CUresult::CUDA_ERROR_INVALID_SOURCE,
+    CUresult::CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND,
+];
 
 pub struct Module {
     module: sys::CUmodule,
@@ -46,7 +57,7 @@ impl Module {
         let mut module = ptr::null_mut();
         beside_captures(|| {
             // SAFETY: the text ends in a NUL, and the log is as long as its option says.
-            unsafe {
+            let outcome = unsafe {
                 sys::cuModuleLoadDataEx(
                     &mut module,
                     text.as_ptr().cast(),
@@ -54,15 +65,16 @@ impl Module {
                     options.as_mut_ptr(),
                     values.as_mut_ptr(),
                 )
-            }
-            .result()
-            .map_err(|error| {
+            };
+            if REFUSALS.contains(&outcome) {
                 let written = log.split(|&byte| byte == 0).next().unwrap_or_default();
-                Error::KernelRefused {
-                    cause: describe(error),
+                return Err(Error::KernelRefused {
+                    cause: describe(DriverError(outcome)),
                     log: String::from_utf8_lossy(written).into_owned(),
-                }
-            })?;
+                    code: outcome as u32,
+                });
+            }
+            outcome.doing("load a kernel")?;
             let mut loaded = Module {
                 module,
                 function: ptr::null_mut(),
@@ -116,7 +128,7 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        if self.context.bind_to_thread().is_ok() {
+        if bind(&self.context).is_ok() {
             // SAFETY: a `Cuda` waits for its stream before it lets a module go, and a graph holds those that it uses.
             let _ = beside_captures(|| unsafe { result::module::unload(self.module) });
         }

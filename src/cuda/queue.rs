@@ -3,15 +3,19 @@
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::sys::{self, CUstreamCaptureStatus};
-use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
+use cudarc::driver::sys::{self, CUresult, CUstreamCaptureStatus};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result};
 
-use super::driver::{Doing, Driver, beside_captures};
+use super::driver::{Doing, Driver, beside_captures, bind};
 use super::graph::Capture;
 use crate::{Error, Result};
 
 /// One handle, but a different stream in each thread.
 const PER_THREAD_STREAM: usize = 2;
+/// The stream's capture has failed, and has yet to be ended. It has no graph.
+pub const INVALIDATED: DriverError = DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+/// The stream is the default one, which cannot be used while a blocking stream is captured.
+pub const BLOCKED: DriverError = DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
 
 pub struct Queue {
     pub driver: &'static Driver,
@@ -50,40 +54,65 @@ impl Queue {
         self.stream.cu_stream() == stream.cu_stream()
     }
 
+    /// A turn for a user's call, which reports the error that cudarc has recorded, if there is one.
     pub fn turn(&self) -> Result<Turn<'_>> {
-        self.context().bind_to_thread().doing("bind the context")?;
-        let capture = self.capture_of(&self.stream)?;
-        let last_turn = self.last_turn.as_ref().filter(|_| capture.is_none()).map(lock);
-        if let Some(event) = &last_turn {
-            self.stream.wait(event).doing("order the threads' streams")?;
-        }
-        Ok(Turn { queue: self, capture, last_turn })
+        self.context().check_err().doing("do earlier work")?;
+        self.quiet_turn().doing("use the stream")
     }
 
     /// A turn for a call that a graph cannot hold.
     pub fn uncaptured_turn(&self, call: &'static str) -> Result<Turn<'_>> {
-        let turn = self.turn()?;
-        if turn.capture.is_some() { Err(Error::Capturing { call }) } else { Ok(turn) }
+        self.context().check_err().doing("do earlier work")?;
+        match self.quiet_turn() {
+            Ok(Turn { capture: Some(_), .. }) | Err(INVALIDATED) => Err(Error::Capturing { call }),
+            turn => turn.doing("use the stream"),
+        }
+    }
+
+    /// A turn for code that can report nothing: an error that cudarc has recorded neither stops it nor is lost.
+    pub fn quiet_turn(&self) -> Result<Turn<'_>, DriverError> {
+        bind(self.context())?;
+        let capture = self.capture_of(&self.stream)?;
+        let last_turn = self.last_turn.as_ref().filter(|_| capture.is_none()).map(lock);
+        if let Some(event) = &last_turn {
+            let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
+            // SAFETY: the stream and the event are live.
+            unsafe {
+                result::stream::wait_event(self.stream.cu_stream(), event.cu_event(), flags)
+            }?;
+        }
+        Ok(Turn { queue: self, capture, last_turn })
+    }
+
+    /// Waits for the work that this thread's turns have queued.
+    pub fn wait(&self) -> Result<()> {
+        bind(self.context()).doing("bind the context")?;
+        // SAFETY: the stream is live.
+        beside_captures(|| unsafe { result::stream::synchronize(self.stream.cu_stream()) })
+            .doing("finish the stream's work")
     }
 
     /// Orders a user's work on `stream`, from now until the guard drops, with this queue's.
     #[cfg(feature = "cudarc-019")]
     pub fn lend<'a>(&self, stream: &'a CudaStream) -> cudarc::driver::SyncOnDrop<'a> {
         use cudarc::driver::SyncOnDrop;
-        let captured = |stream| matches!(self.capture_of(stream), Ok(Some(_)));
         if (self.runs_on(stream) && self.last_turn.is_none())
-            || captured(stream)
-            || captured(&self.stream)
+            || self.is_captured(stream)
+            || self.is_captured(&self.stream)
         {
             return SyncOnDrop::Record(None);
         }
-        // cudarc reports a failure at the next call; a turn fails only where every call does.
-        let _turn = self.turn();
-        stream.context().record_err(stream.join(&self.stream));
+        // cudarc reports a failure at the next call.
+        stream.context().record_err(self.quiet_turn().and_then(|_turn| stream.join(&self.stream)));
         SyncOnDrop::sync_stream(stream)
     }
 
-    pub fn capture_of(&self, stream: &CudaStream) -> Result<Option<Capture>> {
+    /// Whether a capture of `stream` has begun and not ended, be it still valid or not.
+    pub fn is_captured(&self, stream: &CudaStream) -> bool {
+        matches!(self.capture_of(stream), Ok(Some(_)) | Err(INVALIDATED))
+    }
+
+    pub fn capture_of(&self, stream: &CudaStream) -> Result<Option<Capture>, DriverError> {
         let (mut status, mut graph) =
             (CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE, ptr::null_mut());
         let get = self.driver.stream_get_capture_info;
@@ -98,9 +127,12 @@ impl Queue {
                 ptr::null_mut(),
             )
         }
-        .doing("ask whether the stream is captured")?;
-        Ok((status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
-            .then_some(Capture(graph)))
+        .result()?;
+        match status {
+            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => Ok(None),
+            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE => Ok(Some(Capture(graph))),
+            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_INVALIDATED => Err(INVALIDATED),
+        }
     }
 }
 
@@ -113,15 +145,17 @@ impl Turn<'_> {
     pub fn finish(self) -> Result<()> {
         let queue = self.queue;
         drop(self);
-        beside_captures(|| queue.stream.synchronize()).doing("finish the stream's work")
+        queue.wait()
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         if let Some(event) = &self.last_turn {
+            // SAFETY: the stream and the event are live, and the turn has bound their context.
+            let recorded = unsafe { result::event::record(event.cu_event(), self.stream()) };
             // cudarc reports this at the next call.
-            self.queue.context().record_err(event.record(&self.queue.stream));
+            self.queue.context().record_err(recorded);
         }
     }
 }

@@ -44,6 +44,8 @@ pub enum Error {
     NoGpu {
         /// What is missing, and what would serve.
         reason: String,
+        /// The driver's `CUresult`, if a call to it failed.
+        code: Option<u32>,
     },
     /// The memory belongs to another GPU, or another context.
     #[error(
@@ -85,6 +87,8 @@ pub enum Error {
         cause: String,
         /// The log of the driver's compiler.
         log: String,
+        /// The driver's `CUresult`.
+        code: u32,
     },
     /// A call to the driver failed.
     #[cfg(feature = "std")]
@@ -95,5 +99,33 @@ pub enum Error {
         action: &'static str,
         /// The driver's name and description of the error.
         cause: String,
+        /// The driver's `CUresult`.
+        code: u32,
     },
+}
+
+#[cfg(feature = "std")]
+impl Error {
+    /// The `CUresult` of a [`Driver`](Self::Driver), [`KernelRefused`](Self::KernelRefused) or
+    /// [`NoGpu`](Self::NoGpu) error, as `cuda.h` numbers it.
+    ///
+    /// ```
+    /// fn spoils_the_context(error: &tilex::Error) -> bool {
+    ///     const CUDA_ERROR_ILLEGAL_ADDRESS: u32 = 700;
+    ///     error.driver_code() == Some(CUDA_ERROR_ILLEGAL_ADDRESS)
+    /// }
+    /// ```
+    pub fn driver_code(&self) -> Option<u32> {
+        match *self {
+            Self::Driver { code, .. } | Self::KernelRefused { code, .. } => Some(code),
+            Self::NoGpu { code, .. } => code,
+            Self::Layout(_)
+            | Self::Call(_)
+            | Self::Algebra(_)
+            | Self::OutOfMemory { .. }
+            | Self::ForeignMemory { .. }
+            | Self::Misaligned { .. }
+            | Self::Capturing { .. } => None,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The tests that every back end must pass. Each runs as `cpu::name`, `gpu::name` and `gpu_sm_75::name`.
+//! The tests that every back end must pass. Each runs as `cpu::name`, `gpu::name`, `gpu_sm_75::name` and `gpu_sm_80::name`.
 //!
 //! ```text
 //! cargo test --test suite                                       # the CPU
@@ -23,6 +23,8 @@ macro_rules! on_every_device {
         on_every_device!(@ gpu, tilex::Cuda::new(0)?, #[$on_gpu] $($name)*);
         #[cfg(feature = "cuda")]
         on_every_device!(@ gpu_sm_75, tilex::Cuda::emulating_sm_75(0)?, #[$on_gpu] $($name)*);
+        #[cfg(feature = "cuda")]
+        on_every_device!(@ gpu_sm_80, tilex::Cuda::emulating_sm_80(0)?, #[$on_gpu] $($name)*);
     };
     (@ $module:ident, $device:expr, #[$attribute:meta] $($name:ident)*) => {
         mod $module {$(

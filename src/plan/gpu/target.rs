@@ -45,6 +45,7 @@ impl Target {
             reason: format!(
                 "the GPU has compute capability {major}.{minor}; tilex needs 7.5 or newer"
             ),
+            code: None,
         })?;
         Ok(Target { architecture, multiprocessors: multiprocessors.max(1).into() })
     }

@@ -1,0 +1,34 @@
+//! What the mock driver shares with the tests that load it.
+
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
+
+pub const PER_THREAD_STREAM: usize = 2;
+pub const ACTIVE: u32 = 1;
+pub const INVALIDATED: u32 = 2;
+
+#[repr(C)]
+#[derive(Default)]
+pub struct State {
+    /// What `cuDriverGetVersion`, `cuInit` and `cuModuleLoadDataEx` return.
+    pub version_result: AtomicU32,
+    pub init_result: AtomicU32,
+    pub load_result: AtomicU32,
+    /// What every use of a stream returns, as after a kernel's fault.
+    pub fault: AtomicU32,
+    pub lacks_memory_pools: AtomicU32,
+    /// The status of the capture of `captured_stream`, or 0.
+    pub capture: AtomicU32,
+    pub captured_stream: AtomicUsize,
+
+    /// How many of each are live.
+    pub contexts: AtomicI32,
+    pub buffers: AtomicI32,
+    pub modules: AtomicI32,
+    pub pinned: AtomicI32,
+    /// The launches since the last wait.
+    pub running: AtomicI32,
+    /// The calls that would spoil a capture, use a dead graph, or unload a kernel that may be running.
+    pub misuses: AtomicI32,
+    /// The architecture of the last kernel loaded, such as 90.
+    pub architecture: AtomicU32,
+}
