@@ -1,7 +1,8 @@
 //! Prepares the convolutions of a `.safetensors` file for a quantiser.
 //!
 //! For each tensor of rank 4 it finds the minimum and maximum of every output channel, and repacks
-//! the weights from OIHW f32 to OHWI f16. Try `model.safetensors` of `timm/resnet18.a1_in1k`:
+//! the weights from OIHW f32, f16 or bf16 to OHWI f16.
+//! Try `model.safetensors` of `timm/resnet18.a1_in1k`:
 //!
 //! ```text
 //! cargo run --release --example weights -- model.safetensors --save packed.safetensors
@@ -9,20 +10,36 @@
 //! ```
 
 use std::error::Error;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
 
+use clap::Parser;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use same_file::Handle;
 use tilex::{
-    AnyLayout, Const, Cpu, Cuda, Device, Layout, RowMajor, Strided, View, ViewMut, f16, op,
+    AnyLayout, Const, Cpu, Cuda, Device, Layout, RowMajor, Strided, View, ViewMut, bf16, f16, op,
 };
 
-const USAGE: &str = "usage: weights FILE.safetensors [--cpu] [--save OUT.safetensors]
-  --cpu   use the CPU even if there is a GPU
-  --save  write NAME.min, NAME.max and NAME.ohwi for each convolution NAME";
+/// How the text starts that a clone without Git LFS has in place of a large file.
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+
+/// Finds the range of each output channel of a model's convolutions, and repacks them to OHWI f16.
+#[derive(Parser)]
+#[command(name = "weights", args_override_self = true)]
+pub(crate) struct Options {
+    /// The model
+    #[arg(value_name = "FILE.safetensors")]
+    input: PathBuf,
+    /// Use the CPU even if there is a GPU
+    #[arg(long)]
+    cpu: bool,
+    /// Write NAME.min, NAME.max and NAME.ohwi for each convolution NAME
+    #[arg(long, value_name = "OUT.safetensors")]
+    save: Option<PathBuf>,
+}
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -41,6 +58,8 @@ pub(crate) struct Outcome {
     pub(crate) prepared: Vec<Prepared>,
     /// Why each other tensor of rank 3 or more was left out.
     pub(crate) skipped: Vec<String>,
+    /// One for each convolution with weights that f16 cannot hold.
+    pub(crate) warnings: Vec<String>,
 }
 
 /// One convolution, on a device.
@@ -98,19 +117,41 @@ impl<D: Device> Convolution<'_, D> {
     }
 }
 
-/// The shape of a convolution that this program can take, or why it cannot.
-fn supported(tensor: &TensorView) -> Result<[usize; 4], String> {
+/// The shape and the weights of a convolution that this program can take, or why it cannot.
+fn decode(tensor: &TensorView) -> Result<([usize; 4], Vec<f32>), String> {
     let shape = tensor.shape();
-    match <[usize; 4]>::try_from(shape) {
-        Err(_) => Err(format!("its shape is {shape:?}, and only 4 axes (OIHW) are supported")),
-        Ok(_) if shape.contains(&0) => Err(format!("its shape, {shape:?}, has no elements")),
-        Ok(shape) if tensor.dtype() == Dtype::F32 => Ok(shape),
-        Ok(_) => Err(format!("its type is {:?}, and only F32 is supported", tensor.dtype())),
+    let shape = <[usize; 4]>::try_from(shape)
+        .map_err(|_| format!("its shape is {shape:?}, and only 4 axes (OIHW) are supported"))?;
+    if shape.contains(&0) {
+        return Err(format!("its shape, {shape:?}, has no elements"));
     }
+    let (words, halves) = (tensor.data().as_chunks().0.iter(), tensor.data().as_chunks().0.iter());
+    // f32 holds every f16 and bf16 exactly.
+    let weights = match tensor.dtype() {
+        Dtype::F32 => words.map(|&word| f32::from_le_bytes(word)).collect(),
+        Dtype::F16 => halves.map(|&half| f16::from_le_bytes(half).to_f32()).collect(),
+        Dtype::BF16 => halves.map(|&half| bf16::from_le_bytes(half).to_f32()).collect(),
+        other => {
+            return Err(format!("its type is {other:?}, and only F32, F16 and BF16 are supported"));
+        }
+    };
+    Ok((shape, weights))
+}
+
+fn overflow_warning(weights: &[f32], Prepared { name, ohwi, .. }: &Prepared) -> Option<String> {
+    let before = weights.iter().filter(|weight| weight.is_infinite()).count();
+    let overflowed = ohwi.iter().filter(|weight| weight.is_infinite()).count() - before;
+    (overflowed > 0).then(|| {
+        let (len, max) = (ohwi.len(), f16::MAX);
+        format!("warning: {overflowed} of the {len} weights of {name:?} became infinite: f16 holds magnitudes up to {max}")
+    })
 }
 
 /// Prepares every convolution in the bytes of a file, in order of name.
 pub(crate) fn process<D: Device>(device: &D, bytes: &[u8]) -> Fallible<Outcome> {
+    if bytes.starts_with(LFS_POINTER) {
+        return Err("a Git LFS pointer, not the model; fetch the model with `git lfs pull`".into());
+    }
     let file = SafeTensors::deserialize(bytes).map_err(|cause| {
         format!("damaged, or not a safetensors file ({} bytes): {cause}", bytes.len())
     })?;
@@ -119,15 +160,15 @@ pub(crate) fn process<D: Device>(device: &D, bytes: &[u8]) -> Fallible<Outcome> 
     tensors.retain(|(_, tensor)| tensor.shape().len() > 2);
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
 
-    let mut outcome = Outcome { prepared: Vec::new(), skipped: Vec::new() };
+    let mut outcome = Outcome { prepared: Vec::new(), skipped: Vec::new(), warnings: Vec::new() };
     for (name, tensor) in tensors {
-        match supported(&tensor) {
+        match decode(&tensor) {
             Err(reason) => outcome.skipped.push(format!("skipped {name:?}: {reason}")),
-            Ok(shape) => {
-                let words = tensor.data().as_chunks().0.iter();
-                let host: Vec<f32> = words.map(|&word| f32::from_le_bytes(word)).collect();
+            Ok((shape, host)) => {
                 let weights = device.upload(&host)?;
-                outcome.prepared.push(Convolution { device, name, shape, weights }.prepare()?);
+                let prepared = Convolution { device, name, shape, weights }.prepare()?;
+                outcome.warnings.extend(overflow_warning(&host, &prepared));
+                outcome.prepared.push(prepared);
             }
         }
     }
@@ -185,73 +226,53 @@ fn print_table(prepared: &[Prepared], out: &mut impl Write) -> Fallible<()> {
     Ok(())
 }
 
-struct Options {
-    input: PathBuf,
-    cpu: bool,
-    save: Option<PathBuf>,
+/// A file's identity, which is the same under each of its names, and its bytes. It is opened once, as a pipe must be.
+fn read(path: &Path) -> io::Result<(Handle, Vec<u8>)> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.read_to_end(&mut bytes)?;
+    Ok((Handle::from_file(file)?, bytes))
 }
 
-fn options() -> Option<Options> {
-    let (mut input, mut cpu, mut save) = (None, false, None);
-    let mut arguments = env::args_os().skip(1);
-    while let Some(argument) = arguments.next() {
-        match argument.to_str() {
-            Some("--cpu") => cpu = true,
-            Some("--save") => save = Some(arguments.next()?.into()),
-            Some(flag) if flag.starts_with('-') => return None,
-            _ if input.is_some() => return None,
-            _ => input = Some(argument.into()),
-        }
-    }
-    Some(Options { input: input?, cpu, save })
-}
-
-fn run(Options { input, cpu, save }: Options) -> Fallible<()> {
+/// Prints the table to `out`, and what was skipped or lost to `notes`.
+pub(crate) fn run(options: Options, out: &mut impl Write, notes: &mut impl Write) -> Fallible<()> {
+    let Options { input, cpu, save } = options;
     let shown = input.display();
-    let bytes = fs::read(&input).map_err(|cause| format!("cannot read {shown}: {cause}"))?;
-    if save.as_ref().is_some_and(|save| save.canonicalize().ok() == input.canonicalize().ok()) {
+    let (file, bytes) = read(&input).map_err(|cause| format!("cannot read {shown}: {cause}"))?;
+    let is_input = |path: &Path| path.is_file() && Handle::from_path(path).is_ok_and(|h| h == file);
+    if save.as_deref().is_some_and(is_input) {
         return Err(format!("--save would overwrite the input, {shown}; name another file").into());
     }
-    let outcome = match (!cpu).then(|| Cuda::new(0)) {
-        Some(Ok(gpu)) => {
-            println!("Running on the GPU ({}).", gpu.name());
-            process(&gpu, &bytes)
-        }
-        other => {
-            let reason = other.and_then(Result::err).map(|reason| format!(" ({reason})"));
-            println!("Running on the CPU{}.", reason.unwrap_or_default());
-            process(&Cpu::new(), &bytes)
-        }
+    let (device, outcome) = match (!cpu).then(|| Cuda::new(0)) {
+        Some(Ok(gpu)) => (format!("GPU ({})", gpu.name()), process(&gpu, &bytes)),
+        Some(Err(reason)) => (format!("CPU ({reason})"), process(&Cpu::new(), &bytes)),
+        None => ("CPU".into(), process(&Cpu::new(), &bytes)),
     };
-    let Outcome { prepared, skipped } = outcome.map_err(|cause| format!("{shown}: {cause}"))?;
-    for message in skipped {
-        eprintln!("{message}");
+    let Outcome { prepared, skipped, warnings } =
+        outcome.map_err(|cause| format!("{shown}: {cause}"))?;
+    for message in skipped.iter().chain(&warnings) {
+        // The results are still wanted if no one reads this.
+        let _ = writeln!(notes, "{message}");
     }
     if prepared.is_empty() {
-        return Err(format!("{shown} has no convolution: an F32 tensor with 4 axes").into());
+        let wanted = "an F32, F16 or BF16 tensor with 4 axes";
+        return Err(format!("{shown} has no convolution: {wanted}").into());
     }
     if let Some(path) = save {
         let written = fs::write(&path, serialize(&prepared)?);
         written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
     }
-    // A reader such as `head` may have left.
-    let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-    match print_table(&prepared, &mut io::stdout()) {
-        Err(error) if error.downcast_ref().is_some_and(is_closed) => Ok(()),
-        printed => printed,
-    }
+    writeln!(out, "Running on the {device}.")?;
+    print_table(&prepared, out)
 }
 
 fn main() -> ExitCode {
-    let Some(options) = options() else {
-        eprintln!("{USAGE}");
-        return ExitCode::from(2);
-    };
-    match run(options) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
+    // A reader such as `head` may have left.
+    let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match run(Options::parse(), &mut io::stdout(), &mut io::stderr()) {
+        Err(error) if !error.downcast_ref().is_some_and(is_closed) => {
             eprintln!("error: {error}");
             ExitCode::FAILURE
         }
+        _ => ExitCode::SUCCESS,
     }
 }

@@ -11,11 +11,11 @@ import numpy as np
 import numpy.typing as npt
 
 Tensors = dict[str, npt.NDArray[np.floating]]
-DTYPES = {"F32": "<f4", "F16": "<f2"}
+DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 def load(path: str) -> Tensors:
-    """The F32 and F16 tensors of a safetensors file."""
+    """The F32, F16 and BF16 tensors of a safetensors file. NumPy has no BF16, so that becomes F32."""
     content = Path(path).read_bytes()
     start = 8 + int.from_bytes(content[:8], "little")
     tensors: Tensors = {}
@@ -23,6 +23,8 @@ def load(path: str) -> Tensors:
         if name != "__metadata__" and entry["dtype"] in DTYPES:
             first, end = entry["data_offsets"]
             flat = np.frombuffer(content[start + first : start + end], DTYPES[entry["dtype"]])
+            if entry["dtype"] == "BF16":
+                flat = (flat.astype(np.uint32) << 16).view(np.float32)
             tensors[name] = flat.reshape(entry["shape"])
     return tensors
 
@@ -30,9 +32,9 @@ def load(path: str) -> Tensors:
 def expected(model: Tensors) -> Tensors:
     results: Tensors = {}
     for name, oihw in model.items():
-        if oihw.ndim == 4 and oihw.dtype == np.float32 and oihw.size > 0:
-            results[f"{name}.min"] = oihw.min(axis=(1, 2, 3))
-            results[f"{name}.max"] = oihw.max(axis=(1, 2, 3))
+        if oihw.ndim == 4 and oihw.size > 0:
+            results[f"{name}.min"] = oihw.min(axis=(1, 2, 3)).astype(np.float32)
+            results[f"{name}.max"] = oihw.max(axis=(1, 2, 3)).astype(np.float32)
             results[f"{name}.ohwi"] = oihw.transpose(0, 2, 3, 1).astype(np.float16)
     return results
 
