@@ -1,11 +1,16 @@
 //! What the compiler says of programs that must not build.
 //!
-//! After a deliberate change of wording, store the new with
+//! The first line of each error is checked on every toolchain, and the whole text on the one that stored it.
+//! After a deliberate change of wording, store the new there with
 //! `TRYBUILD=overwrite cargo test --test ui the_compiler`.
 #![cfg(feature = "cuda")]
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// The compiler that stored the messages. It had no rust-src.
+const PINNED: &str = "rustc 1.95.";
 
 /// The cases that must fail, relative to the package.
 fn failing_cases() -> Vec<PathBuf> {
@@ -20,12 +25,75 @@ fn failing_cases() -> Vec<PathBuf> {
     cases
 }
 
+fn ask_rustc(flag: &str) -> String {
+    let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into())).arg(flag).output();
+    String::from_utf8(output.unwrap().stdout).unwrap().trim().into()
+}
+
+/// The messages beside a case. A new case has none yet.
+fn messages(case: &Path) -> String {
+    fs::read_to_string(case.with_extension("stderr")).unwrap_or_default()
+}
+
+/// The first line of each error. Compilers differ in how often they repeat one.
+fn first_lines(case: &Path) -> Vec<String> {
+    let messages = messages(case);
+    let mut lines: Vec<_> = messages.lines().filter(|line| line.starts_with("error")).collect();
+    lines.dedup();
+    lines.into_iter().map(String::from).collect()
+}
+
+fn check_whole_text(cases: &[PathBuf]) {
+    let run = trybuild::TestCases::new();
+    // With a case that passes, trybuild builds and does not only check, so failed proofs show too.
+    run.pass("ui-tests/pass/*.rs");
+    cases.iter().for_each(|case| run.compile_fail(case));
+}
+
+/// trybuild compares only whole texts, so it is made to store its messages beside copies of the cases.
+fn check_first_lines(cases: &[PathBuf]) {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("first-lines");
+    let _ = fs::remove_dir_all(&folder);
+    // SAFETY: the other test reads the environment only through `std`, which locks it.
+    unsafe { env::set_var("TRYBUILD", "overwrite") };
+    let run = trybuild::TestCases::new();
+    for case in cases {
+        let copy = folder.join(case);
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(case, &copy).unwrap();
+        run.compile_fail(copy);
+    }
+    fs::write(folder.join("pass.rs"), "fn main() {}").unwrap();
+    run.pass(folder.join("pass.rs"));
+    drop(run);
+
+    let faults: Vec<_> = cases
+        .iter()
+        .map(|case| (case, first_lines(case), first_lines(&folder.join(case))))
+        .filter(|(_, stored, said)| stored != said || said.is_empty())
+        .map(|(case, stored, said)| format!("{case:?}\n  stored: {stored:?}\n  said:   {said:?}"))
+        .collect();
+    assert!(faults.is_empty(), "the first lines differ:\n{}", faults.join("\n"));
+}
+
 #[test]
 fn the_compiler_says_what_is_stored() {
-    let cases = trybuild::TestCases::new();
-    // With a case that passes, trybuild builds and does not only check, so failed proofs show too.
-    cases.pass("ui-tests/pass/*.rs");
-    failing_cases().iter().for_each(|case| cases.compile_fail(case));
+    let is_pinned = ask_rustc("--version").starts_with(PINNED);
+    let has_source = Path::new(&ask_rustc("--print=sysroot")).join("lib/rustlib/src").exists();
+    // With rust-src, a message that points into the standard library also quotes it.
+    let (whole, mut rest): (Vec<_>, Vec<_>) = failing_cases()
+        .into_iter()
+        .partition(|case| is_pinned && !(has_source && messages(case).contains("$RUST")));
+    check_whole_text(&whole);
+    // One case goes both ways, so that the pinned toolchain tests the other way too.
+    rest.extend(whole.into_iter().take(1));
+    // trybuild skips the cases that its `trybuild=text` arguments do not name.
+    let named: Vec<_> =
+        env::args().filter_map(|a| Some(a.strip_prefix("trybuild=")?.to_owned())).collect();
+    rest.retain(|case| {
+        named.is_empty() || named.iter().any(|text| case.to_string_lossy().contains(text))
+    });
+    check_first_lines(&rest);
 }
 
 /// A case that starts `// error: words` has one error, of at most 20 lines, whose first has the words.
@@ -40,11 +108,11 @@ fn errors_are_single_short_and_clear() {
             assert_ne!(case.parent(), Some(Path::new("ui-tests/expr")), "{case:?} names no error");
             continue;
         };
-        let stored = fs::read_to_string(case.with_extension("stderr")).unwrap();
-        let error = stored.split("\n\n").next().unwrap();
+        let stored = messages(&case);
+        let error: Vec<_> = stored.lines().take_while(|line| !line.is_empty()).collect();
         assert_eq!(stored.lines().filter(|line| line.starts_with("error")).count(), 1, "{case:?}");
-        assert!(error.lines().count() <= 20, "{case:?} has {} lines", error.lines().count());
-        assert!(error.lines().next().unwrap().contains(words), "{case:?} does not say `{words}`");
+        assert!(error.len() <= 20, "{case:?} has {} lines", error.len());
+        assert!(error[0].contains(words), "{case:?} does not say `{words}`");
         checked += 1;
     }
     assert!(checked > 0);
