@@ -117,3 +117,26 @@ fn errors_are_single_short_and_clear() {
     }
     assert!(checked > 0);
 }
+
+/// The errors of generic code and of formulas, which users meet most.
+#[test]
+fn common_errors_are_narrow_and_name_only_public_items() {
+    let is_common = |case: &&PathBuf| {
+        let name = case.file_stem().unwrap().to_str().unwrap();
+        case.starts_with("ui-tests/formula")
+            || name.starts_with("generic_")
+            || name == "step_after_a_reduction"
+    };
+    let cases = failing_cases();
+    assert!(cases.iter().any(|case| is_common(&case)));
+    for case in cases.iter().filter(is_common) {
+        for line in messages(case).lines() {
+            // The compiler gives a private item its whole path.
+            let private = ["::expr::", "::layout::", "::value::", "::formula::", "::chain::"];
+            assert!(!private.iter().any(|module| line.contains(module)), "{case:?}: {line}");
+            // trybuild passes `--verbose`, which writes out a type that the compiler would shorten.
+            let is_whole_blocked = line.contains("required for `tilex::Add<tilex::Add<Mult<");
+            assert!(line.len() <= 240 || is_whole_blocked, "{case:?}: {line}");
+        }
+    }
+}

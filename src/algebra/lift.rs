@@ -54,7 +54,7 @@ pub trait ConstLayout: 'static {
 /// ```
 pub struct Lifted<L>(PhantomData<fn() -> L>);
 
-opaque_expr!([L: ConstLayout] Lifted<L> = Term::<L, Last>::SUM);
+opaque_expr!(Lifted<L> where [L: ConstLayout] = Term::<L, Last>::SUM);
 
 impl<L: ConstLayout> Lifted<L> {
     const FLAT: &'static Layout = &L::LAYOUT.coalesce_unbounded();

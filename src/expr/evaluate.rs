@@ -1,14 +1,14 @@
 //! Evaluation, to a number and to a type.
 
 use generic_array::ArrayLength;
-use typenum::ToUInt;
+use typenum::{ToUInt, UInt, UTerm};
 
 use super::constant::require;
 use super::natural::Natural;
 use super::node::Node;
 use super::outcome::{Accepted, Bounded, Outcome};
 use super::tree::{Expr, Tree};
-use crate::{Const, LayoutError};
+use crate::{Const, Ik, LayoutError};
 
 /// The value of `E` at `k`, at compile time or at run time.
 ///
@@ -66,7 +66,7 @@ const fn value<E: Tree>(index: u64, k: u64) -> u64 {
 ///
 /// let _: U8 = Eval::<Add<Ik, U5>, U3>::new();
 /// ```
-pub type Eval<E, K> = <E as Computed<K>>::Value;
+pub type Eval<E, K> = <<E as AtNumber<K>>::Same as Computed<K>>::Value;
 
 /// An expression that has a value at the number `K`: the one bound that [`Eval`] needs.
 ///
@@ -80,27 +80,88 @@ pub type Eval<E, K> = <E as Computed<K>>::Value;
 /// }
 /// assert_eq!(lanes::<expr!(k + 5), U3>().len(), 8);
 /// ```
-pub trait EvalAt<K>: Expr + Computed<K, Value = <Self as EvalAt<K>>::Output> {
+///
+/// An expression that is built on `E` may overflow where `E` does not, so it needs a bound of its
+/// own: `where Add<E, U1>: EvalAt<K>`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not known to have a value at `{K}`",
+    label = "`Eval` needs a value here",
+    note = "in generic code, each expression that `Eval` takes needs an `EvalAt` bound of its own",
+    note = "otherwise, look for a division or modulo by zero, a negative result or an overflow, or a `K` that is no number"
+)]
+pub trait EvalAt<K>:
+    Expr + AtNumber<K, Same = Self> + Computed<K, Unchanged = Self, Value = <Self as EvalAt<K>>::Output>
+{
     /// The value.
     type Output: ArrayLength;
 }
 
-impl<E: Expr + Computed<K, Value: ArrayLength>, K> EvalAt<K> for E {
-    type Output = <E as Computed<K>>::Value;
-}
-
-/// [`EvalAt`] without `ArrayLength`, which takes longer to prove than the value does to compute.
+/// [`EvalAt`] without `ArrayLength`, which takes several times longer to prove than the value does
+/// to compute.
 pub trait Computed<K> {
+    /// `Self`. Where this trait fails it is unknown, which silences the errors that would follow.
+    #[doc(hidden)]
+    type Unchanged;
     #[doc(hidden)]
     type Value;
 }
 
-impl<E: Spelled, K: Number, O: Outcome<Fault: Accepted>> Computed<K> for E
-where
-    E::InTypenum: At<K::InTypenum, Outcome = O>,
-{
-    type Value = O::Value;
+/// What [`Eval`] asks first: that `K` is a number, or else that [`EvalAt`] holds.
+///
+/// It shows in the compiler's notes where that bound is missing. As a bound, use [`EvalAt`].
+pub trait AtNumber<K> {
+    #[doc(hidden)]
+    type Same;
 }
+
+macro_rules! at_numbers {
+    ($([$($generics:tt)*] $number:ty => $in_typenum:ty $(where $bounded:ty: $bound:path)?;)*) => {$(
+        impl<E, $($generics)*> AtNumber<$number> for E {
+            type Same = E;
+        }
+
+        impl<E: Spelled, O: Outcome<Fault: Accepted>, $($generics)*> Computed<$number> for E
+        where
+            E::InTypenum: At<$in_typenum, Outcome = O>,
+            $($bounded: $bound)?
+        {
+            type Unchanged = E;
+            type Value = O::Value;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<E: Expr + Computed<$number, Unchanged = E, Value: ArrayLength>, $($generics)*> EvalAt<$number> for E {
+            type Output = E::Value;
+        }
+    )*};
+}
+
+at_numbers! {
+    [] UTerm => UTerm;
+    [H, B] UInt<H, B> => UInt<H, B>;
+    [const N: usize] Const<N> => typenum::U<N> where typenum::Const<N>: ToUInt;
+}
+
+// No `K` has the next two impls, but they alone fit a generic `K`. The compiler drops an error that
+// another implies, so of all that fails it reports only the second impl, as `E: EvalAt<K>`.
+impl<E, K, Alias> AtNumber<K> for E
+where
+    K: Never,
+    // `E` by another name, since `E: EvalAt<K>` would assume this very impl.
+    Option<E>: IntoIterator<Item = Alias>,
+    Alias: EvalAt<K>,
+{
+    type Same = Alias::Unchanged;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: NoValue<K>, K: NoNumber> EvalAt<K> for E {
+    type Output = E::Value;
+}
+
+pub trait Never {}
+pub trait NoNumber: Never {}
+pub trait NoValue<K>: Expr + Computed<K, Unchanged = Self, Value: ArrayLength> {}
 
 /// Gives the outcome a name, so that it is computed once for its fault and its value.
 pub trait At<K> {
@@ -114,37 +175,26 @@ impl<E: Tree, K: Natural> At<K> for E {
 /// An expression whose every number typenum can spell.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an index expression that `Eval` can take",
-    label = "expected `Ik`, a typenum number such as `U5`, `Const<N>`, or an operator such as `Add<Ik, U5>`"
+    label = "expected `Ik`, a typenum number such as `U5`, `Const<N>`, or an operator such as `Add<Ik, U5>`",
+    note = "for a generic `E`, put the bound on the whole expression, as in `where Add<E, U1>: EvalAt<U3>`"
 )]
 pub trait Spelled {
     type InTypenum: Tree;
 }
 
-/// A number as a type.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a number",
-    label = "expected a typenum number such as `U3`, or `Const<N>`"
-)]
-pub trait Number {
-    type InTypenum: Natural;
-}
-
-impl Number for typenum::UTerm {
+impl Spelled for Ik {
     type InTypenum = Self;
 }
 
-impl<H, B> Number for typenum::UInt<H, B>
+impl Spelled for UTerm {
+    type InTypenum = Self;
+}
+
+impl<H, B> Spelled for UInt<H, B>
 where
     Self: Natural,
 {
     type InTypenum = Self;
-}
-
-impl<const N: usize> Number for Const<N>
-where
-    typenum::Const<N>: ToUInt<Output: Natural>,
-{
-    type InTypenum = typenum::U<N>;
 }
 
 impl<const N: usize> Spelled for Const<N>

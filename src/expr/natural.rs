@@ -8,6 +8,7 @@
 use typenum::{B0, B1, U0, U1, UInt, UTerm};
 
 use super::outcome::{Fault, Fine, Outcome, Overflow};
+use crate::Constant;
 
 /// A binary digit, or a truth value.
 pub trait Bit: 'static {
@@ -77,9 +78,9 @@ type Half<N> = <N as Natural>::Half;
     message = "`{Self}` is not a typenum number",
     label = "expected a number such as `U3`"
 )]
-pub trait Natural: 'static {
+pub trait Natural: Constant {
     /// Unlike typenum's `U64`, this does not wrap.
-    const VALUE: u64;
+    const WIDE: u64;
     type IsZero: Bit;
     type Low: Bit;
     type Half: Natural;
@@ -122,7 +123,7 @@ pub trait Natural: 'static {
 }
 
 impl Natural for UTerm {
-    const VALUE: u64 = 0;
+    const WIDE: u64 = 0;
     type IsZero = B1;
     type Low = B0;
     type Half = U0;
@@ -155,9 +156,9 @@ macro_rules! ending_in {
     ($low:ty { $($member:item)* }) => {
         impl<H: Natural> Natural for UInt<H, $low> {
             $($member)*
-            const VALUE: u64 = {
-                assert!(H::VALUE >> 63 == 0, "overflow: a number must fit in 64 bits");
-                H::VALUE << 1 | <$low as Bit>::VALUE
+            const WIDE: u64 = {
+                assert!(H::WIDE >> 63 == 0, "overflow: a number must fit in 64 bits");
+                H::WIDE << 1 | <$low as Bit>::VALUE
             };
             type IsZero = B0;
             type Low = $low;

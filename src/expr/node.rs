@@ -163,7 +163,7 @@ impl Node {
     }
 
     /// The value, if it does not depend on an `index` that is unknown.
-    const fn fold(&self, index: Option<u64>) -> Result<Option<u64>, LayoutError> {
+    pub(super) const fn fold(&self, index: Option<u64>) -> Result<Option<u64>, LayoutError> {
         match *self {
             Node::Index => Ok(index),
             Node::Literal(value) => Ok(Some(value)),

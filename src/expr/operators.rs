@@ -1,94 +1,30 @@
-//! The operands and operators that expressions are built of.
+//! The operators of expressions.
 
 use core::fmt;
 use core::marker::PhantomData;
 
-use typenum::{B0, B1, U0, U63, U64, UInt, UTerm};
+use typenum::{B0, B1, U0, U63, U64};
 
+use super::coordinate::Scope;
+use super::declare::marker_traits;
 use super::evaluate::Spelled;
 use super::natural::{Bit, Natural, Pair, Sum};
-use super::node::{BinaryOp, Node};
+use super::node::BinaryOp;
 use super::outcome::{
-    After, Bounded, DivisionByZero, Fault, Fine, IfZero, ModuloByZero, Negative, Opaque, Outcome,
-    Overflow, Raise,
+    After, Bounded, DivisionByZero, Fault, Fine, ModuloByZero, Negative, Outcome, Overflow, Raise,
 };
-use super::tree::{Expr, Role, Term, Tree};
+use super::tree::{End, Expr, Role, Term, Tree};
 
-/// The index `k`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Ik;
-
-/// The number `N`, as an expression, an extent, a stride or an axis.
-///
-/// It serves where typenum has no name for a number, and in code that is generic over a constant.
-/// As a divisor, `Const<0>` is a build error and not a type error; and [`Eval`](crate::Eval) takes
-/// only an `N` that typenum names.
-///
-/// ```
-/// use tilex::{Const, eval, expr};
-///
-/// const fn row<const WIDTH: usize>(k: usize) -> usize {
-///     eval::<expr!(k / {Const<WIDTH>})>(k)
-/// }
-/// assert_eq!(row::<1056>(3000), 2);
-/// ```
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Const<const N: usize>;
-
-super::opaque_expr!([const N: usize] Const<N> = &Node::Literal(N as u64));
-
-impl<const N: usize> fmt::Debug for Const<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Const<{N}>")
-    }
-}
-
-impl<const N: usize> fmt::Display for Const<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        N.fmt(f)
-    }
-}
-
-impl fmt::Display for Ik {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Node::Index.fmt(f)
-    }
-}
-
-macro_rules! leaf {
-    ([$($generics:tt)*] $type:ty, $node:expr, $at:ty) => {
-        super::opaque_expr!([$($generics)*] $type = &$node, at K: $at);
-
-        impl<$($generics)*> Spelled for $type {
-            type InTypenum = Self;
-        }
-    };
-}
-
-leaf!([] Ik, Node::Index, K);
-leaf!([] UTerm, Node::Literal(0), (U0, Fine));
-leaf!([H: Natural] UInt<H, B0>, Node::Literal(<Self as Natural>::VALUE), Bounded<Self>);
-leaf!([H: Natural] UInt<H, B1>, Node::Literal(<Self as Natural>::VALUE), Bounded<Self>);
-
-/// Declares a type of two operands, with the traits that ask nothing of them.
+/// Declares a type of two operands, `L` and `R`, given its role and its outcome at `K`.
 macro_rules! operator_type {
-    ($(#[$doc:meta])* $name:ident<$left:ident, $right:ident>) => {
+    (
+        $(#[$doc:meta])* $name:ident<$left:ident, $right:ident> = $role:expr, at K: $outcome:ty,
+        divides by: $divisor:ty, or else: $fault:ty
+    ) => {
         $(#[$doc])*
         pub struct $name<$left, $right>(PhantomData<fn() -> ($left, $right)>);
 
-        impl<L, R> Clone for $name<L, R> {
-            fn clone(&self) -> Self {
-                *self
-            }
-        }
-
-        impl<L, R> Copy for $name<L, R> {}
-
-        impl<L, R> Default for $name<L, R> {
-            fn default() -> Self {
-                Self(PhantomData)
-            }
-        }
+        marker_traits!($name<L, R>);
 
         impl<L, R> fmt::Display for $name<L, R> where Self: Expr {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -96,10 +32,14 @@ macro_rules! operator_type {
             }
         }
 
-        impl<L, R> fmt::Debug for $name<L, R> where Self: Expr {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Display::fmt(self, f)
-            }
+        impl<Left, Right> Term for $name<Left, Right> {
+            const ROLE: Role = $role;
+            type Left = Left;
+            type Right = Right;
+            type Divisor = $divisor;
+            type ByZero = $fault;
+            type Within<L: Tree, R: Tree, S: Scope> = $name<L::Within<S>, R::Within<S>>;
+            type At<L: Tree, R: Tree, K: Outcome> = $outcome;
         }
 
         impl<L: Spelled, R: Spelled> Spelled for $name<L, R> {
@@ -125,27 +65,23 @@ impl<Op: Arithmetic, A: Outcome, B: Outcome> Apply<Op> for (A, B) {
 /// Each row is a type, its outcome for the numbers `A` and `B`, and the fault of a zero `B`.
 macro_rules! operators {
     ($($(#[$doc:meta])* $name:ident = $outcome:ty $(, unless zero: $fault:ty)?;)*) => {$(
-        operator_type!($(#[$doc])* $name<L, R>);
+        operator_type! {
+            $(#[$doc])* $name<L, R> = Role::Binary(BinaryOp::$name),
+            at K: <(L::At<K>, R::At<K>) as Apply<$name<(), ()>>>::Outcome,
+            divides by: operators!(@divisor $($fault)?), or else: operators!(@fault $($fault)?)
+        }
 
         impl Arithmetic for $name<(), ()> {
             type Of<A: Natural, B: Natural> =
                 operators!(@guard $outcome $(, Raise<B::IsZero, $fault>)?);
         }
-
-        #[diagnostic::do_not_recommend]
-        impl<Left, Right> Term for $name<Left, Right> {
-            const ROLE: Role = Role::Binary(BinaryOp::$name);
-            type Left = Left;
-            type Right = Right;
-            type Divisor<R: Tree> = operators!(@or_fine $(IfZero<R::At<Opaque>, $fault>)?);
-            type At<L: Tree, R: Tree, K: Outcome> =
-                <(L::At<K>, R::At<K>) as Apply<$name<(), ()>>>::Outcome;
-        }
     )*};
     (@guard $outcome:ty) => { $outcome };
     (@guard $outcome:ty, $fault:ty) => { After<$fault, $outcome> };
-    (@or_fine) => { Fine };
-    (@or_fine $fault:ty) => { $fault };
+    (@divisor) => { End };
+    (@divisor $fault:ty) => { Right };
+    (@fault) => { () };
+    (@fault $fault:ty) => { $fault };
 }
 
 type Less<A, B> = <A as Natural>::Below<B, B0>;
@@ -205,14 +141,7 @@ operator_type! {
     /// type Padded = expr!(k / 32 * 33 + k % 32);
     /// assert_eq!(eval::<Substitute<Padded, Transposed>>(1), 33);
     /// ```
-    Substitute<Outer, Inner>
-}
-
-#[diagnostic::do_not_recommend]
-impl<Outer, Inner> Term for Substitute<Outer, Inner> {
-    const ROLE: Role = Role::Substitute;
-    type Left = Outer;
-    type Right = Inner;
-    type Divisor<R: Tree> = Fine;
-    type At<L: Tree, R: Tree, K: Outcome> = After<<R::At<K> as Outcome>::Fault, L::At<R::At<K>>>;
+    Substitute<Outer, Inner> = Role::Substitute,
+    at K: After<<R::At<K> as Outcome>::Fault, L::At<R::At<K>>>,
+    divides by: End, or else: ()
 }

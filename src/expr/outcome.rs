@@ -5,8 +5,9 @@
 
 use core::marker::PhantomData;
 
-use typenum::{B0, U0};
+use typenum::{B0, B1, U0};
 
+use super::divisor::NotZero;
 use super::natural::{Bit, Drop16, Natural};
 
 /// What went wrong, if anything.
@@ -22,7 +23,7 @@ pub trait Fault {
 pub struct Fine;
 
 impl Fault for Fine {
-    type IsFine = typenum::B1;
+    type IsFine = B1;
     type Or<F: Fault> = F;
     type Before<O: Outcome> = O;
 }
@@ -36,19 +37,18 @@ impl Fault for Unknown {
     type Before<O: Outcome> = (U0, Self);
 }
 
-/// A fault, or a tree of faults, in which all is fine.
+/// The lack of a fault.
 pub trait Accepted {}
 
 impl Accepted for Fine {}
-impl<A: Accepted, B: Accepted, C: Accepted> Accepted for (A, B, C) {}
 
 /// Each fault is accepted only if its parameter has a trait that nothing has, which words the error.
 macro_rules! faults {
     ($($fault:ident, $rule:ident, $message:literal, $label:literal;)*) => {$(
-        pub struct $fault<T = ()>(PhantomData<T>);
+        pub struct $fault<T = B1>(PhantomData<T>);
 
         #[diagnostic::on_unimplemented(message = $message, label = $label)]
-        pub trait $rule {}
+        pub trait $rule: NotZero {}
 
         impl<T: $rule> Accepted for $fault<T> {}
 
@@ -105,10 +105,7 @@ pub type Bounded<N> = <N as Bound>::Outcome;
 /// The outcome `O`, unless the fault `F` came first.
 pub type After<F, O> = <F as Fault>::Before<O>;
 
-/// `F` if the outcome is known to be zero.
-pub type IfZero<O, F> = Raise<
-    <<<O as Outcome>::Fault as Fault>::IsFine as Bit>::And<
-        <<O as Outcome>::Value as Natural>::IsZero,
-    >,
-    F,
+/// Whether the outcome is known to be zero.
+pub type IsZero<O> = <<<O as Outcome>::Fault as Fault>::IsFine as Bit>::And<
+    <<O as Outcome>::Value as Natural>::IsZero,
 >;

@@ -6,9 +6,21 @@ use super::natural::Natural;
 
 /// An index expression, written in infix.
 ///
+/// A const generic `N` is written `{Const<N>}`, and a generic type `E` is written `{E}`:
+///
+/// ```
+/// use tilex::{Const, eval, expr};
+///
+/// fn padded<const N: usize>(k: usize) -> usize {
+///     eval::<expr!(k + k / {Const<N>})>(k)
+/// }
+/// assert_eq!(padded::<32>(64), 66);
+/// ```
+///
 /// | Syntax | Meaning |
 /// |---|---|
 /// | `k` | the index, [`Ik`](crate::Ik) |
+/// | `k[0]`, `k[1]`, ... | in a [`Tile`](crate::Tile), the element's [`Coordinate`](crate::Coordinate) along that axis |
 /// | `1056`, `0xff`, `WIDTH`, `sizes::WIDTH` | a `usize` literal or constant, which becomes a typenum number |
 /// | `{Type}` | any expression type; a generic constant is `{Const<N>}` |
 /// | `* / %`, `+ -`, `<< >>`, `&`, `^`, <code>&#124;</code>, `( )` | as in Rust, tightest first |
@@ -36,6 +48,9 @@ macro_rules! expr {
 macro_rules! __infix {
     (operand $stack:tt $function:ident ($($arguments:tt)*) $($rest:tt)*) => {
         $crate::__infix!(operator $stack [$crate::__infix!(call $function [] $($arguments)*)] $($rest)*)
+    };
+    (operand $stack:tt k [$axis:expr] $($rest:tt)*) => {
+        $crate::__infix!(operator $stack [$crate::Coordinate<{ $axis }>] $($rest)*)
     };
     (operand $stack:tt k $($rest:tt)*) => { $crate::__infix!(operator $stack [$crate::Ik] $($rest)*) };
     (operand $stack:tt ($($inner:tt)*) $($rest:tt)*) => {

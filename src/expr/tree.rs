@@ -1,11 +1,15 @@
 //! The `Expr` trait, and the sealed traits behind it.
 
-use core::fmt::Display;
+use core::fmt::{Debug, Display};
 
-use super::constant::require;
+use super::constant::{Message, require};
+use super::coordinate::Scope;
 use super::cuda::{ExprFunction, Name};
+use super::declare::subexpr;
+use super::divisor::{Divides, Divisor, Permits};
 use super::node::{BinaryOp, Node};
-use super::outcome::{Accepted, Fine, Opaque, Outcome};
+use super::outcome::{Opaque, Outcome};
+use crate::{Constant, LayoutError};
 
 /// What a [`Term`] does with its operands.
 pub enum Role {
@@ -17,23 +21,40 @@ pub enum Role {
 
 /// One level of an expression: a leaf, or an operator whatever its operands are.
 ///
-/// An operand that is no expression fails this trait, which names it in the error. The impls are
-/// `do_not_recommend`, so that the error does not list them; they have no bounds for that to hide.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an index expression",
-    label = "expected `Ik`, a typenum number such as `U5`, `Const<N>`, or an operator such as `Add<Ik, U5>`"
-)]
+/// `Expr` has one impl, over this trait, so that an error has no long list of impls.
 pub trait Term {
+    #[doc(hidden)]
     const ROLE: Role;
+    #[doc(hidden)]
     type Left;
+    #[doc(hidden)]
     type Right;
-    /// The fault, if `R` is a divisor and is a constant zero.
-    type Divisor<R: Tree>;
+    /// What it divides by, or [`End`]; and the fault if that is zero.
+    #[doc(hidden)]
+    type Divisor;
+    #[doc(hidden)]
+    type ByZero;
+    #[doc(hidden)]
+    type Within<L: Tree, R: Tree, S: Scope>: Tree;
+    #[doc(hidden)]
     type At<L: Tree, R: Tree, K: Outcome>: Outcome;
 }
 
+/// An operand of an [`Expr`], or an operator whatever its operands are. The trait is sealed.
+///
+/// It shows in the compiler's notes on a type that is no expression. As a bound, use [`Expr`].
+// Such a type fits only the impl for a `Constant`, so that is the bound that the compiler suggests.
+pub trait Subexpr: Sealed {}
+
+/// Seals [`Subexpr`].
+pub trait Sealed {}
+
+impl<N: Constant> Sealed for N {}
+impl<N: Constant> Subexpr for N {}
+
 /// Anything built of operators and operands, whether or not it divides by zero.
 pub trait Tree {
+    /// A build error if there is a coordinate in it.
     #[doc(hidden)]
     const NODE: &'static Node;
     /// Whether `NODE` is an operator on `Left` and `Right`.
@@ -43,16 +64,16 @@ pub trait Tree {
     type Left: Tree;
     #[doc(hidden)]
     type Right: Tree;
-    /// The faults of the constant divisors. It is a tree of tuples, so that one bound on a generic
-    /// operand is enough to accept the whole.
+    /// The same in a tile, with each coordinate spelled in `k`.
     #[doc(hidden)]
-    type Divisors;
+    type Within<S: Scope>: Tree;
     /// The outcome at `K`, computed in types.
     #[doc(hidden)]
     type At<K: Outcome>: Outcome;
 }
 
 /// The operand of a leaf.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct End;
 
 impl Tree for End {
@@ -60,9 +81,14 @@ impl Tree for End {
     const HAS_OPERANDS: bool = false;
     type Left = Self;
     type Right = Self;
-    type Divisors = Fine;
+    type Within<S: Scope> = Self;
     type At<K: Outcome> = Opaque;
 }
+
+subexpr!([] End);
+
+#[diagnostic::do_not_recommend]
+impl Expr for End {}
 
 impl<T: Term<Left: Tree, Right: Tree>> Tree for T {
     const NODE: &'static Node = &match T::ROLE {
@@ -73,16 +99,15 @@ impl<T: Term<Left: Tree, Right: Tree>> Tree for T {
     const HAS_OPERANDS: bool = !matches!(T::ROLE, Role::Leaf(_));
     type Left = T::Left;
     type Right = T::Right;
-    type Divisors =
-        (<T::Left as Tree>::Divisors, <T::Right as Tree>::Divisors, T::Divisor<T::Right>);
+    type Within<S: Scope> = T::Within<T::Left, T::Right, S>;
     type At<K: Outcome> = T::At<T::Left, T::Right, K>;
 }
 
 /// An index expression: a type that computes an unsigned 64-bit value from an index `k`.
 ///
-/// It is [`Ik`](crate::Ik), a typenum number, a [`Const`](crate::Const), or an operator such as
-/// [`Add`](crate::Add) on two expressions; [`expr!`](crate::expr!) writes one in infix. A type that
-/// divides by a constant zero is not an `Expr`. The trait is sealed.
+/// It is [`Ik`](crate::Ik), a [`Constant`](crate::Constant), a [`Coordinate`](crate::Coordinate), or
+/// an operator such as [`Add`](crate::Add) on two expressions; [`expr!`](crate::expr!) writes one in
+/// infix. A type that divides by a constant zero is not an `Expr`. The trait is sealed.
 ///
 /// ```
 /// use tilex::{Expr, eval, expr};
@@ -93,10 +118,11 @@ impl<T: Term<Left: Tree, Right: Tree>> Tree for T {
 /// assert_eq!(padded::<expr!(k * 2)>(16), 33);
 /// ```
 ///
-/// A generic divisor might be zero, so it needs the bound on the whole: `where Div<Ik, E>: Expr`.
-pub trait Expr: Tree<Divisors: Accepted> {
+/// A generic divisor might be zero, so its bound is [`Divisor`](crate::Divisor). An expression with
+/// no `k` is also a static extent or stride: see [`Dim`](crate::Dim).
+pub trait Expr: Tree + Copy + Debug + Default + Send + Sync {
     #[doc(hidden)]
-    const AST: &'static Node;
+    const AST: &'static Node = checked(Self::NODE);
 
     /// The expression in infix, as [`expr!`](crate::expr!) reads it.
     ///
@@ -132,8 +158,13 @@ pub trait Expr: Tree<Divisors: Accepted> {
     }
 }
 
-impl<E: Tree<Divisors: Accepted>> Expr for E {
-    const AST: &'static Node = checked(E::NODE);
+impl<T> Expr for T
+where
+    // Of two errors with one cause the compiler shows the first, and `Divisor` is the better advice.
+    T: Subexpr + Term<Divisor: Divisor, Left: Expr, Right: Expr>,
+    T::Divisor: Divides<IsZero: Permits<T::ByZero>>,
+    T: Copy + Debug + Default + Send + Sync,
+{
 }
 
 #[track_caller]
@@ -142,24 +173,16 @@ const fn checked(node: &'static Node) -> &'static Node {
     node
 }
 
-/// Makes a type an `Expr`, given its generic parameters in brackets and its tree.
-macro_rules! opaque_expr {
-    ([$($generics:tt)*] $type:ty = $node:expr) => {
-        $crate::expr::opaque_expr!([$($generics)*] $type = $node, at K: $crate::expr::outcome::Opaque);
-    };
-    ([$($generics:tt)*] $type:ty = $node:expr, at $k:ident: $outcome:ty) => {
-        #[diagnostic::do_not_recommend]
-        impl<$($generics)*> $crate::expr::tree::Term for $type {
-            const ROLE: $crate::expr::tree::Role = $crate::expr::tree::Role::Leaf($node);
-            type Left = $crate::expr::tree::End;
-            type Right = $crate::expr::tree::End;
-            type Divisor<Right: $crate::expr::tree::Tree> = $crate::expr::outcome::Fine;
-            type At<
-                Left: $crate::expr::tree::Tree,
-                Right: $crate::expr::tree::Tree,
-                $k: $crate::expr::outcome::Outcome,
-            > = $outcome;
+/// The value of an expression that stands for an extent, a stride or a count.
+#[track_caller]
+pub(crate) const fn number(node: &Node) -> usize {
+    match require(node.fold(None)) {
+        Some(value) if value <= usize::MAX as u64 => value as usize,
+        Some(value) => LayoutError::ValueTooLarge { k: 0, value, limit: usize::MAX }.panic(),
+        None => {
+            let text = "an extent, a stride or a count cannot depend on `k`; \
+                        use an expression of constants alone, such as `Mult<Const<N>, U2>`";
+            Message::new(text, &[]).panic()
         }
-    };
+    }
 }
-pub(crate) use opaque_expr;

@@ -2,17 +2,17 @@
 //!
 //! They run on the host, need neither `std` nor an allocator, and convert exactly as kernels do.
 
-use core::marker::PhantomData;
-use core::mem::MaybeUninit;
+mod moves;
+mod places;
 
-use generic_array::functional::FunctionalSequence;
 use generic_array::{ArrayLength, GenericArray};
 
+pub use self::moves::{gather, gather_at, scatter, scatter_at};
+pub use self::places::Coordinates;
 use crate::element::convert::convert;
-use crate::expr::constant::{Message, require};
 use crate::op::chain::Operator;
 use crate::op::{Conjugate, Identity};
-use crate::{ConvertTo, Element, Expr};
+use crate::{ConvertTo, Element};
 
 /// A transform that works on fragments: [`Identity`] or [`Conjugate`]. The trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -79,46 +79,4 @@ pub fn transform_in_place<O: FragmentTransform, T: Element, N: ArrayLength>(
     for lane in fragment {
         *lane = apply::<O, T, T>(*lane);
     }
-}
-
-/// The fragment of `M` lanes in which lane `k` is `source[E(k)]`.
-///
-/// The indices are worked out, and proved to be within `source`, at build time. No check is left
-/// at run time.
-///
-/// ```
-/// use tilex::consts::U3;
-/// use tilex::generic_array::arr;
-/// use tilex::{expr, fragment};
-///
-/// let odd = fragment::gather::<expr!(2 * k + 1), U3, _, _>(&arr![0, 10, 20, 30, 40, 50]);
-/// assert_eq!(odd, arr![10, 30, 50]);
-/// ```
-#[inline]
-pub fn gather<E: Expr, M: ArrayLength, T: Copy, N: ArrayLength>(
-    source: &GenericArray<T, N>,
-) -> GenericArray<T, M> {
-    // SAFETY: the build fails unless every index is below `N`.
-    Gather::<E, M, N>::INDICES.map(|index| unsafe { *source.get_unchecked(index) })
-}
-
-struct Gather<E, M, N>(PhantomData<(E, M, N)>);
-
-impl<E: Expr, M: ArrayLength, N: ArrayLength> Gather<E, M, N> {
-    const INDICES: GenericArray<usize, M> = {
-        let mut indices = GenericArray::<usize, M>::uninit();
-        let mut k = 0;
-        while k < M::USIZE {
-            let index = require(E::AST.eval(k as u64));
-            if index >= N::U64 {
-                let text = "the gather is out of bounds at k = {}: it takes element {}, \
-                            but the fragment has {}; every index must be below that";
-                Message::new(text, &[k as i128, index as i128, N::U64 as i128]).panic();
-            }
-            indices.as_mut_slice()[k] = MaybeUninit::new(index as usize);
-            k += 1;
-        }
-        // SAFETY: the loop set all `M` lanes.
-        unsafe { GenericArray::assume_init(indices) }
-    };
 }

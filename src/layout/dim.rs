@@ -2,23 +2,15 @@
 
 use core::fmt::Debug;
 
-use typenum::{B0, B1, UInt, UTerm, Unsigned};
-
 use super::description::MAX_RANK;
-use crate::expr::natural::Natural;
-use crate::{Const, LayoutError};
+use crate::expr::tree::number;
+use crate::{Expr, LayoutError};
 
 /// A [`Dim`] as a value.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub value: usize,
     pub is_static: bool,
-}
-
-impl Entry {
-    const fn fixed(value: usize) -> Option<Self> {
-        Some(Self { value, is_static: true })
-    }
 }
 
 /// [`Dims`] as a value.
@@ -79,11 +71,24 @@ pub trait Argument<V>: Copy + Debug + Send + Sync {
 
 /// An extent, a stride, an axis or a step. The trait is sealed.
 ///
-/// A typenum number or a [`Const`] is static: it takes no space, is checked at build time, and is
-/// baked into the kernel. A `usize` is a kernel argument.
+/// A `usize` is a kernel argument. A typenum number or a [`Const`](crate::Const) is static: it takes
+/// no space, is checked at build time, and is baked into the kernel. So is any [`Expr`] with no `k`,
+/// which is how generic code computes an extent. One with `k` is a build error.
+///
+/// ```
+/// use tilex::consts::{U1, U2};
+/// use tilex::{Add, Const, Layout, Mult, RowMajor};
+///
+/// fn doubled<const R: usize>() -> impl Layout {
+///     RowMajor::new((Mult::<Const<R>, U2>::default(), Add::<Const<R>, U1>::default()))
+/// }
+/// assert!(doubled::<3>().to_any()?.shape().eq([6, 4]));
+/// assert_eq!(size_of_val(&doubled::<3>()), 0);
+/// # Ok::<(), tilex::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an extent, a stride or an axis",
-    label = "expected a `usize`, `Const<N>`, or a typenum number such as `U32`"
+    label = "expected a `usize`, `Const<N>`, a typenum number such as `U32`, or an `Expr` with no `k`"
 )]
 pub trait Dim: Argument<Entry> {}
 
@@ -106,12 +111,10 @@ pub trait Shape: Dims {}
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a static shape",
     label = "expected a tuple of up to 8 constants, such as `(U32, Const<1000>)` or `(U64,)`",
+    note = "a generic extent needs the bound `Expr`, or `Divisor` if the tile divides by it, as `Padded` and `Blocked` do by their columns",
     note = "`repeat` gives a tile an axis whose extent is known at run time"
 )]
 pub trait StaticShape: Shape {}
-
-/// A [`Dim`] that is not a `usize`.
-pub trait StaticDim: Dim {}
 
 impl Argument<Entry> for usize {
     const KNOWN: Option<Entry> = None;
@@ -124,34 +127,17 @@ impl Argument<Entry> for usize {
 
 impl Dim for usize {}
 
-macro_rules! static_dim {
-    ([$($generics:tt)*] $type:ty = $value:expr) => {
-        impl<$($generics)*> Argument<Entry> for $type {
-            const KNOWN: Option<Entry> = Entry::fixed($value);
+impl<E: Expr> Argument<Entry> for E {
+    const KNOWN: Option<Entry> = Some(Entry { value: number(E::AST), is_static: true });
 
-            #[inline]
-            fn argument(&self) -> Entry {
-                const { Self::KNOWN.unwrap() }
-            }
-        }
-
-        impl<$($generics)*> Dim for $type {}
-    };
+    #[inline]
+    fn argument(&self) -> Entry {
+        const { Self::KNOWN.unwrap() }
+    }
 }
 
-static_dim!([const N: usize] Const<N> = N);
-static_dim!([] UTerm = 0);
-static_dim!([H: Natural + Unsigned + Debug + Send + Sync] UInt<H, B0> = narrow(Self::VALUE));
-static_dim!([H: Natural + Unsigned + Debug + Send + Sync] UInt<H, B1> = narrow(Self::VALUE));
-
-impl<const N: usize> StaticDim for Const<N> {}
-impl StaticDim for UTerm {}
-impl<H, B> StaticDim for UInt<H, B> where Self: Dim {}
-
-const fn narrow(value: u64) -> usize {
-    assert!(value <= usize::MAX as u64, "overflow: an extent must fit in a usize");
-    value as usize
-}
+#[diagnostic::do_not_recommend]
+impl<E: Expr> Dim for E {}
 
 macro_rules! shapes {
     ($($rank:literal: ($($dim:ident $index:tt),*);)*) => {$(
@@ -168,7 +154,7 @@ macro_rules! shapes {
         impl<$($dim: Dim),*> Dims for ($($dim,)*) {}
         impl<$($dim: Dim),*> Shape for ($($dim,)*) {}
         #[diagnostic::do_not_recommend]
-        impl<$($dim: StaticDim),*> StaticShape for ($($dim,)*) {}
+        impl<$($dim: Expr),*> StaticShape for ($($dim,)*) {}
         impl Shape for [usize; $rank] {}
     )*};
 }

@@ -18,7 +18,7 @@ const ALL_BANKS: usize = 32 * BANK;
 impl<S: StaticShape, E: Expr> Tile<S, E> {
     const PROVED: &'static Proof = match Self::PROOF {
         Some(proof) => proof,
-        None => proof::too_large_to_build(E::AST, Self::LEN).panic(),
+        None => proof::too_large_to_build(Self::NODE, Self::LEN).panic(),
     };
 
     /// The number of elements.
@@ -32,7 +32,7 @@ impl<S: StaticShape, E: Expr> Tile<S, E> {
         Overlap::Never => true,
         Overlap::At(..) => false,
         Overlap::Unknown if Self::SPAN < Self::LEN => false,
-        Overlap::Unknown => proof::too_large_to_build(E::AST, Self::LEN).panic(),
+        Overlap::Unknown => proof::too_large_to_build(Self::NODE, Self::LEN).panic(),
     };
 
     /// Whether the offsets are exactly `0..LEN`, in some order.
@@ -87,7 +87,7 @@ impl<S: StaticShape, E: Expr> Tile<S, E> {
     /// are not an aligned vector in memory.
     #[track_caller]
     pub const fn bank_conflict<Lanes: Expr>(element_size: usize, vector: usize) -> usize {
-        Access::new(element_size, vector).once(E::AST, Self::LEN, Lanes::AST)
+        Access::new(element_size, vector).once(Self::NODE, Self::LEN, Lanes::AST)
     }
 }
 

@@ -15,6 +15,7 @@ pub(crate) mod quantised;
 mod ready_made;
 mod rearrange;
 mod strided;
+mod swizzle;
 mod tile;
 pub(crate) mod traits;
 
@@ -31,7 +32,8 @@ pub(crate) mod public {
             Broadcast, Flipped, Merged, Permuted, Repeated, Sliced, Split, Windows,
         };
         pub use crate::layout::quantised::{BlockScales, gptq, q4_0, q8_0};
-        pub use crate::layout::ready_made::{Blocked, Morton, MortonOrder, Padded, Swizzle};
+        pub use crate::layout::ready_made::{Blocked, Morton, MortonOrder, Padded};
+        pub use crate::layout::swizzle::Swizzle;
     }
 }
 

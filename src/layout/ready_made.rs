@@ -2,13 +2,11 @@
 
 use core::marker::PhantomData;
 
-use super::dim::StaticDim;
-use crate::expr::constant::Message;
+use super::dim::StaticShape;
+use crate::expr::coordinate::Scope;
 use crate::expr::node::{BinaryOp, Node};
 use crate::expr::opaque_expr;
-use crate::expr::outcome::{Fine, Opaque, Outcome};
-use crate::expr::tree::{Role, Term, Tree};
-use crate::{And, Ik, Shl, Shr, Tile, expr};
+use crate::{Tile, expr};
 
 /// A matrix whose rows start `Pitch` elements apart.
 ///
@@ -83,9 +81,12 @@ static SPREAD: [Node; 33] = {
     spread
 };
 
-impl<Rows: StaticDim, Columns: StaticDim> MortonOrder<Rows, Columns> {
-    const ROWS: u64 = Rows::KNOWN.unwrap().value as u64;
-    const COLUMNS: u64 = Columns::KNOWN.unwrap().value as u64;
+impl<Rows, Columns> MortonOrder<Rows, Columns>
+where
+    (Rows, Columns): StaticShape,
+{
+    const ROWS: u64 = <(Rows, Columns)>::EXTENTS[0] as u64;
+    const COLUMNS: u64 = <(Rows, Columns)>::EXTENTS[1] as u64;
     /// The bits that each of the row and the column has within a square.
     const BITS: u32 = if Self::ROWS < Self::COLUMNS { Self::ROWS } else { Self::COLUMNS }
         .next_power_of_two()
@@ -112,53 +113,4 @@ impl<Rows: StaticDim, Columns: StaticDim> MortonOrder<Rows, Columns> {
     );
 }
 
-opaque_expr!([Rows: StaticDim, Columns: StaticDim] MortonOrder<Rows, Columns> = Self::OFFSET);
-
-/// CuTe's swizzle, as an index expression: it xors the `B` bits of `k` that start at bit `M + S` into
-/// the `B` bits that start at bit `M`. A negative `S` xors those at `M` into those at `M - S`.
-///
-/// So it keeps runs of `2^M` elements together. `|S|` must be at least `B`. To swizzle another
-/// expression, [`Substitute`](crate::Substitute) it. [`Eval`](crate::Eval) does not take a swizzle.
-///
-/// ```
-/// use tilex::consts::U64;
-/// use tilex::{Tile, layouts::Swizzle};
-///
-/// // Lanes that go down a column, eight f16 each, meet no conflict.
-/// type Shared = Tile<(U64, U64), Swizzle<3, 3, 3>>;
-/// const _: () = assert!(Shared::WIDEST_VECTOR == 8 && Shared::worst_bank_conflict(0, 2, 8) == 1);
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Swizzle<const B: usize, const M: usize, const S: isize>;
-
-impl<const B: usize, const M: usize, const S: isize> Swizzle<B, M, S> {
-    /// The bit that is read from, the mask, and the bit that is written to.
-    const NUMBERS: [u64; 3] = {
-        let (b, m, s) = (B as i128, M as i128, S as i128);
-        if s.abs() < b || b + m + s.abs() > 63 {
-            let text = "Swizzle<{}, {}, {}> is not valid: \
-                        |S| must be at least B, and B + M + |S| at most 63";
-            Message::new(text, &[b, m, s]).panic();
-        }
-        let (near, far) = (M as u64, (m + s.abs()) as u64);
-        if S < 0 { [near, (1 << B) - 1, far] } else { [far, (1 << B) - 1, near] }
-    };
-}
-
-/// One of a swizzle's numbers, as an expression.
-pub struct Number<Of, const INDEX: usize>(PhantomData<Of>);
-
-opaque_expr! {
-    [const B: usize, const M: usize, const S: isize, const INDEX: usize]
-    Number<Swizzle<B, M, S>, INDEX> = &Node::Literal(Swizzle::<B, M, S>::NUMBERS[INDEX])
-}
-
-// Spelled in types, so that `eval` compiles to the plain arithmetic.
-#[diagnostic::do_not_recommend]
-impl<const B: usize, const M: usize, const S: isize> Term for Swizzle<B, M, S> {
-    const ROLE: Role = Role::Binary(BinaryOp::Xor);
-    type Left = Ik;
-    type Right = Shl<And<Shr<Ik, Number<Self, 0>>, Number<Self, 1>>, Number<Self, 2>>;
-    type Divisor<R: Tree> = Fine;
-    type At<L: Tree, R: Tree, K: Outcome> = Opaque;
-}
+opaque_expr!(MortonOrder<Rows, Columns> where [(Rows, Columns): StaticShape] = Self::OFFSET);

@@ -4,15 +4,19 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use super::derived::Repeated;
-use super::description::{Description, TileMap};
+use super::description::{Description, MAX_RANK, TileMap};
 use super::dim::{Dim, StaticShape};
 use super::proof::{self, Proof};
 use super::traits::{Layout, Sealed};
 use crate::expr::constant::require;
+use crate::expr::coordinate::Scope;
+use crate::expr::node::Node;
 use crate::expr::tree::Tree;
 use crate::{Expr, LayoutError};
 
 /// A layout of the static shape `S`, whose element at row-major position `k` lies at offset `E(k)`.
+///
+/// In `E`, `k[0]`, `k[1]` and so on are the element's [coordinates](crate::Coordinate).
 ///
 /// A tile is proved when it is built: a zero divisor, a negative value or an overflow at any `k` is
 /// a build error that names the `k`, and so is writing to a tile that puts two elements in one
@@ -23,7 +27,7 @@ use crate::{Expr, LayoutError};
 /// use tilex::consts::U32;
 /// use tilex::{Tile, expr};
 ///
-/// type Padded = Tile<(U32, U32), expr!(k / 32 * 33 + k % 32)>;
+/// type Padded = Tile<(U32, U32), expr!(k[0] * 33 + k[1])>;
 /// const _: () = assert!(Padded::SPAN == 1055 && Padded::IS_INJECTIVE);
 /// let batch = Padded::new().repeat(100, 1056);
 /// ```
@@ -51,9 +55,30 @@ impl<S: StaticShape, E: Tree> Tile<S, E> {
     /// The shape, with the strides of `k`.
     pub(super) const DENSE: Description = require(Description::row_major(&S::KNOWN.unwrap()));
 
+    /// The expression, with its coordinates spelled in `k`.
+    pub(super) const NODE: &'static Node = E::Within::<S>::NODE;
+
     /// `None` if the proof must wait for run time.
     pub(super) const PROOF: &'static Option<Proof> =
-        &require(proof::at_build_time(E::NODE, Self::DENSE.len()));
+        &require(proof::at_build_time(Self::NODE, Self::DENSE.len()));
+}
+
+impl<S: StaticShape> Scope for S {
+    const EXTENTS: &'static [usize] = Extents::<S>::PADDED.split_at(S::COUNT.unwrap()).0;
+}
+
+struct Extents<S>(PhantomData<S>);
+
+impl<S: StaticShape> Extents<S> {
+    const PADDED: &'static [usize; MAX_RANK] = &{
+        let dense = require(Description::row_major(&S::KNOWN.unwrap()));
+        let (mut extents, mut axis) = ([1; MAX_RANK], 0);
+        while axis < dense.rank {
+            extents[axis] = dense.axes[axis].extent;
+            axis += 1;
+        }
+        extents
+    };
 }
 
 impl Description {
@@ -84,7 +109,9 @@ impl<S: StaticShape, E: Tree> Layout for Tile<S, E> {
     fn describe(&self, description: &mut Description) -> Result<(), LayoutError> {
         match &Self::STATIC {
             Some(known) => *description = *known,
-            None => *description = Self::DENSE.through(proof::cached(E::NODE, Self::DENSE.len())?),
+            None => {
+                *description = Self::DENSE.through(proof::cached(Self::NODE, Self::DENSE.len())?)
+            }
         }
         Ok(())
     }
@@ -108,6 +135,6 @@ impl<S: StaticShape, E: Tree> fmt::Debug for Tile<S, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Tile(")?;
         f.debug_list().entries(Self::DENSE.axes().iter().map(|axis| axis.extent)).finish()?;
-        write!(f, ", {})", E::NODE)
+        write!(f, ", {})", Self::NODE)
     }
 }

@@ -1,8 +1,18 @@
-//! Fragments convert as kernels do, and gather by an expression.
+//! Fragments convert as kernels do, and gather and scatter by expressions.
 
-use tilex::consts::{U0, U4, U6};
-use tilex::generic_array::{GenericArray, arr};
-use tilex::{Complex, Ik, bf16, expr, f16, fragment, op};
+use tilex::consts::{U0, U1, U2, U3, U4, U6, U8, U12, U16, U24, U96, U257};
+use tilex::generic_array::sequence::GenericSequence;
+use tilex::generic_array::{ArrayLength, GenericArray, arr};
+use tilex::layouts::{Flipped, Permuted, Swizzle};
+use tilex::{
+    ColMajor, Complex, Const, Constant, Ik, LoopBody, RowMajor, Tile, bf16, expr, f16, fragment,
+    op, static_for,
+};
+
+/// Each element is its own offset.
+fn offsets<N: ArrayLength>() -> GenericArray<usize, N> {
+    GenericArray::generate(|offset| offset)
+}
 
 #[test]
 fn identity_rounds_once() {
@@ -52,4 +62,80 @@ fn gather_takes_the_element_that_the_expression_names() {
     );
     assert_eq!(fragment::gather::<expr!(5 - k / 2), U4, _, _>(&source), arr![15, 15, 14, 14]);
     assert!(fragment::gather::<Ik, U0, _, _>(&source).is_empty());
+}
+
+#[test]
+fn lanes_past_those_that_are_unrolled_move_too() {
+    let reversed = fragment::gather::<expr!(256 - k), U257, _, _>(&offsets::<U257>());
+    assert!(reversed.iter().copied().eq((0..257).rev()));
+    let mut restored = GenericArray::<usize, U257>::default();
+    fragment::scatter::<expr!(256 - k), _, _, _>(&reversed, &mut restored);
+    assert_eq!(restored, offsets());
+}
+
+#[test]
+fn gather_at_follows_any_static_layout() {
+    macro_rules! lanes {
+        ($layout:ty, $at:ty) => {
+            fragment::gather_at::<$layout, $at, U4, _, _>(&offsets::<U96>()).into_array()
+        };
+    }
+    type Operands = RowMajor<(U2, U3, U16)>;
+    assert_eq!(lanes!(Operands, (U0, U2, expr!(k + 8))), [40, 41, 42, 43]);
+    assert_eq!(lanes!(Operands, (expr!(k / 2), expr!(k % 2), U1)), [1, 17, 49, 65]);
+    assert_eq!(lanes!(ColMajor<(U2, U3, U16)>, (U1, U2, Ik)), [5, 11, 17, 23]);
+    assert_eq!(lanes!(Permuted<Operands, (U2, U0, U1)>, (Ik, U1, U0)), [48, 49, 50, 51]);
+    assert_eq!(lanes!(Flipped<Operands, U2>, (U0, U0, Ik)), [15, 14, 13, 12]);
+    assert_eq!(lanes!(Tile<(U4, U4), expr!(k[0] * 5 + k[1])>, (Ik, U3)), [3, 8, 13, 18]);
+    assert_eq!(lanes!(Tile<(U8, U8), Swizzle<3, 0, 3>>, (Ik, U1)), [1, 8, 19, 26]);
+    assert_eq!(lanes!(RowMajor<()>, ()), [0; 4]);
+}
+
+#[test]
+fn scatter_writes_its_places_and_no_others() {
+    let mut all = arr![0; 6];
+    fragment::scatter::<expr!(5 - 2 * k), _, _, _>(&arr![1, 2, 3], &mut all);
+    assert_eq!(all, arr![0, 3, 0, 2, 0, 1]);
+    fragment::scatter_at::<ColMajor<(U2, U3)>, (U0, Ik), _, _, _>(&arr![7, 8], &mut all);
+    assert_eq!(all, arr![7, 3, 8, 2, 0, 1]);
+    // The layout may overlap itself, so long as the lanes do not.
+    fragment::scatter_at::<Tile<(U12,), expr!(k / 2)>, (expr!(k * 10),), _, _, _>(
+        &arr![4, 5],
+        &mut all,
+    );
+    assert_eq!(all, arr![4, 3, 8, 2, 0, 5]);
+}
+
+/// `c = a * b`, for an `a` of 2 × `DEPTH` and a `b` of `DEPTH` × 3, each at the start of its fragment.
+struct Product<const DEPTH: usize> {
+    a: GenericArray<usize, U16>,
+    b: GenericArray<usize, U24>,
+    c: GenericArray<usize, U6>,
+}
+
+impl<const DEPTH: usize> LoopBody for Product<DEPTH> {
+    fn step<K: Constant>(&mut self) {
+        let a = fragment::gather_at::<RowMajor<(U2, Const<DEPTH>)>, (Ik, K), U2, _, _>(&self.a);
+        let b = fragment::gather_at::<RowMajor<(Const<DEPTH>, U3)>, (K, Ik), U3, _, _>(&self.b);
+        static_for!(Row in 0..2 {
+            type C = RowMajor<(U2, U3)>;
+            let mut row = fragment::gather_at::<C, (Row, Ik), U3, _, _>(&self.c);
+            row.iter_mut().zip(&b).for_each(|(sum, b)| *sum += a[Row::VALUE] * b);
+            fragment::scatter_at::<C, (Row, Ik), _, _, _>(&row, &mut self.c);
+        });
+    }
+}
+
+#[test]
+fn a_product_of_generic_depth_agrees_with_a_plain_loop() {
+    fn check<const DEPTH: usize>() {
+        let mut product = Product::<DEPTH> { a: offsets(), b: offsets(), c: arr![0; 6] };
+        // A step at `DEPTH` or beyond would not build.
+        static_for::<Const<DEPTH>>(&mut product);
+        let plain = |at: usize| (0..DEPTH).map(|k| (at / 3 * DEPTH + k) * (k * 3 + at % 3)).sum();
+        assert_eq!(product.c, GenericArray::generate(plain));
+    }
+    check::<0>();
+    check::<3>();
+    check::<8>();
 }

@@ -6,6 +6,7 @@ use static_assertions::{
 };
 use tilex::__private::{BinaryOp, Node, tile_layout};
 use tilex::consts::*;
+use tilex::layouts::Swizzle;
 use tilex::typenum::Unsigned;
 use tilex::{
     Add, And, Const, Div, DivCeil, Eval, EvalAt, Expr, Ik, Max, Min, Mod, Mult, Or, RoundUp, Shl,
@@ -76,6 +77,20 @@ fn each_operator_agrees_with_rust() {
         })*};
     }
     pairs! { 0, 1; 3, 5; 11, 7; 0x6b5, 0x3d7; 0, 7; 1, 1; 7, 2; 6, 3; 5, 9; 24, 24; 255, 16; 1000, 64; 999_983, 1056; 0x1234_5678_9abc, 37; }
+}
+
+assert_not_impl_any!(Swizzle<3, 0, 2>: EvalAt<U1>);
+assert_not_impl_any!(Swizzle<3, 0, -2>: EvalAt<U1>);
+assert_not_impl_any!(Swizzle<1, 62, 1>: EvalAt<U1>);
+assert_not_impl_any!(Swizzle<0, 0, 64>: EvalAt<U1>);
+
+#[test]
+fn a_swizzle_has_a_value_as_a_type() {
+    assert_value::<Swizzle<3, 3, 3>, U1000>(1000 ^ 0b111_000);
+    assert_value::<Swizzle<2, 1, -4>, U22>(22 ^ 0b110_0000);
+    assert_value::<Swizzle<0, 0, 0>, U5>(5);
+    assert_eq!(Eval::<Swizzle<1, 0, -62>, U1>::U64, 1 << 62 | 1);
+    assert_value::<Substitute<Swizzle<5, 0, 5>, expr!(k * 32)>, U3>(96 ^ 3);
 }
 
 #[test]

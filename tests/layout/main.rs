@@ -1,12 +1,16 @@
 //! Expressions, layouts and views, through the public API.
 #![cfg(feature = "std")]
 
+mod coordinates;
 mod cuda_text;
 mod expressions;
+mod extents;
+mod generic;
 mod quantised;
 mod rearrangements;
 mod strided;
 mod tiles;
+mod unrolled;
 
 use tilex::{Cpu, Device, Layout, RowMajor, View, ViewMut, op};
 
