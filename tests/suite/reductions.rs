@@ -71,7 +71,7 @@ fn empty_inputs<D: Device>(device: &D) -> Result<()> {
     // With no results, no position has to fit.
     assert_eq!(
         reduce_axes::<D, f32, u8>(device, op::ArgMax, &nothing, dense(&[0, 1000]), &[1])?,
-        []
+        [0_u8; 0]
     );
     Ok(())
 }

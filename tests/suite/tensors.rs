@@ -22,7 +22,7 @@ fn a_tensor_is_its_buffer_through_its_layout<D: Device>(dev: &D) -> Result<()> {
     assert_eq!(dev.read(&dev.tensor(&[7_u8], ())?)?, [7]);
     let mut empty = dev.zero_tensor::<u8, _>([3, 0])?;
     dev.write(&mut empty, &[])?;
-    assert_eq!(dev.read(&empty)?, []);
+    assert_eq!(dev.read(&empty)?.len(), 0);
     Ok(())
 }
 
@@ -95,7 +95,8 @@ fn misaligned_host_bytes_are_refused() -> Result<()> {
         &["multiple of 16"],
     );
     assert_eq!(Cpu::new().read(View::from_bytes::<u16>(&bytes[2..], 0, one)?)?, [0]);
-    assert_eq!(Cpu::new().read(View::from_bytes::<f64>(&Vec::new(), 0, RowMajor::new((0,)))?)?, []);
+    let none = Cpu::new().read(View::from_bytes::<f64>(&Vec::new(), 0, RowMajor::new((0,)))?)?;
+    assert_eq!(none.len(), 0);
     Ok(())
 }
 
