@@ -39,7 +39,7 @@ const LEAST_NVFP4_TENSOR_SCALE: f32 = 64.0 * f32::MIN_POSITIVE;
 /// Codes of type `C` and a scale of type `S`, which decode as `code * scale`.
 ///
 /// The scale is the greatest magnitude over the largest `C`, but no less than the least normal `S`. It
-/// is rounded to `S` before the codes are. If it is infinite, the group decodes to NaN.
+/// is rounded to `S` before the codes are. It is NaN where it would be infinite.
 pub fn symmetric<C: SignedCode, S: Scale>(x: Value<f32>) -> (Value<C::Widened>, Value<f32>) {
     let scale = stored::<S>(x.abs().max() / C::LARGEST);
     let steps = x / scale;
@@ -134,7 +134,10 @@ pub fn nvfp4_tensor_scale(x: Value<f32>) -> Value<f32> {
     (x.abs().max() / largest).maximum(LEAST_NVFP4_TENSOR_SCALE)
 }
 
-/// A subnormal scale could round down by a third, and so saturate much of its group.
+/// The scale as `S` holds it.
 fn stored<S: Scale>(scale: Value<f32>) -> Value<f32> {
-    scale.maximum(S::LEAST_NORMAL).to::<S>()
+    // A subnormal scale could round down by a third, and so saturate much of its group.
+    let rounded = scale.maximum(S::LEAST_NORMAL).to::<S>();
+    // Under an infinite scale, -inf would get e2m1's code for NaN, and decode to +inf.
+    rounded.is_finite().select(rounded, f32::NAN)
 }

@@ -56,6 +56,7 @@ mod properties;
 mod recording;
 mod reductions;
 mod skeletons;
+mod small;
 mod tensors;
 mod transforms;
 #[cfg(feature = "cuda")]
