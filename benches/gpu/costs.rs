@@ -1,4 +1,4 @@
-//! What a table cannot say: a sum through a `Tile`, and what a warm call costs the host.
+//! What a table cannot say: a sum through a `Tile`, what a warm call costs the host, and the wait for a new formula.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::error::Error;
@@ -8,8 +8,9 @@ use std::time::Instant;
 use tilex::interop::cudarc_019::CudaExt;
 use tilex::interop::cudarc_019::cudarc::driver::{LaunchConfig, PushKernelArg};
 use tilex::interop::cudarc_019::cudarc::nvrtc::Ptx;
-use tilex::{ColMajor, Const, Cuda, Device, RowMajor, Tile, View, ViewMut, expr, op};
+use tilex::{ColMajor, Const, Cuda, Device, RowMajor, Tile, Value, View, ViewMut, bf16, expr, op};
 
+use crate::jobs::rms_norm;
 use crate::timing;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
@@ -22,6 +23,12 @@ unsafe impl GlobalAlloc for Counting {
         ALLOCATIONS.fetch_add(1, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
@@ -117,5 +124,49 @@ pub fn warm_calls(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
             );
         }
     }
+    let shape = (4, Const::<1024>);
+    let (x, mut y) = (gpu.zero_tensor::<bf16, _>(shape)?, gpu.zero_tensor::<bf16, _>(shape)?);
+    let weight = gpu.zero_tensor::<bf16, _>((Const::<1024>,))?;
+    let (time, allocations) = on_host(gpu, |_| {
+        Ok(gpu.map_axes((&x, &weight, &mut y), [1], |(x, w, y)| y.set(rms_norm(x, w)))?)
+    })?;
+    println!(
+        "# host time of a warm RMSNorm: {time:.2} us, {:.2} over the bare launch, {allocations} allocations in 10,200 calls",
+        time - bare
+    );
+    Ok(())
+}
+
+/// From the call of a formula that has not run before to its result. The driver keeps kernels on disk from
+/// one run to the next, unless `CUDA_CACHE_DISABLE=1`.
+pub fn new_formulas(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
+    let functions: [fn(Value<f32>) -> Value<f32>; 7] =
+        [Value::abs, Value::exp, Value::tanh, Value::silu, Value::gelu, Value::sin, Value::ln_1p];
+    let shape = (64, Const::<4096>);
+    let (x, mut y) = (gpu.zero_tensor::<bf16, _>(shape)?, gpu.zero_tensor::<bf16, _>(shape)?);
+    let weight = gpu.zero_tensor::<bf16, _>((Const::<4096>,))?;
+    let mut sums = gpu.zero_tensor::<f32, _>((64,))?;
+    let mut times = Vec::new();
+    for f in functions {
+        for form in 0..3 {
+            gpu.synchronize()?;
+            let start = Instant::now();
+            match form {
+                0 => gpu.map((&x, &weight, &mut y), |(x, w, y)| y.set(f(x) * w))?,
+                1 => gpu
+                    .map_axes((&x, &weight, &mut sums), [1], |(x, w, y)| y.set((f(x) * w).sum()))?,
+                _ => {
+                    gpu.map_axes((&x, &weight, &mut y), [1], |(x, w, y)| y.set(rms_norm(f(x), w)))?
+                }
+            }
+            gpu.synchronize()?;
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+    }
+    let (count, worst) = (times.len(), times.iter().copied().fold(0.0, f64::max));
+    println!(
+        "# first result of {count} new formulas: median {:.1} ms, worst {worst:.1} ms",
+        timing::median(times)
+    );
     Ok(())
 }

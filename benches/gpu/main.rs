@@ -1,23 +1,35 @@
-//! Times a table of workloads on the GPU, and prints a tab-separated table.
+//! Times jobs on the GPU, each first checked against the CPU, and prints a tab-separated table.
 //!
-//! `cargo bench --bench gpu -- [--table FILE] [--static-only] [NAME...]`
+//! `cargo bench --bench gpu -- --help` lists the tables and the flags.
 
+mod bench;
+mod compare;
 mod costs;
+mod job;
+mod jobs;
+mod options;
+mod random;
 mod runner;
 mod table;
+mod task;
 mod timing;
 mod typed;
 
+use std::env;
 use std::error::Error;
-use std::process::ExitCode;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::{Command, ExitCode};
 
-use tilex::Cuda;
+use tilex::Device;
 
-use self::runner::Runner;
-use self::table::{Baking, Workload};
+use self::bench::Bench;
+use self::options::{Group, Options};
+use self::task::Task;
+
+const TIME_COLUMNS: [&str; 3] = ["us", "leading_us", "run_time_us"];
 
 fn main() -> ExitCode {
-    match run() {
+    match run(&Options::from_command_line()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -26,79 +38,83 @@ fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<(), Box<dyn Error>> {
-    let (mut path, mut names, mut benchmarking) = (None, Vec::new(), false);
-    let mut bakings = &[Baking::All, Baking::AllButLeading, Baking::Nothing][..];
-    let mut arguments = std::env::args().skip(1);
-    while let Some(argument) = arguments.next() {
-        match argument.as_str() {
-            "--bench" => benchmarking = true,
-            "--table" => path = Some(arguments.next().ok_or("--table needs a file")?),
-            "--static-only" => bakings = &bakings[..1],
-            _ => names.push(argument),
-        }
-    }
-    let text = match &path {
-        Some(path) => {
-            std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?
-        }
-        None => include_str!("../workloads.tsv").into(),
-    };
-    let mut workloads = table::parse(&text)?;
-    workloads.retain(|workload| {
-        names.is_empty() || names.iter().any(|name| workload.name.contains(name))
-    });
-    if workloads.is_empty() && path.is_some() {
-        return Err(
-            "no workload is left; the table needs a header, and then a line for each".into()
-        );
-    }
-    if !benchmarking {
-        workloads.iter().for_each(|workload| println!("{workload:?}"));
-        return Ok(());
-    }
-    let gpu = match Cuda::new(0) {
-        Err(error @ tilex::Error::NoGpu { .. }) => {
-            eprintln!("the GPU benchmark did not run: {error}");
-            return Ok(());
-        }
-        gpu => gpu?,
-    };
-
-    println!("# {}", gpu.name());
-    println!(
-        "name\tMB\tGB/s\tfirst_ms\t{}",
-        ["us", "leading_us", "run_time_us"][..bakings.len()].join("\t")
-    );
+fn run(options: &Options) -> Result<(), Box<dyn Error>> {
+    let tasks = Task::all(options)?;
     let mut failures = 0;
-    for workload in &workloads {
-        match row(&gpu, workload, bakings) {
-            Ok(row) => println!("{row}"),
-            Err(error) => {
-                eprintln!("{}: {error}", workload.name);
-                failures += 1;
+    if options.plans {
+        println!("name\tMB\tplan");
+        for task in &tasks {
+            failures += attempt(task.name(), || {
+                let (megabytes, plan) = (megabytes(task)?, task.plan(options.dump.as_deref())?);
+                println!("{}\t{megabytes:.1}\t{plan}", task.name());
+                Ok(())
+            });
+        }
+    } else if !options.bench {
+        tasks.iter().for_each(|task| println!("{}", task.name()));
+    } else {
+        match Bench::new() {
+            Err(error @ tilex::Error::NoGpu { .. }) => {
+                eprintln!("the GPU benchmark did not run: {error}");
             }
+            bench => failures = print_table(bench?, &tasks, options)?,
         }
     }
-    if path.is_none() && names.is_empty() {
-        costs::padded_rows(&gpu)?;
-        costs::warm_calls(&gpu)?;
-    }
-    if failures > 0 { Err(format!("{failures} workloads failed").into()) } else { Ok(()) }
+    if failures > 0 { Err(format!("{failures} of the jobs failed").into()) } else { Ok(()) }
 }
 
-fn row(gpu: &Cuda, workload: &Workload, bakings: &[Baking]) -> Result<String, Box<dyn Error>> {
-    let runner = Runner::new(gpu, workload)?;
-    let measured =
-        bakings.iter().map(|&baking| runner.measure(gpu, baking)).collect::<Result<Vec<_>, _>>()?;
-    let times: Vec<String> =
-        measured.iter().map(|each| format!("{:.2}", each.microseconds)).collect();
-    let (megabytes, first) = (runner.bytes as f64 / 1e6, &measured[0]);
-    let speed = megabytes / first.microseconds * 1e3;
-    Ok(format!(
-        "{}\t{megabytes:.1}\t{speed:.0}\t{:.1}\t{}",
-        workload.name,
-        first.first_call_milliseconds,
-        times.join("\t")
-    ))
+/// Returns the number of failures.
+fn print_table(mut bench: Bench, tasks: &[Task], options: &Options) -> Result<u32, Box<dyn Error>> {
+    let has_workloads = tasks.iter().any(|task| matches!(task, Task::Workload(_)));
+    let columns = if has_workloads { options.bakings().len() } else { 1 };
+    if options.done == 0 {
+        println!("# {}", bench.gpu.name());
+        println!("name\tMB\tGB/s\tfirst_ms\t{}\tplan", TIME_COLUMNS[..columns].join("\t"));
+    }
+    let mut failures = 0;
+    for (number, task) in tasks.iter().enumerate().skip(options.done) {
+        failures += attempt(task.name(), || print_row(&mut bench, task, options, columns));
+        if bench.gpu.synchronize().is_err() {
+            // A kernel's fault spoils the driver for the rest of the process.
+            let mut rest = Command::new(env::current_exe()?);
+            rest.args(env::args_os().skip(1)).arg(format!("--done={}", number + 1)).status()?;
+            return Err(format!("{} faulted, and a new process ran the rest", task.name()).into());
+        }
+    }
+    if options.groups.contains(&Group::Costs) {
+        failures += attempt("padded rows", || costs::padded_rows(&bench.gpu));
+        failures += attempt("warm calls", || costs::warm_calls(&bench.gpu));
+        failures += attempt("new formulas", || costs::new_formulas(&bench.gpu));
+    }
+    Ok(failures)
+}
+
+fn print_row(
+    bench: &mut Bench,
+    task: &Task,
+    options: &Options,
+    columns: usize,
+) -> Result<(), Box<dyn Error>> {
+    let (megabytes, plan) = (megabytes(task)?, task.plan(None)?);
+    let measured = task.measure(bench, options).map_err(|error| format!("{error} ({plan})"))?;
+    let time = |column: usize| measured.get(column).and_then(|each| each.microseconds);
+    let speed = time(0).map_or("-".into(), |time| format!("{:.0}", megabytes / time * 1e3));
+    let times: Vec<String> = (0..columns)
+        .map(|column| time(column).map_or("-".into(), |time| format!("{time:.2}")))
+        .collect();
+    let (name, first) = (task.name(), measured[0].first_call_milliseconds);
+    println!("{name}\t{megabytes:.1}\t{speed}\t{first:.1}\t{}\t{plan}", times.join("\t"));
+    Ok(())
+}
+
+fn megabytes(task: &Task) -> Result<f64, Box<dyn Error>> {
+    Ok(task.bytes()? as f64 / 1e6)
+}
+
+/// Prints a failure or a panic as a comment of the table, and counts it.
+fn attempt(name: &str, work: impl FnOnce() -> Result<(), Box<dyn Error>>) -> u32 {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err("it panicked".into()));
+    let Err(error) = outcome else { return 0 };
+    println!("# FAILED {name}: {}", error.to_string().replace('\n', "\n# "));
+    1
 }

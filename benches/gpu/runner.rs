@@ -3,17 +3,18 @@
 use std::error::Error;
 use std::time::Instant;
 
-use tilex::{Cpu, Cuda, Device};
+use tilex::{Cpu, Cuda, Device, DryRun, Explanation};
 
+use crate::options::Options;
 use crate::table::{Baking, Workload};
 use crate::timing;
 use crate::typed::{self, Call, ElementType, Erased};
 
 pub struct Runner<'a> {
     workload: &'a Workload,
+    options: &'a Options,
     call: Call<Cuda>,
     output: ElementType,
-    pub bytes: usize,
     inputs: usize,
     /// Elements from one input to the next, and from one output to the next.
     spacing: [usize; 2],
@@ -23,30 +24,63 @@ pub struct Runner<'a> {
 }
 
 pub struct Measurement {
-    pub microseconds: f64,
+    pub microseconds: Option<f64>,
     /// The first call, which compiles the kernel.
     pub first_call_milliseconds: f64,
 }
 
+fn unknown(Workload { op, input, output, .. }: &Workload) -> String {
+    format!("there is no `{op}` from `{input}` to `{output}`")
+}
+
+fn elements(workload: &Workload) -> Result<(ElementType, ElementType), String> {
+    let pair = typed::element(&workload.input).zip(typed::element(&workload.output));
+    pair.ok_or_else(|| unknown(workload))
+}
+
+pub fn bytes(workload: &Workload) -> Result<usize, Box<dyn Error>> {
+    let ((input, output), lens) = (elements(workload)?, workload.lens());
+    Ok(lens[0] * input.size + lens[1] * output.size)
+}
+
+/// What the workload would launch on an H100, with every extent baked in.
+pub fn explain(workload: &Workload) -> Result<Vec<Explanation>, Box<dyn Error>> {
+    let Workload { op, input, output, offset, axes, .. } = workload;
+    let call = typed::call::<DryRun>(op, input, output).ok_or_else(|| unknown(workload))?;
+    let ((input, output), lens) = (elements(workload)?, workload.lens());
+    let [from, to] = workload.layouts(Baking::All)?;
+    Ok(tilex::explain(|dry| {
+        let source = (input.dry_zeros)(dry, offset + lens[0])?;
+        let mut destination = (output.dry_zeros)(dry, offset + lens[1])?;
+        call(dry, (&*source, *offset, &from), axes, (&mut *destination, *offset, &to))
+    })?)
+}
+
 impl<'a> Runner<'a> {
-    pub fn new(gpu: &Cuda, workload: &'a Workload) -> Result<Self, Box<dyn Error>> {
+    pub fn new(
+        gpu: &Cuda,
+        workload: &'a Workload,
+        options: &'a Options,
+    ) -> Result<Self, Box<dyn Error>> {
         let Workload { op, input, output, offset, axes, .. } = workload;
-        let unknown = || format!("there is no `{op}` from `{input}` to `{output}`");
+        let unknown = || unknown(workload);
         let (call, on_cpu) = typed::call(op, input, output)
             .zip(typed::call::<Cpu>(op, input, output))
             .ok_or_else(unknown)?;
         let lens = workload.lens();
         let mut expected = typed::host_zeros(output, offset + lens[1]).ok_or_else(unknown)?;
-        let (input, output) =
-            typed::element(input).zip(typed::element(output)).ok_or_else(unknown)?;
+        let (input, output) = elements(workload)?;
 
         // Factors near 1 keep a long product finite.
         let (low, width) = if op == "product" { (1.0 - 1e-4, 2e-4) } else { (0.0, 1.0) };
-        let host = (input.random)(offset + lens[0], low, width);
+        let len = if options.checks() { offset + lens[0] } else { typed::PERIOD };
+        let host = (input.random)(len.min(offset + lens[0]), low, width);
         let [from, to] = workload.layouts(Baking::Nothing)?;
-        on_cpu(&Cpu::new(), (&*host, *offset, &from), axes, (&mut *expected, *offset, &to))?;
+        if options.checks() {
+            on_cpu(&Cpu::new(), (&*host, *offset, &from), axes, (&mut *expected, *offset, &to))?;
+        }
 
-        let inputs = timing::rotation(lens[0] * input.size);
+        let inputs = if options.times() { timing::rotation(lens[0] * input.size) } else { 1 };
         let spacing = lens.map(|len| (offset + len).next_multiple_of(512));
         let source = (input.repeat)(gpu, &*host, inputs * spacing[0])?;
         // Only float sums and products may differ between the devices: by the error of an f32 total, and one rounding.
@@ -55,8 +89,7 @@ impl<'a> Runner<'a> {
             "product" => output.tolerance.max(input.tolerance.min(2e-6) * 1e3),
             _ => 0.0,
         };
-        let bytes = lens[0] * input.size + lens[1] * output.size;
-        Ok(Runner { workload, call, output, bytes, inputs, spacing, source, expected, tolerance })
+        Ok(Runner { workload, options, call, output, inputs, spacing, source, expected, tolerance })
     }
 
     pub fn measure(&self, gpu: &Cuda, baking: Baking) -> Result<Measurement, Box<dyn Error>> {
@@ -77,14 +110,16 @@ impl<'a> Runner<'a> {
         let start = Instant::now();
         call(&mut single, 0)?;
         let first_call_milliseconds = start.elapsed().as_secs_f64() * 1e3;
-        if let Some(difference) =
-            (self.output.first_difference)(gpu, &*self.expected, &*single, self.tolerance)?
+        if self.options.checks()
+            && let Some(difference) =
+                (self.output.first_difference)(gpu, &*self.expected, &*single, self.tolerance)?
         {
             return Err(difference.into());
         }
 
         let mut outputs = (self.output.zeros)(gpu, self.inputs * self.spacing[1])?;
-        let microseconds = timing::in_graph(gpu, self.inputs, |index| call(&mut outputs, index))?;
+        let time = || timing::in_graph(gpu, self.inputs, |index| call(&mut outputs, index));
+        let microseconds = self.options.times().then(time).transpose()?;
         Ok(Measurement { microseconds, first_call_milliseconds })
     }
 }

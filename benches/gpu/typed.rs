@@ -2,10 +2,11 @@
 
 use std::any::Any;
 
+use rayon::prelude::*;
 use tilex::op::{self, ReductionInto, ReductionOp, Transform};
 use tilex::{
-    AnyLayout, Complex, ConvertTo, Cuda, CudaBuffer, Device, Element, Result, View, ViewMut, bf16,
-    f16,
+    AnyLayout, Complex, ConvertTo, Cuda, CudaBuffer, Device, DryRun, Element, Result, View,
+    ViewMut, bf16, f16,
 };
 
 /// A `D::Buffer<T>`, an element's offset in it, and a layout.
@@ -15,7 +16,7 @@ type Comparison = fn(&Cuda, &dyn Any, &dyn Any, f64) -> Result<Option<String>>;
 pub type Erased = Box<dyn Any + Send + Sync>;
 
 /// The random elements that inputs repeat: a prime count, so that no two rows are alike.
-const PERIOD: usize = 4_194_319;
+pub const PERIOD: usize = 4_194_319;
 
 pub struct ElementType {
     pub size: usize,
@@ -26,6 +27,7 @@ pub struct ElementType {
     /// At least `len` elements that repeat the start of `host`, as `random` does.
     pub repeat: fn(&Cuda, host: &dyn Any, len: usize) -> Result<Erased>,
     pub zeros: fn(&Cuda, usize) -> Result<Erased>,
+    pub dry_zeros: fn(&DryRun, usize) -> Result<Erased>,
     /// The first index at which a host buffer and a GPU buffer are further apart than a tolerance.
     pub first_difference: Comparison,
 }
@@ -66,6 +68,7 @@ where
             Ok(Box::new(pool))
         },
         zeros: |gpu, len| Ok(Box::new(gpu.zeros::<T>(len)?)),
+        dry_zeros: |dry, len| Ok(Box::new(dry.zeros::<T>(len)?)),
         first_difference: |gpu, expected, actual, tolerance| {
             let (expected, actual) =
                 (cast::<Vec<T>>(expected), gpu.download(cast::<CudaBuffer<T>>(actual))?);
@@ -74,7 +77,10 @@ where
                 let close = (a - b).norm() <= tolerance * a.norm();
                 tolerance == 0.0 || !close
             };
-            let index = expected.iter().zip(&actual).position(|pair| pair.0 != pair.1 && far(pair));
+            let index = expected
+                .par_iter()
+                .zip(&actual)
+                .position_first(|pair| pair.0 != pair.1 && far(pair));
             Ok(index.map(|index| {
                 format!(
                     "element {index} is {:?}, but {:?} on the CPU",

@@ -198,3 +198,9 @@ pub fn tile_layout(shape: &[usize], expr: &'static crate::expr::node::Node) -> R
     let tile = super::proof::cached(expr, dense.len())?;
     Ok(AnyLayout { description: dense.through(tile) }.specialized())
 }
+
+/// As [`Tile::repeat`](crate::Tile::repeat), for a tile of [`tile_layout`].
+#[cfg(feature = "std")]
+pub fn repeat_layout(layout: AnyLayout, count: usize, stride: usize) -> Result<AnyLayout> {
+    super::derived::Repeated { layout, count, stride }.to_any()
+}

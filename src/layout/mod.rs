@@ -39,6 +39,6 @@ pub(crate) mod public {
 
 pub(crate) mod hidden {
     #[cfg(feature = "std")]
-    pub use super::any::tile_layout;
+    pub use super::any::{repeat_layout, tile_layout};
     pub use super::description::MAX_RANK;
 }

@@ -1,0 +1,191 @@
+//! A job: its operands, and one call that runs on any device.
+
+use std::any::TypeId;
+use std::vec;
+
+use tilex::{AnyLayout, Cpu, Cuda, Device, DryRun, Result, Storable, View, ViewMut};
+
+use crate::compare::{self, Compared};
+use crate::random::{self, Sample};
+
+/// Operands start at multiples of this many bytes, as allocations do.
+const ALIGNMENT: usize = 512;
+
+pub type Call<D> = Box<dyn Fn(&D, Views<'_, D>) -> Result<()>>;
+type Comparison = fn(&AnyLayout, expected: &[u8], actual: &[u8]) -> Result<Option<String>>;
+
+pub struct Job {
+    pub name: String,
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    pub on_gpu: Call<Cuda>,
+    pub on_cpu: Call<Cpu>,
+    pub dry: Call<DryRun>,
+}
+
+impl Job {
+    /// Each input read once, and each output written once.
+    pub fn bytes(&self) -> usize {
+        let inputs = self.inputs.iter().map(|input| &input.operand);
+        inputs.chain(self.outputs.iter().map(|output| &output.operand)).map(Operand::bytes).sum()
+    }
+
+    pub fn take_leading_extents_at_run_time(&mut self) {
+        let inputs = self.inputs.iter_mut().map(|input| &mut input.operand);
+        for operand in inputs.chain(self.outputs.iter_mut().map(|output| &mut output.operand)) {
+            operand.layout = operand.layout.specialized_except([0]);
+        }
+    }
+}
+
+/// Makes a [`Job`] from a name, `(inputs) -> (outputs)`, and a call on the views that those name.
+///
+/// An operand is `name: type = shape or layout`, and all of its layout is baked in.
+macro_rules! job {
+    (
+        $name:expr,
+        ($($input:ident: $from:ty = $source:expr),+) -> ($($output:ident: $to:ty = $destination:expr),+),
+        |$dev:ident| $call:expr $(,)?
+    ) => {{
+        macro_rules! call {
+            () => {
+                Box::new(move |$dev, mut views| {
+                    $(let $input = views.input::<$from>()?;)+
+                    $(let $output = views.output::<$to>()?;)+
+                    $call
+                })
+            };
+        }
+        $crate::job::Job {
+            name: $name.into(),
+            inputs: vec![$($crate::job::Input::new::<$from>($source)?),+],
+            outputs: vec![$($crate::job::Output::new::<$to>($destination)?),+],
+            on_gpu: call!(),
+            on_cpu: call!(),
+            dry: call!(),
+        }
+    }};
+}
+pub(crate) use job;
+
+/// A layout, or a shape that stands for its row-major layout.
+pub trait Arrangement {
+    fn layout(self) -> Result<AnyLayout>;
+}
+
+impl Arrangement for AnyLayout {
+    fn layout(self) -> Result<AnyLayout> {
+        Ok(self)
+    }
+}
+
+impl<const RANK: usize> Arrangement for [usize; RANK] {
+    fn layout(self) -> Result<AnyLayout> {
+        dense(&self, 0)
+    }
+}
+
+/// The row-major layout that starts `late` elements into its buffer.
+pub fn dense(shape: &[usize], late: usize) -> Result<AnyLayout> {
+    let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
+    AnyLayout::new(shape, &(0..shape.len()).map(stride).collect::<Vec<_>>(), late)
+}
+
+pub struct Operand {
+    pub layout: AnyLayout,
+    pub bits: usize,
+}
+
+impl Operand {
+    fn new<T: Storable>(arrangement: impl Arrangement) -> Result<Self> {
+        let is_half_byte =
+            [TypeId::of::<tilex::u4>(), TypeId::of::<tilex::e2m1>()].contains(&TypeId::of::<T>());
+        let bits = if is_half_byte { 4 } else { 8 * size_of::<T>() };
+        Ok(Operand { layout: arrangement.layout()?.specialized(), bits })
+    }
+
+    /// What overlapping windows share counts once, and gaps not at all.
+    fn bytes(&self) -> usize {
+        self.layout.len().min(self.layout.span()) * self.bits / 8
+    }
+
+    /// The bytes from one copy of the operand to the next.
+    pub fn spacing(&self) -> usize {
+        (self.layout.span() * self.bits).div_ceil(8).next_multiple_of(ALIGNMENT)
+    }
+
+    /// The operand at byte `start` of `buffer`.
+    pub fn at<B>(&self, buffer: B, start: usize) -> Place<'_, B> {
+        (buffer, start * 8 / self.bits, &self.layout)
+    }
+}
+
+pub struct Input {
+    pub operand: Operand,
+    pub element: TypeId,
+    pub random_bytes: fn(len: usize) -> Vec<u8>,
+}
+
+impl Input {
+    pub fn new<T: Sample>(arrangement: impl Arrangement) -> Result<Self> {
+        let operand = Operand::new::<T>(arrangement)?;
+        Ok(Input { operand, element: TypeId::of::<T>(), random_bytes: random::bytes::<T> })
+    }
+}
+
+pub struct Output {
+    pub operand: Operand,
+    pub difference: Comparison,
+}
+
+impl Output {
+    pub fn new<T: Compared>(arrangement: impl Arrangement) -> Result<Self> {
+        Ok(Output {
+            operand: Operand::new::<T>(arrangement)?,
+            difference: compare::difference::<T>,
+        })
+    }
+}
+
+/// A buffer of bytes, an element's offset in it, and a layout.
+pub type Place<'a, B> = (B, usize, &'a AnyLayout);
+
+/// The operands of one call, which it takes in order.
+pub struct Views<'a, D: Device> {
+    inputs: vec::IntoIter<Place<'a, &'a D::Buffer<u8>>>,
+    outputs: vec::IntoIter<Place<'a, &'a mut D::Buffer<u8>>>,
+}
+
+impl<'a, D: Device> Views<'a, D> {
+    /// `sources` has each input's buffer and first byte. Outputs are copy number `copy` in their buffers.
+    pub fn new(
+        job: &'a Job,
+        sources: impl Iterator<Item = (&'a D::Buffer<u8>, usize)>,
+        destinations: &'a mut [D::Buffer<u8>],
+        copy: usize,
+    ) -> Self {
+        let inputs = job
+            .inputs
+            .iter()
+            .zip(sources)
+            .map(|(input, (buffer, at))| input.operand.at(buffer, at));
+        let outputs =
+            job.outputs.iter().zip(destinations).map(|(Output { operand, .. }, buffer)| {
+                operand.at(buffer, copy * operand.spacing())
+            });
+        Views {
+            inputs: inputs.collect::<Vec<_>>().into_iter(),
+            outputs: outputs.collect::<Vec<_>>().into_iter(),
+        }
+    }
+
+    pub fn input<T: Storable>(&mut self) -> Result<View<'a, D, T, &'a AnyLayout>> {
+        let (bytes, offset, layout) = self.inputs.next().expect("a place for each input");
+        View::from_bytes(bytes, offset, layout)
+    }
+
+    pub fn output<T: Storable>(&mut self) -> Result<ViewMut<'a, D, T, &'a AnyLayout>> {
+        let (bytes, offset, layout) = self.outputs.next().expect("a place for each output");
+        ViewMut::from_bytes(bytes, offset, layout)
+    }
+}
