@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws the output of peers.py, or of the benchmark on the table of sweep.py. Needs matplotlib."""
+"""Draws the output of peers.py, or of the benchmark with `--groups rows` or on the table of sweep.py. Needs matplotlib."""
 
 import argparse
 import csv
@@ -9,14 +9,21 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 Row = dict[str, str]
-PEERS = {"eager_us": ("PyTorch eager", "s"), "compile_us": ("torch.compile", "o"), "cub_us": ("CUB", "^")}
+PEERS = {
+    "eager_us": ("PyTorch eager", "s"),
+    "compile_us": ("torch.compile", "o"),
+    "cub_us": ("CUB", "^"),
+    "liger_us": ("Liger", "^"),
+}
 
 
 def draw_peers(rows: list[Row]) -> Figure:
     figure, axes = plt.subplots(figsize=(8, 9), layout="constrained")
     axes.barh([row["name"] for row in rows], [float(row["GB/s"]) for row in rows], color="#c6dbef", label="tilex")
     for column, (label, marker) in PEERS.items():
-        timed = [row for row in rows if row[column] != "-"]
+        timed = [row for row in rows if row.get(column, "-") != "-"]
+        if not timed:
+            continue
         speeds = [float(row["GB/s"]) * float(row["us"]) / float(row[column]) for row in timed]
         axes.scatter(speeds, [row["name"] for row in timed], marker=marker, s=22, label=label)
     axes.set(xlabel="GB/s, read plus written", ylim=(len(rows) - 0.3, -0.7))

@@ -2,7 +2,7 @@
 """Times a table of workloads in tilex, PyTorch eager, torch.compile and CUB on one card, and prints the ratios.
 
 Every time is the median of 9 replays of a CUDA graph that rotates over up to 1 GiB of random inputs.
-It needs PyTorch, and nvcc for CUB.
+It needs PyTorch, and nvcc for CUB. With --groups it times other jobs, and Liger takes the place of CUB.
 """
 
 import argparse
@@ -20,8 +20,11 @@ from pathlib import Path
 
 import torch
 
+import job_peers
+from timing import in_graph
+
 BENCHES = Path(__file__).resolve().parent
-REPLAYS, LEAST_CALLS, MOST_INPUTS = 9, 16, 256
+MOST_INPUTS = 256
 TYPES = {
     "i8": torch.int8, "u8": torch.uint8, "i16": torch.int16, "i32": torch.int32, "i64": torch.int64,
     "f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64,
@@ -71,24 +74,6 @@ def operation(row: Row) -> Operation:
     return operations[row["op"]]
 
 
-def in_graph(run: Operation, inputs: list[torch.Tensor]) -> float:
-    calls = math.ceil(LEAST_CALLS / len(inputs)) * len(inputs)
-    run(inputs[0])
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    # Holding the outputs makes them rotate too.
-    outputs: dict[int, torch.Tensor] = {}
-    with torch.cuda.graph(graph):
-        for call in range(calls):
-            outputs[call % len(inputs)] = run(inputs[call % len(inputs)])
-    marks = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
-    for mark in marks:
-        graph.replay()
-        mark.record()
-    torch.cuda.synchronize()
-    return statistics.median(start.elapsed_time(end) for start, end in zip(marks, marks[1:])) * 1e3 / calls
-
-
 def cub_operation(library: ctypes.CDLL, row: Row) -> Operation | None:
     """CUB's f32 sum, of everything or of rows."""
     shape = numbers(row["shape"])
@@ -128,22 +113,38 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", type=Path, help="default: benches/workloads.tsv")
     parser.add_argument("--tilex", default="cargo bench --bench gpu --", help="the command of tilex's benchmark")
+    parser.add_argument("--groups", choices=["fused", "views", "fused,views"], help="these jobs, and no table")
+    parser.add_argument("--workers", type=int, default=12, help="processes that compile those jobs (default: 12)")
+    parser.add_argument("names", nargs="*", help="only the job of each name, or else those whose names contain it")
     arguments = parser.parse_args()
-    command = shlex.split(arguments.tilex) + (["--table", str(arguments.table.resolve())] if arguments.table else [])
-    report = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    if arguments.groups and arguments.table:
+        parser.error("--table does not go with --groups")
+    groups = ["--groups", arguments.groups or "workloads,costs"]
+    table = ["--table", str(arguments.table.resolve())] if arguments.table else []
+    command = shlex.split(arguments.tilex) + (table or groups) + arguments.names
+    # A job that fails in tilex is named in the report, and the others are still compared.
+    tilex = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
+    report = tilex.stdout
     ours = {row["name"]: row for row in read_table(report)}
+    print(*(line for line in report.splitlines() if line.startswith("#")), sep="\n")
+    if not ours:
+        sys.exit("error: tilex timed no job")
+    print(f"# PyTorch {torch.__version__}, {time.strftime('%Y-%m-%d')}")
+    if arguments.groups:
+        job_peers.compare(list(ours.values()), arguments.workers)
+        sys.exit(tilex.returncode)
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "cub_sum.so"
         flags = ["-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC"]
         subprocess.run(["nvcc", *flags, str(BENCHES / "cub_sum.cu"), "-o", str(library)], check=True)
         cub = ctypes.CDLL(str(library))
 
-    print(*(line for line in report.splitlines() if line.startswith("#")), sep="\n")
-    print(f"# PyTorch {torch.__version__}, {time.strftime('%Y-%m-%d')}")
     columns = ["name", "MB", "GB/s", "first_ms", "us", "leading_us", "run_time_us"]
     print(*columns, "eager_us", "compile_us", "cub_us", "vs_best", "vs_eager", sep="\t")
     ratios = []
     for row in read_table((arguments.table or BENCHES / "workloads.tsv").read_text()):
+        if row["name"].lower() not in ours:
+            continue
         mine, peers = ours[row["name"].lower()], time_peers(row, cub)
         ratios.append([peer / float(mine["us"]) for peer in (min(peers.values()), peers["eager"])])
         times = [f"{peers[name]:.2f}" if name in peers else "-" for name in ("eager", "compile", "cub")]
@@ -152,6 +153,7 @@ def main() -> None:
         torch.cuda.empty_cache()
     best, eager = (statistics.geometric_mean(column) for column in zip(*ratios))
     print(f"# geometric mean: {best:.3f} times the best peer, {eager:.2f} times eager")
+    sys.exit(tilex.returncode)
 
 
 if __name__ == "__main__":
