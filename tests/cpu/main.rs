@@ -9,3 +9,5 @@ mod common;
 mod fragments;
 #[cfg(feature = "std")]
 mod repeatable;
+#[cfg(feature = "std")]
+mod threads;
