@@ -30,27 +30,33 @@ impl Folding {
             operand = narrow;
         }
         let (kind, mut keying) = (formula[operand].kind, Keying::default());
+        let mut ordered = |folder: fn(Isa, usize) -> Folder, seeks_least| {
+            let keyed = |kind| Some((kind, Keying::new(kind, seeks_least)?));
+            let item;
+            (item, keying) =
+                keyed(kind).or(keyed(kind.widened())).expect("a real type has an order");
+            (folder(isa, item.size()), item)
+        };
         let (folder, item) = match fold {
             Fold::Sum => sum(isa, kind),
             Fold::Product => (product(isa, kind.accumulator()), kind.accumulator()),
-            Fold::Max | Fold::Min | Fold::ArgMax | Fold::ArgMin => {
-                let seeks_least = matches!(fold, Fold::Min | Fold::ArgMin);
-                let keyed = |kind| Some((kind, Keying::new(kind, seeks_least)?));
-                let item;
-                (item, keying) =
-                    keyed(kind).or(keyed(kind.widened())).expect("a real type has an order");
-                let folder = if fold.finds_position() { arg::folder } else { order::folder };
-                (folder(isa, item.size()), item)
-            }
+            Fold::Max => ordered(order::folder, false),
+            Fold::Min => ordered(order::folder, true),
+            Fold::ArgMax => ordered(arg::folder, false),
+            Fold::ArgMin => ordered(arg::folder, true),
             Fold::ExactSum => {
                 let folder = match kind.class() {
                     Class::Signed => Folder::narrow::<Sum<i64, i128, i128>>(isa),
-                    _ => Folder::narrow::<Sum<u64, i128, i128>>(isa),
+                    Class::Unsigned | Class::Bool => Folder::narrow::<Sum<u64, i128, i128>>(isa),
+                    Class::Float | Class::Complex => unreachable!("{kind:?} has no exact sum"),
                 };
                 (folder.finished::<Added<i128>>(), kind.accumulator())
             }
-            Fold::Deviation if kind == Kind::F32 => (deviation::folder::<f32>(isa), kind),
-            Fold::Deviation => (deviation::folder::<f64>(isa), kind),
+            Fold::Deviation => match kind {
+                Kind::F32 => (deviation::folder::<f32>(isa), kind),
+                Kind::F64 => (deviation::folder::<f64>(isa), kind),
+                _ => unreachable!("{kind:?} has no deviation"),
+            },
             Fold::ExpSum => unreachable!("a sum of exponentials has been respelled"),
         };
         Folding { term, pass, operand, item, result: fold.result(item), folder, keying }

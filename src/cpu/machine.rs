@@ -99,7 +99,8 @@ impl<'a> Machine<'a> {
                     1 => to.write(bits as u8),
                     2 => to.cast::<u16>().write(bits as u16),
                     4 => to.cast::<u32>().write(bits as u32),
-                    _ => to.cast::<u64>().write(bits),
+                    8 => to.cast::<u64>().write(bits),
+                    size => unreachable!("no constant has {size} bytes"),
                 },
                 Action::Channel(channel) => to.cast::<i64>().write(place[channel]),
                 Action::Table(ref table) => {

@@ -1,5 +1,7 @@
 //! Spells a sum of exponentials as a maximum and then a sum. The second pass finds its row in cache,
-//! and a softmax shares the exponentials with it.
+//! and a softmax, which spells its exponentials in the same way, shares them.
+
+use std::f64::consts::LOG2_E;
 
 use crate::formula::{Draft, Elementary, Fold, Function, Id, Node};
 use crate::plan::Job;
@@ -15,7 +17,9 @@ pub fn without_exp_sums(job: &Job<'_>) -> Option<Box<Draft>> {
             Node::Fold(Fold::ExpSum, x) => {
                 let max = draft.fold(Fold::Max, new(x));
                 let below = draft.binary(Function::Sub, new(x), max);
-                let power = draft.unary(Function::Elementary(Elementary::Exp), below);
+                let log2_e = draft.float(draft.kind(below), LOG2_E);
+                let exponent = draft.binary(Function::Mul, below, log2_e);
+                let power = draft.unary(Function::Elementary(Elementary::Exp2), exponent);
                 let sum = draft.fold(Fold::Sum, power);
                 draft.binary(Function::Complex, max, sum)
             }
@@ -26,7 +30,11 @@ pub fn without_exp_sums(job: &Job<'_>) -> Option<Box<Draft>> {
                 operands[..function.arity()].iter_mut().for_each(|id| *id = new(*id));
                 draft.term(Node::Apply(function, operands), term.kind)
             }
-            leaf => draft.term(leaf, term.kind),
+            Node::Load(_)
+            | Node::Argument(_)
+            | Node::Constant(_)
+            | Node::Position(_)
+            | Node::Count => draft.term(term.node, term.kind),
         };
     }
     for store in &job.formula.stores {

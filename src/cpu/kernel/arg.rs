@@ -119,7 +119,8 @@ pub fn folder(isa: Isa, size: usize) -> Folder {
         1 => (isa.compile::<Rows<i8>>(), isa.compile_narrow::<Columns<i8>>()),
         2 => (isa.compile::<Rows<i16>>(), isa.compile_narrow::<Columns<i16>>()),
         4 => (isa.compile::<Rows<i32>>(), isa.compile_narrow::<Columns<i32>>()),
-        _ => (isa.compile_narrow::<Rows<i64>>(), isa.compile_narrow::<Columns<i64>>()),
+        8 => (isa.compile_narrow::<Rows<i64>>(), isa.compile_narrow::<Columns<i64>>()),
+        _ => unreachable!("no real number has {size} bytes"),
     };
     Folder::new::<Candidate>(isa, rows, columns).finished::<Candidate>()
 }

@@ -27,12 +27,14 @@ pub fn leg(isa: Isa, from: Kind, to: Kind) -> (Option<Compiled<Batch>>, Kind) {
             I4 | U4 => match from {
                 I8 | U8 => by(elementwise!(isa.compile_once, |x: u8| x & 0xF), to),
                 F32 | F64 => by(saturating(isa, from, to), to),
-                _ => toward(U8),
+                I16 | U16 | I32 | U32 | I64 | U64 => toward(U8),
+                _ => unreachable!("no route leads from {from:?} to {to:?}"),
             },
             I8 | U8 | I16 | U16 | I32 | U32 | I64 | U64 => match from.class() {
                 Class::Float => by(saturating(isa, from, to), to),
-                _ if from.size() == to.size() => (None, to),
-                _ => by(between_integers(isa, from, to.size()), to),
+                Class::Signed | Class::Unsigned if from.size() == to.size() => (None, to),
+                Class::Signed | Class::Unsigned => by(between_integers(isa, from, to.size()), to),
+                Class::Bool | Class::Complex => unreachable!("{from:?} has a route of its own"),
             },
             E2m1 | E4m3 | E5m2 | E8m0 | F16 | Bf16 => match from {
                 F32 => by(direct(isa, F32, to), to),
@@ -40,7 +42,8 @@ pub fn leg(isa: Isa, from: Kind, to: Kind) -> (Option<Compiled<Batch>>, Kind) {
                 I64 => by(elementwise!(isa.compile_once, |x: i64| i64_to_odd_f32(x)), F32),
                 U64 => by(elementwise!(isa.compile_once, |x: u64| u64_to_odd_f32(x)), F32),
                 I32 | U32 => toward(F64),
-                _ => toward(F32),
+                I8 | U8 | I16 | U16 => toward(F32),
+                _ => unreachable!("no route leads from {from:?} to {to:?}"),
             },
             C32 | C64 if from != to.part() => toward(to.part()),
             F32 | F64 | C32 | C64 => by(direct(isa, from, to), to),

@@ -35,7 +35,8 @@ fn sized<const IS_UNCACHED: bool>(size: usize) -> Compiled<Batch> {
         2 => copy::<2, IS_UNCACHED>,
         4 => copy::<4, IS_UNCACHED>,
         8 => copy::<8, IS_UNCACHED>,
-        _ => copy::<16, IS_UNCACHED>,
+        16 => copy::<16, IS_UNCACHED>,
+        _ => unreachable!("no element has {size} bytes"),
     }
 }
 
@@ -75,7 +76,8 @@ pub fn repeat(isa: Isa, size: usize) -> Compiled<Repetition> {
         2 => isa.compile_once::<Repeat<u16, 8>>(),
         4 => isa.compile_narrow::<Repeat<u32, 16>>(),
         8 => isa.compile_narrow::<Repeat<Eight, 8>>(),
-        _ => isa.compile_once::<Repeat<C64, 1>>(),
+        16 => isa.compile_once::<Repeat<C64, 1>>(),
+        _ => unreachable!("no element has {size} bytes"),
     }
 }
 

@@ -106,8 +106,8 @@ pub fn kernel(isa: Isa, function: Function, kind: Kind) -> Compiled<Batch> {
 
             match $function {
                 Rsqrt => elementwise!(isa.compile_narrow, |x: $t| Math::rsqrt(x)),
-                Exp => elementwise!(isa.$compile, |x: $t| Math::exp(x)),
-                Exp2 => elementwise!(isa.compile_narrow, |x: $t| Math::exp2(x)),
+                Exp => elementwise!(isa.compile_narrow, |x: $t| Math::exp(x)),
+                Exp2 => elementwise!(isa.$compile, |x: $t| Math::exp2(x)),
                 ExpM1 => elementwise!(isa.compile_narrow, |x: $t| Math::exp_m1(x)),
                 Ln => elementwise!(isa.compile_narrow, |x: $t| Math::ln(x)),
                 Log2 => elementwise!(isa.compile_narrow, |x: $t| Math::log2(x)),
@@ -185,7 +185,8 @@ fn select(isa: Isa, size: usize) -> Compiled<Batch> {
         2 => of!(compile_once, u16),
         4 => of!(compile_narrow, u32),
         8 => of!(compile_narrow, super::copy::Eight),
-        _ => of!(compile_once, C64),
+        16 => of!(compile_once, C64),
+        _ => unreachable!("no element has {size} bytes"),
     }
 }
 

@@ -156,6 +156,7 @@ pub fn folder(isa: Isa, size: usize) -> Folder {
         1 => of::<i8>(isa),
         2 => of::<i16>(isa),
         4 => of::<i32>(isa),
-        _ => of::<i64>(isa),
+        8 => of::<i64>(isa),
+        _ => unreachable!("no real number has {size} bytes"),
     }
 }

@@ -22,7 +22,8 @@ pub fn kernel(isa: Isa, size: usize) -> Compiled<Matrix> {
         2 => isa.compile::<Transpose<u16, 8>>(),
         4 => isa.compile::<Transpose<u32, 4>>(),
         8 => isa.compile::<Transpose<u64, 2>>(),
-        _ => isa.compile::<Transpose<u128, 1>>(),
+        16 => isa.compile::<Transpose<u128, 1>>(),
+        _ => unreachable!("no element has {size} bytes"),
     }
 }
 
