@@ -43,6 +43,8 @@ pub mod op;
 pub mod picture;
 
 #[cfg(feature = "std")]
+mod codegen;
+#[cfg(feature = "std")]
 pub mod conformance;
 #[cfg(feature = "std")]
 mod cpu;

@@ -1,5 +1,8 @@
-// Slots for numbers and index arithmetic. Each is a PTX comment, `// @name operands`, that src/ptx/ replaces
+// Slots for numbers and index arithmetic. Each is a PTX comment, `// @name operands`, that src/codegen replaces
 // with code. The driver then folds the constants and drops the branches that they rule out.
+//
+// A skeleton knows nothing of a formula's operands. The slots own every set of registers whose size depends on
+// them: packets, totals, and the thread's base, which holds an offset in each operand.
 #pragma once
 
 #define DEVICE static __device__ __forceinline__
@@ -16,6 +19,9 @@ using Offset = long long;
 #define INDEX "l"
 #endif
 
+// A slot that reads or writes memory, or registers that the slots own.
+#define SLOT(text, ...) asm volatile("// @" text :: __VA_ARGS__ : "memory")
+
 // A number that the planner names: a constant, or a kernel argument.
 #define NAMED(Type, constraint, name) ([] { Type x; asm("// @value " #name ", %0" : "=" constraint(x)); return x; }())
 #define VALUE(name) NAMED(unsigned, "r", name)
@@ -25,9 +31,7 @@ using Offset = long long;
 
 constexpr unsigned WARP = 32;
 constexpr unsigned MAX_LANES = 16;
-constexpr unsigned MAX_UNROLL = 8;
 
-#define UNROLLED(i, bound) _Pragma("unroll") for (unsigned i = 0; i < (bound); ++i)
 #define ROLLED _Pragma("unroll 1")
 
 template <unsigned N>
@@ -39,7 +43,8 @@ struct Constant {
 template <unsigned MOST, unsigned N = 0, typename Body>
 DEVICE void for_each(unsigned count, Body body) {
     if constexpr (N < MOST) {
-        if (N < count) body(Constant<N>());
+        if (N >= count) return;
+        body(Constant<N>());
         for_each<MOST, N + 1>(count, body);
     }
 }
@@ -54,46 +59,53 @@ struct Quotient {
     asm("// @divide " #name ", %2, %0, %1" : "=" INDEX(q.quotient), "=" INDEX(q.remainder) : INDEX(n)); \
     return q; }(dividend))
 
-// Where an index leads. Offsets count elements. `along` and `across` are coordinates, for finding ragged edges.
+// Where an index leads: offsets in the two leading operands and in shared memory, which count elements, and
+// two coordinates, for finding ragged edges.
 struct Place {
-    Offset source, source_k, destination, destination_k, position, along, across, staged;
+    Offset source, destination, staged, along, across;
 };
 
 DEVICE Place operator+(Place a, Place b) {
-    return {a.source + b.source, a.source_k + b.source_k, a.destination + b.destination,
-            a.destination_k + b.destination_k, a.position + b.position, a.along + b.along,
-            a.across + b.across, a.staged + b.staged};
+    return {a.source + b.source, a.destination + b.destination, a.staged + b.staged, a.along + b.along,
+            a.across + b.across};
 }
 
 // Splits an index into the digits of a named list of loops, and sums their strides.
 #define WALK(name, index) ([](Count n) { \
     Place p; \
-    asm("// @walk " #name ", %8, %0, %1, %2, %3, %4, %5, %6, %7" \
-        : "=" INDEX(p.source), "=" INDEX(p.source_k), "=" INDEX(p.destination), "=" INDEX(p.destination_k), \
-          "=" INDEX(p.position), "=" INDEX(p.along), "=" INDEX(p.across), "=" INDEX(p.staged) \
+    asm("// @walk " #name ", %5, %0, %1, %2, %3, %4" \
+        : "=" INDEX(p.source), "=" INDEX(p.destination), "=" INDEX(p.staged), "=" INDEX(p.along), "=" INDEX(p.across) \
         : INDEX(n)); \
     return p; }(index))
 
-// The address of an element. This is where a tile's index expression is evaluated.
-#define ADDRESS(side, offset, k) ([](Offset linear, Offset index) { \
+// The same walk for every operand: it sets the thread's base, or moves it on.
+#define ENTER(name, index) SLOT("enter " #name ", %0", INDEX(Count(index)))
+#define ADVANCE(name, index) SLOT("advance " #name ", %0", INDEX(Count(index)))
+
+// The address of an element of a leading operand, if that has no tile.
+#define ADDRESS(side, place) ([](Offset offset) { \
     Address a; \
-    asm("// @address " #side ", %1, %2, %0" : "=l"(a) : INDEX(linear), INDEX(index)); \
-    return a; }(offset, k))
-
-DEVICE Address source_address(Place p) {
-    return ADDRESS(source, p.source, p.source_k + COUNT(source_k));
-}
-
-DEVICE Address destination_address(Place p) {
-    return ADDRESS(destination, p.destination, p.destination_k + COUNT(destination_k));
-}
+    asm("// @address " #side ", %1, %0" : "=l"(a) : INDEX(offset)); \
+    return a; }((place).side))
 
 // Comes before any access to global memory: the launch may overlap the end of the kernel before it.
 DEVICE void wait_for_stream() {
-    asm volatile("// @wait_for_stream" ::: "memory");
+    SLOT("wait_for_stream");
+}
+
+// Waits for the block's copies into shared memory.
+DEVICE void wait_for_stage() {
+    SLOT("wait_for_stage");
+    __syncthreads();
 }
 
 // What is left of a named length from `along` on, but no more than `most`.
 DEVICE Offset left_of(Count length, Offset along, unsigned most) {
     return min(Offset(length) - along, Offset(most));
+}
+
+extern __shared__ __align__(128) unsigned char shared_bytes[];
+
+DEVICE unsigned shared_start() {
+    return __cvta_generic_to_shared(shared_bytes);
 }

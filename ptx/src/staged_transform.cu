@@ -1,21 +1,23 @@
-// A transform whose sides run along different axes. A block copies a box of the source to shared memory by
-// the source's runs, and gathers it from there by the destination's.
+// A map whose source and destination run along different axes. A block copies a box of the source to shared memory
+// by the source's runs, and gathers it from there by the destination's. Other operands are reached directly.
 //
 // Each stride in shared memory equals the source's modulo 16 bytes, so whole aligned chunks can be copied at any
 // pitch. The box may be cut short on two axes: `along` ends the source's runs, and `across` the destination's.
 //
-// Where the destination's runs are misaligned, a `skewed` box holds a little of the next box too. It stores each run
+// Where the destination's runs are misaligned, a `Skewed` box holds a little of the next box too. It stores each run
 // from one aligned address to another, so only the boxes at either end have heads and tails.
-#include "stage.cuh"
+#include "slots.cuh"
+
+constexpr unsigned CHUNK = 16;
 
 // Spreads a column of chunks over the banks. The mask is 0 where the pitch already does.
 DEVICE unsigned swizzle(unsigned offset) {
-    return offset ^ (offset >> VALUE(swizzle_shift) & VALUE(swizzle_mask));
+    return offset ^ (offset >> VALUE(SwizzleShift) & VALUE(SwizzleMask));
 }
 
 template <unsigned LANE>
 DEVICE void gather(Constant<LANE>, unsigned offset) {
-    asm volatile("// @gather %0, %1" :: "n"(LANE), "r"(shared_start() + offset) : "memory");
+    SLOT("gather %0, %1", "n"(LANE), "r"(shared_start() + offset));
 }
 
 struct Box {
@@ -24,87 +26,101 @@ struct Box {
     unsigned first_byte;
 
     __device__ bool holds(Place run) const {
-        return (!FLAG(cut_along) || run.along < along) && (!FLAG(cut_across) || run.across < across);
+        return (!FLAG(CutAlong) || run.along < along) && (!FLAG(CutAcross) || run.across < across);
     }
 
     __device__ unsigned staged(Offset elements) const {
-        return first_byte + unsigned(elements) * VALUE(source_size);
+        return first_byte + unsigned(elements) * VALUE(SourceSize);
     }
 };
 
 DEVICE void load_box(const Box& box) {
-    const unsigned length = VALUE(source_run_unit) * (FLAG(along_ends_run) ? box.along : 1);
-    ROLLED for (unsigned item = threadIdx.x; item < VALUE(chunks); item += VALUE(threads)) {
-        const Quotient split = DIVIDE(item, chunks_per_run);
-        const Place run = WALK(source_runs, split.quotient);
+    const unsigned length = VALUE(SourceRunUnit) * (FLAG(AlongEndsRun) ? box.along : 1);
+    ROLLED for (unsigned item = threadIdx.x; item < VALUE(Chunks); item += VALUE(Threads)) {
+        const Quotient split = DIVIDE(item, ChunksPerRun);
+        const Place run = WALK(SourceRuns, split.quotient);
         const unsigned staged = box.staged(run.staged);
-        const int from_start = int(split.remainder * CHUNK) - (FLAG(realign) ? staged % CHUNK : 0);
-        if (box.holds(run) && from_start < int(length * VALUE(source_size))) {
-            stage_chunk(swizzle(staged + from_start), source_address(box.corner + run) + from_start);
+        const int from_start = int(split.remainder * CHUNK) - (FLAG(Realign) ? staged % CHUNK : 0);
+        if (box.holds(run) && from_start < int(length * VALUE(SourceSize))) {
+            SLOT("stage_chunk %0, %1", "r"(shared_start() + swizzle(staged + from_start)),
+                 "l"(ADDRESS(source, box.corner + run) + from_start));
         }
     }
 }
 
 // The elements of a run that come before its first aligned packet.
 DEVICE unsigned head_of(Address start, unsigned length) {
-    if (!FLAG(realign_stores)) return 0;
-    return min((0 - unsigned(start) & (VALUE(store_alignment) - 1)) >> VALUE(destination_size_log2), length);
+    if (!FLAG(RealignStores)) return 0;
+    return min((0 - unsigned(start) & (VALUE(StoreAlignment) - 1)) >> VALUE(DestinationSizeLog2), length);
+}
+
+// Calls `body` with the run of each whole packet that this thread stores, its number, and the packet's first element.
+template <typename Body>
+DEVICE void for_each_packet(const Box& box, unsigned length, Body body) {
+    ROLLED for (unsigned item = threadIdx.x; item < VALUE(Packets); item += VALUE(Threads)) {
+        const Quotient split = DIVIDE(item, PacketsPerRun);
+        const Place run = WALK(DestinationRuns, split.quotient);
+        const unsigned first = head_of(ADDRESS(destination, box.corner + run), length) + split.remainder * VALUE(Lanes);
+        if (box.holds(run) && first + VALUE(Lanes) <= length) body(run, split.quotient, first);
+    }
 }
 
 DEVICE void store_packets(const Box& box, unsigned length) {
-    ROLLED for (unsigned item = threadIdx.x; item < VALUE(packets); item += VALUE(threads)) {
-        const Quotient split = DIVIDE(item, packets_per_run);
-        const Place run = WALK(destination_runs, split.quotient);
-        const Address start = destination_address(box.corner + run);
-        const unsigned first = head_of(start, length) + split.remainder * VALUE(lanes);
-        if (!box.holds(run) || first + VALUE(lanes) > length) continue;
-
-        const unsigned staged = box.staged(run.staged + WALK(destination_run, first).staged);
+    for_each_packet(box, length, [&](Place run, Count number, unsigned first) {
+        const unsigned staged = box.staged(run.staged + WALK(DestinationRun, first).staged);
         // Lanes that pass the end of the run's first loop are counted back from the last lane.
-        const unsigned last = VALUE(lanes) - 1, unwrapped = VALUE(lane_loop) - DIVIDE(first, lane_loop).remainder;
-        const unsigned wrapped = box.staged(run.staged + WALK(destination_run, first + last).staged) - last * VALUE(lane_step);
-        for_each<MAX_LANES>(VALUE(lanes), [&](auto lane) {
-            const unsigned step = lane * VALUE(lane_step);
-            gather(lane, FLAG(swizzle_once) ? swizzle(staged) + step
-                         : FLAG(even_lanes) ? swizzle(staged + step)
-                         : FLAG(wraps_once) ? swizzle((lane == 0 || lane < unwrapped ? staged : wrapped) + step)
-                         : swizzle(box.staged(run.staged + WALK(destination_run, first + lane).staged)));
+        const unsigned last = VALUE(Lanes) - 1, unwrapped = VALUE(LaneLoop) - DIVIDE(first, LaneLoop).remainder;
+        const unsigned wrapped = box.staged(run.staged + WALK(DestinationRun, first + last).staged) - last * VALUE(LaneStep);
+        for_each<MAX_LANES>(VALUE(Lanes), [&](auto lane) {
+            const unsigned step = lane * VALUE(LaneStep);
+            gather(lane, FLAG(SwizzleOnce) ? swizzle(staged) + step
+                         : FLAG(EvenLanes) ? swizzle(staged + step)
+                         : FLAG(WrapsOnce) ? swizzle((lane == 0 || lane < unwrapped ? staged : wrapped) + step)
+                         : swizzle(box.staged(run.staged + WALK(DestinationRun, first + lane).staged)));
         });
-        store_packet(start + (first << VALUE(destination_size_log2)));
-    }
+        SLOT("map_packet %0, %1", INDEX(number), INDEX(Count(first)));
+    });
 }
 
 // Neighbouring threads take neighbouring elements, so that each head and each tail is one request.
 DEVICE void store_heads_and_tails(const Box& box, unsigned length) {
-    ROLLED for (unsigned item = threadIdx.x; item < VALUE(runs) * VALUE(lanes); item += VALUE(threads)) {
-        const Quotient split = DIVIDE(item, lanes);
-        const Place run = WALK(destination_runs, split.quotient);
+    ROLLED for (unsigned item = threadIdx.x; item < VALUE(Runs) * VALUE(Lanes); item += VALUE(Threads)) {
+        const Quotient split = DIVIDE(item, Lanes);
+        const Place run = WALK(DestinationRuns, split.quotient);
         if (!box.holds(run)) continue;
-        const Address start = destination_address(box.corner + run);
+        const Address start = ADDRESS(destination, box.corner + run);
         const unsigned head = head_of(start, length);
-        const unsigned begin = FLAG(skewed) && box.corner.across > 0 ? head : 0;
-        const unsigned end = FLAG(skewed) ? min(length, head + VALUE(stored_length)) : length;
-        const unsigned body = (end - head) & ~(VALUE(lanes) - 1);
-        ROLLED for (unsigned loose = begin + split.remainder; loose < end - body; loose += VALUE(lanes)) {
+        const unsigned begin = FLAG(Skewed) && box.corner.across > 0 ? head : 0;
+        const unsigned end = FLAG(Skewed) ? min(length, head + VALUE(StoredLength)) : length;
+        const unsigned body = (end - head) & ~(VALUE(Lanes) - 1);
+        ROLLED for (unsigned loose = begin + split.remainder; loose < end - body; loose += VALUE(Lanes)) {
             const unsigned element = loose < head ? loose : loose + body;
-            gather(Constant<0>(), swizzle(box.staged(run.staged + WALK(destination_run, element).staged)));
-            store_first_lane(start + (element << VALUE(destination_size_log2)));
+            gather(Constant<0>(), swizzle(box.staged(run.staged + WALK(DestinationRun, element).staged)));
+            SLOT("map_element %0, %1", INDEX(split.quotient), INDEX(Count(element)));
         }
     }
 }
 
 extern "C" __global__ void tilex_staged_transform() {
     Box box;
-    box.corner = WALK(boxes, blockIdx.x);
-    box.along = FLAG(cut_along) ? left_of(COUNT(along_extent), box.corner.along, VALUE(along)) : VALUE(along);
-    box.across = FLAG(cut_across) ? left_of(COUNT(across_extent), box.corner.across, VALUE(across)) : VALUE(across);
-    box.first_byte = FLAG(realign) ? source_address(box.corner) % CHUNK : 0;
+    box.corner = WALK(Boxes, blockIdx.x);
+    box.along = FLAG(CutAlong) ? left_of(COUNT(AlongExtent), box.corner.along, VALUE(Along)) : VALUE(Along);
+    box.across = FLAG(CutAcross) ? left_of(COUNT(AcrossExtent), box.corner.across, VALUE(Across)) : VALUE(Across);
+    box.first_byte = FLAG(Realign) ? ADDRESS(source, box.corner) % CHUNK : 0;
+    ENTER(Boxes, blockIdx.x);
     wait_for_stream();
 
     load_box(box);
+    const unsigned length = VALUE(DestinationRunUnit) * (FLAG(AcrossEndsRun) ? box.across : 1);
+    // Other large inputs come as far as the L2 while the box does.
+    if (FLAG(Prefetches)) {
+        for_each_packet(box, length, [](Place, Count number, unsigned first) {
+            SLOT("prefetch_packet %0, %1", INDEX(number), INDEX(Count(first)));
+        });
+    }
+    SLOT("begin_pass 0");
     wait_for_stage();
-    const unsigned length = VALUE(destination_run_unit) * (FLAG(across_ends_run) ? box.across : 1);
     store_packets(box, length);
-    const bool between_boxes = FLAG(skewed) && box.corner.across > 0 && box.across == VALUE(across);
-    if (FLAG(masked) && !between_boxes) store_heads_and_tails(box, length);
+    const bool between_boxes = FLAG(Skewed) && box.corner.across > 0 && box.across == VALUE(Across);
+    if (FLAG(Masked) && !between_boxes) store_heads_and_tails(box, length);
 }

@@ -1,16 +1,16 @@
 //! What a `Cuda` remembers: its kernels, and the plans of its recent calls.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrayvec::ArrayVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHasher};
 
 use super::graph::Resource;
 use super::module::Module;
-use crate::layout::description::{Description, MAX_RANK};
-use crate::op::pipeline::Pipeline;
-use crate::plan::gpu::builder::{Launch, Lists};
+use crate::formula::Formula;
+use crate::layout::description::Description;
+use crate::plan::gpu::builder::{Launch, Plans, Pointer};
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::target::Target;
 use crate::plan::{Job, gpu};
@@ -20,16 +20,18 @@ pub const MAX_KERNELS: usize = 1024;
 const SETS: usize = 64;
 const WAYS: usize = 4;
 
-/// All of a job that its plan depends on, its pipeline aside.
+/// All of a job that its plan depends on, its formula aside.
 #[derive(Default, PartialEq)]
-struct Signature(ArrayVec<u64, { 1 + 2 * (4 + 3 * MAX_RANK) }>);
+struct Signature(Vec<u64>);
 
 impl Signature {
-    fn fill(&mut self, job: &Job<'_>, phases: [u64; 2]) {
+    fn fill(&mut self, job: &Job<'_>, phases: &[u8]) {
         self.0.clear();
-        self.0.push(u64::from(job.reduced) | phases[0] << 32 | phases[1] << 40);
-        self.add(job.source);
-        self.add(job.destination);
+        self.0.push(u64::from(job.reduced) | (job.arguments.len() as u64) << 32);
+        for (port, &phase) in job.ports.iter().zip(phases) {
+            self.0.push(u64::from(port.axes) | (port.kind as u64) << 32 | u64::from(phase) << 40);
+            self.add(port.layout);
+        }
     }
 
     fn add(&mut self, layout: &Description) {
@@ -51,91 +53,114 @@ impl Signature {
         }
     }
 
-    fn set(&self, pipeline: &Pipeline) -> usize {
-        let reducer = pipeline.reducer.map_or(0, |reducer| reducer as u64 + 1);
-        let seed = pipeline.source as u64
-            | (pipeline.destination as u64) << 4
-            | reducer << 8
-            | (pipeline.steps[0] as u64) << 12;
-        let hash = self.0.iter().fold(seed, |hash, word| {
-            (hash.rotate_left(23) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-        });
-        (hash >> (64 - SETS.ilog2())) as usize
+    fn set(&self, formula: &Formula) -> usize {
+        let mut hasher = FxHasher::default();
+        self.0.iter().for_each(|&word| hasher.write_u64(word));
+        formula.terms.iter().for_each(|term| term.node.hash(&mut hasher));
+        hasher.finish() as usize % SETS
     }
 }
 
-/// A call that is ready to launch.
+/// A launch that lacks only its pointers and its host numbers.
+#[derive(Default)]
 pub struct Ready {
-    signature: Signature,
-    /// The pipeline and the module are absent together, in an entry that holds no call.
-    pipeline: Option<Pipeline>,
+    /// Absent in a spare entry, which is kept for its lists' memory.
     pub module: Option<Arc<Module>>,
     pub launch: Launch,
     pub arguments: Vec<u64>,
+    pub pointers: Vec<Pointer>,
+}
+
+/// A call that has been planned. An empty signature matches none.
+#[derive(Default)]
+struct Recent {
+    signature: Signature,
+    formula: Formula,
+    launches: Vec<Ready>,
     last_used: u64,
+}
+
+impl Recent {
+    /// With room for a common call, so that a server whose shapes change does not allocate.
+    fn with_room() -> Self {
+        let ready = Ready {
+            arguments: Vec::with_capacity(128),
+            pointers: Vec::with_capacity(8),
+            ..Ready::default()
+        };
+        let formula = Formula {
+            terms: Vec::with_capacity(32),
+            stores: Vec::with_capacity(4),
+            ..Formula::default()
+        };
+        Recent {
+            signature: Signature(Vec::with_capacity(64)),
+            formula,
+            launches: vec![ready],
+            last_used: 0,
+        }
+    }
+
+    fn clear(&mut self) {
+        self.signature.0.clear();
+        self.launches.iter_mut().for_each(|ready| ready.module = None);
+    }
 }
 
 pub struct Cache {
     /// With the standard hasher, a lookup here would cost more than the planning before it.
     kernels: FxHashMap<Kernel, Arc<Module>>,
-    recent: Vec<Ready>,
-    lists: Option<Lists>,
+    recent: Vec<Recent>,
+    plans: Plans,
     signature: Signature,
     calls: u64,
 }
 
 impl Cache {
     pub fn new() -> Self {
-        let empty = |_| Ready {
-            signature: Signature::default(),
-            pipeline: None,
-            module: None,
-            launch: Launch::default(),
-            arguments: Vec::with_capacity(128),
-            last_used: 0,
-        };
-        let recent = (0..SETS * WAYS).map(empty).collect();
         Cache {
             kernels: FxHashMap::default(),
-            recent,
-            lists: Some(Lists::with_room()),
-            signature: Signature::default(),
+            recent: (0..SETS * WAYS).map(|_| Recent::with_room()).collect(),
+            plans: Plans::default(),
+            signature: Recent::with_room().signature,
             calls: 0,
         }
     }
 
-    /// The call, planned anew if it is not a recent one; or else the kernel that must be loaded first.
+    /// The call's launches, planned anew if it is not a recent one; or else a kernel that must be loaded first.
     pub fn find(
         &mut self,
         job: &Job<'_>,
-        phases: [u64; 2],
+        phases: &[u8],
         target: &Target,
-    ) -> Result<&mut Ready, Box<Kernel>> {
+    ) -> Result<&mut [Ready], Box<Kernel>> {
         self.calls += 1;
         self.signature.fill(job, phases);
-        let set = &mut self.recent[self.signature.set(job.pipeline) * WAYS..][..WAYS];
-        let known = set.iter().position(|ready| {
-            ready.signature == self.signature && ready.pipeline.as_ref() == Some(job.pipeline)
+        let set = &mut self.recent[self.signature.set(job.formula) * WAYS..][..WAYS];
+        let known = set.iter().position(|recent| {
+            recent.signature == self.signature && recent.formula == *job.formula
         });
-        let way = known.or((0..WAYS).min_by_key(|&way| set[way].last_used)).unwrap_or(0);
-        let ready = &mut set[way];
+        let way = known.or_else(|| (0..WAYS).min_by_key(|&way| set[way].last_used)).unwrap_or(0);
+        let recent = &mut set[way];
         if known.is_none() {
-            let plan =
-                gpu::plan(job, target, phases, self.lists.take().unwrap_or_else(Lists::with_room));
-            let module =
-                self.kernels.get(&plan.kernel).ok_or_else(|| Box::new(plan.kernel.clone()));
-            if let Ok(module) = module {
-                std::mem::swap(&mut ready.signature, &mut self.signature);
-                (ready.pipeline, ready.module, ready.launch) =
-                    (Some(*job.pipeline), Some(module.clone()), plan.launch);
+            gpu::plan(job, target, phases, &mut self.plans);
+            let plans = self.plans.launches();
+            recent.clear();
+            recent.launches.resize_with(recent.launches.len().max(plans.len()), Ready::default);
+            for (ready, plan) in recent.launches.iter_mut().zip(plans) {
+                let module =
+                    self.kernels.get(&plan.kernel).ok_or_else(|| Box::new(plan.kernel.clone()))?;
+                (ready.module, ready.launch) = (Some(module.clone()), plan.launch);
                 ready.arguments.clone_from(&plan.arguments);
+                ready.pointers.clone_from(&plan.pointers);
             }
-            self.lists = Some(plan.into_lists());
-            module?;
+            recent.formula.clone_from(job.formula);
+            std::mem::swap(&mut recent.signature, &mut self.signature);
         }
-        ready.last_used = self.calls;
-        ready.module.iter().for_each(|module| module.last_used.store(self.calls, Relaxed));
-        Ok(ready)
+        recent.last_used = self.calls;
+        let modules = recent.launches.iter().filter_map(|ready| ready.module.as_ref());
+        modules.for_each(|module| module.last_used.store(self.calls, Relaxed));
+        Ok(&mut recent.launches)
     }
 
     pub fn holds(&self, kernel: &Kernel) -> bool {
@@ -162,7 +187,7 @@ impl Cache {
                 .kernels
                 .extract_if(|_, module| module.last_used.load(Relaxed) <= newest_evicted);
             evicted.extend(old.map(|(_, module)| module));
-            self.recent.iter_mut().for_each(|ready| (ready.pipeline, ready.module) = (None, None));
+            self.recent.iter_mut().for_each(Recent::clear);
         }
         self.calls += 1;
         module.last_used.store(self.calls, Relaxed);

@@ -1,30 +1,49 @@
-//! From a job to a launch.
+//! From a job to its launches.
+
+use arrayvec::ArrayVec;
+use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::Cuda;
+use super::cache::Ready;
 use super::driver::Doing;
 use super::graph::Resource;
 use super::handle::{Handle, Home};
 use super::module::Module;
 use super::queue::lock;
 use super::release::retire;
-use crate::plan::Job;
-use crate::plan::gpu::builder::set_call_arguments;
+use crate::formula::{MAX_OPERANDS, MAX_RETURNED};
+use crate::plan::gpu::builder::FIRST_NUMBER;
 use crate::plan::gpu::kernel::Kernel;
-use crate::{Error, Result, ptx};
+use crate::plan::{Job, gpu};
+use crate::{Error, Result, codegen};
 
-/// Where a job's result goes.
-#[derive(Clone, Copy)]
-pub enum Sink {
-    Memory(Handle),
-    /// The address of the slot that the host reads.
-    Host(u64),
-}
+type PerPort<T> = ArrayVec<T, { MAX_OPERANDS + MAX_RETURNED }>;
 
-fn element_address(address: u64, offset: isize, element_size: usize) -> Result<u64> {
-    if address & (element_size as u64 - 1) != 0 {
-        return Err(Error::Misaligned { address, element_size });
+/// Adds each handle's address to `addresses`. Memory that several share is acquired once.
+///
+/// # Safety
+/// The handles are valid, and those that are `written` are borrowed exclusively, but for each other.
+unsafe fn acquire<'a>(
+    handles: &[Handle],
+    written: u64,
+    stream: &'a CudaStream,
+    addresses: &mut PerPort<u64>,
+    guards: &mut ArrayVec<SyncOnDrop<'a>, MAX_OPERANDS>,
+) {
+    for (port, &handle) in handles.iter().enumerate() {
+        let mut sharers = (0..handles.len())
+            .filter(|&other| other == port || handles[other].same_foreign(handle));
+        if let Some(earlier) = sharers.clone().find(|&other| other < port) {
+            addresses.push(addresses[earlier]);
+            continue;
+        }
+        let writer = sharers.find(|&other| written >> other & 1 == 1);
+        // SAFETY: the caller's promise, and this is the memory's only guard.
+        let (address, guard) =
+            unsafe { handles[writer.unwrap_or(port)].acquire(stream, writer.is_some()) };
+        addresses.push(address);
+        guards.push(guard);
     }
-    Ok(address.wrapping_add((offset as u64).wrapping_mul(element_size as u64)))
 }
 
 impl Cuda {
@@ -34,31 +53,37 @@ impl Cuda {
     /// The handles are valid.
     pub(super) unsafe fn ordered<T>(
         &self,
-        handles: [Option<Handle>; 2],
+        handles: &[Handle],
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let [first, second] = handles.map(|handle| {
+        let _alone = Handle::exclude_other_halves(handles);
+        let (mut homes, own) =
+            (ArrayVec::<Home<'_>, MAX_OPERANDS>::new(), Home::Queue(&self.queue));
+        for handle in handles {
             // SAFETY: the caller's promise.
-            handle.map_or(Ok(None), |handle| unsafe { handle.other_home(&self.queue) })
-        });
-        let (homes, own) = ([first?, second?], Home::Queue(&self.queue));
-        if homes.iter().any(Option::is_some) {
+            homes.extend(unsafe { handle.other_home(&self.queue) }?);
+        }
+        if !homes.is_empty() {
             self.queue.context().bind_to_thread().doing("bind the context")?;
         }
-        homes.iter().flatten().try_for_each(|home| home.precede(own, &self.queue))?;
+        homes.iter().try_for_each(|home| home.precede(own, &self.queue))?;
         let result = work()?;
-        homes.iter().flatten().try_for_each(|&home| own.precede(home, &self.queue))?;
+        homes.iter().try_for_each(|&home| own.precede(home, &self.queue))?;
         Ok(result)
     }
 
     /// # Safety
-    /// As `Backend::run`.
-    pub(super) unsafe fn launch(&self, job: &Job<'_>, source: Handle, sink: Sink) -> Result<()> {
-        let destination = if let Sink::Memory(handle) = sink { Some(handle) } else { None };
+    /// As `Backend::run`. `returned` is the address of a `Returned` that is ours, if the job has ports past the handles.
+    pub(super) unsafe fn launch(
+        &self,
+        job: &Job<'_>,
+        handles: &[Handle],
+        returned: Option<u64>,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            self.ordered([Some(source), destination], || {
-                while let Some(kernel) = self.try_launch(job, source, sink)? {
+            self.ordered(handles, || {
+                while let Some(kernel) = self.try_launch(job, handles, returned)? {
                     self.load(*kernel)?;
                 }
                 Ok(())
@@ -66,75 +91,70 @@ impl Cuda {
         }
     }
 
-    /// Launches the job, or returns the kernel that it lacks.
+    /// Launches the job, or returns a kernel that it lacks.
     ///
     /// # Safety
-    /// As `Backend::run`.
+    /// As [`Cuda::launch`].
     unsafe fn try_launch(
         &self,
         job: &Job<'_>,
-        source: Handle,
-        sink: Sink,
+        handles: &[Handle],
+        returned: Option<u64>,
     ) -> Result<Option<Box<Kernel>>> {
-        let turn = if let Sink::Host(_) = sink {
+        let turn = if returned.is_some() {
             self.queue.uncaptured_turn("reduce")?
         } else {
             self.queue.turn()?
         };
         // A capture may not wait for events from before it, so cudarc's tracking is pointed at an idle stream.
         let tracked = if turn.capture.is_some() { &self.idle.stream } else { &self.queue.stream };
-        // SAFETY: the handles are valid, a destination is borrowed exclusively, and in place it is acquired only once.
-        let (destination_address, destination_guard, source_address, source_guard) = unsafe {
-            let (destination, guard, in_place) = match sink {
-                Sink::Memory(handle) => {
-                    let (address, guard) = handle.acquire(tracked, true);
-                    (address, Some(guard), handle.same_foreign(source))
-                }
-                Sink::Host(address) => (address, None, false),
-            };
-            let (source, source_guard) =
-                (!in_place).then(|| source.acquire(tracked, false)).unzip();
-            (destination, guard, source.unwrap_or(destination), source_guard)
-        };
-        let mut guards = [source_guard, destination_guard];
+        let (mut positions, mut guards) = (PerPort::new(), ArrayVec::new());
+        // SAFETY: the caller's promise.
+        unsafe { acquire(handles, job.formula.written, tracked, &mut positions, &mut guards) };
         if turn.capture.is_some() {
-            std::mem::forget(std::mem::take(&mut guards));
+            guards.drain(..).for_each(std::mem::forget);
+        }
+        if let Some(first) = returned {
+            positions.extend((first..).step_by(16).take(job.ports.len() - handles.len()));
+        }
+        let mut phases = PerPort::new();
+        for (position, port) in positions.iter_mut().zip(job.ports) {
+            let (address, element_size) = (*position, port.kind.size());
+            if address & (element_size as u64 - 1) != 0 {
+                return Err(Error::Misaligned { address, element_size });
+            }
+            *position = gpu::position(port, address);
+            phases.push(gpu::phase(port, *position));
         }
 
-        let addresses = [
-            element_address(source_address, job.source.offset, job.pipeline.source.size())?,
-            element_address(
-                destination_address,
-                job.destination.offset,
-                job.pipeline.destination.size(),
-            )?,
-        ];
+        // The lock also keeps other calls from coming between this one's launches, which share the scratch.
         let mut cache = lock(&self.cache);
-        let ready = match cache.find(job, addresses.map(|address| address % 16), &self.target) {
-            Ok(ready) => ready,
+        let launches = match cache.find(job, &phases, &self.target) {
+            Ok(launches) => launches,
             Err(kernel) => return Ok(Some(kernel)),
         };
-        let module = ready.module.as_ref().expect("a call that is ready has its module");
         if let Some(capture) = turn.capture {
-            let memory =
-                [Some(source), if let Sink::Memory(handle) = sink { Some(handle) } else { None }];
             // SAFETY: the handles are valid.
-            let buffers =
-                memory.into_iter().flatten().filter_map(|handle| unsafe { handle.resource() });
-            capture.keep(
-                buffers.chain([module.clone() as Resource, self.scratch.clone()]).collect(),
-            )?;
+            let buffers = handles.iter().filter_map(|handle| unsafe { handle.resource() });
+            let modules =
+                launches.iter().filter_map(|ready| Some(ready.module.clone()? as Resource));
+            capture
+                .keep(buffers.chain(modules).chain([self.scratch.clone() as Resource]).collect())?;
         }
-        let [source, destination] =
-            [0, 1].map(|side| addresses[side].wrapping_add_signed(ready.launch.starts[side]));
-        set_call_arguments(
-            &mut ready.arguments,
-            [source, destination, self.scratch.address],
-            job.pipeline,
-            job.parameters,
-        );
-        // SAFETY: the plan is for this job at these alignments, and turns keep launches apart on the scratch.
-        unsafe { module.launch(&turn, &ready.launch, &mut ready.arguments, self.overlaps) }?;
+        for Ready { module, launch, arguments, pointers } in launches {
+            let Some(module) = module else { break };
+            for (argument, words) in
+                arguments[FIRST_NUMBER..].iter_mut().zip(job.arguments.chunks(2))
+            {
+                *argument = words.iter().rfold(0, |high, &word| high << 32 | u64::from(word));
+            }
+            for pointer in pointers {
+                let start = pointer.port.map_or(self.scratch.address, |port| positions[port]);
+                arguments[pointer.argument] = start.wrapping_add_signed(pointer.distance);
+            }
+            // SAFETY: the plan is for this job at these alignments, and turns keep launches apart on the scratch.
+            unsafe { module.launch(&turn, launch, arguments, self.overlaps) }?;
+        }
         Ok(None)
     }
 
@@ -145,8 +165,9 @@ impl Cuda {
         }
         let module = Module::load(
             self.queue.context(),
-            ptx::specialize(&kernel),
-            ptx::entry_point(kernel.skeleton),
+            codegen::specialize(&kernel),
+            codegen::entry_point(kernel.skeleton),
+            self.target.shared_bytes,
         )?;
         let evicted = lock(&self.cache).insert(kernel, module);
         if !evicted.is_empty() {

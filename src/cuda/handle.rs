@@ -1,14 +1,14 @@
 //! The memory behind a view, and the ordering of a call with the stream that the memory belongs to.
 
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, SyncOnDrop};
 
 use super::buffer::Allocation;
 use super::driver::Doing;
 use super::graph::Resource;
-use super::queue::Queue;
+use super::queue::{Queue, lock};
 use crate::{Error, Result};
 
 /// One of cudarc's slices or views, whatever its element type.
@@ -27,6 +27,8 @@ pub trait Foreign {
 pub enum Handle {
     Owned(NonNull<Arc<Allocation>>),
     Foreign(NonNull<dyn Foreign>),
+    /// The same, of one side of a split: another thread may have a handle to the same slice.
+    Split(NonNull<dyn Foreign>),
     /// An address in this context, whose user orders it with the caller's stream.
     Raw(u64, NonNull<CudaContext>),
 }
@@ -59,7 +61,7 @@ impl Handle {
                         (!std::ptr::eq(queue, caller)).then_some(Home::Queue(queue)),
                     )
                 }
-                Handle::Foreign(memory) => {
+                Handle::Foreign(memory) | Handle::Split(memory) => {
                     let stream = memory.as_ref().stream();
                     (&**stream.context(), (!caller.runs_on(stream)).then_some(Home::Stream(stream)))
                 }
@@ -86,8 +88,10 @@ impl Handle {
                 Handle::Owned(allocation) => {
                     (allocation.as_ref().address, SyncOnDrop::Record(None))
                 }
-                Handle::Foreign(mut memory) if write => memory.as_mut().write(stream),
-                Handle::Foreign(memory) => memory.as_ref().read(stream),
+                Handle::Foreign(mut memory) | Handle::Split(mut memory) if write => {
+                    memory.as_mut().write(stream)
+                }
+                Handle::Foreign(memory) | Handle::Split(memory) => memory.as_ref().read(stream),
                 Handle::Raw(address, _) => (address, SyncOnDrop::Record(None)),
             }
         }
@@ -104,7 +108,18 @@ impl Handle {
     }
 
     pub fn same_foreign(self, other: Handle) -> bool {
-        matches!((self, other), (Handle::Foreign(a), Handle::Foreign(b)) if std::ptr::addr_eq(a.as_ptr(), b.as_ptr()))
+        use Handle::{Foreign, Split};
+        matches!((self, other), (Foreign(a) | Split(a), Foreign(b) | Split(b)) if std::ptr::addr_eq(a.as_ptr(), b.as_ptr()))
+    }
+
+    pub fn split(self) -> Handle {
+        if let Handle::Foreign(memory) = self { Handle::Split(memory) } else { self }
+    }
+
+    /// cudarc wants `&mut` to a slice that is written, so the sides of a split must take turns with it.
+    pub fn exclude_other_halves(handles: &[Handle]) -> Option<MutexGuard<'static, ()>> {
+        static TURN: Mutex<()> = Mutex::new(());
+        handles.iter().any(|handle| matches!(handle, Handle::Split(_))).then(|| lock(&TURN))
     }
 }
 

@@ -8,8 +8,9 @@ use cudarc::driver::{CudaContext, sys};
 
 use super::driver::{Doing, beside_captures, bind};
 use crate::Result;
+use crate::memory::Returned;
 
-/// Where a kernel writes a result for the host, with no copy to queue.
+/// Where a kernel writes its results for the host, with no copy to queue.
 pub struct ResultSlot {
     host: *mut c_void,
     pub address: u64,
@@ -24,9 +25,9 @@ impl ResultSlot {
         let mut host = ptr::null_mut();
         // SAFETY: the context is bound, and each output is valid. The bytes are cleared, so that any can be read.
         beside_captures(|| unsafe {
-            sys::cuMemHostAlloc(&mut host, 16, sys::CU_MEMHOSTALLOC_DEVICEMAP)
+            sys::cuMemHostAlloc(&mut host, size_of::<Returned>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)
                 .doing("allocate pinned memory")?;
-            host.write_bytes(0, 16);
+            host.write_bytes(0, size_of::<Returned>());
             let mut slot = ResultSlot { host, address: 0, context: context.clone() };
             sys::cuMemHostGetDevicePointer_v2(&mut slot.address, host, 0)
                 .doing("map pinned memory")?;
@@ -36,9 +37,9 @@ impl ResultSlot {
 
     /// # Safety
     /// No kernel is writing it.
-    pub unsafe fn read(&self) -> [u8; 16] {
-        // SAFETY: 16 initialised bytes, which the caller says are at rest.
-        unsafe { self.host.cast::<[u8; 16]>().read_volatile() }
+    pub unsafe fn read(&self) -> Returned {
+        // SAFETY: initialised bytes, which the caller says are at rest.
+        unsafe { self.host.cast::<Returned>().read_volatile() }
     }
 }
 

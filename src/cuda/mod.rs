@@ -20,15 +20,14 @@ use cudarc::driver::{CudaContext, CudaStream, result, sys};
 use self::buffer::Allocation;
 pub use self::buffer::CudaBuffer;
 use self::cache::Cache;
-use self::call::Sink;
 use self::driver::{Doing, Driver, beside_captures, describe};
 use self::handle::Handle;
 use self::host::ResultSlot;
 use self::queue::{Queue, lock};
-use crate::memory::Backend;
+use crate::memory::{Backend, Returned};
 use crate::plan::Job;
 use crate::plan::gpu::target::{Architecture, SCRATCH_BYTES, TICKETS, Target};
-use crate::{Buffer, Device, DryRun, Element, Error, Result};
+use crate::{Buffer, Device, DryRun, Element, Error, Explanation, Result};
 
 /// CUDA 12.3, the first whose graphs can hold overlapping launches.
 const OVERLAP_VERSION: i32 = 12_030;
@@ -112,18 +111,21 @@ impl Cuda {
     /// As [`Cuda::new`], but with the kernels of sm_75, to test their software paths on a newer GPU.
     #[doc(hidden)]
     pub fn emulating_sm_75(ordinal: usize) -> Result<Self> {
-        Self::emulating(ordinal, Architecture::Sm75)
+        Self::emulating(ordinal, (7, 5))
     }
 
     /// As [`Cuda::new`], but with the kernels of sm_80 on a GPU that is newer than that.
     #[doc(hidden)]
     pub fn emulating_sm_80(ordinal: usize) -> Result<Self> {
-        Self::emulating(ordinal, Architecture::Sm80)
+        Self::emulating(ordinal, (8, 6))
     }
 
-    fn emulating(ordinal: usize, newest: Architecture) -> Result<Self> {
+    fn emulating(ordinal: usize, capability: (u32, u32)) -> Result<Self> {
         let mut gpu = Self::new(ordinal)?;
-        (gpu.target.architecture, gpu.overlaps) = (gpu.target.architecture.min(newest), false);
+        let older = Target::new(capability, gpu.target.multiprocessors as u32)?;
+        if older.architecture < gpu.target.architecture {
+            (gpu.target, gpu.overlaps) = (older, false);
+        }
         Ok(gpu)
     }
 
@@ -176,9 +178,8 @@ impl Cuda {
     /// # Ok::<(), tilex::Error>(())
     /// ```
     pub fn prepare<T>(&self, calls: impl FnOnce(&DryRun) -> Result<T>) -> Result<()> {
-        DryRun::record(self.target, calls)?
-            .into_iter()
-            .try_for_each(|call| self.load(call.into_kernel()))
+        let calls = DryRun::record(self.target, calls)?;
+        calls.iter().flat_map(Explanation::kernels).try_for_each(|kernel| self.load(kernel.clone()))
     }
 
     /// The number of kernels in the cache. At 1,024, the least recently used quarter is unloaded.
@@ -213,19 +214,23 @@ impl Drop for Cuda {
 impl Backend for Cuda {
     type Handle = Handle;
 
-    unsafe fn run(&self, job: &Job<'_>, source: Handle, destination: Handle) -> Result<()> {
+    unsafe fn run(&self, job: &Job<'_>, handles: &[Handle]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.launch(job, source, Sink::Memory(destination)) }
+        unsafe { self.launch(job, handles, None) }
     }
 
-    unsafe fn run_to_host(&self, job: &Job<'_>, source: Handle) -> Result<[u8; 16]> {
+    unsafe fn run_to_host(&self, job: &Job<'_>, handles: &[Handle]) -> Result<Returned> {
         let slot = lock(&self.result);
         // SAFETY: the caller's promise. The lock makes the slot ours, and the wait ends the kernel's use of it.
         unsafe {
-            self.launch(job, source, Sink::Host(slot.address))?;
+            self.launch(job, handles, Some(slot.address))?;
             self.queue.wait()?;
             Ok(slot.read())
         }
+    }
+
+    fn split(handle: Handle) -> Handle {
+        handle.split()
     }
 }
 
@@ -260,7 +265,7 @@ impl Device for Cuda {
             .map_err(|_| Error::OutOfMemory { len, element_size: size_of::<T>() })?;
         // SAFETY: the buffer is borrowed, and holds `len` elements. `host` has room for them, and has them after the wait.
         unsafe {
-            self.ordered([Some(buffer.region().handle), None], || {
+            self.ordered(&[buffer.region().handle], || {
                 let (turn, bytes) = (self.queue.uncaptured_turn("download")?, len * size_of::<T>());
                 if bytes > 0 {
                     let copy = || {

@@ -11,7 +11,6 @@ use cudarc::driver::{CudaContext, DriverError, result};
 use super::driver::{Doing, LaunchAttribute, LaunchConfig, beside_captures, bind, describe};
 use super::queue::Turn;
 use crate::plan::gpu::builder::Launch;
-use crate::plan::gpu::target::MAX_SHARED_BYTES;
 use crate::{Error, Result};
 
 const LOG_BYTES: usize = 8 << 10;
@@ -43,7 +42,12 @@ unsafe impl Send for Module {}
 unsafe impl Sync for Module {}
 
 impl Module {
-    pub fn load(context: &Arc<CudaContext>, text: String, entry_point: &str) -> Result<Self> {
+    pub fn load(
+        context: &Arc<CudaContext>,
+        text: String,
+        entry_point: &str,
+        shared_bytes: i64,
+    ) -> Result<Self> {
         context.bind_to_thread().doing("bind the context")?;
         let [text, entry_point] =
             [text, entry_point.into()].map(|text| CString::new(text).expect("PTX has no NUL"));
@@ -86,7 +90,7 @@ impl Module {
             unsafe {
                 loaded.function =
                     result::module::get_function(module, entry_point).doing("find a kernel")?;
-                sys::cuFuncSetAttribute(loaded.function, shared, MAX_SHARED_BYTES as i32)
+                sys::cuFuncSetAttribute(loaded.function, shared, shared_bytes as i32)
                     .doing("reserve shared memory")?;
             }
             Ok(loaded)
@@ -144,7 +148,7 @@ mod tests {
     #[ignore = "needs a GPU"]
     fn a_refused_kernel_comes_with_the_log() -> crate::Result<()> {
         let text = ".version 7.8\n.target sm_75\n.visible .entry broken() { nonsense; }";
-        let refusal = Module::load(Cuda::new(0)?.queue.context(), text.into(), "broken").err();
+        let refusal = Module::load(Cuda::new(0)?.queue.context(), text.into(), "broken", 0).err();
         assert!(
             matches!(&refusal, Some(Error::KernelRefused { log, .. }) if log.contains("nonsense")),
             "{refusal:?}"

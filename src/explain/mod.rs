@@ -6,8 +6,9 @@ use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
 pub use self::explanation::Explanation;
-pub use self::explanation::Skeleton;
 use crate::memory::{Backend, Region, Returned, Sealed};
+use crate::plan::gpu::builder::Plans;
+pub use crate::plan::gpu::kernel::Skeleton;
 use crate::plan::gpu::target::Target;
 use crate::plan::{Job, gpu};
 use crate::{Buffer, BufferMut, Device, Element, Error, Result};
@@ -65,8 +66,14 @@ impl DryRun {
     }
 
     fn note(&self, job: &Job<'_>) {
-        let _ = job;
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner).push(Explanation);
+        let phases: Vec<u8> =
+            job.ports.iter().map(|port| gpu::phase(port, gpu::position(port, 0))).collect();
+        let mut plans = Plans::default();
+        gpu::plan(job, &self.target, &phases, &mut plans);
+        self.calls
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(Explanation::new(plans.launches()));
     }
 }
 

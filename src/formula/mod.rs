@@ -18,8 +18,6 @@ use crate::element::kind::Kind;
 pub const MAX_OPERANDS: usize = 12;
 /// The most values that a call returns to the host. Each has a port, after those of the operands.
 pub const MAX_RETURNED: usize = 8;
-/// The most folds. A reduction that a user writes may be spelled in up to three.
-pub const MAX_FOLDS: usize = 24;
 /// The most 32-bit words of host numbers: half of what a kernel's arguments can hold.
 pub const MAX_ARGUMENT_WORDS: usize = 512;
 
@@ -64,6 +62,8 @@ pub struct Term {
     pub passes: u8,
     /// Whether an output depends on it.
     pub live: bool,
+    /// The passes that need it, a bit each. Per-element outputs are computed in a pass after the last fold's.
+    pub needed_in: u16,
 }
 
 /// The value that a port is given. It has the port's type.
@@ -114,7 +114,14 @@ impl Formula {
     /// The caller keeps the number of terms below 2^16.
     #[inline]
     pub fn push(&mut self, node: Node, kind: Kind) -> Id {
-        self.terms.push(Term { node, kind, level: Level::Uniform, passes: 0, live: false });
+        self.terms.push(Term {
+            node,
+            kind,
+            level: Level::Uniform,
+            passes: 0,
+            live: false,
+            needed_in: 0,
+        });
         Id(self.terms.len() as u16 - 1)
     }
 
@@ -127,32 +134,40 @@ impl Formula {
                 (term.level.max(level), term.passes.max(passes))
             });
             let term = &mut self.terms[index];
-            (term.level, term.passes, term.live) = match term.node {
-                Node::Load(port) => (level(element_ports >> port & 1 == 1), 0, false),
-                Node::Position(axis) => (level(element_axes >> axis & 1 == 1), 0, false),
-                Node::Fold(..) => (Level::PerResult, passes + 1, false),
+            (term.live, term.needed_in) = (false, 0);
+            (term.level, term.passes) = match term.node {
+                Node::Load(port) => (level(element_ports >> port & 1 == 1), 0),
+                Node::Position(axis) => (level(element_axes >> axis & 1 == 1), 0),
+                Node::Fold(..) => (Level::PerResult, passes + 1),
                 Node::Apply(..) | Node::Argument(_) | Node::Constant(_) | Node::Count => {
-                    (highest, passes, false)
+                    (highest, passes)
                 }
             };
         }
 
-        (self.read, self.written, self.positions, self.passes) = (0, 0, 0, 0);
+        (self.read, self.written, self.positions) = (0, 0, 0);
+        self.passes = self.stores.iter().map(|store| self[store.value].passes).max().unwrap_or(0);
         for store in &self.stores {
             self.written |= 1 << store.port;
-            self.terms[usize::from(store.value.0)].live = true;
+            let term = &mut self.terms[usize::from(store.value.0)];
+            term.live = true;
+            term.needed_in |=
+                u16::from(element_ports >> store.port & 1 == 1).unbounded_shl(self.passes.into());
         }
         for index in (0..self.terms.len()).rev() {
             let (earlier, rest) = self.terms.split_at_mut(index);
-            let Term { ref node, passes, live: true, .. } = rest[0] else { continue };
-            self.passes = self.passes.max(passes);
+            let Term { ref node, passes, live: true, mut needed_in, .. } = rest[0] else {
+                continue;
+            };
             match *node {
                 Node::Load(port) => self.read |= 1 << port,
                 Node::Position(axis) => self.positions |= 1 << axis,
-                _ => node
-                    .operands()
-                    .iter()
-                    .for_each(|operand| earlier[usize::from(operand.0)].live = true),
+                Node::Fold(..) => needed_in = 1_u16.unbounded_shl(u32::from(passes) - 1),
+                Node::Apply(..) | Node::Argument(_) | Node::Constant(_) | Node::Count => {}
+            }
+            for operand in node.operands() {
+                let operand = &mut earlier[usize::from(operand.0)];
+                (operand.live, operand.needed_in) = (true, operand.needed_in | needed_in);
             }
         }
     }

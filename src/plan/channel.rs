@@ -18,7 +18,7 @@ pub struct Channel(u8);
 impl Channel {
     /// The row-major position among the reduced axes, where a fold finds one.
     pub const POSITION: Channel = Channel(OTHERS as u8);
-    /// The number of a result. It is the offset of each port past the operands.
+    /// The number of a result. It is the offset of each port past the operands, which all have one layout.
     pub const RESULT: Channel = Channel(OTHERS as u8 + 1);
     /// Two coordinates, by which a GPU's kernel finds ragged edges.
     pub const ALONG: Channel = Channel(OTHERS as u8 + 2);

@@ -112,12 +112,14 @@ impl<'a> Nest<'a> {
         // An empty port is never read, and its strides were never checked.
         let is_empty = job.reduced_count().get == 0;
         let ports = members(formula.read | formula.written)
-            .filter(|&port| port < MAX_OPERANDS && !(is_empty && job.ports[port].per_element));
+            .filter(|&port| !(is_empty && job.ports[port].per_element));
         for port in ports.clone() {
             let layout = job.ports[port].layout;
             self.start[Channel::offset(port)] = layout.offset as i64;
-            self.start[Channel::tile(port)] = layout.tile_start as i64;
-            self.tiles[port] = layout.tile.as_ref();
+            if let Some(tile) = &layout.tile {
+                self.start[Channel::tile(port)] = layout.tile_start as i64;
+                self.tiles[port] = Some(tile);
+            }
         }
         self.join(job, ports.clone());
         if is_empty && !job.is_map() {
@@ -125,7 +127,9 @@ impl<'a> Nest<'a> {
             self.loops.push(Loop { extent: Quantity::ZERO, ..Loop::unit(true) });
         }
         for port in ports {
-            self.tiles[port] = self.tiles[port].filter(|tile| !recover::dissolve(self, tile, port));
+            if self.tile(port).is_some_and(|tile| recover::dissolve(self, tile, port)) {
+                self.tiles[port] = None;
+            }
         }
 
         let heaviest = |ports| {
@@ -178,7 +182,7 @@ impl<'a> Nest<'a> {
                 let stride =
                     |stride: isize| Quantity { get: stride as i64, baked: axis.static_stride };
                 each.strides.set(Channel::offset(port), stride(axis.stride));
-                if self.tiles[port].is_some() {
+                if self.tile(port).is_some() {
                     each.strides.set(Channel::tile(port), stride(axis.tile_stride));
                 }
             }

@@ -114,7 +114,7 @@ fn an_irregular_tile_is_evaluated_in_the_kernel_at_its_widest_vector() {
     let call = copy(swizzled, RowMajor::new((32, 32)));
     assert_eq!((call.skeleton(), call.lanes()), (Skeleton::Stream, 4));
     assert!(
-        call.ptx().contains("xor.b32 %xw") && call.to_string().contains("tile: source += k ^"),
+        call.ptx().contains("xor.b32 %xw") && call.to_string().contains("tile: operand0 += k ^"),
         "{call}"
     );
 }

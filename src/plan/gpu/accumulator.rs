@@ -1,7 +1,7 @@
-//! The types that a reduction accumulates in.
+//! What each fold accumulates in.
 
 use crate::element::kind::{Class, Kind};
-use crate::op::pipeline::{Pipeline, Reducer};
+use crate::formula::{Fold, Formula};
 
 /// What an accumulator holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,23 +11,31 @@ pub enum Form {
     Exact,
     /// The best value so far, and its position.
     Best(Kind),
+    /// A count, one of the values, their mean less that one, and the sum of their squared distances from the mean.
+    Moments(Kind),
+    /// A maximum, and the sum of `exp(x - maximum)`.
+    Scaled(Kind),
 }
 
 /// A thread adds to a partial, and flushes that into its total.
 #[derive(Clone, Copy, Debug)]
 pub struct Accumulator {
-    pub reducer: Reducer,
     pub partial: Form,
     pub total: Form,
+    /// The most packets that a partial should take between flushes.
+    pub packets_per_flush: Option<i64>,
 }
 
 impl Form {
-    /// Its size in 32-bit words, as a power of two.
+    /// Its size in 32-bit words.
     pub fn words(self, wide: bool) -> i64 {
+        let words = |kind: Kind| kind.size() as i64 / 4;
         match self {
-            Form::Number(kind) => kind.size() as i64 / 4,
-            Form::Best(kind) if kind.size() == 4 && !wide => 2,
-            Form::Exact | Form::Best(_) => 4,
+            Form::Number(kind) => words(kind),
+            Form::Exact => 4,
+            Form::Best(kind) => words(kind) + 1 + i64::from(wide),
+            Form::Moments(kind) => 4 * words(kind),
+            Form::Scaled(kind) => 2 * words(kind),
         }
     }
 }
@@ -37,37 +45,56 @@ pub fn register_kind(kind: Kind) -> Kind {
     match kind.class() {
         _ if kind.size() >= 4 => kind,
         Class::Signed => Kind::I32,
-        Class::Unsigned => Kind::U32,
+        Class::Unsigned | Class::Bool => Kind::U32,
         Class::Float | Class::Complex => Kind::F32,
     }
 }
 
 impl Accumulator {
-    pub fn of(pipeline: &Pipeline) -> Option<Self> {
-        let (reducer, kind) = (pipeline.reducer?, pipeline.mapped());
-        let sum = Form::Number(Reducer::Sum.result(kind));
-        let total = match reducer {
-            Reducer::Max | Reducer::Min => Form::Number(register_kind(kind)),
-            Reducer::ArgMax | Reducer::ArgMin => Form::Best(register_kind(kind)),
-            Reducer::Mean if kind.is_integer() => Form::Exact,
-            Reducer::Sum | Reducer::Product | Reducer::Mean => sum,
+    pub fn of(fold: Fold, operand: Kind) -> Self {
+        let (register, sum) = (register_kind(operand), Form::Number(operand.accumulator()));
+        // 2^11 packets of 16-bit values fit 32 bits, and the error of a longer float chain can pass 1e-6.
+        let (short_sum, chain) = (Some(1 << 11), Some(64));
+        let same = |form, limit| (form, form, limit);
+        let (partial, total, packets_per_flush) = match (fold, operand.size()) {
+            (Fold::Sum, _) if matches!(operand.class(), Class::Float | Class::Complex) => {
+                same(sum, chain)
+            }
+            (Fold::Sum, ..=2) => (Form::Number(register), sum, short_sum),
+            (Fold::Sum | Fold::Product, _) => same(sum, None),
+            (Fold::ExactSum, ..=2) => (Form::Number(register), Form::Exact, short_sum),
+            (Fold::ExactSum, 4) => (sum, Form::Exact, short_sum),
+            (Fold::ExactSum, _) => same(Form::Exact, None),
+            (Fold::Max | Fold::Min, _) => same(Form::Number(register), None),
+            (Fold::ArgMax | Fold::ArgMin, _) => same(Form::Best(register), None),
+            (Fold::Deviation, _) => same(Form::Moments(operand), chain),
+            (Fold::ExpSum, _) => same(Form::Scaled(operand), chain),
         };
-        let partial = match (reducer, kind.size()) {
-            (Reducer::Sum | Reducer::Mean, ..=2) => Form::Number(register_kind(kind)),
-            (Reducer::Mean, 4) => sum,
-            _ => total,
-        };
-        Some(Accumulator { reducer, partial, total })
+        Accumulator { partial, total, packets_per_flush }
     }
+}
 
-    /// The most packets that a partial should take between flushes.
-    pub fn packets_per_flush(&self) -> Option<i64> {
-        match (self.reducer, self.partial) {
-            // 2^11 packets of 16-bit values fit 32 bits.
-            (Reducer::Sum | Reducer::Mean, partial) if partial != self.total => Some(1 << 11),
-            // The error of a longer f32 chain can pass 1e-6.
-            (Reducer::Sum | Reducer::Mean, Form::Number(kind)) if !kind.is_integer() => Some(64),
-            _ => None,
-        }
-    }
+/// Each live fold's pass and accumulator.
+fn accumulators(formula: &Formula) -> impl Iterator<Item = (u8, Accumulator)> {
+    formula.folds().map(|(_, fold, operand)| {
+        (formula[operand].passes, Accumulator::of(fold, formula[operand].kind))
+    })
+}
+
+/// The words that the folds of one pass take together, in the pass where that is most.
+pub fn most_words(formula: &Formula, words: impl Fn(&Accumulator) -> i64) -> i64 {
+    let in_pass = |pass| {
+        accumulators(formula).filter(|&(own, _)| own == pass).map(|(_, each)| words(&each)).sum()
+    };
+    (0..formula.passes).map(in_pass).max().unwrap_or(0).max(1)
+}
+
+/// The most packets that a thread should take between flushes.
+pub fn packets_per_flush(formula: &Formula) -> Option<i64> {
+    accumulators(formula).filter_map(|(_, accumulator)| accumulator.packets_per_flush).min()
+}
+
+/// The words that `words` take in memory, where they are moved by aligned vectors.
+pub fn padded(words: usize) -> usize {
+    if words <= 2 { words } else { words.next_multiple_of(4) }
 }

@@ -1,259 +1,282 @@
 //! A plan: a kernel, its arguments and its launch. The rules of each skeleton fill one in.
 
-use super::accumulator::Accumulator;
+use super::access::{Access, Lanes};
+use super::accumulator::{packets_per_flush, padded};
 use super::call::Call;
-use super::kernel::{Access, FIELDS, Kernel, Operand, POINTERS, Reciprocal, Skeleton, WalkDigit};
-use super::target::TICKETS;
-use crate::element::kind::Kind;
-use crate::op::pipeline::{Pipeline, Reducer, Step};
-use crate::plan::nest::{CHANNELS, DESTINATION, DESTINATION_K, Loop, POSITION, SOURCE, SOURCE_K};
-use crate::plan::value::Value;
+use super::kernel::{Edge, Input, Kernel, Packets, Reciprocal, Skeleton, Step};
+use super::name::{Name, Walk};
+use super::target::{Architecture, TICKET_BYTES};
+use crate::formula::Formula;
+use crate::plan::channel::Channel;
+use crate::plan::members;
+use crate::plan::nest::Loop;
+use crate::plan::quantity::Quantity;
 
-/// The most 64-bit arguments that a kernel can take.
+/// The most 64-bit arguments that a kernel can take. Once they are used up, numbers are baked in instead.
 pub const MAX_ARGUMENTS: usize = 512;
-
-/// A loop, with the strides of every field of a `Place`.
-#[derive(Clone, Copy, Debug)]
-pub struct Digit {
-    pub extent: Value,
-    pub strides: [Value; FIELDS.len()],
-}
-
-impl Digit {
-    pub fn with(mut self, field: usize, stride: impl Into<Value>) -> Self {
-        self.strides[field] = stride.into();
-        self
-    }
-}
-
-impl From<&Loop> for Digit {
-    fn from(each: &Loop) -> Self {
-        let mut strides = [Value::ZERO; FIELDS.len()];
-        strides[..CHANNELS].copy_from_slice(&each.strides);
-        Digit { extent: each.extent, strides }
-    }
-}
+/// The first argument is the scratch. The formula's host numbers follow, then the pointers, then the plan's own.
+pub const FIRST_NUMBER: usize = 1;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Launch {
     pub blocks: i64,
     pub threads: i64,
     pub shared_bytes: i64,
-    /// Bytes from the source's and the destination's offsets to the pointers that the kernel takes.
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
-    pub starts: [i64; 2],
 }
 
-/// The lists of a plan, kept between calls so that planning allocates nothing.
-#[derive(Debug)]
-pub struct Lists {
-    values: Vec<(&'static str, Operand)>,
-    digits: Vec<WalkDigit>,
-    arguments: Vec<u64>,
+/// An argument that each call sets, to an address.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+pub struct Pointer {
+    pub argument: usize,
+    /// The port that it points into, or else the scratch.
+    pub port: Option<usize>,
+    /// From the port's offset, in bytes or, for a 4-bit type, in halves of one.
+    pub distance: i64,
 }
 
-impl Lists {
-    pub fn with_room() -> Self {
-        Lists {
-            values: Vec::with_capacity(64),
-            digits: Vec::with_capacity(128),
-            arguments: Vec::with_capacity(MAX_ARGUMENTS),
-        }
-    }
-}
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Plan {
     pub kernel: Kernel,
-    /// The pointers and the steps' parameters are left for each call to set.
+    /// The pointers and the host numbers are left for each call to set.
     pub arguments: Vec<u64>,
+    pub pointers: Vec<Pointer>,
     pub launch: Launch,
 }
 
-/// The indices of the steps that have parameters, which each take two arguments after the pointers.
-pub fn steps_with_parameters(pipeline: &Pipeline) -> impl Iterator<Item = usize> {
-    let steps = pipeline.steps().iter().enumerate();
-    steps.filter(|(_, step)| matches!(step, Step::Clamp | Step::Affine)).map(|(index, _)| index)
+/// The launches of a call. Their lists are kept between calls, so that planning allocates nothing.
+#[derive(Debug, Default)]
+pub struct Plans {
+    plans: Vec<Plan>,
+    len: usize,
 }
 
-/// Sets the arguments that a plan leaves open.
-#[cfg(feature = "cuda")]
-pub fn set_call_arguments(
-    arguments: &mut [u64],
-    pointers: [u64; 3],
-    pipeline: &Pipeline,
-    parameters: &crate::op::pipeline::Parameters,
-) {
-    arguments[..POINTERS.len()].copy_from_slice(&pointers);
-    let values = steps_with_parameters(pipeline).flat_map(|step| parameters[step]);
-    for (argument, value) in arguments[POINTERS.len()..].iter_mut().zip(values) {
-        *argument = float_bits(value, pipeline.working().part());
+impl Plans {
+    pub fn clear(&mut self) {
+        self.len = 0;
     }
-}
 
-/// An unused number takes no argument: each 64 bytes of them cost a small kernel a miss in the constant cache.
-fn argument_if(used: bool, get: i64) -> Value {
-    if used { Value::argument(get) } else { Value::ZERO }
-}
+    /// A plan to [`start`](Plan::start).
+    pub fn add(&mut self) -> &mut Plan {
+        self.len += 1;
+        if self.plans.len() < self.len {
+            self.plans.push(Plan::with_room());
+        }
+        &mut self.plans[self.len - 1]
+    }
 
-pub fn float_bits(value: f64, kind: Kind) -> u64 {
-    if kind == Kind::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+    pub fn launches(&mut self) -> &mut [Plan] {
+        &mut self.plans[..self.len]
+    }
 }
 
 impl Plan {
-    /// Starts a plan with the values that every skeleton has.
-    pub fn new(mut lists: Lists, call: &Call<'_>, skeleton: Skeleton, access: Access) -> Self {
-        lists.values.clear();
-        lists.digits.clear();
-        lists.arguments.clear();
-        lists.values.extend(
-            POINTERS.iter().enumerate().map(|(index, &name)| (name, Operand::Argument(index))),
-        );
-        lists
-            .arguments
-            .resize(POINTERS.len() + 2 * steps_with_parameters(call.pipeline).count(), 0);
-        let tile = |side| call.tile(side).map(|tile| (tile.expr, tile.len));
+    fn with_room() -> Self {
         let kernel = Kernel {
-            skeleton,
-            architecture: call.target.architecture,
-            wide: call.wide,
-            pipeline: *call.pipeline,
-            access,
+            skeleton: Skeleton::Stream,
+            architecture: Architecture::Sm75,
+            wide: false,
+            formula: Formula::default(),
+            is_map: true,
+            accesses: Vec::new(),
+            source: 0,
+            destination: 0,
+            packets: Packets::of(1),
             max_threads: 0,
             min_blocks: 1,
-            source_tile: tile(SOURCE),
-            destination_tile: tile(DESTINATION),
-            values: lists.values,
-            digits: lists.digits,
+            cluster: 1,
+            starts: Vec::with_capacity(8),
+            values: Vec::with_capacity(64),
+            steps: Vec::with_capacity(256),
             argument_count: 0,
         };
-        let starts =
-            [SOURCE, DESTINATION].map(|side| call.nest.start[side].wrapping_mul(call.size(side)));
-        let mut plan = Plan {
+        Plan {
             kernel,
-            arguments: lists.arguments,
-            launch: Launch { starts, ..Launch::default() },
-        };
-        plan.describe_access(call);
-        plan
+            arguments: Vec::with_capacity(MAX_ARGUMENTS),
+            pointers: Vec::new(),
+            launch: Launch::default(),
+        }
     }
 
-    #[cfg(feature = "cuda")]
-    pub fn into_lists(self) -> Lists {
-        Lists { values: self.kernel.values, digits: self.kernel.digits, arguments: self.arguments }
-    }
-
-    fn describe_access(&mut self, call: &Call<'_>) {
-        let (access, size, start) = (self.kernel.access, call.size(SOURCE), call.nest.start);
-        self.value("lanes", access.lanes as i64);
-        self.value("unroll", access.unroll as i64);
-        self.value("packet_bytes", access.packet_bytes(size as usize) as i64);
-        self.value("source_size", size);
-        self.value("destination_size_log2", i64::from(call.size(DESTINATION).ilog2()));
-        self.flag("realign", access.realign);
-        self.flag("masked", access.masked);
-        self.value("source_k", argument_if(call.tile(SOURCE).is_some(), start[SOURCE_K]));
-        self.value(
-            "destination_k",
-            argument_if(call.tile(DESTINATION).is_some(), start[DESTINATION_K]),
-        );
-        self.value(
-            "position",
-            argument_if(
-                call.pipeline.reducer.is_some_and(Reducer::finds_position),
-                start[POSITION],
-            ),
-        );
-    }
-
-    /// Says whether a load may pass either end of the source, and so must be checked against them.
-    pub fn clip(&mut self, call: &Call<'_>, clip: bool) {
-        let ((least, greatest), size) = (call.source_range, call.size(SOURCE));
-        self.flag("clip", clip);
-        self.value("source_first", argument_if(clip, (least - call.nest.start[SOURCE]) * size));
-        self.value("source_span", argument_if(clip, (greatest + 1 - least) * size));
-    }
-
-    /// Sets what a reduction's slots need. A thread takes `packets` in all; `lane` is the loop that a fold runs along.
-    pub fn accumulate(
+    /// Starts over, with what every skeleton has.
+    pub fn start(
         &mut self,
         call: &Call<'_>,
-        accumulator: &Accumulator,
-        lane: &Loop,
-        packets: i64,
+        skeleton: Skeleton,
+        packets: Packets,
+        lanes: Lanes<'_>,
     ) {
-        let limit = accumulator.packets_per_flush().filter(|&limit| packets > limit);
-        self.flag("flushes", limit.is_some());
-        self.value("rounds_per_flush", limit.unwrap_or(0) / self.kernel.access.unroll as i64);
-        self.value("total_words", accumulator.total.words(call.wide));
-        self.value("ticket_bytes", 4 * TICKETS);
-        self.value("lane_position", lane.strides[POSITION]);
-        if accumulator.reducer == Reducer::Mean {
-            let (count, kind) =
-                (call.reduced_count, Reducer::Mean.result(call.pipeline.mapped()).part());
-            let bits = if kind == Kind::F32 {
-                (count.get as f32).to_bits().into()
-            } else {
-                (count.get as f64).to_bits()
-            };
-            self.value("mean_divisor", Value { get: bits as i64, ..count });
+        let (kernel, job) = (&mut self.kernel, call.job);
+        (kernel.skeleton, kernel.architecture, kernel.wide) =
+            (skeleton, call.target.architecture, call.wide);
+        (kernel.source, kernel.destination) = (call.nest.source, call.nest.destination);
+        (kernel.is_map, kernel.packets, kernel.min_blocks, kernel.cluster) =
+            (job.is_map(), packets, 1, 1);
+        kernel.formula.clone_from(job.formula);
+        kernel.accesses.clear();
+        kernel.starts.clear();
+        kernel.values.clear();
+        kernel.steps.clear();
+        kernel.values.push((Name::Scratch, Input::Argument(0)));
+        self.arguments.clear();
+        self.arguments.resize(FIRST_NUMBER + job.arguments.len().div_ceil(2), 0);
+        self.pointers.clear();
+        self.pointers.push(Pointer { argument: 0, port: None, distance: 0 });
+        call.ports().for_each(|port| self.add_port(call, port, lanes));
+
+        let tiles = call.ports().filter(|&port| call.nest.tile(port).is_some()).map(Channel::tile);
+        let axes = members(job.formula.positions.into()).map(Channel::axis);
+        for channel in
+            tiles.chain(axes).chain(job.formula.finds_position().then_some(Channel::POSITION))
+        {
+            let start = self.input(Quantity::argument(call.nest.start[channel]));
+            self.kernel.starts.push((channel, start));
         }
+        let within = lanes.within.with(Channel::ALONG, i64::from(packets.edge == Edge::Along));
+        for (walk, each) in [(Walk::Within, &within), (Walk::Abreast, lanes.abreast)] {
+            self.kernel.steps.push((walk, Step::Digit(None)));
+            for channel in each.strides.moving() {
+                // A port's pattern already depends on so short a step.
+                let stride = each.strides.get(channel);
+                let stride =
+                    self.input(Quantity { baked: stride.baked || stride.get.abs() <= 1, ..stride });
+                self.kernel.steps.push((walk, Step::Stride(channel, stride)));
+            }
+        }
+        self.value(Name::Lanes, packets.lanes as i64);
+        self.value(Name::Unroll, packets.unroll as i64);
+        if job.formula.live().any(|(_, term)| term.node == crate::formula::Node::Count) {
+            self.value(Name::Count, job.reduced_count());
+        }
+    }
+
+    fn add_port(&mut self, call: &Call<'_>, port: usize, lanes: Lanes<'_>) {
+        let (pattern, aligned) = lanes.pattern(call, port, &self.kernel.packets);
+        let distance = call.nest.start[Channel::offset(port)].wrapping_mul(call.size(port));
+        self.pointers.push(Pointer { argument: self.arguments.len(), port: Some(port), distance });
+        self.kernel.accesses.push(Access {
+            port,
+            kind: call.job.ports[port].kind,
+            pointer: self.arguments.len(),
+            tile: call.nest.tile(port).map(|tile| (tile.expr, tile.len)),
+            per_lane: call.is_per_lane(port),
+            pattern,
+            aligned,
+            clip: None,
+            read_in: call.read_in(port),
+            held: false,
+            staging: None,
+        });
+        self.arguments.push(0);
+    }
+
+    pub fn access_mut(&mut self, port: usize) -> &mut Access {
+        self.kernel
+            .accesses
+            .iter_mut()
+            .find(|access| access.port == port)
+            .expect("a port in use has an access")
+    }
+
+    /// Has a port's loads checked against the ends of its view.
+    pub fn clip(&mut self, call: &Call<'_>, port: usize) {
+        let start = call.nest.start[Channel::offset(port)];
+        let bytes = |offset: i64| ((offset - start) * call.bits(port)).div_euclid(8);
+        let (first, last) = (bytes(call.ranges[port].0), bytes(call.ranges[port].1));
+        let clip = [first, last + call.size(port) - first]
+            .map(|bytes| self.input(Quantity::argument(bytes)));
+        self.access_mut(port).clip = Some(clip);
+    }
+
+    /// Sets what the passes need. A thread takes `packets` in each, and merges the totals of `results` at a time.
+    pub fn passes(
+        &mut self,
+        call: &Call<'_>,
+        one_round: bool,
+        packets: i64,
+        results: usize,
+    ) -> i64 {
+        let formula = call.job.formula;
+        let limit = packets_per_flush(formula).filter(|&limit| packets > limit && !one_round);
+        let maps = self.kernel.is_map || call.job.writes(true);
+        let cell_bytes = 4 * padded(results * call.total_words() as usize) as i64;
+        self.value(Name::FoldPasses, i64::from(formula.passes));
+        self.value(Name::Passes, i64::from(formula.passes) + i64::from(maps));
+        self.flag(Name::OneRound, one_round);
+        self.flag(Name::Flushes, limit.is_some());
+        self.value(Name::RoundsPerFlush, limit.unwrap_or(0) / self.kernel.packets.unroll as i64);
+        self.value(Name::CellBytes, cell_bytes);
+        self.value(Name::TicketBytes, TICKET_BYTES);
+        cell_bytes
     }
 
     /// Ends the plan. `threads` may vary from call to call, up to `max_threads`.
     pub fn launch(
-        mut self,
+        &mut self,
+        call: &Call<'_>,
         blocks: i64,
-        threads: Value,
+        threads: Quantity,
         max_threads: i64,
         shared_bytes: i64,
-    ) -> Self {
-        self.value("threads", threads);
+    ) {
+        let packets = self.kernel.packets;
+        for index in 0..self.kernel.accesses.len() {
+            let access = self.kernel.accesses[index];
+            let lanes = if access.per_lane { packets.lanes } else { packets.results() };
+            let overhangs = access.realigns(lanes)
+                || (access.pattern.is_packed() && packets.edge != Edge::None);
+            if overhangs && call.reads(access.port) {
+                self.clip(call, access.port);
+            }
+        }
+        self.value(Name::Threads, threads);
         self.kernel.max_threads = max_threads;
         self.kernel.argument_count = self.arguments.len();
-        self.launch = Launch { blocks, threads: threads.get, shared_bytes, ..self.launch };
-        self
+        self.launch = Launch { blocks, threads: threads.get, shared_bytes };
     }
 
-    pub fn value(&mut self, name: &'static str, value: impl Into<Value>) {
-        let operand = self.operand(value.into());
-        self.kernel.values.push((name, operand));
+    pub fn value(&mut self, name: Name, value: impl Into<Quantity>) {
+        let input = self.input(value.into());
+        self.kernel.values.push((name, input));
     }
 
-    pub fn flag(&mut self, name: &'static str, flag: bool) {
+    pub fn flag(&mut self, name: Name, flag: bool) {
         self.value(name, i64::from(flag));
     }
 
     /// A value that the kernel also divides by.
-    pub fn divisor(&mut self, name: &'static str, value: impl Into<Value>) {
-        let operand = self.divisor_operand(value.into());
-        self.kernel.values.push((name, operand));
+    pub fn divisor(&mut self, name: Name, value: impl Into<Quantity>) {
+        let input = self.divisor_input(value.into());
+        self.kernel.values.push((name, input));
     }
 
     /// A list of loops, fastest first, that the kernel walks with one index.
-    pub fn walk(&mut self, walk: &'static str, digits: impl IntoIterator<Item = Digit>) {
-        let mut digits = digits.into_iter().filter(|digit| digit.extent != Value::ONE).peekable();
-        while let Some(digit) = digits.next() {
-            let radix = digits.peek().map(|_| self.divisor_operand(digit.extent));
-            let strides = digit.strides.map(|stride| self.operand(stride));
-            self.kernel.digits.push(WalkDigit { walk, radix, strides });
+    pub fn walk(&mut self, walk: Walk, loops: impl IntoIterator<Item = Loop>) {
+        let mut loops = loops.into_iter().filter(|each| each.extent != Quantity::ONE).peekable();
+        while let Some(each) = loops.next() {
+            let radix = loops.peek().map(|_| self.divisor_input(each.extent));
+            self.kernel.steps.push((walk, Step::Digit(radix)));
+            for channel in each.strides.moving() {
+                let stride = self.input(each.strides.get(channel));
+                self.kernel.steps.push((walk, Step::Stride(channel, stride)));
+            }
         }
     }
 
-    fn operand(&mut self, value: Value) -> Operand {
-        if value.baked {
-            return Operand::Baked(value.get);
+    pub fn input(&mut self, value: Quantity) -> Input {
+        if value.baked || self.arguments.len() == MAX_ARGUMENTS {
+            return Input::Baked(value.get);
         }
         self.arguments.push(value.get as u64);
-        Operand::Argument(self.arguments.len() - 1)
+        Input::Argument(self.arguments.len() - 1)
     }
 
-    fn divisor_operand(&mut self, value: Value) -> Operand {
-        if value.baked {
-            return Operand::Baked(value.get);
+    fn divisor_input(&mut self, value: Quantity) -> Input {
+        if value.baked || self.arguments.len() + 3 > MAX_ARGUMENTS {
+            return Input::Baked(value.get);
         }
         let reciprocal = Reciprocal::new(value.get as u64, if self.kernel.wide { 64 } else { 32 });
         self.arguments.extend([value.get as u64, reciprocal.multiplier, reciprocal.shift.into()]);
-        Operand::Divisor(self.arguments.len() - 3)
+        Input::Divisor(self.arguments.len() - 3)
     }
 }

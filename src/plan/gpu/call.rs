@@ -1,115 +1,189 @@
 //! What the rules of every skeleton ask about a call.
 
 use super::target::Target;
-use super::tuning;
-use crate::layout::description::TileMap;
+use super::{MAX_PORTS, accumulator, tuning};
+use crate::formula::{Function, Level, Node};
 use crate::math;
-use crate::op::pipeline::Pipeline;
-use crate::plan::Job;
-use crate::plan::nest::{DESTINATION, Loop, Nest, SOURCE, count};
-use crate::plan::value::Value;
+use crate::plan::channel::Channel;
+use crate::plan::nest::{Loop, Nest, count};
+use crate::plan::{Job, members};
 
 /// The widest access, in bytes.
 pub const PACKET: i64 = 16;
 /// The unit in which the L2 is read and written, in bytes.
 pub const SECTOR: i64 = 32;
+pub const WARP: i64 = 32;
+/// The most lanes of a packet, and the most threads of a block.
+pub const MAX_LANES: i64 = 16;
+pub const MAX_THREADS: i64 = 1024;
 
 /// Below this, 32-bit indices have room for the overshoot of a last block.
 const NARROW_LIMIT: i64 = 3 << 29;
 
 pub struct Call<'a> {
+    pub job: &'a Job<'a>,
     /// Its `start` counts from the views' offsets.
-    pub nest: Nest,
-    pub pipeline: &'a Pipeline,
+    pub nest: Nest<'a>,
     pub target: &'a Target,
-    /// The addresses at the source's and the destination's offsets, modulo 16.
-    phases: [u64; 2],
-    /// The least and the greatest offset in the source, its tile aside.
-    pub source_range: (i64, i64),
     pub wide: bool,
-    /// The number of values that become one result, whatever a skeleton does to the loops.
-    pub reduced_count: Value,
+    phases: &'a [u8],
+    is_map: bool,
+    /// The bits that each port moves, and the most that any does.
+    weights: [i64; MAX_PORTS],
+    heaviest: i64,
+    /// The least and the greatest offset of each port, its tile included.
+    pub ranges: [(i64, i64); MAX_PORTS],
 }
 
 impl<'a> Call<'a> {
-    pub fn new(job: &Job<'a>, target: &'a Target, phases: [u64; 2]) -> Self {
-        let mut nest = Nest::new(job);
-        nest.start[SOURCE] = nest.start[SOURCE].wrapping_sub(job.source.offset as i64);
-        nest.start[DESTINATION] =
-            nest.start[DESTINATION].wrapping_sub(job.destination.offset as i64);
-        let [source_range, destination_range] =
-            [SOURCE, DESTINATION].map(|side| range(&nest, side));
-        let reach = |(least, greatest): (i64, i64), tile: Option<TileMap>| {
-            (greatest - least).saturating_add(tile.map_or(0, |tile| tile.span.max(tile.len) as i64))
-        };
-        let wide = [
-            reach(source_range, nest.source_tile),
-            reach(destination_range, nest.destination_tile),
-            count(&nest.loops).get,
-            nest.kept_count().get,
-        ]
-        .iter()
-        .any(|&size| size >= NARROW_LIMIT);
-        let reduced_count = nest.reduced_count();
-        Call { nest, pipeline: job.pipeline, target, phases, source_range, wide, reduced_count }
+    /// It is too large to move once it is loaded.
+    #[inline]
+    pub fn new(job: &'a Job<'a>, target: &'a Target, phases: &'a [u8]) -> Self {
+        let (weights, ranges) = ([0; MAX_PORTS], [(0, 0); MAX_PORTS]);
+        let (nest, is_map) = (Nest::EMPTY, job.is_map());
+        Call { job, nest, target, wide: false, phases, is_map, weights, heaviest: 0, ranges }
     }
 
-    /// The size of a side's elements, in bytes.
-    pub fn size(&self, side: usize) -> i64 {
-        (if side == SOURCE { self.pipeline.source } else { self.pipeline.destination }).size()
-            as i64
+    pub fn load(&mut self) {
+        self.nest.load(self.job);
+        if self.nest.loops.is_empty() {
+            self.nest.loops.push(Loop::unit(!self.is_map));
+        }
+        let mut longest = count(&self.nest.loops).get.max(self.nest.kept_count().get);
+        for port in self.ports() {
+            let start = &mut self.nest.start[Channel::offset(port)];
+            *start = start.wrapping_sub(self.job.ports[port].layout.offset as i64);
+            let (start, tile) = (*start, self.nest.tile(port));
+            let reaches = self
+                .nest
+                .loops
+                .iter()
+                .map(|each| (each.extent.get - 1).max(0) * each.moves(port).0);
+            let (least, greatest) = reaches.fold((start, start), |(least, greatest), reach| {
+                (least + reach.min(0), greatest + reach.max(0))
+            });
+            let (lowest, span, len) =
+                tile.map_or((0, 1, 0), |tile| (tile.lowest, tile.span, tile.len));
+            self.ranges[port] = (least + lowest as i64, greatest + (span - 1) as i64);
+            longest = longest.max((greatest - least).saturating_add(span.max(len) as i64));
+            self.weights[port] = self.nest.bits_moved(self.job, port);
+            self.heaviest = self.heaviest.max(self.weights[port]);
+        }
+        self.wide = longest.max(self.job.reduced_count().get) >= NARROW_LIMIT;
     }
 
-    pub fn tile(&self, side: usize) -> Option<TileMap> {
-        if side == SOURCE { self.nest.source_tile } else { self.nest.destination_tile }
+    /// The ports that the formula reads or writes.
+    pub fn ports(&self) -> impl Iterator<Item = usize> + Clone + use<> {
+        members(self.job.formula.read | self.job.formula.written)
     }
 
-    /// Whether the side's first address is a multiple of `bytes`, or of 16 if that is less.
-    pub fn starts_aligned(&self, side: usize, bytes: i64) -> bool {
-        let first = self.nest.start[side].wrapping_mul(self.size(side));
-        first.wrapping_add(self.phases[usize::from(side != SOURCE)] as i64) % bytes.min(PACKET) == 0
+    pub fn reads(&self, port: usize) -> bool {
+        self.job.formula.read >> port & 1 == 1
+    }
+
+    pub fn writes(&self, port: usize) -> bool {
+        self.job.formula.written >> port & 1 == 1
+    }
+
+    /// Whether a port has an element for each lane of a packet, and not only for each result.
+    pub fn is_per_lane(&self, port: usize) -> bool {
+        self.is_map || self.job.ports[port].per_element
+    }
+
+    /// The passes that read a port, a bit each.
+    pub fn read_in(&self, port: usize) -> u16 {
+        let loads = self.job.formula.live().filter(|(_, term)| term.node == Node::Load(port as u8));
+        loads.fold(0, |passes, (_, term)| passes | if self.is_map { 1 } else { term.needed_in })
+    }
+
+    pub fn weight(&self, port: usize) -> i64 {
+        self.weights[port]
+    }
+
+    /// Whether a port's traffic counts. One that is broadcast widely is read from the caches.
+    pub fn is_heavy(&self, port: usize) -> bool {
+        self.weights[port] >= self.heaviest / tuning::HEAVY_SHARE
+    }
+
+    /// The heavy ports that have an element for each lane.
+    pub fn heavy_ports(&self) -> impl Iterator<Item = usize> + Clone {
+        self.ports().filter(|&port| self.is_per_lane(port) && self.is_heavy(port))
+    }
+
+    /// The lanes at which no heavy port needs more than one access.
+    pub fn natural_lanes(&self) -> i64 {
+        let moving = self.heavy_ports().filter(|&port| self.nest.loops[0].moves(port) != (0, 0));
+        let fewest = moving.map(|port| self.per_packet(port)).min();
+        fewest.unwrap_or(self.per_packet(self.nest.source)).min(MAX_LANES)
+    }
+
+    pub fn bits(&self, port: usize) -> i64 {
+        self.job.ports[port].kind.bits() as i64
+    }
+
+    /// The bytes that hold one of a port's elements.
+    pub fn size(&self, port: usize) -> i64 {
+        self.job.ports[port].kind.size() as i64
+    }
+
+    /// The elements of a port that fill the widest access.
+    pub fn per_packet(&self, port: usize) -> i64 {
+        8 * PACKET / self.bits(port)
+    }
+
+    /// The elements from a 16-byte boundary to a port's first, its tile aside.
+    pub fn first(&self, port: usize) -> i64 {
+        self.nest.start[Channel::offset(port)].wrapping_add(self.phases[port].into())
+    }
+
+    /// Whether a port's first element starts an aligned access of `lanes`, or of as many as the widest holds.
+    pub fn starts_aligned(&self, port: usize, lanes: i64) -> bool {
+        self.first(port) % lanes.min(self.per_packet(port)) == 0
     }
 
     /// Whether each step of a loop keeps that alignment.
-    pub fn keeps_aligned(&self, each: &Loop, side: usize, bytes: i64) -> bool {
-        each.stride(side).wrapping_mul(self.size(side)) % bytes.min(PACKET) == 0
+    pub fn keeps_aligned(&self, each: &Loop, port: usize, lanes: i64) -> bool {
+        each.moves(port).0 % lanes.min(self.per_packet(port)) == 0
     }
 
     /// Whether packets of `lanes` are aligned in every run that the first `run` loops make.
-    pub fn runs_aligned(&self, side: usize, run: usize, lanes: i64) -> bool {
-        let bytes = lanes * self.size(side);
-        self.starts_aligned(side, bytes)
-            && self.nest.loops[run..].iter().all(|each| self.keeps_aligned(each, side, bytes))
+    pub fn runs_aligned(&self, port: usize, run: usize, lanes: i64) -> bool {
+        self.starts_aligned(port, lanes)
+            && self.nest.loops[run..].iter().all(|each| self.keeps_aligned(each, port, lanes))
     }
 
-    /// Whether `lanes` iterations of the first loop are neighbours on a side. In a tile they must be whole and aligned too.
-    pub fn packs(&self, side: usize, lanes: i64) -> bool {
-        let (first, k) = (&self.nest.loops[0], side + 1);
-        lanes == 1
-            || match self.tile(side) {
-                None => first.stride(side) == 1,
-                Some(tile) => {
-                    (first.stride(side), first.stride(k)) == (0, 1)
-                        && [tile.vector as i64, first.extent.get, self.nest.start[k]]
-                            .iter()
-                            .all(|x| x % lanes == 0)
-                        && self.nest.loops[1..].iter().all(|each| each.stride(k) % lanes == 0)
-                        && self.runs_aligned(side, 1, lanes)
-                }
-            }
+    /// Whether packets can start early, so that their stores to the destination are aligned.
+    pub fn can_start_early(&self) -> bool {
+        let destination = self.nest.destination;
+        self.nest.loops[0].moves(destination) == (1, 0)
+            && self.nest.tile(destination).is_none()
+            && self.bits(destination) >= 8
+    }
+
+    /// The words of the totals of one result, in the pass that has most.
+    pub fn total_words(&self) -> i64 {
+        accumulator::most_words(self.job.formula, |accumulator| accumulator.total.words(self.wide))
+    }
+
+    /// About how many instructions each element takes.
+    pub fn work(&self) -> i64 {
+        let cost = |node| match node {
+            Node::Apply(Function::Elementary(_), _) => 12,
+            Node::Apply(
+                Function::Div | Function::Rem | Function::Sqrt | Function::Magnitude,
+                _,
+            ) => 8,
+            Node::Apply(..) => 1,
+            _ => 0,
+        };
+        let terms = self.job.formula.live().filter(|(_, term)| term.level != Level::Uniform);
+        terms.map(|(_, term)| cost(term.node)).sum()
     }
 
     /// The threads that keep the whole GPU busy.
     pub fn capacity(&self) -> i64 {
         self.target.multiprocessors * tuning::RESIDENT_THREADS
     }
-}
-
-fn range(nest: &Nest, side: usize) -> (i64, i64) {
-    let reaches = nest.loops.iter().map(|each| (each.extent.get - 1).max(0) * each.stride(side));
-    reaches.fold((nest.start[side], nest.start[side]), |(least, greatest), reach| {
-        (least + reach.min(0), greatest + reach.max(0))
-    })
 }
 
 /// The greatest power of two, up to `most`, that `allowed` accepts; else 1.

@@ -1,27 +1,29 @@
 //! The rules of the inner-reduce skeleton, whose first loop is reduced.
 
-use super::accumulator::Accumulator;
-use super::builder::{Digit, Lists, Plan};
-use super::call::{Call, PACKET, power_above, power_below, widest};
-use super::kernel::{ALONG, Access, Skeleton};
-use super::target::{MAX_BLOCKS, TICKETS};
+use super::accumulator::padded;
+use super::builder::Plan;
+use super::call::{Call, MAX_THREADS, PACKET, WARP, power_above, power_below};
+use super::kernel::{Edge, Packets, Skeleton};
+use super::name::{Name, Walk};
+use super::stream::{along_first, packets_along};
+use super::target::{MAX_BLOCKS, TICKETS, TOTALS_BYTES};
 use super::tuning;
-use crate::plan::nest::{POSITION, SOURCE, count};
-use crate::plan::value::Value;
+use crate::plan::channel::Channel;
+use crate::plan::nest::count;
+use crate::plan::quantity::Quantity;
 
-/// Room for a total from each of 32 warps.
-const SHARED_BYTES: i64 = 34 * 16;
-const MAX_THREADS: i64 = 1024;
+/// Room for the totals of each of 32 warps.
+const CELLS: i64 = 34;
 
 /// How threads and blocks share the packets of the results.
 struct Sharing {
     threads: i64,
     group: i64,
-    splits: Value,
+    splits: Quantity,
 }
 
 impl Sharing {
-    fn choose(call: &Call<'_>, results: Value, items: Value, packet_bytes: i64) -> Self {
+    fn choose(call: &Call<'_>, results: Quantity, items: Quantity, packet_bytes: i64) -> Self {
         // Four threads read a pair of sectors together, if that leaves each two packets.
         let least = power_above(items.div_ceil(2).get).clamp(2, 4);
         let deep = power_above(items.div_ceil(tuning::INNER_UNROLL).get).max(least);
@@ -31,7 +33,7 @@ impl Sharing {
             .min(power_above(items.get))
             .min(power_below(MAX_BLOCKS / results.get * 128));
         if group <= tuning::INNER_THREADS {
-            return Sharing { threads: tuning::INNER_THREADS, group, splits: Value::ONE };
+            return Sharing { threads: tuning::INNER_THREADS, group, splits: Quantity::ONE };
         }
         let bytes = items.get.saturating_mul(packet_bytes);
         let block = if busy > tuning::INNER_THREADS {
@@ -39,7 +41,7 @@ impl Sharing {
         } else {
             tuning::INNER_THREADS
         };
-        let unsplit = Sharing { threads: block, group: block, splits: Value::ONE };
+        let unsplit = Sharing { threads: block, group: block, splits: Quantity::ONE };
         if bytes <= tuning::UNSPLIT_BYTES {
             return unsplit;
         }
@@ -49,59 +51,62 @@ impl Sharing {
         let wave = call.capacity() / threads;
         let waves = (bytes.saturating_mul(results.get) / (wave * tuning::INNER_BLOCK_BYTES))
             .clamp(1, tuning::INNER_WAVES);
-        let most = (wave * waves).min(TICKETS) / results.get;
+        let cells = TOTALS_BYTES / (4 * padded(call.total_words() as usize) as i64);
+        let most = (wave * waves).min(TICKETS).min(cells) / results.get;
         let rounds = items.div_ceil(threads * tuning::INNER_UNROLL);
         let splits = rounds.div_ceil(rounds.div_ceil(most.max(1)));
         if splits.get == 1 {
             return unsplit;
         }
-        let splits = Value { baked: splits.baked && results.baked, ..splits };
+        let splits = Quantity { baked: splits.baked && results.baked, ..splits };
         Sharing { threads, group: threads, splits }
     }
 }
 
-pub fn plan(call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
-    let (first, size) = (&call.nest.loops[0], call.size(SOURCE));
-    let lanes = widest((PACKET / size).min(power_above(first.extent.get)), |lanes| {
-        call.packs(SOURCE, lanes)
-    });
-    let packets = first.stepped(lanes.into());
-    let others = |reduced| call.nest.loops[1..].iter().filter(move |each| each.reduced == reduced);
-    let (results, items) = (count(others(false)), packets.extent * count(others(true)));
-    let Sharing { threads, group, splits } = Sharing::choose(call, results, items, lanes * size);
+pub fn plan(call: &Call<'_>, plan: &mut Plan) {
+    let lanes = along_first(call);
+    let first = lanes.within;
+    let most = call.natural_lanes().min(power_above(first.extent.get));
+    let mut packets = Packets::of(lanes.widest(call, most, |lanes| Some(Packets::of(lanes))));
+    packets.positions_fall = first.stride(Channel::POSITION) < 0;
+    if first.extent.get % packets.lanes as i64 != 0 {
+        packets.edge = Edge::Along;
+    }
+    let along = packets_along(first, &packets);
+    let others = |reduced| lanes.others.iter().filter(move |each| each.reduced == reduced);
+    let (results, items) = (count(others(false)), along.extent * count(others(true)));
+    let packet_bytes = (packets.lanes as i64 * call.bits(call.nest.source) / 8).max(1);
+    let Sharing { threads, group, splits } = Sharing::choose(call, results, items, packet_bytes);
     let per_thread = items.div_ceil(splits * group).get;
-    let realign = !call.runs_aligned(SOURCE, 1, lanes);
-    let in_flight = if lanes * size < PACKET { 8 } else { tuning::INNER_UNROLL };
-    // A realigned packet is two loads, and twice the registers.
-    let unroll = power_above(per_thread).min(in_flight >> u32::from(realign));
-    let access = Access {
-        lanes: lanes as usize,
-        fold: lanes as usize,
-        positions_fall: first.stride(POSITION) < 0,
-        unroll: unroll as usize,
-        realign,
-        masked: first.extent.get % lanes != 0,
-        ..Access::SCALAR
-    };
+    let in_flight = if packet_bytes < PACKET { 8 } else { tuning::INNER_UNROLL };
+    let unroll = power_above(per_thread).min(lanes.in_flight(call, &packets, in_flight));
+    packets.unroll = unroll as usize;
+    packets.certain = if items.get % (group * unroll) == 0 { packets.unroll } else { 1 };
 
-    let mut plan = Plan::new(lists, call, Skeleton::InnerReduce, access);
-    plan.accumulate(call, accumulator, first, per_thread);
-    plan.walk("kept", others(false).map(Digit::from));
-    plan.walk(
-        "reduced",
-        [Digit::from(&packets).with(ALONG, lanes)].into_iter().chain(others(true).map(Digit::from)),
-    );
-    plan.clip(call, access.realign || access.masked);
-    plan.value("run_length", first.extent);
-    plan.value("items", items);
-    plan.flag("whole_rounds", items.get % (group * unroll) == 0);
-    plan.value("results", results);
-    plan.value("group", group);
+    plan.start(call, Skeleton::InnerReduce, packets, lanes);
+    let cell_bytes = plan.passes(call, false, per_thread, 1);
+    plan.walk(Walk::Kept, others(false).copied());
+    plan.walk(Walk::Items, [along].into_iter().chain(others(true).copied()));
+    if packets.edge == Edge::Along {
+        plan.value(Name::RunLength, first.extent);
+    }
+    plan.value(Name::Items, items);
+    plan.value(Name::Results, results);
+    plan.value(Name::Width, 1);
+    plan.value(Name::Group, group);
+    plan.value(Name::WarpMembers, group.min(WARP));
+    plan.value(Name::GroupWarps, (group / WARP).max(1));
     let groups = threads / group;
-    plan.value("groups", groups);
-    plan.flag("whole_blocks", groups == 1 || (results.baked && results.get % groups == 0));
-    plan.flag("split", splits.get > 1);
-    plan.value("splits", splits);
-    plan.divisor("split_results", if splits.get > 1 { results } else { Value::ONE });
-    plan.launch(results.div_ceil(groups).get * splits.get, threads.into(), threads, SHARED_BYTES)
+    plan.value(Name::Groups, groups);
+    plan.flag(Name::WholeBlocks, groups == 1 || (results.baked && results.get % groups == 0));
+    plan.flag(Name::Split, splits.get > 1);
+    plan.value(Name::Splits, splits);
+    plan.divisor(Name::Tiles, if splits.get > 1 { results } else { Quantity::ONE });
+    plan.launch(
+        call,
+        results.div_ceil(groups).get * splits.get,
+        threads.into(),
+        threads,
+        CELLS * cell_bytes,
+    );
 }

@@ -1,28 +1,32 @@
 //! All that goes into a kernel's text. Calls whose `Kernel`s are equal share one compiled kernel.
 
+use super::access::Access;
+use super::name::{Name, Walk};
 use super::target::Architecture;
-use crate::expr::node::Node;
-use crate::op::pipeline::Pipeline;
+use crate::formula::Formula;
+use crate::plan::channel::Channel;
 
 /// The precompiled kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Skeleton {
-    /// A transform in which each thread moves whole packets, or gathers single elements.
+    /// A map in which each thread moves whole packets, or gathers single elements.
     Stream,
-    /// A transform through shared memory, for sides that run along different axes.
+    /// A map through shared memory, for operands that run along different axes.
     StagedTransform,
     /// A reduction whose fastest axis is reduced.
     InnerReduce,
     /// A reduction whose fastest axis is kept.
     OuterReduce,
-    /// A reduction of many small slabs, through shared memory.
+    /// Many small slabs, such as short ragged rows or irregular tiles, through shared memory.
     StagedReduce,
+    /// Reductions whose results are used again, with each row kept on the chip where it fits.
+    Row,
 }
 
 /// Where a kernel finds a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operand {
+pub enum Input {
     Baked(i64),
     /// The index of a 64-bit argument.
     Argument(usize),
@@ -30,74 +34,61 @@ pub enum Operand {
     Divisor(usize),
 }
 
-/// The arguments that each call sets. The steps' parameters follow, and then the plan's own.
-pub const POINTERS: [&str; 3] = ["source", "destination", "scratch"];
-
-/// The fields of a kernel's `Place`, in order. The first five are the channels of a loop.
-pub const FIELDS: [&str; 8] =
-    ["source", "source_k", "destination", "destination_k", "position", "along", "across", "staged"];
-pub const ALONG: usize = 5;
-pub const ACROSS: usize = 6;
-pub const STAGED: usize = 7;
-
-/// One digit of a named walk.
+/// A part of a walk: a digit of its index, and then what that digit adds to each channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct WalkDigit {
-    pub walk: &'static str,
-    /// The last digit has none: it takes what is left of the index.
-    pub radix: Option<Operand>,
-    pub strides: [Operand; FIELDS.len()],
+pub enum Step {
+    /// The last digit has no radix: it takes what is left of the index.
+    Digit(Option<Input>),
+    Stride(Channel, Input),
 }
 
-/// The elements that a packet's lanes hold.
+/// The coordinate by which a packet may be partly past an end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum LaneOrder {
-    Forward,
-    Backward,
-    /// One element serves every lane.
-    Repeated,
+pub enum Edge {
+    None,
+    /// Each lane is a step along a run, of `RunLength`.
+    Along,
+    /// Each result is a step across a row, of `RowLength`.
+    Across,
 }
 
-/// How a kernel reads and writes.
+/// How a thread takes its elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Access {
+pub struct Packets {
     pub lanes: usize,
-    pub order: LaneOrder,
-    /// How many neighbouring lanes go into one result.
+    /// How many neighbouring lanes go into one result. In a map it is all of them.
     pub fold: usize,
     /// Whether positions fall from one lane of a fold to the next.
     pub positions_fall: bool,
-    /// Packets that a thread has in flight.
+    /// The packets of a round, which a thread has in flight together.
     pub unroll: usize,
-    /// Whether source packets may be misaligned.
-    pub realign: bool,
-    /// Whether a packet may be partly past the end of its run.
-    pub masked: bool,
+    /// How many of them are sure to exist.
+    pub certain: usize,
+    pub edge: Edge,
+    /// Whether each run's packets start before it does, where the destination is aligned.
+    pub early: bool,
 }
 
-impl Access {
-    pub const SCALAR: Access = Access {
-        lanes: 1,
-        order: LaneOrder::Forward,
-        fold: 1,
-        positions_fall: false,
-        unroll: 1,
-        realign: false,
-        masked: false,
-    };
+impl Packets {
+    /// Whole packets, one at a time, whose lanes all go into one result.
+    pub const fn of(lanes: i64) -> Self {
+        let lanes = lanes as usize;
+        Packets {
+            lanes,
+            fold: lanes,
+            positions_fall: false,
+            unroll: 1,
+            certain: 1,
+            edge: Edge::None,
+            early: false,
+        }
+    }
 
     /// The results that one packet leads to.
     pub fn results(&self) -> usize {
         self.lanes / self.fold
     }
-
-    pub fn packet_bytes(&self, element_size: usize) -> usize {
-        if self.order == LaneOrder::Repeated { element_size } else { self.lanes * element_size }
-    }
 }
-
-/// A tile's expression, and the number of values that its `k` takes.
-pub type TileExpr = (&'static Node, usize);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
@@ -105,25 +96,48 @@ pub struct Kernel {
     pub architecture: Architecture,
     /// Whether index arithmetic needs 64 bits.
     pub wide: bool,
-    pub pipeline: Pipeline,
-    pub access: Access,
+    pub formula: Formula,
+    /// Whether every output is computed with the elements, whatever its level.
+    pub is_map: bool,
+    /// One for each port that the formula reads or writes.
+    pub accesses: Vec<Access>,
+    /// The two leading ports.
+    pub source: usize,
+    pub destination: usize,
+    pub packets: Packets,
     pub max_threads: i64,
     /// Blocks that must fit a multiprocessor together, which bounds their registers.
     pub min_blocks: i64,
-    pub source_tile: Option<TileExpr>,
-    pub destination_tile: Option<TileExpr>,
-    pub values: Vec<(&'static str, Operand)>,
-    pub digits: Vec<WalkDigit>,
+    pub cluster: i64,
+    /// The first values of the channels that are not offsets.
+    pub starts: Vec<(Channel, Input)>,
+    pub values: Vec<(Name, Input)>,
+    pub steps: Vec<(Walk, Step)>,
     pub argument_count: usize,
 }
 
 impl Kernel {
-    pub fn value(&self, name: &str) -> Option<Operand> {
-        self.values.iter().find(|(known, _)| *known == name).map(|&(_, operand)| operand)
+    /// # Panics
+    /// If the plan has not set it.
+    pub fn value(&self, name: Name) -> Input {
+        let found = self.values.iter().find(|(known, _)| *known == name);
+        found.unwrap_or_else(|| panic!("the plan for {:?} has no {name:?}", self.skeleton)).1
     }
 
-    pub fn walk<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a WalkDigit> {
-        self.digits.iter().filter(move |digit| digit.walk == name)
+    /// Whether the plan has set this flag, and baked it in.
+    pub fn has(&self, name: Name) -> bool {
+        self.values.contains(&(name, Input::Baked(1)))
+    }
+
+    pub fn walk(&self, walk: Walk) -> impl Iterator<Item = Step> {
+        self.steps.iter().filter(move |(known, _)| *known == walk).map(|&(_, step)| step)
+    }
+
+    pub fn access(&self, port: usize) -> &Access {
+        self.accesses
+            .iter()
+            .find(|access| access.port == port)
+            .expect("a port in use has an access")
     }
 }
 

@@ -1,50 +1,64 @@
 //! The rules of the outer-reduce skeleton, whose first loop is kept, or folds inside a packet.
 
-use super::accumulator::Accumulator;
-use super::builder::{Digit, Lists, Plan};
+use super::access::Lanes;
+use super::accumulator::{most_words, padded};
+use super::builder::Plan;
 use super::call::{Call, PACKET, power_above, power_below, widest};
-use super::kernel::{ACROSS, ALONG, Access, Skeleton};
+use super::kernel::{Edge, Packets, Skeleton};
+use super::name::{Name, Walk};
 use super::target::{MAX_BLOCKS, MAX_SHARED_BYTES, TICKETS, TOTALS_BYTES};
 use super::tuning;
 use crate::math;
-use crate::plan::nest::{DESTINATION, Loop, Loops, POSITION, SOURCE, count};
-use crate::plan::value::Value;
-
-/// The most bytes of totals in a thread's registers.
-const TOTALS_PER_THREAD: i64 = 128;
-/// Ragged rows of fewer packets waste too much of their last one.
-const PERIODIC_PACKETS: i64 = 16;
-/// Totals that a thread reads from the scratch in one level of a merge.
-const MERGE_DEPTH: i64 = 24;
+use crate::plan::channel::Channel;
+use crate::plan::members;
+use crate::plan::nest::{Loop, Loops, count};
+use crate::plan::quantity::Quantity;
 
 /// The first loop, if a packet holds several whole runs of it that go to neighbouring results.
 pub fn fold(call: &Call<'_>) -> Option<Loop> {
-    let [first, next, ..] = call.nest.loops[..] else { return None };
+    let ([first, next, ..], source) = (&call.nest.loops[..], call.nest.source) else { return None };
     let extent = first.extent.get;
     let folds = first.reduced
         && !next.reduced
-        && call.tile(SOURCE).is_none()
-        && (first.stride(SOURCE), next.stride(SOURCE)) == (1, extent)
+        && call.nest.tile(source).is_none()
+        && (first.moves(source).0, next.moves(source).0) == (1, extent)
         && [2, 4, 8].contains(&extent)
-        && extent * call.size(SOURCE) < PACKET;
-    folds.then_some(Loop { extent: Value::baked(extent), ..first })
+        && extent < call.per_packet(source);
+    folds.then_some(Loop { extent: Quantity::baked(extent), ..*first })
 }
 
 /// The loops of a call, as threads see them.
 struct Strips {
-    access: Access,
+    packets: Packets,
     /// The first kept loop, an element at a time.
     row: Loop,
     /// The kept and the reduced loops, with the first of one of them taking a step of a whole thread or block.
     kept: Loops,
     reduced: Loops,
     /// The packets in a period, if rows are read as one run.
-    period: Option<Value>,
+    period: Option<Quantity>,
+}
+
+/// Whether short rows follow each other with no gap in every input, so that a block can read them as one run.
+fn is_periodic(call: &Call<'_>, totals: i64) -> bool {
+    let ([row, next, ..], formula) = (&call.nest.loops[..], call.job.formula) else { return false };
+    let runs_on = |port| call.nest.tile(port).is_none() && next.follows(row, Channel::offset(port));
+    next.reduced
+        && row.moves(call.nest.source).0 == 1
+        && row.extent.get % totals != 0
+        && row.extent.get < tuning::PERIODIC_PACKETS * totals
+        && row.extent.get.saturating_mul(next.extent.get) >= 256 * totals
+        // The longest period must fit the smallest block.
+        && call.total_words() <= 16
+        && formula.positions == 0
+        && members(formula.read).all(runs_on)
 }
 
 impl Strips {
-    fn new(call: &mut Call<'_>, accumulator: &Accumulator, fold: &Loop) -> Self {
-        let (size, fold_lanes) = (call.size(SOURCE), fold.extent.get);
+    fn new(call: &mut Call<'_>, fold: &Loop) -> Self {
+        let (source, destination, fold_lanes) =
+            (call.nest.source, call.nest.destination, fold.extent.get);
+        let natural = call.natural_lanes();
         if fold_lanes > 1 {
             call.nest.loops.remove(0);
         }
@@ -53,55 +67,44 @@ impl Strips {
             call.nest
                 .loops
                 .iter()
-                .copied()
                 .filter(|each| each.reduced == reduced)
+                .copied()
                 .collect::<Loops>()
         };
         let (kept, reduced) = (part(false), part(true));
-        let mut totals = (PACKET / size / fold_lanes)
-            .min(TOTALS_PER_THREAD / 4 / accumulator.total.words(call.wide));
+        let mut totals =
+            power_below((natural / fold_lanes).min(tuning::TOTAL_WORDS / call.total_words()));
         // Where the results outweigh the source, a thread's stores should be narrow enough to fill sectors together.
-        if count(&reduced).get.saturating_mul(fold_lanes * size) < 8 * call.size(DESTINATION) {
-            totals = totals.min(2 * PACKET / call.size(DESTINATION));
+        if count(&reduced).get.saturating_mul(fold_lanes * call.bits(source))
+            < 8 * call.bits(destination)
+        {
+            totals = totals.min(2 * call.per_packet(destination));
         }
-        let periodic = fold_lanes == 1
-            && call.tile(SOURCE).is_none()
-            && row.stride(SOURCE) == 1
-            && row.extent.get % totals != 0
-            && row.extent.get < PERIODIC_PACKETS * totals
-            && call
-                .nest
-                .loops
-                .get(1)
-                .is_some_and(|next| next.reduced && next.stride(SOURCE) == row.extent.get)
-            && row.extent.get.saturating_mul(reduced[0].extent.get) >= 256 * totals;
+        let periodic = fold_lanes == 1 && is_periodic(call, totals);
+        let packets =
+            |totals| Packets { fold: fold_lanes as usize, ..Packets::of(totals * fold_lanes) };
         if !periodic {
-            let most = totals.min(power_above(row.extent.get));
-            totals = widest(most, |totals| fold_lanes > 1 || call.packs(SOURCE, totals));
+            let lanes = Lanes { within: fold, abreast: &row, others: &call.nest.loops[1..] };
+            totals = lanes.widest(call, totals.min(power_above(row.extent.get)), |totals| {
+                Some(packets(totals))
+            });
         }
-        let lanes = totals * fold_lanes;
-        let access = Access {
-            lanes: lanes as usize,
-            fold: fold_lanes as usize,
-            positions_fall: fold.stride(POSITION) < 0,
-            realign: !call.runs_aligned(SOURCE, if periodic { 2 } else { 1 }, lanes),
-            masked: periodic,
-            ..Access::SCALAR
-        };
+        let packets =
+            Packets { positions_fall: fold.stride(Channel::POSITION) < 0, ..packets(totals) };
         let period = periodic
-            .then(|| row.extent.combine(lanes, |row, lanes| row / math::i64::gcd(row, lanes)));
-        Strips { access, row, kept, reduced, period }
+            .then(|| row.extent.combine(totals, |row, lanes| row / math::i64::gcd(row, lanes)));
+        Strips { packets, row, kept, reduced, period }
     }
 
     fn totals(&self) -> i64 {
-        self.access.results() as i64
+        self.packets.results() as i64
     }
 }
 
 /// A block: `height` rows of `width` threads, of `most` or fewer.
 struct Block {
-    width: Value,
-    height: Value,
+    width: Quantity,
+    height: Quantity,
     most: i64,
 }
 
@@ -115,7 +118,7 @@ impl Block {
             && packets.saturating_mul(items) > call.capacity();
         let fitting = power_below(MAX_SHARED_BYTES * 3 / 4 / (strips.totals() * total_bytes));
         let most =
-            if crowded { tuning::OUTER_SPLIT_THREADS.min(fitting) } else { tuning::OUTER_THREADS };
+            fitting.min(if crowded { tuning::OUTER_SPLIT_THREADS } else { tuning::OUTER_THREADS });
 
         if let Some(period) = strips.period {
             // Whole lines of 128 bytes, where the period allows.
@@ -124,7 +127,11 @@ impl Block {
                     widest(128 / PACKET, |packets| math::i64::lcm(period, packets) <= most / 2);
                 math::i64::lcm(period, packets)
             });
-            return Block { width: Value::baked(most) / unit * unit, height: Value::ONE, most };
+            return Block {
+                width: Quantity::baked(most) / unit * unit,
+                height: Quantity::ONE,
+                most,
+            };
         }
         let narrow = row_packets.get < tuning::OUTER_WIDTH / 2;
         let deep = power_below(items / if narrow { 2 } else { tuning::OUTER_DEPTH });
@@ -135,119 +142,114 @@ impl Block {
             let abound = packets / row_packets.get >= call.capacity() / 64;
             let enough = power_above(items.saturating_mul(row_packets.get) / 16).max(64);
             let most = if abound { most.min(enough) } else { most };
-            return Block { width: row_packets, height: Value::baked(most) / row_packets, most };
+            return Block { width: row_packets, height: Quantity::baked(most) / row_packets, most };
         }
         let height = height.min(most / tuning::OUTER_WIDTH);
-        Block { width: Value::baked(most / height), height: height.into(), most }
+        Block { width: Quantity::baked(most / height), height: height.into(), most }
     }
 }
 
 /// `fold` is a loop of one iteration where nothing folds.
-pub fn plan(call: &mut Call<'_>, accumulator: &Accumulator, fold: Loop, lists: Lists) -> Plan {
-    let mut strips = Strips::new(call, accumulator, &fold);
-    let (row, totals) = (strips.row, strips.totals());
-    let total_bytes = 4 * accumulator.total.words(call.wide);
+pub fn plan(call: &mut Call<'_>, fold: Loop, plan: &mut Plan) {
+    let mut strips = Strips::new(call, &fold);
+    let (row, totals, destination) = (strips.row, strips.totals(), call.nest.destination);
+    let total_bytes = 4 * padded(call.total_words() as usize) as i64;
     let Block { width, height, most } = Block::choose(call, &strips, total_bytes);
     let (periodic, threads) = (strips.period.is_some(), width * height);
-    let store_bytes = totals * call.size(DESTINATION);
     // A thread that has whole results stores them itself, as a packet.
-    let alone = !periodic && height.get == 1 && call.packs(DESTINATION, totals);
-    let stores_aligned = call.runs_aligned(DESTINATION, 1, totals);
+    let alone = !periodic && height.get == 1 && (totals == 1 || row.moves(destination) == (1, 0));
+    let stores_aligned = call.runs_aligned(destination, 1, totals);
     let realign_stores = alone
         && !stores_aligned
-        && call.tile(SOURCE).is_none()
-        && row.extent.get >= PERIODIC_PACKETS * totals
+        && call.can_start_early()
+        && fold.extent.get == 1
+        && row.extent.get >= tuning::PERIODIC_PACKETS * totals
         && count(&strips.reduced).get < 2 * tuning::OUTER_DEPTH;
-    strips.access.realign |= realign_stores;
-    let (columns, run_length) = if periodic {
-        let rows = strips.reduced[0];
+    let columns = if periodic {
         strips.kept.remove(0);
-        strips.reduced[0] = rows.stepped(width * totals / row.extent);
-        (row.extent, row.extent * rows.extent)
+        let step = width * totals;
+        strips.reduced[0] = strips.reduced[0].stepped(step / row.extent).with(Channel::ALONG, step);
+        row.extent
     } else {
-        strips.kept[0] = row.stepped(totals.into());
+        strips.kept[0] = row.stepped(totals).with(Channel::ACROSS, totals);
         if realign_stores {
             strips.kept[0].extent = (row.extent + (totals - 1)).div_ceil(totals);
         }
-        (width * totals, Value::ZERO)
+        width * totals
     };
-    let (packets, items) = (count(&strips.kept), count(&strips.reduced));
-    let tiles = if periodic { packets } else { packets.div_ceil(width) };
+    let (results, items) = (count(&strips.kept), count(&strips.reduced));
+    let tiles = if periodic { results } else { results.div_ceil(width) };
+    let is_ragged = realign_stores || row.extent.get % totals != 0;
+    let edge = if periodic {
+        Edge::Along
+    } else if is_ragged {
+        Edge::Across
+    } else {
+        Edge::None
+    };
+    let mut packets = Packets { edge, early: realign_stores, ..strips.packets };
+    let abreast = row.with(if periodic { Channel::ALONG } else { Channel::ACROSS }, 1);
+    let lanes = Lanes {
+        within: &fold,
+        abreast: &abreast,
+        others: &call.nest.loops[1 + usize::from(periodic)..],
+    };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let words = totals * accumulator.partial.words(call.wide);
+    let words =
+        totals * most_words(call.job.formula, |accumulator| accumulator.partial.words(call.wide));
     let heavy = words > 8;
-    let in_flight = match strips.access.realign {
-        true if words >= 8 || periodic => 2,
-        false if !heavy && !periodic => 8,
-        _ => 4,
-    };
+    let in_flight = lanes.in_flight(call, &packets, if heavy || periodic { 4 } else { 8 });
+    let realigns = in_flight < 8 && !heavy && !periodic;
+    let in_flight = if realigns && words == 8 { in_flight.min(2) } else { in_flight };
     let unroll = power_above(items.div_ceil(height).get).min(in_flight);
-    strips.access.unroll = unroll as usize;
+    let whole_rounds = items.baked && height.baked && items.get % (height.get * unroll) == 0;
+    (packets.unroll, packets.certain) =
+        (unroll as usize, if whole_rounds { unroll as usize } else { 1 });
 
     let rounds = items.div_ceil(height * unroll);
     let room = TICKETS.min(TOTALS_BYTES / total_bytes / columns.get) / 2;
     let wanted = (call.capacity() / most).min(room) / tiles.get;
     let splits = if wanted < 2 || rounds.get <= 2 || realign_stores {
-        Value::ONE
+        Quantity::ONE
     } else {
         let splits = rounds.div_ceil(rounds.div_ceil(wanted));
-        Value { baked: splits.baked && tiles.baked && columns.baked, ..splits }
+        Quantity { baked: splits.baked && tiles.baked && columns.baked, ..splits }
     };
     let direct = alone && splits.get == 1 && (stores_aligned || realign_stores);
-    let ragged_rows = realign_stores || row.extent.get % totals != 0;
 
-    let mut plan = Plan::new(lists, call, Skeleton::OuterReduce, strips.access);
-    plan.accumulate(call, accumulator, &fold, rounds.div_ceil(splits).get * unroll);
-    let first_of = |loops: &'_ Loops, field: usize, step: Value| {
-        let digits = loops.clone().into_iter().enumerate();
-        digits.map(move |(index, each)| {
-            Digit::from(&each).with(field, if index == 0 { step } else { Value::ZERO })
-        })
-    };
-    plan.walk(
-        "kept",
-        first_of(&strips.kept, ACROSS, Value::baked(if periodic { 0 } else { totals })),
-    );
-    plan.walk(
-        "reduced",
-        first_of(&strips.reduced, ALONG, if periodic { width * totals } else { Value::ZERO }),
-    );
-    plan.walk("lane", [Digit::from(&row).with(ACROSS, 1)]);
-    plan.clip(call, strips.access.realign || ragged_rows);
-    plan.flag("periodic", periodic);
-    plan.flag("direct", direct);
-    plan.flag("realign_stores", realign_stores);
-    plan.value("store_bytes", store_bytes.min(PACKET));
-    plan.value("source_step", fold.extent);
-    plan.flag("ragged_rows", ragged_rows);
-    plan.value("run_length", run_length);
-    plan.value("row_length", row.extent);
+    plan.start(call, Skeleton::OuterReduce, packets, lanes);
+    plan.passes(call, false, rounds.div_ceil(splits).get * unroll, 1);
+    plan.walk(Walk::Kept, strips.kept.iter().copied());
+    plan.walk(Walk::Items, strips.reduced.iter().copied());
+    plan.flag(Name::Periodic, periodic);
+    plan.flag(Name::Direct, direct);
+    plan.flag(Name::RealignStores, realign_stores);
+    plan.value(Name::StoreAlignment, (totals * call.size(destination)).min(PACKET));
+    plan.value(Name::DestinationSizeLog2, i64::from(call.size(destination).ilog2()));
+    plan.value(Name::RowLength, row.extent);
+    let rows = call.nest.loops.get(1).filter(|_| periodic);
+    plan.value(Name::RunLength, rows.map_or(Quantity::ZERO, |rows| row.extent * rows.extent));
     plan.value(
-        "row_position",
-        if periodic { call.nest.loops[1].strides[POSITION] } else { Value::ZERO },
+        Name::RowPosition,
+        rows.map_or(Quantity::ZERO, |rows| rows.strides.get(Channel::POSITION)),
     );
-    plan.value("totals", totals);
-    plan.value("packets", packets);
-    plan.value("items", items);
-    plan.flag(
-        "whole_rounds",
-        items.baked && height.baked && items.get % (height.get * unroll) == 0,
-    );
-    plan.divisor("width", width);
-    plan.value("height", height);
-    plan.divisor("columns", columns);
-    plan.value("cell_rows", threads * totals / columns);
-    plan.flag("split", splits.get > 1);
-    plan.divisor("tiles", if splits.get > 1 { tiles } else { Value::ONE });
-    plan.value("splits", splits);
-    plan.value("slots_per_tile", splits * 2);
-    plan.value("merge_rows", (threads / columns).combine(1, i64::max));
-    plan.divisor("fan_in", (threads * MERGE_DEPTH / columns).combine(4, i64::max));
+    plan.value(Name::Totals, totals);
+    plan.value(Name::Results, results);
+    plan.value(Name::Items, items);
+    plan.divisor(Name::Width, width);
+    plan.value(Name::Height, height);
+    plan.divisor(Name::Columns, columns);
+    plan.value(Name::CellRows, threads * totals / columns);
+    plan.flag(Name::Split, splits.get > 1);
+    plan.divisor(Name::Tiles, if splits.get > 1 { tiles } else { Quantity::ONE });
+    plan.value(Name::Splits, splits);
+    plan.value(Name::MergeRows, (threads / columns).combine(1, i64::max));
+    plan.divisor(Name::FanIn, (threads * tuning::MERGE_DEPTH / columns).combine(4, i64::max));
     if splits.get > 1 && !heavy {
         plan.kernel.min_blocks = (tuning::RESIDENT_THREADS / most).clamp(1, 1024 / most);
     }
     let cells = threads.get * totals;
     let shared_bytes = if direct { 0 } else { (cells + cells / 16 + 1) * total_bytes };
-    plan.launch(tiles.get * splits.get, threads, most, shared_bytes)
+    plan.launch(call, tiles.get * splits.get, threads, most, shared_bytes);
 }

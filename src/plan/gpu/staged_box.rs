@@ -4,20 +4,21 @@
 
 use arrayvec::ArrayVec;
 
+use super::access::Pattern;
 use super::call::{Call, PACKET, SECTOR};
+use super::kernel::Packets;
+use super::stream::along_first;
 use super::target::MAX_SHARED_BYTES;
 use super::tuning;
 use crate::math;
-use crate::plan::nest::{DESTINATION, Loop, MAX_LOOPS, SOURCE, count};
-use crate::plan::value::Value;
+use crate::plan::channel::Channel;
+use crate::plan::nest::{Indices, Loop, MAX_LOOPS, count};
+use crate::plan::quantity::Quantity;
 
-/// A source run below this would use too little of the chunks that are copied for it.
-const LEAST_RUN_BYTES: i64 = 16;
 /// The swizzle permutes the chunks of a row of banks.
 pub const BANK_ROW: i64 = 128;
 
-pub type Indices = ArrayVec<usize, MAX_LOOPS>;
-pub type PerLoop = ArrayVec<Value, MAX_LOOPS>;
+pub type PerLoop = ArrayVec<Quantity, MAX_LOOPS>;
 
 pub struct Shape<'a> {
     pub call: &'a Call<'a>,
@@ -34,15 +35,18 @@ pub struct Skew {
     /// The loop that ends the destination's runs.
     pub across: usize,
     /// The iterations of it that the two boxes share.
-    overlap: Value,
+    overlap: Quantity,
     pub alignment: i64,
 }
 
-fn chain(call: &Call<'_>, side: usize) -> Indices {
-    let loops = &call.nest.loops;
+/// The chain of a tile follows its `k`.
+fn chain(call: &Call<'_>, port: usize) -> Indices {
+    let (loops, has_tile) = (&call.nest.loops, call.nest.tile(port).is_some());
+    let step = |length| if has_tile { (0, length) } else { (length, 0) };
     let mut chain = Indices::new();
     let mut length = 1;
-    while let Some(next) = (0..loops.len()).find(|&index| loops[index].stride(side) == length) {
+    while let Some(next) = (0..loops.len()).find(|&index| loops[index].moves(port) == step(length))
+    {
         chain.push(next);
         length *= loops[next].extent.get;
     }
@@ -51,20 +55,29 @@ fn chain(call: &Call<'_>, side: usize) -> Indices {
 
 /// Rewrites the loops to suit a box. The other skeletons can still run them.
 pub fn prepare(call: &mut Call<'_>) {
-    let nest = &mut call.nest;
-    if let Some(backward) = nest.loops[1..].iter_mut().find(|each| each.stride(SOURCE) == -1) {
+    let (source, nest) = (call.nest.source, &mut call.nest);
+    if let Some(backward) = nest.loops[1..].iter_mut().find(|each| each.moves(source).0 == -1) {
         backward.flip(&mut nest.start);
     }
     // Each lane of a packet would divide by so short an extent, which has few values to compile for.
-    let lanes = PACKET / call.size(DESTINATION);
+    let lanes = call.per_packet(call.nest.destination);
     let first = &mut call.nest.loops[0].extent;
     first.baked |= first.get < lanes;
 }
 
 impl<'a> Shape<'a> {
     pub fn choose(call: &'a Call<'a>) -> Option<Self> {
-        let chains = [SOURCE, DESTINATION].map(|side| chain(call, side));
-        let extents = call.nest.loops.iter().map(|_| Value::ONE).collect();
+        let (source, destination) = (call.nest.source, call.nest.destination);
+        let (lanes, has_tile) =
+            (call.per_packet(destination), call.nest.tile(destination).is_some());
+        if has_tile
+            && along_first(call).pattern(call, destination, &Packets::of(lanes)).0
+                != Pattern::Forward
+        {
+            return None;
+        }
+        let chains = [source, destination].map(|port| chain(call, port));
+        let extents = call.nest.loops.iter().map(|_| Quantity::ONE).collect();
         let mut shape = Shape { call, chains, extents, skew: None };
         let budget = shape.budget();
         shape.take_short_misaligned_loops(budget);
@@ -73,9 +86,25 @@ impl<'a> Shape<'a> {
         if shape.skew.is_some() && shape.shared_bytes() > MAX_SHARED_BYTES {
             shape.skew = None;
         }
-        let usable = shape.run_length(0).get * shape.call.size(SOURCE) >= LEAST_RUN_BYTES
-            && !shape.chains[1].is_empty();
+        let usable = shape.run_length(0).get * call.size(source) >= tuning::LEAST_BOX_RUN_BYTES
+            && !shape.chains[1].is_empty()
+            && (!has_tile || shape.extents[shape.chains[1][0]].get % lanes == 0);
         usable.then_some(shape)
+    }
+
+    /// The port whose runs a chain follows.
+    fn port(&self, chain: usize) -> usize {
+        [self.call.nest.source, self.call.nest.destination][chain]
+    }
+
+    /// The size of that port's elements.
+    pub fn size(&self, chain: usize) -> i64 {
+        self.call.size(self.port(chain))
+    }
+
+    /// Whether the destination has a tile, whose packets are all whole and aligned.
+    pub fn stores_to_tile(&self) -> bool {
+        self.call.nest.tile(self.port(1)).is_some()
     }
 
     pub fn is_whole(&self, index: usize) -> bool {
@@ -94,17 +123,17 @@ impl<'a> Shape<'a> {
     }
 
     /// The iterations of a loop that are in shared memory.
-    pub fn held(&self, index: usize) -> Value {
+    pub fn held(&self, index: usize) -> Quantity {
         let skew = self.skew.filter(|skew| skew.across == index);
-        self.extents[index] + skew.map_or(Value::ZERO, |skew| skew.overlap)
+        self.extents[index] + skew.map_or(Quantity::ZERO, |skew| skew.overlap)
     }
 
-    pub fn product<'i>(&self, indices: impl IntoIterator<Item = &'i usize>) -> Value {
-        indices.into_iter().fold(Value::ONE, |product, &index| product * self.held(index))
+    pub fn product<'i>(&self, indices: impl IntoIterator<Item = &'i usize>) -> Quantity {
+        indices.into_iter().fold(Quantity::ONE, |product, &index| product * self.held(index))
     }
 
-    pub fn run_length(&self, chain: usize) -> Value {
-        let mut length = Value::ONE;
+    pub fn run_length(&self, chain: usize) -> Quantity {
+        let mut length = Quantity::ONE;
         for &index in &self.chains[chain] {
             length = length * self.held(index);
             if !self.is_whole(index) {
@@ -115,7 +144,7 @@ impl<'a> Shape<'a> {
     }
 
     /// The elements of a run for each iteration of the loop that ends it.
-    pub fn run_unit(&self, chain: usize) -> Value {
+    pub fn run_unit(&self, chain: usize) -> Quantity {
         self.product(self.run(chain).iter().filter(|&&index| self.is_whole(index)))
     }
 
@@ -136,7 +165,7 @@ impl<'a> Shape<'a> {
     fn budget(&self) -> i64 {
         // A widening box is mostly stores, and a small job needs enough boxes to fill the GPU.
         let call = self.call;
-        let budget = tuning::BOX_BYTES / call.size(SOURCE).max(call.size(DESTINATION) / 2);
+        let budget = tuning::BOX_BYTES / self.size(0).max(self.size(1) / 2);
         let small = count(&call.nest.loops).get / (2 * call.target.multiprocessors) < 8192;
         // The quarter more is for loops that are taken whole.
         (if small { budget.min(4096) } else { budget }) * 5 / 4
@@ -146,20 +175,19 @@ impl<'a> Shape<'a> {
         let elements: i64 = self.extents.iter().map(|extent| extent.get).product();
         let limit = tuning::BOX_BYTES * 3 / 2;
         // A run has less than three chunks of padding, which spares most boxes the exact count.
-        let room = || limit - 2 * BANK_ROW - elements * self.call.size(SOURCE);
+        let room = || limit - 2 * BANK_ROW - elements * self.size(0);
         let surely_fits = || elements * 3 * PACKET <= room() * self.run_length(0).get;
         elements <= budget && (surely_fits() || self.shared_bytes() <= limit)
     }
 
     pub fn shared_bytes(&self) -> i64 {
-        math::i64::round_up(self.staged_strides().1 * self.call.size(SOURCE), BANK_ROW)
+        math::i64::round_up(self.staged_strides().1 * self.size(0), BANK_ROW)
     }
 
     /// Stores that end inside a sector are slow, so misaligned runs take whole loops while those are short.
     fn take_short_misaligned_loops(&mut self, budget: i64) {
-        let least_runs = 2 * SECTOR / self.call.size(SOURCE);
-        let longest =
-            (tuning::WHOLE_RUN_BYTES / self.call.size(DESTINATION)).min(budget / least_runs);
+        let least_runs = 2 * SECTOR / self.size(0);
+        let longest = (tuning::WHOLE_RUN_BYTES / self.size(1)).min(budget / least_runs);
         while let Some(index) = self.frontier(1).filter(|_| !self.stores_whole_sectors()) {
             let extent = self.call.nest.loops[index].extent;
             if self.run_length(1).get.saturating_mul(extent.get) > longest {
@@ -171,7 +199,7 @@ impl<'a> Shape<'a> {
 
     /// Doubles the box along the side whose runs are shorter, while it fits. A tie goes to the source.
     fn grow(&mut self, budget: i64) {
-        let sizes = [SOURCE, DESTINATION].map(|side| self.call.size(side));
+        let sizes = [0, 1].map(|chain| self.size(chain));
         loop {
             let bytes = [0, 1].map(|chain| self.run_length(chain).get * sizes[chain]);
             let first = usize::from(bytes[1] * 4 <= bytes[0] * 3);
@@ -196,18 +224,19 @@ impl<'a> Shape<'a> {
 
     /// Whether the destination's runs all start on a sector's edge, if the first does and they are long enough.
     fn stores_whole_sectors(&self) -> bool {
-        let size = self.call.size(DESTINATION);
-        let in_line = |each: &Loop| each.stride(DESTINATION).wrapping_mul(size) % SECTOR == 0;
+        let size = self.size(1);
+        let in_line = |each: &Loop| each.moves(self.port(1)).0.wrapping_mul(size) % SECTOR == 0;
         let mut loops = self.call.nest.loops.iter().enumerate();
-        self.call.starts_aligned(DESTINATION, PACKET)
-            && loops.all(|(index, each)| self.run(1).contains(&index) || in_line(each))
+        self.stores_to_tile()
+            || (self.call.starts_aligned(self.port(1), PACKET)
+                && loops.all(|(index, each)| self.run(1).contains(&index) || in_line(each)))
     }
 
     fn choose_skew(&self) -> Option<Skew> {
         let across = self.frontier(1).filter(|_| !self.stores_whole_sectors())?;
-        let (size, extent) = (self.call.size(DESTINATION), self.extents[across].get);
+        let (size, extent) = (self.size(1), self.extents[across].get);
         let alignment = (1 << (self.run_length(1).get * size).trailing_zeros()).min(SECTOR);
-        let overlap = Value::baked(alignment / size - 1).div_ceil(self.run_unit(1));
+        let overlap = Quantity::baked(alignment / size - 1).div_ceil(self.run_unit(1));
         let boxes = self.call.nest.loops[across].extent.div_ceil(extent).get;
         (alignment >= PACKET && 2 * overlap.get <= extent && boxes >= tuning::SKEWED_BOXES)
             .then_some(Skew { across, overlap, alignment })
@@ -215,35 +244,36 @@ impl<'a> Shape<'a> {
 
     /// Whether every run of a side starts on a 16-byte boundary, in every box.
     pub fn aligned(&self, chain: usize) -> bool {
-        let (call, side) = (self.call, [SOURCE, DESTINATION][chain]);
+        let (call, port) = (self.call, self.port(chain));
         let keeps = |index: usize| {
             let each = &call.nest.loops[index];
             match self.run(chain).contains(&index) {
                 true => {
                     self.is_whole(index)
-                        || call.keeps_aligned(&each.stepped(self.extents[index]), side, PACKET)
+                        || call.keeps_aligned(&each.stepped(self.extents[index]), port, PACKET)
                 }
-                false => call.keeps_aligned(each, side, PACKET),
+                false => call.keeps_aligned(each, port, PACKET),
             }
         };
-        let skewed = side == DESTINATION && self.skew.is_some();
-        !skewed && call.starts_aligned(side, PACKET) && (0..self.extents.len()).all(keeps)
+        let skewed = chain == 1 && self.skew.is_some();
+        !skewed && call.starts_aligned(port, PACKET) && (0..self.extents.len()).all(keeps)
     }
 
     /// Each loop's stride in shared memory, and the elements that the box takes there.
     pub fn staged_strides(&self) -> (PerLoop, i64) {
-        let (loops, chunk) = (&self.call.nest.loops, PACKET / self.call.size(SOURCE));
-        let mut strides: PerLoop = loops.iter().map(|_| Value::ZERO).collect();
+        let (loops, chunk) = (&self.call.nest.loops, PACKET / self.size(0));
+        let offset = Channel::offset(self.port(0));
+        let mut strides: PerLoop = loops.iter().map(|_| Quantity::ZERO).collect();
         for &index in self.run(0) {
-            strides[index] = loops[index].strides[SOURCE];
+            strides[index] = loops[index].strides.get(offset);
         }
         // Misaligned runs stay a chunk apart, so that no two share one.
         let mut size = self.run_length(0) + if self.aligned(0) { 0 } else { chunk - 1 };
         for index in self.between_runs(0) {
             let padded =
                 |size: i64, stride: i64| size + stride.wrapping_sub(size).rem_euclid(chunk);
-            let stride = loops[index].strides[SOURCE];
-            let known = Value { baked: stride.baked || stride.get % chunk == 0, ..stride };
+            let stride = loops[index].strides.get(offset);
+            let known = Quantity { baked: stride.baked || stride.get % chunk == 0, ..stride };
             strides[index] = size.combine(known, padded);
             size = strides[index] * self.held(index);
         }

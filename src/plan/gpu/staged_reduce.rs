@@ -2,27 +2,31 @@
 //!
 //! A slab is the first few loops, with every reduced loop among them. A block takes a stretch of the next loop.
 
-use super::accumulator::Accumulator;
-use super::builder::{Digit, Lists, Plan};
-use super::call::{Call, PACKET, power_above, power_below, widest};
-use super::kernel::{ALONG, Access, Skeleton};
+use super::access::{Pattern, Staging};
+use super::accumulator::packets_per_flush;
+use super::builder::Plan;
+use super::call::{Call, PACKET, WARP, power_above, power_below, widest};
+use super::kernel::{Packets, Skeleton};
+use super::name::{Name, Walk};
+use super::stream::along_first;
 use super::tuning;
-use crate::plan::nest::{Loop, POSITION, SOURCE, count};
-use crate::plan::value::Value;
+use crate::math;
+use crate::plan::channel::Channel;
+use crate::plan::members;
+use crate::plan::nest::{Loop, count};
+use crate::plan::quantity::Quantity;
 
-const WARP: i64 = 32;
-
-/// The most items that a thread adds up: there is no flush here.
-fn longest_chain(accumulator: &Accumulator) -> i64 {
-    accumulator.packets_per_flush().unwrap_or(i64::MAX).min(256)
+/// The most items that a thread should add up: a flush would cost it more than another thread's help.
+fn longest_chain(call: &Call<'_>) -> i64 {
+    packets_per_flush(call.job.formula).unwrap_or(i64::MAX).min(256)
 }
 
-/// Where in the source an index into some loops leads.
-fn offset<'a>(loops: impl Iterator<Item = &'a Loop>, mut index: i64) -> i64 {
+/// Where in a port an index into some loops leads.
+fn offset<'a>(loops: impl Iterator<Item = &'a Loop>, port: usize, mut index: i64) -> i64 {
     let digit = |each: &Loop| {
         let digit = index % each.extent.get;
         index /= each.extent.get;
-        digit * each.stride(SOURCE)
+        digit * each.moves(port).0
     };
     loops.map(digit).sum()
 }
@@ -37,117 +41,243 @@ fn bank_conflict(address: impl Fn(i64) -> i64) -> i64 {
     turns.into_iter().fold(0, i64::max)
 }
 
-pub struct Shape {
-    /// The number of loops in a slab.
-    depth: usize,
-    /// The elements from a slab's first to its last.
-    span: Value,
-    slabs: Value,
+/// The elements from a slab's first to its last in a port, and from one slab to the next.
+fn footprint(call: &Call<'_>, depth: usize, port: usize) -> [Quantity; 2] {
+    let (loops, offset) = (&call.nest.loops, Channel::offset(port));
+    let tile = call.nest.tile(port).map_or(1, |tile| (tile.span - tile.lowest) as i64);
+    let reach = |span, each: &Loop| span + (each.extent - 1) * each.strides.get(offset);
+    [loops[..depth].iter().fold(tile.into(), reach), loops[depth].strides.get(offset)]
 }
 
-impl Shape {
-    pub fn choose(call: &Call<'_>, accumulator: &Accumulator) -> Option<Self> {
-        let (loops, size) = (&call.nest.loops, call.size(SOURCE));
-        let depth = loops.iter().rposition(|each| each.reduced)? + 1;
-        let (slab, stretch) = (&loops[..depth], loops.get(depth)?);
-        if call.tile(SOURCE).is_some() || loops[0].stride(SOURCE) != 1 || loops[0].extent.get == 0 {
-            return None;
+/// Whether a port's slabs are dense enough to copy whole. A store may not touch a gap at all.
+fn can_stage(call: &Call<'_>, depth: usize, port: usize) -> bool {
+    let (loops, elements) = (&call.nest.loops, count(&call.nest.loops[..depth]).get);
+    let [span, stride] = footprint(call, depth, port).map(|each| each.get);
+    call.bits(port) >= 8
+        && loops[..depth].iter().all(|each| each.moves(port).0 >= 0)
+        && (stride > 0 && loops[depth].moves(port).1 == 0)
+        && if call.writes(port) {
+            (span, stride) == (elements, elements)
+        } else {
+            span.max(stride) / 2 <= elements
         }
-        let run_bytes = loops[0].extent.get * size;
-        let whole = run_bytes % PACKET == 0 && call.runs_aligned(SOURCE, 1, PACKET / size);
+}
+
+pub struct Stretch {
+    /// The number of loops in a slab.
+    depth: usize,
+    slabs: Quantity,
+    /// The ports that go through shared memory, a bit each.
+    staged: u64,
+}
+
+impl Stretch {
+    /// For rows that are too short, or too ragged, to read as packets.
+    pub fn of_rows(call: &Call<'_>) -> Option<Self> {
+        let (loops, source) = (&call.nest.loops, call.nest.source);
+        let depth = loops.iter().rposition(|each| each.reduced)? + 1;
+        let (first, next, size) = (&loops[0], loops.get(depth)?, call.size(source));
+        let only_reduces = call.job.formula.passes == 1 && !call.job.writes(true);
+        let run_bytes = first.extent.get * size;
+        let whole = run_bytes % PACKET == 0 && call.runs_aligned(source, 1, PACKET);
         // Rows a whole number of packets apart would meet in the same banks, an element at a time.
-        let collide = depth == 1 && call.keeps_aligned(stretch, SOURCE, PACKET);
+        let collide = depth == 1 && call.keeps_aligned(next, source, PACKET);
         let fills = count(loops).get / call.target.multiprocessors >= tuning::STRETCH_BYTES / size;
-        let longest = if fills { tuning::STAGED_ROW_BYTES } else { tuning::SMALL_JOB_ROW_BYTES };
-        let short = match loops[0].reduced {
-            true => run_bytes <= longest && !whole && !collide,
+        let longest = match (fills, only_reduces) {
+            (false, _) => tuning::SMALL_JOB_ROW_BYTES,
+            (true, true) => tuning::STAGED_ROW_BYTES,
+            (true, false) => tuning::STAGED_MAPPED_ROW_BYTES,
+        };
+        let suits = match first.reduced {
+            _ if call.nest.tile(source).is_some() => is_scattered(call, source),
+            _ if first.moves(source).0 != 1 => false,
+            true => run_bytes <= longest && !whole && !(collide && only_reduces),
             false => run_bytes < if whole { 128 } else { 256 },
         };
-        let span = slab
-            .iter()
-            .fold(Value::ONE, |span, each| span + (each.extent - 1) * each.strides[SOURCE]);
-        let stride = stretch.strides[SOURCE];
-        let budget = tuning::STRETCH_BYTES / size;
-        let dense = stride.get > 0 && stride.get.max(span.get) / 2 <= count(slab).get;
-        if !short
-            || !dense
-            || span.get > budget
-            || call.reduced_count.get > WARP * longest_chain(accumulator)
-        {
-            return None;
-        }
-        let slabs =
-            ((Value::baked(budget) - span) / stride + 1).combine(0, |slabs, _| power_below(slabs));
-        // A stretch of a few small slabs would leave most of a block idle.
-        let used = slabs.get.min(stretch.extent.get) * stride.get;
-        (used >= budget / 16 || loops.len() == depth + 1).then_some(Shape { depth, span, slabs })
+        let is_short = (1..=WARP * longest_chain(call)).contains(&call.job.reduced_count().get);
+        Self::choose(call, depth, source).filter(|_| suits && is_short)
     }
 
-    pub fn plan(&self, call: &Call<'_>, accumulator: &Accumulator, lists: Lists) -> Plan {
-        let (loops, size) = (&call.nest.loops, call.size(SOURCE));
-        let (first, stretch) = (&loops[0], &loops[self.depth]);
-        let lanes = widest(PACKET / size, |lanes| {
-            first.reduced && first.extent.get % lanes == 0 && call.runs_aligned(SOURCE, 1, lanes)
-        });
-        // Fewer threads make smaller groups, whose shuffles would otherwise rival the reading of single bytes.
-        let threads = tuning::STRETCH_THREADS / if lanes * size == 1 { 2 } else { 1 };
-        let packets = first.stepped(lanes.into());
-        let part = |reduced| {
-            [&packets]
-                .into_iter()
-                .chain(&loops[1..self.depth])
-                .filter(move |each| each.reduced == reduced)
-        };
-        let (items, results_per_slab) = (count(part(true)), count(part(false)));
-        let results = results_per_slab.get * self.slabs.get.min(stretch.extent.get);
+    /// For a map through a tile that keeps too few elements together.
+    pub fn of_tiles(call: &mut Call<'_>) -> Option<Self> {
+        let port = call
+            .heavy_ports()
+            .find(|&port| call.nest.tile(port).is_some() && is_scattered(call, port))?;
+        let depth = call.nest.loops.iter().rposition(|each| each.moves(port).1 != 0)? + 1;
+        let stretch = call.nest.loops.get(depth).and_then(|_| Self::choose(call, depth, port))?;
+        call.nest.loops[..depth].iter_mut().for_each(|each| each.reduced = true);
+        Some(stretch)
+    }
+
+    fn choose(call: &Call<'_>, depth: usize, needed: usize) -> Option<Self> {
+        let loops = &call.nest.loops;
+        let staged = call.heavy_ports().filter(|&port| can_stage(call, depth, port));
+        let staged = staged.fold(0_u64, |set, port| set | 1 << port);
+        if staged >> needed & 1 == 0 {
+            return None;
+        }
+        let shared = tuning::STRETCH_SHARED_BYTES / i64::from(staged.count_ones());
+        let mut slabs = Quantity::baked(i64::MAX);
+        for port in members(staged) {
+            let [span, stride] = footprint(call, depth, port);
+            let budget = shared.min(tuning::STRETCH_BYTES) / call.size(port);
+            // One tile may take all the room that there is.
+            if span.get
+                > if call.nest.tile(needed).is_some() { shared / call.size(port) } else { budget }
+            {
+                return None;
+            }
+            slabs = slabs.combine((Quantity::baked(budget) - span) / stride + 1, i64::min);
+        }
+        let slabs = slabs.combine(0, |slabs, _| power_below(slabs));
+        // A stretch of a few small slabs would leave most of a block idle.
+        let used = slabs.get.min(loops[depth].extent.get)
+            * loops[depth].moves(needed).0
+            * call.size(needed);
+        (used >= tuning::STRETCH_BYTES / 16 || loops.len() == depth + 1).then_some(Stretch {
+            depth,
+            slabs,
+            staged,
+        })
+    }
+
+    /// The loops of a slab that are reduced, or those that are kept, with `first` in place of the first.
+    fn part<'a>(
+        &self,
+        call: &'a Call<'_>,
+        first: &'a Loop,
+        reduced: bool,
+    ) -> impl Iterator<Item = &'a Loop> {
+        [first]
+            .into_iter()
+            .chain(&call.nest.loops[1..self.depth])
+            .filter(move |each| each.reduced == reduced)
+    }
+
+    /// The threads that share a result.
+    fn group(&self, call: &Call<'_>, along: &Loop, lanes: i64, threads: i64) -> i64 {
+        let (source, stretch) = (call.nest.source, &call.nest.loops[self.depth]);
+        let (items, size) = (count(self.part(call, along, true)), call.size(source));
+        if call.job.is_map() {
+            return power_below(items.get / 4).min(threads);
+        }
+        let results =
+            count(self.part(call, along, false)).get * self.slabs.get.min(stretch.extent.get);
         // Neighbouring threads that read neighbouring packets meet no bank conflicts.
-        let spread = if lanes * size == PACKET { power_below(packets.extent.get / 2) } else { 1 };
+        let spread = if lanes * size == PACKET { power_below(along.extent.get / 2) } else { 1 };
         let group = power_below(threads / results).max(spread).min(power_below(items.get / 2));
-        let least =
-            group.max(power_above(items.div_ceil(longest_chain(accumulator)).get)).min(WARP);
+        let least = group.max(power_above(items.div_ceil(longest_chain(call)).get)).min(WARP);
         // A warp should read at least 16 bytes a turn, which is about what the GPU's memory delivers.
         let spares_banks = |&group: &i64| {
-            let result = |thread| offset(part(false).chain([stretch]), thread / group);
-            let address = |thread| (result(thread) + offset(part(true), thread % group)) * size;
+            let result = |thread| {
+                offset(self.part(call, along, false).chain([stretch]), source, thread / group)
+            };
+            let address = |thread| {
+                (result(thread) + offset(self.part(call, along, true), source, thread % group))
+                    * size
+            };
             bank_conflict(address) <= 2 * lanes * size
         };
         let mut groups =
             (0..).map(|power| least << power).take_while(|&group| group <= WARP.min(items.get));
-        let group = groups.find(spares_banks).unwrap_or(least);
-        let unroll = if lanes > 4 { 2 } else { 8 };
-        let access = Access {
-            lanes: lanes as usize,
-            fold: lanes as usize,
-            positions_fall: first.stride(POSITION) < 0,
+        groups.find(spares_banks).unwrap_or(least)
+    }
+
+    pub fn plan(&self, call: &Call<'_>, plan: &mut Plan) {
+        let loops = &call.nest.loops;
+        let (first, stretch, slower) = (&loops[0], &loops[self.depth], &loops[self.depth + 1..]);
+        let lanes = widest(call.natural_lanes(), |lanes| {
+            let packs = |port| {
+                along_first(call).pattern(call, port, &Packets::of(lanes)).0 == Pattern::Forward
+                    && call.runs_aligned(port, 1, lanes)
+            };
+            first.reduced && first.extent.get % lanes == 0 && members(self.staged).all(packs)
+        });
+        // Fewer threads make smaller groups, whose shuffles would otherwise rival the reading of single bytes.
+        let is_bytes = lanes * call.size(call.nest.source) == 1 && !call.job.is_map();
+        let threads = tuning::STRETCH_THREADS / if is_bytes { 2 } else { 1 };
+        let along = first.stepped(lanes);
+        let (items, group) =
+            (count(self.part(call, &along, true)), self.group(call, &along, lanes, threads));
+        let per_thread = items.div_ceil(group).get;
+        let inputs =
+            members(call.job.formula.read).filter(|&port| call.is_per_lane(port)).count().max(1)
+                as i64;
+        let deepest =
+            (tuning::ROW_VALUES / lanes).min(4 * tuning::UNROLLED_WORK / (call.work() + inputs));
+        let one_round = items.baked && per_thread <= deepest;
+        let unroll = match one_round {
+            true => per_thread,
+            false => along_first(call).in_flight(
+                call,
+                &Packets::of(lanes),
+                if lanes > 4 || per_thread <= 4 { 4 } else { 8 },
+            ),
+        };
+        let certain = match one_round {
+            true => items.get / group,
+            false if items.baked && items.get % (group * unroll) == 0 => unroll,
+            false => 1,
+        };
+        let positions_fall = first.stride(Channel::POSITION) < 0;
+        let packets = Packets {
+            positions_fall,
             unroll: unroll as usize,
-            ..Access::SCALAR
+            certain: certain as usize,
+            ..Packets::of(lanes)
         };
 
-        let mut plan = Plan::new(lists, call, Skeleton::StagedReduce, access);
-        plan.accumulate(call, accumulator, first, 0);
-        let stretches = stretch.stepped(self.slabs);
-        let slower = &loops[self.depth + 1..];
-        let first_digit = Digit::from(&stretches).with(ALONG, self.slabs);
-        plan.walk("stretches", [first_digit].into_iter().chain(slower.iter().map(Digit::from)));
-        plan.walk("kept", part(false).chain([stretch]).map(Digit::from));
-        plan.walk("reduced", part(true).map(Digit::from));
-        plan.clip(call, true);
-        plan.value("slab_count", stretch.extent);
-        plan.value("slabs", self.slabs);
-        plan.value("slab_stride", stretch.strides[SOURCE]);
-        plan.value("slab_span", self.span);
-        plan.value("results_per_slab", results_per_slab);
-        plan.value("items", items);
-        plan.value("full_rounds", items / (group * unroll));
-        plan.value("group", group);
-        plan.value("groups", threads / group);
-        let staged =
-            (self.slabs.get.min(stretch.extent.get) - 1) * stretch.stride(SOURCE) + self.span.get;
+        plan.start(call, Skeleton::StagedReduce, packets, along_first(call));
+        plan.passes(call, one_round, per_thread, 1);
+        let stretches = stretch.stepped(self.slabs).with(Channel::STAGED, self.slabs);
+        plan.walk(Walk::Stretches, [stretches].into_iter().chain(slower.iter().copied()));
+        plan.walk(Walk::Kept, self.part(call, &along, false).chain([stretch]).copied());
+        plan.walk(Walk::Items, self.part(call, &along, true).copied());
+        plan.value(Name::SlabCount, stretch.extent);
+        plan.value(Name::Slabs, self.slabs);
+        plan.value(Name::ResultsPerSlab, count(self.part(call, &along, false)));
+        plan.value(Name::Items, items);
+        plan.value(Name::Width, 1);
+        plan.value(Name::Group, group);
+        plan.value(Name::Groups, threads / group);
+        plan.flag(Name::StagesOutputs, self.staged & call.job.formula.written != 0);
+        for access in &mut plan.kernel.accesses {
+            access.held = one_round && access.per_lane && access.read_in.count_ones() > 1;
+        }
+        let shared_bytes = self.place_ports(call, plan);
         plan.launch(
+            call,
             stretches.extent.get * count(slower).get,
             threads.into(),
             threads,
-            staged * size + 2 * PACKET,
-        )
+            shared_bytes,
+        );
     }
+
+    /// Gives each staged port a region of shared memory, and returns the bytes of all.
+    fn place_ports(&self, call: &Call<'_>, plan: &mut Plan) -> i64 {
+        let slabs = self.slabs.combine(call.nest.loops[self.depth].extent, i64::min);
+        let mut region = Quantity::ZERO;
+        for port in members(self.staged) {
+            let [span, stride] = footprint(call, self.depth, port);
+            plan.access_mut(port).staging = Some(Staging {
+                region: plan.input(region),
+                lowest: call.nest.tile(port).map_or(0, |tile| tile.lowest as i64),
+                span: plan.input(span),
+                stride: plan.input(stride),
+            });
+            if call.reads(port) {
+                plan.clip(call, port);
+            }
+            let bytes = ((slabs - 1) * stride + span) * call.size(port) + PACKET;
+            region = region + bytes.combine(PACKET, math::i64::round_up);
+        }
+        region.get
+    }
+}
+
+/// Whether a tile keeps so few elements together that global memory would be read or written piecemeal.
+fn is_scattered(call: &Call<'_>, port: usize) -> bool {
+    along_first(call).pattern(call, port, &Packets::of(call.per_packet(port).max(2))).0
+        != Pattern::Forward
 }

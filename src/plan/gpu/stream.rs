@@ -1,92 +1,103 @@
 //! The rules of the stream skeleton. Its loops come fastest in the destination first.
 
-use super::builder::{Digit, Lists, Plan};
-use super::call::{Call, PACKET, power_below, widest};
-use super::kernel::{ALONG, Access, LaneOrder, Skeleton};
+use super::access::{Lanes, Pattern};
+use super::builder::Plan;
+use super::call::{Call, power_below};
+use super::kernel::{Edge, Packets, Skeleton};
+use super::name::{Name, Walk};
 use super::tuning;
-use crate::plan::nest::{DESTINATION, SOURCE, count};
-use crate::plan::value::Value;
+use crate::plan::channel::Channel;
+use crate::plan::nest::{Loop, count};
 
-/// Whether both sides have runs that are long enough to need no staging.
-pub fn suits(call: &Call<'_>) -> bool {
-    let (first, access) = (&call.nest.loops[0], access(call));
-    let bytes = first.extent.get * call.size(SOURCE).min(call.size(DESTINATION));
-    let enough = if access.masked || access.realign {
-        tuning::RAGGED_RUN_BYTES
-    } else {
-        tuning::STREAM_RUN_BYTES
-    };
-    call.nest.loops.len() == 1 || (first.stride(SOURCE).abs() <= 1 && bytes >= enough)
+const NO_LOOP: Loop = Loop::unit(false);
+
+/// Lanes that run along the first loop.
+pub fn along_first<'a>(call: &'a Call<'_>) -> Lanes<'a> {
+    let (within, others) = call.nest.loops.split_first().expect("a call has a loop");
+    Lanes { within, abreast: &NO_LOOP, others }
 }
 
-fn access(call: &Call<'_>) -> Access {
-    let first = &call.nest.loops[0];
-    let order = match first.stride(SOURCE) {
-        -1 if call.tile(SOURCE).is_none() => LaneOrder::Backward,
-        0 if first.stride(SOURCE + 1) == 0 => LaneOrder::Repeated,
-        _ => LaneOrder::Forward,
-    };
-    let whole = |lanes| first.extent.get % lanes == 0 && call.runs_aligned(DESTINATION, 1, lanes);
-    let most = PACKET / call.size(SOURCE).max(call.size(DESTINATION));
-    let lanes = widest(most, |lanes| {
-        let may_be_ragged = first.extent.get >= 2 * lanes && call.tile(SOURCE).is_none();
-        call.packs(DESTINATION, lanes)
-            && (order != LaneOrder::Forward || call.packs(SOURCE, lanes))
-            && (whole(lanes) || may_be_ragged)
-    });
-    if lanes == 1 {
-        return Access::SCALAR;
+/// The first loop, a packet at a time.
+pub fn packets_along(first: &Loop, packets: &Packets) -> Loop {
+    let lanes = packets.lanes as i64;
+    let mut stepped = first.stepped(lanes).with(Channel::ALONG, lanes);
+    if packets.early {
+        stepped.extent = (first.extent + (lanes - 1)).div_ceil(lanes);
     }
-    let realign = match order {
-        LaneOrder::Forward => {
-            !call.runs_aligned(SOURCE, 1, lanes) || !call.runs_aligned(DESTINATION, 1, lanes)
-        }
-        LaneOrder::Backward => true,
-        LaneOrder::Repeated => false,
-    };
-    Access { lanes: lanes as usize, order, realign, masked: !whole(lanes), ..Access::SCALAR }
+    stepped
 }
 
-pub fn plan(call: &mut Call<'_>, lists: Lists) -> Plan {
-    let mut access = access(call);
-    let (first, lanes) = (call.nest.loops[0], access.lanes as i64);
-    let realign_stores = !call.runs_aligned(DESTINATION, 1, lanes);
-    if access.order == LaneOrder::Backward {
-        call.nest.start[SOURCE] -= lanes - 1;
-    }
+/// Packets of `lanes` along the first loop, which start early if that aligns their stores.
+pub fn storing(call: &Call<'_>, lanes: i64) -> Packets {
+    let destination = call.nest.destination;
+    let early = call.is_per_lane(destination)
+        && call.can_start_early()
+        && !call.runs_aligned(destination, 1, lanes);
+    let is_ragged = early || call.nest.loops[0].extent.get % lanes != 0;
+    Packets { early, edge: if is_ragged { Edge::Along } else { Edge::None }, ..Packets::of(lanes) }
+}
 
-    let mut packets = first.stepped(lanes.into());
-    if realign_stores {
-        packets.extent = (first.extent + (lanes - 1)).div_ceil(lanes);
+fn packets(call: &Call<'_>) -> Packets {
+    let allowed = |lanes| {
+        Some(storing(call, lanes)).filter(|packets| {
+            packets.edge == Edge::None || call.nest.loops[0].extent.get >= 2 * lanes
+        })
+    };
+    // Both halves of a byte should be in one thread.
+    let most = call.natural_lanes().max(8 / call.bits(call.nest.destination));
+    storing(call, along_first(call).widest(call, most, allowed))
+}
+
+/// The input that should go through a box: the heaviest whose runs are not the destination's, or are too short.
+pub fn port_to_stage(call: &Call<'_>) -> Option<usize> {
+    let (first, destination, packets) = (&call.nest.loops[0], call.nest.destination, packets(call));
+    if call.nest.loops.len() == 1 || call.bits(destination) < 8 {
+        return None;
     }
-    let others = &call.nest.loops[1..];
-    let items = packets.extent * count(others);
-    let thread_bytes =
-        if lanes == 1 { tuning::GATHER_THREAD_BYTES } else { tuning::STREAM_THREAD_BYTES };
-    let unroll = thread_bytes / (lanes * call.size(SOURCE));
+    let suits = |port| {
+        let (pattern, aligned) = along_first(call).pattern(call, port, &packets);
+        let is_shifted = pattern != Pattern::Repeated
+            && (aligned as i64) < call.per_packet(port).min(packets.lanes as i64);
+        let is_ragged = packets.edge != Edge::None || is_shifted;
+        let enough = if is_ragged { tuning::RAGGED_RUN_BYTES } else { tuning::STREAM_RUN_BYTES };
+        first.moves(port).0.abs() <= 1
+            && first.extent.get * call.size(port).min(call.size(destination)) >= enough
+    };
+    let inputs = call.heavy_ports().filter(|&port| call.reads(port) && call.bits(port) >= 8);
+    let awkward = inputs.filter(|&port| call.nest.tile(port).is_none() && !suits(port));
+    awkward.min_by_key(|&port| (first.moves(port).0.abs() <= 1, -call.weight(port)))
+}
+
+pub fn plan(call: &Call<'_>, plan: &mut Plan) {
+    let (lanes, mut packets) = (along_first(call), packets(call));
+    let along = packets_along(lanes.within, &packets);
+    let items = along.extent * count(lanes.others);
+    let thread_bytes = match packets.lanes {
+        1 => tuning::GATHER_THREAD_BYTES,
+        _ if call.work() >= tuning::HEAVY_WORK => tuning::WORKING_THREAD_BYTES,
+        _ => tuning::STREAM_THREAD_BYTES,
+    };
+    let read = call.heavy_ports().filter(|&port| call.reads(port)).map(|port| call.bits(port));
+    let packet_bits = packets.lanes as i64 * read.sum::<i64>().max(call.bits(call.nest.source));
     // A small job is spread over more threads, to end sooner.
-    let unroll = if items.get < call.capacity() { 1 } else { power_below(unroll.min(8)) };
-    access.unroll = unroll as usize;
+    let is_small = items.get < call.capacity() || call.work() > tuning::UNROLLED_WORK;
+    let unroll = if is_small { 1 } else { power_below((8 * thread_bytes / packet_bits).min(8)) };
     let per_block = tuning::STREAM_THREADS * unroll;
+    packets.unroll = unroll as usize;
+    packets.certain = if items.baked && items.get % per_block == 0 { packets.unroll } else { 0 };
 
-    let mut plan = Plan::new(lists, call, Skeleton::Stream, access);
-    plan.walk(
-        "items",
-        [Digit::from(&packets).with(ALONG, lanes)]
-            .into_iter()
-            .chain(others.iter().map(Digit::from)),
-    );
-    plan.value("items", items);
-    plan.flag("whole_blocks", items.baked && items.get % per_block == 0);
-    plan.clip(call, access.order != LaneOrder::Repeated && (access.realign || access.masked));
-    plan.value("run_length", first.extent);
-    plan.flag("realign_stores", realign_stores);
-    plan.value("store_bytes", (lanes * call.size(DESTINATION)).min(PACKET));
-    plan.value("source_step", if realign_stores { first.stride(SOURCE) } else { 0 });
+    plan.start(call, Skeleton::Stream, packets, lanes);
+    plan.walk(Walk::Items, [along].into_iter().chain(lanes.others.iter().copied()));
+    plan.value(Name::Items, items);
+    plan.flag(Name::OneRound, true);
+    if packets.edge == Edge::Along {
+        plan.value(Name::RunLength, lanes.within.extent);
+    }
     plan.launch(
+        call,
         items.div_ceil(per_block).get,
-        Value::baked(tuning::STREAM_THREADS),
+        tuning::STREAM_THREADS.into(),
         tuning::STREAM_THREADS,
         0,
-    )
+    );
 }

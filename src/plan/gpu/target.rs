@@ -8,7 +8,7 @@ pub enum Architecture {
     Sm75,
     /// Adds bf16 conversion, NaN-aware max and asynchronous copies to shared memory.
     Sm80,
-    /// Adds launches that overlap the end of the kernel before them.
+    /// Adds fp8 conversion, clusters of blocks, and launches that overlap the end of the kernel before them.
     Sm90,
 }
 
@@ -36,6 +36,8 @@ impl Architecture {
 pub struct Target {
     pub architecture: Architecture,
     pub multiprocessors: i64,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: i64,
 }
 
 impl Target {
@@ -47,7 +49,18 @@ impl Target {
             ),
             code: None,
         })?;
-        Ok(Target { architecture, multiprocessors: multiprocessors.max(1).into() })
+        let shared_bytes = match capability {
+            (7, _) => MAX_SHARED_BYTES,
+            (8, 0 | 7) => 163 << 10,
+            (9 | 10, _) => 227 << 10,
+            _ => 99 << 10,
+        };
+        Ok(Target { architecture, multiprocessors: multiprocessors.max(1).into(), shared_bytes })
+    }
+
+    /// The most blocks that can share their shared memory.
+    pub fn cluster(&self) -> i64 {
+        if self.architecture >= Architecture::Sm90 { 8 } else { 1 }
     }
 }
 
@@ -57,13 +70,14 @@ pub fn allocation_bytes(len: usize, element_size: usize) -> Result<usize> {
     bytes.ok_or(Error::OutOfMemory { len, element_size })
 }
 
-/// The most shared memory that a block uses: what sm_75 has.
+/// The shared memory that a block has on every GPU: what sm_75 has. Only rows are held in more.
 pub const MAX_SHARED_BYTES: i64 = 64 << 10;
 /// The scratch starts with a 32-bit ticket for each group of blocks that merge their totals.
 pub const TICKETS: i64 = 1 << 15;
-/// The whole scratch: the tickets, and then the totals.
+pub const TICKET_BYTES: i64 = 4 * TICKETS;
+/// The whole scratch: the tickets, the totals, and the results that one launch leaves for the next.
 pub const SCRATCH_BYTES: i64 = 8 << 20;
-/// The part of the scratch that holds totals.
-pub const TOTALS_BYTES: i64 = SCRATCH_BYTES - 4 * TICKETS;
+pub const CARRIED_BYTES: i64 = 2 << 20;
+pub const TOTALS_BYTES: i64 = SCRATCH_BYTES - TICKET_BYTES - CARRIED_BYTES;
 /// The most blocks in a launch.
 pub const MAX_BLOCKS: i64 = i32::MAX as i64;

@@ -2,10 +2,20 @@
 
 /// Threads on each multiprocessor that are enough to hide the latency of memory.
 pub const RESIDENT_THREADS: i64 = 1024;
+/// An operand counts towards the choice of a plan if it moves this share of the largest one's bytes.
+pub const HEAVY_SHARE: i64 = 16;
+/// The words of packets that a thread has in flight, and those of its totals.
+pub const WORDS_IN_FLIGHT: i64 = 32;
+pub const TOTAL_WORDS: i64 = 32;
+/// The instructions for each lane of a round. Longer code only keeps the driver's compiler busy.
+pub const UNROLLED_WORK: i64 = 256;
 
 /// Blocks that end soon after they start copied fastest: a thread takes one packet, or two narrow ones.
 pub const STREAM_THREADS: i64 = 512;
 pub const STREAM_THREAD_BYTES: i64 = 8;
+/// From this many instructions an element, too few threads are loading at a time, and each must take more.
+pub const HEAVY_WORK: i64 = 10;
+pub const WORKING_THREAD_BYTES: i64 = 32;
 /// A thread that gathers single elements needs more of them in flight.
 pub const GATHER_THREAD_BYTES: i64 = 32;
 /// Runs of two sectors need no staging.
@@ -16,6 +26,8 @@ pub const RAGGED_RUN_BYTES: i64 = 512;
 /// A box gives both sides of a byte transpose runs of 128 bytes or more, and four fit a multiprocessor.
 pub const BOX_BYTES: i64 = 32 << 10;
 pub const BOX_THREADS: i64 = 512;
+/// A source run below this would use too little of the chunks that are copied for it.
+pub const LEAST_BOX_RUN_BYTES: i64 = 16;
 /// Up to this length, a misaligned run is stored whole: cut up, most of its boxes would have a head or a tail.
 pub const WHOLE_RUN_BYTES: i64 = 1024;
 /// With fewer boxes along a run, each has a head or a tail, and a skew saves nothing.
@@ -40,6 +52,10 @@ pub const OUTER_SPLIT_THREADS: i64 = 512;
 pub const OUTER_WIDTH: i64 = 32;
 /// The rows that a thread takes before it shares its column with another.
 pub const OUTER_DEPTH: i64 = 32;
+/// Ragged rows of fewer packets waste too much of their last one.
+pub const PERIODIC_PACKETS: i64 = 16;
+/// Totals that a thread reads from the scratch in one level of a merge.
+pub const MERGE_DEPTH: i64 = 24;
 
 /// Small stretches let one block add while others copy.
 pub const STRETCH_BYTES: i64 = 16 << 10;
@@ -48,3 +64,24 @@ pub const STRETCH_THREADS: i64 = 256;
 pub const STAGED_ROW_BYTES: i64 = 8192;
 /// The same in a smaller job, which needs more threads for each row than a stretch gives it.
 pub const SMALL_JOB_ROW_BYTES: i64 = 128;
+/// The same for rows that are mapped after they are reduced, which one warp must get through.
+pub const STAGED_MAPPED_ROW_BYTES: i64 = 2048;
+/// The most shared memory for all operands of a stretch, so that four fit a multiprocessor.
+pub const STRETCH_SHARED_BYTES: i64 = 48 << 10;
+
+/// The elements of a row that a thread keeps in registers, as loaded or as computed.
+pub const ROW_VALUES: i64 = 32;
+pub const ROW_THREADS: i64 = 256;
+/// A larger group than this holds its row in shared memory, where more rows fit a multiprocessor.
+pub const ROW_REGISTER_THREADS: i64 = 256;
+/// Threads that read 128 neighbouring bytes together.
+pub const ROW_WIDTH: i64 = 8;
+/// The blocks that should fit a multiprocessor, so that one can compute while others load and store.
+pub const ROW_BLOCKS: i64 = 3;
+/// The bytes of a held row for each thread, and the packets that it has in flight.
+pub const ROW_THREAD_BYTES: i64 = 160;
+pub const ROW_UNROLL: i64 = 4;
+/// The least of a row that is worth a block of its own.
+pub const ROW_SHARE_BYTES: i64 = 16 << 10;
+/// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
+pub const ROW_WAVES: i64 = 8;

@@ -1,6 +1,9 @@
 //! PTX text under construction, and its registers.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
+
+use crate::plan::gpu::target::Architecture;
 
 /// The register files. Each has a prefix that nvcc does not use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,10 +52,18 @@ impl Display for Reg {
     }
 }
 
-#[derive(Default)]
 pub struct Code {
+    pub architecture: Architecture,
     pub text: String,
+    /// What must stand before the kernel: the functions that it calls, and their tables.
+    pub definitions: BTreeSet<&'static str>,
     used: [u32; 4],
+    labels: u32,
+}
+
+/// The prefix of an instruction that runs only where a predicate holds, if there is one.
+pub fn guard(predicate: Option<Reg>) -> String {
+    predicate.map(|predicate| format!("@{predicate} ")).unwrap_or_default()
 }
 
 /// Writes one instruction.
@@ -70,6 +81,16 @@ macro_rules! compute {
 pub(super) use {compute, emit};
 
 impl Code {
+    pub fn new(architecture: Architecture) -> Self {
+        Code {
+            architecture,
+            text: String::new(),
+            definitions: BTreeSet::new(),
+            used: [0; 4],
+            labels: 0,
+        }
+    }
+
     pub fn fresh(&mut self, width: Width) -> Reg {
         self.used[width as usize] += 1;
         Reg { width, number: self.used[width as usize] - 1 }
@@ -98,7 +119,10 @@ impl Code {
 
     /// A new register with the low bits of `bits`.
     pub fn constant(&mut self, width: Width, bits: u64) -> Reg {
-        self.copy(width, bits & (u64::MAX >> (64 - width.bits())))
+        match width {
+            Width::Pred => compute!(self, width, "setp.ne.u32"; "{bits}, 0"),
+            _ => self.copy(width, bits & (u64::MAX >> (64 - width.bits()))),
+        }
     }
 
     pub fn assign(&mut self, target: impl Display, source: Reg) {
@@ -107,7 +131,56 @@ impl Code {
 
     pub fn select(&mut self, condition: Reg, then: Reg, otherwise: Reg) -> Reg {
         let width = then.width;
-        compute!(self, width, "selp.{width}"; "{then}, {otherwise}, {condition}")
+        if width != Width::Pred {
+            return compute!(self, width, "selp.{width}"; "{then}, {otherwise}, {condition}");
+        }
+        let chosen = self.copy(width, otherwise);
+        emit!(self, "@{condition} mov.pred {chosen}, {then}");
+        chosen
+    }
+
+    /// Whether both hold. A missing predicate always does.
+    pub fn both(&mut self, a: Option<Reg>, b: Option<Reg>) -> Option<Reg> {
+        match (a, b) {
+            (Some(a), Some(b)) => Some(compute!(self, Width::Pred, "and.pred"; "{a}, {b}")),
+            _ => a.or(b),
+        }
+    }
+
+    pub fn not(&mut self, predicate: Reg) -> Reg {
+        compute!(self, Width::Pred, "not.pred"; "{predicate}")
+    }
+
+    fn label(&mut self) -> String {
+        self.labels += 1;
+        format!("$X{}", self.labels)
+    }
+
+    /// Branches round `body`, for work that few threads have.
+    pub fn when(&mut self, condition: Reg, body: impl FnOnce(&mut Code)) {
+        let end = self.label();
+        emit!(self, "@!{condition} bra {end}");
+        body(self);
+        self.text.extend([&end, ":\n"]);
+    }
+
+    /// Runs `body` with a 32-bit counter from `first`, while that is below `end`. `advance` is an instruction's
+    /// name and last operand, such as `("add.u32", 1)`.
+    pub fn repeat(
+        &mut self,
+        (first, end): (impl Display, impl Display),
+        advance: (&str, i64),
+        body: impl FnOnce(&mut Code, Reg),
+    ) {
+        let (counter, start) = (self.copy(Width::B32, first), self.label());
+        let any = compute!(self, Width::Pred, "setp.lt.u32"; "{counter}, {end}");
+        self.when(any, |code| {
+            code.text.extend([&start, ":\n\t.pragma \"nounroll\";\n"]);
+            body(code, counter);
+            emit!(code, "{} {counter}, {counter}, {}", advance.0, advance.1);
+            let more = compute!(code, Width::Pred, "setp.lt.u32"; "{counter}, {end}");
+            emit!(code, "@{more} bra {start}");
+        });
     }
 
     /// The two halves of a register, low first.

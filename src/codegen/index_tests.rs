@@ -8,7 +8,9 @@ use super::code::Width::{B32, B64};
 use super::code::{Code, Reg, Width};
 use super::index;
 use crate::expr::node::{BinaryOp, Node};
-use crate::plan::gpu::kernel::{FIELDS, Operand, Reciprocal, WalkDigit};
+use crate::plan::channel::Channel;
+use crate::plan::gpu::kernel::{Input, Reciprocal, Step};
+use crate::plan::gpu::target::Architecture;
 
 /// The values of `outputs` after `code` has run with `input` set.
 fn interpret<const N: usize>(
@@ -104,8 +106,8 @@ proptest! {
     ) {
         let divisor = divisor.max(1);
         let multiple = dividend / divisor * divisor;
-        for operand in [Operand::Baked(divisor as i64), Operand::Divisor(0)] {
-            let mut code = Code::default();
+        for operand in [Input::Baked(divisor as i64), Input::Divisor(0)] {
+            let mut code = Code::new(Architecture::Sm75);
             let input = code.fresh(width);
             let outputs = index::divide(&mut code, input, operand);
             prop_assert!(!code.text.contains("div") && !code.text.contains("rem"));
@@ -120,7 +122,7 @@ proptest! {
         let len = k + 1 + slack;
         let expected = expr.eval(k).ok().filter(|&value| width == B64 || value.max(len) < 1 << 31);
         prop_assume!(expected.is_some());
-        let mut code = Code::default();
+        let mut code = Code::new(Architecture::Sm75);
         let input = code.fresh(width);
         let output = index::tile_offset(&mut code, (expr, len as usize), input);
         prop_assert_eq!(Some(interpret(&code, (input, k), &[], [output])[0]), expected, "{}\n{}", expr, code.text);
@@ -130,23 +132,20 @@ proptest! {
     fn a_walk_sums_digits_times_strides(
         radices in [1..500_u64, 1..500], strides in [-999..999_i64, -999..999, -999..999], n in 0..1_u64 << 20, width in widths()
     ) {
-        let digit = |radix, stride| {
-            let mut strides = [Operand::Baked(0); FIELDS.len()];
-            strides[2] = stride;
-            WalkDigit { walk: "", radix, strides }
-        };
+        let digit = |radix, stride| [Step::Digit(radix), Step::Stride(Channel::offset(1), stride)];
         let digits = [
-            digit(Some(Operand::Baked(radices[0] as i64)), Operand::Argument(3)),
-            digit(Some(Operand::Divisor(0)), Operand::Baked(strides[1])),
-            digit(None, Operand::Baked(strides[2])),
+            digit(Some(Input::Baked(radices[0] as i64)), Input::Argument(3)),
+            digit(Some(Input::Divisor(0)), Input::Baked(strides[1])),
+            digit(None, Input::Baked(strides[2])),
         ];
         let arguments = [&divisor_arguments(radices[1], width)[..], &[strides[0] as u64]].concat();
-        let mut code = Code::default();
+        let mut code = Code::new(Architecture::Sm75);
         let input = code.fresh(width);
-        let fields = index::walk(&mut code, input, digits.iter());
+        let place = index::Place::zero(width).walk(&mut code, input, digits.into_iter().flatten());
+        let fields = [0, 1, 2].map(|port| place.get(&mut code, Channel::offset(port)));
         let values = [n % radices[0], n / radices[0] % radices[1], n / radices[0] / radices[1]];
         let sum: i64 = values.iter().zip(strides).map(|(&value, stride)| value as i64 * stride).sum();
         let expected = sum as u64 & (u64::MAX >> (64 - width.bits()));
-        prop_assert_eq!(interpret(&code, (input, n), &arguments, fields), [0, 0, expected, 0, 0, 0, 0, 0]);
+        prop_assert_eq!(interpret(&code, (input, n), &arguments, fields), [0, expected, 0]);
     }
 }

@@ -3,48 +3,50 @@
 use super::code::Width::{B32, B64};
 use super::code::{Code, Reg, Width, compute};
 use crate::expr::node::{BinaryOp, Node};
-use crate::plan::gpu::kernel::{FIELDS, Operand, Reciprocal, TileExpr, WalkDigit};
+use crate::plan::channel::Channel;
+use crate::plan::gpu::access::TileExpr;
+use crate::plan::gpu::kernel::{Input, Reciprocal, Step};
 
-pub fn load(code: &mut Code, width: Width, operand: Operand) -> Reg {
-    match operand {
-        Operand::Baked(value) => code.constant(width, value as u64),
-        Operand::Argument(index) | Operand::Divisor(index) => {
+pub fn load(code: &mut Code, width: Width, input: Input) -> Reg {
+    match input {
+        Input::Baked(value) => code.constant(width, value as u64),
+        Input::Argument(index) | Input::Divisor(index) => {
             compute!(code, width, "ld.param.{width}"; "[arguments+{}]", 8 * index)
         }
     }
 }
 
 /// The top bit of `dividend` must be clear.
-fn quotient(code: &mut Code, dividend: Reg, divisor: Operand) -> Reg {
+fn quotient(code: &mut Code, dividend: Reg, divisor: Input) -> Reg {
     let (width, bits) = (dividend.width, dividend.width.bits());
     match divisor {
-        Operand::Baked(divisor) if (divisor as u64).is_power_of_two() => {
+        Input::Baked(divisor) if (divisor as u64).is_power_of_two() => {
             compute!(code, width, "shr.u{bits}"; "{dividend}, {}", divisor.trailing_zeros())
         }
-        Operand::Baked(divisor) => {
+        Input::Baked(divisor) => {
             // The dividend's spare bit lets the multiplier drop its lowest, and so fit with no addition.
             let Reciprocal { multiplier, shift } = Reciprocal::new(divisor as u64, bits);
             let multiplier = (1 << (bits - 1)) + multiplier.div_ceil(2);
             let high = compute!(code, width, "mul.hi.u{bits}"; "{dividend}, {multiplier}");
             compute!(code, width, "shr.u{bits}"; "{high}, {}", shift - 1)
         }
-        Operand::Divisor(index) => {
-            let multiplier = load(code, width, Operand::Argument(index + 1));
-            let shift = load(code, B32, Operand::Argument(index + 2));
+        Input::Divisor(index) => {
+            let multiplier = load(code, width, Input::Argument(index + 1));
+            let shift = load(code, B32, Input::Argument(index + 2));
             let sum =
                 compute!(code, width, "mad.hi.u{bits}"; "{dividend}, {multiplier}, {dividend}");
             compute!(code, width, "shr.u{bits}"; "{sum}, {shift}")
         }
-        Operand::Argument(_) => unreachable!("the planner gives each divisor its reciprocal"),
+        Input::Argument(_) => unreachable!("the planner gives each divisor its reciprocal"),
     }
 }
 
 /// The quotient and the remainder.
-pub fn divide(code: &mut Code, dividend: Reg, divisor: Operand) -> [Reg; 2] {
+pub fn divide(code: &mut Code, dividend: Reg, divisor: Input) -> [Reg; 2] {
     let (width, bits) = (dividend.width, dividend.width.bits());
     let quotient = quotient(code, dividend, divisor);
     let remainder = match divisor {
-        Operand::Baked(divisor) if (divisor as u64).is_power_of_two() => {
+        Input::Baked(divisor) if (divisor as u64).is_power_of_two() => {
             compute!(code, width, "and.{width}"; "{dividend}, {}", divisor - 1)
         }
         _ => {
@@ -56,30 +58,48 @@ pub fn divide(code: &mut Code, dividend: Reg, divisor: Operand) -> [Reg; 2] {
     [quotient, remainder]
 }
 
-/// Each field's sum of digit times stride.
-pub fn walk<'a>(
-    code: &mut Code,
-    index: Reg,
-    digits: impl Iterator<Item = &'a WalkDigit>,
-) -> [Reg; FIELDS.len()] {
-    let (width, bits) = (index.width, index.width.bits());
-    let mut fields = [code.constant(width, 0); FIELDS.len()];
-    let mut rest = index;
-    for digit in digits {
-        let mut value = rest;
-        if let Some(radix) = digit.radix {
-            [rest, value] = divide(code, rest, radix);
-        }
-        for (field, &stride) in fields
-            .iter_mut()
-            .zip(&digit.strides)
-            .filter(|(_, stride)| **stride != Operand::Baked(0))
-        {
-            let stride = load(code, width, stride);
-            *field = compute!(code, width, "mad.lo.s{bits}"; "{value}, {stride}, {field}");
-        }
+/// The value of each channel that is not known to be 0.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub width: Width,
+    pub values: Vec<(Channel, Reg)>,
+}
+
+impl Place {
+    pub fn zero(width: Width) -> Self {
+        Place { width, values: Vec::new() }
     }
-    fields
+
+    pub fn get(&self, code: &mut Code, channel: Channel) -> Reg {
+        let known = self.values.iter().find(|(known, _)| *known == channel);
+        known.map_or_else(|| code.constant(self.width, 0), |&(_, value)| value)
+    }
+
+    /// The place that `index` leads to from here: each channel adds its sum of digit times stride.
+    pub fn walk(&self, code: &mut Code, index: Reg, steps: impl Iterator<Item = Step>) -> Place {
+        let (width, bits) = (self.width, self.width.bits());
+        let (mut place, mut rest, mut digit) = (self.clone(), index, index);
+        for step in steps {
+            match step {
+                Step::Digit(Some(radix)) => [rest, digit] = divide(code, rest, radix),
+                Step::Digit(None) => digit = rest,
+                Step::Stride(channel, stride) => {
+                    let stride = load(code, width, stride);
+                    match place.values.iter_mut().find(|(known, _)| *known == channel) {
+                        Some((_, sum)) => {
+                            *sum =
+                                compute!(code, width, "mad.lo.s{bits}"; "{digit}, {stride}, {sum}")
+                        }
+                        None => place.values.push((
+                            channel,
+                            compute!(code, width, "mul.lo.s{bits}"; "{digit}, {stride}"),
+                        )),
+                    }
+                }
+            }
+        }
+        place
+    }
 }
 
 /// A tile's offset at `k`, in the width of `k`.
@@ -101,7 +121,7 @@ fn width_for(bound: u64) -> Width {
     if bound < 1 << 31 { B32 } else { B64 }
 }
 
-fn resize(code: &mut Code, value: Reg, width: Width) -> Reg {
+pub fn resize(code: &mut Code, value: Reg, width: Width) -> Reg {
     let (from, to) = (value.width.bits(), width.bits());
     if from == to { value } else { compute!(code, width, "cvt.u{to}.u{from}"; "{value}") }
 }
@@ -152,7 +172,7 @@ fn binary(code: &mut Code, op: BinaryOp, left: Term, right: Term) -> Term {
         (resize(code, left.reg, width), resize(code, right.reg, width), width.bits());
     let division = |code: &mut Code| match right.literal {
         Some(divisor @ 1..0x8000_0000_0000_0000) if left.bound < 1 << 63 => {
-            divide(code, a, Operand::Baked(divisor as i64))
+            divide(code, a, Input::Baked(divisor as i64))
         }
         _ => ["div", "rem"].map(|name| compute!(code, width, "{name}.u{bits}"; "{a}, {b}")),
     };

@@ -2,16 +2,26 @@
 
 mod accumulate;
 mod code;
+mod convert;
+mod divide;
+mod elementary;
+mod fold;
+mod function;
 mod index;
 #[cfg(test)]
 mod index_tests;
-mod memory;
 mod number;
-mod reducer;
+mod pass;
+mod port;
+mod scope;
+mod site;
 mod slots;
-mod step;
+mod small_float;
+mod stage;
+mod statistics;
+mod totals;
+mod words;
 
-use self::accumulate::Accumulators;
 use self::slots::Slots;
 use crate::plan::gpu::kernel::{Kernel, Skeleton};
 
@@ -34,6 +44,7 @@ fn precompiled(skeleton: Skeleton) -> (&'static str, [&'static str; 2]) {
         Skeleton::InnerReduce => files!("inner_reduce"),
         Skeleton::OuterReduce => files!("outer_reduce"),
         Skeleton::StagedReduce => files!("staged_reduce"),
+        Skeleton::Row => files!("row"),
     }
 }
 
@@ -45,29 +56,41 @@ pub fn entry_point(skeleton: Skeleton) -> &'static str {
 /// The text to hand to the driver.
 pub fn specialize(kernel: &Kernel) -> String {
     let (entry, texts) = precompiled(kernel.skeleton);
-    let (head, body) = texts[usize::from(kernel.wide)]
-        .split_once(&format!("{entry}()\n{{\n"))
-        .expect("a skeleton has one entry");
+    fill(kernel, entry, texts[usize::from(kernel.wide)])
+}
 
-    let mut slots = Slots::new(kernel);
-    let accumulators = Accumulators::new(&mut slots.code, kernel);
-    for line in body.lines() {
+fn fill(kernel: &Kernel, entry: &str, skeleton: &str) -> String {
+    let mut lines = skeleton.lines();
+    let head: Vec<&str> =
+        lines.by_ref().take_while(|line| !line.ends_with(&format!(".entry {entry}()"))).collect();
+    let head = head
+        .join("\n")
+        .replace(".target sm_75", &format!(".target {}", kernel.architecture.name()));
+    assert_eq!(lines.next(), Some("{"), "a skeleton has one entry");
+
+    let kinds = scope::held_kinds(kernel);
+    let mut slots = Slots::new(kernel, &kinds);
+    for line in lines {
         match line.trim_start().strip_prefix("// @") {
             Some(slot) => {
                 let words: Vec<&str> =
                     slot.split([' ', ',']).filter(|word| !word.is_empty()).collect();
-                slots.fill(words[0], &words[1..], accumulators.as_ref());
+                slots.fill(words[0], &words[1..]);
             }
             None => slots.code.text.extend([line, "\n"]),
         }
     }
 
-    let head = head.replace(".target sm_75", &format!(".target {}", kernel.architecture.name()));
-    let Kernel { argument_count, max_threads, min_blocks, .. } = kernel;
+    let (Kernel { argument_count, max_threads, min_blocks, cluster, .. }, code) =
+        (kernel, slots.code);
+    let cluster =
+        if *cluster > 1 { format!(".reqnctapercluster {cluster}, 1, 1\n") } else { String::new() };
     format!(
-        "{head}{entry}(.param .align 8 .b8 arguments[{}])\n.maxntid {max_threads}, 1, 1\n.minnctapersm {min_blocks}\n{{\n{}{}",
+        "{head}\n{}.visible .entry {entry}(.param .align 8 .b8 arguments[{}])\n\
+         .maxntid {max_threads}, 1, 1\n.minnctapersm {min_blocks}\n{cluster}{{\n{}{}",
+        String::from_iter(code.definitions.iter().copied()),
         8 * argument_count,
-        slots.code.declarations(),
-        slots.code.text
+        code.declarations(),
+        code.text
     )
 }

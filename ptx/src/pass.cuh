@@ -1,0 +1,76 @@
+// One pass of a thread over its items. An item is a packet: a few neighbouring elements of each operand.
+//
+// A pass adds the items to its folds, or, if it comes after the last fold, computes and stores the outputs. A thread
+// adds to partials, and now and then flushes those into totals: short chains keep a float sum accurate, and let
+// small integers add in 32 bits.
+#pragma once
+#include "slots.cuh"
+
+// Eight reductions that each need the one before, and then the outputs.
+constexpr unsigned MAX_PASSES = 9;
+
+using FirstPass = Constant<0>;
+
+// Items `first`, `first + spacing` and so on below `end` make a round. The next starts `step` later.
+struct Items {
+    Count first, end, spacing, step;
+};
+
+// Computes what is the same for all items, and empties the totals.
+template <unsigned PASS>
+DEVICE void begin_pass(Constant<PASS>) {
+    SLOT("begin_pass %0", "n"(PASS));
+}
+
+// Takes all of a thread's items at once. Those that later passes need stay in registers.
+template <unsigned PASS>
+DEVICE void only_round(Constant<PASS>, Items items, bool writes) {
+    SLOT("only_round %0, %1, %2, %3, %4",
+         "n"(PASS), INDEX(items.first), INDEX(items.spacing), INDEX(items.end), "r"(unsigned(writes)));
+}
+
+// The items that later passes need wait in shared memory from `stash` on, if the plan has room for them.
+template <unsigned PASS>
+DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsigned stash = 0, unsigned stash_step = 0) {
+    begin_pass(pass);
+    if (FLAG(OneRound)) return only_round(pass, items, writes);
+    Count item = items.first;
+    ROLLED do {
+        SLOT("reset_partials %0", "n"(PASS));
+        ROLLED for (unsigned round = 0; item < items.end && (!FLAG(Flushes) || round < VALUE(RoundsPerFlush));
+                    ++round, item += items.step, stash += stash_step) {
+            SLOT("round %0, %1, %2, %3, %4, %5",
+                 "n"(PASS), INDEX(item), INDEX(items.spacing), INDEX(items.end), "r"(unsigned(writes)), "r"(stash));
+        }
+        SLOT("flush_partials %0", "n"(PASS));
+    } while (FLAG(Flushes) && item < items.end);
+}
+
+// Merges the totals of a named number of a warp's threads, which lie `Width` apart. Each of them gets the result.
+#define MERGE_IN_WARP(pass, name) SLOT("merge_in_warp %0, " #name, "n"(unsigned(pass)))
+
+template <unsigned PASS>
+DEVICE void write_shared(Constant<PASS>, unsigned address) {
+    SLOT("write_totals %0, shared, %1", "n"(PASS), "r"(address));
+}
+
+template <unsigned PASS>
+DEVICE void read_shared(Constant<PASS>, unsigned address) {
+    SLOT("read_totals %0, shared, %1", "n"(PASS), "r"(address));
+}
+
+template <unsigned PASS>
+DEVICE void merge_shared(Constant<PASS>, unsigned address) {
+    SLOT("merge_totals %0, shared, %1", "n"(PASS), "r"(address));
+}
+
+// Turns the totals into the folds' values.
+template <unsigned PASS>
+DEVICE void finish(Constant<PASS>) {
+    SLOT("finish %0", "n"(PASS));
+}
+
+// Computes and stores the outputs that have one element for each result, at the thread's base.
+DEVICE void store_results() {
+    SLOT("store_results");
+}

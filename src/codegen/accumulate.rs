@@ -1,0 +1,299 @@
+//! Adding a round's packets to a fold's partials.
+
+use super::code::Width::B32;
+use super::code::{Code, Reg, compute, emit};
+use super::fold::{Algebra, State};
+use super::number::{Vector, arithmetic, fused};
+use super::scope::{Scope, is_per_item};
+use super::site::Site;
+use super::statistics::{self, pairwise};
+use crate::element::kind::Kind;
+use crate::formula::{Fold, Function, Id, Node};
+use crate::plan::channel::Channel;
+use crate::plan::gpu::accumulator::Form;
+use crate::plan::gpu::kernel::Edge;
+use crate::plan::gpu::name::Walk;
+
+/// The most values of one result that wait for each other.
+const BATCH: usize = 32;
+
+/// One fold during one round.
+pub struct Round {
+    algebra: Algebra,
+    operand: Id,
+    /// For each result: its state, unless that is the identity, and the values that wait to join it.
+    states: Vec<Option<State>>,
+    waiting: Vec<Vec<(Reg, Option<Reg>)>>,
+}
+
+/// Whether some lanes of a live packet may be missing from their fold.
+fn is_ragged(site: &Site<'_>) -> bool {
+    site.kernel.packets.edge == Edge::Along
+}
+
+/// Sets the missing lanes of a ragged packet to `neutral`. `rows` has the registers of each lane.
+fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Reg]) {
+    let Some(bounds) = site.bounds.filter(|_| is_ragged(site)) else { return };
+    rows.iter_mut().flatten().for_each(|reg| *reg = code.copy(reg.width, *reg));
+    let partial = code.not(bounds.whole);
+    code.when(partial, |code| {
+        for (lane, row) in rows.iter().enumerate() {
+            let present = site.has(code, lane).expect("the packet has bounds");
+            row.iter().zip(neutral).for_each(|(reg, value)| {
+                emit!(code, "@!{present} mov.{} {reg}, {value}", reg.width)
+            });
+        }
+    });
+}
+
+impl Round {
+    pub fn new(algebra: Algebra, operand: Id, states: Vec<Option<State>>) -> Self {
+        Round { algebra, operand, waiting: vec![Vec::new(); states.len()], states }
+    }
+
+    pub fn add(&mut self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>) {
+        if let Form::Moments(_) | Form::Scaled(_) = self.algebra.form {
+            return self.queue(code, scope, site);
+        }
+        let states: Vec<State> =
+            (0..self.states.len()).map(|result| self.state(code, result)).collect();
+        let sums = match self.factors(site) {
+            Some(factors) => self.add_products(code, scope, site, &factors, &states),
+            None => {
+                let value = self.value(code, scope, site);
+                self.add_bytes(code, site, &value, &states)
+                    .unwrap_or_else(|| self.add_values(code, site, &value, &states))
+            }
+        };
+        for ((own, before), after) in self.states.iter_mut().zip(states).zip(sums) {
+            let choose =
+                |(before, after)| site.live.map_or(after, |live| code.select(live, after, before));
+            *own = Some(before.into_iter().zip(after).map(choose).collect());
+        }
+    }
+
+    /// The state of each result.
+    pub fn end(mut self, code: &mut Code) -> Vec<State> {
+        self.add_waiting(code);
+        (0..self.states.len()).map(|result| self.state(code, result)).collect()
+    }
+
+    fn state(&self, code: &mut Code, result: usize) -> State {
+        self.states[result].clone().unwrap_or_else(|| self.algebra.identity(code))
+    }
+
+    fn value(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>) -> Vector {
+        let term = site.kernel.formula[self.operand];
+        match term.node {
+            // The instruction that takes it has this built in. Elsewhere it could change a NaN's bits.
+            Node::Apply(Function::Abs, [x, ..])
+                if term.kind == Kind::F32 && is_per_item(site.kernel, self.operand) =>
+            {
+                let numbers = scope.get(code, site, x).numbers.into_iter();
+                numbers.map(|x| x.map(|re| compute!(code, B32, "abs.f32"; "{re}"))).collect()
+            }
+            _ => scope.get(code, site, self.operand),
+        }
+    }
+
+    fn add_values(
+        &self,
+        code: &mut Code,
+        site: &Site<'_>,
+        value: &Vector,
+        states: &[State],
+    ) -> Vec<State> {
+        let algebra = self.algebra;
+        let mut lanes: Vec<State> =
+            value.spread(site.lanes).into_iter().map(|x| algebra.lift(code, x)).collect();
+        let identity = algebra.identity(code);
+        blank(code, site, &mut lanes, &identity);
+        let add = |(lanes, state): (&[State], &State)| {
+            let folded = match algebra.form {
+                Form::Best(kind) => self.best(code, site, kind, lanes),
+                _ => pairwise(lanes.to_vec(), |a, b| algebra.merge(code, a, b)),
+            };
+            algebra.merge(code, state, &folded)
+        };
+        lanes.chunks(site.fold).zip(states).map(add).collect()
+    }
+
+    /// The best of one result's lanes, and its position.
+    fn best(&self, code: &mut Code, site: &Site<'_>, kind: Kind, lanes: &[State]) -> State {
+        let number = |(lane, value): (usize, &State)| {
+            [value[0], code.constant(self.algebra.index, lane as u64)]
+        };
+        let mut candidates: Vec<[Reg; 2]> = lanes.iter().enumerate().map(number).collect();
+        // Neighbours in the list meet in the order of their positions, so a tie needs no test.
+        if site.kernel.packets.positions_fall {
+            candidates.reverse();
+        }
+        let [value, lane] = pairwise(candidates, |earlier, later| {
+            let later_wins = self.algebra.beats(code, kind, later[0], earlier[0]);
+            [0, 1].map(|part| code.select(later_wins, later[part], earlier[part]))
+        });
+        let first = site.place.get(code, Channel::POSITION);
+        vec![value, site.step(code, Walk::Within, Channel::POSITION, first, lane)]
+    }
+
+    /// The two or three terms whose product a sum of floats adds up.
+    fn factors(&self, site: &Site<'_>) -> Option<Vec<Id>> {
+        let split = |id: Id| match site.kernel.formula[id].node {
+            Node::Apply(Function::Mul, [a, b, _]) if is_per_item(site.kernel, id) => Some([a, b]),
+            _ => None,
+        };
+        let is_float_sum = self.algebra.fold == Fold::Sum
+            && matches!(self.algebra.form, Form::Number(Kind::F32 | Kind::F64));
+        let [a, b] = split(self.operand).filter(|_| is_float_sum)?;
+        let inner = split(a)
+            .map(|[p, q]| vec![a, b, p, q])
+            .or_else(|| split(b).map(|[p, q]| vec![b, a, p, q]));
+        Some(inner.unwrap_or_else(|| vec![a, b]))
+    }
+
+    /// Fuses each product into the sum, and takes out a factor that a result's lanes share.
+    ///
+    /// `factors` has the two operands of the last product, and then those of the first of them, if it is a product too.
+    fn add_products(
+        &self,
+        code: &mut Code,
+        scope: &mut Scope<'_>,
+        site: &Site<'_>,
+        factors: &[Id],
+        states: &[State],
+    ) -> Vec<State> {
+        let mut three: Vec<Vector> =
+            factors[1..].iter().map(|&id| scope.get(code, site, id)).collect();
+        let is_shared = |value: &Vector| {
+            value.numbers.len() * 4 <= site.lanes && value.numbers.len() <= states.len()
+        };
+        let shared = three
+            .iter()
+            .position(is_shared)
+            .filter(|_| three.len() == 3 && site.fold >= 4)
+            .map(|at| three.remove(at));
+        let pair = if shared.is_some() {
+            three
+        } else {
+            vec![scope.get(code, site, factors[0]), three.swap_remove(0)]
+        };
+        let mut lanes: Vec<State> = (0..site.lanes)
+            .map(|lane| pair.iter().map(|x| x.lane(lane, site.lanes).re).collect())
+            .collect();
+        let zero = self.algebra.identity(code)[0];
+        blank(code, site, &mut lanes, &[zero, zero]);
+        let add = |(result, lanes): (usize, &[State])| {
+            let before = states[result][0];
+            if let [only] = lanes {
+                return vec![fused(code, only[0], only[1], before)];
+            }
+            let first = arithmetic(code, "mul", lanes[0][0], lanes[0][1]);
+            let sum = lanes[1..].iter().fold(first, |sum, lane| fused(code, lane[0], lane[1], sum));
+            vec![match &shared {
+                Some(factor) => fused(code, sum, factor.lane(result, states.len()).re, before),
+                None => arithmetic(code, "add", before, sum),
+            }]
+        };
+        lanes.chunks(site.fold).enumerate().map(add).collect()
+    }
+
+    /// A dot product with ones and zeros adds any bytes of a word in one instruction.
+    fn add_bytes(
+        &self,
+        code: &mut Code,
+        site: &Site<'_>,
+        value: &Vector,
+        states: &[State],
+    ) -> Option<Vec<State>> {
+        let (kind @ (Kind::I8 | Kind::U8), words) = value.packed.as_ref()? else { return None };
+        let is_short_sum = matches!(self.algebra.form, Form::Number(Kind::I32 | Kind::U32));
+        if !(is_short_sum
+            && matches!(self.algebra.fold, Fold::Sum | Fold::ExactSum)
+            && value.numbers.len() == site.lanes)
+        {
+            return None;
+        }
+        let words: Vec<Reg> = words.iter().map(|&word| code.copy(B32, word)).collect();
+        if let Some(bounds) = site.bounds.filter(|_| is_ragged(site)) {
+            let partial = code.not(bounds.whole);
+            code.when(partial, |code| {
+                for lane in 0..site.lanes {
+                    let (present, word) =
+                        (site.has(code, lane).expect("the packet has bounds"), words[lane / 4]);
+                    emit!(
+                        code,
+                        "@!{present} and.b32 {word}, {word}, {:#x}",
+                        !(0xFF_u32 << (8 * (lane % 4)))
+                    );
+                }
+            });
+        }
+        let ty = if *kind == Kind::I8 { "s32" } else { "u32" };
+        let add = |(result, state): (usize, &State)| {
+            let lanes = result * site.fold..(result + 1) * site.fold;
+            let ones = |word: usize| {
+                (0..4)
+                    .filter(|byte| lanes.contains(&(4 * word + byte)))
+                    .map(|byte| 1 << (8 * byte))
+                    .sum()
+            };
+            let used = words
+                .iter()
+                .enumerate()
+                .map(|(index, word)| (word, ones(index)))
+                .filter(|&(_, ones): &(_, u32)| ones != 0);
+            vec![used.fold(state[0], |sum, (word, ones)| compute!(code, B32, "dp4a.{ty}.{ty}"; "{word}, {ones:#x}, {sum}"))]
+        };
+        Some(states.iter().enumerate().map(add).collect())
+    }
+
+    /// Lets a packet's values wait for those of the next ones, since a batch costs less for each.
+    fn queue(&mut self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>) {
+        let mut lanes: Vec<State> = scope
+            .get(code, site, self.operand)
+            .spread(site.lanes)
+            .iter()
+            .map(|x| vec![x.re])
+            .collect();
+        let (is_scaled, neutral) =
+            (matches!(self.algebra.form, Form::Scaled(_)), self.algebra.identity(code)[0]);
+        if is_scaled {
+            blank(code, site, &mut lanes, &[neutral]);
+        }
+        for (lane, value) in lanes.iter().enumerate() {
+            let entry = match (is_scaled, is_ragged(site)) {
+                (true, true) => (value[0], None),
+                (true, false) => {
+                    (site.live.map_or(value[0], |live| code.select(live, value[0], neutral)), None)
+                }
+                (false, true) => (value[0], site.has(code, lane)),
+                (false, false) => (value[0], site.live),
+            };
+            self.waiting[lane / site.fold].push(entry);
+        }
+        if self.waiting[0].len() >= BATCH {
+            self.add_waiting(code);
+        }
+    }
+
+    fn add_waiting(&mut self, code: &mut Code) {
+        for (state, waiting) in
+            self.states.iter_mut().zip(&mut self.waiting).filter(|(_, waiting)| !waiting.is_empty())
+        {
+            let batch = std::mem::take(waiting);
+            *state = Some(match self.algebra.form {
+                Form::Scaled(kind) => {
+                    let values: Vec<Reg> = batch.iter().map(|&(value, _)| value).collect();
+                    statistics::add_scaled(code, kind, state.as_deref(), &values)
+                }
+                Form::Moments(kind) => {
+                    let moments = statistics::moments(code, kind, &batch);
+                    state
+                        .as_ref()
+                        .map_or(moments.clone(), |state| self.algebra.merge(code, state, &moments))
+                }
+                Form::Number(_) | Form::Exact | Form::Best(_) => unreachable!("these do not wait"),
+            });
+        }
+    }
+}

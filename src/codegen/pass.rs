@@ -1,0 +1,398 @@
+//! A thread's passes over its items: what it computes ahead, how it fetches a round, and what it stores.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::code::Width::{B32, Pred};
+use super::code::{Code, Reg, compute};
+use super::divide::Divisor;
+use super::index::{self, Place};
+use super::number::{Number, Vector};
+use super::port::{Flight, Port};
+use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
+use super::site::Site;
+use super::totals::{Totals, results_in_hand};
+use super::words::At;
+use crate::element::kind::Kind;
+use crate::formula::{Function, Id, Level, Node, Store};
+use crate::plan::channel::Channel;
+use crate::plan::gpu::access::Pattern;
+use crate::plan::gpu::accumulator::padded;
+use crate::plan::gpu::kernel::{Edge, Input, Kernel};
+use crate::plan::gpu::name::Walk;
+
+/// Items `first`, `first + spacing` and so on, below `end`.
+#[derive(Clone, Copy)]
+pub struct Items {
+    pub first: Reg,
+    pub spacing: Reg,
+    pub end: Reg,
+    /// Whether the thread stores what it computes.
+    pub writes: Reg,
+    /// Where held packets wait in shared memory, unless this is the only round and they are in registers.
+    pub stash: Option<Reg>,
+}
+
+/// The registers that outlive a slot, totals aside.
+pub struct Passes<'a> {
+    kernel: &'a Kernel,
+    kinds: &'a [Kind],
+    pub ports: Vec<Port<'a>>,
+    pub base: Place,
+    /// The values that are the same for all items: the folds', and those that `begin` computes.
+    kept: Scope<'a>,
+    /// The words of each packet that stays in registers, by port and place in the round.
+    held: BTreeMap<(usize, usize), Vec<Reg>>,
+}
+
+impl<'a> Passes<'a> {
+    pub fn new(code: &mut Code, kernel: &'a Kernel, kinds: &'a [Kind], base: Place) -> Self {
+        let ports = kernel
+            .accesses
+            .iter()
+            .map(|access| Port { access, origin: access.staging.map(|_| code.fresh(B32)) });
+        let (ports, kept) = (ports.collect(), Scope::new(kernel, kinds));
+        let mut passes = Passes { kernel, kinds, ports, base, kept, held: BTreeMap::new() };
+        let all = 0..=kernel.formula.passes;
+        let folds = kernel.formula.folds().map(|(id, ..)| id);
+        for id in all
+            .clone()
+            .flat_map(|pass| passes.prepared(pass))
+            .chain(folds)
+            .collect::<BTreeSet<Id>>()
+        {
+            let count = if kernel.formula[id].level == Level::Uniform {
+                1
+            } else {
+                kernel.packets.results()
+            };
+            let value = (0..count).map(|_| Number::fresh(code, kinds[usize::from(id.0)])).collect();
+            passes.kept.values.insert(id, value);
+        }
+        for id in all.flat_map(|pass| passes.divisors(pass)).collect::<BTreeSet<Id>>() {
+            let values = passes.kept.values[&id].numbers.iter();
+            passes.kept.divisors.insert(
+                id,
+                values.map(|x| Divisor { value: x.re, reciprocal: code.fresh(B32) }).collect(),
+            );
+        }
+        passes
+    }
+
+    pub fn port(&self, port: usize) -> Port<'a> {
+        *self
+            .ports
+            .iter()
+            .find(|known| known.access.port == port)
+            .expect("a port in use has an access")
+    }
+
+    /// The stores that are made for each item, or those that are made for each result.
+    fn stores(&self, per_item: bool) -> impl Iterator<Item = &'a Store> + use<'a> {
+        let kernel = self.kernel;
+        kernel
+            .formula
+            .stores
+            .iter()
+            .filter(move |store| kernel.access(store.port.into()).per_lane == per_item)
+    }
+
+    /// The terms that a pass computes for each item.
+    fn item_terms(&self, pass: u8) -> impl Iterator<Item = (Id, Node)> + use<'a> {
+        let kernel = self.kernel;
+        let terms = kernel.formula.live().filter(move |(id, term)| {
+            is_per_item(kernel, *id) && (kernel.is_map || term.needed_in >> pass & 1 == 1)
+        });
+        terms.map(|(id, term)| (id, term.node))
+    }
+
+    /// The terms that a pass computes before its items. The first also loads all that later ones need for each
+    /// result, since another thread may by then have stored it.
+    fn prepared(&self, pass: u8) -> BTreeSet<Id> {
+        let formula = &self.kernel.formula;
+        let operands = self.item_terms(pass).flat_map(|(_, node)| node.operands().to_vec());
+        let folded = formula
+            .folds()
+            .map(|(.., operand)| operand)
+            .filter(|&operand| formula[operand].passes == pass);
+        let stored = self.stores(true).map(|store| store.value).filter(|_| pass == formula.passes);
+        let loads = formula.live().filter(|(_, term)| {
+            pass == 0 && term.needed_in != 0 && matches!(term.node, Node::Load(_))
+        });
+        let all = operands.chain(folded).chain(stored).chain(loads.map(|(id, _)| id));
+        all.filter(|&id| !is_per_item(self.kernel, id)).collect()
+    }
+
+    /// Those of them by which it divides enough lanes to be worth a reciprocal.
+    fn divisors(&self, pass: u8) -> Vec<Id> {
+        let divisor = |(id, node): (Id, Node)| match node {
+            Node::Apply(Function::Div, [_, divisor, _])
+                if self.kernel.formula[id].kind == Kind::F32 =>
+            {
+                Some(divisor)
+            }
+            _ => None,
+        };
+        let is_worth = |&id: &Id| {
+            !is_per_item(self.kernel, id) && self.kernel.packets.lanes >= LANES_FOR_RECIPROCAL
+        };
+        self.item_terms(pass).filter_map(divisor).filter(is_worth).collect()
+    }
+
+    /// The site of the thread's first `results`.
+    fn results_site(&self, code: &mut Code, results: usize) -> Site<'a> {
+        let mut site = Site::new(self.kernel, self.base.clone(), results, 1);
+        if results > 1 && self.kernel.packets.edge == Edge::Across {
+            site.cut(code);
+        }
+        site
+    }
+
+    /// A scope with the kept values that `is_known` accepts, and with the loads that `roots` need besides.
+    fn scope_for(
+        &self,
+        code: &mut Code,
+        site: &Site<'_>,
+        roots: &[Id],
+        is_known: impl Fn(Node) -> bool,
+    ) -> Scope<'a> {
+        let (formula, mut scope) = (&self.kernel.formula, Scope::new(self.kernel, self.kinds));
+        let known = self.kept.values.iter().filter(|(id, _)| is_known(formula[**id].node));
+        scope
+            .values
+            .extend(known.map(|(&id, value)| {
+                (id, value.numbers.iter().copied().take(site.lanes).collect())
+            }));
+        for id in scope.missing(roots.iter().copied()) {
+            let Node::Load(port) = formula[id].node else { continue };
+            let port = self.port(port.into());
+            let flight = port.fetch(code, site);
+            let words = port.arrive(code, site, flight);
+            scope.values.insert(id, port.unpack(code, site, &words));
+        }
+        scope
+    }
+
+    pub fn begin(&self, code: &mut Code, pass: u8) {
+        let (site, roots) = (
+            self.results_site(code, self.kernel.packets.results()),
+            Vec::from_iter(self.prepared(pass)),
+        );
+        let mut scope = self.scope_for(code, &site, &roots, |node| {
+            pass > 0 && matches!(node, Node::Fold(..) | Node::Load(_))
+        });
+        for id in roots {
+            let value = scope.get(code, &site, id);
+            self.keep(code, id, &value.spread(self.kept.values[&id].numbers.len()));
+        }
+        for id in self.divisors(pass) {
+            let made: Vec<Divisor> =
+                scope.values[&id].numbers.iter().map(|x| Divisor::new(code, x.re)).collect();
+            let kept = &self.kept.divisors[&id];
+            for (index, divisor) in kept.iter().enumerate() {
+                code.assign(divisor.reciprocal, made[index * made.len() / kept.len()].reciprocal);
+            }
+        }
+    }
+
+    pub fn keep(&self, code: &mut Code, id: Id, numbers: &[Number]) {
+        self.kept.values[&id]
+            .numbers
+            .iter()
+            .zip(numbers)
+            .for_each(|(kept, &number)| kept.assign(code, number));
+    }
+
+    pub fn store_results(&self, code: &mut Code) {
+        let site = self.results_site(code, results_in_hand(self.kernel));
+        let roots: Vec<Id> = self.stores(false).map(|store| store.value).collect();
+        let mut scope = self.scope_for(code, &site, &roots, |node| matches!(node, Node::Fold(..)));
+        self.store(code, &mut scope, &site, false);
+    }
+
+    fn store(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>, per_item: bool) {
+        for store in self.stores(per_item) {
+            let value = scope.get_exact(code, site, store.value);
+            self.port(store.port.into()).store(code, site, &value);
+        }
+    }
+
+    /// The ports that a pass reads for each item.
+    fn inputs(&self, pass: u8) -> Vec<Port<'a>> {
+        self.ports
+            .iter()
+            .filter(|port| port.access.per_lane && port.access.read_in >> pass & 1 == 1)
+            .copied()
+            .collect()
+    }
+
+    /// A scope for one item, given the words of each input.
+    fn item_scope(
+        &self,
+        code: &mut Code,
+        site: &Site<'_>,
+        pass: u8,
+        packets: &[(Port<'a>, Vec<Reg>)],
+    ) -> Scope<'a> {
+        let mut scope = self.kept.clone();
+        let divisors = self.divisors(pass);
+        scope.divisors.retain(|id, _| divisors.contains(id));
+        for (port, words) in packets {
+            let value: Vector = port.unpack(code, site, words);
+            let loads = self
+                .item_terms(pass)
+                .filter(|&(_, node)| node == Node::Load(port.access.port as u8));
+            scope.values.extend(loads.map(|(id, _)| (id, value.clone())));
+        }
+        scope
+    }
+
+    /// The site of packet `copy` of a round.
+    fn item_site(&self, code: &mut Code, items: Items, copy: usize, stores: bool) -> Site<'a> {
+        let (kernel, packets, bits) = (self.kernel, self.kernel.packets, self.base.width.bits());
+        let item = compute!(code, self.base.width, "mad.lo.u{bits}"; "{}, {copy}, {}", items.spacing, items.first);
+        let mut place = self.base.walk(code, item, kernel.walk(Walk::Items));
+        if packets.early && packets.edge == Edge::Along {
+            let (destination, width) = (self.port(kernel.destination), place.width);
+            let offset = place.get(code, Channel::offset(kernel.destination));
+            let address = destination.global(code, offset);
+            let address = index::resize(code, address, width);
+            let element = compute!(code, width, "shr.u{bits}"; "{address}, {}", destination.access.kind.size().ilog2());
+            let early = compute!(code, width, "and.{width}"; "{element}, {}", destination.access.chunk(packets.lanes) - 1);
+            let back = compute!(code, width, "neg.s{bits}"; "{early}");
+            place = place.walk(code, back, kernel.walk(Walk::Within));
+        }
+        let mut site = Site::new(kernel, place, packets.lanes, packets.fold);
+        site.live = (copy >= packets.certain)
+            .then(|| compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {}", items.end));
+        site.live = code.both(site.live, stores.then_some(items.writes));
+        site.cut(code);
+        site
+    }
+
+    /// Where a held packet waits in shared memory, and its padded words. Neighbouring threads have neighbouring chunks.
+    fn stash(
+        &self,
+        code: &mut Code,
+        stash: Reg,
+        port: Port<'_>,
+        copy: usize,
+    ) -> Vec<(At<'static, Reg>, usize)> {
+        let words = |port: &Port<'_>| {
+            padded(port.access.pattern.words(port.access.kind, self.kernel.packets.lanes))
+        };
+        let held = self.ports.iter().filter(|other| other.access.held);
+        let before: usize =
+            held.clone().take_while(|other| other.access.port != port.access.port).map(words).sum();
+        let (first, chunk) = (copy * held.map(words).sum::<usize>() + before, words(&port).min(4));
+        let thread = code.copy(B32, "%tid.x");
+        let at = At::new(
+            "shared",
+            compute!(code, B32, "mad.lo.u32"; "{thread}, {}, {stash}", 4 * chunk),
+        );
+        let threads = self.kernel.max_threads as usize;
+        (0..words(&port))
+            .step_by(chunk)
+            .map(|done| (at.plus(4 * threads * (first + done)), 4 * chunk))
+            .collect()
+    }
+
+    fn hold(
+        &mut self,
+        code: &mut Code,
+        site: &Site<'_>,
+        stash: Option<Reg>,
+        (port, copy): (Port<'_>, usize),
+        words: &[Reg],
+    ) {
+        let Some(stash) = stash else {
+            let held = self.held_words(code, port, copy);
+            return held.iter().zip(words).for_each(|(held, &word)| code.assign(held, word));
+        };
+        for ((at, bytes), words) in
+            self.stash(code, stash, port, copy).into_iter().zip(words.chunks(4))
+        {
+            at.store(code, site.live, bytes, words);
+        }
+    }
+
+    fn held_words(&mut self, code: &mut Code, port: Port<'_>, copy: usize) -> Vec<Reg> {
+        let count = port.access.pattern.words(port.access.kind, self.kernel.packets.lanes);
+        let fresh = || (0..count).map(|_| code.fresh(B32)).collect();
+        self.held.entry((port.access.port, copy)).or_insert_with(fresh).clone()
+    }
+
+    fn recall(
+        &mut self,
+        code: &mut Code,
+        site: &Site<'_>,
+        stash: Option<Reg>,
+        (port, copy): (Port<'_>, usize),
+    ) -> Vec<Reg> {
+        let Some(stash) = stash else { return self.held_words(code, port, copy) };
+        self.stash(code, stash, port, copy)
+            .into_iter()
+            .flat_map(|(at, bytes)| at.load(code, site.live, bytes))
+            .collect()
+    }
+
+    /// Starts every load of a round, and then takes each packet through the folds or to the outputs.
+    pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
+        let (inputs, stores) = (self.inputs(pass), pass == self.kernel.formula.passes);
+        let is_recalled = |port: &Port<'_>| {
+            port.access.held && port.access.read_in.trailing_zeros() < pass.into()
+        };
+        let mut packets = Vec::new();
+        for copy in 0..self.kernel.packets.unroll {
+            let site = self.item_site(code, items, copy, stores);
+            let flights: Vec<Option<Flight>> = inputs
+                .iter()
+                .map(|port| (!is_recalled(port)).then(|| port.fetch(code, &site)))
+                .collect();
+            packets.push((site, flights));
+        }
+        let mut rounds = totals.start_round(items.stash.is_none());
+        for (copy, (site, flights)) in packets.into_iter().enumerate() {
+            let mut arrived = Vec::new();
+            for (&port, flight) in inputs.iter().zip(flights) {
+                let words = match flight {
+                    Some(flight) => port.arrive(code, &site, flight),
+                    None => self.recall(code, &site, items.stash, (port, copy)),
+                };
+                if port.access.held && !is_recalled(&port) {
+                    self.hold(code, &site, items.stash, (port, copy), &words);
+                }
+                arrived.push((port, words));
+            }
+            let mut scope = self.item_scope(code, &site, pass, &arrived);
+            rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
+            if stores {
+                self.store(code, &mut scope, &site, true);
+            }
+        }
+        totals.end_round(code, rounds);
+    }
+
+    /// Maps one packet of a box, whose source's words the skeleton has gathered.
+    pub fn map_boxed(&self, code: &mut Code, site: &Site<'_>, gathered: &[Reg]) {
+        let inputs = self.inputs(0);
+        let fetch = |port: &Port<'_>| {
+            (port.access.pattern != Pattern::Boxed).then(|| port.fetch(code, site))
+        };
+        let flights: Vec<Option<Flight>> = inputs.iter().map(fetch).collect();
+        let arrive = |(port, flight): (Port<'a>, Option<Flight>)| {
+            (
+                port,
+                flight.map_or_else(|| gathered.to_vec(), |flight| port.arrive(code, site, flight)),
+            )
+        };
+        let arrived: Vec<_> = inputs.into_iter().zip(flights).map(arrive).collect();
+        let mut scope = self.item_scope(code, site, 0, &arrived);
+        self.store(code, &mut scope, site, true);
+    }
+}
+
+/// The number that a plan has baked in.
+pub fn baked(input: Input) -> i64 {
+    let Input::Baked(value) = input else { unreachable!("the code depends on this number") };
+    value
+}

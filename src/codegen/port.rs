@@ -1,0 +1,323 @@
+//! Loading and storing a port's packets, in each pattern.
+
+use super::code::Width::{B32, B64, Pred};
+use super::code::{Code, Reg, compute, emit, guard};
+use super::index;
+use super::number::{Number, Vector, width_of, wrap};
+use super::site::Site;
+use super::words::{self, At};
+use crate::element::kind::Class;
+use crate::plan::channel::Channel;
+use crate::plan::gpu::access::{Access, Pattern};
+use crate::plan::gpu::kernel::Input;
+
+#[derive(Clone, Copy)]
+pub struct Port<'a> {
+    pub access: &'a Access,
+    /// If it is staged: the address in shared memory that its offset 0 would have.
+    pub origin: Option<Reg>,
+}
+
+/// A packet whose loads have started. It is apart from [`Port::arrive`] so that a thread starts all before it waits.
+pub enum Flight {
+    /// The words of the aligned chunks that hold the packet at an address, and whether those would pass the view's ends.
+    Packed { words: Vec<Reg>, address: Reg, clipped: Option<Reg> },
+    /// Each lane's words, and for a 4-bit type its place in its byte.
+    Lanes(Vec<(Vec<Reg>, Option<Reg>)>),
+}
+
+impl Port<'_> {
+    fn space(&self) -> &'static str {
+        if self.origin.is_some() { "shared" } else { "global" }
+    }
+
+    fn pattern(&self, site: &Site<'_>) -> Pattern {
+        if site.lanes == 1 { Pattern::Strided } else { self.access.pattern }
+    }
+
+    pub fn pointer(&self, code: &mut Code) -> Reg {
+        index::load(code, B64, Input::Argument(self.access.pointer))
+    }
+
+    /// The address in global memory, of a byte or of half of one.
+    pub fn global(&self, code: &mut Code, offset: Reg) -> Reg {
+        let pointer = self.pointer(code);
+        advance(code, pointer, offset, self.access.kind.size())
+    }
+
+    fn offset(&self, code: &mut Code, site: &Site<'_>, lane: usize) -> Reg {
+        let port = self.access.port;
+        let offset = site.get(code, Channel::offset(port), lane);
+        let Some(tile) = self.access.tile else { return offset };
+        let k = site.get(code, Channel::tile(port), lane);
+        let (within, bits) = (index::tile_offset(code, tile, k), offset.width.bits());
+        compute!(code, offset.width, "add.s{bits}"; "{offset}, {within}")
+    }
+
+    fn address(&self, code: &mut Code, offset: Reg) -> Reg {
+        let Some(origin) = self.origin else { return self.global(code, offset) };
+        let offset = index::resize(code, offset, B32);
+        compute!(code, B32, "mad.lo.s32"; "{offset}, {}, {origin}", self.access.kind.size())
+    }
+
+    /// The address of each of the first `lanes`.
+    fn addresses(&self, code: &mut Code, site: &Site<'_>, lanes: usize) -> Vec<Reg> {
+        let is_even = self.access.tile.is_none() && self.origin.is_none() && site.walked.is_empty();
+        let offset = self.offset(code, site, 0);
+        let first = self.address(code, offset);
+        let later = (1..lanes).map(|lane| {
+            if !is_even {
+                let offset = self.offset(code, site, lane);
+                return self.address(code, offset);
+            }
+            // A baked distance then becomes part of the instruction.
+            let zero = code.constant(offset.width, 0);
+            let distance = site.at_lane(code, Channel::offset(self.access.port), zero, lane);
+            advance(code, first, distance, self.access.kind.size())
+        });
+        [first].into_iter().chain(later).collect()
+    }
+
+    /// The address of the first byte of a packet of neighbours.
+    pub fn packet_address(&self, code: &mut Code, site: &Site<'_>) -> Reg {
+        let mut offset = self.offset(code, site, 0);
+        let (width, bits) = (offset.width, offset.width.bits());
+        if self.access.pattern == Pattern::Backward {
+            offset = compute!(code, width, "sub.s{bits}"; "{offset}, {}", site.lanes - 1);
+        }
+        if self.access.kind.bits() >= 8 {
+            return self.address(code, offset);
+        }
+        let (pointer, bytes) =
+            (self.byte_pointer(code), compute!(code, width, "shr.s{bits}"; "{offset}, 1"));
+        advance(code, pointer, bytes, 1)
+    }
+
+    fn byte_pointer(&self, code: &mut Code) -> Reg {
+        let pointer = self.pointer(code);
+        if self.access.kind.bits() < 8 {
+            compute!(code, B64, "shr.u64"; "{pointer}, 1")
+        } else {
+            pointer
+        }
+    }
+
+    /// Whether `bytes` at `address` pass either end of the view, and so perhaps of its buffer.
+    pub fn leaves_view(&self, code: &mut Code, address: Reg, bytes: usize) -> Option<Reg> {
+        let [first, span] = self.access.clip?.map(|input| index::load(code, B64, input));
+        let pointer = self.byte_pointer(code);
+        let start = compute!(code, B64, "add.s64"; "{pointer}, {first}");
+        let distance = compute!(code, B64, "sub.s64"; "{address}, {start}");
+        let room = compute!(code, B64, "sub.s64"; "{span}, {}", bytes - 1);
+        let room = compute!(code, B64, "max.s64"; "{room}, 0");
+        Some(compute!(code, Pred, "setp.ge.u64"; "{distance}, {room}"))
+    }
+
+    /// Reads only those of `bytes` at `address` that are within the view. Few threads of a launch come here.
+    pub fn load_clipped(&self, code: &mut Code, address: Reg, bytes: usize, words: &[Reg]) {
+        words.iter().for_each(|word| emit!(code, "mov.b32 {word}, 0"));
+        code.repeat((0, bytes), ("add.u32", 1), |code, done| {
+            let from_end = compute!(code, B32, "sub.u32"; "{}, {done}", bytes - 1);
+            let at = compute!(code, B64, "mad.wide.u32"; "{from_end}, 1, {address}");
+            let inside = self.leaves_view(code, at, 1).map(|outside| code.not(outside));
+            let byte = At::new("global", at).load(code, inside, 1)[0];
+            words
+                .windows(2)
+                .rev()
+                .for_each(|pair| emit!(code, "shf.l.wrap.b32 {1}, {0}, {1}, 8", pair[0], pair[1]));
+            emit!(code, "mad.lo.u32 {0}, {0}, 256, {byte}", words[0]);
+        });
+    }
+
+    pub fn fetch(&self, code: &mut Code, site: &Site<'_>) -> Flight {
+        let (access, pattern) = (self.access, self.pattern(site));
+        if !pattern.is_packed() {
+            let is_repeated = pattern == Pattern::Repeated;
+            let addresses = self.addresses(code, site, if is_repeated { 1 } else { site.lanes });
+            let lanes = addresses.into_iter().enumerate().map(|(lane, address)| {
+                let only = if is_repeated { site.live } else { site.has(code, lane) };
+                self.fetch_element(code, only, address)
+            });
+            return Flight::Lanes(lanes.collect());
+        }
+        let (address, bits) = (self.packet_address(code, site), access.kind.bits());
+        let (bytes, chunk) = (site.lanes * bits / 8, access.chunk(site.lanes) * bits / 8);
+        let (start, bytes) = match access.realigns(site.lanes) {
+            true => (compute!(code, B64, "and.b64"; "{address}, -{chunk}"), bytes + chunk),
+            false => (address, bytes),
+        };
+        let leaves =
+            if self.origin.is_some() { None } else { self.leaves_view(code, start, bytes) };
+        let stays = leaves.map(|leaves| code.not(leaves));
+        let (only, at) = (code.both(site.live, stays), At::new(self.space(), start));
+        let words = (0..bytes)
+            .step_by(chunk)
+            .flat_map(|done| at.plus(done).load(code, only, chunk))
+            .collect();
+        Flight::Packed {
+            words,
+            address,
+            clipped: leaves.and_then(|leaves| code.both(site.live, Some(leaves))),
+        }
+    }
+
+    pub fn fetch_element(
+        &self,
+        code: &mut Code,
+        only: Option<Reg>,
+        address: Reg,
+    ) -> (Vec<Reg>, Option<Reg>) {
+        let (kind, space) =
+            (self.access.kind, if address.width == B32 { "shared" } else { "global" });
+        if kind.bits() < 8 {
+            let (byte, shift) =
+                (compute!(code, B64, "shr.u64"; "{address}, 1"), half_shift(code, address, 1));
+            return (At::new(space, byte).load(code, only, 1), Some(shift));
+        }
+        if kind.class() == Class::Signed && kind.size() < 4 {
+            let word = code.constant(B32, 0);
+            emit!(code, "{}ld.{space}.s{} {word}, [{address}]", guard(only), kind.bits());
+            return (vec![word], None);
+        }
+        (At::new(space, address).load(code, only, kind.size()), None)
+    }
+
+    /// The packet's words, as many as [`Pattern::words`] says.
+    pub fn arrive(&self, code: &mut Code, site: &Site<'_>, flight: Flight) -> Vec<Reg> {
+        let kind = self.access.kind;
+        let (mut words, address, clipped) = match flight {
+            Flight::Packed { words, address, clipped } => (words, address, clipped),
+            Flight::Lanes(lanes) => {
+                let settle = |(words, shift): (Vec<Reg>, Option<Reg>)| {
+                    let Some(shift) = shift else { return words };
+                    let lowered = compute!(code, B32, "shr.u32"; "{}, {shift}", words[0]);
+                    vec![wrap(code, kind, lowered)]
+                };
+                return lanes.into_iter().flat_map(settle).collect();
+            }
+        };
+        if self.access.realigns(site.lanes) {
+            let chunk = self.access.chunk(site.lanes) * kind.size();
+            let low = index::resize(code, address, B32);
+            let shift = compute!(code, B32, "and.b32"; "{low}, {}", chunk - 1);
+            let (count, chunks) =
+                (chunk.div_ceil(4), words.chunks(chunk.div_ceil(4)).collect::<Vec<_>>());
+            let cut = |pair: &[&[Reg]]| {
+                words::realign(code, pair[0], pair[1], shift, chunk, kind.size())[..count].to_vec()
+            };
+            let cut: Vec<Reg> = chunks.windows(2).flat_map(cut).collect();
+            words = cut.into_iter().map(|word| code.copy(B32, word)).collect();
+        }
+        if let Some(clipped) = clipped {
+            code.when(clipped, |code| {
+                self.load_clipped(code, address, site.lanes * kind.bits() / 8, &words)
+            });
+        }
+        words
+    }
+
+    /// The values in a packet's words.
+    pub fn unpack(&self, code: &mut Code, site: &Site<'_>, words: &[Reg]) -> Vector {
+        let (kind, lanes) = (self.access.kind, site.lanes);
+        match self.pattern(site) {
+            Pattern::Forward => {
+                let numbers =
+                    (0..lanes).map(|lane| words::unpack(code, kind, words, lane)).collect();
+                Vector { numbers, packed: Some((kind, words.to_vec())) }
+            }
+            Pattern::Backward => {
+                (0..lanes).rev().map(|lane| words::unpack(code, kind, words, lane)).collect()
+            }
+            Pattern::Repeated | Pattern::Strided | Pattern::Walked | Pattern::Boxed => {
+                // The load of a short integer has extended it.
+                let lane = |words: &[Reg]| match kind.size() < 4 && width_of(kind) == B32 {
+                    true => Number::real(kind, words[0]),
+                    false => words::unpack(code, kind, words, 0),
+                };
+                words.chunks(kind.bits().div_ceil(32)).map(lane).collect()
+            }
+        }
+    }
+
+    pub fn store(&self, code: &mut Code, site: &Site<'_>, value: &Vector) {
+        let (access, pattern, bits) = (self.access, self.pattern(site), self.access.kind.bits());
+        let mut numbers = value.spread(site.lanes);
+        let chunk = access.aligned * bits / 8;
+        if !pattern.is_packed() || chunk == 0 {
+            return self.store_lanes(code, site, &numbers);
+        }
+        if let Some(bounds) = site.bounds {
+            let partial = code.not(bounds.whole);
+            let partial = code.both(site.live, Some(partial)).unwrap_or(partial);
+            code.when(partial, |code| self.store_lanes(code, site, &numbers));
+        }
+        if pattern == Pattern::Backward {
+            numbers.reverse();
+        }
+        let is_ready = |kind| {
+            kind == access.kind && pattern == Pattern::Forward && value.numbers.len() == site.lanes
+        };
+        let chunks: Vec<Vec<Reg>> = match &value.packed {
+            Some((kind, words)) if is_ready(*kind) && chunk >= 4 => {
+                words.chunks(chunk / 4).map(<[Reg]>::to_vec).collect()
+            }
+            _ => numbers.chunks(access.aligned).map(|numbers| words::pack(code, numbers)).collect(),
+        };
+        let (address, only) =
+            (self.packet_address(code, site), site.bounds.map(|bounds| bounds.whole).or(site.live));
+        for (index, words) in chunks.iter().enumerate() {
+            At::new(self.space(), address).plus(index * chunk).store(code, only, chunk, words);
+        }
+    }
+
+    fn store_lanes(&self, code: &mut Code, site: &Site<'_>, numbers: &[Number]) {
+        let kind = self.access.kind;
+        // In a packet of neighbours, a tile need not be evaluated again.
+        let first = (self.pattern(site) == Pattern::Forward && kind.bits() >= 8)
+            .then(|| self.packet_address(code, site));
+        let addresses = first.map_or_else(
+            || self.addresses(code, site, site.lanes),
+            |first| vec![first; site.lanes],
+        );
+        for (lane, (address, &number)) in addresses.into_iter().zip(numbers).enumerate() {
+            let only = site.has(code, lane);
+            if kind.bits() < 8 {
+                store_half(code, only, address, number.re);
+            } else {
+                let (words, distance) =
+                    (words::pack(code, &[number]), first.map_or(0, |_| lane * kind.size()));
+                At::new(self.space(), address).plus(distance).store(
+                    code,
+                    only,
+                    kind.size(),
+                    &words,
+                );
+            }
+        }
+    }
+}
+
+fn advance(code: &mut Code, pointer: Reg, offset: Reg, size: usize) -> Reg {
+    let (half, bits) = (if offset.width == B64 { "lo" } else { "wide" }, offset.width.bits());
+    compute!(code, B64, "mad.{half}.s{bits}"; "{offset}, {size}, {pointer}")
+}
+
+/// The bit at which half of a byte starts, in an aligned unit of `last + 1` halves.
+fn half_shift(code: &mut Code, address: Reg, last: u32) -> Reg {
+    let low = index::resize(code, address, B32);
+    let half = compute!(code, B32, "and.b32"; "{low}, {last}");
+    compute!(code, B32, "shl.b32"; "{half}, 2")
+}
+
+/// The byte's other half may be another thread's, so an atomic flips just the bits that differ.
+fn store_half(code: &mut Code, only: Option<Reg>, address: Reg, value: Reg) {
+    let (byte, shift) =
+        (compute!(code, B64, "shr.u64"; "{address}, 1"), half_shift(code, address, 1));
+    let old = At::new("relaxed.gpu.global", byte).load(code, only, 1)[0];
+    let old = compute!(code, B32, "shr.u32"; "{old}, {shift}");
+    let difference = compute!(code, B32, "lop3.b32"; "{old}, {value}, 15, 0x28");
+    let (word, shift) =
+        (compute!(code, B64, "and.b64"; "{byte}, -4"), half_shift(code, address, 7));
+    let flips = compute!(code, B32, "shl.b32"; "{difference}, {shift}");
+    emit!(code, "{}red.relaxed.gpu.global.xor.b32 [{word}], {flips}", guard(only));
+}

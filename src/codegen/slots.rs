@@ -1,0 +1,359 @@
+//! What each slot of a skeleton becomes. The files in ptx/src say what each is for.
+
+use super::code::Width::{B32, B64, Pred};
+use super::code::{Code, Reg, Width, compute, emit};
+use super::index::{self, Place};
+use super::pass::{Items, Passes, baked};
+use super::site::Site;
+use super::stage::{self, Stretch};
+use super::totals::Totals;
+use super::words::At;
+use crate::element::kind::Kind;
+use crate::plan::channel::Channel;
+use crate::plan::gpu::access::Pattern;
+use crate::plan::gpu::kernel::{Input, Kernel, Skeleton, Step};
+use crate::plan::gpu::name::{Name, Walk};
+use crate::plan::gpu::target::Architecture;
+
+pub struct Slots<'a> {
+    pub code: Code,
+    kernel: &'a Kernel,
+    kinds: &'a [Kind],
+    index: Width,
+    passes: Passes<'a>,
+    /// One for each pass, the last of which has no fold.
+    totals: Vec<Totals<'a>>,
+    /// The words of each lane that is gathered from a box.
+    gathered: Vec<Vec<Reg>>,
+}
+
+fn number(operand: &str) -> usize {
+    operand.parse().expect("a slot's pass or lane is a constant")
+}
+
+fn walk(word: &str) -> Walk {
+    Walk::parse(word).unwrap_or_else(|| panic!("no walk is called {word}"))
+}
+
+impl<'a> Slots<'a> {
+    pub fn new(kernel: &'a Kernel, kinds: &'a [Kind]) -> Self {
+        let (mut code, index) =
+            (Code::new(kernel.architecture), if kernel.wide { B64 } else { B32 });
+        let moved = kernel.steps.iter().filter_map(|(_, step)| {
+            if let Step::Stride(channel, _) = step { Some(*channel) } else { None }
+        });
+        let mut base = Place::zero(index);
+        for channel in moved.chain(kernel.starts.iter().map(|&(channel, _)| channel)) {
+            if base.values.iter().all(|&(known, _)| known != channel) {
+                base.values.push((channel, code.fresh(index)));
+            }
+        }
+        let passes = Passes::new(&mut code, kernel, kinds, base);
+        let totals = (0..=kernel.formula.passes)
+            .map(|pass| Totals::new(&mut code, kernel, pass, index))
+            .collect();
+        let boxed = kernel.accesses.iter().filter(|access| access.pattern == Pattern::Boxed);
+        let lanes = boxed.flat_map(|access| {
+            std::iter::repeat_n(access.kind.size().div_ceil(4), kernel.packets.lanes)
+        });
+        let gathered = lanes.map(|words| (0..words).map(|_| code.fresh(B32)).collect()).collect();
+        Slots { code, kernel, kinds, index, passes, totals, gathered }
+    }
+
+    pub fn fill(&mut self, name: &str, operands: &[&str]) {
+        let filled = self.fill_index(name, operands)
+            || self.fill_waits(name, operands)
+            || self.fill_staging(name, operands)
+            || self.fill_pass(name, operands);
+        assert!(filled, "no slot is called {name} and takes {operands:?}");
+    }
+
+    fn value(&self, word: &str) -> Input {
+        self.kernel.value(Name::parse(word).unwrap_or_else(|| panic!("no number is called {word}")))
+    }
+
+    /// The place that an index of the skeleton's leads to from another.
+    fn walked(&mut self, from: &Place, walk: Walk, index: &str) -> Place {
+        let index = self.code.copy(self.index, index);
+        from.walk(&mut self.code, index, self.kernel.walk(walk))
+    }
+
+    fn set_base(&mut self, place: &Place) {
+        for &(channel, register) in &self.passes.base.values {
+            let value = place.get(&mut self.code, channel);
+            self.code.assign(register, value);
+        }
+    }
+
+    fn fill_index(&mut self, slot: &str, operands: &[&str]) -> bool {
+        let kernel = self.kernel;
+        match (slot, operands) {
+            ("value", &[name, output]) => {
+                let (width, input) =
+                    (if output.starts_with("%rd") { B64 } else { B32 }, self.value(name));
+                match input {
+                    // The commonest slot by far, and the driver's time grows with the text.
+                    Input::Baked(value @ 0..0x8000_0000) => {
+                        emit!(self.code, "mov.{width} {output}, {value}")
+                    }
+                    _ => {
+                        let value = index::load(&mut self.code, width, input);
+                        self.code.assign(output, value);
+                    }
+                }
+            }
+            ("divide", &[name, dividend, ref outputs @ ..]) => {
+                let (dividend, divisor) = (self.code.copy(self.index, dividend), self.value(name));
+                let results = index::divide(&mut self.code, dividend, divisor);
+                outputs
+                    .iter()
+                    .zip(results)
+                    .for_each(|(output, result)| self.code.assign(output, result));
+            }
+            ("walk", &[name, index, ref outputs @ ..]) => {
+                let [source, destination] =
+                    [kernel.source, kernel.destination].map(Channel::offset);
+                let fields =
+                    [source, destination, Channel::STAGED, Channel::ALONG, Channel::ACROSS];
+                let is_wanted = |step: &Step| !matches!(step, Step::Stride(channel, _) if !fields.contains(channel));
+                let index = self.code.copy(self.index, index);
+                let place = Place::zero(self.index).walk(
+                    &mut self.code,
+                    index,
+                    kernel.walk(walk(name)).filter(is_wanted),
+                );
+                for (output, channel) in outputs.iter().zip(fields) {
+                    let value = place.get(&mut self.code, channel);
+                    self.code.assign(output, value);
+                }
+            }
+            ("enter", &[name, index]) => {
+                let start =
+                    |&(channel, input)| (channel, index::load(&mut self.code, self.index, input));
+                let start =
+                    Place { width: self.index, values: kernel.starts.iter().map(start).collect() };
+                let place = self.walked(&start, walk(name), index);
+                self.set_base(&place);
+            }
+            ("advance", &[name, index]) => {
+                let place = self.walked(&self.passes.base.clone(), walk(name), index);
+                self.set_base(&place);
+            }
+            ("address", &[side, offset, output]) => {
+                let port = self.passes.port(if side == "source" {
+                    kernel.source
+                } else {
+                    kernel.destination
+                });
+                let offset = self.code.copy(self.index, offset);
+                let address = port.global(&mut self.code, offset);
+                self.code.assign(output, address);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn fill_waits(&mut self, slot: &str, operands: &[&str]) -> bool {
+        let (architecture, in_cluster) = (self.kernel.architecture, self.kernel.cluster > 1);
+        let (applies, instructions): (bool, &[&str]) = match (slot, operands) {
+            ("wait_for_stream", []) => (
+                architecture >= Architecture::Sm90,
+                &["griddepcontrol.wait", "griddepcontrol.launch_dependents"],
+            ),
+            ("wait_for_stage", []) => (architecture >= Architecture::Sm80, &["cp.async.wait_all"]),
+            ("arrive_in_cluster", []) => (in_cluster, &["barrier.cluster.arrive"]),
+            ("wait_for_cluster", []) => (in_cluster, &["barrier.cluster.wait"]),
+            _ => return false,
+        };
+        instructions
+            .iter()
+            .filter(|_| applies)
+            .for_each(|instruction| emit!(self.code, "{instruction}"));
+        true
+    }
+
+    /// The site of `lanes` elements of a box, from element `first` of a run on.
+    fn in_box(&mut self, run: &str, first: &str, lanes: usize) -> Site<'a> {
+        let kernel = self.kernel;
+        let run = self.walked(&self.passes.base.clone(), Walk::DestinationRuns, run);
+        let mut site =
+            Site::new(kernel, self.walked(&run, Walk::DestinationRun, first), lanes, lanes);
+        let is_stored = |port: usize| kernel.formula.written >> port & 1 == 1;
+        let walks = |pattern, port| {
+            pattern == Pattern::Walked || (pattern == Pattern::Boxed && is_stored(port))
+        };
+        let needed = kernel.formula.positions != 0
+            || kernel.accesses.iter().any(|access| walks(access.pattern, access.port));
+        if needed && lanes > 1 && !kernel.has(Name::EvenLanes) {
+            for lane in 0..lanes {
+                let bits = self.index.bits();
+                let element = compute!(self.code, self.index, "add.u{bits}"; "{first}, {lane}");
+                site.walked.push(run.walk(
+                    &mut self.code,
+                    element,
+                    kernel.walk(Walk::DestinationRun),
+                ));
+            }
+        }
+        site
+    }
+
+    fn fill_staging(&mut self, slot: &str, operands: &[&str]) -> bool {
+        let (kernel, lanes) = (self.kernel, self.kernel.packets.lanes);
+        match (slot, operands) {
+            ("copy_stretch_in" | "copy_stretch_out", &[shared, slabs]) => {
+                for &port in &self.passes.ports {
+                    let stretch = Stretch::new(
+                        &mut self.code,
+                        port,
+                        &self.passes.base,
+                        [shared, slabs],
+                        kernel.max_threads,
+                    );
+                    let among = |ports: u64| ports >> port.access.port & 1 == 1;
+                    match stretch {
+                        Some(stretch) if slot == "copy_stretch_in" => {
+                            stretch.copy_in(&mut self.code, among(kernel.formula.read))
+                        }
+                        Some(stretch) if among(kernel.formula.written) => {
+                            stretch.copy_out(&mut self.code)
+                        }
+                        Some(_) | None => {}
+                    }
+                }
+            }
+            ("stage_chunk", &[shared, global]) => {
+                let (shared, global) = (self.code.copy(B32, shared), self.code.copy(B64, global));
+                stage::chunk(&mut self.code, &self.passes.port(kernel.source), shared, global);
+            }
+            ("gather", &[lane, _]) if number(lane) >= lanes => {}
+            ("gather", &[lane, address]) => {
+                let address = self.code.copy(B32, address);
+                let (words, _) =
+                    self.passes.port(kernel.source).fetch_element(&mut self.code, None, address);
+                self.gathered[number(lane)]
+                    .iter()
+                    .zip(words)
+                    .for_each(|(own, word)| self.code.assign(own, word));
+            }
+            ("map_element", _) if !kernel.has(Name::Masked) => {}
+            ("map_packet" | "map_element", &[run, first]) => {
+                let site = self.in_box(run, first, if slot == "map_packet" { lanes } else { 1 });
+                self.passes.map_boxed(&mut self.code, &site, &self.gathered[..site.lanes].concat());
+            }
+            ("prefetch_packet", &[run, first]) => {
+                let site = self.in_box(run, first, 1);
+                for port in self
+                    .passes
+                    .ports
+                    .iter()
+                    .filter(|port| port.access.held && port.access.pattern == Pattern::Forward)
+                {
+                    let address = port.packet_address(&mut self.code, &site);
+                    emit!(self.code, "prefetch.global.L2 [{address}]");
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// The bits in which the lanes of a warp's threads differ, if they share a result and all need it.
+    fn members(&self) -> i64 {
+        let value = |name| baked(self.kernel.value(name));
+        match self.kernel.skeleton {
+            Skeleton::Row => (value(Name::WarpMembers) - 1) * value(Name::Width),
+            Skeleton::StagedReduce => value(Name::Group) - 1,
+            Skeleton::Stream
+            | Skeleton::StagedTransform
+            | Skeleton::InnerReduce
+            | Skeleton::OuterReduce => 0,
+        }
+    }
+
+    fn fill_pass(&mut self, slot: &str, operands: &[&str]) -> bool {
+        let kernel = self.kernel;
+        let (pass, operands) = match (slot, operands) {
+            ("store_results" | "write_lane" | "merge_scratch", _) => (0, operands),
+            (_, [pass, rest @ ..]) => (number(pass), rest),
+            (_, []) => return false,
+        };
+        let maps =
+            kernel.formula.stores.iter().any(|store| kernel.access(store.port.into()).per_lane);
+        let Some(totals) = self.totals.get(pass).filter(|totals| maps || !totals.is_empty()) else {
+            return true;
+        };
+        let (members, one_round) = (self.members(), kernel.has(Name::OneRound));
+        let code = &mut self.code;
+        match (slot, operands) {
+            ("begin_pass", []) => {
+                self.passes.begin(code, pass as u8);
+                totals.reset(code);
+            }
+            ("only_round", _) if !one_round => {}
+            ("reset_partials" | "round" | "flush_partials", _) if one_round => {}
+            ("only_round" | "round", &[first, spacing, end, writes, ref stash @ ..]) => {
+                let [first, spacing, end] =
+                    [first, spacing, end].map(|index| code.copy(self.index, index));
+                let writes = compute!(code, Pred, "setp.ne.u32"; "{writes}, 0");
+                let stash = stash.first().map(|stash| code.copy(B32, stash));
+                self.passes.round(
+                    code,
+                    pass as u8,
+                    totals,
+                    Items { first, spacing, end, writes, stash },
+                );
+                if one_round {
+                    totals.flush(code);
+                }
+            }
+            ("store_results", []) => self.passes.store_results(code),
+            ("reset_totals", []) => totals.reset(code),
+            ("reset_partials", []) => totals.reset_partials(code),
+            ("flush_partials", []) => totals.flush(code),
+            ("finish", []) => {
+                for (id, numbers) in
+                    totals.finish(code, members, |id| self.kinds[usize::from(id.0)])
+                {
+                    self.passes.keep(code, id, &numbers);
+                }
+            }
+            (
+                "merge_in_warp" | "write_totals" | "read_totals" | "merge_totals" | "send_totals",
+                _,
+            ) if totals.is_empty() => {}
+            ("merge_in_warp", &[count]) => {
+                let count =
+                    Name::parse(count).unwrap_or_else(|| panic!("no number is called {count}"));
+                totals.merge_in_warp(
+                    code,
+                    baked(kernel.value(Name::Width)),
+                    baked(kernel.value(count)),
+                );
+            }
+            (
+                "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_scratch",
+                _,
+            ) if kernel.has(Name::Direct) => {}
+            ("write_totals", &[space, address]) => totals.write(code, At::new(space, address)),
+            ("read_totals", &[space, address]) => totals.read(code, At::new(space, address)),
+            ("merge_totals", &[space, address]) => totals.merge(code, At::new(space, address)),
+            ("send_totals" | "merge_scratch", _) if !kernel.has(Name::Split) => {}
+            ("merge_scratch", &[count, address, step, left]) => {
+                totals.merge_scratch(code, number(count), [address, step, left])
+            }
+            ("send_totals", &[address, block]) => {
+                let remote = compute!(code, B32, "mapa.shared::cluster.u32"; "{address}, {block}");
+                totals.write(code, At::new("shared::cluster", &remote.to_string()));
+            }
+            ("write_lane", &[lane, ..]) if number(lane) >= kernel.packets.results() => {}
+            ("write_lane", &[lane, address, bias]) => {
+                let bias = code.copy(self.index, bias);
+                totals.write_lane(code, number(lane), At::new("shared", address), bias);
+            }
+            _ => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,265 @@
+//! A thread's partials and totals in one pass, and the ways in which threads merge them.
+
+use super::accumulate::Round;
+use super::code::Width::{B32, B64, Pred};
+use super::code::{Code, Reg, Width, compute};
+use super::fold::{Algebra, State};
+use super::number::Number;
+use super::statistics::pairwise;
+use super::words::At;
+use crate::formula::Id;
+use crate::plan::gpu::accumulator::{Accumulator, Form, padded};
+use crate::plan::gpu::kernel::{Input, Kernel, Skeleton};
+use crate::plan::gpu::name::Name;
+use crate::plan::gpu::tuning::WORDS_IN_FLIGHT;
+
+/// One fold's registers, with a state for each result of a packet.
+struct Registers {
+    id: Id,
+    operand: Id,
+    partial: Algebra,
+    total: Algebra,
+    partials: Vec<State>,
+    totals: Vec<State>,
+}
+
+pub struct Totals<'a> {
+    kernel: &'a Kernel,
+    folds: Vec<Registers>,
+}
+
+/// A state for each fold and each result in hand.
+type Hand = Vec<State>;
+
+/// The results whose totals a thread merges and finishes together: all of a packet's, or one at a time.
+pub fn results_in_hand(kernel: &Kernel) -> usize {
+    if kernel.skeleton == Skeleton::OuterReduce && !kernel.has(Name::Direct) {
+        1
+    } else {
+        kernel.packets.results()
+    }
+}
+
+fn overwrite(code: &mut Code, target: &[Reg], state: &[Reg]) {
+    target.iter().zip(state).for_each(|(target, &reg)| code.assign(target, reg));
+}
+
+fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
+    hand.iter()
+        .flatten()
+        .flat_map(|&reg| if reg.width == B64 { code.halves(reg).to_vec() } else { vec![reg] })
+        .collect()
+}
+
+fn store(code: &mut Code, at: At<'_, &str>, hand: &[State]) {
+    let mut words = words_of(code, hand);
+    words.resize(padded(words.len()), words[0]);
+    at.store(code, None, 4 * words.len(), &words);
+}
+
+impl<'a> Totals<'a> {
+    pub fn new(code: &mut Code, kernel: &'a Kernel, pass: u8, index: Width) -> Self {
+        let formula = &kernel.formula;
+        let folds = formula.folds().filter(|&(_, _, operand)| formula[operand].passes == pass).map(
+            |(id, fold, operand)| {
+                let Accumulator { partial, total, .. } =
+                    Accumulator::of(fold, formula[operand].kind);
+                let [partial, total] = [partial, total].map(|form| Algebra { fold, form, index });
+                let [partials, totals] = [partial, total].map(|algebra| {
+                    let fresh =
+                        |_| algebra.widths().into_iter().map(|width| code.fresh(width)).collect();
+                    (0..kernel.packets.results()).map(fresh).collect()
+                });
+                Registers { id, operand, partial, total, partials, totals }
+            },
+        );
+        Totals { kernel, folds: folds.collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.folds.is_empty()
+    }
+
+    pub fn reset_partials(&self, code: &mut Code) {
+        for fold in &self.folds {
+            let identity = fold.partial.identity(code);
+            fold.partials.iter().for_each(|partial| overwrite(code, partial, &identity));
+        }
+    }
+
+    pub fn reset(&self, code: &mut Code) {
+        for fold in &self.folds {
+            let identity = fold.total.identity(code);
+            fold.totals.iter().for_each(|total| overwrite(code, total, &identity));
+        }
+    }
+
+    /// A round for each fold, which starts from the partials unless it is the only one.
+    pub fn start_round(&self, is_only: bool) -> Vec<Round> {
+        let states = |fold: &Registers| {
+            fold.partials.iter().map(|partial| (!is_only).then(|| partial.clone())).collect()
+        };
+        self.folds.iter().map(|fold| Round::new(fold.partial, fold.operand, states(fold))).collect()
+    }
+
+    pub fn end_round(&self, code: &mut Code, rounds: Vec<Round>) {
+        for (fold, round) in self.folds.iter().zip(rounds) {
+            let states = round.end(code);
+            fold.partials
+                .iter()
+                .zip(states)
+                .for_each(|(partial, state)| overwrite(code, partial, &state));
+        }
+    }
+
+    pub fn flush(&self, code: &mut Code) {
+        for fold in &self.folds {
+            for (partial, total) in fold.partials.iter().zip(&fold.totals) {
+                let mut state = match fold.partial.form {
+                    Form::Number(kind) => fold.total.lift(code, Number::from_parts(kind, partial)),
+                    Form::Exact | Form::Best(_) | Form::Moments(_) | Form::Scaled(_) => {
+                        partial.clone()
+                    }
+                };
+                if self.kernel.has(Name::Flushes) {
+                    state = fold.total.merge(code, total, &state);
+                }
+                overwrite(code, total, &state);
+            }
+        }
+    }
+
+    fn in_hand(&self) -> impl Iterator<Item = (Algebra, &State)> {
+        let results = results_in_hand(self.kernel);
+        self.folds
+            .iter()
+            .flat_map(move |fold| fold.totals[..results].iter().map(|total| (fold.total, total)))
+    }
+
+    fn hand(&self) -> Hand {
+        self.in_hand().map(|(_, total)| total.clone()).collect()
+    }
+
+    fn set(&self, code: &mut Code, hand: &Hand) {
+        self.in_hand().zip(hand).for_each(|((_, total), state)| overwrite(code, total, state));
+    }
+
+    fn merged(&self, code: &mut Code, a: &Hand, b: &Hand) -> Hand {
+        self.in_hand()
+            .zip(a.iter().zip(b))
+            .map(|((algebra, _), (a, b))| algebra.merge(code, a, b))
+            .collect()
+    }
+
+    fn hand_of(&self, code: &mut Code, words: Vec<Reg>) -> Hand {
+        let mut words = words.into_iter();
+        let mut next = |reg: &Reg| {
+            let mut word = || words.next().expect("a hand has its words");
+            if reg.width == B64 { code.join(word(), word()) } else { word() }
+        };
+        self.in_hand().map(|(_, total)| total.iter().map(&mut next).collect()).collect()
+    }
+
+    /// The identities where `only` does not hold.
+    fn load(&self, code: &mut Code, at: At<'_, &str>, only: Option<Reg>) -> Hand {
+        let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).collect();
+        let mut words = words_of(code, &identities);
+        words.resize_with(padded(words.len()), || code.fresh(B32));
+        at.load_into(code, only, 4 * words.len(), &words);
+        self.hand_of(code, words)
+    }
+
+    pub fn write(&self, code: &mut Code, at: At<'_, &str>) {
+        store(code, at, &self.hand());
+    }
+
+    /// Writes the totals of one lane, with their positions moved on by `bias`.
+    pub fn write_lane(&self, code: &mut Code, lane: usize, at: At<'_, &str>, bias: Reg) {
+        let states = self.folds.iter().map(|fold| {
+            let (mut state, bits) = (fold.totals[lane].clone(), bias.width.bits());
+            if let (Form::Best(_), [_, position]) = (fold.total.form, &mut state[..]) {
+                *position = compute!(code, bias.width, "add.s{bits}"; "{position}, {bias}");
+            }
+            state
+        });
+        let states: Hand = states.collect();
+        store(code, at, &states);
+    }
+
+    pub fn read(&self, code: &mut Code, at: At<'_, &str>) {
+        let read = self.load(code, at, None);
+        self.set(code, &read);
+    }
+
+    pub fn merge(&self, code: &mut Code, at: At<'_, &str>) {
+        let read = self.load(code, at, None);
+        let merged = self.merged(code, &self.hand(), &read);
+        self.set(code, &merged);
+    }
+
+    /// Merges up to `count` cells of the scratch, which are `step` apart and less than `left` from the first.
+    pub fn merge_scratch(&self, code: &mut Code, count: usize, [address, step, left]: [&str; 3]) {
+        let Input::Baked(cell_bytes) = self.kernel.value(Name::CellBytes) else {
+            unreachable!("a cell's size is baked")
+        };
+        let cells: Vec<usize> = (0..count).collect();
+        for batch in cells.chunks((4 * WORDS_IN_FLIGHT / cell_bytes).max(1) as usize) {
+            let read = |index: &usize| {
+                let distance = compute!(code, B32, "mul.lo.u32"; "{step}, {index}");
+                let exists = compute!(code, Pred, "setp.lt.u32"; "{distance}, {left}");
+                let cell =
+                    compute!(code, B64, "mad.wide.u32"; "{distance}, {cell_bytes}, {address}");
+                self.load(code, At::new("global.cg", &cell.to_string()), Some(exists))
+            };
+            let hands = batch.iter().map(read).collect();
+            let together = pairwise(hands, |a, b| self.merged(code, a, b));
+            let merged = self.merged(code, &self.hand(), &together);
+            self.set(code, &merged);
+        }
+    }
+
+    /// Merges the totals of `count` threads of a warp, which lie `width` apart.
+    pub fn merge_in_warp(&self, code: &mut Code, width: i64, count: i64) {
+        for level in 0..count.ilog2() {
+            let own = self.hand();
+            let words = words_of(code, &own);
+            let shuffle = |word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {}, 31, -1", width << level);
+            let words = words.into_iter().map(shuffle).collect();
+            let other = self.hand_of(code, words);
+            let merged = self.merged(code, &own, &other);
+            self.set(code, &merged);
+        }
+    }
+
+    /// Each fold's value for each result in hand. Threads of a warp whose lanes differ only in `members` get the same bits.
+    pub fn finish(
+        &self,
+        code: &mut Code,
+        members: i64,
+        kind_of: impl Fn(Id) -> crate::element::kind::Kind,
+    ) -> Vec<(Id, Vec<Number>)> {
+        let finish = |fold: &Registers| {
+            let value = |total: &State| {
+                let value = fold.total.finish(code, total, kind_of(fold.id));
+                if fold.total.commutes() || members == 0 {
+                    value
+                } else {
+                    value.map(|part| from_first(code, part, members))
+                }
+            };
+            (fold.id, fold.totals[..results_in_hand(self.kernel)].iter().map(value).collect())
+        };
+        self.folds.iter().map(finish).collect()
+    }
+}
+
+/// The value in the lane of the warp that has this one's number, less the bits of `members`.
+fn from_first(code: &mut Code, value: Reg, members: i64) -> Reg {
+    let lane = code.copy(B32, "%tid.x");
+    let first = compute!(code, B32, "and.b32"; "{lane}, {}", 31 & !members);
+    let words = words_of(code, &[vec![value]]).into_iter();
+    let words: Vec<Reg> = words
+        .map(|word| compute!(code, B32, "shfl.sync.idx.b32"; "{word}, {first}, 31, -1"))
+        .collect();
+    if let [low, high] = words[..] { code.join(low, high) } else { words[0] }
+}

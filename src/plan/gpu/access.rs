@@ -1,0 +1,202 @@
+//! How a kernel reaches each port. The ports share a number of lanes, and each has its own way to them.
+
+use super::call::{Call, power_below, widest};
+use super::kernel::{Input, Packets};
+use super::tuning;
+use crate::element::kind::Kind;
+use crate::expr::node::Node;
+use crate::plan::channel::Channel;
+use crate::plan::nest::Loop;
+
+/// Where the elements of a packet lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pattern {
+    /// One element serves every lane.
+    Repeated,
+    /// They are neighbours.
+    Forward,
+    Backward,
+    /// Each lane has an address of its own, a step from the one before.
+    Strided,
+    /// The same, where lanes cross from one loop into another.
+    Walked,
+    /// The skeleton gathers them from a box in shared memory. It stores them as if `Walked`.
+    Boxed,
+}
+
+/// A tile's expression, and the number of values that its `k` takes.
+pub type TileExpr = (&'static Node, usize);
+
+/// A port's part of a stretch in shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Staging {
+    /// In bytes, from the start of shared memory.
+    pub region: Input,
+    /// In elements: from a slab's offset to its first element, from that past its last, and to the next slab.
+    pub lowest: i64,
+    pub span: Input,
+    pub stride: Input,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub port: usize,
+    pub kind: Kind,
+    /// The argument that points to its first element. For a 4-bit type it counts halves of a byte.
+    pub pointer: usize,
+    pub tile: Option<TileExpr>,
+    /// Whether it has an element for each lane of a packet. If not, it has one for each result.
+    pub per_lane: bool,
+    pub pattern: Pattern,
+    /// A packet of neighbours starts at a multiple of this many elements, which fill 16 bytes at most.
+    pub aligned: usize,
+    /// If a load may pass either end of the view: the bytes from the pointer to its start, and to its end from there.
+    pub clip: Option<[Input; 2]>,
+    /// The passes that read it, a bit each.
+    pub read_in: u16,
+    /// Whether the first of them keeps its packets for the others. Beside a box: whether it is prefetched.
+    pub held: bool,
+    pub staging: Option<Staging>,
+}
+
+impl Pattern {
+    pub fn is_packed(self) -> bool {
+        matches!(self, Pattern::Forward | Pattern::Backward)
+    }
+
+    /// The 32-bit words that hold a packet once it is loaded.
+    pub fn words(self, kind: Kind, lanes: usize) -> usize {
+        match self {
+            Pattern::Repeated => kind.bits().div_ceil(32),
+            Pattern::Forward | Pattern::Backward => (lanes * kind.bits()).div_ceil(32),
+            Pattern::Strided | Pattern::Walked | Pattern::Boxed => lanes * kind.bits().div_ceil(32),
+        }
+    }
+}
+
+impl Access {
+    /// The elements of one load or store, in a packet of `lanes` neighbours.
+    pub fn chunk(&self, lanes: usize) -> usize {
+        lanes.min(128 / self.kind.bits())
+    }
+
+    /// Whether a load must cut its packet from two aligned ones.
+    pub fn realigns(&self, lanes: usize) -> bool {
+        self.pattern.is_packed() && self.aligned < self.chunk(lanes)
+    }
+}
+
+/// The loops of a call, as a packet sees them.
+#[derive(Clone, Copy)]
+pub struct Lanes<'a> {
+    /// The loop along the lanes of one result, and that from one result to the next.
+    pub within: &'a Loop,
+    pub abreast: &'a Loop,
+    /// The other loops.
+    pub others: &'a [Loop],
+}
+
+impl Lanes<'_> {
+    /// How far each lane moves a port from the one before, if all do so equally.
+    fn step(&self, port: usize, packets: &Packets, per_lane: bool) -> Option<(i64, i64)> {
+        let (within, abreast, fold) =
+            (self.within.moves(port), self.abreast.moves(port), packets.fold as i64);
+        match packets.results() {
+            _ if !per_lane || fold == 1 => Some(abreast),
+            1 => Some(within),
+            _ => (abreast == (within.0.wrapping_mul(fold), within.1.wrapping_mul(fold)))
+                .then_some(within),
+        }
+    }
+
+    /// The greatest number of elements, up to `most`, at a multiple of which each of a port's packets starts.
+    fn alignment(
+        &self,
+        call: &Call<'_>,
+        port: usize,
+        direction: i64,
+        early: bool,
+        most: i64,
+    ) -> i64 {
+        // Packets that start early move with the destination, and so are aligned where the two are in step.
+        let (lead, follows) = (call.nest.destination, if early { direction } else { 0 });
+        let most = if early { most.min(call.per_packet(lead)) } else { most };
+        let apart = |own: i64, led: i64| own.wrapping_sub(led.wrapping_mul(follows));
+        let first =
+            apart(call.first(port).wrapping_add(i64::from(direction < 0)), call.first(lead));
+        let strides = self.others.iter().map(|each| apart(each.moves(port).0, each.moves(lead).0));
+        1 << strides.fold(first | most, |bits, stride| bits | stride).trailing_zeros()
+    }
+
+    /// Whether a tile keeps each `lanes` values of its `k` together, wherever a packet starts.
+    fn tile_packs(&self, call: &Call<'_>, port: usize, lanes: i64) -> bool {
+        let Some(tile) = call.nest.tile(port) else { return false };
+        let along = if self.abreast.moves(port) == (0, 1) { self.abreast } else { self.within };
+        let others = self.others.iter().map(|each| each.moves(port).1);
+        let first = call.nest.start[Channel::tile(port)];
+        others.chain([tile.vector as i64, along.extent.get, first]).all(|k| k % lanes == 0)
+    }
+
+    /// A port's pattern, and the alignment of its packets.
+    pub fn pattern(&self, call: &Call<'_>, port: usize, packets: &Packets) -> (Pattern, usize) {
+        let per_lane = call.is_per_lane(port);
+        let lanes = if per_lane { packets.lanes } else { packets.results() } as i64;
+        let chunk = lanes.min(call.per_packet(port));
+        let (has_tile, is_half) = (call.nest.tile(port).is_some(), call.bits(port) < 8);
+        let aligned = |direction| self.alignment(call, port, direction, packets.early, chunk);
+        let (pattern, aligned) = match self.step(port, packets, per_lane) {
+            _ if lanes == 1 => (Pattern::Strided, 1),
+            Some((0, 0)) => (Pattern::Repeated, 1),
+            Some((1, 0)) if !has_tile => (Pattern::Forward, aligned(1)),
+            Some((-1, 0)) if !has_tile && !is_half => (Pattern::Backward, aligned(-1)),
+            Some((0, 1))
+                if !packets.early && self.tile_packs(call, port, lanes) && aligned(1) == chunk =>
+            {
+                (Pattern::Forward, chunk)
+            }
+            _ => (Pattern::Strided, 1),
+        };
+        match aligned < chunk {
+            // A load is either aligned or realigned, and halves of a byte are not realigned.
+            true if is_half && call.reads(port) => (Pattern::Strided, 1),
+            true if !call.writes(port) => (pattern, 1),
+            _ => (pattern, aligned as usize),
+        }
+    }
+
+    /// The packets, up to `most`, that a thread has registers to keep in flight.
+    pub fn in_flight(&self, call: &Call<'_>, packets: &Packets, most: i64) -> i64 {
+        let inputs = call.ports().filter(|&port| call.reads(port) && call.is_per_lane(port));
+        let (words, realigns) = inputs.fold((0, false), |(words, realigns), port| {
+            let (pattern, aligned) = self.pattern(call, port, packets);
+            let own = pattern.words(call.job.ports[port].kind, packets.lanes) as i64;
+            // A realigned packet is two loads, and twice the registers.
+            let shifts = pattern.is_packed()
+                && (aligned as i64) < call.per_packet(port).min(packets.lanes as i64);
+            (words + (own << u32::from(shifts)), realigns || (shifts && call.is_heavy(port)))
+        });
+        let by_work = tuning::UNROLLED_WORK / call.work().max(1);
+        power_below(
+            (most >> u32::from(realigns)).min(tuning::WORDS_IN_FLIGHT / words.max(1)).min(by_work),
+        )
+    }
+
+    /// The most lanes, up to `most`, at which the ports that move most of the bytes take whole packets.
+    pub fn widest(
+        &self,
+        call: &Call<'_>,
+        most: i64,
+        packets: impl Fn(i64) -> Option<Packets>,
+    ) -> i64 {
+        widest(most, |lanes| {
+            let Some(packets) = packets(lanes) else { return false };
+            let balance = call.ports().filter(|&port| call.is_per_lane(port)).map(|port| {
+                let is_awkward = self.pattern(call, port, &packets).0 == Pattern::Strided;
+                // A gather is best with neighbouring threads on neighbouring elements, and a scatter more so.
+                let loss = if call.writes(port) { -4 } else { -2 };
+                i128::from(call.weight(port)) * if is_awkward { loss } else { 1 }
+            });
+            balance.sum::<i128>() >= 0
+        })
+    }
+}
