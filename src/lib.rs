@@ -110,6 +110,8 @@ mod manual {
     struct Algebra;
     #[doc = include_str!("../docs/expressions.md")]
     struct Expressions;
+    #[doc = include_str!("../docs/formulas.md")]
+    struct Formulas;
     #[cfg(feature = "ndarray-017")]
     #[doc = include_str!("../docs/interoperation.md")]
     struct Interoperation;
