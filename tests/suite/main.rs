@@ -48,6 +48,7 @@ mod random_tree;
 
 mod composites;
 mod conformance;
+mod formulas;
 mod functions;
 mod huge;
 mod layouts;
@@ -55,6 +56,7 @@ mod long_integers;
 mod properties;
 mod recording;
 mod reductions;
+mod row_skeletons;
 mod skeletons;
 mod small;
 mod tensors;

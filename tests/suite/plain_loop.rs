@@ -19,6 +19,28 @@ pub const SKELETONS: [Skeleton; 5] = [
     Skeleton::StagedReduce,
 ];
 
+/// Checks that each of [`SKELETONS`] and `more` has one plan in a hundred, and that each plan's kernel can be written.
+pub fn assert_every_skeleton_is_common(
+    plans: impl Iterator<Item = Explanation>,
+    more: &[Skeleton],
+) {
+    let reached: Vec<_> =
+        plans.inspect(|plan| assert_is_filled_in(plan)).map(|plan| plan.skeleton()).collect();
+    for skeleton in SKELETONS.iter().chain(more) {
+        let count = reached.iter().filter(|&found| found == skeleton).count();
+        let total = reached.len();
+        assert!(count > 0 && 100 * count >= total, "{count} of {total} cases reach {skeleton:?}");
+    }
+}
+
+/// A bare skeleton has slots where a kernel has its stores.
+fn assert_is_filled_in(plan: &Explanation) {
+    let ptx = plan.ptx();
+    let stores = ["st.global", "atom.global", "red.global"].iter().any(|store| ptx.contains(store));
+    let balanced = ptx.matches('{').count() == ptx.matches('}').count();
+    assert!(stores && balanced && !ptx.contains("// @"), "{plan}\n{ptx}");
+}
+
 /// A layout in a buffer, and where each element lies, found without the library's help.
 #[derive(Clone)]
 pub struct Place {
@@ -66,6 +88,11 @@ impl Place {
         Place::strided(shape, &(0..shape.len()).map(stride).collect::<Vec<_>>())
     }
 
+    pub fn empty(shape: &[usize]) -> Self {
+        let layout = crate::calls::dense(shape);
+        Place::new(layout, vec![], format!("{shape:?}"))
+    }
+
     /// Bakes in all but `axes`.
     pub fn specialized_except(mut self, axes: &[usize]) -> Self {
         self.layout = self.layout.specialized_except(axes);
@@ -89,7 +116,7 @@ impl Place {
         Operand { buffer, offset: self.lead, layout: self.layout }
     }
 
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         format!("{} +{}/{}", self.text, self.lead, self.trail)
     }
 }

@@ -8,12 +8,12 @@ use tilex::{Device, DryRun, Result};
 use crate::harness::kernel::{Kernel, Method};
 use crate::harness::random::Random;
 use crate::harness::table::kernels;
-use crate::plain_loop::{Place, SKELETONS, Trial, kept};
+use crate::plain_loop::{Place, Trial, assert_every_skeleton_is_common, kept};
 use crate::random_layout::{Baking, Freedom, guard, strided};
 use crate::random_shape::{any_reduction, any_shape, common_reduction, permutable_shape};
 use crate::random_tree::{self, TYPED_TILES};
 
-const DEFAULT_CASES: u64 = 48;
+pub const DEFAULT_CASES: u64 = 48;
 /// A large test has this many times fewer cases.
 const LARGE_COST: u64 = 16;
 const MOST_FAILURES: usize = 10;
@@ -22,6 +22,19 @@ fn setting(name: &str, default: u64) -> u64 {
     let Some(text) = std::env::var_os(name) else { return default };
     let number = text.to_str().and_then(|text| text.parse().ok());
     number.unwrap_or_else(|| panic!("{name} is {text:?}, and must be a whole number"))
+}
+
+/// The seeds of a test that has `cost` times fewer cases than `TILEX_CASES`.
+pub fn seeds(cost: u64) -> impl Iterator<Item = u64> {
+    let (first, count) = (setting("TILEX_SEED", 0), setting("TILEX_CASES", DEFAULT_CASES));
+    assert!(count > 0, "TILEX_CASES must be 1 or more");
+    (0..count.div_ceil(cost)).map(move |case| first.wrapping_add(case))
+}
+
+/// A generator that differs from test to test.
+pub fn seeded(test: &str, seed: u64) -> Random {
+    let salt = test.bytes().fold(0, |salt, byte| Random(salt ^ u64::from(byte)).bits());
+    Random(Random(seed).bits() ^ salt)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,23 +52,19 @@ struct Property {
 }
 
 impl Property {
-    /// The case of each seed from `first` on, with the generator of its data.
+    /// The case of each seed, with the generator of its data.
     fn cases<'a, D>(
         &'a self,
         all: &'a [Kernel<D>],
-        first: u64,
-        count: u64,
+        seeds: impl Iterator<Item = u64>,
     ) -> impl Iterator<Item = (u64, &'a Kernel<D>, Trial, Random)> {
         let exact =
             |kernel: &&Kernel<D>| kernel.method == self.method && !kernel.model.takes_magnitude();
         let any: Vec<_> = all.iter().filter(exact).collect();
         let copies: Vec<_> = all.iter().filter(exact).filter(|k| k.model.copies_bits()).collect();
-        let count = if self.size == Size::Large { count.div_ceil(LARGE_COST) } else { count };
-        let salt = self.name.bytes().fold(0, |salt, byte| Random(salt ^ u64::from(byte)).bits());
 
-        (0..count).map(move |case| {
-            let seed = first.wrapping_add(case);
-            let mut random = Random(Random(seed).bits() ^ salt);
+        seeds.map(move |seed| {
+            let mut random = seeded(self.name, seed);
             // Plain copies get a fair share, though few kernels in the table are.
             let pool = if !copies.is_empty() && random.one_in(3) { &copies } else { &any };
             let kernel = random.pick(pool);
@@ -68,11 +77,13 @@ impl Property {
         })
     }
 
+    fn cost(&self) -> u64 {
+        if self.size == Size::Large { LARGE_COST } else { 1 }
+    }
+
     fn check<D: Device>(&self, device: &D) {
         let all = kernels::<D>();
-        let count = setting("TILEX_CASES", DEFAULT_CASES);
-        assert!(count > 0, "TILEX_CASES must be 1 or more");
-        let cases = self.cases(&all, setting("TILEX_SEED", 0), count);
+        let cases = self.cases(&all, seeds(self.cost()));
         let failures = cases.filter_map(|(seed, kernel, trial, mut random)| {
             trial.run(device, kernel, &mut random).err().map(|line| format!("seed {seed} {line}"))
         });
@@ -264,18 +275,8 @@ properties! {
 #[test]
 fn the_cases_reach_every_skeleton() {
     let all = kernels::<DryRun>();
-    let cases = PROPERTIES.iter().flat_map(|property| property.cases(&all, 0, DEFAULT_CASES));
-    let plans = cases.map(|(_, kernel, trial, _)| trial.explain(kernel));
-    let reached: Vec<_> = plans
-        .inspect(|plan| assert!(plan.ptx().contains(".entry")))
-        .map(|plan| plan.skeleton())
-        .collect();
-    for skeleton in SKELETONS {
-        let count = reached.iter().filter(|&&found| found == skeleton).count();
-        assert!(
-            100 * count >= reached.len(),
-            "{count} of {} cases reach {skeleton:?}",
-            reached.len()
-        );
-    }
+    let cases = PROPERTIES
+        .iter()
+        .flat_map(|property| property.cases(&all, 0..DEFAULT_CASES.div_ceil(property.cost())));
+    assert_every_skeleton_is_common(cases.map(|(_, kernel, trial, _)| trial.explain(kernel)), &[]);
 }

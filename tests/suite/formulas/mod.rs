@@ -1,0 +1,21 @@
+//! Formulas: a model of their rules that shares no code with the library, and the tests of both.
+
+mod bounds;
+pub mod case;
+pub mod kind;
+mod oracle;
+pub mod program;
+pub mod random_case;
+mod random_program;
+mod record;
+mod reduction_rules;
+mod signatures;
+mod step_rules;
+
+mod front_door;
+mod judge;
+mod operations;
+mod properties;
+mod refusals;
+mod rules;
+mod statistics;

@@ -1,0 +1,183 @@
+//! Random formulas over random layouts, through a device and through the plain loop.
+//!
+//! To repeat one case, run its test with `TILEX_CASES=1` and the seed that was printed.
+
+use std::ops::RangeInclusive;
+
+use tilex::{Device, Result};
+
+use super::case::{Case, check_all};
+use super::random_case::Goal::{self, *};
+use super::random_case::Layouts::{self, *};
+use super::random_case::random_case;
+use crate::harness::random::Random;
+use crate::plain_loop::assert_every_skeleton_is_common;
+use crate::properties::{DEFAULT_CASES, seeded, seeds};
+use crate::random_shape::{any_reduction, any_shape, common_reduction, permutable_shape};
+
+/// A shape, and the axes to reduce.
+type Extents = (Vec<usize>, Vec<usize>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Size {
+    Small,
+    Large,
+}
+
+pub struct Property {
+    name: &'static str,
+    pub size: Size,
+    goal: Goal,
+    layouts: &'static [Layouts],
+    /// Draws a shape of about so many elements.
+    draw: fn(usize, &mut Random) -> Extents,
+}
+
+/// The plain loop is too slow in a debug build for many cases, or for the largest.
+const OPTIMISED: bool = !cfg!(debug_assertions);
+
+impl Property {
+    pub fn case(&self, seed: u64) -> Case {
+        let random = &mut seeded(self.name, seed);
+        let budget = match self.size {
+            Size::Small => 1 << random.pick(&[6, 9, 10, 11, 12, 13, 14]),
+            Size::Large => 1 << random.within(17..=if OPTIMISED { 21 } else { 17 }),
+        };
+        let layouts = random.pick(self.layouts);
+        // Tiles are proved one `k` at a time.
+        let budget = if layouts == Tiled { budget.min(1 << 12) } else { budget };
+        random_case((self.draw)(budget, random), self.goal, layouts, random)
+    }
+
+    /// How many times fewer cases it has than `TILEX_CASES`.
+    fn cost(&self) -> u64 {
+        match (self.size, OPTIMISED) {
+            (Size::Small, true) => 1,
+            (Size::Small, false) => 2,
+            (Size::Large, true) => 3,
+            (Size::Large, false) => 48,
+        }
+    }
+
+    fn check<D: Device>(&self, device: &D) {
+        check_all(device, seeds(self.cost()).map(|seed| (format!("seed {seed}"), self.case(seed))));
+    }
+}
+
+fn any(budget: usize, random: &mut Random) -> Extents {
+    (any_shape(budget, random), vec![])
+}
+
+fn permutable(budget: usize, random: &mut Random) -> Extents {
+    (permutable_shape(budget, random), vec![])
+}
+
+fn empty(budget: usize, random: &mut Random) -> Extents {
+    let (mut shape, axes) = any_reduction(budget.min(1 << 9), random);
+    let axis = random.below(shape.len().max(1));
+    shape.resize(shape.len().max(1), 0);
+    shape[axis] = 0;
+    (shape, axes)
+}
+
+/// Evenly spread by magnitude, and in half of the cases a multiple of a packet or a power of two.
+fn length(range: RangeInclusive<usize>, random: &mut Random) -> usize {
+    let (low, high) = (*range.start() as f64, *range.end() as f64);
+    let length = (low * (high / low).powf(random.fraction())) as usize;
+    let round = random.pick(&[length, length, length / 16 * 16, 1 << length.ilog2()]);
+    if range.contains(&round) { round } else { length }
+}
+
+/// As many as fill half the budget or more, and one if none does.
+fn times(length: usize, budget: usize, random: &mut Random) -> usize {
+    random.within((budget / length).div_ceil(2)..=budget / length).max(1)
+}
+
+fn rows<const LEAST: usize, const MOST: usize>(budget: usize, random: &mut Random) -> Extents {
+    let length = length(LEAST..=MOST.min(budget.max(LEAST + LEAST / 8)), random);
+    let count = times(length, budget, random);
+    match random.below(6) {
+        0 if count > 3 => (vec![count / 3, 3, length], vec![2]),
+        _ => (vec![count, length], vec![1]),
+    }
+}
+
+fn columns<const LEAST: usize, const MOST: usize>(budget: usize, random: &mut Random) -> Extents {
+    let length = length(LEAST..=MOST.min(budget.max(2 * LEAST) / 2), random);
+    let count = times(length, budget, random).max(2);
+    let count = random.pick(&[count, count.next_multiple_of(8)]);
+    match random.below(3) {
+        0 if count > 6 => (vec![3, length, count / 3], vec![1]),
+        _ => (vec![length, count], vec![0]),
+    }
+}
+
+/// Inner windows that a packet holds, and columns that fill none.
+fn narrow(budget: usize, random: &mut Random) -> Extents {
+    let (width, axis) = random.pick(&[(2, 1), (4, 1), (8, 1), (3, 0), (5, 0), (3, 1), (2, 0)]);
+    (vec![times(width, budget, random), width], vec![axis])
+}
+
+macro_rules! properties {
+    ($($name:ident: $size:ident, $goal:ident, $layouts:expr, $draw:expr;)*) => {
+        pub const PROPERTIES: &[Property] = &[$(Property {
+            name: stringify!($name),
+            size: Size::$size,
+            goal: $goal,
+            layouts: &$layouts,
+            draw: $draw,
+        }),*];
+
+        $(fn $name<D: Device>(device: &D) -> Result<()> {
+            let this = PROPERTIES.iter().find(|property| property.name == stringify!($name));
+            this.expect("listed above").check(device);
+            Ok(())
+        })*
+
+        on_every_device!($($name),*);
+    };
+}
+
+const ROW_MAJOR: [Layouts; 3] = [Dense, Dense, Ragged];
+const USUAL: [Layouts; 6] = [Dense, Dense, Dense, Ragged, Permuted, Strided];
+const AWKWARD: [Layouts; 4] = [Permuted, Strided, Strided, Tiled];
+
+properties! {
+    map_dense: Small, Map, [Dense], any;
+    map_ragged: Small, Map, [Ragged], rows::<3, 5000>;
+    map_permuted: Small, Map, [Permuted], permutable;
+    map_awkward: Small, Map, [Strided, Tiled], any;
+    reduce_common: Small, Reduce, ROW_MAJOR, common_reduction;
+    reduce_narrow: Small, Reduce, ROW_MAJOR, narrow;
+    reduce_awkward: Small, Reduce, AWKWARD, any_reduction;
+    return_any: Small, Return, [Dense, Dense, Ragged, Permuted, Strided, Tiled], any;
+    rows_short: Small, ReduceThenMap, ROW_MAJOR, rows::<2, 300>;
+    rows_medium: Small, ReduceThenMap, ROW_MAJOR, rows::<300, 10_000>;
+    columns_short: Small, ReduceThenMap, ROW_MAJOR, columns::<2, 300>;
+    rows_common: Small, ReduceThenMap, USUAL, common_reduction;
+    rows_awkward: Small, ReduceThenMap, AWKWARD, any_reduction;
+    empty_reduce_then_map: Small, ReduceThenMap, [Dense], empty;
+    large_map_ragged: Large, Map, ROW_MAJOR, rows::<3, 100_000>;
+    large_map_permuted: Large, Map, [Permuted, Permuted, Strided], permutable;
+    large_reduce_common: Large, Reduce, USUAL, common_reduction;
+    large_reduce_narrow: Large, Reduce, ROW_MAJOR, narrow;
+    large_reduce_any: Large, Reduce, USUAL, any_reduction;
+    large_return: Large, Return, USUAL, any;
+    large_rows_short: Large, ReduceThenMap, ROW_MAJOR, rows::<2, 300>;
+    large_rows_in_registers: Large, ReduceThenMap, ROW_MAJOR, rows::<300, 10_000>;
+    large_rows_in_shared_memory: Large, ReduceThenMap, ROW_MAJOR, rows::<10_000, 50_000>;
+    large_rows_in_a_cluster: Large, ReduceThenMap, ROW_MAJOR, rows::<50_000, 300_000>;
+    large_rows_in_several_launches: Large, ReduceThenMap, ROW_MAJOR, rows::<300_000, 1_500_000>;
+    large_columns_short: Large, ReduceThenMap, ROW_MAJOR, columns::<2, 300>;
+    large_columns_long: Large, ReduceThenMap, ROW_MAJOR, columns::<300, 300_000>;
+    large_rows_any: Large, ReduceThenMap, USUAL, any_reduction;
+}
+
+/// Also plans each case for a GPU and writes its kernel, which needs none.
+#[test]
+fn the_cases_reach_every_skeleton() {
+    let cases = PROPERTIES.iter().flat_map(|property| {
+        (0..DEFAULT_CASES.div_ceil(property.cost())).map(|seed| property.case(seed))
+    });
+    assert_every_skeleton_is_common(cases.flat_map(|case| case.explain()), &[tilex::Skeleton::Row]);
+}

@@ -1,0 +1,158 @@
+//! Fixed cases that reduce and then map, in each way that a GPU does: more to run under a sanitiser.
+//!
+//! Every view ends on its buffer's last element, so that any access too wide leaves the buffer.
+
+use tilex::{Device, Result, Skeleton};
+
+use crate::formulas::case::{Case, Operand, Role, check_all};
+use crate::formulas::kind::Kind::{self, *};
+use crate::formulas::program::Op::{self, *};
+use crate::formulas::program::Program;
+use crate::formulas::program::Reduction::*;
+use crate::formulas::random_case::Numbers;
+use crate::harness::random::Random;
+use crate::plain_loop::Place;
+
+#[derive(Clone, Copy, Debug)]
+enum Job {
+    Softmax,
+    LayerNorm,
+    Quantise,
+    /// Three reductions that depend on each other, of an output that is also read.
+    Residual,
+}
+
+/// The axes that an operand has.
+#[derive(Clone, Copy)]
+enum Along {
+    Both,
+    Reduced,
+    Kept,
+}
+
+impl Job {
+    fn operands(self) -> &'static [(Role, Kind, Along)] {
+        use {Along::*, Role::*};
+        match self {
+            Job::Softmax => &[(In, F32, Both), (Out, F32, Both)],
+            Job::LayerNorm => {
+                &[(In, F16, Both), (In, F16, Reduced), (In, F32, Reduced), (Out, F16, Both)]
+            }
+            Job::Quantise => &[(In, Bf16, Both), (Out, I8, Both), (Out, F32, Kept)],
+            Job::Residual => {
+                &[(In, Bf16, Both), (Out, F32, Both), (Out, Bf16, Both), (Out, F32, Kept)]
+            }
+        }
+    }
+
+    fn program(self) -> Program {
+        let mut p = Program::default();
+        let x = p.operand(0, F32);
+        p.sets = match self {
+            Job::Softmax => vec![(1, p.reduce(Softmax, x))],
+            Job::LayerNorm => {
+                let (weight, bias) = (p.operand(1, F32), p.operand(2, F32));
+                let (mean, variance) = (p.reduce(Mean, x), p.reduce(Variance(0), x));
+                let (centred, variance) = (p.push(Sub, &[x, mean]), p.with(Add, variance, 1e-5));
+                let scale = p.push(Rsqrt, &[variance]);
+                let normal = p.push(Mul, &[centred, scale]);
+                vec![(3, p.push(MulAdd, &[normal, weight, bias]))]
+            }
+            Job::Quantise => {
+                let magnitude = p.push(Abs, &[x]);
+                let largest = p.reduce(Max, magnitude);
+                let scale = p.with(Div, largest, 127.0);
+                let scaled = p.push(Div, &[x, scale]);
+                vec![(1, p.push(Round, &[scaled])), (2, scale)]
+            }
+            Job::Residual => {
+                let (residual, running) = (p.operand(1, F32), p.operand(3, F32));
+                let h = p.push(Add, &[residual, x]);
+                let greatest = p.reduce(Max, h);
+                let below = p.push(Sub, &[greatest, h]);
+                let mean = p.reduce(Mean, below);
+                let centred = p.push(Sub, &[below, mean]);
+                let least = p.reduce(Min, centred);
+                vec![
+                    (1, h),
+                    (2, p.push(Div, &[centred, least])),
+                    (3, p.push(Add, &[running, mean])),
+                ]
+            }
+        };
+        p
+    }
+
+    /// An aligned case has its extents baked in. In any other, each operand starts somewhere else.
+    fn case(self, shape: &[usize], axes: &[usize], aligned: bool) -> (String, Case) {
+        let numbers = Numbers::ordinary(axes.iter().map(|&axis| shape[axis]).product());
+        let program = self.program();
+        let operand = |(index, &(role, kind, along)): (usize, &(Role, Kind, Along))| {
+            let extent = |axis| match (along, axes.contains(&axis)) {
+                (Along::Reduced, false) | (Along::Kept, true) => 1,
+                _ => shape[axis],
+            };
+            let own: Vec<_> = (0..shape.len()).map(extent).collect();
+            let place = match aligned {
+                true => Place::dense(&own).specialized_except(&[]),
+                false => Place::dense(&own).guarded(2 * index + 1, 0),
+            };
+            let operand = Operand::new(role, kind, &own, place);
+            if program.steps.iter().any(|step| step.op == Op::Operand(index)) {
+                numbers.fill(operand, &mut Random(index as u64))
+            } else {
+                operand
+            }
+        };
+        let operands = self.operands().iter().enumerate().map(operand).collect();
+        let (shape, axes) = (shape.to_vec(), Some(axes.to_vec()));
+        (format!("{self:?}"), Case { program, shape, axes, operands })
+    }
+}
+
+/// Each is an aligned shape, a ragged one, and the axes.
+const SHAPES: [[&[usize]; 3]; 12] = [
+    // Rows: in part of a warp, in a block's registers, in shared memory, in a cluster, and in several launches.
+    [&[301, 8], &[301, 3], &[1]],
+    [&[67, 128], &[67, 197], &[1]],
+    [&[9, 768], &[9, 1001], &[1]],
+    [&[3, 8192], &[3, 5003], &[1]],
+    [&[2, 32_768], &[2, 20_011], &[1]],
+    [&[2, 65_536], &[2, 70_001], &[1]],
+    [&[1, 327_680], &[1, 300_007], &[1]],
+    // Columns: short, long, and few.
+    [&[2, 16, 256], &[2, 21, 203], &[1]],
+    [&[512, 64], &[601, 37], &[0]],
+    [&[16_384, 4], &[20_001, 3], &[0]],
+    // Both: blocks of a matrix, and the channels of a batch of images.
+    [&[2, 32, 3, 32], &[2, 17, 3, 19], &[1, 3]],
+    [&[16, 3, 256], &[15, 3, 197], &[0, 2]],
+];
+
+/// Every job meets every short shape; a long shape gets two jobs aligned, and the other two not.
+fn cases() -> impl Iterator<Item = (String, Case)> {
+    const JOBS: [Job; 4] = [Job::Softmax, Job::LayerNorm, Job::Quantise, Job::Residual];
+    SHAPES.into_iter().enumerate().flat_map(|(row, [aligned, ragged, axes])| {
+        let step = if aligned.iter().product::<usize>() > 20_000 { 2 } else { 1 };
+        (row..row + 4).step_by(step).flat_map(move |turn| {
+            [
+                JOBS[turn % 4].case(aligned, axes, true),
+                JOBS[(turn + 1) % 4].case(ragged, axes, false),
+            ]
+        })
+    })
+}
+
+fn row_skeletons<D: Device>(device: &D) -> Result<()> {
+    check_all(device, cases());
+    Ok(())
+}
+
+on_every_device!(row_skeletons);
+
+#[test]
+fn the_list_reaches_the_row_skeleton() {
+    let reached: Vec<_> =
+        cases().flat_map(|(_, case)| case.explain()).map(|plan| plan.skeleton()).collect();
+    assert!(reached.contains(&Skeleton::Row), "{reached:?}");
+}
