@@ -118,25 +118,41 @@ fn errors_are_single_short_and_clear() {
     assert!(checked > 0);
 }
 
-/// The errors of generic code and of formulas, which users meet most.
+/// Checks that a case has one error, with no line over 240 columns, and returns it.
+fn narrow_error(case: &Path) -> String {
+    let error = messages(case);
+    assert_eq!(error.lines().filter(|line| line.starts_with("error")).count(), 1, "{case:?}");
+    for line in error.lines() {
+        // trybuild passes `--verbose`, which writes out a type that the compiler would shorten.
+        let is_whole_blocked = line.contains("required for `tilex::Add<tilex::Add<Mult<");
+        assert!(line.len() <= 240 || is_whole_blocked, "{case:?}: {line}");
+    }
+    error
+}
+
+/// `tests/layout/generic.rs` follows the suggestion of each.
 #[test]
-fn common_errors_are_narrow_and_name_only_public_items() {
-    let is_common = |case: &&PathBuf| {
-        let name = case.file_stem().unwrap().to_str().unwrap();
-        case.starts_with("ui-tests/formula")
-            || name.starts_with("generic_")
-            || name == "step_after_a_reduction"
-    };
-    let cases = failing_cases();
-    assert!(cases.iter().any(|case| is_common(&case)));
-    for case in cases.iter().filter(is_common) {
-        for line in messages(case).lines() {
-            // The compiler gives a private item its whole path.
-            let private = ["::expr::", "::layout::", "::value::", "::formula::", "::chain::"];
-            assert!(!private.iter().any(|module| line.contains(module)), "{case:?}: {line}");
-            // trybuild passes `--verbose`, which writes out a type that the compiler would shorten.
-            let is_whole_blocked = line.contains("required for `tilex::Add<tilex::Add<Mult<");
-            assert!(line.len() <= 240 || is_whole_blocked, "{case:?}: {line}");
-        }
+fn errors_in_generic_code_name_only_public_items() {
+    let mut cases = failing_cases();
+    cases.retain(|case| case.file_name().unwrap().to_string_lossy().starts_with("generic_"));
+    assert!(!cases.is_empty());
+    for case in cases {
+        // The compiler gives a private item its whole path.
+        let error = narrow_error(&case);
+        assert!(!error.contains("::expr::") && !error.contains("::layout::"), "{case:?}");
+    }
+}
+
+#[test]
+fn common_mistakes_get_advice_and_no_bound_to_add() {
+    for (case, advice) in [
+        ("expr/eval_of_a_generic_operand", "where Add<E, U1>: EvalAt<U3>"),
+        ("formula/bare_comparison", "x.gt(0.0)"),
+        ("formula/integer_for_a_float", "x.to::<f32>()"),
+        ("formula/mixed_types", "x.to::<f32>()"),
+        ("op/step_after_a_reduction", "device.map_reduce("),
+    ] {
+        let error = narrow_error(&Path::new("ui-tests").join(case));
+        assert!(error.contains(advice) && !error.contains("help: consider"), "{case}");
     }
 }

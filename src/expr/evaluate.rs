@@ -120,9 +120,9 @@ macro_rules! at_numbers {
             type Same = E;
         }
 
-        impl<E: Spelled, O: Outcome<Fault: Accepted>, $($generics)*> Computed<$number> for E
+        impl<E: Spellable<Known: Spelled>, O: Outcome<Fault: Accepted>, $($generics)*> Computed<$number> for E
         where
-            E::InTypenum: At<$in_typenum, Outcome = O>,
+            InTypenum<E>: At<$in_typenum, Outcome = O>,
             $($bounded: $bound)?
         {
             type Unchanged = E;
@@ -173,13 +173,48 @@ impl<E: Tree, K: Natural> At<K> for E {
 }
 
 /// An expression whose every number typenum can spell.
+pub trait Spelled {
+    type InTypenum: Tree;
+}
+
+pub type InTypenum<E> = <<E as Spellable>::Known as Spelled>::InTypenum;
+
+/// A type with an impl of [`Spelled`], whatever that impl asks.
+pub trait Spellable {
+    /// `Self`. For any other type it is unknown, so that [`Takes`] gives the only error.
+    type Known;
+}
+
+/// Makes a type [`Spellable`], given its generic parameters in brackets.
+macro_rules! spellable {
+    ([$($generics:tt)*] $type:ty) => {
+        impl<$($generics)*> $crate::expr::evaluate::Spellable for $type {
+            type Known = Self;
+        }
+    };
+}
+pub(crate) use spellable;
+
+spellable!([] Ik);
+spellable!([] UTerm);
+spellable!([H, B] UInt<H, B>);
+spellable!([const N: usize] Const<N>);
+
+impl<E> Spellable for E
+where
+    (): Takes<E>,
+{
+    type Known = <() as Takes<E>>::Unknown;
+}
+
+/// It holds for no `E`, so the compiler does not suggest it as a bound, as it would `Spelled`.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an index expression that `Eval` can take",
+    message = "`{E}` is not an index expression that `Eval` can take",
     label = "expected `Ik`, a typenum number such as `U5`, `Const<N>`, or an operator such as `Add<Ik, U5>`",
     note = "for a generic `E`, put the bound on the whole expression, as in `where Add<E, U1>: EvalAt<U3>`"
 )]
-pub trait Spelled {
-    type InTypenum: Tree;
+pub trait Takes<E> {
+    type Unknown;
 }
 
 impl Spelled for Ik {

@@ -7,7 +7,7 @@ use typenum::{B0, B1, U0, U63, U64};
 
 use super::coordinate::Scope;
 use super::declare::marker_traits;
-use super::evaluate::Spelled;
+use super::evaluate::{InTypenum, Spellable, Spelled, spellable};
 use super::natural::{Bit, Natural, Pair, Sum};
 use super::node::BinaryOp;
 use super::outcome::{
@@ -42,8 +42,10 @@ macro_rules! operator_type {
             type At<L: Tree, R: Tree, K: Outcome> = $outcome;
         }
 
-        impl<L: Spelled, R: Spelled> Spelled for $name<L, R> {
-            type InTypenum = $name<L::InTypenum, R::InTypenum>;
+        spellable!([L, R] $name<L, R>);
+
+        impl<L: Spellable<Known: Spelled>, R: Spellable<Known: Spelled>> Spelled for $name<L, R> {
+            type InTypenum = $name<InTypenum<L>, InTypenum<R>>;
         }
     };
 }

@@ -7,7 +7,7 @@ use typenum::{B0, B1, ToUInt, U, U0, U1, U64};
 use crate::expr::constant::Message;
 use crate::expr::coordinate::Scope;
 use crate::expr::declare::{leaf, subexpr};
-use crate::expr::evaluate::Spelled;
+use crate::expr::evaluate::{Spelled, spellable};
 use crate::expr::natural::{Bit, Natural, Sum};
 use crate::expr::node::{BinaryOp, Node};
 use crate::expr::outcome::{Opaque, Outcome};
@@ -70,6 +70,8 @@ impl<const B: usize, const M: usize, const S: isize> Term for Swizzle<B, M, S> {
     type Within<L: Tree, R: Tree, Shape: Scope> = Self;
     type At<L: Tree, R: Tree, K: Outcome> = Opaque;
 }
+
+spellable!([const B: usize, const M: usize, const S: isize] Swizzle<B, M, S>);
 
 impl<const B: usize, const M: usize, const S: isize, Bits, Base, Down, Up> Spelled
     for Swizzle<B, M, S>

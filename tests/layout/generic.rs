@@ -49,6 +49,13 @@ fn each_eval_needs_one_bound() {
     {
         GenericArray::default()
     }
+    fn at_three<E: EvalAt<U3>>() -> usize
+    where
+        Add<E, U1>: EvalAt<U3>,
+    {
+        Eval::<Add<E, U1>, U3>::USIZE
+    }
+    assert_eq!(at_three::<expr!(k * 2)>(), 7);
     assert_eq!(one_more::<expr!(k * 2), U3>().len(), 7);
     assert_eq!(one_more::<expr!(k * 2), Const<0>>().len(), 1);
 }

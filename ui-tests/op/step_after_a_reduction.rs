@@ -1,4 +1,3 @@
-// error: use `map_reduce`
 use tilex::{Cpu, Device, RowMajor, View, op};
 
 fn main() -> tilex::Result<()> {
