@@ -15,6 +15,8 @@ use crate::runner::Measurement;
 use crate::timing;
 
 const MOST_COPIES: usize = 64;
+/// Inputs that are not checked repeat after this many bytes, which is quicker to make.
+const UNCHECKED_PERIOD: usize = 1 << 22;
 
 /// The same random elements on both devices.
 struct Pool {
@@ -40,7 +42,7 @@ impl Bench {
         let input_bytes = job.inputs.iter().map(|input| input.operand.spacing()).sum();
         let copies =
             if options.times() { timing::rotation(input_bytes).min(MOST_COPIES) } else { 1 };
-        let starts = self.reserve_inputs(job, copies)?;
+        let starts = self.reserve_inputs(job, copies, options.checks())?;
         self.reserve_outputs(job, copies)?;
         let Bench { gpu, pools, outputs, expected, actual } = self;
         let sources = |copy: usize| {
@@ -83,7 +85,12 @@ impl Bench {
     }
 
     /// The first byte of each input's first copy, in the pool of its type. No two copies overlap.
-    fn reserve_inputs(&mut self, job: &Job, copies: usize) -> tilex::Result<Vec<usize>> {
+    fn reserve_inputs(
+        &mut self,
+        job: &Job,
+        copies: usize,
+        checks: bool,
+    ) -> tilex::Result<Vec<usize>> {
         let (mut used, mut starts) = (HashMap::<TypeId, usize>::new(), Vec::new());
         for input in &job.inputs {
             let used = used.entry(input.element).or_default();
@@ -93,7 +100,11 @@ impl Bench {
         for input in &job.inputs {
             let len = used[&input.element];
             if self.pools.get(&input.element).is_none_or(|pool| pool.host.len() < len) {
-                let host = (input.random_bytes)(len.next_power_of_two());
+                let len = len.next_power_of_two();
+                let host = match checks {
+                    true => (input.random_bytes)(len),
+                    false => repeated(&(input.random_bytes)(UNCHECKED_PERIOD), len),
+                };
                 self.pools.insert(input.element, Pool { gpu: self.gpu.upload(&host)?, host });
             }
         }
@@ -111,6 +122,13 @@ impl Bench {
         }
         Ok(())
     }
+}
+
+fn repeated(period: &[u8], len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    let chunks = bytes.par_chunks_mut(period.len());
+    chunks.for_each(|chunk| chunk.copy_from_slice(&period[..chunk.len()]));
+    bytes
 }
 
 /// Makes the first `len` bytes zeros, on every core, since the first touch of a page is slow.
