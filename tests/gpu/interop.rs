@@ -3,7 +3,7 @@ use tilex::interop::cudarc_019::cudarc::driver::{
 };
 use tilex::interop::cudarc_019::cudarc::nvrtc::Ptx;
 use tilex::interop::cudarc_019::{CudaExt, view_from_raw, view_mut_from_raw};
-use tilex::{Complex, Const, Cuda, Device, Error, RowMajor, Strided, View, ViewMut, op};
+use tilex::{Complex, Const, Cuda, Device, Error, RowMajor, Strided, View, ViewMut, op, u4};
 
 use crate::{Outcome, own_process, share_process, sum};
 
@@ -93,6 +93,25 @@ fn raw_addresses_make_views_if_they_are_aligned() -> Outcome {
         assert!(view_from_raw::<f32, _>(context, address, 5, RowMajor::new((6,))).is_err());
     }
     assert_eq!(gpu.download(&parts)?, [1.0, -2.0, 3.0, -4.0, 5.0]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_slice_of_bytes_is_any_type_to_which_it_is_aligned() -> Outcome {
+    let _shared = share_process();
+    let gpu = Cuda::new(0)?;
+    let mut bytes = gpu.stream().clone_htod(&[0x11_u8, 0x32, 0x54, 0x76, 0x99])?;
+    let (from_second, pair) = (bytes.slice(1..), RowMajor::new((2,)));
+    assert_eq!(gpu.read(View::from_bytes::<u16>(&bytes, 0, pair)?)?, [0x3211, 0x7654]);
+    assert_eq!(gpu.map_reduce(View::from_bytes::<u4>(&from_second, 1, pair)?, |x| x.sum())?, 3 + 4);
+
+    let mut from_second = bytes.slice_mut(1..);
+    let misaligned = ViewMut::from_bytes::<u16>(&mut from_second, 0, pair)?;
+    let refusal = gpu.map(misaligned, |x| x.set(x.get() + 1));
+    assert!(matches!(refusal, Err(Error::Misaligned { element_size: 2, .. })));
+    gpu.map(ViewMut::from_bytes::<u4>(&mut from_second, 2, pair)?, |x| x.set(x.get() + 1))?;
+    assert_eq!(gpu.stream().clone_dtoh(&bytes)?, [0x11, 0x32, 0x65, 0x76, 0x99]);
     Ok(())
 }
 
