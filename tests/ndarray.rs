@@ -130,3 +130,27 @@ fn two_threads_write_the_even_and_the_odd_columns() {
     let expected = |(_, column): (usize, usize)| [1.0, -2.0][column % 2] * rounds as f32;
     assert_eq!(array, Array2::from_shape_fn((rows, 131), expected));
 }
+
+#[test]
+fn a_formula_takes_any_slices_and_broadcasts_as_ndarray_does() -> Result<()> {
+    let source = counting(&[19, 5, 4]).reversed_axes();
+    for cut in every_cut() {
+        let x = source.slice_each_axis(|axis| cut[axis.axis.index()]);
+        let weight = counting(&[x.shape()[1], 1]);
+        let sums = (&x * &weight).sum_axis(Axis(1));
+        let (mut array, mut expected) = (counting(&[4, 5, 19]), counting(&[4, 5, 19]));
+        let mut part = expected.slice_each_axis_mut(|axis| cut[axis.axis.index()]);
+        part += &(&x - &sums.view().insert_axis(Axis(1)));
+
+        let part = array.slice_each_axis_mut(|axis| cut[axis.axis.index()]);
+        let mut found = ArrayD::from_elem(sums.shape(), -1);
+        let operands = (view(x)?, view(&weight)?, view_mut(part)?, view_mut(&mut found)?);
+        Cpu::new().map_axes(operands, [1], |(x, weight, y, sums)| {
+            let sum = (x * weight).sum().to::<i32>();
+            y.set(y.get() + x - sum);
+            sums.set(sum);
+        })?;
+        assert_eq!((array, found), (expected, sums));
+    }
+    Ok(())
+}

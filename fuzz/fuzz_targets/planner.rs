@@ -1,12 +1,9 @@
 //! The GPU's planner and its PTX, for calls of any size.
 #![no_main]
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use tilex::op::{self, ReductionInto, ReductionOp, Transform};
 use tilex::{AnyLayout, Complex, Device, DryRun, Element, Result, View, ViewMut, bf16, f16};
-use tilex_fuzz::{Input, allow_refusal};
+use tilex_fuzz::{Gpu, Input, allow_refusal};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| allow_refusal(run(&mut Input::huge(bytes))));
 
@@ -33,19 +30,12 @@ fn run(input: &mut Input) -> Result<()> {
         Call::make::<Complex<f32>, Complex<f32>>,
         Call::make::<Complex<f64>, Complex<f64>>,
     ];
-    let (make, capability) = (input.pick(&types), input.pick(&[(9, 0), (8, 0), (7, 5)]));
-    let multiprocessors = input.pick(&[132, 40, 1, 0, 1000, u32::MAX]);
+    let (make, gpu) = (input.pick(&types), Gpu::any(input));
     let reduction = input.pick(&[Sum, Max, Min, Product, ArgMax, ArgMin, Mean]);
     let in_place = input.flag();
     let (source, axes, destination) = input.call()?;
     let call = Call { source, axes, destination, reduction, in_place };
-    for plan in tilex::explain_for(capability, multiprocessors, |device| make(&call, device))? {
-        // A destination of over 2^36 elements fits no GPU, so its grid need not either.
-        let most_blocks = if destination.len() >> 36 == 0 { i32::MAX.into() } else { i64::MAX };
-        check_launch(&plan.to_string(), most_blocks);
-        assemble(&plan.ptx());
-    }
-    Ok(())
+    gpu.check(destination.len(), |device| make(&call, device))
 }
 
 impl Call {
@@ -65,23 +55,4 @@ impl Call {
             None => device.transform(op::Identity, source, destination),
         }
     }
-}
-
-fn check_launch(report: &str, most_blocks: i64) {
-    let line = report.lines().find(|line| line.contains(" blocks of ")).unwrap();
-    let numbers: Vec<i64> = line.split(' ').filter_map(|word| word.parse().ok()).collect();
-    let limits = [1..=most_blocks, 1..=1024, 0..=64 << 10];
-    assert_eq!(numbers.len(), limits.len(), "{report}");
-    assert!(limits.iter().zip(&numbers).all(|(limit, number)| limit.contains(number)), "{report}");
-}
-
-fn assemble(ptx: &str) {
-    let Some(ptxas) = std::env::var_os("PTXAS") else { return };
-    let mut child = Command::new(ptxas)
-        .args(["-arch=sm_90", "-O0", "-o", "/dev/null", "-"])
-        .stdin(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child.stdin.take().unwrap().write_all(ptx.as_bytes()).unwrap();
-    assert!(child.wait().unwrap().success(), "ptxas refused the kernel");
 }

@@ -1,10 +1,14 @@
 //! Turns a fuzzer's bytes into numbers, expressions and layouts.
 
+mod gpu;
+
 use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex};
 
 use tilex::__private::{BinaryOp, Node, tile_layout};
 use tilex::{AnyLayout, Result};
+
+pub use self::gpu::Gpu;
 
 /// When the bytes run out, each choice is the first.
 pub struct Input<'a> {

@@ -1,4 +1,4 @@
-//! What `Cuda` does when the driver fails or a capture is in the way, on a mock driver. No GPU is needed or used.
+//! What `Cuda` does on the host, when the driver fails and when a capture is in the way, on a mock driver. No GPU is needed or used.
 #![cfg(all(feature = "cudarc-019", target_os = "linux"))]
 
 /// Makes a test of each `fn name(&State) -> Outcome`, in a process of its own whose `libcuda.so` is the mock.
@@ -13,6 +13,7 @@ macro_rules! on_the_mock {
     };
 }
 
+mod allocations;
 mod drops;
 mod errors;
 #[expect(dead_code, reason = "its functions are called in the library that `build_mock` makes")]

@@ -9,7 +9,7 @@ use crate::{Outcome, own_process, sum};
 
 const LEN: usize = 1 << 22;
 
-fn capture(
+pub fn capture(
     gpu: &Cuda,
     calls: impl FnOnce() -> tilex::Result<()>,
 ) -> Result<CudaGraph, Box<dyn std::error::Error>> {

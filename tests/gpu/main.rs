@@ -1,6 +1,7 @@
 //! What only `Cuda` does: streams, graphs, cudarc's memory, and life under load. Each test needs a GPU.
 #![cfg(feature = "cudarc-019")]
 
+mod formulas;
 mod graphs;
 mod interop;
 mod load;

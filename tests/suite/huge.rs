@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tilex::{AnyLayout, Device, Result, View, ViewMut, op};
+use tilex::{AnyLayout, Device, Result, Value, View, ViewMut, op};
 
 use crate::calls::{dense, reduce_buffer};
 use crate::reductions::sums_are_accurate_along;
@@ -83,6 +83,70 @@ fn matrices_pass_32_bits<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// Checks that each value is `period`'s at its position.
+fn assert_periodic(values: &[u8], period: &[u8]) {
+    let wrong = values.chunks(period.len()).position(|chunk| *chunk != period[..chunk.len()]);
+    assert_eq!(wrong, None);
+}
+
+fn formulas_of_one_row_pass_32_bits<D: Device>(device: &D) -> Result<()> {
+    const LEN: usize = (1 << 32) + 5;
+    let _turn = turn();
+    let mut x = device.zero_tensor::<u8, _>((LEN,))?;
+    device.map(&mut x, |x| x.set(Value::position(0) % 251))?;
+    let found = device.map_reduce(&x, |x| {
+        let last = x.eq(4).select(Value::position(0), 0);
+        (x.sum(), x.le(250).count(), last.max(), Value::position(0).argmax())
+    })?;
+    let last = LEN as u64 - 1;
+    assert_eq!(found, (periodic_sum(LEN), LEN as u64, last - (last - 4) % 251, last));
+
+    device.map_axes(&mut x, [0], |x| x.set(x.get().max() - x.get()))?;
+    assert_periodic(&device.download(x.buffer())?, &Vec::from_iter((0..251).rev()));
+    Ok(())
+}
+
+/// A GPU holds the shorter rows in registers and in shared memory, and reads the longest again.
+fn rows_that_are_reduced_then_mapped_pass_32_bits<D: Device>(device: &D) -> Result<()> {
+    let _turn = turn();
+    for (rows, columns) in [(1_100_000, 16 * 251), (67_000, 256 * 251), (1100, 16_384 * 251)] {
+        let mut buffer = periodic(device, rows * columns)?;
+        let mut x = ViewMut::new(&mut buffer, dense(&[rows, columns]))?;
+        let mut sums = device.zero_tensor::<u64, _>((rows,))?;
+        device.map_axes((x.reborrow(), &mut sums), [1], |(x, sums)| {
+            x.set(x.get().max() - x.get());
+            sums.set(x.get().sum() + Value::position(0));
+        })?;
+        let expected = (0..rows as u64).map(|row| periodic_sum(columns) + row);
+        assert!(device.read(&sums)?.into_iter().eq(expected), "rows of {columns}");
+        assert_periodic(&device.download(&buffer)?, &Vec::from_iter((0..251).rev()));
+    }
+    Ok(())
+}
+
+fn columns_that_are_reduced_then_mapped_pass_32_bits<D: Device>(device: &D) -> Result<()> {
+    let _turn = turn();
+    // With 251 rows or more, each column has every value of the period.
+    for shape in [[256, (1 << 24) + 16], [65_600, 65_536], [(1 << 26) + 1, 64]] {
+        let mut buffer = periodic(device, shape[0] * shape[1])?;
+        let x = ViewMut::new(&mut buffer, dense(&shape))?;
+        device.map_axes(x, [0], |x| x.set(x.get().max() - x.get()))?;
+        assert_periodic(&device.download(&buffer)?, &Vec::from_iter((0..251).rev()));
+    }
+    Ok(())
+}
+
+/// No operand is large, and the whole shape is.
+fn a_broadcast_passes_32_bits<D: Device>(device: &D) -> Result<()> {
+    const SIDE: usize = 65_600;
+    let _turn = turn();
+    let values = Vec::from_iter(0..SIDE as u32);
+    let (column, row) = (device.tensor(&values, (SIDE, 1))?, device.tensor(&values, (SIDE,))?);
+    let found = device.map_reduce((&column, &row), |(a, b)| (a.le(b).count(), (a + b).argmax()))?;
+    assert_eq!(found, ((SIDE * (SIDE + 1) / 2) as u64, (SIDE * SIDE - 1) as u64));
+    Ok(())
+}
+
 fn sums_of_2_to_the_28_terms_are_accurate<D: Device>(device: &D) -> Result<()> {
     let _turn = turn();
     sums_are_accurate_along(device, [1, 1 << 28], 1)?;
@@ -97,5 +161,9 @@ on_every_device!(
     positions_pass_31_and_32_bits,
     cast_and_sum_pass_32_bits,
     matrices_pass_32_bits,
+    formulas_of_one_row_pass_32_bits,
+    rows_that_are_reduced_then_mapped_pass_32_bits,
+    columns_that_are_reduced_then_mapped_pass_32_bits,
+    a_broadcast_passes_32_bits,
     sums_of_2_to_the_28_terms_are_accurate,
 );

@@ -2,7 +2,9 @@
 //!
 //! Every view ends on its buffer's last element, so that any access too wide leaves the buffer.
 
-use tilex::{Device, Result, Skeleton};
+use std::collections::BTreeSet;
+
+use tilex::{Device, Explanation, Result, Skeleton, explain_for};
 
 use crate::formulas::case::{Case, Operand, Role, check_all};
 use crate::formulas::kind::Kind::{self, *};
@@ -10,6 +12,7 @@ use crate::formulas::program::Op::{self, *};
 use crate::formulas::program::Program;
 use crate::formulas::program::Reduction::*;
 use crate::formulas::random_case::Numbers;
+use crate::formulas::signatures::call;
 use crate::harness::random::Random;
 use crate::plain_loop::Place;
 
@@ -111,7 +114,7 @@ impl Job {
 }
 
 /// Each is an aligned shape, a ragged one, and the axes.
-const SHAPES: [[&[usize]; 3]; 12] = [
+const SHAPES: [[&[usize]; 3]; 13] = [
     // Rows: in part of a warp, in a block's registers, in shared memory, in a cluster, and in several launches.
     [&[301, 8], &[301, 3], &[1]],
     [&[67, 128], &[67, 197], &[1]],
@@ -119,8 +122,9 @@ const SHAPES: [[&[usize]; 3]; 12] = [
     [&[3, 8192], &[3, 5003], &[1]],
     [&[2, 32_768], &[2, 20_011], &[1]],
     [&[2, 65_536], &[2, 70_001], &[1]],
-    [&[1, 327_680], &[1, 300_007], &[1]],
-    // Columns: short, long, and few.
+    [&[1, 491_520], &[1, 480_007], &[1]],
+    // Columns: tiny, short, long, and few.
+    [&[37, 2, 128], &[301, 5, 3], &[1]],
     [&[2, 16, 256], &[2, 21, 203], &[1]],
     [&[512, 64], &[601, 37], &[0]],
     [&[16_384, 4], &[20_001, 3], &[0]],
@@ -150,9 +154,32 @@ fn row_skeletons<D: Device>(device: &D) -> Result<()> {
 
 on_every_device!(row_skeletons);
 
+/// Where the rows are between one pass and the next. Those that are read again take gigabytes, and are in `huge`.
+fn home(plan: &Explanation) -> &'static str {
+    let report = plan.to_string();
+    let launch = report.lines().find(|line| line.contains(" blocks of ")).expect("a launch");
+    let shared_bytes: usize = launch.split_whitespace().nth(5).unwrap().parse().unwrap();
+    match plan.skeleton() {
+        _ if plan.next_launch().is_some() => "several launches",
+        Skeleton::StagedReduce => "a stretch",
+        Skeleton::Row if launch.contains("clusters") => "a cluster",
+        Skeleton::Row if shared_bytes > 16 << 10 => "shared memory",
+        Skeleton::Row if shared_bytes > 0 => "a block's registers",
+        Skeleton::Row => "a warp's registers",
+        _ => panic!("{plan}"),
+    }
+}
+
 #[test]
-fn the_list_reaches_the_row_skeleton() {
-    let reached: Vec<_> =
-        cases().flat_map(|(_, case)| case.explain()).map(|plan| plan.skeleton()).collect();
-    assert!(reached.contains(&Skeleton::Row), "{reached:?}");
+fn the_list_reaches_each_home_of_a_row() -> Result<()> {
+    let mut reached = BTreeSet::new();
+    for (_, case) in cases() {
+        let is_inner = case.axes.iter().flatten().any(|&axis| axis + 1 == case.shape.len());
+        for capability in [(9, 0), (8, 0), (7, 5)] {
+            let plans = explain_for(capability, 132, |device| call(device, &case))?;
+            reached.insert((home(&plans[0]), is_inner));
+        }
+    }
+    assert_eq!(reached.len(), 2 * 6, "{reached:#?}");
+    Ok(())
 }

@@ -9,7 +9,7 @@ pub mod random_case;
 mod random_program;
 mod record;
 mod reduction_rules;
-mod signatures;
+pub mod signatures;
 mod step_rules;
 
 mod front_door;

@@ -49,12 +49,11 @@ impl Property {
         random_case((self.draw)(budget, random), self.goal, layouts, random)
     }
 
-    /// How many times fewer cases it has than `TILEX_CASES`.
+    /// How many times fewer cases it has than `TILEX_CASES`. On a GPU, each case compiles a kernel.
     fn cost(&self) -> u64 {
         match (self.size, OPTIMISED) {
-            (Size::Small, true) => 1,
-            (Size::Small, false) => 2,
-            (Size::Large, true) => 3,
+            (Size::Small, _) => 3,
+            (Size::Large, true) => 8,
             (Size::Large, false) => 48,
         }
     }

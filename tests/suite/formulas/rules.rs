@@ -35,6 +35,25 @@ fn division_is_exact_however_the_divisor_comes<D: Device>(device: &D) -> Result<
     Ok(())
 }
 
+fn a_host_number_stands_on_either_side<D: Device>(device: &D) -> Result<()> {
+    assert_eq!(map(device, &[4.0], |x| (1.0 - x) * (2.0 / x) + (3.0 + x) * (5.0 * x))?, [138.5]);
+    let x = device.tensor(&[3_u8], ())?;
+    let found =
+        device.map_reduce(&x, |x| (2 - x, 14 / x, 14 % x, 5 << x, 40 >> x, 6 & x, 6 | x, 6 ^ x))?;
+    assert_eq!(found, (255, 4, 2, 40, 5, 2, 7, 5));
+    Ok(())
+}
+
+fn two_parts_of_one_buffer_are_two_outputs<D: Device>(device: &D) -> Result<()> {
+    let mut x = device.tensor(&[1, 2, 10, 20, 3, 4, 30, 40], (2, 4))?;
+    device.map(x.view_mut().split_at(1, 2)?, |(left, right)| {
+        left.set(left.get() + right.get());
+        right.set(left.get() - right.get());
+    })?;
+    assert_eq!(device.read(&x)?, [11, 22, -9, -18, 33, 44, -27, -36]);
+    Ok(())
+}
+
 fn only_mul_add_fuses<D: Device>(device: &D) -> Result<()> {
     // The square of 1 + 2^-12 is 1 + 2^-11 + 2^-24, which rounds to lose its last term.
     let x = [1.0 + 1.0 / 4096.0; 8];
@@ -175,7 +194,7 @@ fn a_result_has_the_reduced_axes_left_out_or_of_extent_one<D: Device>(device: &D
 
 fn get_is_what_the_output_held_before_the_call<D: Device>(device: &D) -> Result<()> {
     // The longest row takes a GPU several launches.
-    for len in [5, 3000, 400_000] {
+    for len in [5, 3000, 480_000] {
         let mut x = device.tensor(&[1, 3].repeat(len), (2, len))?;
         let mut totals = device.tensor(&[7_i64, 9], (2,))?;
         let before = device.read(&x)?;
@@ -203,6 +222,8 @@ fn a_copy_keeps_every_bit<D: Device>(device: &D) -> Result<()> {
 
 on_every_device!(
     division_is_exact_however_the_divisor_comes,
+    a_host_number_stands_on_either_side,
+    two_parts_of_one_buffer_are_two_outputs,
     only_mul_add_fuses,
     nan_wins_in_minimum_maximum_and_clamp,
     round_goes_to_even,
