@@ -54,7 +54,7 @@ leaf!([] Ik = &Node::Index, within S: Self, at K: K);
 
 /// A number as a type: a typenum number or a [`Const`]. The trait is sealed.
 ///
-/// Each is an [`Expr`] and a static [`Dim`](crate::Dim). It is the bound for a generic typenum
+/// Each is an [`Expr`](crate::Expr) and a static [`Dim`](crate::Dim). It is the bound for a generic typenum
 /// number, since typenum's own `Unsigned` does not say enough.
 ///
 /// ```
