@@ -1,6 +1,6 @@
 //! The algebra of a fold: its identity, its merge, and the way from a total to its value.
 
-use super::code::Width::{B32, B64, Pred};
+use super::code::Width::{B16, B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute};
 use super::convert::convert;
 use super::function::extreme;
@@ -139,6 +139,12 @@ impl Algebra {
     /// The fold's value, as a `result`.
     pub fn finish(&self, code: &mut Code, total: &[Reg], result: Kind) -> Number {
         let value = match self.form {
+            // A conversion would saturate an infinity that was picked. Its code is the top byte of the f16.
+            Form::Number(_) if result == Kind::E5m2 => {
+                let half = compute!(code, B16, "cvt.rn.f16.f32"; "{}", total[0]);
+                let word = compute!(code, B32, "cvt.u32.u16"; "{half}");
+                Number::real(result, compute!(code, B32, "shr.u32"; "{word}, 8"))
+            }
             Form::Number(kind) => Number::from_parts(kind, total),
             Form::Exact => Number::real(Kind::F64, exact_to_f64(code, total[0], total[1])),
             Form::Best(kind) => {

@@ -271,27 +271,24 @@ impl Port<'_> {
     }
 
     fn store_lanes(&self, code: &mut Code, site: &Site<'_>, numbers: &[Number]) {
-        let kind = self.access.kind;
-        // In a packet of neighbours, a tile need not be evaluated again.
-        let first = (self.pattern(site) == Pattern::Forward && kind.bits() >= 8)
-            .then(|| self.packet_address(code, site));
-        let addresses = first.map_or_else(
-            || self.addresses(code, site, site.lanes),
-            |first| vec![first; site.lanes],
-        );
+        let (kind, together) = (self.access.kind, (8 / self.access.kind.bits()).max(1));
+        // A destination owns whole bytes, so a packet that starts on one has both halves of each or neither.
+        if self.pattern(site) == Pattern::Forward && self.access.aligned >= together {
+            let first = At::new(self.space(), self.packet_address(code, site));
+            for (index, numbers) in numbers.chunks(together).enumerate() {
+                let (only, words) = (site.has(code, index * together), words::pack(code, numbers));
+                first.plus(index * kind.size()).store(code, only, kind.size(), &words);
+            }
+            return;
+        }
+        let addresses = self.addresses(code, site, site.lanes);
         for (lane, (address, &number)) in addresses.into_iter().zip(numbers).enumerate() {
             let only = site.has(code, lane);
             if kind.bits() < 8 {
                 store_half(code, only, address, number.re);
             } else {
-                let (words, distance) =
-                    (words::pack(code, &[number]), first.map_or(0, |_| lane * kind.size()));
-                At::new(self.space(), address).plus(distance).store(
-                    code,
-                    only,
-                    kind.size(),
-                    &words,
-                );
+                let words = words::pack(code, &[number]);
+                At::new(self.space(), address).store(code, only, kind.size(), &words);
             }
         }
     }

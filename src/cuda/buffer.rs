@@ -31,7 +31,8 @@ impl Allocation {
         call: &'static str,
     ) -> Result<Arc<Self>> {
         release::free_released();
-        let bytes = allocation_bytes(len, element_size)?;
+        // Half of a byte may be stored by an atomic on its word.
+        let bytes = allocation_bytes(len, element_size)?.next_multiple_of(4);
         let turn = queue.uncaptured_turn(call)?;
         // SAFETY: the context is bound, and the stream is live.
         let address = beside_captures(|| unsafe {
