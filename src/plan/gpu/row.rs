@@ -270,6 +270,7 @@ impl Rows {
         plan.value(Name::Stash, stash);
         plan.value(Name::StashStep, packets.unroll as i64 * threads * 4 * self.held_words);
         plan.kernel.cluster = splits;
+        plan.kernel.min_blocks = (tuning::ROW_RESIDENT_THREADS / threads).max(1);
         let blocks = results.div_ceil(groups * width).get * splits;
         plan.launch(call, blocks, threads.into(), threads, self.shared_bytes(call));
     }

@@ -85,3 +85,5 @@ pub const ROW_UNROLL: i64 = 4;
 pub const ROW_SHARE_BYTES: i64 = 16 << 10;
 /// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
 pub const ROW_WAVES: i64 = 8;
+/// The threads of a row kernel that must fit a multiprocessor, which bounds their registers.
+pub const ROW_RESIDENT_THREADS: i64 = 1024;
