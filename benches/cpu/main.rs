@@ -1,11 +1,18 @@
-//! Times `Cpu` beside ndarray on the table of workloads, and checks every result.
+//! Times `Cpu` beside ndarray on the table of workloads and on fused jobs, and beside a plain loop on
+//! irregular tiles. It checks every result.
 //!
-//! `cargo bench --bench cpu [-- NAME...]` runs the rows whose names contain any `NAME`.
+//! `cargo bench --bench cpu [-- NAME...]` runs the rows whose names, or whose tables' names, contain any `NAME`.
 //! ndarray uses one thread, so tilex is also timed on one. `numpy_times.py` gives NumPy's times.
 
+mod compare;
+mod fused;
 mod measure;
 mod peer;
+mod products;
+mod quantise;
+mod rows;
 mod table;
+mod tiles;
 
 use std::convert::identity;
 
@@ -13,20 +20,9 @@ use rayon::ThreadPoolBuilder;
 use tilex::op::{self, ReductionOp, Transform};
 use tilex::{AnyLayout, Complex, ConvertTo, Cpu, Device, Element, Real, View, ViewMut, bf16, f16};
 
+use crate::compare::{Job, Timing, dense};
 use crate::measure::{fastest, random};
 use crate::table::{Workload, strides};
-
-/// The times of one workload, in seconds.
-struct Timing {
-    bytes: usize,
-    tilex: f64,
-    one_thread: f64,
-    ndarray: f64,
-}
-
-fn dense(shape: &[usize]) -> AnyLayout {
-    AnyLayout::new(shape, &strides(shape), 0).unwrap()
-}
 
 /// Times `call` on all threads and on one, and checks the output of each.
 fn time_tilex<U: Element>(
@@ -105,7 +101,7 @@ fn reduce<R: peer::Reducer<T, A, U>, T: Real + Into<f64>, A: Copy, U: Real>(
         }
     };
     let mut output = vec![U::default(); expected.len()];
-    let ndarray = peer::reduce::<R, T, A, U>(workload, &input, &mut output);
+    let peer = peer::reduce::<R, T, A, U>(workload, &input, &mut output);
     check(&output, if tolerance > 0.0 { 0.01 } else { 0.0 });
 
     let (cpu, from, to) = (Cpu::new(), dense(&workload.shape), dense(&workload.kept()));
@@ -115,7 +111,7 @@ fn reduce<R: peer::Reducer<T, A, U>, T: Real + Into<f64>, A: Copy, U: Real>(
             .unwrap();
     };
     let [tilex, one_thread] = time_tilex(output.len(), call, |output| check(output, tolerance));
-    Timing { bytes: size_of_val(&input[..]) + size_of_val(&output[..]), tilex, one_thread, ndarray }
+    Timing { bytes: size_of_val(&input[..]) + size_of_val(&output[..]), tilex, one_thread, peer }
 }
 
 /// ndarray's output, by `rule`, is the reference.
@@ -128,7 +124,7 @@ fn transform<T: Element, U: Element>(
     let input = random(workload.input_len(), make);
     // Filled, so that ndarray is not timed while the pages are first touched.
     let mut expected = vec![rule(input[1]); input.len()];
-    let ndarray = peer::transform(workload, &input, &mut expected, rule);
+    let peer = peer::transform(workload, &input, &mut expected, rule);
 
     let input_strides = strides(&workload.shape);
     let (shape, strides): (Vec<_>, Vec<_>) =
@@ -141,7 +137,7 @@ fn transform<T: Element, U: Element>(
     let check =
         |output: &[U]| assert!(output == expected, "{}: the result is wrong", workload.name);
     let [tilex, one_thread] = time_tilex(input.len(), call, check);
-    Timing { bytes: input.len() * (size_of::<T>() + size_of::<U>()), tilex, one_thread, ndarray }
+    Timing { bytes: input.len() * (size_of::<T>() + size_of::<U>()), tilex, one_thread, peer }
 }
 
 fn run(row: &Workload) -> Option<Timing> {
@@ -185,36 +181,55 @@ fn main() {
         return;
     }
     let (set, threads) = (Cpu::new().instruction_set(), rayon::current_num_threads());
-    println!("{set}, {threads} threads; least times in ms; a ratio is ndarray's time over tilex's");
     println!(
-        "{:<18} {:>10} {:>7} {:>10} {:>7} {:>10} {:>7}",
-        "workload", "tilex", "GB/s", "ndarray", "ratio", "1 thread", "ratio"
+        "{set}, {threads} threads; least times in ms; a ratio is the peer's time over tilex's"
     );
+    let workloads = table::workloads().map(|row| (row.name, Box::new(move || run(&row)) as Row));
+    report("workloads", "ndarray", &names, workloads);
+    let rows = |jobs: &'static [Job]| {
+        jobs.iter().map(|&(name, job)| (name, Box::new(move || Some(job())) as Row))
+    };
+    let fused = [fused::JOBS, rows::JOBS, quantise::JOBS].into_iter().flat_map(rows);
+    report("fused", "Zip", &names, fused);
+    report("products", "Zip", &names, rows(products::JOBS));
+    report("tiles", "eval", &names, rows(tiles::JOBS));
+}
+
+type Row = Box<dyn Fn() -> Option<Timing>>;
+
+/// Runs and prints those rows of a table that `names` asks for.
+fn report(
+    title: &str,
+    peer: &str,
+    names: &[String],
+    rows: impl Iterator<Item = (&'static str, Row)>,
+) {
+    let is_asked = |name: &str| names.is_empty() || names.iter().any(|part| name.contains(part));
+    let mut rows = rows.filter(|(name, _)| is_asked(title) || is_asked(name)).peekable();
+    if rows.peek().is_some() {
+        println!(
+            "\n{title:<18} {:>10} {:>7} {peer:>10} {:>7} {:>10} {:>7}",
+            "tilex", "GB/s", "ratio", "1 thread", "ratio"
+        );
+    }
     let mut ratios = Vec::new();
-    for row in table::workloads() {
-        if !names.is_empty() && !names.iter().any(|name| row.name.contains(name)) {
-            continue;
-        }
-        let Some(Timing { bytes, tilex, one_thread, ndarray }) = run(&row) else {
-            println!(
-                "{:<18} skipped: no ndarray version of {} from {} to {}",
-                row.name, row.op, row.input, row.output
-            );
+    for (name, row) in rows {
+        let Some(Timing { bytes, tilex, one_thread, peer }) = row() else {
+            println!("{name:<18} skipped: there is no ndarray version of it");
             continue;
         };
-        let [all, one] = [ndarray / tilex, ndarray / one_thread];
+        let [all, one] = [peer / tilex, peer / one_thread];
         println!(
-            "{:<18} {:>10.4} {:>7.1} {:>10.4} {all:>7.2} {:>10.4} {one:>7.2}",
-            row.name,
+            "{name:<18} {:>10.4} {:>7.1} {:>10.4} {all:>7.2} {:>10.4} {one:>7.2}",
             tilex * 1e3,
             bytes as f64 / tilex / 1e9,
-            ndarray * 1e3,
+            peer * 1e3,
             one_thread * 1e3
         );
         ratios.push([all, one]);
     }
     if ratios.is_empty() {
-        return println!("no workload was run");
+        return;
     }
     let column = |index: usize| ratios.iter().map(move |pair| pair[index]);
     let mean = |index| (column(index).map(f64::ln).sum::<f64>() / ratios.len() as f64).exp();

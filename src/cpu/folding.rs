@@ -1,5 +1,6 @@
 //! The kernels that make up each fold of a formula.
 
+use super::dot::Dot;
 use super::isa::Isa;
 use super::kernel::arithmetic::{Added, Product, Sum, SumOfBf16};
 use super::kernel::fold::Folder;
@@ -8,12 +9,15 @@ use super::kernel::{arg, deviation};
 use crate::element::kind::{Class, Kind};
 use crate::element::{C32, C64};
 use crate::formula::{Fold, Formula, Function, Id, Node};
+use crate::plan::nest::Nest;
 
 pub struct Folding {
     pub term: Id,
     pub pass: u8,
     /// The term that it reads, which may be a narrower form of the fold's operand.
     pub operand: Id,
+    /// The factors of that term, if they are read in its place.
+    pub dot: Option<Dot>,
     /// The type in which the folder takes that term, and the type that it gives.
     pub item: Kind,
     pub result: Kind,
@@ -22,7 +26,12 @@ pub struct Folding {
 }
 
 impl Folding {
-    pub fn new(isa: Isa, formula: &Formula, (term, fold, mut operand): (Id, Fold, Id)) -> Self {
+    pub fn new(
+        isa: Isa,
+        formula: &Formula,
+        nest: &Nest<'_>,
+        (term, fold, mut operand): (Id, Fold, Id),
+    ) -> Self {
         let pass = formula[operand].passes;
         while let Node::Apply(Function::Convert, [narrow, ..]) = formula[operand].node
             && folds_alike(fold, formula[narrow].kind, formula[operand].kind)
@@ -59,7 +68,17 @@ impl Folding {
             },
             Fold::ExpSum => unreachable!("a sum of exponentials has been respelled"),
         };
-        Folding { term, pass, operand, item, result: fold.result(item), folder, keying }
+        let dot = if fold == Fold::Sum { Dot::find(formula, nest, operand) } else { None };
+        Folding { term, pass, operand, dot, item, result: fold.result(item), folder, keying }
+    }
+
+    /// The terms whose values it needs.
+    pub fn inputs(&self) -> impl Iterator<Item = Id> {
+        let terms = match self.dot {
+            Some(dot) => [Some(dot.weights), dot.zero, Some(dot.vector), dot.scale],
+            None => [Some(self.operand), None, None, None],
+        };
+        terms.into_iter().flatten()
     }
 }
 

@@ -4,14 +4,16 @@ use std::ptr;
 
 use super::buffer::Scratch;
 use super::kernel::copy::Repetition;
+use super::kernel::dot::Products;
 use super::kernel::fold::{Block, Totals};
 use super::kernel::transpose::Matrix;
-use super::kernel::{Batch, uncached};
+use super::kernel::uncached::LINE;
+use super::kernel::{self, Batch, uncached};
 use super::pattern::Ends;
 use super::schedule::Plan;
 use super::shape::Method;
 use super::space::{Carry, FIRST};
-use super::stage::{Action, BASES, RESULTS, Spot, Stage, Step, TOTALS};
+use super::stage::{Action, BASES, RESULTS, Spot, Stage, Step, Stream, TOTALS};
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 
@@ -78,7 +80,7 @@ impl<'a> Machine<'a> {
     unsafe fn step(&self, step: &Step, place: &Place) {
         let [a, b, c] = &step.from;
         let (to, from, second) = (self.address(&step.to), self.address(a), self.address(b));
-        let reading = Ends { memory: from, packed: to, starts: second.cast() };
+        let reading = Ends { memory: from, packed: to, starts: second };
         let writing = Ends { memory: to, packed: from, ..reading };
         // SAFETY: the builder picked each kernel for the types at its spots, which have the counts that
         // the action names. A step writes to a register that it does not read, or to an output.
@@ -126,7 +128,18 @@ impl<'a> Machine<'a> {
                         if halves.writes { writing } else { reading },
                     );
                 }
-                Action::Fold { index, lines, len, is_whole } => {
+                Action::Prefetch(stream) => self.prefetch(stream, place),
+                Action::Dot { kernel, lines, runs, len } => kernel(&Products {
+                    to: to.cast(),
+                    weights: from,
+                    factors: second.cast(),
+                    zeros: self.address(c).cast(),
+                    pitches: [a.pitch, b.pitch],
+                    lines,
+                    runs,
+                    len,
+                }),
+                Action::Fold { index, method, lines, len, is_whole } => {
                     let block = Block {
                         items: from,
                         pitch: a.pitch,
@@ -137,7 +150,7 @@ impl<'a> Machine<'a> {
                         first_position: place[Channel::POSITION],
                         position_step: self.plan.position_step,
                     };
-                    self.fold(index, block, is_whole);
+                    self.fold(index, method, block, is_whole);
                 }
                 Action::Finish { index, len } => {
                     let fold = &self.plan.context.folds[index];
@@ -149,16 +162,26 @@ impl<'a> Machine<'a> {
         }
     }
 
+    fn prefetch(&self, Stream { port, offset, pitch, len, runs }: Stream, place: &Place) {
+        let bits = self.plan.context.job.ports[port].kind.bits() as isize;
+        let block = (place[Channel::offset(port)] as isize).wrapping_mul(bits) >> 3;
+        let mut run = self.plan.handles[port].0.wrapping_offset(block).wrapping_offset(offset);
+        for _ in 0..runs {
+            (0..len).step_by(LINE).for_each(|at| kernel::prefetch(run.wrapping_add(at)));
+            run = run.wrapping_offset(pitch);
+        }
+    }
+
     /// # Safety
     /// As [`Block`] states, with the plan's width of totals. Lines that go side by side are adjacent.
-    unsafe fn fold(&self, index: usize, block: Block, is_whole: bool) {
+    unsafe fn fold(&self, index: usize, method: Method, block: Block, is_whole: bool) {
         let folder = &self.plan.context.folds[index].folder;
         // SAFETY: the caller's promise. Each kernel gets a part of the block, and at most `width` totals.
         unsafe {
             if is_whole {
                 (folder.reset)(block.totals, self.plan.width);
             }
-            match self.plan.method {
+            match method {
                 Method::Rows => (folder.rows)(&block),
                 Method::Columns(abreast) => {
                     let (rows, left_over) = (block.rows / abreast, block.rows % abreast);

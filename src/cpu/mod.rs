@@ -6,6 +6,7 @@
 //! number grows with the sum of types and functions, not with the product.
 
 mod buffer;
+mod dot;
 mod folding;
 mod isa;
 mod kernel;

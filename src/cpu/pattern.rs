@@ -14,8 +14,10 @@ pub type Stride = (usize, i64);
 enum Starts {
     Even(i64),
     Listed(Vec<i64>),
-    /// A register has them.
-    Computed,
+    /// A register has them, as i32 or else as i64.
+    Computed {
+        is_narrow: bool,
+    },
 }
 
 /// A series of runs of adjacent elements.
@@ -70,7 +72,7 @@ pub struct Ends {
     pub memory: *mut u8,
     pub packed: *mut u8,
     /// The start of each run, if the pattern's are computed.
-    pub starts: *const i64,
+    pub starts: *const u8,
 }
 
 impl Pattern {
@@ -86,8 +88,18 @@ impl Pattern {
         Pattern { run, runs: loops.iter().map(|&(extent, _)| extent).product(), starts }
     }
 
-    pub fn computed(run: usize, runs: usize) -> Self {
-        Pattern { run, runs, starts: Starts::Computed }
+    pub fn computed(run: usize, runs: usize, is_narrow: bool) -> Self {
+        Pattern { run, runs, starts: Starts::Computed { is_narrow } }
+    }
+
+    pub fn elements(&self) -> usize {
+        self.run * self.runs
+    }
+
+    /// The length of a run, their number and the pitch between them, if they are evenly spaced.
+    pub fn even(&self) -> Option<(usize, usize, i64)> {
+        let Starts::Even(pitch) = self.starts else { return None };
+        Some((self.run, self.runs, pitch))
     }
 
     /// Calls `visit` with the number and the start of each run.
@@ -95,14 +107,19 @@ impl Pattern {
     /// # Safety
     /// As [`Ends::starts`] states.
     #[inline(always)]
-    unsafe fn each_run(&self, computed: *const i64, mut visit: impl FnMut(usize, isize)) {
+    unsafe fn each_run(&self, computed: *const u8, mut visit: impl FnMut(usize, isize)) {
         let starts = match &self.starts {
             &Starts::Even(pitch) => {
                 return (0..self.runs)
                     .for_each(|index| visit(index, index as isize * pitch as isize));
             }
             Starts::Listed(starts) => starts.as_ptr(),
-            Starts::Computed => computed,
+            Starts::Computed { is_narrow: false } => computed.cast(),
+            Starts::Computed { is_narrow: true } => {
+                // SAFETY: there is a start for each run.
+                let start = |index| unsafe { *computed.cast::<i32>().add(index) };
+                return (0..self.runs).for_each(|index| visit(index, start(index) as isize));
+            }
         };
         // SAFETY: there is a start for each run.
         (0..self.runs).for_each(|index| visit(index, unsafe { *starts.add(index) } as isize));
@@ -114,31 +131,34 @@ impl Pattern {
     /// # Safety
     /// As [`Ends`] states.
     pub unsafe fn copy<const READ: bool>(&self, size: usize, ends: Ends) {
-        let bytes = self.run * size;
+        // Copied out, or each store would have them read again.
+        let (Ends { memory, packed, starts }, bytes) = (ends, self.run * size);
         macro_rules! moves {
-            ($bytes:expr; $($offset:expr => $count:expr),*) => {
+            ($size:expr, $bytes:expr; $($offset:expr => $count:expr),*) => {
                 // SAFETY: each move below lies within the run's bytes, and so within its slot.
                 unsafe {
-                    self.each_run(ends.starts, |index, start| {
-                        let run = ends.memory.wrapping_offset(start * size as isize);
-                        let slot = ends.packed.add(index * $bytes);
+                    self.each_run(starts, move |index, start| {
+                        let run = memory.wrapping_offset(start * $size as isize);
+                        let slot = packed.add(index * $bytes);
                         let (from, to) = if READ { (run, slot) } else { (slot, run) };
                         $(copy_nonoverlapping(from.add($offset), to.add($offset), $count);)*
                     })
                 }
             };
         }
-        match bytes {
-            1 => moves!(1; 0 => 1),
-            2 => moves!(2; 0 => 2),
-            3 => moves!(3; 0 => 3),
-            4 => moves!(4; 0 => 4),
-            5..8 => moves!(bytes; 0 => 4, bytes - 4 => 4),
-            8 => moves!(8; 0 => 8),
-            9..=16 => moves!(bytes; 0 => 8, bytes - 8 => 8),
-            17..=32 => moves!(bytes; 0 => 16, bytes - 16 => 16),
-            33..=64 => moves!(bytes; 0 => 32, bytes - 32 => 32),
-            _ => moves!(bytes; 0 => bytes),
+        match (size, bytes) {
+            (_, 1) => moves!(1, 1; 0 => 1),
+            (2, 2) => moves!(2, 2; 0 => 2),
+            (4, 4) => moves!(4, 4; 0 => 4),
+            (_, 2) => moves!(1, 2; 0 => 2),
+            (_, 3) => moves!(1, 3; 0 => 3),
+            (_, 4) => moves!(size, 4; 0 => 4),
+            (_, 5..8) => moves!(size, bytes; 0 => 4, bytes - 4 => 4),
+            (_, 8) => moves!(size, 8; 0 => 8),
+            (_, 9..=16) => moves!(size, bytes; 0 => 8, bytes - 8 => 8),
+            (_, 17..=32) => moves!(size, bytes; 0 => 16, bytes - 16 => 16),
+            (_, 33..=64) => moves!(size, bytes; 0 => 32, bytes - 32 => 32),
+            _ => moves!(size, bytes; 0 => bytes),
         }
     }
 

@@ -33,7 +33,7 @@ pub unsafe fn run(isa: Isa, job: &Job<'_>, handles: &[Address]) {
     let mut nest = Nest::EMPTY;
     nest.load(job);
     let folds: Vec<_> =
-        job.formula.folds().map(|fold| Folding::new(isa, job.formula, fold)).collect();
+        job.formula.folds().map(|fold| Folding::new(isa, job.formula, &nest, fold)).collect();
     let context = Context { isa, job, nest: &nest, folds: &folds };
     // SAFETY: the caller's promise.
     unsafe { run_space(&context, handles, &mut Space::new(&nest)) };
@@ -70,7 +70,6 @@ struct Pass {
 pub struct Plan<'a> {
     pub context: &'a Context<'a>,
     pub handles: &'a [Address],
-    pub method: Method,
     /// The results of a group.
     pub kept: usize,
     /// The length of a vector of totals.
@@ -167,7 +166,6 @@ impl<'a> Plan<'a> {
         Plan {
             context,
             handles,
-            method: shape.method,
             kept,
             width,
             position_step: loops

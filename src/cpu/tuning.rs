@@ -8,6 +8,15 @@ pub const REGISTER_BYTES: usize = 8 << 10;
 /// What a fold takes at a time, where it reads straight from memory.
 pub const FOLD_BYTES: usize = 16 << 10;
 
+/// The elements of a block whose sums of products need no register for their terms.
+pub const DOT_BLOCK: usize = 16 << 10;
+
+/// The partial sums of a run of products, side by side. A shorter run takes the kernels of any other sum.
+pub const DOT_LANES: usize = 16;
+
+/// A block has the whole of an irregular tile up to this long, so that its offsets are computed once.
+pub const WHOLE_TILE: usize = 16 << 10;
+
 /// The longest row that stays in registers from one pass of a formula to the next.
 pub const WHOLE_ROW: usize = 8 << 10;
 
@@ -26,6 +35,9 @@ pub const STREAM_BYTES: usize = 3 << 10;
 
 /// About what one core reads during one trip to memory.
 pub const PREFETCH_BYTES: usize = 2 << 10;
+
+/// A port of this size is unlikely to be in a second-level cache, so its next block is asked for early.
+pub const DISTANT_BYTES: usize = 1 << 20;
 
 /// From this many adjacent elements up, a kernel is called for each line, and needs no packed copy.
 pub const LONG_RUN: usize = 32;

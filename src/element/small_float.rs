@@ -86,21 +86,25 @@ struct Fields {
 }
 
 impl Fields {
+    #[inline(always)]
     const fn sign(self) -> u32 {
         1 << (self.exponent + self.fraction)
     }
 
     /// The bits of f32's fraction that it lacks.
+    #[inline(always)]
     const fn dropped(self) -> u32 {
         23 - self.fraction
     }
 
     /// The difference between f32's exponent bias and its own, in f32's exponent field.
+    #[inline(always)]
     const fn rebias(self) -> u32 {
         (128 - (1 << (self.exponent - 1))) << 23
     }
 
     /// The power of two at which f32 has the spacing of its subnormals.
+    #[inline(always)]
     const fn anchor(self) -> f32 {
         f32::from_bits(self.rebias() + ((1 + self.dropped()) << 23))
     }

@@ -189,5 +189,59 @@ fn irregular_tiles_on_either_side() -> tilex::Result<()> {
         777 * 64,
         swizzled,
     )?;
-    check(Tile::<(Const<384>, Const<256>), Swizzled>::new(), 384 * 256, swizzled)
+    check(Tile::<(Const<384>, Const<256>), Swizzled>::new(), 384 * 256, swizzled)?;
+    let tiles = Tile::<(Const<4093>,), expr!(k * 1021 % 4093)>::new().repeat(3, 4093);
+    check(tiles, 3 * 4093, |k| k / 4093 * 4093 + k % 4093 * 1021 % 4093)?;
+    // The product passes 32 bits.
+    let tile = Tile::<(Const<4093>,), expr!(k * 4093001021 % 4093)>::new();
+    check(tile, 4093, |k| (k as u64 * 4_093_001_021 % 4093) as usize)
+}
+
+/// Eight elements are adjacent in the tile, and a slice of it may start or end among them.
+#[test]
+fn slices_of_a_tile_with_runs() -> tilex::Result<()> {
+    type Swizzled = expr!(k ^ (k >> 3 & 56));
+
+    let (cpu, input) = (Cpu::new(), (0..2 * 8192_u32).collect::<Vec<_>>());
+    let tiles = Tile::<(Const<128>, Const<64>), Swizzled>::new().repeat(2, 8192);
+    for (first, len, step) in
+        [(0, 64, 1), (8, 8, 1), (4, 40, 1), (0, 42, 1), (3, 56, 1), (0, 32, 2)]
+    {
+        let offset = |at: usize| {
+            let k = at / len * 64 + first + at % len * step;
+            (k ^ (k >> 3 & 56)) as u32
+        };
+        let expected: Vec<_> = (0..256 * len).map(offset).collect();
+        let source = View::new(&input, tiles)?.slice(2, first, len, step)?;
+        assert!(cpu.read(source)? == expected, "{len} from {first}, by {step}");
+        assert_eq!(cpu.reduce(op::Sum, source)?, expected.iter().map(|&x| u64::from(x)).sum());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_shares_its_divisor() -> tilex::Result<()> {
+    let mut random = Random(11);
+    let mut numbers: Vec<u32> =
+        (0..32).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1]).collect();
+    numbers.extend((0..64).map(|shift| random.bits() as u32 >> (shift / 2)).chain([u32::MAX]));
+    let len = numbers.len();
+    for cpu in Cpu::with_each_instruction_set() {
+        let (a, b) = (cpu.tensor(&numbers, (len,))?, cpu.tensor(&numbers, (len, 1))?);
+        let [mut quotients, mut rests, mut shifted] =
+            [(); 3].map(|()| cpu.zero_tensor::<u32, _>((len, len)).unwrap());
+        cpu.map((&a, &b, &mut quotients, &mut rests, &mut shifted), |(a, b, q, r, s)| {
+            q.set(a / b);
+            r.set(a % b);
+            s.set(a >> b);
+        })?;
+        let table = |rule: fn(u32, u32) -> Option<u32>| -> Vec<u32> {
+            let row = |&b| numbers.iter().map(move |&a| rule(a, b).unwrap_or(0));
+            numbers.iter().flat_map(row).collect()
+        };
+        assert!(cpu.read(&quotients)? == table(u32::checked_div), "{cpu:?}");
+        assert!(cpu.read(&rests)? == table(u32::checked_rem), "{cpu:?}");
+        assert!(cpu.read(&shifted)? == table(u32::checked_shr), "{cpu:?}");
+    }
+    Ok(())
 }

@@ -8,6 +8,8 @@ mod calls;
 mod common;
 mod fragments;
 #[cfg(feature = "std")]
+mod products;
+#[cfg(feature = "std")]
 mod repeatable;
 #[cfg(feature = "std")]
 mod threads;

@@ -57,6 +57,27 @@ fn float_sums() {
     }
 }
 
+#[test]
+fn sums_of_products() {
+    let data = mixed(600_000);
+    let bits = |cpu: Cpu, rows: usize| {
+        let (len, mut sums) = (data.len() / rows, vec![0.0_f32; rows]);
+        let operands = (
+            View::new(&data, row_major(&[rows, len])).unwrap(),
+            View::new(&data[data.len() - len..], row_major(&[len])).unwrap(),
+            ViewMut::new(&mut sums, row_major(&[rows])).unwrap(),
+        );
+        cpu.map_axes(operands, [1], |(w, x, y)| y.set((w * x).sum())).unwrap();
+        sums.into_iter().map(f32::to_bits).collect::<Vec<_>>()
+    };
+    for rows in [2, 600] {
+        let expected = on_threads(1, || bits(Cpu::new(), rows));
+        for (cpu, threads) in Cpu::with_each_instruction_set().zip([5, 2, 3]) {
+            assert!(on_threads(threads, || bits(cpu, rows)) == expected, "{cpu:?}: {rows} rows");
+        }
+    }
+}
+
 /// The destination is large enough for stores that bypass the caches.
 #[test]
 fn threads_share_large_transforms() -> tilex::Result<()> {

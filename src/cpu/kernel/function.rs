@@ -5,6 +5,7 @@ use std::slice;
 
 use num_complex::Complex;
 
+use super::divide::Divide;
 use super::elementary::Elementary as Math;
 use super::{Batch, Same, elementwise};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
@@ -156,7 +157,7 @@ pub fn kernel(isa: Isa, function: Function, kind: Kind) -> Compiled<Batch> {
 /// A faster kernel, where there is one, for when each operand whose bit is in `same` has a single value.
 pub fn with_same(isa: Isa, function: Function, kind: Kind, same: u8) -> Option<Compiled<Batch>> {
     use Function::*;
-    use Kind::{F32, U64};
+    use Kind::{F32, I32, U32, U64};
 
     Some(match (function, kind, same) {
         (Add, F32, 0b10) => elementwise!(isa.compile, |a: f32, b: Same<f32>| a + b),
@@ -166,6 +167,16 @@ pub fn with_same(isa: Isa, function: Function, kind: Kind, same: u8) -> Option<C
         (MulAdd, F32, 0b110) => {
             elementwise!(isa.compile_narrow, |a: f32, b: Same<f32>, c: Same<f32>| a.mul_add(b, c))
         }
+        (Add, I32 | U32, 0b10) => {
+            elementwise!(isa.compile, |a: u32, b: Same<u32>| a.wrapping_add(b))
+        }
+        (Mul, I32 | U32, 0b10) => {
+            elementwise!(isa.compile, |a: u32, b: Same<u32>| a.wrapping_mul(b))
+        }
+        (And, I32 | U32, 0b10) => elementwise!(isa.compile, |a: u32, b: Same<u32>| a & b),
+        (Shr, U32, 0b10) => elementwise!(isa.compile, |a: u32, b: Same<u32>| a.unbounded_shr(b)),
+        (Div, U32, 0b10) => isa.compile::<Divide<false>>(),
+        (Rem, U32, 0b10) => isa.compile::<Divide<true>>(),
         (Add, U64, 0b10) => {
             elementwise!(isa.compile_narrow, |a: u64, b: Same<u64>| a.wrapping_add(b))
         }

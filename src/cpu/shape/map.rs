@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use super::{Method, Shape};
 use crate::cpu::pattern::leading_run;
 use crate::cpu::space::{Order, Space};
-use crate::cpu::tuning::{CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES, TRANSPOSED_RUN};
+use crate::cpu::tuning::{
+    CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES, TRANSPOSED_RUN, WHOLE_TILE,
+};
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
 
@@ -26,7 +28,14 @@ pub fn choose(job: &Job<'_>, nest: &Nest<'_>, widest: usize, space: &mut Space<'
             order = if sizes[1] < sizes[0] { reading } else { writing };
         }
     } else {
-        grow(space, [&order; 2], [1; 2], REGISTER_BYTES / widest);
+        let tiles =
+            members(job.formula.read | job.formula.written).filter_map(|port| nest.tile(port));
+        let capacity = match tiles.map(|tile| tile.len).max() {
+            None => REGISTER_BYTES / widest,
+            Some(len @ ..=WHOLE_TILE) => len.max(REGISTER_BYTES / widest),
+            Some(_) => REGISTER_BYTES / widest.max(size_of::<u32>()),
+        };
+        grow(space, [&order; 2], [1; 2], capacity);
     }
     let is_long = |&line: &usize| space.block_len(&order[..line]) >= LONG_RUN;
     let line = (0..order.len()).find(is_long).unwrap_or(order.len());

@@ -5,7 +5,7 @@ use crate::cpu::folding::Folding;
 use crate::cpu::kernel::fold::ROW_GROUP;
 use crate::cpu::space::{Loop, Order, Space};
 use crate::cpu::tuning::{
-    FOLD_BYTES, LONG_RUN, REGISTER_BYTES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
+    DOT_BLOCK, FOLD_BYTES, LONG_RUN, REGISTER_BYTES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
 };
 use crate::formula::{Level, Node};
 use crate::plan::Job;
@@ -20,6 +20,8 @@ const NARROW_COLUMNS: usize = 128;
 /// What a formula allows of a block, in elements.
 struct Limits {
     block: usize,
+    /// That of a block whose lines are rows.
+    rows_block: usize,
     kept: usize,
     /// The lines that a fold of columns takes.
     lines: usize,
@@ -34,7 +36,10 @@ impl Limits {
     fn new(job: &Job<'_>, folds: &[Folding]) -> Self {
         let formula = job.formula;
         let writes = job.writes(true);
-        let is_load = |fold: &Folding| matches!(formula[fold.operand].node, Node::Load(_));
+        let is_load = |fold: &Folding| match fold.dot {
+            Some(dot) => dot.is_direct,
+            None => matches!(formula[fold.operand].node, Node::Load(_)),
+        };
         let is_direct = !writes && folds.iter().all(is_load);
         let terms =
             formula.live().filter(|(_, term)| !is_direct && term.level == Level::PerElement);
@@ -48,6 +53,7 @@ impl Limits {
         let wants_whole_rows = formula.passes + u8::from(writes) > 1;
         Limits {
             block,
+            rows_block: if is_direct && has_dot(folds) { DOT_BLOCK } else { block },
             kept: TOTALS_BYTES / total_size,
             lines: if rounds_in_sequence { ROW_GROUP * SEQUENTIAL_ROUNDINGS } else { usize::MAX },
             short_row: if wants_whole_rows {
@@ -59,6 +65,10 @@ impl Limits {
             finds_position,
         }
     }
+}
+
+fn has_dot(folds: &[Folding]) -> bool {
+    folds.iter().any(|fold| fold.dot.is_some())
 }
 
 /// Adds `candidates` to `group` while it has at most `limit` elements, cutting the last to a power of two.
@@ -116,7 +126,10 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
         } else {
             fill(loops, &mut across, &reduced[..leading_reduced], limits.block)
         };
-        let rows = fill(loops, &mut down, &kept, limits.kept.min(limits.block / len));
+        let rows = fill(loops, &mut down, &kept, limits.kept.min(limits.rows_block / len));
+        if has_dot(folds) {
+            return matrix(across, &down, Method::Rows);
+        }
         if len < limits.short_row && rows > len && rows * len >= MIN_ROWS_BLOCK {
             return matrix(down, &across, Method::Columns(1));
         }

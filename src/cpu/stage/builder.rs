@@ -2,12 +2,13 @@
 
 use arrayvec::ArrayVec;
 
+use super::prefetch::{self, Stream};
 use super::registers::Registers;
 use super::{Action, Context, Spot, Stage, Step};
 use crate::cpu::isa::Compiled;
 use crate::cpu::kernel::{Batch, convert, copy, function};
 use crate::cpu::pattern::{Pattern, Stride};
-use crate::cpu::shape::{Method, Shape};
+use crate::cpu::shape::Shape;
 use crate::cpu::space::{Carry, FIRST, Loop, Loops, Space};
 use crate::cpu::tuning::LONG_RUN;
 use crate::element::kind::Kind;
@@ -53,6 +54,8 @@ pub struct Builder<'a> {
     pub terms: Vec<Option<Value>>,
     /// Values, each with a copy that is spread over more loops.
     pub spreads: Vec<[Value; 2]>,
+    /// Ports that are worth asking for a block ahead.
+    pub streams: Vec<Stream>,
 }
 
 impl Value {
@@ -75,6 +78,7 @@ impl<'a> Builder<'a> {
             registers: Registers::default(),
             terms: vec![None; terms],
             spreads: Vec::new(),
+            streams: Vec::new(),
         };
         for (at, &index) in blocking.shape.order.iter().enumerate() {
             let each = blocking.space.loops[index];
@@ -102,10 +106,6 @@ impl<'a> Builder<'a> {
 
     pub fn strides(&self, mask: Mask, stride: impl Fn(&nest::Loop) -> i64) -> Strides {
         members(mask).map(|index| (self.loops[index].chunk, stride(self.loops[index].of))).collect()
-    }
-
-    pub fn needs_dense_folds(&self) -> bool {
-        matches!(self.blocking.shape.method, Method::Columns(2..))
     }
 
     /// Where values lie that are adjacent from `offset` on.
@@ -279,6 +279,8 @@ impl<'a> Builder<'a> {
         }
         let has_many_blocks = !self.blocking.outer.is_empty();
         self.stage.register_bytes = self.registers.place(&mut self.stage.steps, has_many_blocks);
+        let block_len = self.count(self.mask_of(|_| true));
+        prefetch::interleave(&self.streams, &mut self.stage.steps, block_len);
         self.stage
     }
 }

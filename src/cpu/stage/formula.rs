@@ -2,6 +2,10 @@
 
 use super::builder::{Blocking, Builder, Value};
 use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
+use crate::cpu::dot::Dot;
+use crate::cpu::kernel;
+use crate::cpu::shape::Method;
+use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
 
@@ -25,18 +29,20 @@ impl Stage {
         let roots = stores
             .clone()
             .map(|store| store.value)
-            .chain(passing.clone().map(|index| folds[index].operand));
+            .chain(passing.clone().flat_map(|index| folds[index].inputs()));
         roots.for_each(|id| needed[usize::from(id.0)] = true);
         for (id, term) in formula.live().rev() {
-            let operands = match term.node {
-                _ if !needed[usize::from(id.0)] => &[],
+            if !needed[usize::from(id.0)] {
+                continue;
+            }
+            let need = |id: Id| needed[usize::from(id.0)] = true;
+            match term.node {
                 Node::Fold(..) if part == Part::All => {
-                    std::slice::from_ref(&folds[context.fold_index(id)].operand)
+                    folds[context.fold_index(id)].inputs().for_each(need)
                 }
-                Node::Fold(..) => &[],
-                _ => term.node.operands(),
-            };
-            operands.iter().for_each(|id| needed[usize::from(id.0)] = true);
+                Node::Fold(..) => {}
+                _ => term.node.operands().iter().copied().for_each(need),
+            }
         }
         let terms = formula.live().filter(|(id, _)| needed[usize::from(id.0)]);
 
@@ -52,7 +58,7 @@ impl Stage {
             for &Store { port, .. } in stores.clone().filter(|store| store.value == id) {
                 builder.store(port.into(), builder.term(id));
             }
-            for index in passing.clone().filter(|&index| folds[index].operand == id) {
+            for index in passing.clone().filter(|&index| folds[index].inputs().max() == Some(id)) {
                 builder.fold(index, false);
             }
         }
@@ -86,7 +92,7 @@ impl Builder<'_> {
             }
             Node::Constant(bits) => self.constant(bits, kind.size()),
             Node::Count => self.constant(job.reduced_count().get as u64, kind.size()),
-            Node::Position(axis) => self.channel(Channel::axis(axis.into())),
+            Node::Position(axis) => self.channel(Channel::axis(axis.into()), kind, 1),
             Node::Apply(Function::Convert, [x, ..]) => {
                 self.convert(self.term(x), job.formula[x].kind, kind)
             }
@@ -110,19 +116,50 @@ impl Builder<'_> {
 
     fn fold(&mut self, index: usize, is_whole: bool) {
         let fold = &self.context.folds[index];
-        let items = self.convert(
-            self.term(fold.operand),
-            self.context.job.formula[fold.operand].kind,
-            fold.item,
-        );
-        let all = self.mask_of(|_| true);
-        let mut items = self.spread(items, all);
-        if self.needs_dense_folds() {
+        let (all, mut method) = (self.mask_of(|_| true), self.blocking.shape.method);
+        let mut items = match fold.dot {
+            Some(dot) => self.dot(dot),
+            None => {
+                let kind = self.context.job.formula[fold.operand].kind;
+                let items = self.convert(self.term(fold.operand), kind, fold.item);
+                self.spread(items, all)
+            }
+        };
+        if matches!(method, Method::Columns(2..)) {
             items = self.dense(items);
         }
-        let (lines, len) = (self.count(all & !self.line), self.count(self.line));
+        let (mut lines, mut len) =
+            (self.count(all & !self.line), self.count(items.mask & self.line));
+        if fold.dot.is_some() && len == 1 {
+            (method, lines, len) = (Method::Columns(1), 1, lines);
+        }
         let totals = Spot { base: TOTALS, offset: (self.blocking.totals)(index), ..Spot::NONE };
-        self.push(Action::Fold { index, lines, len, is_whole }, totals, &[items.spot], 0);
+        self.push(Action::Fold { index, method, lines, len, is_whole }, totals, &[items.spot], 0);
+    }
+
+    /// The sum of each run of a row that shares its zero and its scale.
+    fn dot(&mut self, dot: Dot) -> Value {
+        let kind = self.context.job.formula[dot.weights].kind;
+        let (kernel, item) = kernel::dot::kernel(self.context.isa, kind);
+        let (zero, scale) = (dot.zero.map(|id| self.term(id)), dot.scale.map(|id| self.term(id)));
+        let changes = zero.iter().chain(&scale).fold(!self.line, |mask, value| mask | value.mask);
+        let (all, run) = (self.mask_of(|_| true), changes.wrapping_sub(1) & !changes);
+
+        let weights = self.convert(self.term(dot.weights), kind, item);
+        let mut from = [Spot::NONE; 3];
+        from[0] = self.operand(weights, all, false);
+        from[1] = self.operand(self.term(dot.vector), all, false);
+        if item.is_integer() {
+            let zero = zero.unwrap_or_else(|| self.constant(0, size_of::<f32>()));
+            let zeros = self.spread(zero, all & !run);
+            from[2] = self.dense(zeros).spot;
+        }
+        let [lines, runs, len] =
+            [all & !self.line, self.line & !run, run].map(|mask| self.count(mask));
+        let action = Action::Dot { kernel, lines, runs, len };
+        let sums = self.emit(action, &from, size_of::<f32>(), all & !run, 0);
+        scale
+            .map_or(sums, |scale| self.apply(Function::Mul, Kind::F32, &[sums, scale], sums.size()))
     }
 
     fn result(&mut self, index: usize) -> Value {

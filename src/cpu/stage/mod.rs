@@ -7,6 +7,7 @@
 mod builder;
 mod formula;
 mod port;
+mod prefetch;
 mod registers;
 mod tile;
 
@@ -15,14 +16,17 @@ use super::folding::Folding;
 use super::isa::{Compiled, Isa};
 use super::kernel::Batch;
 use super::kernel::copy::Repetition;
+use super::kernel::dot::Products;
 use super::kernel::transpose::Matrix;
 use super::pattern::{Halves, Pattern};
+use super::shape::Method;
 use super::space::Carry;
 use crate::plan::Job;
 use crate::plan::channel::Channel;
 use crate::plan::nest::Nest;
 
 pub use self::builder::Blocking;
+pub use self::prefetch::Stream;
 
 /// What all the stages of a job share.
 pub struct Context<'a> {
@@ -115,9 +119,18 @@ pub enum Action {
         halves: Halves,
         offset: Channel,
     },
+    Prefetch(Stream),
+    /// Sums the products of each run.
+    Dot {
+        kernel: Compiled<Products>,
+        lines: usize,
+        runs: usize,
+        len: usize,
+    },
     /// Folds a block into totals. If it has whole rows, the totals start empty and end complete.
     Fold {
         index: usize,
+        method: Method,
         lines: usize,
         len: usize,
         is_whole: bool,

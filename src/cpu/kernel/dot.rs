@@ -1,0 +1,141 @@
+//! Sums of products, which widen one factor as they read it.
+
+use std::array::from_fn;
+use std::hint::black_box;
+use std::iter::zip;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::slice;
+
+use half::bf16;
+
+use super::prefetch_after;
+use super::uncached::LINE;
+use crate::cpu::isa::{Compiled, Isa, Kernel};
+use crate::cpu::tuning::DOT_LANES as LANES;
+use crate::element::kind::Kind;
+use crate::element::public::{e2m1, e4m3};
+use crate::element::short_float::bf16_to_f32;
+
+/// The arguments of a kernel that sums `(weight - zero) * factor` over each run of `len` elements.
+///
+/// To run one is safe if `lines` lines of `runs` adjacent runs start `pitches` bytes apart from `weights`
+/// and from `factors`, `zeros` holds a value for each run if the weights are integers, `to` has room for
+/// as many and overlaps none, and all are aligned.
+pub struct Products {
+    pub to: *mut f32,
+    pub weights: *const u8,
+    pub factors: *const f32,
+    pub zeros: *const f32,
+    pub pitches: [isize; 2],
+    pub lines: usize,
+    pub runs: usize,
+    pub len: usize,
+}
+
+/// The kernel for weights of a type, and the type in which it takes them.
+pub fn kernel(isa: Isa, weights: Kind) -> (Compiled<Products>, Kind) {
+    match weights {
+        Kind::I4 | Kind::I8 => (isa.compile::<Dots<i8>>(), Kind::I8),
+        Kind::U4 | Kind::U8 => (isa.compile::<Dots<u8>>(), Kind::U8),
+        Kind::E2m1 => (isa.compile::<Dots<e2m1>>(), weights),
+        Kind::E4m3 => (isa.compile::<Dots<e4m3>>(), weights),
+        Kind::Bf16 => (isa.compile::<Dots<bf16>>(), weights),
+        Kind::E5m2 | Kind::E8m0 | Kind::F16 | Kind::F32 => (isa.compile::<Dots<f32>>(), Kind::F32),
+        _ => unreachable!("{weights:?} is not widened to f32"),
+    }
+}
+
+trait Weight: Copy {
+    const HAS_ZERO: bool;
+
+    fn widen(self) -> f32;
+}
+
+macro_rules! weights {
+    ($($type:ty: $has_zero:literal, $widen:path;)*) => {$(
+        impl Weight for $type {
+            const HAS_ZERO: bool = $has_zero;
+
+            #[inline(always)]
+            fn widen(self) -> f32 {
+                $widen(self)
+            }
+        }
+    )*};
+}
+weights! {
+    i8: true, f32::from;
+    u8: true, f32::from;
+    e2m1: false, e2m1::to_f32;
+    e4m3: false, e4m3::to_f32;
+    bf16: false, bf16_to_f32;
+    f32: false, f32::from;
+}
+
+/// Sums whole vectors into lanes, in an order that no instruction set changes.
+#[inline(always)]
+fn lanes<W: Weight>(weights: &[[W; LANES]], zero: f32, factors: &[[f32; LANES]]) -> [f32; LANES] {
+    let ((fours, weights), (factor_fours, factors)) =
+        (weights.as_chunks::<4>(), factors.as_chunks::<4>());
+    let mut sums = [0.0; LANES];
+    for (w, x) in zip(fours, factor_fours) {
+        for offset in (0..size_of_val(w)).step_by(LINE) {
+            prefetch_after(w.as_ptr().wrapping_byte_add(offset));
+        }
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            let term = |at: usize| (w[at][lane].widen() - zero) * x[at][lane];
+            *sum += (term(0) + term(1)) + (term(2) + term(3));
+        }
+    }
+    for (w, x) in zip(weights, factors) {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            *sum += (w[lane].widen() - zero) * x[lane];
+        }
+    }
+    sums
+}
+
+/// A store that crosses cache lines would stall the loads after it.
+#[repr(align(64))]
+struct Aligned([f32; LANES]);
+
+struct Dots<W>(PhantomData<W>);
+
+impl<W: Weight> Kernel for Dots<W> {
+    type Arguments = Products;
+
+    #[inline(always)]
+    unsafe fn run(&Products { to, weights, factors, zeros, pitches, lines, runs, len }: &Products) {
+        const BATCH: usize = 64;
+
+        let mut quads = [[0.0; 4]; BATCH];
+        let (mut line, mut run) = (0, 0);
+        // SAFETY: the caller's promise.
+        let totals =
+            unsafe { slice::from_raw_parts_mut(to.cast::<MaybeUninit<f32>>(), lines * runs) };
+        for (batch, totals) in totals.chunks_mut(BATCH).enumerate() {
+            for (index, quad) in quads[..totals.len()].iter_mut().enumerate() {
+                // SAFETY: the caller's promise; `line` and `run` are those of this total.
+                let (w, x, zero) = unsafe {
+                    let w = weights.offset(line * pitches[0]).cast::<W>().add(run * len);
+                    let x = factors.byte_offset(line * pitches[1]).add(run * len);
+                    let zero = if W::HAS_ZERO { *zeros.add(batch * BATCH + index) } else { 0.0 };
+                    (slice::from_raw_parts(w, len), slice::from_raw_parts(x, len), zero)
+                };
+                let ((w, last_w), (x, last_x)) = (w.as_chunks(), x.as_chunks());
+                // Hidden, or the compiler narrows the vectors of the main loop to suit the last steps.
+                let sums = &mut Aligned(lanes(w, zero, x));
+                let Aligned(sums) = black_box(sums);
+                for (sum, (w, x)) in zip(&mut *sums, zip(last_w, last_x)) {
+                    *sum += (w.widen() - zero) * x;
+                }
+                *quad = from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]));
+                (line, run) = if run + 1 == runs { (line + 1, 0) } else { (line, run + 1) };
+            }
+            for (total, [a, b, c, d]) in zip(totals, &quads) {
+                total.write((a + c) + (b + d));
+            }
+        }
+    }
+}
