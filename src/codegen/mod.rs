@@ -94,3 +94,19 @@ fn fill(kernel: &Kernel, entry: &str, skeleton: &str) -> String {
         code.text
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Device, RowMajor, View, op};
+
+    #[test]
+    fn a_skeleton_with_crlf_gives_the_same_kernel() -> crate::Result<()> {
+        let calls = crate::explain(|device| {
+            device.reduce(op::Sum, View::new(&device.zeros::<f32>(999)?, RowMajor::new((999,)))?)
+        })?;
+        let kernel = calls[0].kernels().next().expect("a call has a launch");
+        let (entry, [text, _]) = super::precompiled(kernel.skeleton);
+        assert_eq!(super::fill(kernel, entry, &text.replace('\n', "\r\n")), calls[0].ptx());
+        Ok(())
+    }
+}

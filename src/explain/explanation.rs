@@ -29,7 +29,7 @@ impl Explanation {
         std::iter::successors(Some(self), |launch| launch.next_launch())
     }
 
-    #[cfg(feature = "cuda")]
+    #[cfg(any(test, feature = "cuda"))]
     pub(crate) fn kernels(&self) -> impl Iterator<Item = &Kernel> {
         self.launches().map(|launch| &launch.plan.kernel)
     }

@@ -33,7 +33,8 @@ pub struct ViewMut<'a, D: Backend, T, L> {
 }
 
 /// The two sides of a split.
-type Parts<'a, D, T, L> = (ViewMut<'a, D, T, L>, ViewMut<'a, D, T, L>);
+type Part<'a, D, T, L, A> = ViewMut<'a, D, T, Sliced<L, A, usize, usize, Const<1>>>;
+type Parts<'a, D, T, L, A> = (Part<'a, D, T, L, A>, Part<'a, D, T, L, A>);
 
 impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     pub(super) const DISTINCT_IF_STATIC: () = {
@@ -149,7 +150,7 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
         self,
         axis: A,
         index: usize,
-    ) -> Result<Parts<'a, D, T, Sliced<L, A, usize, usize, Const<1>>>> {
+    ) -> Result<Parts<'a, D, T, L, A>> {
         // No two elements share a place, in a tile either, so parts with different indices share none.
         let view = View { handle: D::split(self.view.handle), ..self.view };
         let part = |start, len| ViewMut { view, ..self }.slice(axis, start, len, Const::<1>);

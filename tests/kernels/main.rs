@@ -4,7 +4,7 @@
 mod specialisation;
 mod spread;
 
-use tilex::AnyLayout;
+use tilex::{AnyLayout, Explanation};
 
 /// A dense array of `shape`, seen with its axes in `order`.
 fn permuted(shape: &[usize], order: &[usize]) -> AnyLayout {
@@ -15,4 +15,8 @@ fn permuted(shape: &[usize], order: &[usize]) -> AnyLayout {
 
 fn dense(shape: &[usize]) -> AnyLayout {
     permuted(shape, &(0..shape.len()).collect::<Vec<_>>())
+}
+
+fn launches(call: &Explanation) -> impl Iterator<Item = &Explanation> {
+    std::iter::successors(Some(call), |launch| launch.next_launch())
 }

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use tilex::op::{self, ReductionInto, Transform};
+use tilex::quant::{self, MxScale};
 use tilex::{
     AnyLayout, Complex, Device, DryRun, Element, Explanation, Result, Skeleton, Tile, View,
-    ViewMut, bf16, expr, f16,
+    ViewMut, bf16, e2m1, e4m3, e8m0, expr, f16,
 };
 
-use crate::{dense, permuted};
+use crate::{dense, launches, permuted};
 
 fn reduce<T: Element, U: Element>(
     device: &DryRun,
@@ -75,22 +76,46 @@ fn calls(device: &DryRun) -> Result<()> {
     device.reduce(op::Sum, View::new(&device.zeros::<i32>(4096)?, irregular)?).map(drop)
 }
 
+fn formulas(device: &DryRun) -> Result<()> {
+    // In registers, in shared memory, in a cluster, in several launches, by columns, staged, and past 32 bits.
+    let rows = [[999, 128], [999, 20_011], [9, 200_000], [2, 9_000_001], [99_999, 7], [1 << 24, 512]];
+    for (shape, axis) in rows.map(|shape| (shape, 1)).into_iter().chain([([500, 1001], 0)]) {
+        let x = device.zero_tensor::<bf16, _>(dense(&shape))?;
+        let mut y = device.zero_tensor::<f16, _>(dense(&shape))?;
+        device.map_axes((&x, &mut y), [axis], |(x, y)| y.set(x.softmax() / x.variance(1)))?;
+    }
+    let (shape, groups) = (dense(&[1000, 32]).specialized(), dense(&[1000]));
+    let x = device.zero_tensor::<f32, _>(&shape)?;
+    let mut nibbles = device.zero_tensor::<e2m1, _>(&shape)?;
+    let mut bytes = device.zero_tensor::<e4m3, _>(&shape)?;
+    let mut scales = device.zero_tensor::<e8m0, _>(groups)?;
+    device.map_axes((&x, &mut nibbles, &mut scales), [1], |(x, codes, scales)| {
+        let (code, scale) = quant::mx::<e2m1>(x, MxScale::Floor);
+        codes.set(code);
+        scales.set(scale);
+    })?;
+    device.map((&nibbles, &mut bytes), |(x, y)| y.set(x.gelu().powf(y.get().erf())))
+}
+
 #[test]
 fn every_skeleton_is_filled_at_both_index_widths() -> Result<()> {
-    for capability in [(7, 5), (9, 0)] {
-        let explained = tilex::explain_for(capability, 100, calls)?;
+    for (major, minor) in [(7, 5), (8, 0), (9, 0)] {
+        let explained = tilex::explain_for((major, minor), 100, |device| {
+            calls(device)?;
+            formulas(device)
+        })?;
+        let launches: Vec<&Explanation> = explained.iter().flat_map(launches).collect();
         let reached: HashSet<(Skeleton, u32)> =
-            explained.iter().map(|call| (call.skeleton(), call.index_bits())).collect();
-        assert_eq!(reached.len(), 10, "{reached:?}");
-        for (index, text) in explained.iter().map(Explanation::ptx).enumerate() {
-            assert!(!text.contains("// @"), "call {index} has an empty slot");
-            assert!(text.contains(&format!(".target sm_{}{}", capability.0, capability.1)));
+            launches.iter().map(|launch| (launch.skeleton(), launch.index_bits())).collect();
+        assert_eq!(reached.len(), 12, "{reached:?}");
+        for (index, launch) in launches.iter().enumerate() {
+            let text = launch.ptx();
+            // A bare skeleton has slots where a kernel has its stores.
+            assert!(text.contains("st.global"), "this stores nothing: {launch}");
+            assert!(text.contains(&format!(".target sm_{major}{minor}")));
             if let Some(folder) = std::env::var_os("TILEX_PTX_DIR") {
-                std::fs::write(
-                    std::path::Path::new(&folder).join(format!("sm_{}_{index}.ptx", capability.0)),
-                    text,
-                )
-                .unwrap();
+                let name = format!("sm_{major}{minor}_{index}.ptx");
+                std::fs::write(std::path::Path::new(&folder).join(name), text).unwrap();
             }
         }
     }

@@ -280,3 +280,19 @@ impl Plan {
         Input::Divisor(self.arguments.len() - 3)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_baked_in_once_the_arguments_are_used_up() {
+        let mut plan = Plan::with_room();
+        plan.arguments.resize(MAX_ARGUMENTS - 2, 0);
+        let seven = Quantity::argument(7);
+        assert_eq!(plan.divisor_input(seven), Input::Baked(7));
+        let last = [2, 1].map(|left| Input::Argument(MAX_ARGUMENTS - left));
+        assert_eq!([(); 3].map(|()| plan.input(seven)), [last[0], last[1], Input::Baked(7)]);
+        assert_eq!(plan.arguments.len(), MAX_ARGUMENTS);
+    }
+}
