@@ -23,7 +23,8 @@ DEVICE void gather(Constant<LANE>, unsigned offset) {
 struct Box {
     Place corner;
     Offset along, across;
-    unsigned first_byte;
+    // The bytes of a source run that lie before its first element, where it runs backwards.
+    unsigned before, first_byte;
 
     __device__ bool holds(Place run) const {
         return (!FLAG(CutAlong) || run.along < along) && (!FLAG(CutAcross) || run.across < across);
@@ -39,11 +40,11 @@ DEVICE void load_box(const Box& box) {
     ROLLED for (unsigned item = threadIdx.x; item < VALUE(Chunks); item += VALUE(Threads)) {
         const Quotient split = DIVIDE(item, ChunksPerRun);
         const Place run = WALK(SourceRuns, split.quotient);
-        const unsigned staged = box.staged(run.staged);
+        const unsigned staged = box.staged(run.staged) - box.before;
         const int from_start = int(split.remainder * CHUNK) - (FLAG(Realign) ? staged % CHUNK : 0);
         if (box.holds(run) && from_start < int(length * VALUE(SourceSize))) {
             SLOT("stage_chunk %0, %1", "r"(shared_start() + swizzle(staged + from_start)),
-                 "l"(ADDRESS(source, box.corner + run) + from_start));
+                 "l"(ADDRESS(source, box.corner + run) + (from_start - int(box.before))));
         }
     }
 }
@@ -106,7 +107,8 @@ extern "C" __global__ void tilex_staged_transform() {
     box.corner = WALK(Boxes, blockIdx.x);
     box.along = FLAG(CutAlong) ? left_of(COUNT(AlongExtent), box.corner.along, VALUE(Along)) : VALUE(Along);
     box.across = FLAG(CutAcross) ? left_of(COUNT(AcrossExtent), box.corner.across, VALUE(Across)) : VALUE(Across);
-    box.first_byte = FLAG(Realign) ? ADDRESS(source, box.corner) % CHUNK : 0;
+    box.before = (VALUE(Backward) + VALUE(BackwardStep) * (unsigned(box.along) - 1)) * VALUE(SourceSize);
+    box.first_byte = box.before + (FLAG(Realign) ? (ADDRESS(source, box.corner) - box.before) % CHUNK : 0);
     ENTER(Boxes, blockIdx.x);
     wait_for_stream();
 

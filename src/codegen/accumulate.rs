@@ -3,7 +3,8 @@
 use super::code::Width::B32;
 use super::code::{Code, Reg, compute, emit};
 use super::fold::{Algebra, State};
-use super::number::{Vector, arithmetic, fused};
+use super::index::resize;
+use super::number::{Vector, arithmetic, fused, ptx_type};
 use super::scope::{Scope, is_per_item};
 use super::site::Site;
 use super::statistics::{self, pairwise};
@@ -28,12 +29,21 @@ pub struct Round {
 
 /// Whether some lanes of a live packet may be missing from their fold.
 fn is_ragged(site: &Site<'_>) -> bool {
-    site.kernel.packets.edge == Edge::Along
+    matches!(site.kernel.packets.edge, Edge::Along | Edge::Both)
 }
 
 /// Sets the missing lanes of a ragged packet to `neutral`. `rows` has the registers of each lane.
 fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Reg]) {
     let Some(bounds) = site.bounds.filter(|_| is_ragged(site)) else { return };
+    if site.kernel.packets.edge == Edge::Both {
+        for (lane, row) in rows.iter_mut().enumerate() {
+            let present = site.has(code, lane).expect("the packet has bounds");
+            row.iter_mut()
+                .zip(neutral)
+                .for_each(|(reg, &value)| *reg = code.select(present, *reg, value));
+        }
+        return;
+    }
     rows.iter_mut().flatten().for_each(|reg| *reg = code.copy(reg.width, *reg));
     let partial = code.not(bounds.whole);
     code.when(partial, |code| {
@@ -44,6 +54,16 @@ fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Reg]) 
             });
         }
     });
+}
+
+/// A word that has a lane's byte, and the byte's number there.
+fn byte_of(site: &Site<'_>, value: &Vector, lane: usize) -> (Reg, usize) {
+    match &value.packed {
+        Some((Kind::I8 | Kind::U8, words)) if value.numbers.len() == site.lanes => {
+            (words[lane / 4], lane % 4)
+        }
+        _ => (value.lane(lane, site.lanes).re, 0),
+    }
 }
 
 impl Round {
@@ -57,12 +77,26 @@ impl Round {
         }
         let states: Vec<State> =
             (0..self.states.len()).map(|result| self.state(code, result)).collect();
-        let sums = match self.factors(site) {
-            Some(factors) => self.add_products(code, scope, site, &factors, &states),
-            None => {
-                let value = self.value(code, scope, site);
-                self.add_bytes(code, site, &value, &states)
-                    .unwrap_or_else(|| self.add_values(code, site, &value, &states))
+        let sums = match site.bounds.filter(|_| site.kernel.packets.edge == Edge::Both) {
+            None => self.sums(code, scope, site, &states),
+            // Whole windows have code of their own, in which the compiler sees what they share.
+            Some(bounds) => {
+                let fresh = |state: &State| state.iter().map(|reg| code.fresh(reg.width)).collect();
+                let sums: Vec<State> = states.iter().map(fresh).collect();
+                let whole = Site { bounds: None, ..site.clone() };
+                code.either(bounds.whole, |code, is_whole| {
+                    let own = self.sums(
+                        code,
+                        &mut scope.clone(),
+                        if is_whole { &whole } else { site },
+                        &states,
+                    );
+                    sums.concat()
+                        .iter()
+                        .zip(own.concat())
+                        .for_each(|(sum, own)| code.assign(sum, own));
+                });
+                sums
             }
         };
         for ((own, before), after) in self.states.iter_mut().zip(states).zip(sums) {
@@ -70,6 +104,23 @@ impl Round {
                 |(before, after)| site.live.map_or(after, |live| code.select(live, after, before));
             *own = Some(before.into_iter().zip(after).map(choose).collect());
         }
+    }
+
+    /// Each result's state, with a packet added.
+    fn sums(
+        &self,
+        code: &mut Code,
+        scope: &mut Scope<'_>,
+        site: &Site<'_>,
+        states: &[State],
+    ) -> Vec<State> {
+        if let Some(factors) = self.factors(site) {
+            return self.add_products(code, scope, site, &factors, states);
+        }
+        let value = self.value(code, scope, site);
+        self.add_bytes(code, site, &value, states)
+            .or_else(|| self.add_best_bytes(code, site, &value, states))
+            .unwrap_or_else(|| self.add_values(code, site, &value, states))
     }
 
     /// The state of each result.
@@ -104,8 +155,12 @@ impl Round {
         states: &[State],
     ) -> Vec<State> {
         let algebra = self.algebra;
-        let mut lanes: Vec<State> =
-            value.spread(site.lanes).into_iter().map(|x| algebra.lift(code, x)).collect();
+        let mut lanes: Vec<State> = match algebra.form {
+            Form::Keyed(_) => {
+                (0..site.lanes).map(|lane| vec![self.key(code, site, value, lane)]).collect()
+            }
+            _ => value.spread(site.lanes).into_iter().map(|x| algebra.lift(code, x)).collect(),
+        };
         let identity = algebra.identity(code);
         blank(code, site, &mut lanes, &identity);
         let add = |(lanes, state): (&[State], &State)| {
@@ -118,11 +173,57 @@ impl Round {
         lanes.chunks(site.fold).zip(states).map(add).collect()
     }
 
+    fn key(&self, code: &mut Code, site: &Site<'_>, value: &Vector, lane: usize) -> Reg {
+        let position = site.get(code, Channel::POSITION, lane);
+        self.algebra.key(code, byte_of(site, value, lane), position)
+    }
+
+    /// Where a byte's position is too long for a key, its lane is not.
+    fn add_best_bytes(
+        &self,
+        code: &mut Code,
+        site: &Site<'_>,
+        value: &Vector,
+        states: &[State],
+    ) -> Option<Vec<State>> {
+        let (Form::Best(kind), Kind::I8 | Kind::U8, 4..) =
+            (self.algebra.form, value.numbers[0].kind, site.fold)
+        else {
+            return None;
+        };
+        let keyed = Algebra { form: Form::Keyed(kind), ..self.algebra };
+        let falls = site.kernel.packets.positions_fall;
+        let key = |lane| {
+            let step = lane % site.fold;
+            let order = code.constant(B32, if falls { site.fold - 1 - step } else { step } as u64);
+            vec![keyed.key(code, byte_of(site, value, lane), order)]
+        };
+        let (mut keys, identity) = (Vec::from_iter((0..site.lanes).map(key)), keyed.identity(code));
+        blank(code, site, &mut keys, &identity);
+        let add = |(keys, state): (&[State], &State)| {
+            let best = pairwise(keys.to_vec(), |a, b| keyed.merge(code, a, b));
+            let (ty, mut lane) = (ptx_type(kind), keyed.finish(code, &best, Kind::U32).re);
+            if falls {
+                lane = compute!(code, B32, "sub.u32"; "{}, {lane}", site.fold - 1);
+            }
+            let found = [
+                compute!(code, B32, "shr.{ty}"; "{}, 24", best[0]),
+                self.position(code, site, lane),
+            ];
+            self.algebra.merge(code, state, &found)
+        };
+        Some(keys.chunks(site.fold).zip(states).map(add).collect())
+    }
+
+    fn position(&self, code: &mut Code, site: &Site<'_>, lane: Reg) -> Reg {
+        let (first, lane) =
+            (site.place.get(code, Channel::POSITION), resize(code, lane, self.algebra.index));
+        site.step(code, Walk::Within, Channel::POSITION, first, lane)
+    }
+
     /// The best of one result's lanes, and its position.
     fn best(&self, code: &mut Code, site: &Site<'_>, kind: Kind, lanes: &[State]) -> State {
-        let number = |(lane, value): (usize, &State)| {
-            [value[0], code.constant(self.algebra.index, lane as u64)]
-        };
+        let number = |(lane, value): (usize, &State)| [value[0], code.constant(B32, lane as u64)];
         let mut candidates: Vec<[Reg; 2]> = lanes.iter().enumerate().map(number).collect();
         // Neighbours in the list meet in the order of their positions, so a tie needs no test.
         if site.kernel.packets.positions_fall {
@@ -132,8 +233,7 @@ impl Round {
             let later_wins = self.algebra.beats(code, kind, later[0], earlier[0]);
             [0, 1].map(|part| code.select(later_wins, later[part], earlier[part]))
         });
-        let first = site.place.get(code, Channel::POSITION);
-        vec![value, site.step(code, Walk::Within, Channel::POSITION, first, lane)]
+        vec![value, self.position(code, site, lane)]
     }
 
     /// The two or three terms whose product a sum of floats adds up.
@@ -292,7 +392,9 @@ impl Round {
                         .as_ref()
                         .map_or(moments.clone(), |state| self.algebra.merge(code, state, &moments))
                 }
-                Form::Number(_) | Form::Exact | Form::Best(_) => unreachable!("these do not wait"),
+                Form::Number(_) | Form::Exact | Form::Best(_) | Form::Keyed(_) => {
+                    unreachable!("these do not wait")
+                }
             });
         }
     }

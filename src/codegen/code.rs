@@ -164,6 +164,17 @@ impl Code {
         self.text.extend([&end, ":\n"]);
     }
 
+    /// Writes `body` twice: for where the condition holds, and for where it does not.
+    pub fn either(&mut self, condition: Reg, mut body: impl FnMut(&mut Code, bool)) {
+        let end = self.label();
+        self.when(condition, |code| {
+            body(code, true);
+            emit!(code, "bra {end}");
+        });
+        body(self, false);
+        self.text.extend([&end, ":\n"]);
+    }
+
     /// Runs `body` with a 32-bit counter from `first`, while that is below `end`. `advance` is an instruction's
     /// name and last operand, such as `("add.u32", 1)`.
     pub fn repeat(

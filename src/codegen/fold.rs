@@ -25,6 +25,7 @@ impl Algebra {
     pub fn widths(&self) -> Vec<Width> {
         match self.form {
             Form::Number(kind) => vec![width_of(kind); 1 + usize::from(kind.is_complex())],
+            Form::Keyed(_) => vec![B32],
             Form::Exact => vec![B64; 2],
             Form::Best(kind) => vec![width_of(kind), self.index],
             Form::Moments(kind) => vec![width_of(kind); 4],
@@ -39,7 +40,9 @@ impl Algebra {
     /// Whether two threads that merge each other's totals get the same bits.
     pub fn commutes(&self) -> bool {
         match self.form {
-            Form::Number(_) | Form::Exact | Form::Best(_) | Form::Scaled(_) => true,
+            Form::Number(_) | Form::Exact | Form::Best(_) | Form::Keyed(_) | Form::Scaled(_) => {
+                true
+            }
             Form::Moments(_) => false,
         }
     }
@@ -49,9 +52,11 @@ impl Algebra {
         let mut state: State =
             self.widths().into_iter().map(|width| code.constant(width, 0)).collect();
         let kind = match self.form {
-            Form::Number(kind) | Form::Best(kind) | Form::Moments(kind) | Form::Scaled(kind) => {
-                kind
-            }
+            Form::Number(kind)
+            | Form::Best(kind)
+            | Form::Keyed(kind)
+            | Form::Moments(kind)
+            | Form::Scaled(kind) => kind,
             Form::Exact => return state,
         };
         let (width, greatest) = (width_of(kind), self.seeks_greatest());
@@ -73,7 +78,9 @@ impl Algebra {
     /// The state that holds one number, less its position.
     pub fn lift(&self, code: &mut Code, x: Number) -> State {
         match self.form {
-            Form::Number(kind) | Form::Best(kind) => convert(code, x, kind).parts(),
+            Form::Number(kind) | Form::Best(kind) | Form::Keyed(kind) => {
+                convert(code, x, kind).parts()
+            }
             Form::Exact => {
                 let low = convert(code, x, x.kind.accumulator()).re;
                 let high = match x.kind.class() == Class::Signed {
@@ -90,6 +97,10 @@ impl Algebra {
         let kind = match self.form {
             Form::Number(kind) => kind,
             Form::Best(kind) => return self.merge_best(code, kind, a, b),
+            Form::Keyed(kind) => {
+                let name = if self.seeks_greatest() { "max" } else { "min" };
+                return vec![extreme(code, name, kind, a[0], b[0])];
+            }
             Form::Moments(kind) => return statistics::merge_moments(code, kind, a, b),
             Form::Scaled(kind) => return statistics::merge_scaled(code, kind, a, b),
             Form::Exact => {
@@ -113,6 +124,36 @@ impl Algebra {
             Fold::ArgMax | Fold::ArgMin | Fold::Deviation | Fold::ExpSum => {
                 unreachable!("these have other forms")
             }
+        }
+    }
+
+    /// The key of a byte of `word` at a position.
+    pub fn key(&self, code: &mut Code, (word, byte): (Reg, usize), position: Reg) -> Reg {
+        let rank = self.rank(code, position);
+        compute!(code, B32, "prmt.b32"; "{rank}, {word}, {:#x}", (4 + byte) << 12 | 0x210)
+    }
+
+    /// From a position to its rank in a key, and back.
+    fn rank(&self, code: &mut Code, x: Reg) -> Reg {
+        if self.seeks_greatest() { compute!(code, B32, "not.b32"; "{x}") } else { x }
+    }
+
+    /// The same state, with its position moved on.
+    pub fn moved(&self, code: &mut Code, state: &[Reg], distance: Reg) -> State {
+        let bits = distance.width.bits();
+        match self.form {
+            Form::Best(_) => vec![
+                state[0],
+                compute!(code, distance.width, "add.s{bits}"; "{}, {distance}", state[1]),
+            ],
+            Form::Keyed(_) => {
+                let (identity, opcode) =
+                    (self.identity(code)[0], if self.seeks_greatest() { "sub" } else { "add" });
+                let moved = compute!(code, B32, "{opcode}.u32"; "{}, {distance}", state[0]);
+                let is_empty = compute!(code, Pred, "setp.eq.u32"; "{}, {identity}", state[0]);
+                vec![code.select(is_empty, identity, moved)]
+            }
+            Form::Number(_) | Form::Exact | Form::Moments(_) | Form::Scaled(_) => state.to_vec(),
         }
     }
 
@@ -153,6 +194,10 @@ impl Algebra {
                 let is_found = self.beats(code, kind, total[0], identity[0]);
                 let position = code.select(is_found, total[1], identity[1]);
                 Number::real(if self.index == B64 { Kind::U64 } else { Kind::U32 }, position)
+            }
+            Form::Keyed(_) => {
+                let position = self.rank(code, total[0]);
+                Number::real(Kind::U32, compute!(code, B32, "and.b32"; "{position}, 0xffffff"))
             }
             Form::Moments(kind) => Number::real(kind, total[3]),
             Form::Scaled(_) => Number::from_parts(result, total),

@@ -1,6 +1,6 @@
 //! Index arithmetic. The driver does not turn a division by a constant into a multiplication, so this does.
 
-use super::code::Width::{B32, B64};
+use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute};
 use crate::expr::node::{BinaryOp, Node};
 use crate::plan::channel::Channel;
@@ -56,6 +56,14 @@ pub fn divide(code: &mut Code, dividend: Reg, divisor: Input) -> [Reg; 2] {
         }
     };
     [quotient, remainder]
+}
+
+/// Whether `count` numbers from `first`, which may be negative, are all from 0 to below `end`.
+pub fn is_within(code: &mut Code, first: Reg, end: Reg, count: usize) -> Reg {
+    let (width, bits) = (first.width, first.width.bits());
+    let room = compute!(code, width, "sub.s{bits}"; "{end}, {}", count - 1);
+    let room = compute!(code, width, "max.s{bits}"; "{room}, 0");
+    compute!(code, Pred, "setp.lt.u{bits}"; "{first}, {room}")
 }
 
 /// The value of each channel that is not known to be 0.

@@ -81,13 +81,10 @@ fn fill(kernel: &Kernel, entry: &str, skeleton: &str) -> String {
         }
     }
 
-    let (Kernel { argument_count, max_threads, min_blocks, cluster, .. }, code) =
-        (kernel, slots.code);
-    let cluster =
-        if *cluster > 1 { format!(".reqnctapercluster {cluster}, 1, 1\n") } else { String::new() };
+    let (Kernel { argument_count, max_threads, min_blocks, .. }, code) = (kernel, slots.code);
     format!(
         "{head}\n{}.visible .entry {entry}(.param .align 8 .b8 arguments[{}])\n\
-         .maxntid {max_threads}, 1, 1\n.minnctapersm {min_blocks}\n{cluster}{{\n{}{}",
+         .maxntid {max_threads}, 1, 1\n.minnctapersm {min_blocks}\n{{\n{}{}",
         String::from_iter(code.definitions.iter().copied()),
         8 * argument_count,
         code.declarations(),

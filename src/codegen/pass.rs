@@ -17,8 +17,8 @@ use crate::formula::{Function, Id, Level, Node, Store};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::accumulator::padded;
-use crate::plan::gpu::kernel::{Edge, Input, Kernel};
-use crate::plan::gpu::name::Walk;
+use crate::plan::gpu::kernel::{Edge, Kernel, Step};
+use crate::plan::gpu::name::{Name, Walk};
 
 /// Items `first`, `first + spacing` and so on, below `end`.
 #[derive(Clone, Copy)]
@@ -141,7 +141,7 @@ impl<'a> Passes<'a> {
     /// The site of the thread's first `results`.
     fn results_site(&self, code: &mut Code, results: usize) -> Site<'a> {
         let mut site = Site::new(self.kernel, self.base.clone(), results, 1);
-        if results > 1 && self.kernel.packets.edge == Edge::Across {
+        if results > 1 && matches!(self.kernel.packets.edge, Edge::Across | Edge::Both) {
             site.cut(code);
         }
         site
@@ -251,13 +251,20 @@ impl<'a> Passes<'a> {
         let (kernel, packets, bits) = (self.kernel, self.kernel.packets, self.base.width.bits());
         let item = compute!(code, self.base.width, "mad.lo.u{bits}"; "{}, {copy}, {}", items.spacing, items.first);
         let mut place = self.base.walk(code, item, kernel.walk(Walk::Items));
-        if packets.early && packets.edge == Edge::Along {
-            let (destination, width) = (self.port(kernel.destination), place.width);
-            let offset = place.get(code, Channel::offset(kernel.destination));
-            let address = destination.global(code, offset);
+        if let (Some(lead), Edge::Along) = (packets.early, packets.edge) {
+            // The first digit moves by whole packets. Without it, a thread that stays in one run works this out once.
+            let mut digits = 0;
+            let between_runs = kernel.walk(Walk::Items).filter(|step| {
+                digits += usize::from(matches!(step, Step::Digit(_)));
+                digits > 1 || matches!(step, Step::Digit(_))
+            });
+            let run = self.base.walk(code, item, between_runs);
+            let (offset, width) = (run.get(code, Channel::offset(lead)), place.width);
+            let lead = self.port(lead);
+            let address = lead.global(code, offset);
             let address = index::resize(code, address, width);
-            let element = compute!(code, width, "shr.u{bits}"; "{address}, {}", destination.access.kind.size().ilog2());
-            let early = compute!(code, width, "and.{width}"; "{element}, {}", destination.access.chunk(packets.lanes) - 1);
+            let element = compute!(code, width, "shr.u{bits}"; "{address}, {}", lead.access.kind.size().ilog2());
+            let early = compute!(code, width, "and.{width}"; "{element}, {}", lead.access.chunk(&packets) - 1);
             let back = compute!(code, width, "neg.s{bits}"; "{early}");
             place = place.walk(code, back, kernel.walk(Walk::Within));
         }
@@ -278,22 +285,21 @@ impl<'a> Passes<'a> {
         copy: usize,
     ) -> Vec<(At<'static, Reg>, usize)> {
         let words = |port: &Port<'_>| {
-            padded(port.access.pattern.words(port.access.kind, self.kernel.packets.lanes))
+            padded(port.access.pattern.words(port.access.kind, &self.kernel.packets))
         };
         let held = self.ports.iter().filter(|other| other.access.held);
         let before: usize =
             held.clone().take_while(|other| other.access.port != port.access.port).map(words).sum();
         let (first, chunk) = (copy * held.map(words).sum::<usize>() + before, words(&port).min(4));
         let thread = code.copy(B32, "%tid.x");
-        let at = At::new(
-            "shared",
-            compute!(code, B32, "mad.lo.u32"; "{thread}, {}, {stash}", 4 * chunk),
-        );
-        let threads = self.kernel.max_threads as usize;
-        (0..words(&port))
-            .step_by(chunk)
-            .map(|done| (at.plus(4 * threads * (first + done)), 4 * chunk))
-            .collect()
+        let own = compute!(code, B32, "mad.lo.u32"; "{thread}, {}, {stash}", 4 * chunk);
+        let threads = index::load(code, B32, self.kernel.value(Name::Threads));
+        let at = |done| {
+            let address =
+                compute!(code, B32, "mad.lo.u32"; "{threads}, {}, {own}", 4 * (first + done));
+            (At::new("shared", address), 4 * chunk)
+        };
+        (0..words(&port)).step_by(chunk).map(at).collect()
     }
 
     fn hold(
@@ -316,7 +322,7 @@ impl<'a> Passes<'a> {
     }
 
     fn held_words(&mut self, code: &mut Code, port: Port<'_>, copy: usize) -> Vec<Reg> {
-        let count = port.access.pattern.words(port.access.kind, self.kernel.packets.lanes);
+        let count = port.access.pattern.words(port.access.kind, &self.kernel.packets);
         let fresh = || (0..count).map(|_| code.fresh(B32)).collect();
         self.held.entry((port.access.port, copy)).or_insert_with(fresh).clone()
     }
@@ -389,10 +395,4 @@ impl<'a> Passes<'a> {
         let mut scope = self.item_scope(code, site, 0, &arrived);
         self.store(code, &mut scope, site, true);
     }
-}
-
-/// The number that a plan has baked in.
-pub fn baked(input: Input) -> i64 {
-    let Input::Baked(value) = input else { unreachable!("the code depends on this number") };
-    value
 }

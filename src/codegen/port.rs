@@ -35,6 +35,11 @@ impl Port<'_> {
         if site.lanes == 1 { Pattern::Strided } else { self.access.pattern }
     }
 
+    /// The neighbours that a packet loads.
+    fn span(&self, site: &Site<'_>) -> usize {
+        self.access.pattern.span(self.access.kind, site.lanes, site.fold)
+    }
+
     pub fn pointer(&self, code: &mut Code) -> Reg {
         index::load(code, B64, Input::Argument(self.access.pointer))
     }
@@ -78,13 +83,20 @@ impl Port<'_> {
         [first].into_iter().chain(later).collect()
     }
 
-    /// The address of the first byte of a packet of neighbours.
-    pub fn packet_address(&self, code: &mut Code, site: &Site<'_>) -> Reg {
-        let mut offset = self.offset(code, site, 0);
-        let (width, bits) = (offset.width, offset.width.bits());
-        if self.access.pattern == Pattern::Backward {
-            offset = compute!(code, width, "sub.s{bits}"; "{offset}, {}", site.lanes - 1);
+    /// The least offset in a packet of neighbours.
+    fn packet_offset(&self, code: &mut Code, site: &Site<'_>) -> Reg {
+        let offset = self.offset(code, site, 0);
+        if self.access.pattern != Pattern::Backward {
+            return offset;
         }
+        let bits = offset.width.bits();
+        compute!(code, offset.width, "sub.s{bits}"; "{offset}, {}", site.lanes - 1)
+    }
+
+    /// The address of its first byte.
+    pub fn packet_address(&self, code: &mut Code, site: &Site<'_>) -> Reg {
+        let offset = self.packet_offset(code, site);
+        let (width, bits) = (offset.width, offset.width.bits());
         if self.access.kind.bits() >= 8 {
             return self.address(code, offset);
         }
@@ -108,9 +120,30 @@ impl Port<'_> {
         let pointer = self.byte_pointer(code);
         let start = compute!(code, B64, "add.s64"; "{pointer}, {first}");
         let distance = compute!(code, B64, "sub.s64"; "{address}, {start}");
-        let room = compute!(code, B64, "sub.s64"; "{span}, {}", bytes - 1);
-        let room = compute!(code, B64, "max.s64"; "{room}, 0");
-        Some(compute!(code, Pred, "setp.ge.u64"; "{distance}, {room}"))
+        let stays = index::is_within(code, distance, span, bytes);
+        Some(code.not(stays))
+    }
+
+    /// Whether `bytes` might, that start at a packet or up to `slack` elements before it. Offsets are quicker to compare.
+    fn may_leave_view(
+        &self,
+        code: &mut Code,
+        site: &Site<'_>,
+        slack: usize,
+        bytes: usize,
+    ) -> Option<Reg> {
+        let (clip, size) = (self.access.clip?, self.access.kind.size());
+        let offset = self.packet_offset(code, site);
+        let (width, bits) = (offset.width, offset.width.bits());
+        let [first, span] = clip.map(|bytes| {
+            let bytes = index::load(code, B64, bytes);
+            let elements = compute!(code, B64, "shr.s64"; "{bytes}, {}", size.ilog2());
+            index::resize(code, elements, width)
+        });
+        let first = compute!(code, width, "add.s{bits}"; "{first}, {slack}");
+        let distance = compute!(code, width, "sub.s{bits}"; "{offset}, {first}");
+        let stays = index::is_within(code, distance, span, slack + bytes / size);
+        Some(code.not(stays))
     }
 
     /// Reads only those of `bytes` at `address` that are within the view. Few threads of a launch come here.
@@ -129,6 +162,30 @@ impl Port<'_> {
         });
     }
 
+    /// The same in more code and less time, for a port whose ends every row meets.
+    fn load_clipped_at_once(&self, code: &mut Code, address: Reg, bytes: usize, words: &[Reg]) {
+        let [first, span] = self
+            .access
+            .clip
+            .expect("the port is clipped")
+            .map(|input| index::load(code, B64, input));
+        let (pointer, size) = (self.byte_pointer(code), self.access.kind.size().min(4));
+        let start = compute!(code, B64, "add.s64"; "{pointer}, {first}");
+        let distance = compute!(code, B64, "sub.s64"; "{address}, {start}");
+        let left = compute!(code, B64, "sub.s64"; "{span}, {distance}");
+        let [distance, left] = [distance, left].map(|far| {
+            let near = compute!(code, B64, "min.s64"; "{far}, {bytes}");
+            index::resize(code, near, B32)
+        });
+        words.iter().for_each(|word| emit!(code, "mov.b32 {word}, 0"));
+        for at in (0..bytes).step_by(size) {
+            let before_end = compute!(code, Pred, "setp.gt.s32"; "{left}, {at}");
+            let inside = compute!(code, Pred, "setp.ge.and.s32"; "{distance}, -{at}, {before_end}");
+            let part = At::new("global", address).plus(at).load(code, Some(inside), size)[0];
+            emit!(code, "mad.lo.u32 {0}, {part}, {1}, {0}", words[at / 4], 1 << (8 * (at % 4)));
+        }
+    }
+
     pub fn fetch(&self, code: &mut Code, site: &Site<'_>) -> Flight {
         let (access, pattern) = (self.access, self.pattern(site));
         if !pattern.is_packed() {
@@ -141,13 +198,18 @@ impl Port<'_> {
             return Flight::Lanes(lanes.collect());
         }
         let (address, bits) = (self.packet_address(code, site), access.kind.bits());
-        let (bytes, chunk) = (site.lanes * bits / 8, access.chunk(site.lanes) * bits / 8);
-        let (start, bytes) = match access.realigns(site.lanes) {
+        let packets = &site.kernel.packets;
+        let (bytes, chunk) = (self.span(site) * bits / 8, access.chunk(packets) * bits / 8);
+        let (start, bytes) = match access.realigns(packets) {
             true => (compute!(code, B64, "and.b64"; "{address}, -{chunk}"), bytes + chunk),
             false => (address, bytes),
         };
-        let leaves =
-            if self.origin.is_some() { None } else { self.leaves_view(code, start, bytes) };
+        let slack = if access.realigns(packets) { access.chunk(packets) - 1 } else { 0 };
+        let leaves = match self.origin {
+            Some(_) => None,
+            None if bits < 8 => self.leaves_view(code, start, bytes),
+            None => self.may_leave_view(code, site, slack, bytes),
+        };
         let stays = leaves.map(|leaves| code.not(leaves));
         let (only, at) = (code.both(site.live, stays), At::new(self.space(), start));
         let words = (0..bytes)
@@ -196,8 +258,8 @@ impl Port<'_> {
                 return lanes.into_iter().flat_map(settle).collect();
             }
         };
-        if self.access.realigns(site.lanes) {
-            let chunk = self.access.chunk(site.lanes) * kind.size();
+        if self.access.realigns(&site.kernel.packets) {
+            let chunk = self.access.chunk(&site.kernel.packets) * kind.size();
             let low = index::resize(code, address, B32);
             let shift = compute!(code, B32, "and.b32"; "{low}, {}", chunk - 1);
             let (count, chunks) =
@@ -209,8 +271,10 @@ impl Port<'_> {
             words = cut.into_iter().map(|word| code.copy(B32, word)).collect();
         }
         if let Some(clipped) = clipped {
-            code.when(clipped, |code| {
-                self.load_clipped(code, address, site.lanes * kind.bits() / 8, &words)
+            let bytes = self.span(site) * kind.bits() / 8;
+            code.when(clipped, |code| match self.access.is_light {
+                true => self.load_clipped_at_once(code, address, bytes, &words),
+                false => self.load_clipped(code, address, bytes, &words),
             });
         }
         words
@@ -224,6 +288,13 @@ impl Port<'_> {
                 let numbers =
                     (0..lanes).map(|lane| words::unpack(code, kind, words, lane)).collect();
                 Vector { numbers, packed: Some((kind, words.to_vec())) }
+            }
+            Pattern::Windows(step) => {
+                let elements: Vec<Number> =
+                    (0..self.span(site)).map(|at| words::unpack(code, kind, words, at)).collect();
+                (0..lanes)
+                    .map(|lane| elements[lane / site.fold * step + lane % site.fold])
+                    .collect()
             }
             Pattern::Backward => {
                 (0..lanes).rev().map(|lane| words::unpack(code, kind, words, lane)).collect()

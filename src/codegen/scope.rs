@@ -149,6 +149,20 @@ impl<'a> Scope<'a> {
             _ => {}
         }
         let is_long = |kind| kind == Kind::U64;
+        let compares =
+            matches!(function, Function::Eq | Function::Ne | Function::Lt | Function::Le);
+        if compares
+            && is_long(formula[ids[0]].kind)
+            && operands.iter().any(|x| !is_long(x.numbers[0].kind))
+        {
+            // One that is held short is below the greatest u32, to which the other can then be cut.
+            for x in operands.iter_mut().filter(|x| is_long(x.numbers[0].kind)) {
+                let cut = |x: &Number| {
+                    Number::real(Kind::U32, compute!(code, B32, "cvt.sat.u32.u64"; "{}", x.re))
+                };
+                *x = x.numbers.iter().map(cut).collect();
+            }
+        }
         let widens = is_long(kind)
             || function == Function::Reinterpret
             || operands.iter().any(|x| is_long(x.numbers[0].kind));

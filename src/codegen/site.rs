@@ -1,6 +1,6 @@
 //! Where a packet is, and which of its lanes exist.
 
-use super::code::Width::{B32, Pred};
+use super::code::Width::Pred;
 use super::code::{Code, Reg, compute};
 use super::index::{self, Place};
 use crate::plan::channel::Channel;
@@ -10,9 +10,11 @@ use crate::plan::gpu::name::{Name, Walk};
 /// The part of a packet that is within its run or its row, in steps of `unit` lanes.
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    first: Option<Reg>,
-    end: Reg,
+    /// The step of the first lane, which is negative if the packet starts early, and the steps that there are.
+    at: Reg,
+    length: Reg,
     unit: usize,
+    steps: usize,
     /// Whether that is all of it, and it is live.
     pub whole: Reg,
 }
@@ -40,39 +42,38 @@ impl<'a> Site<'a> {
 
     /// Cuts the packet off at the kernel's ragged edge, if it has one.
     pub fn cut(&mut self, code: &mut Code) {
-        let (channel, length, unit) = match self.kernel.packets.edge {
+        let (channel, length, unit, steps) = match self.kernel.packets.edge {
             Edge::None => return,
-            Edge::Along => (Channel::ALONG, Name::RunLength, 1),
-            Edge::Across => (Channel::ACROSS, Name::RowLength, self.fold),
+            Edge::Along => (Channel::ALONG, Name::RunLength, 1, self.lanes),
+            // Windows past the end of a row are clipped as they are loaded, and their results are not stored.
+            Edge::Both if self.fold > 1 => (Channel::ALONG, Name::RunLength, 1, self.fold),
+            Edge::Across | Edge::Both => {
+                (Channel::ACROSS, Name::RowLength, self.fold, self.lanes / self.fold)
+            }
         };
-        let (width, bits, steps) = (self.place.width, self.place.width.bits(), self.lanes / unit);
+        let (width, bits) = (self.place.width, self.place.width.bits());
         let (at, length) =
             (self.place.get(code, channel), index::load(code, width, self.kernel.value(length)));
-        let left = compute!(code, width, "sub.s{bits}"; "{length}, {at}");
         if channel == Channel::ALONG {
-            let any = compute!(code, Pred, "setp.gt.s{bits}"; "{left}, 0");
+            let any = compute!(code, Pred, "setp.lt.s{bits}"; "{at}, {length}");
             self.live = code.both(self.live, Some(any));
         }
-        let end = compute!(code, width, "min.s{bits}"; "{left}, {steps}");
-        let end = index::resize(code, end, B32);
-        let mut whole = compute!(code, Pred, "setp.eq.s32"; "{end}, {steps}");
-        let first = self.kernel.packets.early.then(|| {
-            let before = compute!(code, width, "min.s{bits}"; "{at}, 0");
-            let before = index::resize(code, before, B32);
-            whole = compute!(code, Pred, "setp.eq.and.s32"; "{before}, 0, {whole}");
-            compute!(code, B32, "neg.s32"; "{before}")
-        });
+        let whole = index::is_within(code, at, length, steps);
         let whole = code.both(self.live, Some(whole)).unwrap_or(whole);
-        self.bounds = Some(Bounds { first, end, unit, whole });
+        self.bounds = Some(Bounds { at, length, unit, steps, whole });
     }
 
     /// Whether a lane exists, unless that is sure.
     pub fn has(&self, code: &mut Code, lane: usize) -> Option<Reg> {
-        let Some(Bounds { first, end, unit, .. }) = self.bounds else { return self.live };
-        let mut inside = compute!(code, Pred, "setp.gt.s32"; "{end}, {}", lane / unit);
-        if let Some(first) = first {
-            inside = compute!(code, Pred, "setp.le.and.s32"; "{first}, {}, {inside}", lane / unit);
-        }
+        let Some(Bounds { at, length, unit, steps, .. }) = self.bounds else { return self.live };
+        let (step, bits) = (lane / unit % steps, at.width.bits());
+        let inside = if self.kernel.packets.early.is_some() {
+            let own = compute!(code, at.width, "add.s{bits}"; "{at}, {step}");
+            compute!(code, Pred, "setp.lt.u{bits}"; "{own}, {length}")
+        } else {
+            let left = compute!(code, at.width, "sub.s{bits}"; "{length}, {at}");
+            compute!(code, Pred, "setp.gt.s{bits}"; "{left}, {step}")
+        };
         code.both(self.live, Some(inside))
     }
 

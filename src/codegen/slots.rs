@@ -3,7 +3,7 @@
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute, emit};
 use super::index::{self, Place};
-use super::pass::{Items, Passes, baked};
+use super::pass::{Items, Passes};
 use super::site::Site;
 use super::stage::{self, Stretch};
 use super::totals::Totals;
@@ -155,7 +155,7 @@ impl<'a> Slots<'a> {
     }
 
     fn fill_waits(&mut self, slot: &str, operands: &[&str]) -> bool {
-        let (architecture, in_cluster) = (self.kernel.architecture, self.kernel.cluster > 1);
+        let (architecture, in_cluster) = (self.kernel.architecture, self.kernel.has(Name::Split));
         let (applies, instructions): (bool, &[&str]) = match (slot, operands) {
             ("wait_for_stream", []) => (
                 architecture >= Architecture::Sm90,
@@ -251,7 +251,12 @@ impl<'a> Slots<'a> {
                     .filter(|port| port.access.held && port.access.pattern == Pattern::Forward)
                 {
                     let address = port.packet_address(&mut self.code, &site);
-                    emit!(self.code, "prefetch.global.L2 [{address}]");
+                    let Input::Baked(bytes @ 1..) = kernel.value(Name::PrefetchBytes) else {
+                        continue;
+                    };
+                    let low = compute!(self.code, B64, "and.b64"; "{address}, {}", bytes - 16);
+                    let leads = compute!(self.code, Pred, "setp.eq.u64"; "{low}, 0");
+                    emit!(self.code, "@{leads} prefetch.global.L2 [{address}]");
                 }
             }
             _ => return false,
@@ -259,16 +264,15 @@ impl<'a> Slots<'a> {
         true
     }
 
-    /// The bits in which the lanes of a warp's threads differ, if they share a result and all need it.
-    fn members(&self) -> i64 {
-        let value = |name| baked(self.kernel.value(name));
+    /// The number of a warp's threads that share a result, if all of them need it.
+    fn members(&self) -> Input {
         match self.kernel.skeleton {
-            Skeleton::Row => (value(Name::WarpMembers) - 1) * value(Name::Width),
-            Skeleton::StagedReduce => value(Name::Group) - 1,
+            Skeleton::Row => self.kernel.value(Name::WarpMembers),
+            Skeleton::StagedReduce => self.kernel.value(Name::Group),
             Skeleton::Stream
             | Skeleton::StagedTransform
             | Skeleton::InnerReduce
-            | Skeleton::OuterReduce => 0,
+            | Skeleton::OuterReduce => Input::Baked(1),
         }
     }
 
@@ -326,11 +330,7 @@ impl<'a> Slots<'a> {
             ("merge_in_warp", &[count]) => {
                 let count =
                     Name::parse(count).unwrap_or_else(|| panic!("no number is called {count}"));
-                totals.merge_in_warp(
-                    code,
-                    baked(kernel.value(Name::Width)),
-                    baked(kernel.value(count)),
-                );
+                totals.merge_in_warp(code, kernel.value(count));
             }
             (
                 "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_scratch",

@@ -4,11 +4,13 @@ use super::accumulate::Round;
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute};
 use super::fold::{Algebra, State};
+use super::index;
 use super::number::Number;
 use super::statistics::pairwise;
 use super::words::At;
 use crate::formula::Id;
 use crate::plan::gpu::accumulator::{Accumulator, Form, padded};
+use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::kernel::{Input, Kernel, Skeleton};
 use crate::plan::gpu::name::Name;
 use crate::plan::gpu::tuning::WORDS_IN_FLIGHT;
@@ -63,7 +65,7 @@ impl<'a> Totals<'a> {
         let folds = formula.folds().filter(|&(_, _, operand)| formula[operand].passes == pass).map(
             |(id, fold, operand)| {
                 let Accumulator { partial, total, .. } =
-                    Accumulator::of(fold, formula[operand].kind);
+                    Accumulator::of(fold, formula[operand].kind, kernel.wide);
                 let [partial, total] = [partial, total].map(|form| Algebra { fold, form, index });
                 let [partials, totals] = [partial, total].map(|algebra| {
                     let fresh =
@@ -117,9 +119,11 @@ impl<'a> Totals<'a> {
             for (partial, total) in fold.partials.iter().zip(&fold.totals) {
                 let mut state = match fold.partial.form {
                     Form::Number(kind) => fold.total.lift(code, Number::from_parts(kind, partial)),
-                    Form::Exact | Form::Best(_) | Form::Moments(_) | Form::Scaled(_) => {
-                        partial.clone()
-                    }
+                    Form::Exact
+                    | Form::Best(_)
+                    | Form::Keyed(_)
+                    | Form::Moments(_)
+                    | Form::Scaled(_) => partial.clone(),
                 };
                 if self.kernel.has(Name::Flushes) {
                     state = fold.total.merge(code, total, &state);
@@ -175,13 +179,7 @@ impl<'a> Totals<'a> {
 
     /// Writes the totals of one lane, with their positions moved on by `bias`.
     pub fn write_lane(&self, code: &mut Code, lane: usize, at: At<'_, &str>, bias: Reg) {
-        let states = self.folds.iter().map(|fold| {
-            let (mut state, bits) = (fold.totals[lane].clone(), bias.width.bits());
-            if let (Form::Best(_), [_, position]) = (fold.total.form, &mut state[..]) {
-                *position = compute!(code, bias.width, "add.s{bits}"; "{position}, {bias}");
-            }
-            state
-        });
+        let states = self.folds.iter().map(|fold| fold.total.moved(code, &fold.totals[lane], bias));
         let states: Hand = states.collect();
         store(code, at, &states);
     }
@@ -218,33 +216,45 @@ impl<'a> Totals<'a> {
         }
     }
 
-    /// Merges the totals of `count` threads of a warp, which lie `width` apart.
-    pub fn merge_in_warp(&self, code: &mut Code, width: i64, count: i64) {
-        for level in 0..count.ilog2() {
-            let own = self.hand();
+    /// Merges the totals of `count` threads of a warp, which lie `Width` apart.
+    pub fn merge_in_warp(&self, code: &mut Code, count: Input) {
+        let width = index::load(code, B32, self.kernel.value(Name::Width));
+        let merge = |code: &mut Code, level: u32| {
+            let (own, distance) = (self.hand(), compute!(code, B32, "shl.b32"; "{width}, {level}"));
             let words = words_of(code, &own);
-            let shuffle = |word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {}, 31, -1", width << level);
+            let shuffle =
+                |word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {distance}, 31, -1");
             let words = words.into_iter().map(shuffle).collect();
             let other = self.hand_of(code, words);
             let merged = self.merged(code, &own, &other);
             self.set(code, &merged);
+        };
+        if let Input::Baked(count) = count {
+            return (0..count.ilog2()).for_each(|level| merge(code, level));
+        }
+        let count = index::load(code, B32, count);
+        for level in 0..WARP.ilog2() {
+            let is_needed = compute!(code, Pred, "setp.gt.u32"; "{count}, {}", 1 << level);
+            code.when(is_needed, |code| merge(code, level));
         }
     }
 
-    /// Each fold's value for each result in hand. Threads of a warp whose lanes differ only in `members` get the same bits.
+    /// Each fold's value for each result in hand. The `members` of a warp that share it get the same bits.
     pub fn finish(
         &self,
         code: &mut Code,
-        members: i64,
+        members: Input,
         kind_of: impl Fn(Id) -> crate::element::kind::Kind,
     ) -> Vec<(Id, Vec<Number>)> {
         let finish = |fold: &Registers| {
             let value = |total: &State| {
                 let value = fold.total.finish(code, total, kind_of(fold.id));
-                if fold.total.commutes() || members == 0 {
+                if fold.total.commutes() || members == Input::Baked(1) {
                     value
                 } else {
-                    value.map(|part| from_first(code, part, members))
+                    value.map(|part| {
+                        from_first(code, part, [members, self.kernel.value(Name::Width)])
+                    })
                 }
             };
             (fold.id, fold.totals[..results_in_hand(self.kernel)].iter().map(value).collect())
@@ -253,10 +263,12 @@ impl<'a> Totals<'a> {
     }
 }
 
-/// The value in the lane of the warp that has this one's number, less the bits of `members`.
-fn from_first(code: &mut Code, value: Reg, members: i64) -> Reg {
-    let lane = code.copy(B32, "%tid.x");
-    let first = compute!(code, B32, "and.b32"; "{lane}, {}", 31 & !members);
+/// The value in the first of this thread's `members` in its warp, which lie `width` apart.
+fn from_first(code: &mut Code, value: Reg, members_and_width: [Input; 2]) -> Reg {
+    let [members, width] = members_and_width.map(|input| index::load(code, B32, input));
+    let (lane, last) = (code.copy(B32, "%tid.x"), compute!(code, B32, "sub.u32"; "{members}, 1"));
+    let apart = compute!(code, B32, "mul.lo.u32"; "{last}, {width}");
+    let first = compute!(code, B32, "lop3.b32"; "{lane}, {apart}, 31, 0x20");
     let words = words_of(code, &[vec![value]]).into_iter();
     let words: Vec<Reg> = words
         .map(|word| compute!(code, B32, "shfl.sync.idx.b32"; "{word}, {first}, 31, -1"))

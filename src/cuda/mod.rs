@@ -12,6 +12,7 @@ mod queue;
 mod release;
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
@@ -24,6 +25,7 @@ use self::driver::{Doing, Driver, beside_captures, describe};
 use self::handle::Handle;
 use self::host::ResultSlot;
 use self::queue::{Queue, lock};
+use crate::explain::ranges;
 use crate::memory::{Backend, Returned};
 use crate::plan::Job;
 use crate::plan::gpu::target::{Architecture, SCRATCH_BYTES, TICKETS, Target};
@@ -180,6 +182,34 @@ impl Cuda {
     pub fn prepare<T>(&self, calls: impl FnOnce(&DryRun) -> Result<T>) -> Result<()> {
         let calls = DryRun::record(self.target, calls)?;
         calls.iter().flat_map(Explanation::kernels).try_for_each(|kernel| self.load(kernel.clone()))
+    }
+
+    /// As [`prepare`](Self::prepare), for every combination of run-time extents in some ranges.
+    ///
+    /// Up to 32,768 combinations are each planned. Of more, that many are chosen, of every magnitude and alignment. A
+    /// kernel that they miss is compiled at its first use.
+    ///
+    /// ```no_run
+    /// use tilex::{Cuda, Device, bf16};
+    ///
+    /// let gpu = Cuda::new(0)?;
+    /// gpu.prepare_ranges([1..=256, 1..=4096], |dev, [batch, len]| {
+    ///     let mut scores = dev.zero_tensor::<bf16, _>((batch, len))?;
+    ///     dev.map_axes(&mut scores, [1], |x| x.set(x.get().softmax()))
+    /// })?;
+    /// assert!(gpu.kernel_count() <= 16);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The first error of `calls`, or of the driver.
+    pub fn prepare_ranges<const N: usize, T>(
+        &self,
+        extents: [RangeInclusive<usize>; N],
+        calls: impl FnMut(&DryRun, [usize; N]) -> Result<T>,
+    ) -> Result<()> {
+        let kernels = ranges::kernels(self.target, &extents, ranges::TRIALS, calls)?;
+        kernels.into_iter().try_for_each(|kernel| self.load(kernel))
     }
 
     /// The number of kernels in the cache. At 1,024, the least recently used quarter is unloaded.

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 const LOG_BYTES: usize = 8 << 10;
 /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`: the kernel may start before the one ahead of it ends.
 const OVERLAP: LaunchAttribute = LaunchAttribute { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+/// `CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION`, whose value is three 32-bit extents.
+const CLUSTER: u32 = 4;
 /// The failures to load that are the compiler's. Any other is the context's, such as a lack of memory or an earlier fault.
 const REFUSALS: [CUresult; 8] = [
     CUresult::CUDA_ERROR_INVALID_IMAGE,
@@ -107,14 +109,20 @@ impl Module {
         arguments: &mut [u64],
         overlap: bool,
     ) -> Result<()> {
+        let cluster = LaunchAttribute {
+            id: CLUSTER,
+            value: [launch.cluster as u64 | 1 << 32, 1, 0, 0, 0, 0, 0, 0],
+        };
+        let attributes =
+            &[OVERLAP, cluster][usize::from(!overlap)..1 + usize::from(launch.cluster > 1)];
         let config = LaunchConfig {
             // The driver refuses a grid that is too large.
             grid: [u32::try_from(launch.blocks).unwrap_or(u32::MAX), 1, 1],
             block: [launch.threads as u32, 1, 1],
             shared_bytes: launch.shared_bytes as u32,
             stream: turn.stream(),
-            attributes: &OVERLAP,
-            attribute_count: overlap.into(),
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len() as u32,
         };
         let mut parameters = [arguments.as_mut_ptr().cast::<c_void>()];
         // SAFETY: the kernel has one parameter, as long as `arguments`; the caller vouches for its contents.

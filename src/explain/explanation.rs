@@ -82,6 +82,7 @@ impl Explanation {
                 }
                 Step::Stride(Channel::ALONG | Channel::ACROSS | Channel::STAGED, _)
                 | Step::Stride(_, Input::Baked(0)) => {}
+                Step::Stride(_, Input::Argument(index)) if self.plan.arguments[index] == 0 => {}
                 Step::Stride(channel, stride) => {
                     let term = if stride == Input::Baked(1) {
                         digit.clone()
@@ -112,10 +113,11 @@ impl Explanation {
             Pattern::Boxed => "through shared memory",
             _ if !access.per_lane => "for each result",
             Pattern::Repeated => "one element for each packet",
-            Pattern::Forward | Pattern::Backward if access.realigns(packets.lanes) => {
+            Pattern::Forward | Pattern::Backward if access.realigns(packets) => {
                 "in misaligned packets"
             }
             Pattern::Forward | Pattern::Backward => "in packets",
+            Pattern::Windows(_) => "in packets that hold a run for each result",
             Pattern::Strided | Pattern::Walked => "an element at a time",
         };
         let passes = Vec::from_iter(reads.into_iter().chain(writes)).join(" and ");
@@ -134,8 +136,8 @@ impl Explanation {
             self.lanes(),
             kernel.packets.unroll
         )?;
-        let clusters = if kernel.cluster > 1 {
-            format!(", in clusters of {}", kernel.cluster)
+        let clusters = if launch.cluster > 1 {
+            format!(", in clusters of {}", launch.cluster)
         } else {
             String::new()
         };

@@ -1,6 +1,10 @@
 //! Planning calls with no GPU.
 
 mod explanation;
+#[cfg(feature = "cuda")]
+pub(crate) mod ranges;
+#[cfg(all(test, feature = "cuda"))]
+mod ranges_tests;
 
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};

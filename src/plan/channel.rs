@@ -108,6 +108,16 @@ impl Strides {
         members(self.moving).map(|at| Channel(at as u8))
     }
 
+    pub fn are_baked(&self) -> bool {
+        self.varying == 0
+    }
+
+    /// Bakes none of its strides, nor those of the channels that `others` moves.
+    pub fn loosen(&mut self, others: &Strides) {
+        self.moving |= others.moving;
+        self.varying = self.moving;
+    }
+
     pub fn scale(&mut self, factor: Quantity) {
         self.moving().for_each(|channel| self.set(channel, self.get(channel) * factor));
     }

@@ -44,10 +44,18 @@ pub struct Job<'a> {
 impl Port<'_> {
     /// Its own axis for one of the whole shape, unless it is broadcast along that.
     pub fn axis(&self, whole: usize) -> Option<&Axis> {
+        self.own_axis(whole).filter(|axis| axis.extent != 1)
+    }
+
+    /// The same, given the whole extent. If that is a run-time 1, so is the axis that moves with it.
+    fn moving_axis(&self, whole: usize, extent: Quantity) -> Option<&Axis> {
+        self.own_axis(whole)
+            .filter(|axis| axis.extent != 1 || (extent.get == 1 && !axis.static_extent))
+    }
+
+    fn own_axis(&self, whole: usize) -> Option<&Axis> {
         let own = (self.axes & ((1 << whole) - 1)).count_ones() as usize;
-        (self.axes >> whole & 1 == 1)
-            .then(|| &self.layout.axes[own])
-            .filter(|axis| axis.extent != 1)
+        (self.axes >> whole & 1 == 1).then(|| &self.layout.axes[own])
     }
 }
 
@@ -64,6 +72,11 @@ impl Job<'_> {
             .stores
             .iter()
             .any(|store| self.ports[usize::from(store.port)].per_element == per_element)
+    }
+
+    /// Whether one pass over the elements gives every output, and each has one element for a result.
+    pub fn only_reduces(&self) -> bool {
+        self.formula.passes == 1 && !self.writes(true)
     }
 
     /// Whether each iteration of its nest can compute every output on its own.

@@ -38,6 +38,8 @@ pub struct Nest<'a> {
     pub source: usize,
     /// The port to which the most bytes are written.
     pub destination: usize,
+    /// The kept and the reduced loops that were merged into others, but might not be at other run-time extents.
+    pub merged: [usize; 2],
 }
 
 impl Loop {
@@ -86,6 +88,16 @@ impl Loop {
         (linear == 0 && tile == 0, linear.unsigned_abs(), tile.unsigned_abs())
     }
 
+    /// The same. In a dense layout, a loop of one iteration ties with the next, and so goes first.
+    pub fn rank(&self, port: usize) -> ((bool, u64, u64), bool) {
+        (self.pace(port), self.extent.get != 1)
+    }
+
+    /// Whether none of its numbers changes with a run-time extent.
+    pub fn is_baked(&self) -> bool {
+        self.extent.baked && self.strides.are_baked()
+    }
+
     /// Whether a step of this loop moves a channel as far as all of `inner` does.
     pub fn follows(&self, inner: &Loop, channel: Channel) -> bool {
         inner.stride(channel).checked_mul(inner.extent.get) == Some(self.stride(channel))
@@ -104,10 +116,17 @@ impl<'a> Nest<'a> {
         tiles: [None; _],
         source: 0,
         destination: 0,
+        merged: [0; 2],
     };
 
     /// Fills an empty nest.
     pub fn load(&mut self, job: &Job<'a>) {
+        self.load_with_units(job);
+        self.loops.retain(|each| each.extent.get != 1);
+    }
+
+    /// The same, but an extent of 1 that is not static keeps the loop that any other would have.
+    pub fn load_with_units(&mut self, job: &Job<'a>) {
         let formula = job.formula;
         // An empty port is never read, and its strides were never checked.
         let is_empty = job.reduced_count().get == 0;
@@ -147,9 +166,9 @@ impl<'a> Nest<'a> {
             }
         }
         self.loops.sort_unstable_by_key(|each| {
-            (each.pace(source), each.pace(destination), each.stride(Channel::POSITION))
+            (each.rank(source), each.pace(destination), each.stride(Channel::POSITION))
         });
-        merge(&mut self.loops);
+        self.merge();
     }
 
     pub fn tile(&self, port: usize) -> Option<&'a TileMap> {
@@ -173,16 +192,16 @@ impl<'a> Nest<'a> {
         let mut position = Quantity::ONE;
         for (index, &extent) in job.shape.iter().enumerate().rev() {
             let reduced = job.reduced >> index & 1 == 1;
-            if extent.get == 1 || (reduced && is_map && !job.writes(true)) {
+            if extent == Quantity::ONE || (reduced && is_map && !job.writes(true)) {
                 continue;
             }
             let mut each = Loop { extent, ..Loop::unit(reduced && !is_map) };
             for port in ports.clone() {
-                let Some(axis) = job.ports[port].axis(index) else { continue };
+                let Some(axis) = job.ports[port].moving_axis(index, extent) else { continue };
                 let stride =
                     |stride: isize| Quantity { get: stride as i64, baked: axis.static_stride };
                 each.strides.set(Channel::offset(port), stride(axis.stride));
-                if self.tile(port).is_some() {
+                if self.tile(port).is_some() && extent.get != 1 {
                     each.strides.set(Channel::tile(port), stride(axis.tile_stride));
                 }
             }
@@ -196,20 +215,26 @@ impl<'a> Nest<'a> {
             self.loops.push(each);
         }
     }
+
+    /// Joins each pair of loops that one loop could walk.
+    fn merge(&mut self) {
+        let (loops, mut inner) = (&mut self.loops, 0);
+        while inner < loops.len() {
+            let Some(outer) =
+                (inner + 1..loops.len()).find(|&at| loops[at].continues(&loops[inner]))
+            else {
+                inner += 1;
+                continue;
+            };
+            let outer = loops.remove(outer);
+            let is_sure = loops[inner].is_baked() && outer.strides.are_baked();
+            self.merged[usize::from(outer.reduced)] += usize::from(!is_sure);
+            loops[inner].extent = loops[inner].extent * outer.extent;
+        }
+    }
 }
 
 /// The product of the extents.
 pub fn count<'a>(loops: impl IntoIterator<Item = &'a Loop>) -> Quantity {
     loops.into_iter().fold(Quantity::ONE, |product, each| product * each.extent)
-}
-
-/// Joins each pair of loops that one loop could walk.
-fn merge(loops: &mut Loops) {
-    let mut inner = 0;
-    while inner < loops.len() {
-        match (inner + 1..loops.len()).find(|&outer| loops[outer].continues(&loops[inner])) {
-            Some(outer) => loops[inner].extent = loops[inner].extent * loops.remove(outer).extent,
-            None => inner += 1,
-        }
-    }
 }

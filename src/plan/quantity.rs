@@ -25,6 +25,11 @@ impl Quantity {
         Quantity { get, baked: false }
     }
 
+    /// The same number, baked only if it is and `condition` holds.
+    pub fn baked_if(self, condition: bool) -> Self {
+        Quantity { baked: self.baked && condition, ..self }
+    }
+
     /// A number computed from this one and `other`.
     pub fn combine(self, other: impl Into<Quantity>, rule: impl FnOnce(i64, i64) -> i64) -> Self {
         let other = other.into();

@@ -28,7 +28,7 @@ pub fn dissolve(nest: &mut Nest<'_>, tile: &TileMap, port: usize) -> bool {
                 return false;
             }
         }
-        if rest.extent.get != 1 && loops.try_push(rest).is_err() {
+        if rest.extent != Quantity::ONE && loops.try_push(rest).is_err() {
             return false;
         }
     }

@@ -146,11 +146,7 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     ///
     /// # Errors
     /// If there is no such axis, `index` is past its extent, or a part would own half a byte.
-    pub fn split_at<A: Dim>(
-        self,
-        axis: A,
-        index: usize,
-    ) -> Result<Parts<'a, D, T, L, A>> {
+    pub fn split_at<A: Dim>(self, axis: A, index: usize) -> Result<Parts<'a, D, T, L, A>> {
         // No two elements share a place, in a tile either, so parts with different indices share none.
         let view = View { handle: D::split(self.view.handle), ..self.view };
         let part = |start, len| ViewMut { view, ..self }.slice(axis, start, len, Const::<1>);

@@ -78,7 +78,8 @@ fn calls(device: &DryRun) -> Result<()> {
 
 fn formulas(device: &DryRun) -> Result<()> {
     // In registers, in shared memory, in a cluster, in several launches, by columns, staged, and past 32 bits.
-    let rows = [[999, 128], [999, 20_011], [9, 200_000], [2, 9_000_001], [99_999, 7], [1 << 24, 512]];
+    let rows =
+        [[999, 128], [999, 20_011], [9, 200_000], [2, 9_000_001], [99_999, 7], [1 << 24, 512]];
     for (shape, axis) in rows.map(|shape| (shape, 1)).into_iter().chain([([500, 1001], 0)]) {
         let x = device.zero_tensor::<bf16, _>(dense(&shape))?;
         let mut y = device.zero_tensor::<f16, _>(dense(&shape))?;
@@ -86,15 +87,17 @@ fn formulas(device: &DryRun) -> Result<()> {
     }
     let (shape, groups) = (dense(&[1000, 32]).specialized(), dense(&[1000]));
     let x = device.zero_tensor::<f32, _>(&shape)?;
-    let mut nibbles = device.zero_tensor::<e2m1, _>(&shape)?;
+    let mut packed = device.zeros::<u8>(16_000)?;
+    let nibbles = ViewMut::from_bytes::<e2m1>(&mut packed, 0, &shape)?;
     let mut bytes = device.zero_tensor::<e4m3, _>(&shape)?;
     let mut scales = device.zero_tensor::<e8m0, _>(groups)?;
-    device.map_axes((&x, &mut nibbles, &mut scales), [1], |(x, codes, scales)| {
+    device.map_axes((&x, nibbles, &mut scales), [1], |(x, codes, scales)| {
         let (code, scale) = quant::mx::<e2m1>(x, MxScale::Floor);
         codes.set(code);
         scales.set(scale);
     })?;
-    device.map((&nibbles, &mut bytes), |(x, y)| y.set(x.gelu().powf(y.get().erf())))
+    let nibbles = View::from_bytes::<e2m1>(&packed, 0, &shape)?;
+    device.map((nibbles, &mut bytes), |(x, y)| y.set(x.gelu().powf(y.get().erf())))
 }
 
 #[test]

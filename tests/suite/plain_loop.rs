@@ -24,8 +24,7 @@ pub fn assert_every_skeleton_is_common(
     plans: impl Iterator<Item = Explanation>,
     more: &[Skeleton],
 ) {
-    let reached: Vec<_> =
-        plans.inspect(assert_is_filled_in).map(|plan| plan.skeleton()).collect();
+    let reached: Vec<_> = plans.inspect(assert_is_filled_in).map(|plan| plan.skeleton()).collect();
     for skeleton in SKELETONS.iter().chain(more) {
         let count = reached.iter().filter(|&found| found == skeleton).count();
         let total = reached.len();

@@ -45,6 +45,28 @@ fn cases() -> Vec<(&'static str, Method, Trial)> {
         call("Sum u8->u64", ReduceAxes, dense(&[4400, 521]), &[1]),
         call("Square.Sum f16->f32", ReduceAxes, dense(&[64, 5, 784]), &[0, 2]),
         call("Sum i32->i64", ReduceAxes, repeated(3, 100_000, 0), &[0, 2]),
+        // Windows that overlap, and pixels.
+        call("Max f32->f32", ReduceAxes, Place::strided(&[5000, 31], &[1, 1]), &[1]),
+        call("ArgMin u8->u64", ReduceAxes, Place::strided(&[3, 999, 13], &[2100, 2, 1]), &[2]),
+        call(
+            "Mean f16->f32",
+            ReduceAxes,
+            Place::strided(&[203, 501], &[2, 1]).specialized_except(&[]).guarded(1, 0),
+            &[1],
+        ),
+        call(
+            "Sum f32->f32",
+            ReduceAxes,
+            Place::strided(&[40, 99, 3, 3], &[101, 1, 101, 1]).specialized_except(&[]),
+            &[2, 3],
+        ),
+        call("Max u8->u8", ReduceAxes, baked(&[3, 300, 127, 3]), &[1, 3]),
+        // Positions among bytes: in rows, in reversed rows, in columns and in short rows.
+        call("ArgMax i8->u64", ReduceAxes, dense(&[5, 20_011]), &[1]),
+        call("ArgMin i8->u64", ReduceAxes, Place::strided(&[70, 1024], &[1024, -1]), &[1]),
+        call("ArgMax u8->u64", ReduceAxes, baked(&[2001, 128]), &[0]),
+        call("ArgMax u8->u64", ReduceAxes, Place::strided(&[1500, 5], &[-5, 1]), &[0]),
+        call("ArgMin u8->u64", Reduce, Place::strided(&[4200, 4099], &[0, -1]), &[0, 1]),
         // Copies and casts.
         call("Identity f32->f16", Transform, dense(&[65_536]), &[]),
         write("Identity u8->u8", dense(&[50_003]).guarded(5, 0), dense(&[50_003]).guarded(2, 0)),
@@ -62,6 +84,19 @@ fn cases() -> Vec<(&'static str, Method, Trial)> {
         call("Identity f16->f16", Transform, transposed(4099, 21), &[]),
         write("Affine u8->f16", transposed(3, 10_007).specialized_except(&[]), baked(&[3, 10_007])),
         call("Conjugate C64->C64", Transform, transposed(67, 65), &[]),
+        // Mirrors and quarter turns.
+        call("Identity u8->u8", Transform, Place::strided(&[4, 20_001, 3], &[60_003, -3, 1]), &[]),
+        write(
+            "Identity u8->u8",
+            Place::strided(&[320, 208, 3], &[-3, 960, 1]).specialized_except(&[]),
+            baked(&[320, 208, 3]),
+        ),
+        call(
+            "Identity f16->f16",
+            Transform,
+            Place::strided(&[224, 9, 640], &[-1, -224, 2016]),
+            &[],
+        ),
         // Tiles: padded, swizzled and irregular.
         call("Identity f32->f16", Transform, repeated(0, 30_000, 1), &[]),
         write("Identity f16->f16", dense(&[40, 8, 64]), repeated(2, 40 * 512, 0)),

@@ -16,6 +16,8 @@ pub enum Pattern {
     /// They are neighbours.
     Forward,
     Backward,
+    /// Each result's are neighbours, and start this many after those of the result before.
+    Windows(usize),
     /// Each lane has an address of its own, a step from the one before.
     Strided,
     /// The same, where lanes cross from one loop into another.
@@ -57,32 +59,57 @@ pub struct Access {
     /// Whether the first of them keeps its packets for the others. Beside a box: whether it is prefetched.
     pub held: bool,
     pub staging: Option<Staging>,
+    /// Whether it is broadcast so widely that many threads meet the ends of its view.
+    pub is_light: bool,
 }
 
 impl Pattern {
     pub fn is_packed(self) -> bool {
-        matches!(self, Pattern::Forward | Pattern::Backward)
+        matches!(self, Pattern::Forward | Pattern::Backward | Pattern::Windows(_))
+    }
+
+    /// The elements of one load or store, in a packet of `lanes` with `fold` for each result.
+    pub fn chunk(self, kind: Kind, lanes: usize, fold: usize) -> usize {
+        let together = match self {
+            Pattern::Windows(0) => fold.next_power_of_two(),
+            Pattern::Windows(step) => (lanes / fold) << step.trailing_zeros(),
+            _ => lanes,
+        };
+        together.min(128 / kind.bits())
+    }
+
+    /// The neighbours that such a packet loads.
+    pub fn span(self, kind: Kind, lanes: usize, fold: usize) -> usize {
+        let Pattern::Windows(step) = self else { return lanes };
+        ((lanes / fold - 1) * step + fold).next_multiple_of(self.chunk(kind, lanes, fold))
     }
 
     /// The 32-bit words that hold a packet once it is loaded.
-    pub fn words(self, kind: Kind, lanes: usize) -> usize {
+    pub fn words(self, kind: Kind, &Packets { lanes, fold, .. }: &Packets) -> usize {
         match self {
             Pattern::Repeated => kind.bits().div_ceil(32),
-            Pattern::Forward | Pattern::Backward => (lanes * kind.bits()).div_ceil(32),
+            Pattern::Forward | Pattern::Backward | Pattern::Windows(_) => {
+                (self.span(kind, lanes, fold) * kind.bits()).div_ceil(32)
+            }
             Pattern::Strided | Pattern::Walked | Pattern::Boxed => lanes * kind.bits().div_ceil(32),
         }
     }
 }
 
 impl Access {
-    /// The elements of one load or store, in a packet of `lanes` neighbours.
-    pub fn chunk(&self, lanes: usize) -> usize {
-        lanes.min(128 / self.kind.bits())
+    /// The lanes of a packet that it has elements for, and how many go into one result.
+    fn lanes(&self, packets: &Packets) -> (usize, usize) {
+        if self.per_lane { (packets.lanes, packets.fold) } else { (packets.results(), 1) }
+    }
+
+    pub fn chunk(&self, packets: &Packets) -> usize {
+        let (lanes, fold) = self.lanes(packets);
+        self.pattern.chunk(self.kind, lanes, fold)
     }
 
     /// Whether a load must cut its packet from two aligned ones.
-    pub fn realigns(&self, lanes: usize) -> bool {
-        self.pattern.is_packed() && self.aligned < self.chunk(lanes)
+    pub fn realigns(&self, packets: &Packets) -> bool {
+        self.pattern.is_packed() && self.aligned < self.chunk(packets)
     }
 }
 
@@ -115,16 +142,24 @@ impl Lanes<'_> {
         call: &Call<'_>,
         port: usize,
         direction: i64,
-        early: bool,
+        early: Option<usize>,
         most: i64,
     ) -> i64 {
-        // Packets that start early move with the destination, and so are aligned where the two are in step.
-        let (lead, follows) = (call.nest.destination, if early { direction } else { 0 });
-        let most = if early { most.min(call.per_packet(lead)) } else { most };
-        let apart = |own: i64, led: i64| own.wrapping_sub(led.wrapping_mul(follows));
-        let first =
-            apart(call.first(port).wrapping_add(i64::from(direction < 0)), call.first(lead));
-        let strides = self.others.iter().map(|each| apart(each.moves(port).0, each.moves(lead).0));
+        // Packets that start early move with their lead, and so are aligned where the two are in step.
+        let (lead, follows) = early.map_or((port, 0), |lead| (lead, direction));
+        let most = most.min(call.per_packet(lead));
+        let first = call.first(port).wrapping_add(i64::from(direction < 0));
+        let first = first.wrapping_sub(call.first(lead).wrapping_mul(follows));
+        let strides = self.others.iter().map(|each| {
+            let [own, led] = [port, lead].map(|port| each.strides.get(Channel::offset(port)));
+            let apart = if early.is_some() { own - led * follows } else { own };
+            match apart.baked || !call.variants.loose {
+                true => apart.get,
+                false if call.divides(most, apart) => 0,
+                // Whole bytes spare a store its atomics.
+                false => 1 + i64::from(call.bits(port) < 8 && apart.get % 2 == 0),
+            }
+        });
         1 << strides.fold(first | most, |bits, stride| bits | stride).trailing_zeros()
     }
 
@@ -132,9 +167,21 @@ impl Lanes<'_> {
     fn tile_packs(&self, call: &Call<'_>, port: usize, lanes: i64) -> bool {
         let Some(tile) = call.nest.tile(port) else { return false };
         let along = if self.abreast.moves(port) == (0, 1) { self.abreast } else { self.within };
-        let others = self.others.iter().map(|each| each.moves(port).1);
-        let first = call.nest.start[Channel::tile(port)];
-        others.chain([tile.vector as i64, along.extent.get, first]).all(|k| k % lanes == 0)
+        let others = self.others.iter().map(|each| each.strides.get(Channel::tile(port)));
+        (tile.vector as i64 | call.nest.start[Channel::tile(port)]) % lanes == 0
+            && others.chain([along.extent]).all(|k| call.divides(lanes, k))
+    }
+
+    /// The pattern of a port whose results have runs that overlap, or that do not fill whole accesses.
+    pub fn windows(&self, call: &Call<'_>, port: usize, packets: &Packets) -> Option<Pattern> {
+        let (step, fold) = (self.abreast.moves(port).0, packets.fold as i64);
+        let is_plain = step == fold && packets.fold.is_power_of_two();
+        let fits = packets.results() > 1 && fold > 1 && (0..=fold).contains(&step) && !is_plain;
+        let runs = self.within.moves(port) == (1, 0)
+            && call.nest.tile(port).is_none()
+            && call.bits(port) >= 8;
+        let fills_words = step == 0 || packets.results() as i64 * call.bits(port) >= 32;
+        (fits && runs && fills_words).then_some(Pattern::Windows(step as usize))
     }
 
     /// A port's pattern, and the alignment of its packets.
@@ -143,14 +190,21 @@ impl Lanes<'_> {
         let lanes = if per_lane { packets.lanes } else { packets.results() } as i64;
         let chunk = lanes.min(call.per_packet(port));
         let (has_tile, is_half) = (call.nest.tile(port).is_some(), call.bits(port) < 8);
+        let aligned_to = |most| self.alignment(call, port, 1, None, most);
         let aligned = |direction| self.alignment(call, port, direction, packets.early, chunk);
+        if per_lane && let Some(windows) = self.windows(call, port, packets) {
+            let chunk = windows.chunk(call.job.ports[port].kind, packets.lanes, packets.fold);
+            return (windows, if aligned_to(chunk as i64) == chunk as i64 { chunk } else { 1 });
+        }
         let (pattern, aligned) = match self.step(port, packets, per_lane) {
             _ if lanes == 1 => (Pattern::Strided, 1),
             Some((0, 0)) => (Pattern::Repeated, 1),
             Some((1, 0)) if !has_tile => (Pattern::Forward, aligned(1)),
             Some((-1, 0)) if !has_tile && !is_half => (Pattern::Backward, aligned(-1)),
             Some((0, 1))
-                if !packets.early && self.tile_packs(call, port, lanes) && aligned(1) == chunk =>
+                if packets.early.is_none()
+                    && self.tile_packs(call, port, lanes)
+                    && aligned(1) == chunk =>
             {
                 (Pattern::Forward, chunk)
             }
@@ -164,17 +218,23 @@ impl Lanes<'_> {
         }
     }
 
+    /// The words that a packet's loads take, and whether a heavy port's are realigned.
+    pub fn loads(&self, call: &Call<'_>, packets: &Packets) -> (i64, bool) {
+        let inputs = call.ports().filter(|&port| call.reads(port) && call.is_per_lane(port));
+        inputs.fold((0, false), |(words, realigns), port| {
+            let ((pattern, aligned), kind) =
+                (self.pattern(call, port, packets), call.job.ports[port].kind);
+            // A realigned packet is two loads, and twice the registers.
+            let shifts =
+                pattern.is_packed() && aligned < pattern.chunk(kind, packets.lanes, packets.fold);
+            let own = (pattern.words(kind, packets) as i64) << u32::from(shifts);
+            (words + own, realigns || (shifts && call.is_heavy(port)))
+        })
+    }
+
     /// The packets, up to `most`, that a thread has registers to keep in flight.
     pub fn in_flight(&self, call: &Call<'_>, packets: &Packets, most: i64) -> i64 {
-        let inputs = call.ports().filter(|&port| call.reads(port) && call.is_per_lane(port));
-        let (words, realigns) = inputs.fold((0, false), |(words, realigns), port| {
-            let (pattern, aligned) = self.pattern(call, port, packets);
-            let own = pattern.words(call.job.ports[port].kind, packets.lanes) as i64;
-            // A realigned packet is two loads, and twice the registers.
-            let shifts = pattern.is_packed()
-                && (aligned as i64) < call.per_packet(port).min(packets.lanes as i64);
-            (words + (own << u32::from(shifts)), realigns || (shifts && call.is_heavy(port)))
-        });
+        let (words, realigns) = self.loads(call, packets);
         let by_work = tuning::UNROLLED_WORK / call.work().max(1);
         power_below(
             (most >> u32::from(realigns)).min(tuning::WORDS_IN_FLIGHT / words.max(1)).min(by_work),
@@ -188,8 +248,13 @@ impl Lanes<'_> {
         most: i64,
         packets: impl Fn(i64) -> Option<Packets>,
     ) -> i64 {
+        let is_baked = self.within.extent.baked && self.abreast.extent.baked;
         widest(most, |lanes| {
-            let Some(packets) = packets(lanes) else { return false };
+            // A run-time extent has the most lanes or one.
+            let Some(packets) = (is_baked || lanes == most).then(|| packets(lanes)).flatten()
+            else {
+                return false;
+            };
             let balance = call.ports().filter(|&port| call.is_per_lane(port)).map(|port| {
                 let is_awkward = self.pattern(call, port, &packets).0 == Pattern::Strided;
                 // A gather is best with neighbouring threads on neighbouring elements, and a scatter more so.

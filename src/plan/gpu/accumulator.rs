@@ -3,6 +3,9 @@
 use crate::element::kind::{Class, Kind};
 use crate::formula::{Fold, Formula};
 
+/// A key has room for the positions below this. A call with more is wide, and has no keys.
+pub const KEYED_POSITIONS: i64 = (1 << 24) - 1;
+
 /// What an accumulator holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -11,6 +14,8 @@ pub enum Form {
     Exact,
     /// The best value so far, and its position.
     Best(Kind),
+    /// The same for a byte, in one word: the byte, and below it a rank by which the first position wins.
+    Keyed(Kind),
     /// A count, one of the values, their mean less that one, and the sum of their squared distances from the mean.
     Moments(Kind),
     /// A maximum, and the sum of `exp(x - maximum)`.
@@ -31,7 +36,7 @@ impl Form {
     pub fn words(self, wide: bool) -> i64 {
         let words = |kind: Kind| kind.size() as i64 / 4;
         match self {
-            Form::Number(kind) => words(kind),
+            Form::Number(kind) | Form::Keyed(kind) => words(kind),
             Form::Exact => 4,
             Form::Best(kind) => words(kind) + 1 + i64::from(wide),
             Form::Moments(kind) => 4 * words(kind),
@@ -51,7 +56,7 @@ pub fn register_kind(kind: Kind) -> Kind {
 }
 
 impl Accumulator {
-    pub fn of(fold: Fold, operand: Kind) -> Self {
+    pub fn of(fold: Fold, operand: Kind, wide: bool) -> Self {
         let (register, sum) = (register_kind(operand), Form::Number(operand.accumulator()));
         // 2^11 packets of 16-bit values fit 32 bits, and the error of a longer float chain can pass 1e-6.
         let (short_sum, chain) = (Some(1 << 11), Some(64));
@@ -66,6 +71,9 @@ impl Accumulator {
             (Fold::ExactSum, 4) => (sum, Form::Exact, short_sum),
             (Fold::ExactSum, _) => same(Form::Exact, None),
             (Fold::Max | Fold::Min, _) => same(Form::Number(register), None),
+            (Fold::ArgMax | Fold::ArgMin, 1) if operand.is_integer() && !wide => {
+                same(Form::Keyed(register), None)
+            }
             (Fold::ArgMax | Fold::ArgMin, _) => same(Form::Best(register), None),
             (Fold::Deviation, _) => same(Form::Moments(operand), chain),
             (Fold::ExpSum, _) => same(Form::Scaled(operand), chain),
@@ -75,23 +83,30 @@ impl Accumulator {
 }
 
 /// Each live fold's pass and accumulator.
-fn accumulators(formula: &Formula) -> impl Iterator<Item = (u8, Accumulator)> {
-    formula.folds().map(|(_, fold, operand)| {
-        (formula[operand].passes, Accumulator::of(fold, formula[operand].kind))
+fn accumulators(formula: &Formula, wide: bool) -> impl Iterator<Item = (u8, Accumulator)> {
+    formula.folds().map(move |(_, fold, operand)| {
+        (formula[operand].passes, Accumulator::of(fold, formula[operand].kind, wide))
     })
 }
 
 /// The words that the folds of one pass take together, in the pass where that is most.
-pub fn most_words(formula: &Formula, words: impl Fn(&Accumulator) -> i64) -> i64 {
+pub fn most_words(formula: &Formula, wide: bool, form: impl Fn(&Accumulator) -> Form) -> i64 {
     let in_pass = |pass| {
-        accumulators(formula).filter(|&(own, _)| own == pass).map(|(_, each)| words(&each)).sum()
+        accumulators(formula, wide)
+            .filter(|&(own, _)| own == pass)
+            .map(|(_, each)| form(&each).words(wide))
+            .sum()
     };
     (0..formula.passes).map(in_pass).max().unwrap_or(0).max(1)
 }
 
+pub fn has_keys(formula: &Formula) -> bool {
+    accumulators(formula, false).any(|(_, each)| matches!(each.total, Form::Keyed(_)))
+}
+
 /// The most packets that a thread should take between flushes.
 pub fn packets_per_flush(formula: &Formula) -> Option<i64> {
-    accumulators(formula).filter_map(|(_, accumulator)| accumulator.packets_per_flush).min()
+    accumulators(formula, false).filter_map(|(_, accumulator)| accumulator.packets_per_flush).min()
 }
 
 /// The words that `words` take in memory, where they are moved by aligned vectors.

@@ -1,11 +1,12 @@
 //! A plan: a kernel, its arguments and its launch. The rules of each skeleton fill one in.
 
-use super::access::{Access, Lanes};
+use super::access::{Access, Lanes, Pattern};
 use super::accumulator::{packets_per_flush, padded};
 use super::call::Call;
 use super::kernel::{Edge, Input, Kernel, Packets, Reciprocal, Skeleton, Step};
 use super::name::{Name, Walk};
 use super::target::{Architecture, TICKET_BYTES};
+use super::tuning;
 use crate::formula::Formula;
 use crate::plan::channel::Channel;
 use crate::plan::members;
@@ -22,6 +23,8 @@ pub struct Launch {
     pub blocks: i64,
     pub threads: i64,
     pub shared_bytes: i64,
+    /// The blocks that can reach each other's shared memory.
+    pub cluster: i64,
 }
 
 /// An argument that each call sets, to an address.
@@ -52,8 +55,8 @@ pub struct Plans {
 }
 
 impl Plans {
-    pub fn clear(&mut self) {
-        self.len = 0;
+    pub fn truncate(&mut self, len: usize) {
+        self.len = len;
     }
 
     /// A plan to [`start`](Plan::start).
@@ -84,7 +87,6 @@ impl Plan {
             packets: Packets::of(1),
             max_threads: 0,
             min_blocks: 1,
-            cluster: 1,
             starts: Vec::with_capacity(8),
             values: Vec::with_capacity(64),
             steps: Vec::with_capacity(256),
@@ -110,8 +112,7 @@ impl Plan {
         (kernel.skeleton, kernel.architecture, kernel.wide) =
             (skeleton, call.target.architecture, call.wide);
         (kernel.source, kernel.destination) = (call.nest.source, call.nest.destination);
-        (kernel.is_map, kernel.packets, kernel.min_blocks, kernel.cluster) =
-            (job.is_map(), packets, 1, 1);
+        (kernel.is_map, kernel.packets) = (job.is_map(), packets);
         kernel.formula.clone_from(job.formula);
         kernel.accesses.clear();
         kernel.starts.clear();
@@ -132,10 +133,16 @@ impl Plan {
             let start = self.input(Quantity::argument(call.nest.start[channel]));
             self.kernel.starts.push((channel, start));
         }
-        let within = lanes.within.with(Channel::ALONG, i64::from(packets.edge == Edge::Along));
+        let within = lanes
+            .within
+            .with(Channel::ALONG, i64::from(matches!(packets.edge, Edge::Along | Edge::Both)));
         for (walk, each) in [(Walk::Within, &within), (Walk::Abreast, lanes.abreast)] {
             self.kernel.steps.push((walk, Step::Digit(None)));
-            for channel in each.strides.moving() {
+            for channel in each
+                .strides
+                .moving()
+                .filter(|&channel| each.stride(channel) != 0 && packets.lanes > 1)
+            {
                 // A port's pattern already depends on so short a step.
                 let stride = each.strides.get(channel);
                 let stride =
@@ -166,6 +173,7 @@ impl Plan {
             read_in: call.read_in(port),
             held: false,
             staging: None,
+            is_light: !call.is_heavy(port),
         });
         self.arguments.push(0);
     }
@@ -188,16 +196,17 @@ impl Plan {
         self.access_mut(port).clip = Some(clip);
     }
 
-    /// Sets what the passes need. A thread takes `packets` in each, and merges the totals of `results` at a time.
+    /// Sets what the passes need. A thread takes up to `packets` in each, and merges the totals of `results` at a time.
     pub fn passes(
         &mut self,
         call: &Call<'_>,
         one_round: bool,
-        packets: i64,
+        packets: Quantity,
         results: usize,
     ) -> i64 {
         let formula = call.job.formula;
-        let limit = packets_per_flush(formula).filter(|&limit| packets > limit && !one_round);
+        let limit = packets_per_flush(formula)
+            .filter(|&limit| (packets.get > limit || !packets.baked) && !one_round);
         let maps = self.kernel.is_map || call.job.writes(true);
         let cell_bytes = 4 * padded(results * call.total_words() as usize) as i64;
         self.value(Name::FoldPasses, i64::from(formula.passes));
@@ -222,8 +231,8 @@ impl Plan {
         let packets = self.kernel.packets;
         for index in 0..self.kernel.accesses.len() {
             let access = self.kernel.accesses[index];
-            let lanes = if access.per_lane { packets.lanes } else { packets.results() };
-            let overhangs = access.realigns(lanes)
+            let overhangs = access.realigns(&packets)
+                || matches!(access.pattern, Pattern::Windows(_))
                 || (access.pattern.is_packed() && packets.edge != Edge::None);
             if overhangs && call.reads(access.port) {
                 self.clip(call, access.port);
@@ -231,8 +240,9 @@ impl Plan {
         }
         self.value(Name::Threads, threads);
         self.kernel.max_threads = max_threads;
+        self.kernel.min_blocks = (tuning::RESIDENT_THREADS / max_threads).max(1);
         self.kernel.argument_count = self.arguments.len();
-        self.launch = Launch { blocks, threads: threads.get, shared_bytes };
+        self.launch = Launch { blocks, threads: threads.get, shared_bytes, cluster: 1 };
     }
 
     pub fn value(&mut self, name: Name, value: impl Into<Quantity>) {
@@ -242,6 +252,11 @@ impl Plan {
 
     pub fn flag(&mut self, name: Name, flag: bool) {
         self.value(name, i64::from(flag));
+    }
+
+    /// A flag that is an argument, unless `baked`.
+    pub fn switch(&mut self, name: Name, flag: bool, baked: bool) {
+        self.value(name, Quantity { get: flag.into(), baked });
     }
 
     /// A value that the kernel also divides by.
@@ -260,6 +275,47 @@ impl Plan {
                 let stride = self.input(each.strides.get(channel));
                 self.kernel.steps.push((walk, Step::Stride(channel, stride)));
             }
+        }
+    }
+
+    /// A walk that at other run-time extents could have up to `digits` loops, and others after the first `sure`.
+    pub fn loose_walk(
+        &mut self,
+        call: &Call<'_>,
+        walk: Walk,
+        loops: impl IntoIterator<Item = Loop>,
+        sure: usize,
+        digits: usize,
+    ) {
+        if !call.variants.loose {
+            return self.walk(walk, loops);
+        }
+        let mut padded = loops.into_iter().map(Some).chain(std::iter::repeat(None)).enumerate();
+        let mut is_sure = true;
+        let digit = || {
+            let (index, each) =
+                padded.next().filter(|(index, each)| each.is_some() || *index < digits)?;
+            // The only loop that is left to come is the same one in every call.
+            let is_known =
+                |each: Loop| each.is_baked() || (index + 1 == digits && each.strides.are_baked());
+            is_sure = index < sure || (is_sure && each.is_some_and(is_known));
+            Some(match each {
+                Some(each) if is_sure => Loop { extent: each.extent.combine(1, i64::max), ..each },
+                _ => call.variants.loosened(each.unwrap_or(Loop::unit(false))),
+            })
+        };
+        self.walk(walk, std::iter::from_fn(digit));
+    }
+
+    /// The walks of the kept loops and of the reduced ones, with `first` in place of the nest's first.
+    pub fn walk_rows(&mut self, call: &Call<'_>, first: &Loop) {
+        for (walk, reduced) in [(Walk::Kept, false), (Walk::Items, true)] {
+            let loops = [first]
+                .into_iter()
+                .chain(&call.nest.loops[1..])
+                .filter(|each| each.reduced == reduced);
+            let sure = usize::from(first.reduced == reduced && !call.variants.plain);
+            self.loose_walk(call, walk, loops.copied(), sure, call.variants.digits(reduced));
         }
     }
 

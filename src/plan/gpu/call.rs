@@ -1,11 +1,13 @@
 //! What the rules of every skeleton ask about a call.
 
 use super::target::Target;
+use super::variants::{Class, Variants};
 use super::{MAX_PORTS, accumulator, tuning};
 use crate::formula::{Function, Level, Node};
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{Loop, Nest, count};
+use crate::plan::quantity::Quantity;
 use crate::plan::{Job, members};
 
 /// The widest access, in bytes.
@@ -26,6 +28,7 @@ pub struct Call<'a> {
     pub nest: Nest<'a>,
     pub target: &'a Target,
     pub wide: bool,
+    pub variants: Variants,
     phases: &'a [u8],
     is_map: bool,
     /// The bits that each port moves, and the most that any does.
@@ -38,17 +41,37 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// It is too large to move once it is loaded.
     #[inline]
-    pub fn new(job: &'a Job<'a>, target: &'a Target, phases: &'a [u8]) -> Self {
+    pub fn new(job: &'a Job<'a>, target: &'a Target, phases: &'a [u8], class: Class) -> Self {
         let (weights, ranges) = ([0; MAX_PORTS], [(0, 0); MAX_PORTS]);
         let (nest, is_map) = (Nest::EMPTY, job.is_map());
-        Call { job, nest, target, wide: false, phases, is_map, weights, heaviest: 0, ranges }
+        let variants = Variants::new(job, class);
+        Call {
+            job,
+            nest,
+            target,
+            wide: false,
+            variants,
+            phases,
+            is_map,
+            weights,
+            heaviest: 0,
+            ranges,
+        }
     }
 
     pub fn load(&mut self) {
-        self.nest.load(self.job);
+        match self.variants.loose {
+            true => self.nest.load_with_units(self.job),
+            false => self.nest.load(self.job),
+        }
         if self.nest.loops.is_empty() {
             self.nest.loops.push(Loop::unit(!self.is_map));
         }
+        if self.is_map {
+            let destination = self.nest.destination;
+            self.nest.loops.sort_unstable_by_key(|each| each.rank(destination));
+        }
+        self.variants.arrange(self.job, &mut self.nest);
         let mut longest = count(&self.nest.loops).get.max(self.nest.kept_count().get);
         for port in self.ports() {
             let start = &mut self.nest.start[Channel::offset(port)];
@@ -66,10 +89,39 @@ impl<'a> Call<'a> {
                 tile.map_or((0, 1, 0), |tile| (tile.lowest, tile.span, tile.len));
             self.ranges[port] = (least + lowest as i64, greatest + (span - 1) as i64);
             longest = longest.max((greatest - least).saturating_add(span.max(len) as i64));
-            self.weights[port] = self.nest.bits_moved(self.job, port);
+            self.weights[port] = self.weigh(port);
             self.heaviest = self.heaviest.max(self.weights[port]);
         }
-        self.wide = longest.max(self.job.reduced_count().get) >= NARROW_LIMIT;
+        let source = self.nest.source;
+        let outweighs = |&port: &usize| {
+            self.reads(port) && self.is_per_lane(port) && self.weights[port] > self.weights[source]
+        };
+        let has_same_order = |&port: &usize| {
+            self.nest
+                .loops
+                .iter()
+                .all(|each| each.extent.get == 1 || each.moves(port) == each.moves(source))
+        };
+        // An input that is broadcast only along extents of 1 would not lead at any others.
+        if let Some(port) = self.ports().filter(outweighs).find(has_same_order) {
+            self.nest.source = port;
+        }
+        let reduced_count = self.job.reduced_count().get;
+        self.wide = longest.max(reduced_count) >= NARROW_LIMIT
+            || self.variants.are_wide()
+            || (reduced_count >= accumulator::KEYED_POSITIONS
+                && accumulator::has_keys(self.job.formula));
+        if self.wide && !self.nest.loops[0].extent.baked {
+            self.variants.make_ragged();
+        }
+    }
+
+    /// The bits that a port moves. Every run-time extent counts as the same, so that none changes the choices.
+    fn weigh(&self, port: usize) -> i64 {
+        let moving = self.nest.loops.iter().filter(|each| each.moves(port) != (0, 0));
+        let extents = moving
+            .map(|each| if each.extent.baked { each.extent.get } else { tuning::NOMINAL_EXTENT });
+        extents.fold(self.bits(port), i64::saturating_mul)
     }
 
     /// The ports that the formula reads or writes.
@@ -112,6 +164,9 @@ impl<'a> Call<'a> {
 
     /// The lanes at which no heavy port needs more than one access.
     pub fn natural_lanes(&self) -> i64 {
+        if self.variants.plain {
+            return 1;
+        }
         let moving = self.heavy_ports().filter(|&port| self.nest.loops[0].moves(port) != (0, 0));
         let fewest = moving.map(|port| self.per_packet(port)).min();
         fewest.unwrap_or(self.per_packet(self.nest.source)).min(MAX_LANES)
@@ -152,17 +207,28 @@ impl<'a> Call<'a> {
             && self.nest.loops[run..].iter().all(|each| self.keeps_aligned(each, port, lanes))
     }
 
-    /// Whether packets can start early, so that their stores to the destination are aligned.
-    pub fn can_start_early(&self) -> bool {
-        let destination = self.nest.destination;
-        self.nest.loops[0].moves(destination) == (1, 0)
-            && self.nest.tile(destination).is_none()
-            && self.bits(destination) >= 8
+    /// Whether a kernel may count on that, for runs of the first loop.
+    pub fn trusts_runs(&self, port: usize, lanes: i64) -> bool {
+        let chunk = lanes.min(self.per_packet(port));
+        let keeps = |each: &Loop| self.divides(chunk, each.strides.get(Channel::offset(port)));
+        self.starts_aligned(port, lanes) && self.nest.loops[1..].iter().all(keeps)
+    }
+
+    /// Whether a kernel may count on `number` being a multiple of `divisor`.
+    pub fn divides(&self, divisor: i64, number: Quantity) -> bool {
+        self.variants.divides(divisor, number)
+    }
+
+    /// Whether packets can start early, so that they are aligned in a port.
+    pub fn can_start_early(&self, port: usize) -> bool {
+        self.nest.loops[0].moves(port) == (1, 0)
+            && self.nest.tile(port).is_none()
+            && self.bits(port) >= 8
     }
 
     /// The words of the totals of one result, in the pass that has most.
     pub fn total_words(&self) -> i64 {
-        accumulator::most_words(self.job.formula, |accumulator| accumulator.total.words(self.wide))
+        accumulator::most_words(self.job.formula, self.wide, |accumulator| accumulator.total)
     }
 
     /// About how many instructions each element takes.
@@ -203,4 +269,9 @@ pub fn power_below(x: i64) -> i64 {
 /// The least power of two that is at least `x`, up to 2^62.
 pub fn power_above(x: i64) -> i64 {
     (x.clamp(1, 1 << 62) as u64).next_power_of_two() as i64
+}
+
+/// The most lanes, up to `most`, that a run of `extent` has use for.
+pub fn lanes_for(extent: Quantity, most: i64) -> i64 {
+    if extent.baked { most.min(power_above(extent.get)) } else { most }
 }

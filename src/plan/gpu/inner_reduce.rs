@@ -2,13 +2,13 @@
 
 use super::accumulator::padded;
 use super::builder::Plan;
-use super::call::{Call, MAX_THREADS, PACKET, WARP, power_above, power_below};
+use super::call::{Call, MAX_THREADS, PACKET, WARP, lanes_for, power_above, power_below};
 use super::kernel::{Edge, Packets, Skeleton};
-use super::name::{Name, Walk};
-use super::stream::{along_first, packets_along};
+use super::name::Name;
+use super::stream::{along_first, packets_along, packets_of};
 use super::target::{MAX_BLOCKS, TICKETS, TOTALS_BYTES};
 use super::tuning;
-use crate::plan::channel::Channel;
+use super::variants::nominal;
 use crate::plan::nest::count;
 use crate::plan::quantity::Quantity;
 
@@ -27,7 +27,8 @@ impl Sharing {
         // Four threads read a pair of sectors together, if that leaves each two packets.
         let least = power_above(items.div_ceil(2).get).clamp(2, 4);
         let deep = power_above(items.div_ceil(tuning::INNER_UNROLL).get).max(least);
-        let busy = power_above(call.capacity() / results.get);
+        let busy =
+            power_above(call.capacity() / if items.baked { nominal(results) } else { results.get });
         let group = deep
             .max(busy)
             .min(power_above(items.get))
@@ -66,47 +67,46 @@ impl Sharing {
 pub fn plan(call: &Call<'_>, plan: &mut Plan) {
     let lanes = along_first(call);
     let first = lanes.within;
-    let most = call.natural_lanes().min(power_above(first.extent.get));
-    let mut packets = Packets::of(lanes.widest(call, most, |lanes| Some(Packets::of(lanes))));
-    packets.positions_fall = first.stride(Channel::POSITION) < 0;
-    if first.extent.get % packets.lanes as i64 != 0 {
-        packets.edge = Edge::Along;
-    }
+    let most = lanes_for(first.extent, call.natural_lanes());
+    let mut packets = packets_of(call, lanes.widest(call, most, |lanes| Some(Packets::of(lanes))));
     let along = packets_along(first, &packets);
     let others = |reduced| lanes.others.iter().filter(move |each| each.reduced == reduced);
     let (results, items) = (count(others(false)), along.extent * count(others(true)));
     let packet_bytes = (packets.lanes as i64 * call.bits(call.nest.source) / 8).max(1);
     let Sharing { threads, group, splits } = Sharing::choose(call, results, items, packet_bytes);
-    let per_thread = items.div_ceil(splits * group).get;
+    // Rows of a run-time length share one kernel, which is told how they are shared.
+    let chosen = |get| Quantity { get, baked: items.baked };
+    let per_thread = items.div_ceil(splits * group);
     let in_flight = if packet_bytes < PACKET { 8 } else { tuning::INNER_UNROLL };
-    let unroll = power_above(per_thread).min(lanes.in_flight(call, &packets, in_flight));
+    let unroll = lanes_for(per_thread, lanes.in_flight(call, &packets, in_flight));
     packets.unroll = unroll as usize;
-    packets.certain = if items.get % (group * unroll) == 0 { packets.unroll } else { 1 };
+    packets.certain =
+        if items.baked && items.get % (group * unroll) == 0 { packets.unroll } else { 1 };
 
     plan.start(call, Skeleton::InnerReduce, packets, lanes);
     let cell_bytes = plan.passes(call, false, per_thread, 1);
-    plan.walk(Walk::Kept, others(false).copied());
-    plan.walk(Walk::Items, [along].into_iter().chain(others(true).copied()));
+    plan.walk_rows(call, &along);
     if packets.edge == Edge::Along {
         plan.value(Name::RunLength, first.extent);
     }
     plan.value(Name::Items, items);
     plan.value(Name::Results, results);
     plan.value(Name::Width, 1);
-    plan.value(Name::Group, group);
-    plan.value(Name::WarpMembers, group.min(WARP));
-    plan.value(Name::GroupWarps, (group / WARP).max(1));
-    let groups = threads / group;
-    plan.value(Name::Groups, groups);
-    plan.flag(Name::WholeBlocks, groups == 1 || (results.baked && results.get % groups == 0));
-    plan.flag(Name::Split, splits.get > 1);
-    plan.value(Name::Splits, splits);
-    plan.divisor(Name::Tiles, if splits.get > 1 { results } else { Quantity::ONE });
-    plan.launch(
-        call,
-        results.div_ceil(groups).get * splits.get,
-        threads.into(),
-        threads,
-        CELLS * cell_bytes,
+    plan.divisor(Name::Group, chosen(group));
+    plan.value(Name::WarpMembers, chosen(group.min(WARP)));
+    plan.value(Name::GroupWarps, chosen((group / WARP).max(1)));
+    let (groups, is_split) = (threads / group, splits.get > 1);
+    plan.value(Name::Groups, chosen(groups));
+    plan.flag(
+        Name::WholeBlocks,
+        items.baked && (groups == 1 || (results.baked && results.get % groups == 0)),
     );
+    plan.switch(Name::Split, is_split, items.baked);
+    plan.value(Name::Splits, splits.baked_if(items.baked));
+    plan.divisor(Name::Tiles, if is_split { results } else { Quantity::ONE }.baked_if(items.baked));
+    let (blocks, most) = (
+        results.div_ceil(groups).get * splits.get,
+        if items.baked { threads } else { MAX_THREADS },
+    );
+    plan.launch(call, blocks, chosen(threads), most, CELLS * cell_bytes);
 }

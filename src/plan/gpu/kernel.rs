@@ -50,6 +50,8 @@ pub enum Edge {
     Along,
     /// Each result is a step across a row, of `RowLength`.
     Across,
+    /// The same, and each lane of a result is a step along a window, of `RunLength`.
+    Both,
 }
 
 /// How a thread takes its elements.
@@ -65,8 +67,8 @@ pub struct Packets {
     /// How many of them are sure to exist.
     pub certain: usize,
     pub edge: Edge,
-    /// Whether each run's packets start before it does, where the destination is aligned.
-    pub early: bool,
+    /// If each run's packets start before it does: the port in which that aligns them.
+    pub early: Option<usize>,
 }
 
 impl Packets {
@@ -80,7 +82,7 @@ impl Packets {
             unroll: 1,
             certain: 1,
             edge: Edge::None,
-            early: false,
+            early: None,
         }
     }
 
@@ -108,7 +110,6 @@ pub struct Kernel {
     pub max_threads: i64,
     /// Blocks that must fit a multiprocessor together, which bounds their registers.
     pub min_blocks: i64,
-    pub cluster: i64,
     /// The first values of the channels that are not offsets.
     pub starts: Vec<(Channel, Input)>,
     pub values: Vec<(Name, Input)>,
@@ -124,9 +125,9 @@ impl Kernel {
         found.unwrap_or_else(|| panic!("the plan for {:?} has no {name:?}", self.skeleton)).1
     }
 
-    /// Whether the plan has set this flag, and baked it in.
+    /// Whether this flag is set in any launch of the kernel.
     pub fn has(&self, name: Name) -> bool {
-        self.values.contains(&(name, Input::Baked(1)))
+        self.values.iter().any(|&(known, input)| known == name && input != Input::Baked(0))
     }
 
     pub fn walk(&self, walk: Walk) -> impl Iterator<Item = Step> {

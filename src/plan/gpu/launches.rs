@@ -6,7 +6,8 @@ use arrayvec::ArrayVec;
 
 use super::builder::Plans;
 use super::call::{Call, PACKET};
-use super::target::{CARRIED_BYTES, SCRATCH_BYTES, Target};
+use super::target::{CARRIED_BYTES, SCRATCH_BYTES};
+use super::variants::Class;
 use super::{MAX_PORTS, add_launches};
 use crate::formula::{Formula, Node, Store};
 use crate::layout::description::{Axis, Description};
@@ -39,8 +40,10 @@ fn carried_layout(job: &Job<'_>, kept: u32, source: usize) -> Description {
     layout
 }
 
-pub fn plan(job: &Job<'_>, target: &Target, phases: &[u8], source: usize, plans: &mut Plans) {
-    let whole = job.formula;
+pub fn plan(call: &Call<'_>, phases: &[u8], plans: &mut Plans) {
+    let (job, source, whole) = (call.job, call.nest.source, call.job.formula);
+    // Each launch is a kernel more, so rows of a run-time length have those of one class only.
+    let class = if call.nest.loops[0].extent.baked { Class::Part } else { Class::Rare };
     let kept = !job.reduced & ((1 << job.shape.len()) - 1);
     let layout = carried_layout(job, kept, source);
     let carried = whole.folds().map(|(id, ..)| Port {
@@ -69,8 +72,9 @@ pub fn plan(job: &Job<'_>, target: &Target, phases: &[u8], source: usize, plans:
         if !formula.stores.is_empty() {
             add_launches(
                 &Job { ports: &ports, formula: &formula, ..*job },
-                target,
+                call.target,
                 &all_phases,
+                class,
                 plans,
             );
         }

@@ -3,7 +3,8 @@
 pub(crate) mod access;
 pub(crate) mod accumulator;
 pub(crate) mod builder;
-mod call;
+pub(crate) mod call;
+mod folding;
 mod inner_reduce;
 pub(crate) mod kernel;
 mod launches;
@@ -16,11 +17,13 @@ mod staged_transform;
 mod stream;
 pub(crate) mod target;
 pub(crate) mod tuning;
+mod variants;
 
 use self::builder::Plans;
 use self::call::{Call, PACKET};
+use self::folding::Fold;
 use self::target::Target;
-use super::nest::Loop;
+use self::variants::Class;
 use super::{Job, Port};
 
 /// The most ports of a launch: those of a call, and one for each fold that an earlier launch has finished.
@@ -40,31 +43,51 @@ pub fn phase(port: &Port<'_>, position: u64) -> u8 {
 
 /// Replaces `plans` by the job's launches, given the [`phase`] of each port.
 pub fn plan(job: &Job<'_>, target: &Target, phases: &[u8], plans: &mut Plans) {
-    plans.clear();
-    add_launches(job, target, phases, plans);
+    plans.truncate(0);
+    add_launches(job, target, phases, Class::Tidy, plans);
 }
 
-fn add_launches(job: &Job<'_>, target: &Target, phases: &[u8], plans: &mut Plans) {
-    let call = &mut Call::new(job, target, phases);
+fn add_launches(job: &Job<'_>, target: &Target, phases: &[u8], class: Class, plans: &mut Plans) {
+    let (call, before) = (&mut Call::new(job, target, phases, class), plans.launches().len());
     call.load();
     if job.is_map() {
-        return map(call, plans);
+        map(call, plans);
+    } else {
+        reduce(call, phases, plans);
     }
-    let only_reduces = job.formula.passes == 1 && !job.writes(true);
-    if only_reduces && let Some(fold) = outer_reduce::fold(call) {
-        return outer_reduce::plan(call, fold, plans.add());
+    if call.variants.changed_class() {
+        plans.truncate(before);
+        add_launches(job, target, phases, Class::Ragged, plans);
     }
-    if let Some(stretch) = staged_reduce::Stretch::of_rows(call) {
-        return stretch.plan(call, plans.add());
+}
+
+fn reduce(call: &mut Call<'_>, phases: &[u8], plans: &mut Plans) {
+    let only_reduces = call.job.only_reduces();
+    if !call.variants.rare {
+        let fold = |rule: fn(&Call<'_>) -> Option<Fold>| only_reduces.then(|| rule(call))?;
+        if let Some(fold) = fold(folding::whole_runs).or_else(|| fold(folding::overlapping)) {
+            return outer_reduce::plan(call, Some(fold), plans.add());
+        }
+        if let Some(stretch) = staged_reduce::Stretch::of_rows(call) {
+            return stretch.plan(call, plans.add());
+        }
+        if let Some(fold) = fold(folding::odd_runs) {
+            return outer_reduce::plan(call, Some(fold), plans.add());
+        }
+        if only_reduces || call.nest.loops[0].extent.baked {
+            spread_over_results(call);
+        }
     }
-    spread_over_results(call);
     match call.nest.loops[0].reduced {
         true if only_reduces => inner_reduce::plan(call, plans.add()),
-        false if only_reduces => outer_reduce::plan(call, Loop::unit(true), plans.add()),
+        false if only_reduces => outer_reduce::plan(call, None, plans.add()),
         _ => {
             let rows = row::Rows::choose(call);
             if rows.are_too_few(call) && launches::fit_scratch(call) {
-                launches::plan(job, target, phases, call.nest.source, plans);
+                launches::plan(call, phases, plans);
+            } else if rows.are_rare() && !call.wide {
+                call.wide = true;
+                row::Rows::choose(call).plan(call, plans.add());
             } else {
                 rows.plan(call, plans.add());
             }
@@ -73,11 +96,11 @@ fn add_launches(job: &Job<'_>, target: &Target, phases: &[u8], plans: &mut Plans
 }
 
 fn map(call: &mut Call<'_>, plans: &mut Plans) {
-    let destination = call.nest.destination;
-    call.nest.loops.sort_unstable_by_key(|each| each.pace(destination));
+    if call.variants.rare {
+        return stream::plan(call, plans.add());
+    }
     if let Some(source) = stream::port_to_stage(call) {
         call.nest.source = source;
-        staged_box::prepare(call);
         if let Some(shape) = staged_box::Shape::choose(call) {
             return shape.plan(plans.add());
         }
@@ -96,5 +119,8 @@ fn spread_over_results(call: &mut Call<'_>) {
     let few_and_ragged = extent < 8 && bytes % PACKET != 0 && next.extent.get >= 32;
     if first.reduced && !next.reduced && (bytes < PACKET || few_and_ragged) {
         call.nest.loops.swap(0, 1);
+        if !call.nest.loops[1].extent.baked {
+            call.variants.make_ragged();
+        }
     }
 }

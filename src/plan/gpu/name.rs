@@ -36,7 +36,7 @@ names! {
     Slabs SlabCount ResultsPerSlab StagesOutputs
     // Boxes.
     Along AlongExtent AlongEndsRun CutAlong Across AcrossExtent AcrossEndsRun CutAcross
-    SourceSize SourceRunUnit Realign Chunks ChunksPerRun
+    SourceSize SourceRunUnit Backward BackwardStep PrefetchBytes Realign Chunks ChunksPerRun
     DestinationRunUnit Masked Skewed StoredLength Runs Packets PacketsPerRun Prefetches
     SwizzleShift SwizzleMask SwizzleOnce EvenLanes WrapsOnce LaneLoop LaneStep
 }

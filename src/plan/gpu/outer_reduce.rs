@@ -3,7 +3,8 @@
 use super::access::Lanes;
 use super::accumulator::{most_words, padded};
 use super::builder::Plan;
-use super::call::{Call, PACKET, power_above, power_below, widest};
+use super::call::{Call, MAX_LANES, PACKET, SECTOR, lanes_for, power_above, power_below, widest};
+use super::folding::Fold;
 use super::kernel::{Edge, Packets, Skeleton};
 use super::name::{Name, Walk};
 use super::target::{MAX_BLOCKS, MAX_SHARED_BYTES, TICKETS, TOTALS_BYTES};
@@ -14,22 +15,12 @@ use crate::plan::members;
 use crate::plan::nest::{Loop, Loops, count};
 use crate::plan::quantity::Quantity;
 
-/// The first loop, if a packet holds several whole runs of it that go to neighbouring results.
-pub fn fold(call: &Call<'_>) -> Option<Loop> {
-    let ([first, next, ..], source) = (&call.nest.loops[..], call.nest.source) else { return None };
-    let extent = first.extent.get;
-    let folds = first.reduced
-        && !next.reduced
-        && call.nest.tile(source).is_none()
-        && (first.moves(source).0, next.moves(source).0) == (1, extent)
-        && [2, 4, 8].contains(&extent)
-        && extent < call.per_packet(source);
-    folds.then_some(Loop { extent: Quantity::baked(extent), ..*first })
-}
-
 /// The loops of a call, as threads see them.
 struct Strips {
     packets: Packets,
+    /// The lanes of one result, and the length of its run if that is not a whole number of those.
+    within: Loop,
+    ragged_run: Option<Quantity>,
     /// The first kept loop, an element at a time.
     row: Loop,
     /// The kept and the reduced loops, with the first of one of them taking a step of a whole thread or block.
@@ -44,6 +35,7 @@ fn is_periodic(call: &Call<'_>, totals: i64) -> bool {
     let ([row, next, ..], formula) = (&call.nest.loops[..], call.job.formula) else { return false };
     let runs_on = |port| call.nest.tile(port).is_none() && next.follows(row, Channel::offset(port));
     next.reduced
+        && !(call.variants.displaced || call.variants.rare)
         && row.moves(call.nest.source).0 == 1
         && row.extent.get % totals != 0
         && row.extent.get < tuning::PERIODIC_PACKETS * totals
@@ -55,12 +47,22 @@ fn is_periodic(call: &Call<'_>, totals: i64) -> bool {
 }
 
 impl Strips {
-    fn new(call: &mut Call<'_>, fold: &Loop) -> Self {
-        let (source, destination, fold_lanes) =
-            (call.nest.source, call.nest.destination, fold.extent.get);
-        let natural = call.natural_lanes();
-        if fold_lanes > 1 {
-            call.nest.loops.remove(0);
+    fn new(call: &mut Call<'_>, fold: Option<&Fold>) -> Self {
+        let (source, destination) = (call.nest.source, call.nest.destination);
+        let within = fold.map_or(Loop::unit(true), |fold| fold.within(call));
+        let (taps, mut ragged_run) = (within.extent.get, None);
+        let mut totals = match fold {
+            Some(fold) => fold.results,
+            None => power_below(call.natural_lanes().min(tuning::TOTAL_WORDS / call.total_words())),
+        };
+        if let Some(fold) = fold {
+            let run = call.nest.loops.remove(fold.run);
+            // Only windows that overlap are longer than a packet's part of them, or could be.
+            if call.nest.loops[0].moves(source).0 != taps && run.extent != within.extent {
+                ragged_run =
+                    Some(run.extent).filter(|length| !length.baked || length.get % taps != 0);
+                call.nest.loops.insert(1, run.stepped(taps).with(Channel::ALONG, taps));
+            }
         }
         let row = call.nest.loops[0];
         let part = |reduced| {
@@ -72,28 +74,35 @@ impl Strips {
                 .collect::<Loops>()
         };
         let (kept, reduced) = (part(false), part(true));
-        let mut totals =
-            power_below((natural / fold_lanes).min(tuning::TOTAL_WORDS / call.total_words()));
         // Where the results outweigh the source, a thread's stores should be narrow enough to fill sectors together.
-        if count(&reduced).get.saturating_mul(fold_lanes * call.bits(source))
-            < 8 * call.bits(destination)
+        let items = count(&reduced);
+        if items.baked
+            && items.get.saturating_mul(taps * call.bits(source)) < 8 * call.bits(destination)
         {
-            totals = totals.min(2 * call.per_packet(destination));
+            totals = totals.min((2 * call.per_packet(destination)).max(if fold.is_some() {
+                4
+            } else {
+                1
+            }));
         }
-        let periodic = fold_lanes == 1 && is_periodic(call, totals);
-        let packets =
-            |totals| Packets { fold: fold_lanes as usize, ..Packets::of(totals * fold_lanes) };
+        let periodic = fold.is_none() && is_periodic(call, totals);
+        let packets = |totals| Packets { fold: taps as usize, ..Packets::of(totals * taps) };
         if !periodic {
-            let lanes = Lanes { within: fold, abreast: &row, others: &call.nest.loops[1..] };
-            totals = lanes.widest(call, totals.min(power_above(row.extent.get)), |totals| {
-                Some(packets(totals))
+            let lanes = Lanes { within: &within, abreast: &row, others: &call.nest.loops[1..] };
+            // A short row would leave much of its last packet empty.
+            let is_filled = |totals| {
+                let spare = math::i64::round_up(row.extent.get, totals) - row.extent.get;
+                !row.extent.baked || 3 * spare <= row.extent.get || totals * call.bits(source) <= 32
+            };
+            totals = lanes.widest(call, lanes_for(row.extent, totals), |totals| {
+                is_filled(totals).then(|| packets(totals))
             });
         }
         let packets =
-            Packets { positions_fall: fold.stride(Channel::POSITION) < 0, ..packets(totals) };
+            Packets { positions_fall: within.stride(Channel::POSITION) < 0, ..packets(totals) };
         let period = periodic
             .then(|| row.extent.combine(totals, |row, lanes| row / math::i64::gcd(row, lanes)));
-        Strips { packets, row, kept, reduced, period }
+        Strips { packets, within, ragged_run, row, kept, reduced, period }
     }
 
     fn totals(&self) -> i64 {
@@ -106,10 +115,12 @@ struct Block {
     width: Quantity,
     height: Quantity,
     most: i64,
+    /// The greatest `most` at any extents.
+    limit: i64,
 }
 
 impl Block {
-    fn choose(call: &Call<'_>, strips: &Strips, total_bytes: i64) -> Self {
+    fn choose(call: &Call<'_>, strips: &Strips, total_bytes: i64, is_flat: bool) -> Self {
         let row_packets = strips.row.extent.div_ceil(strips.totals());
         let packets = row_packets.get * count(&strips.kept[1..]).get;
         let items = count(&strips.reduced).get;
@@ -119,6 +130,7 @@ impl Block {
         let fitting = power_below(MAX_SHARED_BYTES * 3 / 4 / (strips.totals() * total_bytes));
         let most =
             fitting.min(if crowded { tuning::OUTER_SPLIT_THREADS } else { tuning::OUTER_THREADS });
+        let limit = fitting.min(tuning::OUTER_SPLIT_THREADS);
 
         if let Some(period) = strips.period {
             // Whole lines of 128 bytes, where the period allows.
@@ -131,40 +143,73 @@ impl Block {
                 width: Quantity::baked(most) / unit * unit,
                 height: Quantity::ONE,
                 most,
+                limit,
             };
         }
         let narrow = row_packets.get < tuning::OUTER_WIDTH / 2;
         let deep = power_below(items / if narrow { 2 } else { tuning::OUTER_DEPTH });
         let busy = power_above(2 * call.capacity() / packets).min(power_below(items / 2));
         let height = deep.max(busy).min(power_below(MAX_BLOCKS / packets * 128));
+        let height = if is_flat { 1 } else { height };
         if row_packets.get < 2 * tuning::OUTER_WIDTH && height * row_packets.get >= most {
             // Where tiles abound, a smaller block has fewer totals to merge for each packet that it reads.
             let abound = packets / row_packets.get >= call.capacity() / 64;
             let enough = power_above(items.saturating_mul(row_packets.get) / 16).max(64);
             let most = if abound { most.min(enough) } else { most };
-            return Block { width: row_packets, height: Quantity::baked(most) / row_packets, most };
+            return Block {
+                width: row_packets,
+                height: Quantity::baked(most) / row_packets,
+                most,
+                limit,
+            };
+        }
+        // A small job ends sooner in narrow strips than in blocks that must merge their totals.
+        let packet_bytes = (strips.packets.lanes as i64 * call.bits(call.nest.source) / 8).max(1);
+        let line = (4 * SECTOR / packet_bytes).clamp(1, tuning::OUTER_WIDTH);
+        let is_small = packets.saturating_mul(items) <= tuning::NARROW_JOB_BYTES / packet_bytes;
+        if crowded && is_small && packets / line >= call.target.multiprocessors {
+            let most = most.min(tuning::NARROW_THREADS);
+            let height = height.min(most / line);
+            return Block {
+                width: Quantity::baked(most / height),
+                height: height.into(),
+                most,
+                limit,
+            };
         }
         let height = height.min(most / tuning::OUTER_WIDTH);
-        Block { width: Quantity::baked(most / height), height: height.into(), most }
+        Block { width: Quantity::baked(most / height), height: height.into(), most, limit }
     }
 }
 
-/// `fold` is a loop of one iteration where nothing folds.
-pub fn plan(call: &mut Call<'_>, fold: Loop, plan: &mut Plan) {
-    let mut strips = Strips::new(call, &fold);
+pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
+    // Whole runs of a run-time length have one plan, in which a thread has its results alone.
+    let is_flat = fold.as_ref().is_some_and(|fold| {
+        !call.nest.loops[fold.run].extent.baked
+            && call.nest.loops[1 - fold.run].moves(call.nest.source).0 == fold.taps
+    });
+    let mut strips = Strips::new(call, fold.as_ref());
     let (row, totals, destination) = (strips.row, strips.totals(), call.nest.destination);
     let total_bytes = 4 * padded(call.total_words() as usize) as i64;
-    let Block { width, height, most } = Block::choose(call, &strips, total_bytes);
-    let (periodic, threads) = (strips.period.is_some(), width * height);
+    let Block { width, height, most, limit } = Block::choose(call, &strips, total_bytes, is_flat);
+    let (periodic, is_baked) = (strips.period.is_some(), !call.variants.loose);
+    if !row.extent.baked && (periodic || call.variants.displaced) {
+        call.variants.make_ragged();
+    }
     // A thread that has whole results stores them itself, as a packet.
-    let alone = !periodic && height.get == 1 && (totals == 1 || row.moves(destination) == (1, 0));
-    let stores_aligned = call.runs_aligned(destination, 1, totals);
+    let alone = !periodic
+        && !call.variants.rare
+        && height.get == 1
+        && (totals == 1 || row.moves(destination) == (1, 0));
+    let stores_aligned = alone && call.trusts_runs(destination, totals);
     let realign_stores = alone
         && !stores_aligned
-        && call.can_start_early()
-        && fold.extent.get == 1
+        && call.can_start_early(destination)
+        && fold.is_none()
         && row.extent.get >= tuning::PERIODIC_PACKETS * totals
         && count(&strips.reduced).get < 2 * tuning::OUTER_DEPTH;
+    let (width, height) = (width.baked_if(is_baked), height.baked_if(is_baked || periodic));
+    let threads = width * height;
     let columns = if periodic {
         strips.kept.remove(0);
         let step = width * totals;
@@ -179,30 +224,32 @@ pub fn plan(call: &mut Call<'_>, fold: Loop, plan: &mut Plan) {
     };
     let (results, items) = (count(&strips.kept), count(&strips.reduced));
     let tiles = if periodic { results } else { results.div_ceil(width) };
-    let is_ragged = realign_stores || row.extent.get % totals != 0;
-    let edge = if periodic {
-        Edge::Along
-    } else if is_ragged {
-        Edge::Across
-    } else {
-        Edge::None
+    let edge = match strips.ragged_run {
+        Some(_) => Edge::Both,
+        None if periodic => Edge::Along,
+        None if realign_stores || !call.divides(totals, row.extent) => Edge::Across,
+        None => Edge::None,
     };
-    let mut packets = Packets { edge, early: realign_stores, ..strips.packets };
+    let mut packets =
+        Packets { edge, early: realign_stores.then_some(destination), ..strips.packets };
     let abreast = row.with(if periodic { Channel::ALONG } else { Channel::ACROSS }, 1);
     let lanes = Lanes {
-        within: &fold,
+        within: &strips.within,
         abreast: &abreast,
         others: &call.nest.loops[1 + usize::from(periodic)..],
     };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let words =
-        totals * most_words(call.job.formula, |accumulator| accumulator.partial.words(call.wide));
-    let heavy = words > 8;
-    let in_flight = lanes.in_flight(call, &packets, if heavy || periodic { 4 } else { 8 });
-    let realigns = in_flight < 8 && !heavy && !periodic;
-    let in_flight = if realigns && words == 8 { in_flight.min(2) } else { in_flight };
-    let unroll = power_above(items.div_ceil(height).get).min(in_flight);
+    let words = totals * most_words(call.job.formula, call.wide, |accumulator| accumulator.partial);
+    let (loaded, realigns) = lanes.loads(call, &packets);
+    let in_flight = match packets.lanes as i64 > MAX_LANES {
+        true => tuning::WINDOW_UNROLL,
+        false if realigns && words == 8 => 4,
+        false if words > 8 || periodic => (tuning::OUTER_BUSY_WORDS / loaded.max(1)).clamp(4, 8),
+        false => 8,
+    };
+    let unroll = lanes_for(items.div_ceil(height), lanes.in_flight(call, &packets, in_flight));
+    let unroll = if is_flat { unroll.min(2) } else { lanes_for(items, unroll) };
     let whole_rounds = items.baked && height.baked && items.get % (height.get * unroll) == 0;
     (packets.unroll, packets.certain) =
         (unroll as usize, if whole_rounds { unroll as usize } else { 1 });
@@ -210,18 +257,37 @@ pub fn plan(call: &mut Call<'_>, fold: Loop, plan: &mut Plan) {
     let rounds = items.div_ceil(height * unroll);
     let room = TICKETS.min(TOTALS_BYTES / total_bytes / columns.get) / 2;
     let wanted = (call.capacity() / most).min(room) / tiles.get;
-    let splits = if wanted < 2 || rounds.get <= 2 || realign_stores {
+    let splits = if wanted < 2 || rounds.get <= 2 || realign_stores || is_flat {
         Quantity::ONE
     } else {
         let splits = rounds.div_ceil(rounds.div_ceil(wanted));
         Quantity { baked: splits.baked && tiles.baked && columns.baked, ..splits }
     };
-    let direct = alone && splits.get == 1 && (stores_aligned || realign_stores);
+    let direct = splits.get == 1 && (stores_aligned || realign_stores || (alone && fold.is_some()));
+    let (is_split, splits) = (splits.get > 1, splits.baked_if(is_baked || direct));
 
     plan.start(call, Skeleton::OuterReduce, packets, lanes);
-    plan.passes(call, false, rounds.div_ceil(splits).get * unroll, 1);
-    plan.walk(Walk::Kept, strips.kept.iter().copied());
-    plan.walk(Walk::Items, strips.reduced.iter().copied());
+    plan.passes(call, false, if direct { items } else { rounds.div_ceil(splits) * unroll }, 1);
+    let folded = usize::from(
+        fold.is_some()
+            && call.nest.loops.get(1).is_none_or(|next| next.stride(Channel::ALONG) == 0),
+    );
+    let [kept, reduced] = [false, true].map(|reduced| call.variants.digits(reduced));
+    let sure = usize::from(periodic || (fold.is_some() && folded == 0));
+    plan.loose_walk(
+        call,
+        Walk::Kept,
+        strips.kept.iter().copied(),
+        usize::from(!periodic),
+        kept.saturating_sub(periodic.into()),
+    );
+    plan.loose_walk(
+        call,
+        Walk::Items,
+        strips.reduced.iter().copied(),
+        sure,
+        reduced.saturating_sub(folded),
+    );
     plan.flag(Name::Periodic, periodic);
     plan.flag(Name::Direct, direct);
     plan.flag(Name::RealignStores, realign_stores);
@@ -229,7 +295,8 @@ pub fn plan(call: &mut Call<'_>, fold: Loop, plan: &mut Plan) {
     plan.value(Name::DestinationSizeLog2, i64::from(call.size(destination).ilog2()));
     plan.value(Name::RowLength, row.extent);
     let rows = call.nest.loops.get(1).filter(|_| periodic);
-    plan.value(Name::RunLength, rows.map_or(Quantity::ZERO, |rows| row.extent * rows.extent));
+    let run_length = strips.ragged_run.or(rows.map(|rows| row.extent * rows.extent));
+    plan.value(Name::RunLength, run_length.unwrap_or(Quantity::ZERO));
     plan.value(
         Name::RowPosition,
         rows.map_or(Quantity::ZERO, |rows| rows.strides.get(Channel::POSITION)),
@@ -238,18 +305,24 @@ pub fn plan(call: &mut Call<'_>, fold: Loop, plan: &mut Plan) {
     plan.value(Name::Results, results);
     plan.value(Name::Items, items);
     plan.divisor(Name::Width, width);
-    plan.value(Name::Height, height);
+    plan.value(Name::Height, if direct { Quantity::ONE } else { height });
     plan.divisor(Name::Columns, columns);
     plan.value(Name::CellRows, threads * totals / columns);
-    plan.flag(Name::Split, splits.get > 1);
-    plan.divisor(Name::Tiles, if splits.get > 1 { tiles } else { Quantity::ONE });
+    plan.switch(Name::Split, is_split, is_baked || direct);
+    plan.divisor(
+        Name::Tiles,
+        if is_split { tiles } else { Quantity::ONE }.baked_if(is_baked || direct),
+    );
     plan.value(Name::Splits, splits);
     plan.value(Name::MergeRows, (threads / columns).combine(1, i64::max));
     plan.divisor(Name::FanIn, (threads * tuning::MERGE_DEPTH / columns).combine(4, i64::max));
-    if splits.get > 1 && !heavy {
-        plan.kernel.min_blocks = (tuning::RESIDENT_THREADS / most).clamp(1, 1024 / most);
-    }
     let cells = threads.get * totals;
     let shared_bytes = if direct { 0 } else { (cells + cells / 16 + 1) * total_bytes };
-    plan.launch(call, tiles.get * splits.get, threads, most, shared_bytes);
+    plan.launch(
+        call,
+        tiles.get * splits.get,
+        threads,
+        if is_baked { most } else { limit },
+        shared_bytes,
+    );
 }

@@ -3,12 +3,14 @@
 use super::access::Lanes;
 use super::accumulator::padded;
 use super::builder::Plan;
-use super::call::{Call, MAX_LANES, MAX_THREADS, WARP, power_above, power_below};
+use super::call::{Call, MAX_LANES, MAX_THREADS, WARP, lanes_for, power_above, power_below};
 use super::kernel::{Edge, Packets, Skeleton};
-use super::name::{Name, Walk};
-use super::stream::{along_first, packets_along, storing};
+use super::name::Name;
+use super::stream::{along_first, packets_along, packets_of};
 use super::target::{MAX_BLOCKS, MAX_SHARED_BYTES};
 use super::tuning;
+use super::variants::nominal;
+use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{Loop, count};
 use crate::plan::quantity::Quantity;
@@ -35,6 +37,8 @@ pub struct Rows {
     held_words: i64,
     cell_bytes: i64,
     home: Home,
+    /// Whether the numbers below are the same at any run-time extents, but for a few classes of `results`.
+    is_baked: bool,
     width: i64,
     group: i64,
     threads: i64,
@@ -59,23 +63,26 @@ fn packets_within(call: &Call<'_>) -> Packets {
     let (first, natural) = (&call.nest.loops[0], call.natural_lanes());
     // In a short row, a narrower output fills its sectors only if each thread has more of it.
     let narrows = call.heavy_ports().any(|port| call.per_packet(port) > natural);
-    let doubles =
-        narrows && first.extent.get <= 4 * natural && first.extent.get % (2 * natural) == 0;
-    let most = (natural << u32::from(doubles)).min(MAX_LANES).min(power_above(first.extent.get));
-    let packets = storing(call, lanes(call).widest(call, most, |lanes| Some(storing(call, lanes))));
-    Packets { positions_fall: first.stride(Channel::POSITION) < 0, ..packets }
+    let doubles = narrows
+        && first.extent.baked
+        && first.extent.get <= 4 * natural
+        && first.extent.get % (2 * natural) == 0;
+    let most = lanes_for(first.extent, (natural << u32::from(doubles)).min(MAX_LANES));
+    packets_of(call, lanes(call).widest(call, most, |lanes| Some(packets_of(call, lanes))))
 }
 
 /// Packets along a first loop that is kept.
 fn packets_abreast(call: &Call<'_>) -> Packets {
-    let extent = call.nest.loops[0].extent.get;
+    let extent = call.nest.loops[0].extent;
     let packets = |lanes| Packets {
         fold: 1,
-        edge: if extent % lanes == 0 { Edge::None } else { Edge::Across },
+        edge: if call.divides(lanes, extent) { Edge::None } else { Edge::Across },
         ..Packets::of(lanes)
     };
-    let most =
-        call.natural_lanes().min(tuning::TOTAL_WORDS / call.total_words()).min(power_above(extent));
+    let most = lanes_for(
+        extent,
+        power_below(call.natural_lanes().min(tuning::TOTAL_WORDS / call.total_words())),
+    );
     packets(lanes(call).widest(call, most, |lanes| Some(packets(lanes))))
 }
 
@@ -85,6 +92,7 @@ impl Rows {
         let packets = if loops[0].reduced { packets_within(call) } else { packets_abreast(call) };
         let first = match loops[0].reduced {
             true => packets_along(&loops[0], &packets),
+            false if packets.lanes == 1 => loops[0],
             false => {
                 loops[0].stepped(packets.lanes as i64).with(Channel::ACROSS, packets.lanes as i64)
             }
@@ -93,10 +101,7 @@ impl Rows {
             count([&first].into_iter().chain(&loops[1..]).filter(|each| each.reduced == reduced))
         });
         let words = |port| {
-            lanes(call)
-                .pattern(call, port, &packets)
-                .0
-                .words(call.job.ports[port].kind, packets.lanes)
+            lanes(call).pattern(call, port, &packets).0.words(call.job.ports[port].kind, &packets)
         };
         let held_words = call
             .ports()
@@ -111,6 +116,7 @@ impl Rows {
             held_words,
             cell_bytes: 4 * padded(packets.results() * call.total_words() as usize) as i64,
             home: Home::Registers,
+            is_baked: items.baked && first.extent.baked,
             width: if first.reduced {
                 1
             } else {
@@ -122,6 +128,11 @@ impl Rows {
         };
         if !rows.hold_in_registers(call) {
             rows.hold_in_shared_memory(call);
+        } else if call.variants.plain {
+            rows.home = Home::Memory;
+        }
+        if call.variants.plain {
+            (rows.packets.unroll, rows.packets.certain) = (tuning::ROW_UNROLL as usize, 1);
         }
         rows
     }
@@ -129,6 +140,10 @@ impl Rows {
     /// The most threads that a block has room to merge the totals of.
     fn most_threads(&self) -> i64 {
         (WARP * power_below(MAX_SHARED_BYTES / 4 / (self.width * self.cell_bytes))).min(MAX_THREADS)
+    }
+
+    fn nominal_results(&self) -> i64 {
+        if self.is_baked { nominal(self.results) } else { self.results.get }
     }
 
     fn hold_in_registers(&mut self, call: &Call<'_>) -> bool {
@@ -141,9 +156,10 @@ impl Rows {
         // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
         let together = power_above(if items <= 4 { items } else { self.items.div_ceil(2).get })
             .min(tuning::ROW_WIDTH);
+        let together = if self.is_baked { together } else { together.min(2) };
         let together =
             (together / self.width).min(power_below(MAX_BLOCKS / self.results.get * 128));
-        let busy = power_above(call.capacity() / self.results.get).min(power_above(items));
+        let busy = power_above(call.capacity() / self.nominal_results()).min(power_above(items));
         let most = self.most_threads() / self.width;
         let group = needed.max(together).max(busy.min(most));
         let is_small_job = group <= busy && group <= most;
@@ -155,20 +171,20 @@ impl Rows {
         if !self.first.reduced {
             self.width = self.width.max((WARP / group).min(power_above(self.first.extent.get)));
         }
-        let unroll = self.items.div_ceil(group).get.max(1);
-        // A run-time length chooses among few kernels.
-        let unroll = if self.items.baked { unroll } else { power_above(unroll) };
-        let certain =
-            if self.items.baked || items == unroll * group { items / group } else { unroll / 2 };
+        let (unroll, certain) = if self.is_baked {
+            (self.items.div_ceil(group).get.max(1), items / group)
+        } else {
+            (deepest, 0)
+        };
         (self.packets.unroll, self.packets.certain) = (unroll as usize, certain as usize);
-        (self.group, self.threads) = (group, self.threads.max(group * self.width));
+        (self.group, self.threads) = (group, tuning::ROW_LEAST_THREADS.max(group * self.width));
         true
     }
 
     fn hold_in_shared_memory(&mut self, call: &Call<'_>) {
         let bytes = self.items.get.saturating_mul(self.width * 4 * self.held_words);
         let roomy = call.target.shared_bytes / tuning::ROW_BLOCKS;
-        let strips = self.results.div_ceil(self.width).get;
+        let strips = math::i64::div_rounding_up(self.nominal_results(), self.width);
         let busy = power_below(call.target.multiprocessors / strips)
             .min(power_below(bytes / tuning::ROW_SHARE_BYTES));
         self.splits = power_above(bytes / roomy + 1).max(busy).min(call.target.cluster());
@@ -181,15 +197,19 @@ impl Rows {
         self.set_threads(threads);
         self.home = Home::Shared;
         if self.held_words == 0
+            || (call.wide && !self.first.extent.baked)
             || bytes > self.splits * call.target.shared_bytes
             || self.shared_bytes(call) > call.target.shared_bytes
         {
             (self.home, self.splits) = (Home::Memory, 1);
             self.set_threads(2 * tuning::ROW_THREADS);
+            if !self.first.extent.baked {
+                call.variants.make_ragged();
+            }
         }
         let unroll = lanes(call).in_flight(call, &self.packets, tuning::ROW_UNROLL);
         let whole_rounds =
-            self.items.baked && self.items.get % (self.group * self.splits * unroll) == 0;
+            self.is_baked && self.items.get % (self.group * self.splits * unroll) == 0;
         (self.packets.unroll, self.packets.certain) =
             (unroll as usize, if whole_rounds { unroll as usize } else { 1 });
     }
@@ -202,7 +222,13 @@ impl Rows {
     /// Whether rows that are read again would leave the GPU partly idle, with one block for each.
     pub fn are_too_few(&self, call: &Call<'_>) -> bool {
         self.home == Home::Memory
+            && self.per_thread() > tuning::ROW_VALUES
             && self.results.get / self.width < tuning::ROW_WAVES * call.target.multiprocessors
+    }
+
+    /// Whether rows of a run-time length are read again, which is worth only one kernel.
+    pub fn are_rare(&self) -> bool {
+        self.home == Home::Memory && !self.first.extent.baked
     }
 
     fn per_thread(&self) -> i64 {
@@ -230,48 +256,58 @@ impl Rows {
     pub fn plan(&self, call: &Call<'_>, plan: &mut Plan) {
         let Rows { packets, results, width, group, threads, splits, .. } = *self;
         let loops = &call.nest.loops;
-        let part = |reduced| {
-            [&self.first]
-                .into_iter()
-                .chain(&loops[1..])
-                .filter(move |each| each.reduced == reduced)
-                .copied()
-        };
+        let chosen = |get| Quantity { get, baked: self.is_baked };
         plan.start(call, Skeleton::Row, packets, lanes(call));
-        plan.passes(call, self.home == Home::Registers, self.per_thread(), packets.results());
+        plan.passes(
+            call,
+            self.home == Home::Registers,
+            chosen(self.per_thread()),
+            packets.results(),
+        );
         for access in &mut plan.kernel.accesses {
             access.held = self.home != Home::Memory && is_held(call, access.port);
         }
-        plan.walk(Walk::Kept, part(false));
-        plan.walk(Walk::Items, part(true));
+        plan.walk_rows(call, &self.first);
         match packets.edge {
-            Edge::None => {}
+            Edge::None | Edge::Both => {}
             Edge::Along => plan.value(Name::RunLength, loops[0].extent),
             Edge::Across => plan.value(Name::RowLength, loops[0].extent),
         }
         let (groups, in_warp) = (threads / (group * width), group.min(WARP / width));
         plan.value(Name::Items, self.items);
         plan.value(Name::Results, results);
-        plan.value(Name::Width, width);
-        plan.value(Name::Group, group);
-        plan.value(Name::Groups, groups);
-        plan.value(Name::WarpMembers, in_warp);
-        plan.value(Name::GroupWarps, group / in_warp);
-        plan.value(Name::WarpReaders, in_warp.min(group / in_warp));
-        plan.flag(
-            Name::WholeBlocks,
-            groups * width == 1 || (results.baked && results.get % (groups * width) == 0),
+        plan.divisor(
+            Name::Width,
+            if self.first.reduced && !call.variants.plain { Quantity::ONE } else { chosen(width) },
         );
-        plan.flag(Name::Split, splits > 1);
-        plan.value(Name::Splits, splits);
-        plan.value(Name::ClusterReaders, in_warp.min(splits));
+        plan.divisor(Name::Group, chosen(group));
+        plan.value(Name::Groups, chosen(groups));
+        plan.divisor(Name::WarpMembers, chosen(in_warp));
+        plan.value(Name::GroupWarps, chosen(group / in_warp));
+        plan.value(Name::WarpReaders, chosen(in_warp.min(group / in_warp)));
+        let whole_blocks =
+            groups * width == 1 || (results.baked && results.get % (groups * width) == 0);
+        plan.flag(Name::WholeBlocks, self.is_baked && whole_blocks);
+        let splits_are_baked =
+            self.is_baked || self.home != Home::Shared || call.target.cluster() == 1;
+        plan.switch(Name::Split, splits > 1, splits_are_baked);
+        plan.divisor(Name::Splits, Quantity { get: splits, baked: splits_are_baked });
+        plan.value(
+            Name::ClusterReaders,
+            Quantity { get: in_warp.min(splits), baked: splits_are_baked },
+        );
         let [cluster_cells, stash] = self.shared_starts(call);
-        plan.value(Name::ClusterCells, cluster_cells);
-        plan.value(Name::Stash, stash);
-        plan.value(Name::StashStep, packets.unroll as i64 * threads * 4 * self.held_words);
-        plan.kernel.cluster = splits;
-        plan.kernel.min_blocks = (tuning::ROW_RESIDENT_THREADS / threads).max(1);
+        plan.value(Name::ClusterCells, chosen(cluster_cells));
+        plan.value(Name::Stash, chosen(stash));
+        plan.value(Name::StashStep, chosen(packets.unroll as i64 * threads * 4 * self.held_words));
         let blocks = results.div_ceil(groups * width).get * splits;
-        plan.launch(call, blocks, threads.into(), threads, self.shared_bytes(call));
+        plan.launch(
+            call,
+            blocks,
+            chosen(threads),
+            if self.is_baked { threads } else { MAX_THREADS },
+            self.shared_bytes(call),
+        );
+        plan.launch.cluster = splits;
     }
 }

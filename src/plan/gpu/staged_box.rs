@@ -39,30 +39,21 @@ pub struct Skew {
     pub alignment: i64,
 }
 
-/// The chain of a tile follows its `k`.
+/// The chain of a tile follows its `k`. The source's may run backwards through some of its loops.
 fn chain(call: &Call<'_>, port: usize) -> Indices {
     let (loops, has_tile) = (&call.nest.loops, call.nest.tile(port).is_some());
-    let step = |length| if has_tile { (0, length) } else { (length, 0) };
+    let continues = |each: &Loop, length: i64| {
+        let (linear, tile) = each.moves(port);
+        each.extent.get > 1
+            && (linear.abs(), tile) == if has_tile { (0, length) } else { (length, 0) }
+    };
     let mut chain = Indices::new();
     let mut length = 1;
-    while let Some(next) = (0..loops.len()).find(|&index| loops[index].moves(port) == step(length))
-    {
+    while let Some(next) = loops.iter().position(|each| continues(each, length)) {
         chain.push(next);
         length *= loops[next].extent.get;
     }
     chain
-}
-
-/// Rewrites the loops to suit a box. The other skeletons can still run them.
-pub fn prepare(call: &mut Call<'_>) {
-    let (source, nest) = (call.nest.source, &mut call.nest);
-    if let Some(backward) = nest.loops[1..].iter_mut().find(|each| each.moves(source).0 == -1) {
-        backward.flip(&mut nest.start);
-    }
-    // Each lane of a packet would divide by so short an extent, which has few values to compile for.
-    let lanes = call.per_packet(call.nest.destination);
-    let first = &mut call.nest.loops[0].extent;
-    first.baked |= first.get < lanes;
 }
 
 impl<'a> Shape<'a> {
@@ -148,6 +139,21 @@ impl<'a> Shape<'a> {
         self.product(self.run(chain).iter().filter(|&&index| self.is_whole(index)))
     }
 
+    /// The elements of a source run that come before its first in memory: those that its whole loops give, and those
+    /// for each iteration after the first of the loop that ends it.
+    pub fn backward(&self) -> [Quantity; 2] {
+        let mut before = [Quantity::ZERO; 2];
+        for &index in self.run(0) {
+            let stride = self.call.nest.loops[index].strides.get(Channel::offset(self.port(0)));
+            match self.is_whole(index) {
+                _ if stride.get > 0 => {}
+                true => before[0] = before[0] - stride * (self.extents[index] - 1),
+                false => before[1] = -stride,
+            }
+        }
+        before
+    }
+
     /// The loops of the box that lead from one run of a side to another.
     pub fn between_runs(&self, chain: usize) -> Indices {
         let outside =
@@ -165,7 +171,9 @@ impl<'a> Shape<'a> {
     fn budget(&self) -> i64 {
         // A widening box is mostly stores, and a small job needs enough boxes to fill the GPU.
         let call = self.call;
-        let budget = tuning::BOX_BYTES / self.size(0).max(self.size(1) / 2);
+        let joined = call.heavy_ports().any(|port| port != self.port(0) && call.reads(port));
+        let budget = if joined { tuning::JOINED_BOX_BYTES } else { tuning::BOX_BYTES }
+            / self.size(0).max(self.size(1) / 2);
         let small = count(&call.nest.loops).get / (2 * call.target.multiprocessors) < 8192;
         // The quarter more is for loops that are taken whole.
         (if small { budget.min(4096) } else { budget }) * 5 / 4
@@ -256,7 +264,17 @@ impl<'a> Shape<'a> {
             }
         };
         let skewed = chain == 1 && self.skew.is_some();
-        !skewed && call.starts_aligned(port, PACKET) && (0..self.extents.len()).all(keeps)
+        let starts_aligned = match (chain, self.frontier(0), self.backward().map(|each| each.get)) {
+            (0, Some(along), [whole, step]) if step > 0 => {
+                let starts = [self.held(along).get, call.nest.loops[along].extent.get];
+                starts.iter().all(|held| {
+                    (call.first(port) - whole - (held - 1) * step) % call.per_packet(port) == 0
+                })
+            }
+            (0, _, [whole, _]) => (call.first(port) - whole) % call.per_packet(port) == 0,
+            _ => call.starts_aligned(port, PACKET),
+        };
+        !skewed && starts_aligned && (0..self.extents.len()).all(keeps)
     }
 
     /// Each loop's stride in shared memory, and the elements that the box takes there.

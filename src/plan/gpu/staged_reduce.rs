@@ -69,15 +69,18 @@ pub struct Stretch {
     slabs: Quantity,
     /// The ports that go through shared memory, a bit each.
     staged: u64,
+    threads: i64,
 }
 
 impl Stretch {
     /// For rows that are too short, or too ragged, to read as packets.
     pub fn of_rows(call: &Call<'_>) -> Option<Self> {
         let (loops, source) = (&call.nest.loops, call.nest.source);
-        let depth = loops.iter().rposition(|each| each.reduced)? + 1;
+        let is_inside =
+            |each: &Loop| (each.reduced || each.moves(source).1 != 0) && each.extent.get != 1;
+        let depth = loops.iter().rposition(is_inside)? + 1;
         let (first, next, size) = (&loops[0], loops.get(depth)?, call.size(source));
-        let only_reduces = call.job.formula.passes == 1 && !call.job.writes(true);
+        let only_reduces = call.job.only_reduces();
         let run_bytes = first.extent.get * size;
         let whole = run_bytes % PACKET == 0 && call.runs_aligned(source, 1, PACKET);
         // Rows a whole number of packets apart would meet in the same banks, an element at a time.
@@ -95,7 +98,10 @@ impl Stretch {
             false => run_bytes < if whole { 128 } else { 256 },
         };
         let is_short = (1..=WARP * longest_chain(call)).contains(&call.job.reduced_count().get);
-        Self::choose(call, depth, source).filter(|_| suits && is_short)
+        // Threads take each slab's reduced loops, and a loop of one iteration at the end is none of a slab's.
+        let has_rows = loops[..depth].iter().any(|each| each.reduced);
+        (suits && is_short && has_rows && (only_reduces || !call.wide || first.extent.baked))
+            .then(|| Self::choose(call, depth, source))?
     }
 
     /// For a map through a tile that keeps too few elements together.
@@ -111,22 +117,34 @@ impl Stretch {
 
     fn choose(call: &Call<'_>, depth: usize, needed: usize) -> Option<Self> {
         let loops = &call.nest.loops;
+        if loops[depth].reduced {
+            return None;
+        }
+        // Passes that follow one another leave memory idle, unless many small blocks take turns.
+        let (bytes, threads) = match call.job.formula.passes > 0 && call.job.writes(true) {
+            true => (tuning::MAPPED_STRETCH_BYTES, tuning::MAPPED_STRETCH_THREADS),
+            false => (tuning::STRETCH_BYTES, tuning::STRETCH_THREADS),
+        };
         let staged = call.heavy_ports().filter(|&port| can_stage(call, depth, port));
         let staged = staged.fold(0_u64, |set, port| set | 1 << port);
         if staged >> needed & 1 == 0 {
             return None;
         }
         let shared = tuning::STRETCH_SHARED_BYTES / i64::from(staged.count_ones());
-        let mut slabs = Quantity::baked(i64::MAX);
+        // Slabs that overlap are more work than their bytes.
+        let mut slabs = (Quantity::baked(4 * bytes) / count(&loops[..depth])).combine(1, i64::max);
         for port in members(staged) {
             let [span, stride] = footprint(call, depth, port);
-            let budget = shared.min(tuning::STRETCH_BYTES) / call.size(port);
             // One tile may take all the room that there is.
-            if span.get
-                > if call.nest.tile(needed).is_some() { shared / call.size(port) } else { budget }
-            {
+            let room = if call.nest.tile(needed).is_some() {
+                shared
+            } else {
+                shared.min(tuning::STRETCH_BYTES)
+            };
+            if span.get > room / call.size(port) {
                 return None;
             }
+            let budget = shared.min(bytes) / call.size(port);
             slabs = slabs.combine((Quantity::baked(budget) - span) / stride + 1, i64::min);
         }
         let slabs = slabs.combine(0, |slabs, _| power_below(slabs));
@@ -134,11 +152,15 @@ impl Stretch {
         let used = slabs.get.min(loops[depth].extent.get)
             * loops[depth].moves(needed).0
             * call.size(needed);
-        (used >= tuning::STRETCH_BYTES / 16 || loops.len() == depth + 1).then_some(Stretch {
-            depth,
-            slabs,
-            staged,
-        })
+        let is_last = count(&loops[depth + 1..]).get == 1;
+        let grows = !is_last && !call.job.is_map() && 2 * loops[depth].extent.get <= slabs.get;
+        let own =
+            (used >= bytes / 16 || is_last).then_some(Stretch { depth, slabs, staged, threads });
+        grows
+            .then(|| Self::choose(call, depth + 1, needed))
+            .flatten()
+            .filter(|grown| grown.staged == staged)
+            .or(own)
     }
 
     /// The loops of a slab that are reduced, or those that are kept, with `first` in place of the first.
@@ -161,8 +183,12 @@ impl Stretch {
         if call.job.is_map() {
             return power_below(items.get / 4).min(threads);
         }
-        let results =
-            count(self.part(call, along, false)).get * self.slabs.get.min(stretch.extent.get);
+        let slabs = if stretch.extent.baked {
+            self.slabs.get.min(stretch.extent.get)
+        } else {
+            self.slabs.get
+        };
+        let results = count(self.part(call, along, false)).get * slabs;
         // Neighbouring threads that read neighbouring packets meet no bank conflicts.
         let spread = if lanes * size == PACKET { power_below(along.extent.get / 2) } else { 1 };
         let group = power_below(threads / results).max(spread).min(power_below(items.get / 2));
@@ -189,13 +215,17 @@ impl Stretch {
         let lanes = widest(call.natural_lanes(), |lanes| {
             let packs = |port| {
                 along_first(call).pattern(call, port, &Packets::of(lanes)).0 == Pattern::Forward
-                    && call.runs_aligned(port, 1, lanes)
+                    && call.trusts_runs(port, lanes)
             };
-            first.reduced && first.extent.get % lanes == 0 && members(self.staged).all(packs)
+            first.reduced
+                && first.extent.baked
+                && first.extent.get % lanes == 0
+                && members(self.staged).all(packs)
         });
         // Fewer threads make smaller groups, whose shuffles would otherwise rival the reading of single bytes.
         let is_bytes = lanes * call.size(call.nest.source) == 1 && !call.job.is_map();
-        let threads = tuning::STRETCH_THREADS / if is_bytes { 2 } else { 1 };
+        let threads =
+            if is_bytes { self.threads.min(tuning::STRETCH_THREADS / 2) } else { self.threads };
         let along = first.stepped(lanes);
         let (items, group) =
             (count(self.part(call, &along, true)), self.group(call, &along, lanes, threads));
@@ -205,18 +235,20 @@ impl Stretch {
                 as i64;
         let deepest =
             (tuning::ROW_VALUES / lanes).min(4 * tuning::UNROLLED_WORK / (call.work() + inputs));
-        let one_round = items.baked && per_thread <= deepest;
+        let is_baked = !call.variants.loose
+            || loops[..self.depth].iter().all(Loop::is_baked) && self.slabs.baked;
+        let one_round = is_baked && per_thread <= deepest;
         let unroll = match one_round {
             true => per_thread,
             false => along_first(call).in_flight(
                 call,
                 &Packets::of(lanes),
-                if lanes > 4 || per_thread <= 4 { 4 } else { 8 },
+                if lanes > 4 || per_thread <= 4 || !is_baked { 4 } else { 8 },
             ),
         };
         let certain = match one_round {
             true => items.get / group,
-            false if items.baked && items.get % (group * unroll) == 0 => unroll,
+            false if is_baked && items.get % (group * unroll) == 0 => unroll,
             false => 1,
         };
         let positions_fall = first.stride(Channel::POSITION) < 0;
@@ -228,23 +260,22 @@ impl Stretch {
         };
 
         plan.start(call, Skeleton::StagedReduce, packets, along_first(call));
-        plan.passes(call, one_round, per_thread, 1);
+        plan.passes(call, one_round, per_thread.into(), 1);
         let stretches = stretch.stepped(self.slabs).with(Channel::STAGED, self.slabs);
-        plan.walk(Walk::Stretches, [stretches].into_iter().chain(slower.iter().copied()));
-        plan.walk(Walk::Kept, self.part(call, &along, false).chain([stretch]).copied());
-        plan.walk(Walk::Items, self.part(call, &along, true).copied());
-        plan.value(Name::SlabCount, stretch.extent);
-        plan.value(Name::Slabs, self.slabs);
-        plan.value(Name::ResultsPerSlab, count(self.part(call, &along, false)));
-        plan.value(Name::Items, items);
+        self.plan_walks(call, plan, &along, stretches, is_baked);
+        let chosen = |get| Quantity { get, baked: is_baked };
+        plan.value(Name::SlabCount, stretch.extent.baked_if(is_baked));
+        plan.value(Name::Slabs, chosen(self.slabs.get));
+        plan.value(Name::ResultsPerSlab, chosen(count(self.part(call, &along, false)).get));
+        plan.value(Name::Items, chosen(items.get));
         plan.value(Name::Width, 1);
-        plan.value(Name::Group, group);
-        plan.value(Name::Groups, threads / group);
+        plan.divisor(Name::Group, chosen(group));
+        plan.value(Name::Groups, chosen(threads / group));
         plan.flag(Name::StagesOutputs, self.staged & call.job.formula.written != 0);
         for access in &mut plan.kernel.accesses {
             access.held = one_round && access.per_lane && access.read_in.count_ones() > 1;
         }
-        let shared_bytes = self.place_ports(call, plan);
+        let shared_bytes = self.place_ports(call, plan, is_baked);
         plan.launch(
             call,
             stretches.extent.get * count(slower).get,
@@ -254,12 +285,58 @@ impl Stretch {
         );
     }
 
+    fn plan_walks(
+        &self,
+        call: &Call<'_>,
+        plan: &mut Plan,
+        along: &Loop,
+        stretches: Loop,
+        is_baked: bool,
+    ) {
+        let (loops, variants) = (&call.nest.loops, &call.variants);
+        let kept = self.part(call, along, false).chain([&loops[self.depth]]).copied();
+        let (items, depth) =
+            (self.part(call, along, true).copied(), self.part(call, along, false).count());
+        let slower = loops[self.depth + 1..].iter().copied().filter(|each| !each.reduced);
+        if is_baked {
+            let digits = variants.digits(false).saturating_sub(if call.job.is_map() {
+                self.depth
+            } else {
+                depth
+            });
+            plan.loose_walk(
+                call,
+                Walk::Stretches,
+                [stretches].into_iter().chain(slower),
+                1,
+                digits,
+            );
+            plan.walk(Walk::Kept, kept);
+            return plan.walk(Walk::Items, items);
+        }
+        let stretches = [variants.loosened(stretches)].into_iter().chain(slower);
+        plan.loose_walk(call, Walk::Stretches, stretches, 1, variants.digits(false));
+        // These two are walked for each result and each element, so one loop in each has a kernel of its own.
+        let is_simple = depth == 0 && self.depth == 1;
+        let digits = |reduced| if is_simple { 1 } else { variants.digits(reduced) };
+        plan.loose_walk(
+            call,
+            Walk::Kept,
+            kept.map(|each| variants.loosened(each)),
+            0,
+            digits(false),
+        );
+        let items = items.map(|each| if is_simple { each } else { variants.loosened(each) });
+        plan.loose_walk(call, Walk::Items, items, is_simple.into(), digits(true));
+    }
+
     /// Gives each staged port a region of shared memory, and returns the bytes of all.
-    fn place_ports(&self, call: &Call<'_>, plan: &mut Plan) -> i64 {
+    fn place_ports(&self, call: &Call<'_>, plan: &mut Plan, is_baked: bool) -> i64 {
         let slabs = self.slabs.combine(call.nest.loops[self.depth].extent, i64::min);
         let mut region = Quantity::ZERO;
         for port in members(self.staged) {
-            let [span, stride] = footprint(call, self.depth, port);
+            let [span, stride] =
+                footprint(call, self.depth, port).map(|each| each.baked_if(is_baked));
             plan.access_mut(port).staging = Some(Staging {
                 region: plan.input(region),
                 lowest: call.nest.tile(port).map_or(0, |tile| tile.lowest as i64),

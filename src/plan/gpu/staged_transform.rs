@@ -19,7 +19,7 @@ impl Shape<'_> {
             ref run => (run[0], run[0]),
         };
         let extent = self.extents[first].get;
-        let step = match extent >= lanes && strides[first].get > 1 {
+        let step = match extent >= lanes && strides[first].get.abs() > 1 {
             true => strides[first].get * lanes,
             false => strides[second].get * power_below(lanes / extent),
         };
@@ -48,11 +48,37 @@ impl Shape<'_> {
             self.run_unit(1) * across.map_or(Quantity::ONE, |index| self.extents[index]);
         let ragged = stored_length.get % lanes != 0 || cut_length % lanes != 0;
         let realign = !self.aligned(0);
-        self.start(plan, lanes);
-        plan.value(Name::SourceSize, size);
-        plan.value(Name::DestinationSizeLog2, i64::from(self.size(1).ilog2()));
-        plan.flag(Name::Realign, realign);
-        plan.flag(Name::Masked, ragged || !self.aligned(1));
+        // Run-time extents choose only how the lanes are gathered, and how many digits the walks have.
+        let (variants, is_baked) = (&call.variants, !call.variants.loose);
+        let chosen = |number: Quantity| number.baked_if(is_baked);
+        let mut between = self.between_runs(1);
+        // Runs that are neighbours in shared memory go to neighbouring threads.
+        between.sort_unstable_by_key(|&index| (strides[index].get, index));
+        let inside = [
+            (Walk::SourceRuns, &self.between_runs(0)[..]),
+            (Walk::DestinationRuns, &between),
+            (Walk::DestinationRun, self.run(1)),
+        ];
+        let digits =
+            self.digits(inside.iter().map(|(_, indices)| indices.len()).max().unwrap_or(0));
+        let is_even = self.has_even_lanes(lanes);
+        self.start(plan, lanes, is_even);
+        let mut walk = |walk, loops: &mut dyn Iterator<Item = Loop>, digits: usize| {
+            if is_baked {
+                return plan.walk(walk, loops);
+            }
+            let loosened = |each: Loop| {
+                let own = [Channel::ALONG, Channel::ACROSS, Channel::STAGED].into_iter();
+                variants.loosened(own.fold(each, |each, channel| {
+                    each.with(channel, Quantity::argument(each.stride(channel)))
+                }))
+            };
+            let digit = |_| loosened(loops.next().unwrap_or(Loop::unit(false)));
+            plan.walk(walk, (0..digits).map(digit));
+        };
+        for (name, indices) in inside {
+            walk(name, &mut indices.iter().copied().map(in_box), digits);
+        }
 
         // Boxes that run together are neighbours on both sides, so the L2 joins the sectors that they share.
         let mut order: Indices = (0..loops.len()).filter(|&index| !self.is_whole(index)).collect();
@@ -63,7 +89,11 @@ impl Shape<'_> {
             (cuts.iter().position(|&cut| cut == Some(index)).unwrap_or(2), index)
         });
         let boxes: i64 = order.iter().copied().map(boxes_in).product();
-        plan.walk(Walk::Boxes, order.iter().map(|&index| digit(index, self.extents[index])));
+        walk(
+            Walk::Boxes,
+            &mut order.iter().map(|&index| digit(index, self.extents[index])),
+            variants.digits(false),
+        );
         for (cut, [name, extent, flag]) in [
             (along, [Name::Along, Name::AlongExtent, Name::CutAlong]),
             (across, [Name::Across, Name::AcrossExtent, Name::CutAcross]),
@@ -71,43 +101,61 @@ impl Shape<'_> {
             let (part, whole) = cut.map_or((Quantity::ONE, Quantity::ONE), |index| {
                 (self.held(index), loops[index].extent)
             });
-            plan.value(name, part);
-            plan.value(extent, whole);
+            plan.value(name, chosen(part));
+            plan.value(extent, chosen(whole));
             let overlaps = self.skew.is_some_and(|skew| cut == Some(skew.across));
-            plan.flag(flag, overlaps || !whole.baked || whole.get % part.get != 0);
+            plan.flag(flag, overlaps || !is_baked || whole.get % part.get != 0);
         }
 
         let overhang = if realign { PACKET - size } else { 0 };
         let chunks_per_run = (self.run_length(0) * size + overhang).div_ceil(PACKET);
         let source_cut = along.map_or(0, |index| loops[index].extent.get * self.run_unit(0).get);
-        if realign || (self.run_length(0).get | source_cut) * size % PACKET != 0 {
+        if realign || !is_baked || (self.run_length(0).get | source_cut) * size % PACKET != 0 {
             plan.clip(call, call.nest.source);
         }
-        plan.walk(Walk::SourceRuns, self.between_runs(0).into_iter().map(in_box));
-        plan.value(Name::SourceRunUnit, self.run_unit(0));
-        plan.flag(Name::AlongEndsRun, self.frontier(0).is_some());
-        plan.divisor(Name::ChunksPerRun, chunks_per_run);
-        plan.value(Name::Chunks, chunks_per_run * self.product(&self.between_runs(0)));
-
-        // Runs that are neighbours in shared memory go to neighbouring threads.
-        let mut between = self.between_runs(1);
-        between.sort_unstable_by_key(|&index| (strides[index].get, index));
         let (runs, packets_per_run) = (self.product(&between), stored_length / lanes);
-        plan.walk(Walk::DestinationRuns, between.into_iter().map(in_box));
-        plan.walk(Walk::DestinationRun, self.run(1).iter().copied().map(in_box));
-        plan.value(Name::DestinationRunUnit, self.run_unit(1));
-        plan.flag(Name::AcrossEndsRun, across.is_some());
-        plan.flag(Name::RealignStores, !self.aligned(1));
-        plan.flag(Name::Skewed, self.skew.is_some());
-        plan.value(Name::StoreAlignment, self.skew.map_or(PACKET, |skew| skew.alignment));
-        plan.value(Name::StoredLength, stored_length);
-        plan.value(Name::Runs, runs);
-        plan.divisor(Name::PacketsPerRun, packets_per_run.combine(1, i64::max));
-        plan.value(Name::Packets, packets_per_run * runs);
-        self.plan_gather(plan, &strides);
+        let [backward, backward_step] = self.backward();
+        plan.value(Name::SourceSize, size);
+        plan.value(Name::DestinationSizeLog2, i64::from(self.size(1).ilog2()));
+        plan.divisor(Name::ChunksPerRun, chosen(chunks_per_run));
+        plan.divisor(Name::PacketsPerRun, chosen(packets_per_run.combine(1, i64::max)));
+        for (name, number) in [
+            (Name::SourceRunUnit, self.run_unit(0)),
+            (Name::Backward, backward),
+            (Name::BackwardStep, backward_step),
+            (Name::Chunks, chunks_per_run * self.product(&self.between_runs(0))),
+            (Name::DestinationRunUnit, self.run_unit(1)),
+            (Name::StoreAlignment, self.skew.map_or(PACKET, |skew| skew.alignment).into()),
+            (Name::StoredLength, stored_length),
+            (Name::Runs, runs),
+            (Name::Packets, packets_per_run * runs),
+        ] {
+            plan.value(name, chosen(number));
+        }
+        for (name, flag) in [
+            (Name::Realign, realign),
+            (Name::Masked, ragged || !self.aligned(1)),
+            (Name::AlongEndsRun, self.frontier(0).is_some()),
+            (Name::AcrossEndsRun, across.is_some()),
+            (Name::RealignStores, !self.aligned(1)),
+            (Name::Skewed, self.skew.is_some()),
+        ] {
+            plan.switch(name, flag, is_baked);
+        }
+        self.plan_gather(plan, &strides, is_even, is_baked || digits <= 2);
 
-        let threads = tuning::BOX_THREADS;
+        let threads = if plan.kernel.has(Name::Prefetches) {
+            tuning::JOINED_BOX_THREADS
+        } else {
+            tuning::BOX_THREADS
+        };
         plan.launch(call, boxes, threads.into(), threads, self.shared_bytes());
+    }
+
+    /// The digits of each walk inside a box of run-time extents, where the longest has `needed`.
+    fn digits(&self, needed: usize) -> usize {
+        let (call, most) = (self.call, self.call.variants.digits(false));
+        [2, 4].into_iter().find(|&digits| needed <= digits && !call.wide).unwrap_or(most).min(most)
     }
 
     /// Whether each packet lies within one iteration of every loop but the first.
@@ -120,33 +168,41 @@ impl Shape<'_> {
     }
 
     /// Sets how the ports are reached. Each packet starts where the destination is aligned.
-    fn start(&self, plan: &mut Plan, lanes: i64) {
+    fn start(&self, plan: &mut Plan, lanes: i64, is_even: bool) {
         let (call, loops, run) = (self.call, &self.call.nest.loops, self.run(1));
-        let (source, within) = (call.nest.source, &loops[run[0]]);
+        let (source, mut within) = (call.nest.source, loops[run[0]]);
+        if !call.writes(source) {
+            within.strides.set(Channel::offset(source), Quantity::ZERO);
+        }
+        if !is_even {
+            call.variants.make_ragged();
+        }
         let others = if self.stores_to_tile() { &loops[1..] } else { &loops[..] };
-        let packets = Packets { early: !self.stores_to_tile(), ..Packets::of(lanes) };
+        let packets = Packets {
+            early: (!self.stores_to_tile()).then_some(call.nest.destination),
+            ..Packets::of(lanes)
+        };
         plan.start(
             call,
             Skeleton::StagedTransform,
             packets,
-            Lanes { within, abreast: &Loop::unit(false), others },
+            Lanes { within: &within, abreast: &Loop::unit(false), others },
         );
         for access in &mut plan.kernel.accesses {
             let runs_on = |pair: &[usize]| {
                 loops[pair[1]].follows(&loops[pair[0]], Channel::offset(access.port))
             };
             if access.port == source {
-                access.pattern = Pattern::Boxed;
-            } else if !self.has_even_lanes(lanes)
-                && (access.tile.is_some() || !run.windows(2).all(runs_on))
-            {
-                access.pattern = Pattern::Walked;
+                (access.pattern, access.aligned) = (Pattern::Boxed, 1);
+            } else if !is_even && (access.tile.is_some() || !run.windows(2).all(runs_on)) {
+                (access.pattern, access.aligned) = (Pattern::Walked, 1);
             }
         }
         plan.flag(
             Name::Prefetches,
             call.heavy_ports().any(|port| port != source && call.reads(port)),
         );
+        plan.value(Name::PrefetchBytes, tuning::PREFETCH_BYTES);
         if plan.kernel.has(Name::Prefetches) {
             plan.kernel
                 .accesses
@@ -156,22 +212,30 @@ impl Shape<'_> {
     }
 
     /// Finds the cheapest way to the shared-memory addresses of a packet's lanes.
-    fn plan_gather(&self, plan: &mut Plan, strides: &PerLoop) {
+    fn plan_gather(&self, plan: &mut Plan, strides: &PerLoop, is_even: bool, may_wrap: bool) {
         let (first, lanes) = (self.run(1)[0], plan.kernel.packets.lanes as i64);
+        let variants = &self.call.variants;
         let step = strides[first] * self.size(0);
         let shift = self.swizzle_shift(strides, lanes);
         // The lanes then differ only in bits between those that the swizzle changes and those that it reads.
-        let swizzle_once = self.has_whole_packets(lanes)
+        let swizzle_once = !variants.loose
+            && self.has_whole_packets(lanes)
             && self.aligned(0)
             && self.between_runs(0).first() == Some(&first)
             && step.get >= BANK_ROW
             && shift.is_some_and(|shift| step.get * lanes == 1 << (shift + 4));
-        plan.value(Name::SwizzleShift, shift.unwrap_or(0));
-        plan.value(Name::SwizzleMask, if shift.is_some() { BANK_ROW - PACKET } else { 0 });
-        plan.value(Name::LaneStep, step);
-        plan.flag(Name::EvenLanes, self.has_even_lanes(lanes));
-        plan.flag(Name::WrapsOnce, self.extents[first].get >= lanes && lanes > 2);
-        plan.divisor(Name::LaneLoop, self.extents[first]);
+        plan.value(Name::SwizzleShift, variants.choice(shift.unwrap_or(0)));
+        plan.value(
+            Name::SwizzleMask,
+            variants.choice(if shift.is_some() { BANK_ROW - PACKET } else { 0 }),
+        );
+        plan.value(Name::LaneStep, step.baked_if(!variants.loose));
+        plan.flag(Name::EvenLanes, is_even);
+        plan.flag(
+            Name::WrapsOnce,
+            !is_even && may_wrap && self.extents[first].get >= lanes && lanes > 2,
+        );
+        plan.divisor(Name::LaneLoop, self.extents[first].baked_if(!variants.loose));
         plan.flag(Name::SwizzleOnce, swizzle_once);
     }
 }

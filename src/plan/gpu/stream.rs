@@ -20,48 +20,63 @@ pub fn along_first<'a>(call: &'a Call<'_>) -> Lanes<'a> {
 /// The first loop, a packet at a time.
 pub fn packets_along(first: &Loop, packets: &Packets) -> Loop {
     let lanes = packets.lanes as i64;
-    let mut stepped = first.stepped(lanes).with(Channel::ALONG, lanes);
-    if packets.early {
+    let mut stepped = first.stepped(lanes).with(Channel::ALONG, if lanes > 1 { lanes } else { 0 });
+    if packets.early.is_some() {
         stepped.extent = (first.extent + (lanes - 1)).div_ceil(lanes);
     }
     stepped
 }
 
-/// Packets of `lanes` along the first loop, which start early if that aligns their stores.
-pub fn storing(call: &Call<'_>, lanes: i64) -> Packets {
-    let destination = call.nest.destination;
-    let early = call.is_per_lane(destination)
-        && call.can_start_early()
-        && !call.runs_aligned(destination, 1, lanes);
-    let is_ragged = early || call.nest.loops[0].extent.get % lanes != 0;
-    Packets { early, edge: if is_ragged { Edge::Along } else { Edge::None }, ..Packets::of(lanes) }
+/// Packets of `lanes` along the first loop, which start early if that aligns their stores, or else their loads.
+pub fn packets_of(call: &Call<'_>, lanes: i64) -> Packets {
+    let (extent, stores) = (call.nest.loops[0].extent, call.is_per_lane(call.nest.destination));
+    let lead = if stores { call.nest.destination } else { call.nest.source };
+    // A load can be realigned instead, which spares a short run one more packet.
+    let is_worth = stores || !extent.baked || extent.get >= tuning::EARLY_PACKETS * lanes;
+    let early = (is_worth
+        && call.is_per_lane(lead)
+        && call.can_start_early(lead)
+        && !call.trusts_runs(lead, lanes))
+    .then_some(lead);
+    let is_ragged = early.is_some() || !call.divides(lanes, extent);
+    Packets {
+        early,
+        edge: if is_ragged { Edge::Along } else { Edge::None },
+        positions_fall: call.nest.loops[0].stride(Channel::POSITION) < 0,
+        ..Packets::of(lanes)
+    }
 }
 
 fn packets(call: &Call<'_>) -> Packets {
+    let loops = &call.nest.loops;
     let allowed = |lanes| {
-        Some(storing(call, lanes)).filter(|packets| {
-            packets.edge == Edge::None || call.nest.loops[0].extent.get >= 2 * lanes
-        })
+        let is_long = loops[0].extent.get >= 2 * lanes
+            || (!loops[0].extent.baked && (call.variants.rare || count(&loops[1..]).get == 1));
+        Some(packets_of(call, lanes)).filter(|packets| packets.edge == Edge::None || is_long)
     };
     // Both halves of a byte should be in one thread.
     let most = call.natural_lanes().max(8 / call.bits(call.nest.destination));
-    storing(call, along_first(call).widest(call, most, allowed))
+    packets_of(call, along_first(call).widest(call, most, allowed))
 }
 
 /// The input that should go through a box: the heaviest whose runs are not the destination's, or are too short.
 pub fn port_to_stage(call: &Call<'_>) -> Option<usize> {
-    let (first, destination, packets) = (&call.nest.loops[0], call.nest.destination, packets(call));
-    if call.nest.loops.len() == 1 || call.bits(destination) < 8 {
+    let (first, destination) = (&call.nest.loops[0], call.nest.destination);
+    if count(&call.nest.loops[1..]).get == 1 || call.bits(destination) < 8 {
         return None;
     }
-    let suits = |port| {
+    let is_ragged = |port| {
+        let packets = packets(call);
         let (pattern, aligned) = along_first(call).pattern(call, port, &packets);
         let is_shifted = pattern != Pattern::Repeated
             && (aligned as i64) < call.per_packet(port).min(packets.lanes as i64);
-        let is_ragged = packets.edge != Edge::None || is_shifted;
-        let enough = if is_ragged { tuning::RAGGED_RUN_BYTES } else { tuning::STREAM_RUN_BYTES };
+        packets.edge != Edge::None || is_shifted
+    };
+    let suits = |port| {
+        let bytes = first.extent.get * call.size(port).min(call.size(destination));
         first.moves(port).0.abs() <= 1
-            && first.extent.get * call.size(port).min(call.size(destination)) >= enough
+            && bytes >= tuning::STREAM_RUN_BYTES
+            && (bytes >= tuning::RAGGED_RUN_BYTES || !is_ragged(port))
     };
     let inputs = call.heavy_ports().filter(|&port| call.reads(port) && call.bits(port) >= 8);
     let awkward = inputs.filter(|&port| call.nest.tile(port).is_none() && !suits(port));
@@ -72,32 +87,30 @@ pub fn plan(call: &Call<'_>, plan: &mut Plan) {
     let (lanes, mut packets) = (along_first(call), packets(call));
     let along = packets_along(lanes.within, &packets);
     let items = along.extent * count(lanes.others);
-    let thread_bytes = match packets.lanes {
-        1 => tuning::GATHER_THREAD_BYTES,
-        _ if call.work() >= tuning::HEAVY_WORK => tuning::WORKING_THREAD_BYTES,
-        _ => tuning::STREAM_THREAD_BYTES,
+    let (threads, thread_bytes) = match packets.lanes {
+        1 => (tuning::STREAM_THREADS, tuning::GATHER_THREAD_BYTES),
+        _ if call.work() >= tuning::HEAVY_WORK => {
+            (tuning::WORKING_THREADS, tuning::WORKING_THREAD_BYTES)
+        }
+        _ => (tuning::STREAM_THREADS, tuning::STREAM_THREAD_BYTES),
     };
     let read = call.heavy_ports().filter(|&port| call.reads(port)).map(|port| call.bits(port));
     let packet_bits = packets.lanes as i64 * read.sum::<i64>().max(call.bits(call.nest.source));
     // A small job is spread over more threads, to end sooner.
-    let is_small = items.get < call.capacity() || call.work() > tuning::UNROLLED_WORK;
+    let is_small =
+        (items.baked && items.get < call.capacity()) || call.work() > tuning::UNROLLED_WORK;
     let unroll = if is_small { 1 } else { power_below((8 * thread_bytes / packet_bits).min(8)) };
-    let per_block = tuning::STREAM_THREADS * unroll;
+    let per_block = threads * unroll;
     packets.unroll = unroll as usize;
     packets.certain = if items.baked && items.get % per_block == 0 { packets.unroll } else { 0 };
 
     plan.start(call, Skeleton::Stream, packets, lanes);
-    plan.walk(Walk::Items, [along].into_iter().chain(lanes.others.iter().copied()));
+    let loops = [along].into_iter().chain(lanes.others.iter().copied());
+    plan.loose_walk(call, Walk::Items, loops, 1, call.variants.digits(false));
     plan.value(Name::Items, items);
     plan.flag(Name::OneRound, true);
     if packets.edge == Edge::Along {
         plan.value(Name::RunLength, lanes.within.extent);
     }
-    plan.launch(
-        call,
-        items.div_ceil(per_block).get,
-        tuning::STREAM_THREADS.into(),
-        tuning::STREAM_THREADS,
-        0,
-    );
+    plan.launch(call, items.div_ceil(per_block).get, threads.into(), threads, 0);
 }

@@ -1,9 +1,11 @@
 //! The planner's constants. Each was chosen on an H100, over the benchmark's table and its sweep.
 
-/// Threads on each multiprocessor that are enough to hide the latency of memory.
+/// Threads on each multiprocessor that are enough to hide the latency of memory. They bound a kernel's registers.
 pub const RESIDENT_THREADS: i64 = 1024;
 /// An operand counts towards the choice of a plan if it moves this share of the largest one's bytes.
 pub const HEAVY_SHARE: i64 = 16;
+/// What a run-time extent counts as, in that share.
+pub const NOMINAL_EXTENT: i64 = 256;
 /// The words of packets that a thread has in flight, and those of its totals.
 pub const WORDS_IN_FLIGHT: i64 = 32;
 pub const TOTAL_WORDS: i64 = 32;
@@ -15,6 +17,7 @@ pub const STREAM_THREADS: i64 = 512;
 pub const STREAM_THREAD_BYTES: i64 = 8;
 /// From this many instructions an element, too few threads are loading at a time, and each must take more.
 pub const HEAVY_WORK: i64 = 10;
+pub const WORKING_THREADS: i64 = 128;
 pub const WORKING_THREAD_BYTES: i64 = 32;
 /// A thread that gathers single elements needs more of them in flight.
 pub const GATHER_THREAD_BYTES: i64 = 32;
@@ -22,10 +25,16 @@ pub const GATHER_THREAD_BYTES: i64 = 32;
 pub const STREAM_RUN_BYTES: i64 = 64;
 /// Below this, a run that is ragged or misaligned has too many partial packets.
 pub const RAGGED_RUN_BYTES: i64 = 512;
+/// A misaligned run of this many packets is read from the aligned address before it.
+pub const EARLY_PACKETS: i64 = 16;
 
 /// A box gives both sides of a byte transpose runs of 128 bytes or more, and four fit a multiprocessor.
 pub const BOX_BYTES: i64 = 32 << 10;
 pub const BOX_THREADS: i64 = 512;
+/// The same where another large input joins the box.
+pub const JOINED_BOX_BYTES: i64 = 16 << 10;
+pub const JOINED_BOX_THREADS: i64 = 512;
+pub const PREFETCH_BYTES: i64 = 64;
 /// A source run below this would use too little of the chunks that are copied for it.
 pub const LEAST_BOX_RUN_BYTES: i64 = 16;
 /// Up to this length, a misaligned run is stored whole: cut up, most of its boxes would have a head or a tail.
@@ -52,6 +61,15 @@ pub const OUTER_SPLIT_THREADS: i64 = 512;
 pub const OUTER_WIDTH: i64 = 32;
 /// The rows that a thread takes before it shares its column with another.
 pub const OUTER_DEPTH: i64 = 32;
+/// The words in flight of a thread that has many totals.
+pub const OUTER_BUSY_WORDS: i64 = 16;
+/// A job up to this size takes strips one line wide, in blocks of this many threads.
+pub const NARROW_JOB_BYTES: i64 = 64 << 20;
+pub const NARROW_THREADS: i64 = 256;
+/// A packet of windows: its results, the elements of each, and the packets in flight.
+pub const WINDOW_RESULTS: i64 = 8;
+pub const WINDOW_TAPS: i64 = 8;
+pub const WINDOW_UNROLL: i64 = 2;
 /// Ragged rows of fewer packets waste too much of their last one.
 pub const PERIODIC_PACKETS: i64 = 16;
 /// Totals that a thread reads from the scratch in one level of a merge.
@@ -60,6 +78,9 @@ pub const MERGE_DEPTH: i64 = 24;
 /// Small stretches let one block add while others copy.
 pub const STRETCH_BYTES: i64 = 16 << 10;
 pub const STRETCH_THREADS: i64 = 256;
+/// The same for rows that are mapped after they are reduced.
+pub const MAPPED_STRETCH_BYTES: i64 = 4 << 10;
+pub const MAPPED_STRETCH_THREADS: i64 = 64;
 /// Ragged rows up to this length are faster staged than realigned, in a job that fills the GPU.
 pub const STAGED_ROW_BYTES: i64 = 8192;
 /// The same in a smaller job, which needs more threads for each row than a stretch gives it.
@@ -72,6 +93,8 @@ pub const STRETCH_SHARED_BYTES: i64 = 48 << 10;
 /// The elements of a row that a thread keeps in registers, as loaded or as computed.
 pub const ROW_VALUES: i64 = 32;
 pub const ROW_THREADS: i64 = 256;
+/// Small blocks end, and make room, sooner.
+pub const ROW_LEAST_THREADS: i64 = 128;
 /// A larger group than this holds its row in shared memory, where more rows fit a multiprocessor.
 pub const ROW_REGISTER_THREADS: i64 = 256;
 /// Threads that read 128 neighbouring bytes together.
@@ -85,5 +108,3 @@ pub const ROW_UNROLL: i64 = 4;
 pub const ROW_SHARE_BYTES: i64 = 16 << 10;
 /// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
 pub const ROW_WAVES: i64 = 8;
-/// The threads of a row kernel that must fit a multiprocessor, which bounds their registers.
-pub const ROW_RESIDENT_THREADS: i64 = 1024;

@@ -1,0 +1,253 @@
+//! One call site has few kernels, and a sample of its extents finds them.
+
+use std::ops::RangeInclusive;
+
+use super::DryRun;
+use super::ranges::{self, scramble};
+use crate::plan::gpu::target::Target;
+use crate::{
+    AnyLayout, Const, Device, Element, Real, Result, RowMajor, Value, View, ViewMut, bf16, op,
+};
+
+const BOUND: usize = 16;
+
+fn count<const N: usize>(
+    ranges: &[RangeInclusive<usize>; N],
+    trials: usize,
+    call: impl FnMut(&DryRun, [usize; N]) -> Result<()>,
+) -> Result<usize> {
+    let ks = ranges::kernels(Target::new((9, 0), 132)?, ranges, trials, call)?; //TMP
+    if ks.len() > BOUND {
+        let mut l: Vec<String> = ks
+            .iter()
+            .map(|k| {
+                use crate::plan::gpu::kernel::*;
+                let p = k.packets; //TMP
+                format!(
+                    "{:?} w{} {}/{} u{} {:?} e{:?} s{}d{} t{} {} | {} | {}",
+                    k.skeleton,
+                    k.wide as u8,
+                    p.lanes,
+                    p.fold,
+                    p.unroll,
+                    p.edge,
+                    p.early,
+                    k.source,
+                    k.destination,
+                    k.max_threads, //TMP
+                    k.accesses
+                        .iter()
+                        .map(|a| format!(
+                            "{}{}{}{}{}",
+                            &format!("{:?}", a.pattern)[..1],
+                            a.aligned,
+                            if a.is_light { "l" } else { "" },
+                            if a.per_lane { "" } else { "r" },
+                            if a.held { "h" } else { "" }
+                        ))
+                        .collect::<Vec<_>>()
+                        .join(","), //TMP
+                    k.values
+                        .iter()
+                        .filter(|v| v.1 == Input::Baked(1)
+                            && [
+                                "Direct",
+                                "Periodic",
+                                "EvenLanes",
+                                "WrapsOnce",
+                                "OneRound",
+                                "Split"
+                            ]
+                            .contains(&&*format!("{:?}", v.0)))
+                        .map(|v| format!("{:?}", v.0))
+                        .collect::<Vec<_>>()
+                        .join(","), //TMP
+                    k.steps
+                        .chunk_by(|a, b| a.0 == b.0)
+                        .map(|c| format!(
+                            "{}:{}",
+                            &format!("{:?}", c[0].0)[..1],
+                            c.iter()
+                                .map(|s| match s.1 {
+                                    Step::Digit(Some(Input::Baked(_))) => "B",
+                                    Step::Digit(_) => "D",
+                                    Step::Stride(_, Input::Baked(_)) => "b",
+                                    _ => "a",
+                                })
+                                .collect::<String>()
+                        ))
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                )
+            })
+            .collect();
+        l.sort();
+        println!("{}", l.join("\n"));
+    } //TMP
+    Ok(ks.len())
+}
+
+fn row_maxima(device: &DryRun, [n]: [usize; 1]) -> Result<()> {
+    let (x, mut y) = (device.zero_tensor::<f32, _>((32, n))?, device.zero_tensor::<f32, _>((32,))?);
+    device.reduce_axes(op::Max, x.view(), [1], y.view_mut())
+}
+
+fn transpose<const H: usize>(device: &DryRun, [b, s]: [usize; 2]) -> Result<()> {
+    let (x, mut y) = (device.zeros::<bf16>(b * s * H)?, device.zeros::<bf16>(b * s * H)?);
+    let from = RowMajor::new((b, s, Const::<H>));
+    let from = View::new(&x, from)?.permute((Const::<0>, Const::<2>, Const::<1>))?;
+    device.transform(op::Identity, from, ViewMut::new(&mut y, RowMajor::new((b, Const::<H>, s)))?)
+}
+
+#[test]
+fn a_server_meets_few_kernels() -> Result<()> {
+    let sizes = [1..=256, 1..=4096];
+    let counts = [
+        count(&[1..=4096], 4096, row_maxima)?,
+        count(&sizes, 4096, transpose::<4096>)?,
+        count(&sizes, 4096, transpose::<80>)?,
+    ];
+    assert!(counts.iter().all(|count| (2..=BOUND).contains(count)), "{counts:?}");
+    Ok(())
+}
+
+#[test]
+fn a_sample_finds_the_kernels_that_every_extent_does() -> Result<()> {
+    assert_eq!(count(&[1..=4096], 1000, row_maxima)?, count(&[1..=4096], 4096, row_maxima)?);
+    let sizes = [1..=8, 1..=600];
+    assert_eq!(count(&sizes, 1000, transpose::<80>)?, count(&sizes, 4800, transpose::<80>)?);
+    Ok(())
+}
+
+#[test]
+fn every_extent_is_within_its_range() -> Result<()> {
+    for ranges in [[3..=5, 7..=7], [0..=usize::MAX, 1000..=1_000_000]] {
+        let mut seen = Vec::new();
+        count(&ranges, 500, |_, extents| Ok(seen.push(extents)))?;
+        assert!(seen.iter().all(|at| ranges[0].contains(&at[0]) && ranges[1].contains(&at[1])));
+        assert!(seen.contains(&ranges.each_ref().map(|range| *range.end())));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Task {
+    Permute,
+    PermuteAndAdd,
+    Bias,
+    Sum,
+    ArgMax,
+    Softmax,
+    Norm,
+}
+
+/// A call on dense arrays of up to four axes.
+#[derive(Debug)]
+struct Site {
+    task: Task,
+    bytes: usize,
+    /// The extent of each axis that is static.
+    fixed: Vec<Option<usize>>,
+    order: Vec<usize>,
+    reduced: Vec<usize>,
+}
+
+impl Site {
+    fn draw(seed: u64) -> Self {
+        use Task::*;
+        let mut draws = (0..).map(|turn| scramble(seed << 16 | turn) as usize);
+        let mut below = |end: usize| draws.next().unwrap() % end;
+        let task = [Permute, PermuteAndAdd, Bias, Sum, ArgMax, Softmax, Norm][seed as usize % 7];
+        let rank = 2 + below(3);
+        let extents = [2, 3, 16, 49, 128, 1000];
+        let mut fixed: Vec<_> = (0..rank).map(|_| extents.get(below(18)).copied()).collect();
+        fixed[below(rank)] = None;
+        let mut order: Vec<usize> = (0..rank).collect();
+        (1..rank).for_each(|axis| order.swap(axis, below(axis + 1)));
+        let mut reduced = order[..1 + below(rank - 1)].to_vec();
+        reduced.sort_unstable();
+        Site { task, bytes: 1 << below(3), fixed, order, reduced }
+    }
+
+    /// A dense layout of some axes, in that order.
+    fn dense(&self, extents: [usize; 4], axes: &[usize]) -> Result<AnyLayout> {
+        let shape: Vec<_> =
+            axes.iter().map(|&axis| self.fixed[axis].unwrap_or(extents[axis])).collect();
+        let stride = |at: usize| shape[at + 1..].iter().product::<usize>() as isize;
+        let layout = AnyLayout::new(&shape, &Vec::from_iter((0..axes.len()).map(stride)), 0)?;
+        Ok(layout.specialized_except(Vec::from_iter(
+            (0..axes.len()).filter(|&at| self.fixed[axes[at]].is_none()),
+        )))
+    }
+
+    fn call<T: Real, U: Element>(
+        &self,
+        device: &DryRun,
+        extents: [usize; 4],
+        load: fn(Value<T::Widened>) -> Value<f32>,
+    ) -> Result<()>
+    where
+        op::ArgMax: op::ReductionInto<T, i64>,
+        op::Sum: op::ReductionInto<T, U>,
+        op::Identity: op::Transform<T, T>,
+    {
+        let all = Vec::from_iter(0..self.fixed.len());
+        let kept = Vec::from_iter(all.iter().copied().filter(|axis| !self.reduced.contains(axis)));
+        let dense = |axes: &[usize]| self.dense(extents, axes);
+        let x = device.zero_tensor::<T, _>(dense(&all)?)?;
+        let (permuted, axes) = (x.view().permute(&self.order[..])?, &self.reduced[..]);
+        let like = |axes: &[usize]| device.zero_tensor::<bf16, _>(dense(axes)?);
+        let last = like(&all[all.len() - 1..])?;
+        match self.task {
+            Task::Permute => {
+                let mut y = device.zero_tensor::<T, _>(dense(&self.order)?)?;
+                device.transform(op::Identity, permuted, y.view_mut())
+            }
+            Task::PermuteAndAdd => {
+                device.map((permuted, &mut like(&self.order)?), |(x, y)| y.set(load(x) + y.get()))
+            }
+            Task::Bias => device.map((&x, &last, &mut like(&all)?), |(x, b, y)| y.set(load(x) + b)),
+            Task::Sum => {
+                let mut y = device.zero_tensor::<U, _>(dense(&kept)?)?;
+                device.reduce_axes(op::Sum, x.view(), axes, y.view_mut())
+            }
+            Task::ArgMax => {
+                let mut y = device.zero_tensor::<i64, _>(dense(&kept)?)?;
+                device.reduce_axes(op::ArgMax, x.view(), axes, y.view_mut())
+            }
+            Task::Softmax => {
+                device.map_axes((&x, &mut like(&all)?), axes, |(x, y)| y.set(load(x).softmax()))
+            }
+            Task::Norm => device.map_axes((&x, &last, &mut like(&all)?), axes, |(x, w, y)| {
+                y.set(load(x) * (load(x) * load(x)).mean().rsqrt() * w);
+            }),
+        }
+    }
+
+    fn kernels(&self) -> Result<usize> {
+        let longest = if self.fixed.len() == 2 { 1 << 22 } else { 1 << 14 };
+        count(&[(); 4].map(|()| 1..=longest), 600, |device, extents| {
+            let len = |axis: usize| self.fixed[axis].unwrap_or(extents[axis]) as u128;
+            match self.bytes {
+                _ if (0..self.fixed.len()).map(len).product::<u128>() > 1 << 36 => Ok(()),
+                1 => self.call::<u8, u64>(device, extents, Value::to::<f32>),
+                2 => self.call::<bf16, f32>(device, extents, Value::to::<f32>),
+                _ => self.call::<f32, f32>(device, extents, Value::to::<f32>),
+            }
+        })
+    }
+}
+
+#[test]
+fn a_random_call_site_has_few_kernels() -> Result<()> {
+    let mut crowded = Vec::new();
+    for site in (0..std::env::var("N").map_or(70, |n| n.parse().unwrap())).map(Site::draw) {
+        let kernels = site.kernels()?;
+        if kernels > BOUND {
+            println!("== {kernels} {site:?}"); //TMP
+            crowded.push(format!("{kernels} kernels for {site:?}"));
+        }
+    }
+    assert!(crowded.is_empty(), "{crowded:#?}");
+    Ok(())
+}
