@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """What tilex costs the build of a downstream crate.
 
-    python3 benches/compile_time.py [--runs N] [constants] [types] [proofs] [launches]
+    python3 benches/compile_time.py [--runs N] [constants] [types] [proofs] [launches] [formulas] [clean]
 
 Each figure is the compiler's CPU time on one generated file: the least of several runs, so that
-other load on the machine counts for little. The exit status is 1 if a target is missed.
+other load on the machine counts for little. `clean` is one whole build, with the dependencies.
+The exit status is 1 if a limit is passed.
 """
 
 import argparse
+import itertools
 import json
 import random
 import resource
@@ -30,8 +32,18 @@ class Row:
     seconds: float
     baseline: str
     baseline_seconds: float
-    target: str
+    limit: str
     is_met: bool
+
+
+def cpu_seconds(command: list[str]) -> float:
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = used()
+    subprocess.run(command, cwd=ROOT, check=True)
+    return used() - before
 
 
 class Compilers:
@@ -41,17 +53,7 @@ class Compilers:
 
     def seconds(self, command: list[str], name: str, source: str) -> float:
         (self.folder / name).write_text(source)
-
-        def used() -> float:
-            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-            return usage.ru_utime + usage.ru_stime
-
-        def once() -> float:
-            before = used()
-            subprocess.run([*command, str(self.folder / name)], cwd=ROOT, check=True)
-            return used() - before
-
-        return min(once() for _ in range(self.runs))
+        return min(cpu_seconds([*command, str(self.folder / name)]) for _ in range(self.runs))
 
     def rust(self, source: str, flags: list[str]) -> float:
         """Builds tilex as a dependency would be built, and then times `source` against it."""
@@ -169,8 +171,64 @@ fn main() {{ println!("{{:?}}", Cuda::new(0).and_then(|gpu| run(&gpu, std::env::
     yield Row("50 layouts launched, release", many, "none", none, "adds at most 5 s", many - none <= 5)
 
 
+def formulas(compilers: Compilers) -> Iterator[Row]:
+    terms = ["x * w", "(x + w).gelu()", "x.silu() * w", "(x - w).abs().sqrt()", "x.gt(w).select(x, 0.0)"]
+    inputs = [("single", "f32"), ("brain", "bf16")]
+    calls = [
+        "dev.map((X, &w, &mut y), |(x, w, y)| y.set(T))?;",
+        "dev.map_axes((X, &w, &mut y), [1], |(x, w, y)| y.set(T.softmax()))?;",
+        "dev.map_axes((X, &w, &mut y), [1], |(x, w, y)| y.set(T * ((x * x).mean() + 1e-6).rsqrt()))?;",
+        "dev.map_axes((X, &w, &mut sums), [1], |(x, w, sums)| sums.set(T.sum()))?;",
+        "total += dev.map_reduce((X, &w), |(x, w)| T.max())?;",
+    ]
+    lines = []
+    for index, (term, (name, _), call) in enumerate(itertools.product(terms, inputs, calls)):
+        # Each has a layout type of its own too, which is the costly case.
+        view = f"View::new(&{name}, Strided::new((rows, 64), (Const::<{64 + index}>, Const::<1>)))?"
+        lines.append(call.replace("T", f"({term})").replace("X", view))
+
+    def source(count: int) -> str:
+        buffers = "".join(f"let {name} = dev.zeros::<{kind}>(rows * 128)?;" for name, kind in inputs)
+        body = "\n".join(lines[:count])
+        return f"""use tilex::*;
+fn run<D: Device>(dev: &D, rows: usize) -> Result<f32> {{
+    {buffers}
+    let (w, mut y) = (dev.zero_tensor::<f32, _>((64,))?, dev.zero_tensor::<f16, _>((rows, 64))?);
+    let (mut sums, mut total) = (dev.zero_tensor::<f32, _>((rows,))?, 0.0);
+    {body}
+    Ok(total)
+}}
+fn main() {{ println!("{{:?}}", Cuda::new(0).and_then(|gpu| run(&gpu, std::env::args().count()))); }}
+"""
+
+    many, none = compilers.rust(source(len(lines)), RELEASE), compilers.rust(source(0), RELEASE)
+    job = f"{len(lines)} formulas launched, release"
+    yield Row(job, many, "none", none, "adds at most 5 s", many - none <= 5)
+
+
+def clean(compilers: Compilers) -> Iterator[Row]:
+    crate = compilers.folder / "downstream"
+    (crate / "src").mkdir(parents=True)
+    (crate / "Cargo.toml").write_text(
+        f'[package]\nname = "downstream"\nedition = "2024"\n\n[dependencies]\ntilex = {{ path = \'{ROOT}\' }}\n'
+    )
+    shutil.copy(ROOT / "Cargo.lock", crate)
+    shutil.copy(ROOT / "examples/quickstart.rs", crate / "src/main.rs")
+    cargo = ["cargo", "build", "--quiet", "--release", f"--manifest-path={crate / 'Cargo.toml'}"]
+    cargo.append(f"--target-dir={crate / 'target'}")
+    others = cpu_seconds([*cargo, *(f"--package={name}" for name in direct_dependencies())])
+    total = others + cpu_seconds(cargo)
+    yield Row("A clean release build", total, "its dependencies", others, "at most 120 s", total <= 120)
+
+
+def direct_dependencies() -> list[str]:
+    tree = ["cargo", "tree", "--edges=normal", "--depth=1", "--prefix=none"]
+    listing = subprocess.run(tree, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [line.split()[0] for line in listing.splitlines()[1:]]
+
+
 def main() -> int:
-    parts = {part.__name__: part for part in (constants, types, proofs, launches)}
+    parts = {part.__name__: part for part in (constants, types, proofs, launches, formulas, clean)}
     parser = argparse.ArgumentParser(description="What tilex costs the build of a downstream crate.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--runs", type=int, default=3, help="runs of each file (default 3)")
@@ -181,18 +239,20 @@ def main() -> int:
     if "constants" in chosen and shutil.which("g++") is None:
         parser.error("`constants` is compared with g++, which is not on the PATH")
 
-    print("| Job | tilex, s | Baseline | Baseline, s | Ratio | Target | Met |")
-    print("|---|--:|---|--:|--:|---|---|", flush=True)
-    all_met = True
+    print("| Job | tilex, s | Baseline | Baseline, s | Ratio |")
+    print("|---|--:|---|--:|--:|", flush=True)
+    faults = []
     with tempfile.TemporaryDirectory() as folder:
         compilers = Compilers(Path(folder), arguments.runs)
         for row in (row for name in chosen for row in parts[name](compilers)):
             ratio = row.seconds / row.baseline_seconds
             cells = [row.job, f"{row.seconds:.2f}", row.baseline, f"{row.baseline_seconds:.2f}"]
-            cells += [f"{ratio:.2f}", row.target, "yes" if row.is_met else "no"]
-            print(f"| {' | '.join(cells)} |", flush=True)
-            all_met &= row.is_met
-    return 0 if all_met else 1
+            print(f"| {' | '.join(cells)} | {ratio:.2f} |", flush=True)
+            if not row.is_met:
+                faults.append(f"{row.job}: the limit is \"{row.limit}\"")
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//! Finds the sums of products that one kernel can take straight from their factors, as a matrix times a vector.
+//! Finds the sums of products that one kernel can take straight from their factors, as a matrix and a vector have.
 
 use super::tuning::DOT_LANES;
 use crate::element::kind::Kind;
@@ -7,6 +7,7 @@ use crate::plan::channel::Channel;
 use crate::plan::nest::{self, Nest};
 
 /// The term `(weights - zero) * vector * scale`, in f32. Runs of elements share the zero and the scale.
+/// If the fastest loop is kept, there are neither, and every result has the same vector.
 #[derive(Clone, Copy)]
 pub struct Dot {
     /// Before their conversion to f32.
@@ -15,7 +16,7 @@ pub struct Dot {
     pub zero: Option<Id>,
     pub vector: Id,
     pub scale: Option<Id>,
-    /// Whether each row takes no arithmetic but the kernel's.
+    /// Whether each element takes no arithmetic but the kernel's.
     pub is_direct: bool,
 }
 
@@ -26,11 +27,11 @@ struct Search<'a> {
 }
 
 impl Dot {
-    /// The form of a sum's operand, if it has one and the fastest loop is a row.
+    /// The form of a sum's operand, if it has one and the fastest loop is long enough.
     pub fn find(formula: &Formula, nest: &Nest<'_>, operand: Id) -> Option<Dot> {
         let (a, b) = factors(formula, operand).filter(|_| formula[operand].kind == Kind::F32)?;
-        let row = nest.loops.first()?;
-        if !row.reduced || row.extent.get < DOT_LANES as i64 || formula.finds_position() {
+        let fastest = nest.loops.first()?;
+        if fastest.extent.get < DOT_LANES as i64 || formula.finds_position() {
             return None;
         }
         let loops = |holds: &dyn Fn(&nest::Loop) -> bool| {
@@ -50,11 +51,17 @@ impl Dot {
         }
         let search = Search { formula, changes };
 
+        let is_load = |x: Id| matches!(formula[x].node, Node::Load(_));
+        if !fastest.reduced {
+            let (weights, vector) = if search.is_shared(b) { (a, b) } else { (b, a) };
+            let weights = search.narrowest(weights);
+            let dot = Dot { weights, zero: None, vector, scale: None, is_direct: is_load(weights) };
+            return (search.changes(vector) & kept == 0).then_some(dot);
+        }
         let ((a, b), scale) = search.split([a, b])?;
         let size = |x| (search.changes(x).count_ones(), search.decoded(x).0 != x);
         let (weights, vector) = if size(a) >= size(b) { (a, b) } else { (b, a) };
         let (weights, zero) = search.decoded(weights);
-        let is_load = |x: Id| matches!(formula[x].node, Node::Load(_));
         let is_direct = is_load(weights) && (is_load(vector) || search.changes(vector) & kept == 0);
         Some(Dot { weights, zero, vector, scale, is_direct })
     }

@@ -7,13 +7,12 @@ use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
 use super::kernel::fold::{Block, Totals};
 use super::kernel::transpose::Matrix;
-use super::kernel::uncached::LINE;
-use super::kernel::{self, Batch, uncached};
+use super::kernel::{Batch, uncached};
 use super::pattern::Ends;
 use super::schedule::Plan;
 use super::shape::Method;
 use super::space::{Carry, FIRST};
-use super::stage::{Action, BASES, RESULTS, Spot, Stage, Step, Stream, TOTALS};
+use super::stage::{Action, BASES, RESULTS, Spot, Stage, Step, TOTALS};
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 
@@ -128,7 +127,6 @@ impl<'a> Machine<'a> {
                         if halves.writes { writing } else { reading },
                     );
                 }
-                Action::Prefetch(stream) => self.prefetch(stream, place),
                 Action::Dot { kernel, lines, runs, len } => kernel(&Products {
                     to: to.cast(),
                     weights: from,
@@ -159,16 +157,6 @@ impl<'a> Machine<'a> {
                     }
                 }
             }
-        }
-    }
-
-    fn prefetch(&self, Stream { port, offset, pitch, len, runs }: Stream, place: &Place) {
-        let bits = self.plan.context.job.ports[port].kind.bits() as isize;
-        let block = (place[Channel::offset(port)] as isize).wrapping_mul(bits) >> 3;
-        let mut run = self.plan.handles[port].0.wrapping_offset(block).wrapping_offset(offset);
-        for _ in 0..runs {
-            (0..len).step_by(LINE).for_each(|at| kernel::prefetch(run.wrapping_add(at)));
-            run = run.wrapping_offset(pitch);
         }
     }
 

@@ -92,16 +92,6 @@ impl Pattern {
         Pattern { run, runs, starts: Starts::Computed { is_narrow } }
     }
 
-    pub fn elements(&self) -> usize {
-        self.run * self.runs
-    }
-
-    /// The length of a run, their number and the pitch between them, if they are evenly spaced.
-    pub fn even(&self) -> Option<(usize, usize, i64)> {
-        let Starts::Even(pitch) = self.starts else { return None };
-        Some((self.run, self.runs, pitch))
-    }
-
     /// Calls `visit` with the number and the start of each run.
     ///
     /// # Safety

@@ -36,9 +36,6 @@ pub const STREAM_BYTES: usize = 3 << 10;
 /// About what one core reads during one trip to memory.
 pub const PREFETCH_BYTES: usize = 2 << 10;
 
-/// A port of this size is unlikely to be in a second-level cache, so its next block is asked for early.
-pub const DISTANT_BYTES: usize = 1 << 20;
-
 /// From this many adjacent elements up, a kernel is called for each line, and needs no packed copy.
 pub const LONG_RUN: usize = 32;
 

@@ -1,6 +1,8 @@
 //! Sums of products, which have kernels of their own, give what a plain loop does.
 
-use tilex::{ConvertTo, Cpu, Device, Real, Value, View, ViewMut, bf16, e2m1, e4m3, f16, i4, u4};
+use tilex::{
+    AnyLayout, ConvertTo, Cpu, Device, Real, Value, View, ViewMut, bf16, e2m1, e4m3, f16, i4, u4,
+};
 
 use crate::common::{Random, row_major};
 
@@ -27,7 +29,7 @@ macro_rules! terms {
 fn check(
     weights: &[f32],
     shape @ [rows, groups, group]: [usize; 3],
-    sum: impl Fn(Cpu, [View<'_, Cpu, f32, tilex::AnyLayout>; 3], &mut [f32], Term<Value<f32>>),
+    sum: impl Fn(Cpu, [View<'_, Cpu, f32, AnyLayout>; 3], &mut [f32], Term<Value<f32>>),
 ) {
     let terms = terms![
         |[w, _, _, x]| w * x,
@@ -122,6 +124,64 @@ fn weights_in_any_layout() {
         let values: Vec<_> = placed.offsets.iter().map(|&at| f32::from(weights[at])).collect();
         check(&values, shape, sum_with!(View::new(&weights, &placed.layout).unwrap()));
     }
+}
+
+#[test]
+fn a_vector_times_a_matrix() {
+    macro_rules! of {
+        ($($type:ty),*) => {$(
+            for shape in [[1, 16], [3, 19], [577, 40], [70, 130], [9, 2049], [22, 4100]] {
+                check::<$type>(shape, |cpu, w, x, y| {
+                    cpu.map_axes((w, x, y), [0], |(w, x, y)| y.set((x * w.to::<f32>()).sum()))
+                });
+            }
+        )*};
+    }
+    fn check<T: Real>(
+        shape @ [rows, columns]: [usize; 2],
+        sum: impl Fn(
+            Cpu,
+            View<'_, Cpu, T, &AnyLayout>,
+            View<'_, Cpu, f32, AnyLayout>,
+            ViewMut<'_, Cpu, f32, AnyLayout>,
+        ) -> tilex::Result<()>,
+    ) {
+        let random = &mut Random(rows as u64);
+        let x: Vec<_> = (0..rows).map(|_| random.below(7) as f32 - 3.0).collect();
+        let placed = random.layout(&shape);
+        let (len, dense) = (rows * columns, row_major(&shape));
+        let next = |_| (random.below(15) as f32 - 7.0).convert();
+        let weights: Vec<T> = (0..placed.buffer_len.max(len)).map(next).collect();
+        for (layout, offsets) in [(&dense, (0..len).collect()), (&placed.layout, placed.offsets)] {
+            let mut expected = vec![0.0; columns];
+            for (at, offset) in offsets.into_iter().enumerate() {
+                expected[at % columns] +=
+                    x[at / columns] * ConvertTo::<f32>::convert(weights[offset]);
+            }
+            for cpu in Cpu::with_each_instruction_set() {
+                let mut sums = vec![f32::NAN; columns];
+                let (w, x) = (View::new(&weights, layout), View::new(&x, row_major(&[rows, 1])));
+                let y = ViewMut::new(&mut sums, row_major(&[columns]));
+                sum(cpu, w.unwrap(), x.unwrap(), y.unwrap()).unwrap();
+                assert!(sums == expected, "{cpu:?}: {layout:?}");
+            }
+        }
+    }
+    of!(f32, bf16, f16, e4m3, i8, u8);
+}
+
+/// Added one after another, these terms would be far outside the tolerance.
+#[test]
+fn a_long_vector_times_a_matrix_is_accurate() -> tilex::Result<()> {
+    let (cpu, rows) = (Cpu::new(), 1 << 17);
+    let w = cpu.tensor(&vec![0.1_f32; rows * 16], (rows, 16))?;
+    let (x, mut y) =
+        (cpu.tensor(&vec![1.0_f32; rows], (rows, 1))?, cpu.zero_tensor::<f32, _>((16,))?);
+    cpu.map_axes((&w, &x, &mut y), [0], |(w, x, y)| y.set((w * x).sum()))?;
+    for sum in cpu.read(&y)? {
+        assert!((sum / (0.1 * rows as f32) - 1.0).abs() < 1e-6, "{sum}");
+    }
+    Ok(())
 }
 
 #[test]

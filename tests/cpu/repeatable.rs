@@ -68,7 +68,14 @@ fn sums_of_products() {
             ViewMut::new(&mut sums, row_major(&[rows])).unwrap(),
         );
         cpu.map_axes(operands, [1], |(w, x, y)| y.set((w * x).sum())).unwrap();
-        sums.into_iter().map(f32::to_bits).collect::<Vec<_>>()
+        let mut column_sums = vec![0.0_f32; len];
+        let operands = (
+            View::new(&data, row_major(&[rows, len])).unwrap(),
+            View::new(&data[..rows], row_major(&[rows, 1])).unwrap(),
+            ViewMut::new(&mut column_sums, row_major(&[len])).unwrap(),
+        );
+        cpu.map_axes(operands, [0], |(w, x, y)| y.set((w * x).sum())).unwrap();
+        sums.into_iter().chain(column_sums).map(f32::to_bits).collect::<Vec<_>>()
     };
     for rows in [2, 600] {
         let expected = on_threads(1, || bits(Cpu::new(), rows));

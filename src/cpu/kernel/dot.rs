@@ -9,6 +9,7 @@ use std::slice;
 
 use half::bf16;
 
+use super::fold::ROW_GROUP;
 use super::prefetch_after;
 use super::uncached::LINE;
 use crate::cpu::isa::{Compiled, Isa, Kernel};
@@ -34,14 +35,22 @@ pub struct Products {
 }
 
 /// The kernel for weights of a type, and the type in which it takes them.
-pub fn kernel(isa: Isa, weights: Kind) -> (Compiled<Products>, Kind) {
+///
+/// If `is_by_columns`, it sums `weight * factor` down each of `len` columns instead. Each line is
+/// then one run with one factor, there are no zeros, and `to` has room for `len` sums.
+pub fn kernel(isa: Isa, weights: Kind, is_by_columns: bool) -> (Compiled<Products>, Kind) {
+    fn of<W: Weight>(isa: Isa, is_by_columns: bool) -> Compiled<Products> {
+        if is_by_columns { isa.compile_narrow::<Columns<W>>() } else { isa.compile::<Dots<W>>() }
+    }
     match weights {
-        Kind::I4 | Kind::I8 => (isa.compile::<Dots<i8>>(), Kind::I8),
-        Kind::U4 | Kind::U8 => (isa.compile::<Dots<u8>>(), Kind::U8),
-        Kind::E2m1 => (isa.compile::<Dots<e2m1>>(), weights),
-        Kind::E4m3 => (isa.compile::<Dots<e4m3>>(), weights),
-        Kind::Bf16 => (isa.compile::<Dots<bf16>>(), weights),
-        Kind::E5m2 | Kind::E8m0 | Kind::F16 | Kind::F32 => (isa.compile::<Dots<f32>>(), Kind::F32),
+        Kind::I4 | Kind::I8 => (of::<i8>(isa, is_by_columns), Kind::I8),
+        Kind::U4 | Kind::U8 => (of::<u8>(isa, is_by_columns), Kind::U8),
+        Kind::E2m1 => (of::<e2m1>(isa, is_by_columns), weights),
+        Kind::E4m3 => (of::<e4m3>(isa, is_by_columns), weights),
+        Kind::Bf16 => (of::<bf16>(isa, is_by_columns), weights),
+        Kind::E5m2 | Kind::E8m0 | Kind::F16 | Kind::F32 => {
+            (of::<f32>(isa, is_by_columns), Kind::F32)
+        }
         _ => unreachable!("{weights:?} is not widened to f32"),
     }
 }
@@ -135,6 +144,40 @@ impl<W: Weight> Kernel for Dots<W> {
             }
             for (total, [a, b, c, d]) in zip(totals, &quads) {
                 total.write((a + c) + (b + d));
+            }
+        }
+    }
+}
+
+struct Columns<W>(PhantomData<W>);
+
+impl<W: Weight> Kernel for Columns<W> {
+    type Arguments = Products;
+
+    #[inline(always)]
+    unsafe fn run(&Products { to, weights, factors, pitches, lines, len, .. }: &Products) {
+        // SAFETY: the caller's promise, and the sums are set before they are borrowed.
+        let sums = unsafe {
+            to.write_bytes(0, len);
+            slice::from_raw_parts_mut(to, len)
+        };
+        // SAFETY: the caller's promise; each index is below `lines`.
+        let line = |index: usize| unsafe {
+            let w = weights.offset(index as isize * pitches[0]).cast::<W>();
+            (slice::from_raw_parts(w, len), *factors.byte_offset(index as isize * pitches[1]))
+        };
+        let grouped = lines - lines % ROW_GROUP;
+        for first in (0..grouped).step_by(ROW_GROUP) {
+            let group: [_; ROW_GROUP] =
+                [line(first), line(first + 1), line(first + 2), line(first + 3)];
+            for (column, sum) in sums.iter_mut().enumerate() {
+                let term = |at: usize| group[at].0[column].widen() * group[at].1;
+                *sum += (term(0) + term(1)) + (term(2) + term(3));
+            }
+        }
+        for (w, x) in (grouped..lines).map(line) {
+            for (sum, w) in zip(&mut *sums, w) {
+                *sum += w.widen() * x;
             }
         }
     }

@@ -25,21 +25,16 @@ pub fn in_streams(count: usize, bytes: usize) -> impl Iterator<Item = usize> {
         .map(move |turn| if turn < 4 * quarter { turn % 4 * quarter + turn / 4 } else { turn })
 }
 
-/// Asks for the cache line at any address.
-#[inline(always)]
-pub fn prefetch(_at: *const u8) {
-    // SAFETY: a prefetch is a hint that accesses nothing, at any address, and every x86-64 has SSE.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_at.cast());
-    }
-}
-
 /// Asks for memory some way past `at`. Short rows need this: the work between their loads keeps the
 /// processor from looking far ahead by itself.
 #[inline(always)]
 fn prefetch_after<T>(at: *const T) {
-    prefetch(at.cast::<u8>().wrapping_add(PREFETCH_BYTES));
+    let _ahead = at.cast::<i8>().wrapping_add(PREFETCH_BYTES);
+    // SAFETY: a prefetch is a hint that accesses nothing, at any address, and every x86-64 has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_ahead);
+    }
 }
 
 /// The arguments of an elementwise kernel.

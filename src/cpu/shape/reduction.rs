@@ -20,8 +20,8 @@ const NARROW_COLUMNS: usize = 128;
 /// What a formula allows of a block, in elements.
 struct Limits {
     block: usize,
-    /// That of a block whose lines are rows.
-    rows_block: usize,
+    /// That of a block of several rows, or of columns.
+    wide_block: usize,
     kept: usize,
     /// The lines that a fold of columns takes.
     lines: usize,
@@ -49,11 +49,12 @@ impl Limits {
         let block = if is_direct { FOLD_BYTES } else { REGISTER_BYTES } / widest;
         let total_size = folds.iter().map(|fold| fold.folder.total_size).max().unwrap_or(1);
         let finds_position = formula.finds_position();
-        let rounds_in_sequence = finds_position && folds.iter().any(|fold| !fold.folder.is_exact);
+        let rounds_in_sequence =
+            (finds_position || has_dot(folds)) && folds.iter().any(|fold| !fold.folder.is_exact);
         let wants_whole_rows = formula.passes + u8::from(writes) > 1;
         Limits {
             block,
-            rows_block: if is_direct && has_dot(folds) { DOT_BLOCK } else { block },
+            wide_block: if is_direct && has_dot(folds) { DOT_BLOCK } else { block },
             kept: TOTALS_BYTES / total_size,
             lines: if rounds_in_sequence { ROW_GROUP * SEQUENTIAL_ROUNDINGS } else { usize::MAX },
             short_row: if wants_whole_rows {
@@ -126,7 +127,7 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
         } else {
             fill(loops, &mut across, &reduced[..leading_reduced], limits.block)
         };
-        let rows = fill(loops, &mut down, &kept, limits.kept.min(limits.rows_block / len));
+        let rows = fill(loops, &mut down, &kept, limits.kept.min(limits.wide_block / len));
         if has_dot(folds) {
             return matrix(across, &down, Method::Rows);
         }
@@ -143,15 +144,15 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
 
     let (block, min_lines) = match limits.wants_whole_rows && row <= WHOLE_ROW / LONG_RUN {
         true => (limits.block.max(row * LONG_RUN), row.max(ROW_GROUP)),
-        false => (limits.block, ROW_GROUP),
+        false => (limits.wide_block, ROW_GROUP),
     };
     let (near, far) = kept.split_at(leading_kept);
     let max_kept = limits.kept.min(block / min_lines);
     let len = fill(loops, &mut across, near, max_kept);
     let lines = fill(loops, &mut down, &reduced, limits.lines.min(block / len));
     let len = fill(loops, &mut across, far, max_kept.min(block / lines));
-    let wanted =
-        if limits.finds_position { 1 } else { NARROW_COLUMNS.div_ceil(len).next_power_of_two() };
+    let is_one_abreast = limits.finds_position || has_dot(folds);
+    let wanted = if is_one_abreast { 1 } else { NARROW_COLUMNS.div_ceil(len).next_power_of_two() };
     matrix(across, &down, Method::Columns(wanted.min(1 << (lines / ROW_GROUP).max(1).ilog2())))
 }
 

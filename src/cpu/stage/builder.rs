@@ -2,7 +2,6 @@
 
 use arrayvec::ArrayVec;
 
-use super::prefetch::{self, Stream};
 use super::registers::Registers;
 use super::{Action, Context, Spot, Stage, Step};
 use crate::cpu::isa::Compiled;
@@ -54,8 +53,6 @@ pub struct Builder<'a> {
     pub terms: Vec<Option<Value>>,
     /// Values, each with a copy that is spread over more loops.
     pub spreads: Vec<[Value; 2]>,
-    /// Ports that are worth asking for a block ahead.
-    pub streams: Vec<Stream>,
 }
 
 impl Value {
@@ -78,7 +75,6 @@ impl<'a> Builder<'a> {
             registers: Registers::default(),
             terms: vec![None; terms],
             spreads: Vec::new(),
-            streams: Vec::new(),
         };
         for (at, &index) in blocking.shape.order.iter().enumerate() {
             let each = blocking.space.loops[index];
@@ -279,8 +275,6 @@ impl<'a> Builder<'a> {
         }
         let has_many_blocks = !self.blocking.outer.is_empty();
         self.stage.register_bytes = self.registers.place(&mut self.stage.steps, has_many_blocks);
-        let block_len = self.count(self.mask_of(|_| true));
-        prefetch::interleave(&self.streams, &mut self.stage.steps, block_len);
         self.stage
     }
 }

@@ -118,7 +118,8 @@ impl Builder<'_> {
         let fold = &self.context.folds[index];
         let (all, mut method) = (self.mask_of(|_| true), self.blocking.shape.method);
         let mut items = match fold.dot {
-            Some(dot) => self.dot(dot),
+            Some(dot) if matches!(method, Method::Rows) => self.dot(dot),
+            Some(dot) => self.column_sums(dot),
             None => {
                 let kind = self.context.job.formula[fold.operand].kind;
                 let items = self.convert(self.term(fold.operand), kind, fold.item);
@@ -129,8 +130,8 @@ impl Builder<'_> {
             items = self.dense(items);
         }
         let (mut lines, mut len) =
-            (self.count(all & !self.line), self.count(items.mask & self.line));
-        if fold.dot.is_some() && len == 1 {
+            (self.count(items.mask & !self.line), self.count(items.mask & self.line));
+        if fold.dot.is_some() && matches!(method, Method::Rows) && len == 1 {
             (method, lines, len) = (Method::Columns(1), 1, lines);
         }
         let totals = Spot { base: TOTALS, offset: (self.blocking.totals)(index), ..Spot::NONE };
@@ -140,7 +141,7 @@ impl Builder<'_> {
     /// The sum of each run of a row that shares its zero and its scale.
     fn dot(&mut self, dot: Dot) -> Value {
         let kind = self.context.job.formula[dot.weights].kind;
-        let (kernel, item) = kernel::dot::kernel(self.context.isa, kind);
+        let (kernel, item) = kernel::dot::kernel(self.context.isa, kind, false);
         let (zero, scale) = (dot.zero.map(|id| self.term(id)), dot.scale.map(|id| self.term(id)));
         let changes = zero.iter().chain(&scale).fold(!self.line, |mask, value| mask | value.mask);
         let (all, run) = (self.mask_of(|_| true), changes.wrapping_sub(1) & !changes);
@@ -160,6 +161,19 @@ impl Builder<'_> {
         let sums = self.emit(action, &from, size_of::<f32>(), all & !run, 0);
         scale
             .map_or(sums, |scale| self.apply(Function::Mul, Kind::F32, &[sums, scale], sums.size()))
+    }
+
+    /// The sum of each column of the block.
+    fn column_sums(&mut self, dot: Dot) -> Value {
+        let kind = self.context.job.formula[dot.weights].kind;
+        let (kernel, item) = kernel::dot::kernel(self.context.isa, kind, true);
+        let (all, line) = (self.mask_of(|_| true), self.line);
+        let weights = self.convert(self.term(dot.weights), kind, item);
+        let from =
+            [self.spread(weights, all).spot, self.spread(self.term(dot.vector), all & !line).spot];
+        let action =
+            Action::Dot { kernel, lines: self.count(all & !line), runs: 1, len: self.count(line) };
+        self.emit(action, &from, size_of::<f32>(), line, 0)
     }
 
     fn result(&mut self, index: usize) -> Value {

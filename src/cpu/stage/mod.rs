@@ -7,7 +7,6 @@
 mod builder;
 mod formula;
 mod port;
-mod prefetch;
 mod registers;
 mod tile;
 
@@ -26,7 +25,6 @@ use crate::plan::channel::Channel;
 use crate::plan::nest::Nest;
 
 pub use self::builder::Blocking;
-pub use self::prefetch::Stream;
 
 /// What all the stages of a job share.
 pub struct Context<'a> {
@@ -119,8 +117,7 @@ pub enum Action {
         halves: Halves,
         offset: Channel,
     },
-    Prefetch(Stream),
-    /// Sums the products of each run.
+    /// Sums the products of each run, or of each column.
     Dot {
         kernel: Compiled<Products>,
         lines: usize,

@@ -1,14 +1,10 @@
 //! Loads and stores. Kernels work on a port's own memory where it is long lines, and else on a copy.
 
 use super::builder::{Builder, Mask, Strides, Value};
-use super::prefetch::Stream;
 use super::{Action, REGISTERS, Spot};
-use crate::cpu::kernel::uncached::LINE;
 use crate::cpu::kernel::{copy, transpose, uncached};
 use crate::cpu::pattern::{Halves, Pattern, even_stride, leading_run};
-use crate::cpu::tuning::{
-    DISTANT_BYTES, LONG_RUN, TRANSPOSED_RUN, UNCACHED_BYTES, UNCACHED_RUN_BYTES,
-};
+use crate::cpu::tuning::{LONG_RUN, TRANSPOSED_RUN, UNCACHED_BYTES, UNCACHED_RUN_BYTES};
 use crate::plan::channel::Channel;
 
 /// How a port's part of a block lies in memory.
@@ -67,35 +63,6 @@ impl Builder<'_> {
         (pattern, starts.spot)
     }
 
-    /// Notes the port's next block, if that is far from the processor and is even runs of a cache line or more.
-    fn expect(&mut self, route: &Route) {
-        let (job, nest, port) = (self.context.job, self.context.nest, route.port);
-        let Some(next) = self.blocking.outer.first() else { return };
-        let distance = next.of.moves(port).0 * next.chunk as i64;
-        if distance == 0
-            || nest.bits_moved(job, port) / 8 < DISTANT_BYTES as i64
-            || nest.tile(port).is_some()
-            || self.streams.iter().any(|stream| stream.port == port)
-        {
-            return;
-        }
-        let bytes =
-            |count: i64| (count.wrapping_mul(job.ports[port].kind.bits() as i64) / 8) as isize;
-        let Some((run, runs, pitch)) = Pattern::new(&route.strides).even() else { return };
-        let len = bytes(run as i64) as usize;
-        if len >= LINE {
-            // A run may start anywhere in a line, and so end in one more.
-            let len = if runs > 1 { len + LINE - 1 } else { len };
-            self.streams.push(Stream {
-                port,
-                offset: bytes(distance),
-                pitch: bytes(pitch),
-                len,
-                runs,
-            });
-        }
-    }
-
     fn is_output(&self, port: usize) -> bool {
         self.context.job.formula.written >> port & 1 == 1
     }
@@ -120,7 +87,6 @@ impl Builder<'_> {
     pub fn load(&mut self, port: usize) -> Value {
         let route = self.route(port);
         let (mask, level) = (route.mask, self.level_of(|each| each.moves(port) != (0, 0)));
-        self.expect(&route);
         let value = match route.direct.filter(|_| !self.is_output(port)) {
             Some(spot) => Value { spot, mask, level },
             None => {
@@ -140,9 +106,6 @@ impl Builder<'_> {
         let route = self.route(port);
         let is_uncached = self.is_uncached(&route);
         self.stage.has_uncached_stores |= is_uncached;
-        if !is_uncached {
-            self.expect(&route);
-        }
         let mut value = self.spread(value, route.mask);
         if let Some(columns) = route.transposed {
             value = self.transpose(value, self.count(route.mask) / columns);

@@ -72,16 +72,23 @@ impl<T: Float> Power<T> {
     }
 }
 
+/// 0 for an `x` below `-limit`, such as a mask's -∞, and else 1. A product that underflows is far slower than one of 0.
+#[inline(always)]
+fn kept_share<T: Float>(x: T, limit: T) -> T {
+    if x < -limit { T::ZERO } else { T::ONE }
+}
+
 #[inline(always)]
 pub fn exp<T: Float>(x: T) -> T {
-    Power::of(x.within(limit())).value()
+    Power::of(x.within(limit())).times(kept_share(x, limit()))
 }
 
 #[inline(always)]
 pub fn exp2<T: Float>(x: T) -> T {
-    let x = x.within(limit::<T>() * T::of(LOG2_E));
+    let limit = limit::<T>() * T::of(LOG2_E);
+    let (x, share) = (x.within(limit), kept_share(x, limit));
     let exponent = x.round_product(T::ONE);
-    Power::reduced((x - exponent) * T::of(LN_2), exponent).value()
+    Power::reduced((x - exponent) * T::of(LN_2), exponent).times(share)
 }
 
 #[inline(always)]
