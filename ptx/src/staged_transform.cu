@@ -55,32 +55,33 @@ DEVICE unsigned head_of(Address start, unsigned length) {
     return min((0 - unsigned(start) & (VALUE(StoreAlignment) - 1)) >> VALUE(DestinationSizeLog2), length);
 }
 
-// Calls `body` with the run of each whole packet that this thread stores, its number, and the packet's first element.
-template <typename Body>
-DEVICE void for_each_packet(const Box& box, unsigned length, Body body) {
+// Gathers the lanes of the packet that starts at element `first` of a run.
+DEVICE void gather_packet(const Box& box, Place run, unsigned first) {
+    const unsigned staged = box.staged(run.staged + WALK(DestinationRun, first).staged);
+    const unsigned last = VALUE(Lanes) - 1, unwrapped = VALUE(LaneLoop) - DIVIDE(first, LaneLoop).remainder;
+    // Lanes that pass the end of the run's first loop once are counted back from the last lane.
+    const unsigned wrapped = box.staged(run.staged + WALK(DestinationRun, first + last).staged) - last * VALUE(LaneStep);
+    // If they may pass it more often, each passing is a jump. A 16-bit inverse is exact for so few lanes.
+    const unsigned period = min(VALUE(LaneLoop), VALUE(Lanes)), phase = period - min(unwrapped, period);
+    for_each<MAX_LANES>(VALUE(Lanes), [&](auto lane) {
+        const unsigned step = lane * VALUE(LaneStep), jumps = (phase + lane) * VALUE(LaneInverse) >> 16;
+        gather(lane, FLAG(SwizzleOnce) ? swizzle(staged) + step
+                     : FLAG(EvenLanes) ? swizzle(staged + step)
+                     : FLAG(WrapsOnce) ? swizzle((lane == 0 || lane < unwrapped ? staged : wrapped) + step)
+                     : FLAG(TwoLoops) ? swizzle(staged + step + jumps * VALUE(LaneJump))
+                     : swizzle(box.staged(run.staged + WALK(DestinationRun, first + lane).staged)));
+    });
+}
+
+DEVICE void store_packets(const Box& box, unsigned length) {
     ROLLED for (unsigned item = threadIdx.x; item < VALUE(Packets); item += VALUE(Threads)) {
         const Quotient split = DIVIDE(item, PacketsPerRun);
         const Place run = WALK(DestinationRuns, split.quotient);
         const unsigned first = head_of(ADDRESS(destination, box.corner + run), length) + split.remainder * VALUE(Lanes);
-        if (box.holds(run) && first + VALUE(Lanes) <= length) body(run, split.quotient, first);
+        if (!box.holds(run) || first + VALUE(Lanes) > length) continue;
+        gather_packet(box, run, first);
+        SLOT("map_packet %0, %1", INDEX(split.quotient), INDEX(Count(first)));
     }
-}
-
-DEVICE void store_packets(const Box& box, unsigned length) {
-    for_each_packet(box, length, [&](Place run, Count number, unsigned first) {
-        const unsigned staged = box.staged(run.staged + WALK(DestinationRun, first).staged);
-        // Lanes that pass the end of the run's first loop are counted back from the last lane.
-        const unsigned last = VALUE(Lanes) - 1, unwrapped = VALUE(LaneLoop) - DIVIDE(first, LaneLoop).remainder;
-        const unsigned wrapped = box.staged(run.staged + WALK(DestinationRun, first + last).staged) - last * VALUE(LaneStep);
-        for_each<MAX_LANES>(VALUE(Lanes), [&](auto lane) {
-            const unsigned step = lane * VALUE(LaneStep);
-            gather(lane, FLAG(SwizzleOnce) ? swizzle(staged) + step
-                         : FLAG(EvenLanes) ? swizzle(staged + step)
-                         : FLAG(WrapsOnce) ? swizzle((lane == 0 || lane < unwrapped ? staged : wrapped) + step)
-                         : swizzle(box.staged(run.staged + WALK(DestinationRun, first + lane).staged)));
-        });
-        SLOT("map_packet %0, %1", INDEX(number), INDEX(Count(first)));
-    });
 }
 
 // Neighbouring threads take neighbouring elements, so that each head and each tail is one request.
@@ -114,12 +115,6 @@ extern "C" __global__ void tilex_staged_transform() {
 
     load_box(box);
     const unsigned length = VALUE(DestinationRunUnit) * (FLAG(AcrossEndsRun) ? box.across : 1);
-    // Other large inputs come as far as the L2 while the box does.
-    if (FLAG(Prefetches)) {
-        for_each_packet(box, length, [](Place, Count number, unsigned first) {
-            SLOT("prefetch_packet %0, %1", INDEX(number), INDEX(Count(first)));
-        });
-    }
     SLOT("begin_pass 0");
     wait_for_stage();
     store_packets(box, length);

@@ -20,6 +20,14 @@ pub fn convert_all(code: &mut Code, x: &Vector, to: Kind) -> Vector {
         Some((kind, words)) if kind.is_integer() && kind.bits() <= 8 && to == Kind::F32 => {
             Some((0..lanes).map(|lane| small_integer_to_f32(code, *kind, words, lane)).collect())
         }
+        // A shift can go to the unit that multiplies, which a permutation cannot.
+        Some((Kind::Bf16, words)) if to == Kind::F32 => {
+            let single = |lane: usize| match lane % 2 {
+                0 => compute!(code, B32, "shl.b32"; "{}, 16", words[lane / 2]),
+                _ => compute!(code, B32, "and.b32"; "{}, 0xffff0000", words[lane / 2]),
+            };
+            Some((0..lanes).map(single).collect())
+        }
         Some((kind @ (Kind::E4m3 | Kind::E5m2), words)) if has_fp8 => {
             let pairs = words
                 .iter()

@@ -242,23 +242,6 @@ impl<'a> Slots<'a> {
                 let site = self.in_box(run, first, if slot == "map_packet" { lanes } else { 1 });
                 self.passes.map_boxed(&mut self.code, &site, &self.gathered[..site.lanes].concat());
             }
-            ("prefetch_packet", &[run, first]) => {
-                let site = self.in_box(run, first, 1);
-                for port in self
-                    .passes
-                    .ports
-                    .iter()
-                    .filter(|port| port.access.held && port.access.pattern == Pattern::Forward)
-                {
-                    let address = port.packet_address(&mut self.code, &site);
-                    let Input::Baked(bytes @ 1..) = kernel.value(Name::PrefetchBytes) else {
-                        continue;
-                    };
-                    let low = compute!(self.code, B64, "and.b64"; "{address}, {}", bytes - 16);
-                    let leads = compute!(self.code, Pred, "setp.eq.u64"; "{low}, 0");
-                    emit!(self.code, "@{leads} prefetch.global.L2 [{address}]");
-                }
-            }
             _ => return false,
         }
         true

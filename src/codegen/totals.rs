@@ -65,7 +65,7 @@ impl<'a> Totals<'a> {
         let folds = formula.folds().filter(|&(_, _, operand)| formula[operand].passes == pass).map(
             |(id, fold, operand)| {
                 let Accumulator { partial, total, .. } =
-                    Accumulator::of(fold, formula[operand].kind, kernel.wide);
+                    Accumulator::of(fold, formula[operand].kind, kernel.positions);
                 let [partial, total] = [partial, total].map(|form| Algebra { fold, form, index });
                 let [partials, totals] = [partial, total].map(|algebra| {
                     let fresh =

@@ -141,7 +141,7 @@ enum Task {
     Norm,
 }
 
-/// A call on dense arrays of up to four axes.
+/// A call on dense arrays of up to six axes.
 #[derive(Debug)]
 struct Site {
     task: Task,
@@ -158,7 +158,7 @@ impl Site {
         let mut draws = (0..).map(|turn| scramble(seed << 16 | turn) as usize);
         let mut below = |end: usize| draws.next().unwrap() % end;
         let task = [Permute, PermuteAndAdd, Bias, Sum, ArgMax, Softmax, Norm][seed as usize % 7];
-        let rank = 2 + below(3);
+        let rank = 2 + below(5);
         let extents = [2, 3, 16, 49, 128, 1000];
         let mut fixed: Vec<_> = (0..rank).map(|_| extents.get(below(18)).copied()).collect();
         fixed[below(rank)] = None;
@@ -170,7 +170,7 @@ impl Site {
     }
 
     /// A dense layout of some axes, in that order.
-    fn dense(&self, extents: [usize; 4], axes: &[usize]) -> Result<AnyLayout> {
+    fn dense(&self, extents: [usize; 6], axes: &[usize]) -> Result<AnyLayout> {
         let shape: Vec<_> =
             axes.iter().map(|&axis| self.fixed[axis].unwrap_or(extents[axis])).collect();
         let stride = |at: usize| shape[at + 1..].iter().product::<usize>() as isize;
@@ -183,7 +183,7 @@ impl Site {
     fn call<T: Real, U: Element>(
         &self,
         device: &DryRun,
-        extents: [usize; 4],
+        extents: [usize; 6],
         load: fn(Value<T::Widened>) -> Value<f32>,
     ) -> Result<()>
     where
@@ -225,8 +225,8 @@ impl Site {
     }
 
     fn kernels(&self) -> Result<usize> {
-        let longest = if self.fixed.len() == 2 { 1 << 22 } else { 1 << 14 };
-        count(&[(); 4].map(|()| 1..=longest), 600, |device, extents| {
+        let longest = 1 << (44 / self.fixed.len());
+        count(&[(); 6].map(|()| 1..=longest), 600, |device, extents| {
             let len = |axis: usize| self.fixed[axis].unwrap_or(extents[axis]) as u128;
             match self.bytes {
                 _ if (0..self.fixed.len()).map(len).product::<u128>() > 1 << 36 => Ok(()),

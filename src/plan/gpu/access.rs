@@ -56,7 +56,7 @@ pub struct Access {
     pub clip: Option<[Input; 2]>,
     /// The passes that read it, a bit each.
     pub read_in: u16,
-    /// Whether the first of them keeps its packets for the others. Beside a box: whether it is prefetched.
+    /// Whether the first of them keeps its packets for the others.
     pub held: bool,
     pub staging: Option<Staging>,
     /// Whether it is broadcast so widely that many threads meet the ends of its view.

@@ -3,8 +3,16 @@
 use crate::element::kind::{Class, Kind};
 use crate::formula::{Fold, Formula};
 
-/// A key has room for the positions below this. A call with more is wide, and has no keys.
+/// A key has room for the positions below this.
 pub const KEYED_POSITIONS: i64 = (1 << 24) - 1;
+
+/// The bits that the position of a best value needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Positions {
+    Bits24,
+    Bits32,
+    Bits64,
+}
 
 /// What an accumulator holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +41,12 @@ pub struct Accumulator {
 
 impl Form {
     /// Its size in 32-bit words.
-    pub fn words(self, wide: bool) -> i64 {
+    pub fn words(self, positions: Positions) -> i64 {
         let words = |kind: Kind| kind.size() as i64 / 4;
         match self {
             Form::Number(kind) | Form::Keyed(kind) => words(kind),
             Form::Exact => 4,
-            Form::Best(kind) => words(kind) + 1 + i64::from(wide),
+            Form::Best(kind) => words(kind) + 1 + i64::from(positions == Positions::Bits64),
             Form::Moments(kind) => 4 * words(kind),
             Form::Scaled(kind) => 2 * words(kind),
         }
@@ -56,7 +64,7 @@ pub fn register_kind(kind: Kind) -> Kind {
 }
 
 impl Accumulator {
-    pub fn of(fold: Fold, operand: Kind, wide: bool) -> Self {
+    pub fn of(fold: Fold, operand: Kind, positions: Positions) -> Self {
         let (register, sum) = (register_kind(operand), Form::Number(operand.accumulator()));
         // 2^11 packets of 16-bit values fit 32 bits, and the error of a longer float chain can pass 1e-6.
         let (short_sum, chain) = (Some(1 << 11), Some(64));
@@ -71,7 +79,9 @@ impl Accumulator {
             (Fold::ExactSum, 4) => (sum, Form::Exact, short_sum),
             (Fold::ExactSum, _) => same(Form::Exact, None),
             (Fold::Max | Fold::Min, _) => same(Form::Number(register), None),
-            (Fold::ArgMax | Fold::ArgMin, 1) if operand.is_integer() && !wide => {
+            (Fold::ArgMax | Fold::ArgMin, 1)
+                if operand.is_integer() && positions == Positions::Bits24 =>
+            {
                 same(Form::Keyed(register), None)
             }
             (Fold::ArgMax | Fold::ArgMin, _) => same(Form::Best(register), None),
@@ -83,30 +93,39 @@ impl Accumulator {
 }
 
 /// Each live fold's pass and accumulator.
-fn accumulators(formula: &Formula, wide: bool) -> impl Iterator<Item = (u8, Accumulator)> {
+fn accumulators(
+    formula: &Formula,
+    positions: Positions,
+) -> impl Iterator<Item = (u8, Accumulator)> {
     formula.folds().map(move |(_, fold, operand)| {
-        (formula[operand].passes, Accumulator::of(fold, formula[operand].kind, wide))
+        (formula[operand].passes, Accumulator::of(fold, formula[operand].kind, positions))
     })
 }
 
 /// The words that the folds of one pass take together, in the pass where that is most.
-pub fn most_words(formula: &Formula, wide: bool, form: impl Fn(&Accumulator) -> Form) -> i64 {
+pub fn most_words(
+    formula: &Formula,
+    positions: Positions,
+    form: impl Fn(&Accumulator) -> Form,
+) -> i64 {
     let in_pass = |pass| {
-        accumulators(formula, wide)
+        accumulators(formula, positions)
             .filter(|&(own, _)| own == pass)
-            .map(|(_, each)| form(&each).words(wide))
+            .map(|(_, each)| form(&each).words(positions))
             .sum()
     };
     (0..formula.passes).map(in_pass).max().unwrap_or(0).max(1)
 }
 
 pub fn has_keys(formula: &Formula) -> bool {
-    accumulators(formula, false).any(|(_, each)| matches!(each.total, Form::Keyed(_)))
+    accumulators(formula, Positions::Bits24).any(|(_, each)| matches!(each.total, Form::Keyed(_)))
 }
 
 /// The most packets that a thread should take between flushes.
 pub fn packets_per_flush(formula: &Formula) -> Option<i64> {
-    accumulators(formula, false).filter_map(|(_, accumulator)| accumulator.packets_per_flush).min()
+    accumulators(formula, Positions::Bits24)
+        .filter_map(|(_, accumulator)| accumulator.packets_per_flush)
+        .min()
 }
 
 /// The words that `words` take in memory, where they are moved by aligned vectors.

@@ -1,7 +1,7 @@
 //! A plan: a kernel, its arguments and its launch. The rules of each skeleton fill one in.
 
 use super::access::{Access, Lanes, Pattern};
-use super::accumulator::{packets_per_flush, padded};
+use super::accumulator::{Positions, packets_per_flush, padded};
 use super::call::Call;
 use super::kernel::{Edge, Input, Kernel, Packets, Reciprocal, Skeleton, Step};
 use super::name::{Name, Walk};
@@ -79,6 +79,7 @@ impl Plan {
             skeleton: Skeleton::Stream,
             architecture: Architecture::Sm75,
             wide: false,
+            positions: Positions::Bits24,
             formula: Formula::default(),
             is_map: true,
             accesses: Vec::new(),
@@ -112,7 +113,8 @@ impl Plan {
         (kernel.skeleton, kernel.architecture, kernel.wide) =
             (skeleton, call.target.architecture, call.wide);
         (kernel.source, kernel.destination) = (call.nest.source, call.nest.destination);
-        (kernel.is_map, kernel.packets) = (job.is_map(), packets);
+        (kernel.is_map, kernel.packets, kernel.positions) =
+            (job.is_map(), packets, call.positions());
         kernel.formula.clone_from(job.formula);
         kernel.accesses.clear();
         kernel.starts.clear();

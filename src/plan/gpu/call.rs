@@ -1,5 +1,6 @@
 //! What the rules of every skeleton ask about a call.
 
+use super::accumulator::Positions;
 use super::target::Target;
 use super::variants::{Class, Variants};
 use super::{MAX_PORTS, accumulator, tuning};
@@ -106,11 +107,11 @@ impl<'a> Call<'a> {
         if let Some(port) = self.ports().filter(outweighs).find(has_same_order) {
             self.nest.source = port;
         }
-        let reduced_count = self.job.reduced_count().get;
-        self.wide = longest.max(reduced_count) >= NARROW_LIMIT
+        let reduced_count = self.job.reduced_count();
+        // A run-time count that outgrows the keys shares the kernels of one that outgrows 32 bits.
+        self.wide = longest.max(reduced_count.get) >= NARROW_LIMIT
             || self.variants.are_wide()
-            || (reduced_count >= accumulator::KEYED_POSITIONS
-                && accumulator::has_keys(self.job.formula));
+            || (!reduced_count.baked && self.outgrows_keys());
         if self.wide && !self.nest.loops[0].extent.baked {
             self.variants.make_ragged();
         }
@@ -226,9 +227,22 @@ impl<'a> Call<'a> {
             && self.bits(port) >= 8
     }
 
+    fn outgrows_keys(&self) -> bool {
+        self.job.reduced_count().get >= accumulator::KEYED_POSITIONS
+            && accumulator::has_keys(self.job.formula)
+    }
+
+    pub fn positions(&self) -> Positions {
+        match self.wide {
+            true => Positions::Bits64,
+            false if self.outgrows_keys() => Positions::Bits32,
+            false => Positions::Bits24,
+        }
+    }
+
     /// The words of the totals of one result, in the pass that has most.
     pub fn total_words(&self) -> i64 {
-        accumulator::most_words(self.job.formula, self.wide, |accumulator| accumulator.total)
+        accumulator::most_words(self.job.formula, self.positions(), |accumulator| accumulator.total)
     }
 
     /// About how many instructions each element takes.

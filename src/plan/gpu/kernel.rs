@@ -1,6 +1,7 @@
 //! All that goes into a kernel's text. Calls whose `Kernel`s are equal share one compiled kernel.
 
 use super::access::Access;
+use super::accumulator::Positions;
 use super::name::{Name, Walk};
 use super::target::Architecture;
 use crate::formula::Formula;
@@ -98,6 +99,7 @@ pub struct Kernel {
     pub architecture: Architecture,
     /// Whether index arithmetic needs 64 bits.
     pub wide: bool,
+    pub positions: Positions,
     pub formula: Formula,
     /// Whether every output is computed with the elements, whatever its level.
     pub is_map: bool,

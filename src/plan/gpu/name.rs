@@ -36,9 +36,9 @@ names! {
     Slabs SlabCount ResultsPerSlab StagesOutputs
     // Boxes.
     Along AlongExtent AlongEndsRun CutAlong Across AcrossExtent AcrossEndsRun CutAcross
-    SourceSize SourceRunUnit Backward BackwardStep PrefetchBytes Realign Chunks ChunksPerRun
-    DestinationRunUnit Masked Skewed StoredLength Runs Packets PacketsPerRun Prefetches
-    SwizzleShift SwizzleMask SwizzleOnce EvenLanes WrapsOnce LaneLoop LaneStep
+    SourceSize SourceRunUnit Backward BackwardStep Realign Chunks ChunksPerRun
+    DestinationRunUnit Masked Skewed StoredLength Runs Packets PacketsPerRun
+    SwizzleShift SwizzleMask SwizzleOnce EvenLanes WrapsOnce TwoLoops LaneLoop LaneStep LaneJump LaneInverse
 }
 
 names! {

@@ -3,11 +3,11 @@
 use super::access::Lanes;
 use super::accumulator::{most_words, padded};
 use super::builder::Plan;
-use super::call::{Call, MAX_LANES, PACKET, SECTOR, lanes_for, power_above, power_below, widest};
+use super::call::{Call, MAX_LANES, PACKET, lanes_for, power_above, power_below, widest};
 use super::folding::Fold;
 use super::kernel::{Edge, Packets, Skeleton};
 use super::name::{Name, Walk};
-use super::target::{MAX_BLOCKS, MAX_SHARED_BYTES, TICKETS, TOTALS_BYTES};
+use super::target::{MAX_BLOCKS, TICKETS, TOTALS_BYTES};
 use super::tuning;
 use crate::math;
 use crate::plan::channel::Channel;
@@ -92,7 +92,7 @@ impl Strips {
             // A short row would leave much of its last packet empty.
             let is_filled = |totals| {
                 let spare = math::i64::round_up(row.extent.get, totals) - row.extent.get;
-                !row.extent.baked || 3 * spare <= row.extent.get || totals * call.bits(source) <= 32
+                !row.extent.baked || 2 * spare <= row.extent.get || totals * call.bits(source) <= 32
             };
             totals = lanes.widest(call, lanes_for(row.extent, totals), |totals| {
                 is_filled(totals).then(|| packets(totals))
@@ -127,7 +127,11 @@ impl Block {
         let crowded = packets.saturating_mul(tuning::OUTER_THREADS / tuning::OUTER_WIDTH)
             < call.capacity()
             && packets.saturating_mul(items) > call.capacity();
-        let fitting = power_below(MAX_SHARED_BYTES * 3 / 4 / (strips.totals() * total_bytes));
+        let fitting = power_below(
+            call.target.shared_bytes.min(tuning::OUTER_SHARED_BYTES) * 3
+                / 4
+                / (strips.totals() * total_bytes),
+        );
         let most =
             fitting.min(if crowded { tuning::OUTER_SPLIT_THREADS } else { tuning::OUTER_THREADS });
         let limit = fitting.min(tuning::OUTER_SPLIT_THREADS);
@@ -165,7 +169,7 @@ impl Block {
         }
         // A small job ends sooner in narrow strips than in blocks that must merge their totals.
         let packet_bytes = (strips.packets.lanes as i64 * call.bits(call.nest.source) / 8).max(1);
-        let line = (4 * SECTOR / packet_bytes).clamp(1, tuning::OUTER_WIDTH);
+        let line = (tuning::NARROW_STRIP_BYTES / packet_bytes).clamp(1, tuning::OUTER_WIDTH);
         let is_small = packets.saturating_mul(items) <= tuning::NARROW_JOB_BYTES / packet_bytes;
         if crowded && is_small && packets / line >= call.target.multiprocessors {
             let most = most.min(tuning::NARROW_THREADS);
@@ -208,7 +212,9 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
         && fold.is_none()
         && row.extent.get >= tuning::PERIODIC_PACKETS * totals
         && count(&strips.reduced).get < 2 * tuning::OUTER_DEPTH;
-    let (width, height) = (width.baked_if(is_baked), height.baked_if(is_baked || periodic));
+    // A static period has a block of two sizes.
+    let is_settled = is_baked || (periodic && row.extent.baked);
+    let (width, height) = (width.baked_if(is_settled), height.baked_if(is_baked || periodic));
     let threads = width * height;
     let columns = if periodic {
         strips.kept.remove(0);
@@ -240,12 +246,14 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let words = totals * most_words(call.job.formula, call.wide, |accumulator| accumulator.partial);
+    let words =
+        totals * most_words(call.job.formula, call.positions(), |accumulator| accumulator.partial);
     let (loaded, realigns) = lanes.loads(call, &packets);
     let in_flight = match packets.lanes as i64 > MAX_LANES {
         true => tuning::WINDOW_UNROLL,
         false if realigns && words == 8 => 4,
-        false if words > 8 || periodic => (tuning::OUTER_BUSY_WORDS / loaded.max(1)).clamp(4, 8),
+        false if words > 8 || periodic => (tuning::OUTER_BUSY_WORDS / loaded.max(1)).max(4),
+        false if loaded == 1 => tuning::OUTER_BUSY_WORDS,
         false => 8,
     };
     let unroll = lanes_for(items.div_ceil(height), lanes.in_flight(call, &packets, in_flight));
@@ -267,7 +275,10 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     let (is_split, splits) = (splits.get > 1, splits.baked_if(is_baked || direct));
 
     plan.start(call, Skeleton::OuterReduce, packets, lanes);
-    plan.passes(call, false, if direct { items } else { rounds.div_ceil(splits) * unroll }, 1);
+    // Many totals leave no registers for a flush that is not needed.
+    let per_thread = if direct { items } else { rounds.div_ceil(splits) * unroll };
+    let is_crammed = periodic && totals * call.total_words() > tuning::TOTAL_WORDS / 2;
+    plan.passes(call, false, Quantity { baked: per_thread.baked || is_crammed, ..per_thread }, 1);
     let folded = usize::from(
         fold.is_some()
             && call.nest.loops.get(1).is_none_or(|next| next.stride(Channel::ALONG) == 0),
@@ -314,15 +325,16 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
         if is_split { tiles } else { Quantity::ONE }.baked_if(is_baked || direct),
     );
     plan.value(Name::Splits, splits);
+    let depth = tuning::MERGE_DEPTH.min(tuning::MERGE_BYTES / total_bytes).max(2);
     plan.value(Name::MergeRows, (threads / columns).combine(1, i64::max));
-    plan.divisor(Name::FanIn, (threads * tuning::MERGE_DEPTH / columns).combine(4, i64::max));
+    plan.divisor(Name::FanIn, (threads * depth / columns).combine(4, i64::max));
     let cells = threads.get * totals;
     let shared_bytes = if direct { 0 } else { (cells + cells / 16 + 1) * total_bytes };
     plan.launch(
         call,
         tiles.get * splits.get,
         threads,
-        if is_baked { most } else { limit },
+        if is_settled { most } else { limit },
         shared_bytes,
     );
 }

@@ -207,7 +207,15 @@ impl Rows {
                 call.variants.make_ragged();
             }
         }
-        let unroll = lanes(call).in_flight(call, &self.packets, tuning::ROW_UNROLL);
+        let mut unroll = lanes(call).in_flight(call, &self.packets, tuning::ROW_UNROLL);
+        if self.is_baked {
+            // Rounds of equal length leave the fewest packets idle.
+            let per_thread = self.per_thread().max(1);
+            unroll = math::i64::div_rounding_up(
+                per_thread,
+                math::i64::div_rounding_up(per_thread, unroll),
+            );
+        }
         let whole_rounds =
             self.is_baked && self.items.get % (self.group * self.splits * unroll) == 0;
         (self.packets.unroll, self.packets.certain) =

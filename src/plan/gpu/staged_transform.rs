@@ -11,6 +11,18 @@ use crate::plan::channel::Channel;
 use crate::plan::nest::{Indices, Loop};
 use crate::plan::quantity::Quantity;
 
+/// How the lanes of a packet lie in the loops of the destination's run.
+#[derive(Clone, Copy, PartialEq)]
+enum Gather {
+    /// Within one iteration of every loop but the first.
+    Even,
+    /// They pass the end of the first loop at most once.
+    WrapsOnce,
+    /// Within one iteration of every loop but the first two.
+    TwoLoops,
+    Walked,
+}
+
 impl Shape<'_> {
     /// The shift that brings the bits in which neighbouring threads' addresses differ onto the chunk's number.
     fn swizzle_shift(&self, strides: &PerLoop, lanes: i64) -> Option<i64> {
@@ -48,8 +60,7 @@ impl Shape<'_> {
             self.run_unit(1) * across.map_or(Quantity::ONE, |index| self.extents[index]);
         let ragged = stored_length.get % lanes != 0 || cut_length % lanes != 0;
         let realign = !self.aligned(0);
-        // Run-time extents choose only how the lanes are gathered, and how many digits the walks have.
-        let (variants, is_baked) = (&call.variants, !call.variants.loose);
+        let (variants, is_baked) = (&call.variants, self.is_baked());
         let chosen = |number: Quantity| number.baked_if(is_baked);
         let mut between = self.between_runs(1);
         // Runs that are neighbours in shared memory go to neighbouring threads.
@@ -61,8 +72,8 @@ impl Shape<'_> {
         ];
         let digits =
             self.digits(inside.iter().map(|(_, indices)| indices.len()).max().unwrap_or(0));
-        let is_even = self.has_even_lanes(lanes);
-        self.start(plan, lanes, is_even);
+        let gather = self.gather(lanes, is_baked || digits < variants.digits(false) || digits <= 2);
+        self.start(plan, lanes, gather == Gather::Even);
         let mut walk = |walk, loops: &mut dyn Iterator<Item = Loop>, digits: usize| {
             if is_baked {
                 return plan.walk(walk, loops);
@@ -89,11 +100,20 @@ impl Shape<'_> {
             (cuts.iter().position(|&cut| cut == Some(index)).unwrap_or(2), index)
         });
         let boxes: i64 = order.iter().copied().map(boxes_in).product();
-        walk(
-            Walk::Boxes,
-            &mut order.iter().map(|&index| digit(index, self.extents[index])),
-            variants.digits(false),
-        );
+        let order = &mut order.iter().map(|&index| digit(index, self.extents[index]));
+        if is_baked {
+            let whole =
+                (0..loops.len()).filter(|&index| loops[index].extent.baked && self.is_whole(index));
+            plan.loose_walk(
+                call,
+                Walk::Boxes,
+                order,
+                0,
+                variants.digits(false).saturating_sub(whole.count()),
+            );
+        } else {
+            walk(Walk::Boxes, order, variants.digits(false));
+        }
         for (cut, [name, extent, flag]) in [
             (along, [Name::Along, Name::AlongExtent, Name::CutAlong]),
             (across, [Name::Across, Name::AcrossExtent, Name::CutAcross]),
@@ -142,25 +162,43 @@ impl Shape<'_> {
         ] {
             plan.switch(name, flag, is_baked);
         }
-        self.plan_gather(plan, &strides, is_even, is_baked || digits <= 2);
+        self.plan_gather(plan, &strides, gather);
 
-        let threads = if plan.kernel.has(Name::Prefetches) {
-            tuning::JOINED_BOX_THREADS
-        } else {
-            tuning::BOX_THREADS
-        };
+        let threads = tuning::BOX_THREADS;
         plan.launch(call, boxes, threads.into(), threads, self.shared_bytes());
+    }
+
+    /// Whether the box is the same at any run-time extents. If not, they choose only a [`Gather`] and the walks' digits.
+    fn is_baked(&self) -> bool {
+        let is_outside = |index: usize| {
+            self.extents[index].get == 1
+                && self.spare() != Some(index)
+                && !(0..2).any(|chain| self.run(chain).contains(&index))
+        };
+        let mut loops = self.call.nest.loops.iter().enumerate();
+        !self.call.variants.loose || loops.all(|(index, each)| each.is_baked() || is_outside(index))
     }
 
     /// The digits of each walk inside a box of run-time extents, where the longest has `needed`.
     fn digits(&self, needed: usize) -> usize {
-        let (call, most) = (self.call, self.call.variants.digits(false));
-        [2, 4].into_iter().find(|&digits| needed <= digits && !call.wide).unwrap_or(most).min(most)
+        let most = self.call.variants.digits(false);
+        let few = most.div_ceil(2).max(2).min(most);
+        if needed <= few && !self.call.wide { few } else { most }
     }
 
-    /// Whether each packet lies within one iteration of every loop but the first.
-    fn has_even_lanes(&self, lanes: i64) -> bool {
-        self.has_whole_packets(lanes) || self.run_length(1).get == self.held(self.run(1)[0]).get
+    /// The cheapest that is right. A rare box is not worth a kernel for each.
+    fn gather(&self, lanes: i64, is_common: bool) -> Gather {
+        let run = self.run(1);
+        let first = self.held(run[0]).get;
+        let in_two_loops =
+            || run.len() == 2 || (self.aligned(1) && self.product(&run[..2]).get % lanes == 0);
+        match () {
+            () if self.has_whole_packets(lanes) || self.run_length(1).get == first => Gather::Even,
+            () if first >= lanes && lanes > 2 && self.is_baked() => Gather::WrapsOnce,
+            () if in_two_loops() && (self.is_baked() || !self.call.wide) => Gather::TwoLoops,
+            () if first >= lanes && lanes > 2 && is_common => Gather::WrapsOnce,
+            () => Gather::Walked,
+        }
     }
 
     fn has_whole_packets(&self, lanes: i64) -> bool {
@@ -198,44 +236,40 @@ impl Shape<'_> {
                 (access.pattern, access.aligned) = (Pattern::Walked, 1);
             }
         }
-        plan.flag(
-            Name::Prefetches,
-            call.heavy_ports().any(|port| port != source && call.reads(port)),
-        );
-        plan.value(Name::PrefetchBytes, tuning::PREFETCH_BYTES);
-        if plan.kernel.has(Name::Prefetches) {
-            plan.kernel
-                .accesses
-                .iter_mut()
-                .for_each(|access| access.held = call.is_heavy(access.port));
-        }
     }
 
-    /// Finds the cheapest way to the shared-memory addresses of a packet's lanes.
-    fn plan_gather(&self, plan: &mut Plan, strides: &PerLoop, is_even: bool, may_wrap: bool) {
-        let (first, lanes) = (self.run(1)[0], plan.kernel.packets.lanes as i64);
-        let variants = &self.call.variants;
-        let step = strides[first] * self.size(0);
+    /// Sets the way to the shared-memory addresses of a packet's lanes.
+    fn plan_gather(&self, plan: &mut Plan, strides: &PerLoop, gather: Gather) {
+        let (run, lanes, is_baked) =
+            (self.run(1), plan.kernel.packets.lanes as i64, self.is_baked());
+        let (extent, step) = (self.extents[run[0]], strides[run[0]] * self.size(0));
         let shift = self.swizzle_shift(strides, lanes);
         // The lanes then differ only in bits between those that the swizzle changes and those that it reads.
-        let swizzle_once = !variants.loose
+        let swizzle_once = is_baked
             && self.has_whole_packets(lanes)
             && self.aligned(0)
-            && self.between_runs(0).first() == Some(&first)
+            && self.between_runs(0).first() == Some(&run[0])
             && step.get >= BANK_ROW
             && shift.is_some_and(|shift| step.get * lanes == 1 << (shift + 4));
-        plan.value(Name::SwizzleShift, variants.choice(shift.unwrap_or(0)));
-        plan.value(
-            Name::SwizzleMask,
-            variants.choice(if shift.is_some() { BANK_ROW - PACKET } else { 0 }),
-        );
-        plan.value(Name::LaneStep, step.baked_if(!variants.loose));
-        plan.flag(Name::EvenLanes, is_even);
-        plan.flag(
-            Name::WrapsOnce,
-            !is_even && may_wrap && self.extents[first].get >= lanes && lanes > 2,
-        );
-        plan.divisor(Name::LaneLoop, self.extents[first].baked_if(!variants.loose));
+        let jump = run
+            .get(1)
+            .map_or(Quantity::ZERO, |&second| strides[second] * self.size(0) - extent * step);
+        for (name, number) in [
+            (Name::SwizzleShift, shift.unwrap_or(0).into()),
+            (
+                Name::SwizzleMask,
+                Quantity::baked(if shift.is_some() { BANK_ROW - PACKET } else { 0 }),
+            ),
+            (Name::LaneStep, step),
+            (Name::LaneJump, jump),
+            (Name::LaneInverse, Quantity::baked(1 << 16).div_ceil(extent.combine(lanes, i64::min))),
+        ] {
+            plan.value(name, number.baked_if(is_baked));
+        }
+        plan.divisor(Name::LaneLoop, extent.baked_if(is_baked));
         plan.flag(Name::SwizzleOnce, swizzle_once);
+        plan.flag(Name::EvenLanes, gather == Gather::Even);
+        plan.flag(Name::WrapsOnce, gather == Gather::WrapsOnce);
+        plan.flag(Name::TwoLoops, gather == Gather::TwoLoops);
     }
 }

@@ -31,10 +31,8 @@ pub const EARLY_PACKETS: i64 = 16;
 /// A box gives both sides of a byte transpose runs of 128 bytes or more, and four fit a multiprocessor.
 pub const BOX_BYTES: i64 = 32 << 10;
 pub const BOX_THREADS: i64 = 512;
-/// The same where another large input joins the box.
+/// A smaller box has fewer packets for each thread to wait for, where another large input joins it.
 pub const JOINED_BOX_BYTES: i64 = 16 << 10;
-pub const JOINED_BOX_THREADS: i64 = 512;
-pub const PREFETCH_BYTES: i64 = 64;
 /// A source run below this would use too little of the chunks that are copied for it.
 pub const LEAST_BOX_RUN_BYTES: i64 = 16;
 /// Up to this length, a misaligned run is stored whole: cut up, most of its boxes would have a head or a tail.
@@ -57,14 +55,17 @@ pub const UNSPLIT_BYTES: i64 = 256 << 10;
 pub const OUTER_THREADS: i64 = 256;
 /// For few columns: larger blocks leave fewer totals to merge.
 pub const OUTER_SPLIT_THREADS: i64 = 512;
+/// The shared memory of a block's totals, so that two fit a multiprocessor.
+pub const OUTER_SHARED_BYTES: i64 = 96 << 10;
 /// A warp reads 512 neighbouring bytes of one row.
 pub const OUTER_WIDTH: i64 = 32;
 /// The rows that a thread takes before it shares its column with another.
 pub const OUTER_DEPTH: i64 = 32;
 /// The words in flight of a thread that has many totals.
 pub const OUTER_BUSY_WORDS: i64 = 16;
-/// A job up to this size takes strips one line wide, in blocks of this many threads.
+/// A job up to this size takes strips of this width, in blocks of this many threads.
 pub const NARROW_JOB_BYTES: i64 = 64 << 20;
+pub const NARROW_STRIP_BYTES: i64 = 128;
 pub const NARROW_THREADS: i64 = 256;
 /// A packet of windows: its results, the elements of each, and the packets in flight.
 pub const WINDOW_RESULTS: i64 = 8;
@@ -74,6 +75,7 @@ pub const WINDOW_UNROLL: i64 = 2;
 pub const PERIODIC_PACKETS: i64 = 16;
 /// Totals that a thread reads from the scratch in one level of a merge.
 pub const MERGE_DEPTH: i64 = 24;
+pub const MERGE_BYTES: i64 = 256;
 
 /// Small stretches let one block add while others copy.
 pub const STRETCH_BYTES: i64 = 16 << 10;

@@ -129,11 +129,6 @@ impl Variants {
         self.rare || (self.class == Class::Part && self.loose)
     }
 
-    /// A number that the rules chose from the extents.
-    pub fn choice(&self, get: impl Into<i64>) -> Quantity {
-        Quantity { get: get.into(), baked: !self.loose }
-    }
-
     /// The most loops that are reduced, or kept.
     pub fn digits(&self, reduced: bool) -> usize {
         self.digits[usize::from(reduced)]
