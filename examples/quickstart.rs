@@ -1,39 +1,33 @@
-//! An index type defines a tile, and the tile specialises a reduction and a transform.
+//! An index type defines a tile, and one kernel runs a formula over it.
 //!
 //! `cargo run --release --example quickstart`
 
 use tilex::consts::U32;
-use tilex::{Const, Cpu, Cuda, Device, RowMajor, Tile, View, ViewMut, expr, f16, op};
+use tilex::{Add, Const, Cpu, Cuda, Device, Div, Ik, Tile, f16};
 
-/// 32 rows of 32 elements, each row followed by one element of padding.
-type Padded = Tile<(U32, U32), expr!(k / 32 * 33 + k % 32)>;
+/// `k + k / 32`: one element of padding after each row.
+type Idx = Add<Ik, Div<Ik, U32>>;
+type Padded = Tile<(U32, U32), Idx>;
 const PITCH: usize = 32 * 33;
 
-fn run<D: Device>(device: &D, count: usize) -> tilex::Result<()> {
+fn run<D: Device>(dev: &D, count: usize) -> tilex::Result<()> {
     // Tile t holds t + column. The padding is NaN, so reading it would spoil any result.
     let value = |slot: usize| match slot % 33 {
         32 => f32::NAN,
         column => (slot / PITCH + column) as f32,
     };
-    let memory = device.upload(&(0..count * PITCH).map(value).collect::<Vec<_>>())?;
+    let memory: Vec<f32> = (0..count * PITCH).map(value).collect();
 
     // The tile and its pitch are baked into the kernels; `count` is an argument.
-    let tiles = View::new(&memory, Padded::new().repeat(count, Const::<PITCH>))?;
-    println!("sum of {count} padded tiles: {}", device.reduce(op::Sum, tiles)?);
+    let x = dev.tensor(&memory, Padded::new().repeat(count, Const::<PITCH>))?;
+    let (sum, greatest) = dev.map_reduce(&x, |x| (x.sum(), x.max()))?;
+    println!("{count} padded tiles: sum {sum}, maximum {greatest}");
 
-    let mut peaks = device.zeros::<f32>(count)?;
-    let one_each = ViewMut::new(&mut peaks, RowMajor::new((count,)))?;
-    device.reduce_axes(op::Max, tiles, [1, 2], one_each)?;
-    println!("maximum of each tile:  {:?}", device.download(&peaks)?);
-
-    // One pass drops the padding, scales, and converts.
-    let mut packed = device.zeros::<f16>(count * 32 * 32)?;
-    let dense = ViewMut::new(&mut packed, RowMajor::new((count, Const::<32>, Const::<32>)))?;
-    device.transform(op::Affine { scale: 0.5, shift: 0.0 }, tiles, dense)?;
-    println!(
-        "halved, as dense f16:  {:?} at the first row's end",
-        &device.download(&packed)?[30..34]
-    );
+    // One pass drops the padding, normalises and weights each row, and converts to f16.
+    let weight = dev.tensor(&[0.5_f32; 32], (32,))?;
+    let mut y = dev.zero_tensor::<f16, _>((count, 32, 32))?;
+    dev.map_axes((&x, &weight, &mut y), [2], |(x, w, y)| y.set(x / (x * x).mean().sqrt() * w))?;
+    println!("RMSNorm, at the first row's end: {:.3?}", &dev.read(&y)?[29..32]);
     Ok(())
 }
 

@@ -1,18 +1,18 @@
-//! Reductions and transforms over any tensor layout, at the speed of GPU memory.
+//! Your own arithmetic and reductions over any tensor layout, fused into one pass at the speed of GPU memory.
 //!
 //! A layout is a type: the compiler checks it, and a precompiled kernel is specialised to it. That needs
 //! an NVIDIA driver and no CUDA toolkit. With no GPU, the same code runs on the CPU.
 //!
 //! ```
-//! use tilex::{Const, Cpu, Device, Tile, View, expr, op};
+//! use tilex::{Const, Cpu, Device, Tile, expr};
 //!
-//! // 32 × 32 elements, with one of padding after each row. `k` is an element's position.
-//! type Padded = Tile<(Const<32>, Const<32>), expr!(k / 32 * 33 + k % 32)>;
+//! // 32 × 32 elements, with one of padding after each row. `k[0]` and `k[1]` are an element's coordinates.
+//! type Padded = Tile<(Const<32>, Const<32>), expr!(k[0] * 33 + k[1])>;
 //!
-//! let device = Cpu::new(); // or `Cuda::new(0)?`
-//! let x = device.upload(&[1.0_f32; 8 * 1056])?;
-//! let tiles = View::new(&x, Padded::new().repeat(8, Const::<1056>))?;
-//! assert_eq!(device.reduce(op::Sum, tiles)?, 8192.0);
+//! let dev = Cpu::new(); // or `Cuda::new(0)?`
+//! let x = dev.tensor(&[3.0_f32; 8 * 1056], Padded::new().repeat(8, Const::<1056>))?;
+//! let y = dev.tensor(&[1.0_f32; 32], (32,))?;
+//! assert_eq!(dev.map_reduce((&x, &y), |(x, y)| (x - y).abs().sum())?, 16384.0);
 //! # Ok::<(), tilex::Error>(())
 //! ```
 //!
