@@ -123,7 +123,10 @@ fn a_sample_finds_the_kernels_that_every_extent_does() -> Result<()> {
 fn every_extent_is_within_its_range() -> Result<()> {
     for ranges in [[3..=5, 7..=7], [0..=usize::MAX, 1000..=1_000_000]] {
         let mut seen = Vec::new();
-        count(&ranges, 500, |_, extents| Ok(seen.push(extents)))?;
+        count(&ranges, 500, |_, extents| {
+            seen.push(extents);
+            Ok(())
+        })?;
         assert!(seen.iter().all(|at| ranges[0].contains(&at[0]) && ranges[1].contains(&at[1])));
         assert!(seen.contains(&ranges.each_ref().map(|range| *range.end())));
     }

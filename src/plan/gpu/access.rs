@@ -232,13 +232,11 @@ impl Lanes<'_> {
         })
     }
 
-    /// The packets, up to `most`, that a thread has registers to keep in flight.
-    pub fn in_flight(&self, call: &Call<'_>, packets: &Packets, most: i64) -> i64 {
+    /// The packets, up to `most`, that a thread can keep in flight in `room` words.
+    pub fn in_flight(&self, call: &Call<'_>, packets: &Packets, most: i64, room: i64) -> i64 {
         let (words, realigns) = self.loads(call, packets);
         let by_work = tuning::UNROLLED_WORK / call.work().max(1);
-        power_below(
-            (most >> u32::from(realigns)).min(tuning::WORDS_IN_FLIGHT / words.max(1)).min(by_work),
-        )
+        power_below((most >> u32::from(realigns)).min(room / words.max(1)).min(by_work))
     }
 
     /// The most lanes, up to `most`, at which the ports that move most of the bytes take whole packets.

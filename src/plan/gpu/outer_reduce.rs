@@ -46,6 +46,17 @@ fn is_periodic(call: &Call<'_>, totals: i64) -> bool {
         && members(formula.read).all(runs_on)
 }
 
+/// The words of a result's partials.
+fn partial_words(call: &Call<'_>) -> i64 {
+    most_words(call.job.formula, call.positions(), |accumulator| accumulator.partial)
+}
+
+/// The results that a thread has registers for.
+fn most_totals(call: &Call<'_>) -> i64 {
+    let is_bulky = partial_words(call) >= tuning::BULKY_PARTIAL_WORDS;
+    (tuning::TOTAL_WORDS >> u32::from(is_bulky)) / call.total_words()
+}
+
 impl Strips {
     fn new(call: &mut Call<'_>, fold: Option<&Fold>) -> Self {
         let (source, destination) = (call.nest.source, call.nest.destination);
@@ -53,7 +64,7 @@ impl Strips {
         let (taps, mut ragged_run) = (within.extent.get, None);
         let mut totals = match fold {
             Some(fold) => fold.results,
-            None => power_below(call.natural_lanes().min(tuning::TOTAL_WORDS / call.total_words())),
+            None => power_below(call.natural_lanes().min(most_totals(call))),
         };
         if let Some(fold) = fold {
             let run = call.nest.loops.remove(fold.run);
@@ -172,7 +183,6 @@ impl Block {
         let line = (tuning::NARROW_STRIP_BYTES / packet_bytes).clamp(1, tuning::OUTER_WIDTH);
         let is_small = packets.saturating_mul(items) <= tuning::NARROW_JOB_BYTES / packet_bytes;
         if crowded && is_small && packets / line >= call.target.multiprocessors {
-            let most = most.min(tuning::NARROW_THREADS);
             let height = height.min(most / line);
             return Block {
                 width: Quantity::baked(most / height),
@@ -246,8 +256,7 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let words =
-        totals * most_words(call.job.formula, call.positions(), |accumulator| accumulator.partial);
+    let words = totals * partial_words(call);
     let (loaded, realigns) = lanes.loads(call, &packets);
     let in_flight = match packets.lanes as i64 > MAX_LANES {
         true => tuning::WINDOW_UNROLL,
@@ -256,7 +265,10 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
         false if loaded == 1 => tuning::OUTER_BUSY_WORDS,
         false => 8,
     };
-    let unroll = lanes_for(items.div_ceil(height), lanes.in_flight(call, &packets, in_flight));
+    let unroll = lanes_for(
+        items.div_ceil(height),
+        lanes.in_flight(call, &packets, in_flight, tuning::WORDS_IN_FLIGHT),
+    );
     let unroll = if is_flat { unroll.min(2) } else { lanes_for(items, unroll) };
     let whole_rounds = items.baked && height.baked && items.get % (height.get * unroll) == 0;
     (packets.unroll, packets.certain) =

@@ -207,7 +207,9 @@ impl Rows {
                 call.variants.make_ragged();
             }
         }
-        let mut unroll = lanes(call).in_flight(call, &self.packets, tuning::ROW_UNROLL);
+        let room =
+            if self.first.reduced { tuning::ROW_WORDS_IN_FLIGHT } else { tuning::WORDS_IN_FLIGHT };
+        let mut unroll = lanes(call).in_flight(call, &self.packets, tuning::ROW_UNROLL, room);
         if self.is_baked {
             // Rounds of equal length leave the fewest packets idle.
             let per_thread = self.per_thread().max(1);

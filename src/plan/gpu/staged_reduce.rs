@@ -244,6 +244,7 @@ impl Stretch {
                 call,
                 &Packets::of(lanes),
                 if lanes > 4 || per_thread <= 4 || !is_baked { 4 } else { 8 },
+                tuning::WORDS_IN_FLIGHT,
             ),
         };
         let certain = match one_round {

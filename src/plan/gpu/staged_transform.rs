@@ -70,9 +70,9 @@ impl Shape<'_> {
             (Walk::DestinationRuns, &between),
             (Walk::DestinationRun, self.run(1)),
         ];
-        let digits =
-            self.digits(inside.iter().map(|(_, indices)| indices.len()).max().unwrap_or(0));
-        let gather = self.gather(lanes, is_baked || digits < variants.digits(false) || digits <= 2);
+        let digits = self.digits(inside.map(|(_, indices)| indices.len()));
+        let gather =
+            self.gather(lanes, is_baked || digits[0] < variants.digits(false) || digits[0] <= 2);
         self.start(plan, lanes, gather == Gather::Even);
         let mut walk = |walk, loops: &mut dyn Iterator<Item = Loop>, digits: usize| {
             if is_baked {
@@ -87,7 +87,7 @@ impl Shape<'_> {
             let digit = |_| loosened(loops.next().unwrap_or(Loop::unit(false)));
             plan.walk(walk, (0..digits).map(digit));
         };
-        for (name, indices) in inside {
+        for ((name, indices), digits) in inside.into_iter().zip(digits) {
             walk(name, &mut indices.iter().copied().map(in_box), digits);
         }
 
@@ -164,7 +164,8 @@ impl Shape<'_> {
         }
         self.plan_gather(plan, &strides, gather);
 
-        let threads = tuning::BOX_THREADS;
+        let is_busy = gather == Gather::TwoLoops && (lanes == PACKET || !is_baked);
+        let threads = if is_busy { tuning::BUSY_BOX_THREADS } else { tuning::BOX_THREADS };
         plan.launch(call, boxes, threads.into(), threads, self.shared_bytes());
     }
 
@@ -179,11 +180,13 @@ impl Shape<'_> {
         !self.call.variants.loose || loops.all(|(index, each)| each.is_baked() || is_outside(index))
     }
 
-    /// The digits of each walk inside a box of run-time extents, where the longest has `needed`.
-    fn digits(&self, needed: usize) -> usize {
+    /// The digits of the walks inside a box of run-time extents: between each side's runs, and along a stored run.
+    fn digits(&self, needed: [usize; 3]) -> [usize; 3] {
         let most = self.call.variants.digits(false);
-        let few = most.div_ceil(2).max(2).min(most);
-        if needed <= few && !self.call.wide { few } else { most }
+        let between = most.div_ceil(2).max(2).min(most);
+        let few = [between, between, between.max(most * 2 / 3)];
+        let suffice = needed.iter().zip(&few).all(|(needed, few)| needed <= few);
+        if suffice && !self.call.wide { few } else { [most; 3] }
     }
 
     /// The cheapest that is right. A rare box is not worth a kernel for each.

@@ -31,6 +31,8 @@ pub const EARLY_PACKETS: i64 = 16;
 /// A box gives both sides of a byte transpose runs of 128 bytes or more, and four fit a multiprocessor.
 pub const BOX_BYTES: i64 = 32 << 10;
 pub const BOX_THREADS: i64 = 512;
+/// A box whose gather is much work: more of them then fit, and some load while others gather.
+pub const BUSY_BOX_THREADS: i64 = 256;
 /// A smaller box has fewer packets for each thread to wait for, where another large input joins it.
 pub const JOINED_BOX_BYTES: i64 = 16 << 10;
 /// A source run below this would use too little of the chunks that are copied for it.
@@ -61,12 +63,13 @@ pub const OUTER_SHARED_BYTES: i64 = 96 << 10;
 pub const OUTER_WIDTH: i64 = 32;
 /// The rows that a thread takes before it shares its column with another.
 pub const OUTER_DEPTH: i64 = 32;
+/// A partial of this many words needs as many again while a batch joins it, so a thread has half the totals.
+pub const BULKY_PARTIAL_WORDS: i64 = 4;
 /// The words in flight of a thread that has many totals.
 pub const OUTER_BUSY_WORDS: i64 = 16;
-/// A job up to this size takes strips of this width, in blocks of this many threads.
+/// A job up to this size takes strips of this width.
 pub const NARROW_JOB_BYTES: i64 = 64 << 20;
 pub const NARROW_STRIP_BYTES: i64 = 128;
-pub const NARROW_THREADS: i64 = 256;
 /// A packet of windows: its results, the elements of each, and the packets in flight.
 pub const WINDOW_RESULTS: i64 = 8;
 pub const WINDOW_TAPS: i64 = 8;
@@ -106,6 +109,8 @@ pub const ROW_BLOCKS: i64 = 3;
 /// The bytes of a held row for each thread, and the packets that it has in flight.
 pub const ROW_THREAD_BYTES: i64 = 160;
 pub const ROW_UNROLL: i64 = 4;
+/// The words of those packets, in a thread that has one result and so few totals.
+pub const ROW_WORDS_IN_FLIGHT: i64 = 48;
 /// The least of a row that is worth a block of its own.
 pub const ROW_SHARE_BYTES: i64 = 16 << 10;
 /// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
