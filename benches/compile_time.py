@@ -207,7 +207,7 @@ fn main() {{ println!("{{:?}}", Cuda::new(0).and_then(|gpu| run(&gpu, std::env::
 
 
 def clean(compilers: Compilers) -> Iterator[Row]:
-    crate = compilers.folder / "downstream"
+    crate = compilers.folder / "clean"
     (crate / "src").mkdir(parents=True)
     (crate / "Cargo.toml").write_text(
         f'[package]\nname = "downstream"\nedition = "2024"\n\n[dependencies]\ntilex = {{ path = \'{ROOT}\' }}\n'

@@ -5,6 +5,9 @@
 /// A register of this size leaves room in a first-level cache for those that are used beside it.
 pub const REGISTER_BYTES: usize = 8 << 10;
 
+/// For a map that updates several operands: with short turns at each, memory serves them all at once.
+pub const UPDATED_REGISTER_BYTES: usize = 512;
+
 /// What a fold takes at a time, where it reads straight from memory.
 pub const FOLD_BYTES: usize = 16 << 10;
 

@@ -75,6 +75,8 @@ fn changing_a_host_number_compiles_nothing() -> Outcome {
     let _shared = share_process();
     let gpu = Cuda::new(0)?;
     let (x, mut y) = (gpu.tensor(&[82_i32; 64], (64,))?, gpu.zero_tensor::<f64, _>((64,))?);
+    gpu.read(&y)?;
+    let for_reading = gpu.kernel_count();
     // Among them are those that invite a special case: 0, 1, a power of two, and two that are equal.
     for (a, b) in [(3, 41), (0, 1), (1, 2), (7, 7), (-1, -8)] {
         gpu.map((&x, &mut y), |(x, y)| {
@@ -84,7 +86,7 @@ fn changing_a_host_number_compiles_nothing() -> Outcome {
         })?;
         let integers = if a > 0 { 82 / b } else { 82 % b } + a;
         let expected = f64::from(82.0 * a as f32 / b as f32) + f64::from(integers * b);
-        assert_eq!((gpu.read(&y)?, gpu.kernel_count()), (vec![expected; 64], 1));
+        assert_eq!((gpu.read(&y)?, gpu.kernel_count()), (vec![expected; 64], for_reading + 1));
     }
     Ok(())
 }

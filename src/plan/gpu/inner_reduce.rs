@@ -9,7 +9,6 @@ use super::stream::{along_first, packets_along, packets_of};
 use super::target::{MAX_BLOCKS, TICKETS, TOTALS_BYTES};
 use super::tuning;
 use super::variants::nominal;
-use crate::math;
 use crate::plan::nest::count;
 use crate::plan::quantity::Quantity;
 
@@ -80,13 +79,7 @@ pub fn plan(call: &Call<'_>, plan: &mut Plan) {
     let per_thread = items.div_ceil(splits * group);
     let in_flight = if packet_bytes < PACKET { 8 } else { tuning::INNER_UNROLL };
     let in_flight = lanes.in_flight(call, &packets, in_flight, tuning::WORDS_IN_FLIGHT);
-    let mut unroll = lanes_for(per_thread, in_flight);
-    // The idle packets of a last round are computed too, which a heavy formula has no time for.
-    let idle = math::i64::round_up(per_thread.get, unroll) - per_thread.get;
-    let is_wasteful = per_thread.baked && 2 * idle >= unroll && 10 * idle >= per_thread.get;
-    if is_wasteful && unroll == tuning::INNER_UNROLL && call.work() >= tuning::HEAVY_WORK {
-        unroll /= 2;
-    }
+    let unroll = lanes_for(per_thread, in_flight);
     packets.unroll = unroll as usize;
     packets.certain =
         if items.baked && items.get % (group * unroll) == 0 { packets.unroll } else { 1 };

@@ -7,7 +7,7 @@ use super::call::{Call, MAX_LANES, PACKET, lanes_for, power_above, power_below, 
 use super::folding::Fold;
 use super::kernel::{Edge, Packets, Skeleton};
 use super::name::{Name, Walk};
-use super::target::{MAX_BLOCKS, TICKETS, TOTALS_BYTES};
+use super::target::{MAX_BLOCKS, MAX_SHARED_BYTES, TICKETS, TOTALS_BYTES};
 use super::tuning;
 use crate::math;
 use crate::plan::channel::Channel;
@@ -138,11 +138,7 @@ impl Block {
         let crowded = packets.saturating_mul(tuning::OUTER_THREADS / tuning::OUTER_WIDTH)
             < call.capacity()
             && packets.saturating_mul(items) > call.capacity();
-        let fitting = power_below(
-            call.target.shared_bytes.min(tuning::OUTER_SHARED_BYTES) * 3
-                / 4
-                / (strips.totals() * total_bytes),
-        );
+        let fitting = power_below(MAX_SHARED_BYTES * 3 / 4 / (strips.totals() * total_bytes));
         let most =
             fitting.min(if crowded { tuning::OUTER_SPLIT_THREADS } else { tuning::OUTER_THREADS });
         let limit = fitting.min(tuning::OUTER_SPLIT_THREADS);
@@ -260,7 +256,7 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     let (loaded, realigns) = lanes.loads(call, &packets);
     let in_flight = match packets.lanes as i64 > MAX_LANES {
         true => tuning::WINDOW_UNROLL,
-        false if realigns && words == 8 => 4,
+        false if realigns && words == 8 && loaded > 4 => 4,
         false if words > 8 || periodic => (tuning::OUTER_BUSY_WORDS / loaded.max(1)).max(4),
         false if loaded == 1 => tuning::OUTER_BUSY_WORDS,
         false => 8,

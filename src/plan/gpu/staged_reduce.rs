@@ -272,7 +272,9 @@ impl Stretch {
         plan.value(Name::Width, 1);
         plan.divisor(Name::Group, chosen(group));
         plan.value(Name::Groups, chosen(threads / group));
-        plan.flag(Name::StagesOutputs, self.staged & call.job.formula.written != 0);
+        let outputs = self.staged & call.job.formula.written;
+        plan.flag(Name::StagesOutputs, outputs != 0);
+        plan.flag(Name::UpdatesStage, outputs & call.job.formula.read != 0);
         for access in &mut plan.kernel.accesses {
             access.held = one_round && access.per_lane && access.read_in.count_ones() > 1;
         }

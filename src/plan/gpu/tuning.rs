@@ -57,8 +57,6 @@ pub const UNSPLIT_BYTES: i64 = 256 << 10;
 pub const OUTER_THREADS: i64 = 256;
 /// For few columns: larger blocks leave fewer totals to merge.
 pub const OUTER_SPLIT_THREADS: i64 = 512;
-/// The shared memory of a block's totals, so that two fit a multiprocessor.
-pub const OUTER_SHARED_BYTES: i64 = 96 << 10;
 /// A warp reads 512 neighbouring bytes of one row.
 pub const OUTER_WIDTH: i64 = 32;
 /// The rows that a thread takes before it shares its column with another.
