@@ -6,6 +6,7 @@
 pub const REGISTER_BYTES: usize = 8 << 10;
 
 /// For a map that updates several operands: with short turns at each, memory serves them all at once.
+/// That is half as fast again on a Xeon, and a little slower on an EPYC.
 pub const UPDATED_REGISTER_BYTES: usize = 512;
 
 /// What a fold takes at a time, where it reads straight from memory.
