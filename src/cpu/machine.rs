@@ -7,7 +7,7 @@ use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
 use super::kernel::fold::{Block, Totals};
 use super::kernel::transpose::Matrix;
-use super::kernel::{Batch, uncached};
+use super::kernel::{Batch, prefetch, uncached};
 use super::pattern::Ends;
 use super::schedule::Plan;
 use super::shape::Method;
@@ -60,8 +60,12 @@ impl<'a> Machine<'a> {
             let bytes = (place[Channel::offset(port)] as isize).wrapping_mul(size as isize);
             self.bases[port] = self.plan.handles[port].0.wrapping_offset(bytes);
         }
+        let mut ahead = stage.ahead.turns();
         for step in &stage.steps {
             if step.level <= carry {
+                for &(port, bytes) in ahead.next().unwrap_or_default() {
+                    prefetch(self.bases[usize::from(port)].wrapping_offset(bytes));
+                }
                 // SAFETY: the caller's promise. A step that is skipped has its value from an earlier block.
                 unsafe { self.step(step, place) };
             }

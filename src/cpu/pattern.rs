@@ -92,6 +92,11 @@ impl Pattern {
         Pattern { run, runs, starts: Starts::Computed { is_narrow } }
     }
 
+    /// Whether it is the elements from the block's start on.
+    pub fn is_one_run(&self) -> bool {
+        self.runs == 1 && matches!(self.starts, Starts::Even(_))
+    }
+
     /// Calls `visit` with the number and the start of each run.
     ///
     /// # Safety

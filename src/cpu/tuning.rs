@@ -5,9 +5,12 @@
 /// A register of this size leaves room in a first-level cache for those that are used beside it.
 pub const REGISTER_BYTES: usize = 8 << 10;
 
-/// For a map that updates several operands: with short turns at each, memory serves them all at once.
-/// That is half as fast again on a Xeon, and a little slower on an EPYC.
-pub const UPDATED_REGISTER_BYTES: usize = 512;
+/// The most of the next block that is asked for ahead, and so the most that a block of a map reads.
+pub const AHEAD_BYTES: usize = 16 << 10;
+
+/// The processor's own prefetcher keeps up with fewer steps than this, and a smaller port stays in a cache.
+pub const AHEAD_STEPS: usize = 4;
+pub const AHEAD_PORT_BYTES: usize = 2 << 20;
 
 /// What a fold takes at a time, where it reads straight from memory.
 pub const FOLD_BYTES: usize = 16 << 10;

@@ -29,11 +29,15 @@ pub fn in_streams(count: usize, bytes: usize) -> impl Iterator<Item = usize> {
 /// processor from looking far ahead by itself.
 #[inline(always)]
 fn prefetch_after<T>(at: *const T) {
-    let _ahead = at.cast::<i8>().wrapping_add(PREFETCH_BYTES);
+    prefetch(at.cast::<u8>().wrapping_add(PREFETCH_BYTES));
+}
+
+#[inline(always)]
+pub fn prefetch(_at: *const u8) {
     // SAFETY: a prefetch is a hint that accesses nothing, at any address, and every x86-64 has SSE.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_ahead);
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_at.cast());
     }
 }
 

@@ -6,8 +6,7 @@ use super::{Method, Shape};
 use crate::cpu::pattern::leading_run;
 use crate::cpu::space::{Order, Space};
 use crate::cpu::tuning::{
-    CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES, TRANSPOSED_RUN, UPDATED_REGISTER_BYTES,
-    WHOLE_TILE,
+    AHEAD_BYTES, CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES, TRANSPOSED_RUN, WHOLE_TILE,
 };
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
@@ -31,10 +30,9 @@ pub fn choose(job: &Job<'_>, nest: &Nest<'_>, widest: usize, space: &mut Space<'
     } else {
         let tiles =
             members(job.formula.read | job.formula.written).filter_map(|port| nest.tile(port));
-        let updated = job.formula.read & job.formula.written;
+        let read: usize = members(job.formula.read).map(|port| job.ports[port].kind.size()).sum();
         let capacity = match tiles.map(|tile| tile.len).max() {
-            None if updated.count_ones() > 1 => UPDATED_REGISTER_BYTES / widest,
-            None => REGISTER_BYTES / widest,
+            None => (REGISTER_BYTES / widest).min(AHEAD_BYTES / read.max(1)),
             Some(len @ ..=WHOLE_TILE) => len.max(REGISTER_BYTES / widest),
             Some(_) => REGISTER_BYTES / widest.max(size_of::<u32>()),
         };

@@ -71,7 +71,7 @@ impl<'a> Builder<'a> {
             blocking,
             loops: Loops::new(),
             line: 0,
-            stage: Stage { steps, ports: 0, register_bytes: 0, has_uncached_stores: false },
+            stage: Stage { steps, ..Stage::default() },
             registers: Registers::default(),
             terms: vec![None; terms],
             spreads: Vec::new(),
@@ -264,6 +264,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(mut self) -> Stage {
+        self.read_in_place();
+        self.stage.ahead.spread_over(&self.stage.steps);
         for step in &mut self.stage.steps {
             if let Action::Apply { lines, len, .. } = &mut step.action {
                 let is_adjacent =

@@ -4,12 +4,14 @@
 //! term is one number and a per-result term is one for each result. A step is skipped in a block where
 //! its value is what it was in the block before.
 
+mod ahead;
 mod builder;
 mod formula;
 mod port;
 mod registers;
 mod tile;
 
+use self::ahead::Ahead;
 use super::MAX_PORTS;
 use super::folding::Folding;
 use super::isa::{Compiled, Isa};
@@ -45,12 +47,14 @@ pub enum Part {
     Results,
 }
 
+#[derive(Default)]
 pub struct Stage {
     pub steps: Vec<Step>,
     /// The ports that it reaches, a bit each.
     pub ports: u64,
     pub register_bytes: usize,
     pub has_uncached_stores: bool,
+    pub ahead: Ahead,
 }
 
 pub struct Step {

@@ -1,11 +1,14 @@
 //! Loads and stores. Kernels work on a port's own memory where it is long lines, and else on a copy.
 
 use super::builder::{Builder, Mask, Strides, Value};
-use super::{Action, REGISTERS, Spot};
+use super::{Action, Context, REGISTERS, Spot, Step};
 use crate::cpu::kernel::{copy, transpose, uncached};
 use crate::cpu::pattern::{Halves, Pattern, even_stride, leading_run};
-use crate::cpu::tuning::{LONG_RUN, TRANSPOSED_RUN, UNCACHED_BYTES, UNCACHED_RUN_BYTES};
+use crate::cpu::tuning::{
+    AHEAD_PORT_BYTES, LONG_RUN, TRANSPOSED_RUN, UNCACHED_BYTES, UNCACHED_RUN_BYTES,
+};
 use crate::plan::channel::Channel;
+use crate::plan::members;
 
 /// How a port's part of a block lies in memory.
 struct Route {
@@ -87,6 +90,9 @@ impl Builder<'_> {
     pub fn load(&mut self, port: usize) -> Value {
         let route = self.route(port);
         let (mask, level) = (route.mask, self.level_of(|each| each.moves(port) != (0, 0)));
+        if level == 0 {
+            self.look_ahead(&route);
+        }
         let value = match route.direct.filter(|_| !self.is_output(port)) {
             Some(spot) => Value { spot, mask, level },
             None => {
@@ -100,6 +106,43 @@ impl Builder<'_> {
             }
         };
         route.transposed.map_or(value, |rows| self.transpose(value, rows))
+    }
+
+    fn look_ahead(&mut self, route: &Route) {
+        let (Context { job, nest, .. }, port) = (self.context, route.port);
+        let (bits, len) = (job.ports[port].kind.bits(), self.count(route.mask));
+        let is_one_run =
+            route.direct.is_some() && leading_run(route.strides.iter().copied()) == len;
+        if let Some(next) = self.blocking.outer.first()
+            && is_one_run
+            && nest.bits_moved(job, port) / 8 >= AHEAD_PORT_BYTES as i64
+        {
+            let distance =
+                (next.of.moves(port).0 as isize).wrapping_mul((next.chunk * bits / 8) as isize);
+            self.stage.ahead.add(port as u8, distance, len * bits / 8);
+        }
+    }
+
+    /// Drops the copy of what an output held, where every step that reads it comes before its store.
+    pub fn read_in_place(&mut self) {
+        let (formula, steps) = (self.context.job.formula, &mut self.stage.steps);
+        for port in members(formula.read & formula.written).map(|port| port as u8) {
+            let is_copy = |step: &Step| {
+                matches!(&step.action, Action::Gather(pattern) if pattern.is_one_run())
+                    && (step.from[0].base, step.to.base, step.level) == (port, REGISTERS, 0)
+            };
+            let Some(copy) = steps.iter().position(is_copy) else { continue };
+            let register = steps[copy].to.offset;
+            let is_register = |spot: &Spot| (spot.base, spot.offset) == (REGISTERS, register);
+            let mut from_store = steps.iter().skip_while(|step| step.to.base != port);
+            if !from_store.any(|step| step.from.iter().any(is_register)) {
+                steps.remove(copy);
+                let readers = steps.iter_mut().flat_map(|step| &mut step.from);
+                readers
+                    .filter(|spot| is_register(spot))
+                    .for_each(|spot| (spot.base, spot.offset) = (port, 0));
+            }
+        }
     }
 
     pub fn store(&mut self, port: usize, value: Value) {

@@ -1,0 +1,38 @@
+//! Asks for the next block's inputs while this one is computed.
+//!
+//! A step that waits for memory does nothing else, and one on registers leaves memory idle. Requests between
+//! the steps keep both busy.
+
+use super::Step;
+use crate::cpu::kernel::uncached::LINE;
+use crate::cpu::tuning::{AHEAD_BYTES, AHEAD_STEPS};
+
+#[derive(Default)]
+pub struct Ahead {
+    /// Cache lines, each as a port and the bytes from its base.
+    lines: Vec<(u8, isize)>,
+    per_step: usize,
+}
+
+impl Ahead {
+    /// Adds `bytes` of a port, which start `distance` after its base.
+    pub fn add(&mut self, port: u8, distance: isize, bytes: usize) {
+        if self.lines.len() * LINE + bytes <= AHEAD_BYTES {
+            let lines = (0..bytes as isize).step_by(LINE);
+            self.lines.extend(lines.map(|line| (port, distance.wrapping_add(line))));
+        }
+    }
+
+    pub fn spread_over(&mut self, steps: &[Step]) {
+        let steps = steps.iter().filter(|step| step.level == 0).count();
+        if steps < AHEAD_STEPS {
+            self.lines.clear();
+        }
+        self.per_step = self.lines.len().div_ceil(steps.max(1));
+    }
+
+    /// The lines to ask for before each step.
+    pub fn turns(&self) -> impl Iterator<Item = &[(u8, isize)]> {
+        self.lines.chunks(self.per_step.max(1))
+    }
+}
