@@ -19,8 +19,7 @@ extern "C" __global__ void tilex_staged_reduce() {
         ENTER(Stretches, blockIdx.x);
         ADVANCE(Kept, live ? result : 0);
         for_each<MAX_PASSES>(VALUE(Passes), [&](auto pass) {
-            // An idle group reads the first result's items for nothing, unless another may be writing them.
-            if (live || !FLAG(UpdatesStage)) run_pass(pass, {member, VALUE(Items), group, group * VALUE(Unroll)}, live);
+            if (live) run_pass(pass, {member, VALUE(Items), group, group * VALUE(Unroll)});
             if (pass == VALUE(FoldPasses)) return;
             MERGE_IN_WARP(pass, Group);
             finish(pass);

@@ -10,6 +10,7 @@ mod function;
 mod index;
 #[cfg(test)]
 mod index_tests;
+mod interior;
 mod number;
 mod pass;
 mod port;

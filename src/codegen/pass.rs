@@ -6,6 +6,7 @@ use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
 use super::divide::Divisor;
 use super::index::{self, Place};
+use super::interior;
 use super::number::{Number, Vector};
 use super::port::{Flight, Port};
 use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
@@ -236,6 +237,10 @@ impl<'a> Passes<'a> {
         let mut scope = self.kept.clone();
         let divisors = self.divisors(pass);
         scope.divisors.retain(|id, _| divisors.contains(id));
+        for id in interior::picks(self.kernel).filter(|_| site.is_interior) {
+            let never = Number::real(Kind::Bool, code.constant(Pred, 0));
+            scope.values.insert(id, Vector::from_iter([never]));
+        }
         for (port, words) in packets {
             let value: Vector = port.unpack(code, site, words);
             let loads = self
@@ -341,8 +346,27 @@ impl<'a> Passes<'a> {
             .collect()
     }
 
-    /// Starts every load of a round, and then takes each packet through the folds or to the outputs.
     pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
+        if !self.kernel.has(Name::Interior) {
+            return self.take_packets(code, pass, totals, items, false);
+        }
+        let copies = 0..self.kernel.packets.unroll;
+        let sites: Vec<_> = copies.map(|copy| self.item_site(code, items, copy, false)).collect();
+        let is_interior = interior::test(code, &sites, &self.inputs(pass), &self.kept);
+        code.either(is_interior, |code, is_interior| {
+            self.take_packets(code, pass, totals, items, is_interior)
+        });
+    }
+
+    /// Starts every load of a round, and then takes each packet through the folds or to the outputs.
+    fn take_packets(
+        &mut self,
+        code: &mut Code,
+        pass: u8,
+        totals: &Totals<'_>,
+        items: Items,
+        is_interior: bool,
+    ) {
         let (inputs, stores) = (self.inputs(pass), pass == self.kernel.formula.passes);
         let is_recalled = |port: &Port<'_>| {
             port.access.held && port.access.read_in.trailing_zeros() < pass.into()
@@ -350,6 +374,7 @@ impl<'a> Passes<'a> {
         let mut packets = Vec::new();
         for copy in 0..self.kernel.packets.unroll {
             let site = self.item_site(code, items, copy, stores);
+            let site = if is_interior { site.interior() } else { site };
             let flights: Vec<Option<Flight>> = inputs
                 .iter()
                 .map(|port| (!is_recalled(port)).then(|| port.fetch(code, &site)))

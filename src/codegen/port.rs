@@ -40,6 +40,18 @@ impl Port<'_> {
         self.access.pattern.span(self.access.kind, site.lanes, site.fold)
     }
 
+    pub fn has_marks(&self) -> bool {
+        self.access.staging.is_some_and(|staging| staging.marks.is_some())
+    }
+
+    /// The address of the mark of a place in shared memory.
+    pub fn mark_of(&self, code: &mut Code, place: Reg) -> Reg {
+        let marks =
+            self.access.staging.and_then(|staging| staging.marks).expect("the port has marks");
+        let distance = index::load(code, B32, marks);
+        compute!(code, B32, "add.u32"; "{place}, {distance}")
+    }
+
     pub fn pointer(&self, code: &mut Code) -> Reg {
         index::load(code, B64, Input::Argument(self.access.pointer))
     }
@@ -124,16 +136,19 @@ impl Port<'_> {
         Some(code.not(stays))
     }
 
-    /// Whether `bytes` might, that start at a packet or up to `slack` elements before it. Offsets are quicker to compare.
-    fn may_leave_view(
-        &self,
-        code: &mut Code,
-        site: &Site<'_>,
-        slack: usize,
-        bytes: usize,
-    ) -> Option<Reg> {
-        let (clip, size) = (self.access.clip?, self.access.kind.size());
-        let offset = self.packet_offset(code, site);
+    /// Whether the loads of a packet might, unless they surely do not.
+    pub fn overhangs(&self, code: &mut Code, site: &Site<'_>) -> Option<Reg> {
+        let (access, packets) = (self.access, &site.kernel.packets);
+        let is_exposed = self.pattern(site).is_packed() && self.origin.is_none();
+        let (clip, size) =
+            (access.clip.filter(|_| is_exposed && !site.is_interior)?, access.kind.size());
+        if access.kind.bits() < 8 {
+            let address = self.packet_address(code, site);
+            return self.leaves_view(code, address, self.span(site) / 2);
+        }
+        // Offsets are quicker to compare than addresses. Realigned loads start up to `slack` before theirs.
+        let extra = if access.realigns(packets) { access.chunk(packets) } else { 0 };
+        let (offset, slack) = (self.packet_offset(code, site), extra.saturating_sub(1));
         let (width, bits) = (offset.width, offset.width.bits());
         let [first, span] = clip.map(|bytes| {
             let bytes = index::load(code, B64, bytes);
@@ -142,7 +157,7 @@ impl Port<'_> {
         });
         let first = compute!(code, width, "add.s{bits}"; "{first}, {slack}");
         let distance = compute!(code, width, "sub.s{bits}"; "{offset}, {first}");
-        let stays = index::is_within(code, distance, span, slack + bytes / size);
+        let stays = index::is_within(code, distance, span, slack + self.span(site) + extra);
         Some(code.not(stays))
     }
 
@@ -204,12 +219,7 @@ impl Port<'_> {
             true => (compute!(code, B64, "and.b64"; "{address}, -{chunk}"), bytes + chunk),
             false => (address, bytes),
         };
-        let slack = if access.realigns(packets) { access.chunk(packets) - 1 } else { 0 };
-        let leaves = match self.origin {
-            Some(_) => None,
-            None if bits < 8 => self.leaves_view(code, start, bytes),
-            None => self.may_leave_view(code, site, slack, bytes),
-        };
+        let leaves = self.overhangs(code, site);
         let stays = leaves.map(|leaves| code.not(leaves));
         let (only, at) = (code.both(site.live, stays), At::new(self.space(), start));
         let words = (0..bytes)
@@ -312,6 +322,13 @@ impl Port<'_> {
 
     pub fn store(&self, code: &mut Code, site: &Site<'_>, value: &Vector) {
         let (access, pattern, bits) = (self.access, self.pattern(site), self.access.kind.bits());
+        if self.has_marks() {
+            let one = code.constant(B32, 1);
+            for (lane, place) in self.addresses(code, site, site.lanes).into_iter().enumerate() {
+                let (mark, only) = (self.mark_of(code, place), site.has(code, lane));
+                At::new("shared", mark).store(code, only, 1, &[one]);
+            }
+        }
         let mut numbers = value.spread(site.lanes);
         let chunk = access.aligned * bits / 8;
         if !pattern.is_packed() || chunk == 0 {

@@ -115,11 +115,18 @@ impl<'a> Scope<'a> {
                 let lanes = if site.moves(channel) { site.lanes } else { 1 };
                 (0..lanes).map(|lane| Number::real(kind, site.get(code, channel, lane))).collect()
             }
-            Node::Apply(function, _) => self.apply(code, function, node.operands(), kind),
+            Node::Apply(function, _) => self.apply(code, site, function, node.operands(), kind),
         }
     }
 
-    fn apply(&mut self, code: &mut Code, function: Function, ids: &[Id], kind: Kind) -> Vector {
+    fn apply(
+        &mut self,
+        code: &mut Code,
+        site: &Site<'_>,
+        function: Function,
+        ids: &[Id],
+        kind: Kind,
+    ) -> Vector {
         let formula = &self.kernel.formula;
         let mut operands: Vec<Vector> = ids.iter().map(|id| self.values[id].clone()).collect();
         let lanes = operands.iter().map(|operand| operand.numbers.len()).max().unwrap_or(1);
@@ -169,6 +176,19 @@ impl<'a> Scope<'a> {
         for (operand, &id) in operands.iter_mut().zip(ids).filter(|_| widens) {
             *operand = convert_all(code, operand, formula[id].kind);
         }
+        if matches!(function, Function::Eq | Function::Ne) && !widens {
+            for side in 0..2 {
+                if let Node::Position(axis) = formula[ids[side]].node {
+                    count_from_first_lane(
+                        code,
+                        site,
+                        Channel::axis(axis.into()),
+                        &mut operands,
+                        side,
+                    );
+                }
+            }
+        }
         let lane = |lane| {
             let numbers: Vec<Number> =
                 operands.iter().map(|operand| operand.lane(lane, lanes)).collect();
@@ -186,4 +206,25 @@ impl<'a> Scope<'a> {
         }
         self.divisors.get(&id).cloned()
     }
+}
+
+/// Takes the first lane's position from both sides of an equality, so that each lane's is a constant.
+fn count_from_first_lane(
+    code: &mut Code,
+    site: &Site<'_>,
+    channel: Channel,
+    sides: &mut [Vector],
+    own: usize,
+) {
+    let ([first, _, ..], [other]) = (&sides[own].numbers[..], &sides[1 - own].numbers[..]) else {
+        return;
+    };
+    if !site.walked.is_empty() {
+        return;
+    }
+    let (first, zero) = (*first, code.constant(B32, 0));
+    let distance = compute!(code, B32, "sub.u32"; "{}, {}", other.re, first.re);
+    sides[1 - own] = Vector::from_iter([Number::real(first.kind, distance)]);
+    let from_first = |lane| Number::real(first.kind, site.at_lane(code, channel, zero, lane));
+    sides[own] = (0..site.lanes).map(from_first).collect();
 }

@@ -32,12 +32,28 @@ pub struct Site<'a> {
     pub bounds: Option<Bounds>,
     /// The place of each lane, where they are not evenly spaced and some port needs them.
     pub walked: Vec<Place>,
+    /// Whether its loads are sure to stay within their views.
+    pub is_interior: bool,
 }
 
 impl<'a> Site<'a> {
     /// A packet that is all there.
     pub fn new(kernel: &'a Kernel, place: Place, lanes: usize, fold: usize) -> Self {
-        Site { kernel, place, lanes, fold, live: None, bounds: None, walked: Vec::new() }
+        let (live, bounds) = (None, None);
+        Site { kernel, place, lanes, fold, live, bounds, walked: Vec::new(), is_interior: false }
+    }
+
+    /// The condition on which [`Site::interior`] is right, the ends of the views aside.
+    pub fn is_filled(&self) -> Option<Reg> {
+        let along = self.bounds.filter(|_| self.kernel.packets.edge == Edge::Along);
+        along.map(|bounds| bounds.whole).or(self.live)
+    }
+
+    /// The same packet, known to be live, whole along its run, and clear of the ends of every view.
+    pub fn interior(self) -> Self {
+        // A thread that is at the end of a row is there in every round.
+        let bounds = self.bounds.filter(|_| self.kernel.packets.edge != Edge::Along);
+        Site { live: None, bounds, is_interior: true, ..self }
     }
 
     /// Cuts the packet off at the kernel's ragged edge, if it has one.

@@ -7,6 +7,7 @@ use super::port::Port;
 use super::words::At;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Staging;
+use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::target::Architecture;
 
 const CHUNK: usize = 16;
@@ -52,17 +53,25 @@ impl<'a> Stretch<'a> {
         [shared, slabs]: [&str; 2],
         threads: i64,
     ) -> Option<Self> {
-        let Staging { region, lowest, span, stride } = port.access.staging?;
-        let [region, span, stride] =
-            [region, span, stride].map(|input| index::load(code, B32, input));
-        let (corner, bits) =
-            (corner.get(code, Channel::offset(port.access.port)), corner.width.bits());
-        let first = compute!(code, corner.width, "add.s{bits}"; "{corner}, {lowest}");
+        let Staging { region, lowest, span, stride, .. } = port.access.staging?;
+        let [region, lowest, span, stride] =
+            [region, lowest, span, stride].map(|input| index::load(code, B32, input));
+        let later = compute!(code, B32, "sub.u32"; "{slabs}, 1");
+        let to_last = compute!(code, B32, "mul.lo.s32"; "{later}, {stride}");
+        let (back, reach) = (
+            compute!(code, B32, "min.s32"; "{to_last}, 0"),
+            compute!(code, B32, "abs.s32"; "{to_last}"),
+        );
+        let lowest = compute!(code, B32, "add.s32"; "{lowest}, {back}");
+        let corner = corner.get(code, Channel::offset(port.access.port));
+        let first = match corner.width {
+            B64 => compute!(code, B64, "mad.wide.s32"; "{lowest}, 1, {corner}"),
+            _ => compute!(code, B32, "add.s32"; "{lowest}, {corner}"),
+        };
         let address = port.global(code, first);
         let low = index::resize(code, address, B32);
         let start = compute!(code, B32, "and.b32"; "{low}, {}", CHUNK - 1);
-        let later = compute!(code, B32, "sub.u32"; "{slabs}, 1");
-        let elements = compute!(code, B32, "mad.lo.u32"; "{later}, {stride}, {span}");
+        let elements = compute!(code, B32, "add.u32"; "{reach}, {span}");
         Some(Stretch {
             port,
             threads,
@@ -101,15 +110,43 @@ impl<'a> Stretch<'a> {
             (self.port.origin.expect("a staged port has an origin"), self.port.access.kind.size());
         let start = compute!(code, B32, "add.u32"; "{}, {}", self.shared, self.start);
         emit!(code, "mad.lo.s32 {origin}, {}, -{size}, {start}", self.first);
+        let zero = code.constant(B32, 0);
+        if self.port.has_marks() {
+            self.for_each_chunk(code, zero, self.end, |code, [shared, _]| {
+                let marks = self.port.mark_of(code, shared);
+                At::new("shared", marks).store(code, None, CHUNK, &[zero; 4]);
+            });
+        }
         if is_read {
-            let zero = code.constant(B32, 0);
             self.for_each_chunk(code, zero, self.end, |code, [shared, global]| {
                 chunk(code, &self.port, shared, global)
             });
         }
     }
 
+    /// Copies the marked elements. A warp takes whole sectors, so that each is one request.
+    fn copy_marked(&self, code: &mut Code) {
+        let size = self.port.access.kind.size();
+        let (thread, low) = (code.copy(B32, "%tid.x"), index::resize(code, self.global, B32));
+        let early = compute!(code, B32, "and.b32"; "{low}, {}", WARP as usize * size - 1);
+        let first = compute!(code, B32, "mul.lo.u32"; "{thread}, {size}");
+        let end = compute!(code, B32, "add.u32"; "{}, {early}", self.end);
+        code.repeat((first, end), ("add.u32", self.threads * size as i64), |code, from_early| {
+            let exists = Some(compute!(code, Pred, "setp.ge.u32"; "{from_early}, {early}"));
+            let distance = compute!(code, B32, "sub.u32"; "{from_early}, {early}");
+            let [shared, global] = self.addresses(code, distance);
+            let mark = self.port.mark_of(code, shared);
+            let mark = At::new("shared", mark).load(code, exists, 1)[0];
+            let words = At::new("shared", shared).load(code, exists, size);
+            let is_element = compute!(code, Pred, "setp.ne.u32"; "{mark}, 0");
+            At::new("global", global).store(code, Some(is_element), size, &words);
+        });
+    }
+
     pub fn copy_out(&self, code: &mut Code) {
+        if self.port.has_marks() {
+            return self.copy_marked(code);
+        }
         let copy = |code: &mut Code, [shared, global]: [Reg; 2], only, bytes| {
             let words = At::new("shared", shared).load(code, only, bytes);
             At::new("global", global).store(code, only, bytes, &words);

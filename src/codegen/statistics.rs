@@ -41,7 +41,7 @@ pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> St
     let certain = values.iter().find(|(_, present)| present.is_none());
     let pivot = certain.map_or_else(
         || {
-            values.iter().fold(zero, |pivot, &(x, present)| {
+            values.iter().rfold(zero, |pivot, &(x, present)| {
                 present.map_or(x, |present| code.select(present, x, pivot))
             })
         },

@@ -109,6 +109,9 @@ impl Explanation {
         };
         let writes = (formula.written >> access.port & 1 == 1).then(|| "written once".into());
         let way = match access.pattern {
+            _ if access.staging.is_some_and(|staging| staging.marks.is_some()) => {
+                "through shared memory, around its gaps"
+            }
             _ if access.staging.is_some() => "through shared memory",
             Pattern::Boxed => "through shared memory",
             _ if !access.per_lane => "for each result",

@@ -2,7 +2,7 @@
 //!
 //! Every view ends on its buffer's last element, so that any access too wide leaves the buffer.
 
-use tilex::{Device, DryRun, Result};
+use tilex::{Device, DryRun, Explanation, Result};
 
 use crate::harness::kernel::Kernel;
 use crate::harness::kernel::Method::{self, InPlace, Reduce, ReduceAxes, Transform};
@@ -11,7 +11,9 @@ use crate::harness::table::kernels;
 use crate::plain_loop::{Place, SKELETONS, Trial, kept};
 use crate::random_tree::repeated;
 
-fn cases() -> Vec<(&'static str, Method, Trial)> {
+type Case = (&'static str, Method, Trial);
+
+fn cases() -> Vec<Case> {
     let dense = Place::dense;
     let baked = |shape: &[usize]| dense(shape).specialized_except(&[]);
     let transposed = |rows, columns| Place::strided(&[rows, columns], &[1, rows as isize]);
@@ -101,6 +103,59 @@ fn cases() -> Vec<(&'static str, Method, Trial)> {
         call("Identity f32->f16", Transform, repeated(0, 30_000, 1), &[]),
         write("Identity f16->f16", dense(&[40, 8, 64]), repeated(2, 40 * 512, 0)),
         call("Identity i32->i32", Transform, repeated(3, 20_000, 0), &[]),
+        // Slabs that run backwards, and results that interleave.
+        write(
+            "Identity i32->i32",
+            Place::strided(&[408, 7, 7], &[-49, -7, 1]),
+            repeated(3, 20_000, 0),
+        ),
+        (
+            "Max u8->u8",
+            ReduceAxes,
+            Trial {
+                source: fixed(&[701, 3, 7, 17], &[-119, 701 * 119, -17, 1]),
+                axes: vec![2],
+                destination: baked(&[701, 3, 17]),
+            },
+        ),
+    ]
+    .into_iter()
+    .chain(around_gaps())
+    .chain(with_interior_rounds())
+    .collect()
+}
+
+fn fixed(shape: &[usize], strides: &[isize]) -> Place {
+    Place::strided(shape, strides).specialized_except(&[])
+}
+
+/// Short runs with short gaps, in strides and in tiles.
+fn around_gaps() -> Vec<Case> {
+    let write = |name, method, destination: Place| {
+        let source = Place::dense(&destination.shape()).specialized_except(&[]);
+        (name, method, Trial { source, axes: vec![], destination })
+    };
+    let (in_place, nowhere) =
+        (fixed(&[1001, 15], &[17, 1]).guarded(3, 0), Place::dense(&[1001, 15]));
+    vec![
+        write("Identity f32->f32", Transform, fixed(&[301, 30, 3], &[-96, 1, 32]).guarded(1, 0)),
+        write("Identity u8->u8", Transform, fixed(&[101, 16, 33], &[560, -35, -1]).guarded(21, 0)),
+        write("Conjugate C64->C64", Transform, fixed(&[999, 5], &[7, 1]).guarded(1, 0)),
+        write("Identity f16->f16", Transform, repeated(3, 30_000, 2).specialized_except(&[])),
+        ("Neg f32->f32", InPlace, Trial { source: in_place, axes: vec![], destination: nowhere }),
+    ]
+}
+
+/// Threads that take many rounds, of which only the first and the last have an edge.
+fn with_interior_rounds() -> Vec<Case> {
+    let call = |name, source: Place, axis| {
+        let destination = Place::dense(&kept(&source.shape(), &[axis])).specialized_except(&[]);
+        (name, ReduceAxes, Trial { source, axes: vec![axis], destination })
+    };
+    vec![
+        call("ArgMax f16->u64", fixed(&[2, 131_001], &[131_001, 1]).guarded(3, 0), 1),
+        call("ArgMin f32->u64", fixed(&[2, 65_501], &[65_501, -1]), 1),
+        call("ArgMax i16->u64", Place::dense(&[9001, 261]).guarded(1, 0), 0),
     ]
 }
 
@@ -112,7 +167,7 @@ fn find<'a, D>(all: &'a [Kernel<D>], name: &str, method: Method) -> &'a Kernel<D
 
 fn skeletons<D: Device>(device: &D) -> Result<()> {
     let all = kernels::<D>();
-    let failure = |(name, method, trial): (&str, Method, Trial)| {
+    let failure = |(name, method, trial): Case| {
         trial.run(device, find(&all, name, method), &mut Random(3)).err()
     };
     let failures: Vec<String> = cases().into_iter().filter_map(failure).collect();
@@ -122,12 +177,24 @@ fn skeletons<D: Device>(device: &D) -> Result<()> {
 
 on_every_device!(skeletons);
 
+fn plans(cases: Vec<Case>) -> impl Iterator<Item = Explanation> {
+    let all = kernels::<DryRun>();
+    cases.into_iter().map(move |(name, method, trial)| trial.explain(find(&all, name, method)))
+}
+
+#[test]
+fn the_lists_reach_what_they_are_named_for() {
+    for plan in plans(around_gaps()) {
+        assert!(plan.to_string().contains("around its gaps"), "{plan}");
+    }
+    for plan in plans(with_interior_rounds()) {
+        assert!(plan.ptx().contains("vote.sync.all"), "{plan}");
+    }
+}
+
 #[test]
 fn the_list_reaches_every_skeleton() {
-    let all = kernels::<DryRun>();
-    let plan =
-        |(name, method, trial): (&str, Method, Trial)| trial.explain(find(&all, name, method));
-    let reached: Vec<_> = cases().into_iter().map(|case| plan(case).skeleton()).collect();
+    let reached: Vec<_> = plans(cases()).map(|plan| plan.skeleton()).collect();
     for skeleton in SKELETONS {
         assert!(reached.contains(&skeleton), "{skeleton:?} is not among {reached:?}");
     }

@@ -35,9 +35,11 @@ pub struct Staging {
     /// In bytes, from the start of shared memory.
     pub region: Input,
     /// In elements: from a slab's offset to its first element, from that past its last, and to the next slab.
-    pub lowest: i64,
+    pub lowest: Input,
     pub span: Input,
     pub stride: Input,
+    /// If it is stored and has gaps: the bytes from an element's place to a mark that says it is one.
+    pub marks: Option<Input>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -117,6 +117,11 @@ pub fn most_words(
     (0..formula.passes).map(in_pass).max().unwrap_or(0).max(1)
 }
 
+/// The words of a result's partials.
+pub fn partial_words(formula: &Formula, positions: Positions) -> i64 {
+    most_words(formula, positions, |accumulator| accumulator.partial)
+}
+
 pub fn has_keys(formula: &Formula) -> bool {
     accumulators(formula, Positions::Bits24).any(|(_, each)| matches!(each.total, Form::Keyed(_)))
 }

@@ -1,8 +1,8 @@
 //! A plan: a kernel, its arguments and its launch. The rules of each skeleton fill one in.
 
 use super::access::{Access, Lanes, Pattern};
-use super::accumulator::{Positions, packets_per_flush, padded};
-use super::call::Call;
+use super::accumulator::{Positions, packets_per_flush, padded, partial_words};
+use super::call::{Call, WARP};
 use super::kernel::{Edge, Input, Kernel, Packets, Reciprocal, Skeleton, Step};
 use super::name::{Name, Walk};
 use super::target::{Architecture, TICKET_BYTES};
@@ -219,6 +219,21 @@ impl Plan {
         self.value(Name::CellBytes, cell_bytes);
         self.value(Name::TicketBytes, TICKET_BYTES);
         cell_bytes
+    }
+
+    /// Gives the rounds of a single pass a second way, with no masks, where that pays.
+    pub fn offer_interior(&mut self, call: &Call<'_>, per_thread: Quantity, run: Quantity) {
+        let Packets { lanes, unroll, certain, edge, .. } = self.kernel.packets;
+        let is_masked = certain < unroll || edge != Edge::None;
+        // Where a whole packet takes a few instructions, its masks are hidden by the wait for memory.
+        let is_busy = (lanes as i64) < call.per_packet(call.nest.source)
+            || partial_words(call.job.formula, call.positions()) > 1;
+        let is_short = |count: Quantity, per_round: usize| {
+            count.baked && count.get < tuning::INTERIOR_ROUNDS * per_round as i64
+        };
+        let is_all_edges = is_short(per_thread, unroll)
+            || (edge == Edge::Along && is_short(run, WARP as usize * unroll * lanes));
+        self.flag(Name::Interior, is_masked && is_busy && !is_all_edges);
     }
 
     /// Ends the plan. `threads` may vary from call to call, up to `max_threads`.

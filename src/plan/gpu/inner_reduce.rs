@@ -86,6 +86,7 @@ pub fn plan(call: &Call<'_>, plan: &mut Plan) {
 
     plan.start(call, Skeleton::InnerReduce, packets, lanes);
     let cell_bytes = plan.passes(call, false, per_thread, 1);
+    plan.offer_interior(call, per_thread.baked_if(results.baked), first.extent);
     plan.walk_rows(call, &along);
     if packets.edge == Edge::Along {
         plan.value(Name::RunLength, first.extent);

@@ -11,6 +11,7 @@ mod launches;
 pub(crate) mod name;
 mod outer_reduce;
 mod row;
+mod slab;
 mod staged_box;
 mod staged_reduce;
 mod staged_transform;
@@ -98,6 +99,9 @@ fn reduce(call: &mut Call<'_>, phases: &[u8], plans: &mut Plans) {
 fn map(call: &mut Call<'_>, plans: &mut Plans) {
     if call.variants.rare {
         return stream::plan(call, plans.add());
+    }
+    if let Some(stretch) = staged_reduce::Stretch::of_gaps(call) {
+        return stretch.plan(call, plans.add());
     }
     if let Some(source) = stream::port_to_stage(call) {
         call.nest.source = source;

@@ -25,7 +25,7 @@ names! {
     // Every skeleton.
     Scratch Threads Lanes Unroll Items Results Count RunLength RowLength
     // Passes, and the sharing of a result.
-    Passes FoldPasses OneRound Flushes RoundsPerFlush CellBytes TicketBytes WholeBlocks
+    Passes FoldPasses OneRound Interior Flushes RoundsPerFlush CellBytes TicketBytes WholeBlocks
     Width Group Groups WarpMembers GroupWarps Split Splits Tiles
     // The outer reduction.
     Periodic Direct Totals Height Columns CellRows MergeRows FanIn RowPosition
@@ -33,7 +33,7 @@ names! {
     // Rows.
     WarpReaders ClusterReaders ClusterCells Stash StashStep
     // Stretches.
-    Slabs SlabCount ResultsPerSlab StagesOutputs UpdatesStage
+    Slabs SlabCount ResultsPerSlab StagesOutputs
     // Boxes.
     Along AlongExtent AlongEndsRun CutAlong Across AcrossExtent AcrossEndsRun CutAcross
     SourceSize SourceRunUnit Backward BackwardStep Realign Chunks ChunksPerRun

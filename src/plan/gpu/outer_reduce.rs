@@ -1,7 +1,7 @@
 //! The rules of the outer-reduce skeleton, whose first loop is kept, or folds inside a packet.
 
 use super::access::Lanes;
-use super::accumulator::{most_words, padded};
+use super::accumulator::{padded, partial_words};
 use super::builder::Plan;
 use super::call::{Call, MAX_LANES, PACKET, lanes_for, power_above, power_below, widest};
 use super::folding::Fold;
@@ -46,15 +46,14 @@ fn is_periodic(call: &Call<'_>, totals: i64) -> bool {
         && members(formula.read).all(runs_on)
 }
 
-/// The words of a result's partials.
-fn partial_words(call: &Call<'_>) -> i64 {
-    most_words(call.job.formula, call.positions(), |accumulator| accumulator.partial)
+/// Whether a partial needs as many words again while a batch joins it.
+fn is_bulky(call: &Call<'_>) -> bool {
+    partial_words(call.job.formula, call.positions()) >= tuning::BULKY_PARTIAL_WORDS
 }
 
 /// The results that a thread has registers for.
 fn most_totals(call: &Call<'_>) -> i64 {
-    let is_bulky = partial_words(call) >= tuning::BULKY_PARTIAL_WORDS;
-    (tuning::TOTAL_WORDS >> u32::from(is_bulky)) / call.total_words()
+    (tuning::TOTAL_WORDS >> u32::from(is_bulky(call))) / call.total_words()
 }
 
 impl Strips {
@@ -252,12 +251,14 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let words = totals * partial_words(call);
+    let words = totals * partial_words(call.job.formula, call.positions());
     let (loaded, realigns) = lanes.loads(call, &packets);
     let in_flight = match packets.lanes as i64 > MAX_LANES {
         true => tuning::WINDOW_UNROLL,
         false if realigns && words == 8 && loaded > 4 => 4,
-        false if words > 8 || periodic => (tuning::OUTER_BUSY_WORDS / loaded.max(1)).max(4),
+        false if words > 8 || periodic => {
+            ((tuning::OUTER_BUSY_WORDS >> u32::from(is_bulky(call))) / loaded.max(1)).max(4)
+        }
         false if loaded == 1 => tuning::OUTER_BUSY_WORDS,
         false => 8,
     };
@@ -315,7 +316,9 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     plan.value(Name::RowLength, row.extent);
     let rows = call.nest.loops.get(1).filter(|_| periodic);
     let run_length = strips.ragged_run.or(rows.map(|rows| row.extent * rows.extent));
-    plan.value(Name::RunLength, run_length.unwrap_or(Quantity::ZERO));
+    let run_length = run_length.unwrap_or(Quantity::ZERO);
+    plan.value(Name::RunLength, run_length);
+    plan.offer_interior(call, per_thread, run_length);
     plan.value(
         Name::RowPosition,
         rows.map_or(Quantity::ZERO, |rows| rows.strides.get(Channel::POSITION)),

@@ -28,6 +28,8 @@ enum Home {
 
 pub struct Rows {
     packets: Packets,
+    /// How many of them a thread could take as one, but for misaligned stores.
+    pieces: i64,
     /// The first loop, a packet at a time.
     first: Loop,
     /// The packets of results, and the packets that go into each.
@@ -71,8 +73,8 @@ fn packets_within(call: &Call<'_>) -> Packets {
     packets_of(call, lanes(call).widest(call, most, |lanes| Some(packets_of(call, lanes))))
 }
 
-/// Packets along a first loop that is kept.
-fn packets_abreast(call: &Call<'_>) -> Packets {
+/// Packets along a first loop that is kept, and their [`pieces`](Rows::pieces).
+fn packets_abreast(call: &Call<'_>) -> (Packets, i64) {
     let extent = call.nest.loops[0].extent;
     let packets = |lanes| Packets {
         fold: 1,
@@ -83,13 +85,25 @@ fn packets_abreast(call: &Call<'_>) -> Packets {
         extent,
         power_below(call.natural_lanes().min(tuning::TOTAL_WORDS / call.total_words())),
     );
-    packets(lanes(call).widest(call, most, |lanes| Some(packets(lanes))))
+    let widest = lanes(call).widest(call, most, |lanes| Some(packets(lanes)));
+    // A misaligned packet is stored in pieces, each of which asks for every sector again. So threads take the pieces,
+    // or pairs of narrow elements.
+    let piece = |port| match lanes(call).pattern(call, port, &packets(widest)) {
+        (pattern, aligned) if pattern.is_packed() && (aligned as i64) < call.per_packet(port) => {
+            (aligned as i64).max(if call.size(port) < 4 { 2 } else { 1 })
+        }
+        _ => widest,
+    };
+    let lanes =
+        call.heavy_ports().filter(|&port| call.writes(port)).map(piece).fold(widest, i64::min);
+    (packets(lanes), widest / lanes)
 }
 
 impl Rows {
     pub fn choose(call: &Call<'_>) -> Self {
         let loops = &call.nest.loops;
-        let packets = if loops[0].reduced { packets_within(call) } else { packets_abreast(call) };
+        let (packets, pieces) =
+            if loops[0].reduced { (packets_within(call), 1) } else { packets_abreast(call) };
         let first = match loops[0].reduced {
             true => packets_along(&loops[0], &packets),
             false if packets.lanes == 1 => loops[0],
@@ -110,6 +124,7 @@ impl Rows {
             .sum();
         let mut rows = Rows {
             packets,
+            pieces,
             first,
             results,
             items,
@@ -120,7 +135,7 @@ impl Rows {
             width: if first.reduced {
                 1
             } else {
-                tuning::ROW_WIDTH.min(power_above(first.extent.get))
+                (tuning::ROW_WIDTH * pieces).min(WARP).min(power_above(first.extent.get))
             },
             group: 1,
             threads: tuning::ROW_THREADS,
@@ -151,7 +166,8 @@ impl Rows {
         let by_work = 2 * tuning::UNROLLED_WORK / call.work().max(1);
         let deepest =
             (tuning::ROW_VALUES / lanes).min(tuning::WORDS_IN_FLIGHT / self.held_words.max(1));
-        let deepest = deepest.min(by_work).clamp(1, 8);
+        let narrowness = self.pieces.min(2);
+        let deepest = deepest.min(by_work).clamp(1, 8 * narrowness);
         let needed = power_above(self.items.div_ceil(deepest).get);
         // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
         let together = power_above(if items <= 4 { items } else { self.items.div_ceil(2).get })
@@ -163,7 +179,7 @@ impl Rows {
         let most = self.most_threads() / self.width;
         let group = needed.max(together).max(busy.min(most));
         let is_small_job = group <= busy && group <= most;
-        if group * self.width > tuning::ROW_REGISTER_THREADS.min(self.most_threads())
+        if group * self.width > (tuning::ROW_REGISTER_THREADS * narrowness).min(self.most_threads())
             && !is_small_job
         {
             return false;
@@ -188,7 +204,8 @@ impl Rows {
         let busy = power_below(call.target.multiprocessors / strips)
             .min(power_below(bytes / tuning::ROW_SHARE_BYTES));
         self.splits = power_above(bytes / roomy + 1).max(busy).min(call.target.cluster());
-        let threads = match strips * self.splits <= call.target.multiprocessors {
+        let is_one_wave = strips * self.splits <= call.target.multiprocessors;
+        let threads = match is_one_wave {
             true => MAX_THREADS,
             false => {
                 power_above(bytes / self.splits / tuning::ROW_THREAD_BYTES).max(tuning::ROW_THREADS)
@@ -196,10 +213,12 @@ impl Rows {
         };
         self.set_threads(threads);
         self.home = Home::Shared;
+        // Strips that have a multiprocessor each, and wait for a cluster, are slower than reading them again.
+        let must_share = !self.first.reduced && self.splits > 1 && !is_one_wave;
         if self.held_words == 0
             || (call.wide && !self.first.extent.baked)
             || bytes > self.splits * call.target.shared_bytes
-            || self.shared_bytes(call) > call.target.shared_bytes
+            || self.shared_bytes(call) > call.target.shared_bytes >> u32::from(must_share)
         {
             (self.home, self.splits) = (Home::Memory, 1);
             self.set_threads(2 * tuning::ROW_THREADS);
@@ -209,7 +228,8 @@ impl Rows {
         }
         let room =
             if self.first.reduced { tuning::ROW_WORDS_IN_FLIGHT } else { tuning::WORDS_IN_FLIGHT };
-        let mut unroll = lanes(call).in_flight(call, &self.packets, tuning::ROW_UNROLL, room);
+        let mut unroll =
+            lanes(call).in_flight(call, &self.packets, tuning::ROW_UNROLL * self.pieces, room);
         if self.is_baked {
             // Rounds of equal length leave the fewest packets idle.
             let per_thread = self.per_thread().max(1);

@@ -196,7 +196,13 @@ impl<'a> Shape<'a> {
     fn take_short_misaligned_loops(&mut self, budget: i64) {
         let least_runs = 2 * SECTOR / self.size(0);
         let longest = (tuning::WHOLE_RUN_BYTES / self.size(1)).min(budget / least_runs);
-        while let Some(index) = self.frontier(1).filter(|_| !self.stores_whole_sectors()) {
+        let is_misaligned = |shape: &Self| {
+            let unit = shape.run_unit(1).get * shape.size(1);
+            let needs_long_runs =
+                unit % SECTOR != 0 && math::i64::lcm(unit, SECTOR) > tuning::USUAL_RUN_BYTES;
+            needs_long_runs || !shape.stores_whole_sectors()
+        };
+        while let Some(index) = self.frontier(1).filter(|_| is_misaligned(self)) {
             let extent = self.call.nest.loops[index].extent;
             if self.run_length(1).get.saturating_mul(extent.get) > longest {
                 return;

@@ -1,13 +1,12 @@
-//! The rules of the staged-reduce skeleton.
-//!
-//! A slab is the first few loops, with every reduced loop among them. A block takes a stretch of the next loop.
+//! The rules of the staged-reduce skeleton, in which a block takes a stretch of slabs.
 
 use super::access::{Pattern, Staging};
 use super::accumulator::packets_per_flush;
 use super::builder::Plan;
-use super::call::{Call, PACKET, WARP, power_above, power_below, widest};
+use super::call::{Call, PACKET, SECTOR, WARP, power_above, power_below, widest};
 use super::kernel::{Packets, Skeleton};
 use super::name::{Name, Walk};
+use super::slab::Slab;
 use super::stream::along_first;
 use super::tuning;
 use crate::math;
@@ -33,34 +32,12 @@ fn offset<'a>(loops: impl Iterator<Item = &'a Loop>, port: usize, mut index: i64
 
 /// The turns that shared memory takes to give each thread of a warp the byte at its address.
 fn bank_conflict(address: impl Fn(i64) -> i64) -> i64 {
-    let (mut turns, mut last_words) = ([0; WARP as usize], [-1; WARP as usize]);
+    let (mut turns, mut last_words) = ([0; WARP as usize], [i64::MIN; WARP as usize]);
     for word in (0..WARP).map(|thread| address(thread) / 4) {
-        let bank = (word % WARP) as usize;
+        let bank = word.rem_euclid(WARP) as usize;
         turns[bank] += i64::from(std::mem::replace(&mut last_words[bank], word) != word);
     }
     turns.into_iter().fold(0, i64::max)
-}
-
-/// The elements from a slab's first to its last in a port, and from one slab to the next.
-fn footprint(call: &Call<'_>, depth: usize, port: usize) -> [Quantity; 2] {
-    let (loops, offset) = (&call.nest.loops, Channel::offset(port));
-    let tile = call.nest.tile(port).map_or(1, |tile| (tile.span - tile.lowest) as i64);
-    let reach = |span, each: &Loop| span + (each.extent - 1) * each.strides.get(offset);
-    [loops[..depth].iter().fold(tile.into(), reach), loops[depth].strides.get(offset)]
-}
-
-/// Whether a port's slabs are dense enough to copy whole. A store may not touch a gap at all.
-fn can_stage(call: &Call<'_>, depth: usize, port: usize) -> bool {
-    let (loops, elements) = (&call.nest.loops, count(&call.nest.loops[..depth]).get);
-    let [span, stride] = footprint(call, depth, port).map(|each| each.get);
-    call.bits(port) >= 8
-        && loops[..depth].iter().all(|each| each.moves(port).0 >= 0)
-        && (stride > 0 && loops[depth].moves(port).1 == 0)
-        && if call.writes(port) {
-            (span, stride) == (elements, elements)
-        } else {
-            span.max(stride) / 2 <= elements
-        }
 }
 
 pub struct Stretch {
@@ -111,8 +88,31 @@ impl Stretch {
             .find(|&port| call.nest.tile(port).is_some() && is_scattered(call, port))?;
         let depth = call.nest.loops.iter().rposition(|each| each.moves(port).1 != 0)? + 1;
         let stretch = call.nest.loops.get(depth).and_then(|_| Self::choose(call, depth, port))?;
-        call.nest.loops[..depth].iter_mut().for_each(|each| each.reduced = true);
-        Some(stretch)
+        Some(stretch.for_map(call))
+    }
+
+    /// For a map that stores short runs with shorter gaps. The L2 is slow to write part of a sector, so each
+    /// should be written only once.
+    pub fn of_gaps(call: &mut Call<'_>) -> Option<Self> {
+        let ([run, next, ..], port) = (&call.nest.loops[..], call.nest.destination) else {
+            return None;
+        };
+        let [length, pitch] =
+            [run.extent.get, next.moves(port).0].map(|each| each.saturating_mul(call.size(port)));
+        let splits_sectors = (length | pitch) % SECTOR != 0 || !call.starts_aligned(port, PACKET);
+        let has_short_runs = run.moves(port) == (1, 0) && length < tuning::RAGGED_RUN_BYTES;
+        if !(has_short_runs && length < pitch && splits_sectors) || call.nest.tile(port).is_some() {
+            return None;
+        }
+        let all = call.heavy_ports().fold(0, |set, port| set | 1 << port);
+        let whole = |depth| Self::choose(call, depth, port).filter(|stretch| stretch.staged == all);
+        (1..call.nest.loops.len()).rev().find_map(whole).map(|stretch| stretch.for_map(call))
+    }
+
+    /// Threads share a slab as they would a row.
+    fn for_map(self, call: &mut Call<'_>) -> Self {
+        call.nest.loops[..self.depth].iter_mut().for_each(|each| each.reduced = true);
+        self
     }
 
     fn choose(call: &Call<'_>, depth: usize, needed: usize) -> Option<Self> {
@@ -125,16 +125,22 @@ impl Stretch {
             true => (tuning::MAPPED_STRETCH_BYTES, tuning::MAPPED_STRETCH_THREADS),
             false => (tuning::STRETCH_BYTES, tuning::STRETCH_THREADS),
         };
-        let staged = call.heavy_ports().filter(|&port| can_stage(call, depth, port));
+        let staged =
+            call.heavy_ports().filter(|&port| Slab::of(call, depth, port).can_be_staged(call));
         let staged = staged.fold(0_u64, |set, port| set | 1 << port);
         if staged >> needed & 1 == 0 {
             return None;
         }
-        let shared = tuning::STRETCH_SHARED_BYTES / i64::from(staged.count_ones());
+        let marked = members(staged)
+            .filter(|&port| Slab::of(call, depth, port).needs_marks(call))
+            .count() as i64;
+        let threads = if marked > 0 { tuning::MARKED_STRETCH_THREADS } else { threads };
+        let shared = tuning::STRETCH_SHARED_BYTES / (i64::from(staged.count_ones()) + marked);
         // Slabs that overlap are more work than their bytes.
         let mut slabs = (Quantity::baked(4 * bytes) / count(&loops[..depth])).combine(1, i64::max);
         for port in members(staged) {
-            let [span, stride] = footprint(call, depth, port);
+            let slab = Slab::of(call, depth, port);
+            let (span, stride) = (slab.span, slab.pitch());
             // One tile may take all the room that there is.
             let room = if call.nest.tile(needed).is_some() {
                 shared
@@ -150,7 +156,7 @@ impl Stretch {
         let slabs = slabs.combine(0, |slabs, _| power_below(slabs));
         // A stretch of a few small slabs would leave most of a block idle.
         let used = slabs.get.min(loops[depth].extent.get)
-            * loops[depth].moves(needed).0
+            * loops[depth].moves(needed).0.abs()
             * call.size(needed);
         let is_last = count(&loops[depth + 1..]).get == 1;
         let grows = !is_last && !call.job.is_map() && 2 * loops[depth].extent.get <= slabs.get;
@@ -272,9 +278,7 @@ impl Stretch {
         plan.value(Name::Width, 1);
         plan.divisor(Name::Group, chosen(group));
         plan.value(Name::Groups, chosen(threads / group));
-        let outputs = self.staged & call.job.formula.written;
-        plan.flag(Name::StagesOutputs, outputs != 0);
-        plan.flag(Name::UpdatesStage, outputs & call.job.formula.read != 0);
+        plan.flag(Name::StagesOutputs, self.staged & call.job.formula.written != 0);
         for access in &mut plan.kernel.accesses {
             access.held = one_round && access.per_lane && access.read_in.count_ones() > 1;
         }
@@ -301,6 +305,12 @@ impl Stretch {
         let (items, depth) =
             (self.part(call, along, true).copied(), self.part(call, along, false).count());
         let slower = loops[self.depth + 1..].iter().copied().filter(|each| !each.reduced);
+        // Blocks that run together should fill each other's sectors, where results are written in short runs.
+        let interleaves = |each: &Loop| {
+            each.pace(call.nest.destination) < loops[self.depth].pace(call.nest.destination)
+        };
+        let (sooner, slower) =
+            (slower.clone().filter(interleaves), slower.filter(|each| !interleaves(each)));
         if is_baked {
             let digits = variants.digits(false).saturating_sub(if call.job.is_map() {
                 self.depth
@@ -310,14 +320,14 @@ impl Stretch {
             plan.loose_walk(
                 call,
                 Walk::Stretches,
-                [stretches].into_iter().chain(slower),
-                1,
+                sooner.clone().chain([stretches]).chain(slower),
+                usize::from(sooner.count() == 0),
                 digits,
             );
             plan.walk(Walk::Kept, kept);
             return plan.walk(Walk::Items, items);
         }
-        let stretches = [variants.loosened(stretches)].into_iter().chain(slower);
+        let stretches = sooner.chain([stretches]).map(|each| variants.loosened(each)).chain(slower);
         plan.loose_walk(call, Walk::Stretches, stretches, 1, variants.digits(false));
         // These two are walked for each result and each element, so one loop in each has a kernel of its own.
         let is_simple = depth == 0 && self.depth == 1;
@@ -338,19 +348,27 @@ impl Stretch {
         let slabs = self.slabs.combine(call.nest.loops[self.depth].extent, i64::min);
         let mut region = Quantity::ZERO;
         for port in members(self.staged) {
-            let [span, stride] =
-                footprint(call, self.depth, port).map(|each| each.baked_if(is_baked));
+            let slab = Slab::of(call, self.depth, port);
+            let [lowest, span, stride, pitch] = [slab.lowest, slab.span, slab.stride, slab.pitch()]
+                .map(|each| each.baked_if(is_baked));
+            let has_marks = slab.needs_marks(call);
+            let bytes = |slabs: Quantity| {
+                (((slabs - 1) * pitch + span) * call.size(port) + PACKET)
+                    .combine(PACKET, math::i64::round_up)
+            };
+            // Marks are a fixed distance away, which then costs no instruction.
+            let bytes = bytes(if has_marks { self.slabs } else { slabs });
             plan.access_mut(port).staging = Some(Staging {
                 region: plan.input(region),
-                lowest: call.nest.tile(port).map_or(0, |tile| tile.lowest as i64),
+                lowest: plan.input(lowest),
                 span: plan.input(span),
                 stride: plan.input(stride),
+                marks: has_marks.then(|| plan.input(bytes)),
             });
             if call.reads(port) {
                 plan.clip(call, port);
             }
-            let bytes = ((slabs - 1) * stride + span) * call.size(port) + PACKET;
-            region = region + bytes.combine(PACKET, math::i64::round_up);
+            region = region + bytes * (1 + i64::from(has_marks));
         }
         region.get
     }

@@ -164,7 +164,11 @@ impl Shape<'_> {
         }
         self.plan_gather(plan, &strides, gather);
 
-        let is_busy = gather == Gather::TwoLoops && (lanes == PACKET || !is_baked);
+        let is_busy = match gather {
+            Gather::WrapsOnce => lanes == PACKET,
+            Gather::TwoLoops => lanes == PACKET || !is_baked,
+            Gather::Even | Gather::Walked => false,
+        };
         let threads = if is_busy { tuning::BUSY_BOX_THREADS } else { tuning::BOX_THREADS };
         plan.launch(call, boxes, threads.into(), threads, self.shared_bytes());
     }

@@ -11,6 +11,8 @@ pub const WORDS_IN_FLIGHT: i64 = 32;
 pub const TOTAL_WORDS: i64 = 32;
 /// The instructions for each lane of a round. Longer code only keeps the driver's compiler busy.
 pub const UNROLLED_WORK: i64 = 256;
+/// With fewer rounds for a thread, or for a warp in each run, too few are clear of every edge to have their own code.
+pub const INTERIOR_ROUNDS: i64 = 4;
 
 /// Blocks that end soon after they start copied fastest: a thread takes one packet, or two narrow ones.
 pub const STREAM_THREADS: i64 = 512;
@@ -39,6 +41,8 @@ pub const JOINED_BOX_BYTES: i64 = 16 << 10;
 pub const LEAST_BOX_RUN_BYTES: i64 = 16;
 /// Up to this length, a misaligned run is stored whole: cut up, most of its boxes would have a head or a tail.
 pub const WHOLE_RUN_BYTES: i64 = 1024;
+/// A run that is whole sectors only at a greater length than this is likely to be cut inside one.
+pub const USUAL_RUN_BYTES: i64 = 256;
 /// With fewer boxes along a run, each has a head or a tail, and a skew saves nothing.
 pub const SKEWED_BOXES: i64 = 3;
 
@@ -61,7 +65,7 @@ pub const OUTER_SPLIT_THREADS: i64 = 512;
 pub const OUTER_WIDTH: i64 = 32;
 /// The rows that a thread takes before it shares its column with another.
 pub const OUTER_DEPTH: i64 = 32;
-/// A partial of this many words needs as many again while a batch joins it, so a thread has half the totals.
+/// With a partial of this many words, a thread has half the totals and half the words in flight.
 pub const BULKY_PARTIAL_WORDS: i64 = 4;
 /// The words in flight of a thread that has many totals.
 pub const OUTER_BUSY_WORDS: i64 = 16;
@@ -81,6 +85,8 @@ pub const MERGE_BYTES: i64 = 256;
 /// Small stretches let one block add while others copy.
 pub const STRETCH_BYTES: i64 = 16 << 10;
 pub const STRETCH_THREADS: i64 = 256;
+/// Stores around gaps take an element at a time, and so more threads.
+pub const MARKED_STRETCH_THREADS: i64 = 512;
 /// The same for rows that are mapped after they are reduced.
 pub const MAPPED_STRETCH_BYTES: i64 = 4 << 10;
 pub const MAPPED_STRETCH_THREADS: i64 = 64;

@@ -213,6 +213,44 @@ fn get_is_what_the_output_held_before_the_call<D: Device>(device: &D) -> Result<
     Ok(())
 }
 
+fn get_outlasts_the_stores_of_a_map<D: Device>(device: &D) -> Result<()> {
+    for len in [7, 600_001] {
+        let ramp = |from: i32| Vec::from_iter(from..from + len as i32);
+        let [mut a, mut b, mut c] =
+            [0, 5, 9].map(|from| device.tensor(&ramp(from), (len,)).unwrap());
+        device.map((&mut a, &mut b, &mut c), |(a, b, c)| {
+            a.set(b.get());
+            b.set(c.get() * 2 + 1);
+            c.set(a.get() + b.get());
+        })?;
+        let expected = |step: i32, from: i32| (0..len as i32).map(move |at| step * at + from);
+        assert!(device.read(&a)?.into_iter().eq(expected(1, 5)));
+        assert!(device.read(&b)?.into_iter().eq(expected(2, 19)));
+        assert!(device.read(&c)?.into_iter().eq(expected(2, 5)));
+    }
+    Ok(())
+}
+
+fn a_position_is_picked_wherever_it_lies<D: Device>(device: &D) -> Result<()> {
+    const LEN: usize = 40_001;
+    let inside = [0, 1, 3, 4, 127, 128, 4099, 20_000, 39_999, 40_000];
+    let labels = Vec::from_iter(inside.into_iter().chain([40_001, -1, (1 << 32) + 5_i64]));
+    let rows = labels.len();
+    let x = device.tensor(&Vec::from_iter((1..=rows * LEN).map(|x| x as f32)), (rows, LEN))?;
+    let label = device.tensor(&labels, (rows, 1))?;
+    let mut below_greatest = device.tensor(&vec![0.0_f32; rows], (rows,))?;
+    device.map_axes((&x, &label, &mut below_greatest), [1], |(x, label, y)| {
+        let is_label = Value::position(1).eq(label.to::<u64>());
+        y.set(x.max() - is_label.select(x, 0.0).sum())
+    })?;
+    let expected = (0..rows).map(|row| match inside.get(row) {
+        Some(&label) => (LEN - 1 - label as usize) as f32,
+        None => ((row + 1) * LEN) as f32,
+    });
+    assert_eq!(device.read(&below_greatest)?, Vec::from_iter(expected));
+    Ok(())
+}
+
 fn a_copy_keeps_every_bit<D: Device>(device: &D) -> Result<()> {
     let odd = [0x7F80_0001, 0xFFC1_2345, 0x8000_0000, 1].map(f32::from_bits);
     assert_eq!(bits(&map(device, &odd, |x| x)?), bits(&odd));
@@ -234,5 +272,7 @@ on_every_device!(
     inputs_broadcast_by_numpys_rule,
     a_result_has_the_reduced_axes_left_out_or_of_extent_one,
     get_is_what_the_output_held_before_the_call,
+    get_outlasts_the_stores_of_a_map,
+    a_position_is_picked_wherever_it_lies,
     a_copy_keeps_every_bit,
 );

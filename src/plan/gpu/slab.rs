@@ -1,0 +1,58 @@
+//! A slab is the first few loops, with every reduced loop among them. The next loop leads from one to another.
+
+use super::call::Call;
+use crate::plan::channel::Channel;
+use crate::plan::nest::count;
+use crate::plan::quantity::Quantity;
+
+/// Where slabs lie in one port, in elements.
+pub struct Slab {
+    port: usize,
+    /// From a slab's offset to its first element, from that past its last, and to the next slab.
+    pub lowest: Quantity,
+    pub span: Quantity,
+    pub stride: Quantity,
+    elements: Quantity,
+    /// Whether all of them have the same part of the port's tile.
+    is_repeated: bool,
+}
+
+impl Slab {
+    pub fn of(call: &Call<'_>, depth: usize, port: usize) -> Self {
+        let (loops, offset) = (&call.nest.loops, Channel::offset(port));
+        let tile = call.nest.tile(port).map_or([0, 1], |tile| [tile.lowest, tile.span]);
+        let [mut lowest, mut end] = tile.map(|offset| Quantity::baked(offset as i64));
+        for each in &loops[..depth] {
+            let bound = if each.stride(offset) < 0 { &mut lowest } else { &mut end };
+            *bound = *bound + (each.extent - 1) * each.strides.get(offset);
+        }
+        Slab {
+            port,
+            lowest,
+            span: end - lowest,
+            stride: loops[depth].strides.get(offset),
+            elements: count(&loops[..depth]),
+            is_repeated: loops[depth].moves(port).1 == 0,
+        }
+    }
+
+    pub fn pitch(&self) -> Quantity {
+        self.stride.combine(0, |stride, _| stride.saturating_abs())
+    }
+
+    /// A store may not touch a gap, so its elements must be told from those.
+    pub fn needs_marks(&self, call: &Call<'_>) -> bool {
+        call.writes(self.port) && [self.span.get, self.pitch().get] != [self.elements.get; 2]
+    }
+
+    /// Whether they are dense enough to copy whole.
+    pub fn can_be_staged(&self, call: &Call<'_>) -> bool {
+        // Gaps that came and went with a run-time extent would be more kernels.
+        let is_settled = !call.variants.loose || (self.span.baked && self.elements.baked);
+        call.bits(self.port) >= 8
+            && self.is_repeated
+            && self.stride.get != 0
+            && self.span.get.max(self.pitch().get) / 2 <= self.elements.get
+            && (!self.needs_marks(call) || (call.job.is_map() && is_settled))
+    }
+}
