@@ -237,10 +237,6 @@ impl<'a> Passes<'a> {
         let mut scope = self.kept.clone();
         let divisors = self.divisors(pass);
         scope.divisors.retain(|id, _| divisors.contains(id));
-        for id in interior::picks(self.kernel).filter(|_| site.is_interior) {
-            let never = Number::real(Kind::Bool, code.constant(Pred, 0));
-            scope.values.insert(id, Vector::from_iter([never]));
-        }
         for (port, words) in packets {
             let value: Vector = port.unpack(code, site, words);
             let loads = self
@@ -352,7 +348,7 @@ impl<'a> Passes<'a> {
         }
         let copies = 0..self.kernel.packets.unroll;
         let sites: Vec<_> = copies.map(|copy| self.item_site(code, items, copy, false)).collect();
-        let is_interior = interior::test(code, &sites, &self.inputs(pass), &self.kept);
+        let is_interior = interior::test(code, &sites, &self.inputs(pass));
         code.either(is_interior, |code, is_interior| {
             self.take_packets(code, pass, totals, items, is_interior)
         });

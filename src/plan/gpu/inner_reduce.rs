@@ -1,6 +1,6 @@
 //! The rules of the inner-reduce skeleton, whose first loop is reduced.
 
-use super::accumulator::padded;
+use super::accumulator::{padded, partial_words};
 use super::builder::Plan;
 use super::call::{Call, MAX_THREADS, PACKET, WARP, lanes_for, power_above, power_below};
 use super::kernel::{Edge, Packets, Skeleton};
@@ -37,10 +37,14 @@ impl Sharing {
             return Sharing { threads: tuning::INNER_THREADS, group, splits: Quantity::ONE };
         }
         let bytes = items.get.saturating_mul(packet_bytes);
+        let least_block = match partial_words(call.job.formula, call.positions()) {
+            ..=2 => tuning::INNER_THREADS,
+            _ => tuning::INNER_BUSY_THREADS,
+        };
         let block = if busy > tuning::INNER_THREADS {
             group.min(MAX_THREADS)
         } else {
-            tuning::INNER_THREADS
+            least_block.max(busy)
         };
         let unsplit = Sharing { threads: block, group: block, splits: Quantity::ONE };
         if bytes <= tuning::UNSPLIT_BYTES {

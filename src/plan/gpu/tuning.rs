@@ -47,6 +47,8 @@ pub const USUAL_RUN_BYTES: i64 = 256;
 pub const SKEWED_BOXES: i64 = 3;
 
 pub const INNER_THREADS: i64 = 256;
+/// Totals of several words take longer to merge, so fewer threads share a long row.
+pub const INNER_BUSY_THREADS: i64 = 128;
 /// Larger blocks leave fewer totals to merge.
 pub const INNER_SPLIT_THREADS: i64 = 512;
 /// Packets in flight for a thread, and so the packets that it is given. Eight cost more in registers than they gain.
