@@ -78,7 +78,8 @@ fn check_first_lines(cases: &[PathBuf]) {
 
 #[test]
 fn the_compiler_says_what_is_stored() {
-    let is_pinned = ask_rustc("--version").starts_with(PINNED);
+    // ndarray has a `View` and a `RowMajor` too, so beside it the compiler writes ours with their paths.
+    let is_pinned = ask_rustc("--version").starts_with(PINNED) && !cfg!(feature = "ndarray-017");
     let has_source = Path::new(&ask_rustc("--print=sysroot")).join("lib/rustlib/src").exists();
     // With rust-src, a message that points into the standard library also quotes it.
     let (whole, mut rest): (Vec<_>, Vec<_>) = failing_cases()

@@ -6,7 +6,7 @@ use std::error::Error;
 use safetensors::{Dtype, SafeTensors};
 use tilex::consts::{U4, U16, U32, U128, U512};
 use tilex::layouts::{self, BlockScales};
-use tilex::quant::{self, FloatCode, MxScale};
+use tilex::quant::{self, FloatCode, MxRule};
 use tilex::{AnyLayout, ConvertTo, Device, Layout, RowMajor, Storable, View, ViewMut};
 use tilex::{bf16, e2m1, e4m3, e5m2, e8m0, f16, op, u4};
 
@@ -39,7 +39,7 @@ pub fn compare<D: Device>(device: &D, file: &[u8], tallies: &mut Tallies) -> Fal
     let weights = device.upload(weights.data())?;
     let mut matrix = Matrix { device, rows, columns, weights, references, tallies };
 
-    for (name, rule) in [("floor", MxScale::Floor), ("ceil", MxScale::Ceil)] {
+    for (name, rule) in [("floor", MxRule::Floor), ("ceil", MxRule::Ceil)] {
         matrix.mx::<e4m3>(&format!("mx_e4m3_{name}"), rule, rows * columns)?;
         matrix.mx::<e5m2>(&format!("mx_e5m2_{name}"), rule, rows * columns)?;
         matrix.mx::<e2m1>(&format!("mx_e2m1_{name}"), rule, rows * columns / 2)?;
@@ -50,7 +50,7 @@ pub fn compare<D: Device>(device: &D, file: &[u8], tallies: &mut Tallies) -> Fal
 }
 
 impl<D: Device> Matrix<'_, D> {
-    fn mx<C: FloatCode>(&mut self, name: &str, rule: MxScale, code_bytes: usize) -> Fallible<()> {
+    fn mx<C: FloatCode>(&mut self, name: &str, rule: MxRule, code_bytes: usize) -> Fallible<()> {
         let (device, rows, blocks) = (self.device, self.rows, quant::groups(self.columns, 32)?);
         let (mut codes, mut scales) = (device.zeros(code_bytes)?, device.zeros(rows * blocks)?);
         let layout = RowMajor::new((rows, blocks, U32::new()));

@@ -23,8 +23,8 @@ pub(crate) mod public {
 
 /// Where buffers live and operations run: the [`Cpu`](crate::Cpu), or a GPU. The trait is sealed.
 ///
-/// A call is checked before anything is written, and at build time where its layouts and axes are
-/// static. On a GPU, the calls that return no data are queued in order and may finish later.
+/// A call is checked before anything is written. That of an operator is checked at build time too, where its
+/// layouts and axes are static. On a GPU, the calls that return no data are queued in order and may finish later.
 ///
 /// ```
 /// use tilex::{Cpu, Device, RowMajor, View, ViewMut, op};
@@ -52,7 +52,7 @@ pub trait Device: Backend + Sized {
     /// If there is not enough memory, or the device fails.
     fn upload<T: Element>(&self, values: &[T]) -> Result<Self::Buffer<T>>;
 
-    /// Makes a buffer of `len` zeros.
+    /// Makes a buffer of `len` zeros. An `e8m0` has no zero, and is 2^-127.
     ///
     /// # Errors
     /// If there is not enough memory, or the device fails.
@@ -282,7 +282,8 @@ pub trait Device: Backend + Sized {
     /// ```
     ///
     /// # Errors
-    /// For each cause in [`CallError`](crate::CallError), or if the device fails.
+    /// If the axes or the destination do not suit the source or the operator, as a [`CallError`](crate::CallError) says,
+    /// or if the device fails.
     #[inline]
     fn reduce_axes<O, T: Element, U: Element, S: Layout, A: Dims, L: Layout>(
         &self,

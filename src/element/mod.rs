@@ -73,6 +73,8 @@ pub trait Element: Storable + Converts<Self> + Converts<C64> {
     type Accumulator: Element;
     /// The type of a mean: `f64` for integers, else the accumulator.
     type Mean: Element;
+    /// The type of a complex number's parts and of its magnitude; else the type itself.
+    type Part: Real;
 
     #[doc(hidden)]
     const KIND: Kind = Self::STORED;
@@ -81,8 +83,6 @@ pub trait Element: Storable + Converts<Self> + Converts<C64> {
     type Floating: Element;
     #[doc(hidden)]
     type Negated: Element;
-    #[doc(hidden)]
-    type Part: Real;
 }
 
 /// An element type that is not complex, and so has an order. The trait is sealed.

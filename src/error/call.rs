@@ -6,7 +6,7 @@ use crate::layout::description::MAX_RANK;
 
 /// Why the arguments of a call were refused. Nothing has been written.
 ///
-/// Where the layouts and the axes are static, the same message is a build error.
+/// For an operator whose layouts and axes are static, the same message is a build error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum CallError {
@@ -162,7 +162,7 @@ pub enum CallError {
     },
     /// A formula asks for the position along an axis that the whole shape lacks.
     #[non_exhaustive]
-    NoSuchPosition {
+    NoSuchPositionAxis {
         /// The axis asked for.
         axis: usize,
         /// The rank of the whole shape.
@@ -322,7 +322,7 @@ impl fmt::Display for CallError {
                 f,
                 "`{reduction}` is a reduction, and `map` has no axes to reduce; use `map_axes` or `map_reduce`"
             ),
-            Self::NoSuchPosition { axis, rank } => write!(
+            Self::NoSuchPositionAxis { axis, rank } => write!(
                 f,
                 "there is no axis {axis} for `position`: the whole shape has rank {rank}, and an axis must be below that"
             ),

@@ -106,17 +106,23 @@ pub trait Computed<K> {
     type Value;
 }
 
-/// What [`Eval`] asks first: that `K` is a number, or else that [`EvalAt`] holds.
+/// What [`Eval`] asks first: that `K` is a number, or else that [`EvalAt`] holds. The trait is sealed.
 ///
 /// It shows in the compiler's notes where that bound is missing. As a bound, use [`EvalAt`].
 pub trait AtNumber<K> {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     type Same;
 }
+
+/// No other crate can name it. A supertrait would show in errors.
+pub struct Seal;
 
 macro_rules! at_numbers {
     ($([$($generics:tt)*] $number:ty => $in_typenum:ty $(where $bounded:ty: $bound:path)?;)*) => {$(
         impl<E, $($generics)*> AtNumber<$number> for E {
+            const SEAL: Seal = Seal;
             type Same = E;
         }
 
@@ -151,6 +157,7 @@ where
     Option<E>: IntoIterator<Item = Alias>,
     Alias: EvalAt<K>,
 {
+    const SEAL: Seal = Seal;
     type Same = Alias::Unchanged;
 }
 

@@ -11,6 +11,8 @@ use crate::layout::description::Description;
 use crate::{Expr, Layout};
 
 /// A tuple of up to 8 expressions in the lane `k`, one for each axis of a layout. The trait is sealed.
+///
+/// They give the coordinates, so `k[0]`, which reads one inside a tile, has no place in them.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tuple of coordinates",
     label = "expected an index expression for each axis, such as `(U0, expr!(k + 8))` or `(Ik,)`"

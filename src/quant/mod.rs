@@ -9,7 +9,7 @@
 //!
 //! let dev = Cpu::new();
 //! let x = dev.tensor(&[7.0_f32, -14.0, 896.0, 3.0], (2, 2))?;
-//! let (mut codes, mut scales) = (dev.zero_tensor::<e4m3, _>((2, 2))?, dev.zero_tensor::<f32, _>((2,))?);
+//! let (mut codes, mut scales) = (dev.zero_tensor::<e4m3, _>((2, 2))?, dev.zero_tensor::<f32, _>((2, 1))?);
 //! dev.map_axes((&x, &mut codes, &mut scales), [1], |(x, codes, scales)| {
 //!     let (code, scale) = quant::symmetric::<e4m3, f32>(x);
 //!     codes.set(code);
@@ -79,7 +79,7 @@ pub fn asymmetric<C: UnsignedCode, S: Scale>(x: Value<f32>) -> (Value<u8>, Value
 /// How [`mx`] chooses a block's power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum MxScale {
+pub enum MxRule {
     /// OCP's rule: the greatest magnitude gets the codes' highest exponent, and may saturate there.
     Floor,
     /// NVIDIA's rule: the greatest magnitude over the largest code, rounded up. Nothing saturates.
@@ -90,16 +90,16 @@ pub enum MxScale {
 ///
 /// The standard's blocks are 32 long. The least scale is 2^-127. An infinity gets the scale 2^127 and
 /// the largest code, so it decodes to infinity.
-pub fn mx<C: FloatCode>(x: Value<f32>, rule: MxScale) -> (Value<f32>, Value<f32>) {
+pub fn mx<C: FloatCode>(x: Value<f32>, rule: MxRule) -> (Value<f32>, Value<f32>) {
     let greatest = x.abs().max();
     let ratio = match rule {
-        MxScale::Floor => {
+        MxRule::Floor => {
             let power = Value::<f32>::from_bits(greatest.to_bits() & EXPONENT_FIELD);
             let highest_power = f32::from_bits(C::LARGEST.to_bits() & EXPONENT_FIELD);
             // The mask made infinity of a NaN, which the minimum brings back.
             power.minimum(greatest) * highest_power.recip()
         }
-        MxScale::Ceil => greatest / C::LARGEST,
+        MxRule::Ceil => greatest / C::LARGEST,
     };
     let scale = ratio.to::<e8m0>();
     ((x * scale.recip()).to::<C>(), scale)

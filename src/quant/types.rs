@@ -4,6 +4,7 @@ use crate::{Real, Storable, bf16, e2m1, e4m3, e5m2, f16, i4, u4};
 
 /// The range of a type of code. Unnameable outside the crate.
 pub trait Code: Storable<Widened: Real> {
+    #[doc(hidden)]
     const LARGEST: f32;
 }
 

@@ -60,7 +60,7 @@ pub(crate) mod public {
 /// [`select`](Self::select).
 ///
 /// A value belongs to the call whose closure made it, and any other call refuses it. A formula has at
-/// most 256 operations and 8 reductions.
+/// most 256 operations, 8 reductions and 2,048 bytes of host numbers.
 #[must_use = "a value does nothing until an output is set to it, or it is returned"]
 pub struct Value<T> {
     mark: Mark,

@@ -216,7 +216,7 @@ pub fn position(axis: usize) -> Mark {
     in_open(|recording| {
         let rank = recording.setting.rank;
         if axis >= rank {
-            recording.refuse(CallError::NoSuchPosition { axis, rank });
+            recording.refuse(CallError::NoSuchPositionAxis { axis, rank });
         }
         recording.write([], |draft, []| draft.term(Node::Position(axis as u8), Kind::U64))
     })

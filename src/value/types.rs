@@ -114,6 +114,7 @@ impl<T, V: Marked<T> + Copy> IntoValue<T> for V {}
 
 /// Seals [`IntoValue`].
 pub trait Marked<T> {
+    #[doc(hidden)]
     fn mark(self) -> Mark;
 }
 

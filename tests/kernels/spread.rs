@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use tilex::op::{self, ReductionInto, Transform};
-use tilex::quant::{self, MxScale};
+use tilex::quant::{self, MxRule};
 use tilex::{
     AnyLayout, Complex, Device, DryRun, Element, Explanation, Result, Skeleton, Tile, View,
     ViewMut, bf16, e2m1, e4m3, e8m0, expr, f16,
@@ -92,7 +92,7 @@ fn formulas(device: &DryRun) -> Result<()> {
     let mut bytes = device.zero_tensor::<e4m3, _>(&shape)?;
     let mut scales = device.zero_tensor::<e8m0, _>(groups)?;
     device.map_axes((&x, nibbles, &mut scales), [1], |(x, codes, scales)| {
-        let (code, scale) = quant::mx::<e2m1>(x, MxScale::Floor);
+        let (code, scale) = quant::mx::<e2m1>(x, MxRule::Floor);
         codes.set(code);
         scales.set(scale);
     })?;

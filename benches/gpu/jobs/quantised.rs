@@ -1,6 +1,6 @@
 //! The fused jobs that write or read 8 and 4 bits.
 
-use tilex::quant::{self, MxScale};
+use tilex::quant::{self, MxRule};
 use tilex::{Device, Result, bf16, e2m1, e4m3, e8m0, f16, u4};
 
 use super::{Size, rms_norm};
@@ -37,7 +37,7 @@ pub fn all(size: Size) -> Result<Vec<Job>> {
         ),
         job!("mxfp8", (x: bf16 = by_32) -> (codes: e4m3 = by_32, scales: e8m0 = [rows, 128]), |dev| {
             dev.map_axes((x, codes, scales), [2], |(x, codes, scales)| {
-                let (code, scale) = quant::mx::<e4m3>(x, MxScale::Floor);
+                let (code, scale) = quant::mx::<e4m3>(x, MxRule::Floor);
                 codes.set(code);
                 scales.set(scale);
             })

@@ -1,6 +1,6 @@
 //! The recipes of `tilex::quant`, against plain loops and at their edges.
 
-use tilex::quant::{self, FloatCode, MxScale, Scale, SignedCode, UnsignedCode};
+use tilex::quant::{self, FloatCode, MxRule, Scale, SignedCode, UnsignedCode};
 use tilex::{ConvertTo, Device, Real, Result, RowMajor, Value, ViewMut};
 use tilex::{bf16, e2m1, e4m3, e5m2, e8m0, f16, i4, u4};
 
@@ -72,7 +72,7 @@ fn asymmetric<C: UnsignedCode, S: Scale + Real>(largest: f32, least_scale: f32) 
     Recipe { name, formula: Box::new(formula), plain: Box::new(plain), least_scale, error }
 }
 
-fn mx<C: FloatCode + Small>(rule: MxScale, largest: f64, error: f32) -> Recipe {
+fn mx<C: FloatCode + Small>(rule: MxRule, largest: f64, error: f32) -> Recipe {
     let formula = move |x| {
         let (code, scale) = quant::mx::<C>(x, rule);
         [code, scale, Value::from(0.0)]
@@ -81,7 +81,7 @@ fn mx<C: FloatCode + Small>(rule: MxScale, largest: f64, error: f32) -> Recipe {
     let plain = move |group: &[f32]| {
         let greatest = f64::from(greatest(group));
         let fits = |&scale: &f64| match rule {
-            MxScale::Floor => greatest / scale < power(largest.log2().ceil() as i32),
+            MxRule::Floor => greatest / scale < power(largest.log2().ceil() as i32),
             // The quotient is an f32's, which shows where it is subnormal.
             _ => (greatest / largest) as f32 <= scale as f32,
         };
@@ -119,12 +119,12 @@ fn recipes() -> Vec<Recipe> {
         symmetric::<e2m1, f16>((6.0, LEAST_F16, 0.17), nearest::<e2m1>()),
         asymmetric::<u8, f32>(255.0, least),
         asymmetric::<u4, f16>(15.0, LEAST_F16),
-        mx::<e4m3>(MxScale::Floor, 448.0, 0.125),
-        mx::<e5m2>(MxScale::Floor, 57344.0, 0.125),
-        mx::<e2m1>(MxScale::Floor, 6.0, 0.25),
-        mx::<e4m3>(MxScale::Ceil, 448.0, 1.0 / 16.0),
-        mx::<e5m2>(MxScale::Ceil, 57344.0, 1.0 / 8.0),
-        mx::<e2m1>(MxScale::Ceil, 6.0, 0.2),
+        mx::<e4m3>(MxRule::Floor, 448.0, 0.125),
+        mx::<e5m2>(MxRule::Floor, 57344.0, 0.125),
+        mx::<e2m1>(MxRule::Floor, 6.0, 0.25),
+        mx::<e4m3>(MxRule::Ceil, 448.0, 1.0 / 16.0),
+        mx::<e5m2>(MxRule::Ceil, 57344.0, 1.0 / 8.0),
+        mx::<e2m1>(MxRule::Ceil, 6.0, 0.2),
         nvfp4(0.3),
     ]
 }
