@@ -16,75 +16,7 @@ fn count<const N: usize>(
     trials: usize,
     call: impl FnMut(&DryRun, [usize; N]) -> Result<()>,
 ) -> Result<usize> {
-    let ks = ranges::kernels(Target::new((9, 0), 132)?, ranges, trials, call)?; //TMP
-    if ks.len() > BOUND {
-        let mut l: Vec<String> = ks
-            .iter()
-            .map(|k| {
-                use crate::plan::gpu::kernel::*;
-                let p = k.packets; //TMP
-                format!(
-                    "{:?} w{} {}/{} u{} {:?} e{:?} s{}d{} t{} {} | {} | {}",
-                    k.skeleton,
-                    k.wide as u8,
-                    p.lanes,
-                    p.fold,
-                    p.unroll,
-                    p.edge,
-                    p.early,
-                    k.source,
-                    k.destination,
-                    k.max_threads, //TMP
-                    k.accesses
-                        .iter()
-                        .map(|a| format!(
-                            "{}{}{}{}{}",
-                            &format!("{:?}", a.pattern)[..1],
-                            a.aligned,
-                            if a.is_light { "l" } else { "" },
-                            if a.per_lane { "" } else { "r" },
-                            if a.held { "h" } else { "" }
-                        ))
-                        .collect::<Vec<_>>()
-                        .join(","), //TMP
-                    k.values
-                        .iter()
-                        .filter(|v| v.1 == Input::Baked(1)
-                            && [
-                                "Direct",
-                                "Periodic",
-                                "EvenLanes",
-                                "WrapsOnce",
-                                "OneRound",
-                                "Split"
-                            ]
-                            .contains(&&*format!("{:?}", v.0)))
-                        .map(|v| format!("{:?}", v.0))
-                        .collect::<Vec<_>>()
-                        .join(","), //TMP
-                    k.steps
-                        .chunk_by(|a, b| a.0 == b.0)
-                        .map(|c| format!(
-                            "{}:{}",
-                            &format!("{:?}", c[0].0)[..1],
-                            c.iter()
-                                .map(|s| match s.1 {
-                                    Step::Digit(Some(Input::Baked(_))) => "B",
-                                    Step::Digit(_) => "D",
-                                    Step::Stride(_, Input::Baked(_)) => "b",
-                                    _ => "a",
-                                })
-                                .collect::<String>()
-                        ))
-                        .collect::<Vec<_>>()
-                        .join(" ")
-                )
-            })
-            .collect();
-        l.sort();
-        println!("{}", l.join("\n"));
-    } //TMP
-    Ok(ks.len())
+    Ok(ranges::kernels(Target::new((9, 0), 132)?, ranges, trials, call)?.len())
 }
 
 fn row_maxima(device: &DryRun, [n]: [usize; 1]) -> Result<()> {
@@ -99,6 +31,15 @@ fn transpose<const H: usize>(device: &DryRun, [b, s]: [usize; 2]) -> Result<()> 
     device.transform(op::Identity, from, ViewMut::new(&mut y, RowMajor::new((b, Const::<H>, s)))?)
 }
 
+/// Writes the first 30 of each 32, in rows that a run-time pitch may set apart.
+fn around_gaps(device: &DryRun, [b, s, spare]: [usize; 3]) -> Result<()> {
+    let x = device.zero_tensor::<bf16, _>((b, s, Const::<30>))?;
+    let mut y = device.zero_tensor::<bf16, _>((b, s + spare, Const::<32>))?;
+    let y = y.view_mut().slice(Const::<1>, Const::<0>, s, Const::<1>)?;
+    let y = y.slice(Const::<2>, Const::<0>, Const::<30>, Const::<1>)?;
+    device.transform(op::Identity, x.view(), y)
+}
+
 #[test]
 fn a_server_meets_few_kernels() -> Result<()> {
     let sizes = [1..=256, 1..=4096];
@@ -106,6 +47,7 @@ fn a_server_meets_few_kernels() -> Result<()> {
         count(&[1..=4096], 4096, row_maxima)?,
         count(&sizes, 4096, transpose::<4096>)?,
         count(&sizes, 4096, transpose::<80>)?,
+        count(&[1..=256, 1..=4096, 0..=3], 4096, around_gaps)?,
     ];
     assert!(counts.iter().all(|count| (2..=BOUND).contains(count)), "{counts:?}");
     Ok(())
@@ -244,10 +186,10 @@ impl Site {
 #[test]
 fn a_random_call_site_has_few_kernels() -> Result<()> {
     let mut crowded = Vec::new();
-    for site in (0..std::env::var("N").map_or(70, |n| n.parse().unwrap())).map(Site::draw) {
+    let cases = std::env::var("TILEX_CASES").map_or(70, |cases| cases.parse().unwrap());
+    for site in (0..cases).map(Site::draw) {
         let kernels = site.kernels()?;
         if kernels > BOUND {
-            println!("== {kernels} {site:?}"); //TMP
             crowded.push(format!("{kernels} kernels for {site:?}"));
         }
     }

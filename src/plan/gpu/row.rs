@@ -162,11 +162,13 @@ impl Rows {
     }
 
     fn hold_in_registers(&mut self, call: &Call<'_>) -> bool {
+        let (_, realigns) = lanes(call).loads(call, &self.packets);
         let (items, lanes) = (self.items.get, self.packets.lanes as i64);
         let by_work = 2 * tuning::UNROLLED_WORK / call.work().max(1);
         let deepest =
             (tuning::ROW_VALUES / lanes).min(tuning::WORDS_IN_FLIGHT / self.held_words.max(1));
-        let narrowness = self.pieces.min(2);
+        // A thread can hold more narrow packets, unless each takes the registers of two while it is realigned.
+        let narrowness = if realigns { 1 } else { self.pieces.min(2) };
         let deepest = deepest.min(by_work).clamp(1, 8 * narrowness);
         let needed = power_above(self.items.div_ceil(deepest).get);
         // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
