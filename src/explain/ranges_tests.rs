@@ -187,7 +187,9 @@ impl Site {
 fn a_random_call_site_has_few_kernels() -> Result<()> {
     let mut crowded = Vec::new();
     let cases = std::env::var("TILEX_CASES").map_or(70, |cases| cases.parse().unwrap());
-    for site in (0..cases).map(Site::draw) {
+    // Few draws come as near the bound as these do.
+    let demanding = [304, 442, 732, 1902, 3643, 3827, 14_382, 18_980, 19_680, 20_401, 25_889];
+    for site in (0..cases).chain(demanding).map(Site::draw) {
         let kernels = site.kernels()?;
         if kernels > BOUND {
             crowded.push(format!("{kernels} kernels for {site:?}"));

@@ -112,6 +112,10 @@ impl<'a> Call<'a> {
         self.wide = longest.max(reduced_count.get) >= NARROW_LIMIT
             || self.variants.are_wide()
             || (!reduced_count.baked && self.outgrows_keys());
+        if self.wide && self.variants.crowded && self.job.only_reduces() {
+            self.variants.rare = true;
+            self.nest.loops[0].extent.baked = false;
+        }
         if self.wide && !self.nest.loops[0].extent.baked {
             self.variants.make_ragged();
         }

@@ -66,6 +66,7 @@ pub fn whole_runs(call: &Call<'_>) -> Option<Fold> {
     let is_common = || {
         let items = count(call.nest.loops[2..].iter().filter(|each| each.reduced));
         items.get <= tuning::OUTER_DEPTH
+            && (taps == 2 || !call.variants.crowded)
             && row.moves(call.nest.destination) == (1, 0)
             && call.variants.is_tidy()
     };

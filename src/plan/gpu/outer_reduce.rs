@@ -1,6 +1,6 @@
 //! The rules of the outer-reduce skeleton, whose first loop is kept, or folds inside a packet.
 
-use super::access::Lanes;
+use super::access::{Lanes, Pattern};
 use super::accumulator::{padded, partial_words};
 use super::builder::Plan;
 use super::call::{Call, MAX_LANES, PACKET, lanes_for, power_above, power_below, widest};
@@ -210,7 +210,9 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
         && !call.variants.rare
         && height.get == 1
         && (totals == 1 || row.moves(destination) == (1, 0));
-    let stores_aligned = alone && call.trusts_runs(destination, totals);
+    let stores_aligned = alone
+        && call.trusts_runs(destination, totals)
+        && (!call.variants.crowded || row.extent.baked || call.variants.is_tidy());
     let realign_stores = alone
         && !stores_aligned
         && call.can_start_early(destination)
@@ -284,9 +286,15 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     let (is_split, splits) = (splits.get > 1, splits.baked_if(is_baked || direct));
 
     plan.start(call, Skeleton::OuterReduce, packets, lanes);
+    // These are stored one at a time, so their alignment need not make another kernel.
+    for port in call.ports().filter(|&port| !direct && !call.reads(port)) {
+        let access = plan.access_mut(port);
+        (access.pattern, access.aligned) = (Pattern::Strided, 1);
+    }
     // Many totals leave no registers for a flush that is not needed.
     let per_thread = if direct { items } else { rounds.div_ceil(splits) * unroll };
-    let is_crammed = periodic && totals * call.total_words() > tuning::TOTAL_WORDS / 2;
+    let is_crammed =
+        periodic && !call.variants.crowded && totals * call.total_words() > tuning::TOTAL_WORDS / 2;
     plan.passes(call, false, Quantity { baked: per_thread.baked || is_crammed, ..per_thread }, 1);
     let folded = usize::from(
         fold.is_some()

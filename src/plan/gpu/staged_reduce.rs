@@ -307,7 +307,9 @@ impl Stretch {
         let slower = loops[self.depth + 1..].iter().copied().filter(|each| !each.reduced);
         // Blocks that run together should fill each other's sectors, where results are written in short runs.
         let interleaves = |each: &Loop| {
-            each.pace(call.nest.destination) < loops[self.depth].pace(call.nest.destination)
+            let port = call.nest.destination;
+            let is_static = each.extent.baked && each.strides.get(Channel::offset(port)).baked;
+            (is_static || !variants.loose) && each.pace(port) < loops[self.depth].pace(port)
         };
         let (sooner, slower) =
             (slower.clone().filter(interleaves), slower.filter(|each| !interleaves(each)));

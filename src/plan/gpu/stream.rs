@@ -80,7 +80,9 @@ pub fn port_to_stage(call: &Call<'_>) -> Option<usize> {
     };
     let inputs = call.heavy_ports().filter(|&port| call.reads(port) && call.bits(port) >= 8);
     let awkward = inputs.filter(|&port| call.nest.tile(port).is_none() && !suits(port));
-    awkward.min_by_key(|&port| (first.moves(port).0.abs() <= 1, -call.weight(port)))
+    // One that is also written is already in the order of the stores.
+    awkward
+        .min_by_key(|&port| (first.moves(port).0.abs() <= 1, call.writes(port), -call.weight(port)))
 }
 
 pub fn plan(call: &Call<'_>, plan: &mut Plan) {

@@ -31,6 +31,8 @@ pub struct Variants {
     /// Whether the job gets only a skeleton's general plan, and whether that takes one element at a time.
     pub rare: bool,
     pub plain: bool,
+    /// Whether kept and reduced loops take turns, and can merge in so many ways that there are no kernels to spare.
+    pub crowded: bool,
     class: Class,
     /// The kept and the reduced loops that the nest could have.
     digits: [usize; 2],
@@ -47,6 +49,7 @@ impl Variants {
             displaced: false,
             rare: class == Class::Rare,
             plain: false,
+            crowded: false,
             class,
             digits: [0; 2],
             channels: Strides::ZERO,
@@ -88,8 +91,11 @@ impl Variants {
             nest.loops[0].extent.baked = false;
             return nest.loops[0].strides.loosen(&self.channels);
         }
+        let stretches_of_reduced_axes = (job.reduced & !(job.reduced << 1)).count_ones();
+        self.crowded = stretches_of_reduced_axes > 1 && self.digits[0] + self.digits[1] > 3;
         let first = &mut nest.loops[0];
-        first.extent = first.extent.baked_if(!self.displaced);
+        let may_grow = self.crowded && has_passes && !first.reduced;
+        first.extent = first.extent.baked_if(!(self.displaced || may_grow));
         for channel in first.strides.moving() {
             // A port's pattern already depends on so short a step.
             let stride = first.strides.get(channel).baked_if(!self.displaced);
