@@ -36,7 +36,8 @@ def draw_sweep(rows: list[Row]) -> Figure:
     for row in rows:
         family, element, extent, offset = row["name"].split("/")
         points.setdefault(family, {}).setdefault(element, []).append((int(extent), float(row["GB/s"]), offset != "0"))
-    figure, panels = plt.subplots(len(points), figsize=(8, 10), sharex=True, sharey=True, layout="constrained")
+    size = (8, 2.5 * len(points))
+    figure, panels = plt.subplots(len(points), figsize=size, sharex=True, sharey=True, layout="constrained")
     for axes, (family, elements) in zip(panels, points.items()):
         for index, (element, found) in enumerate(elements.items()):
             for late, style in [(False, ".-"), (True, "x")]:
