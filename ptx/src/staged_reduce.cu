@@ -3,6 +3,37 @@
 // shape are put together in shared memory too.
 #include "pass.cuh"
 
+DEVICE Items items_of(unsigned member) {
+    return {member, VALUE(Items), VALUE(Group), VALUE(Group) * VALUE(Unroll)};
+}
+
+// Every thread of a warp takes each turn, since all of them shuffle.
+DEVICE void take_turns(unsigned group, unsigned member, unsigned results) {
+    ROLLED for (unsigned turn = 0; turn < results; turn += VALUE(Groups)) {
+        const unsigned result = turn + group;
+        const bool live = result < results;
+        ENTER(Stretches, blockIdx.x);
+        ADVANCE(Kept, live ? result : 0);
+        for_each<MAX_PASSES>(VALUE(Passes), [&](auto pass) {
+            if (live) run_pass(pass, items_of(member));
+            if (pass == VALUE(FoldPasses)) return;
+            MERGE_IN_WARP(pass, Group);
+            finish(pass);
+        });
+        if (VALUE(FoldPasses) == 0) __syncwarp();
+        if (live && member == 0) store_results();
+    }
+}
+
+// Only a map has marks, and it is short of instructions. With no idle turns, the compiler divides indices only once.
+DEVICE void map_with_marks(unsigned group, unsigned member, unsigned slabs) {
+    ROLLED for (unsigned slab = group; slab < slabs; slab += VALUE(Groups)) {
+        ENTER(Stretches, blockIdx.x);
+        ADVANCE(Kept, slab);
+        run_pass(FirstPass(), items_of(member));
+    }
+}
+
 extern "C" __global__ void tilex_staged_reduce() {
     const unsigned slabs = left_of(COUNT(SlabCount), WALK(Stretches, blockIdx.x).staged, VALUE(Slabs));
     ENTER(Stretches, blockIdx.x);
@@ -11,21 +42,10 @@ extern "C" __global__ void tilex_staged_reduce() {
     wait_for_stage();
 
     const Quotient thread = DIVIDE(threadIdx.x, Group);
-    const unsigned group = VALUE(Group), member = thread.remainder, results = slabs * VALUE(ResultsPerSlab);
-    // Every thread of a warp takes each turn, since all of them shuffle.
-    ROLLED for (unsigned turn = 0; turn < results; turn += VALUE(Groups)) {
-        const unsigned result = turn + thread.quotient;
-        const bool live = result < results;
-        ENTER(Stretches, blockIdx.x);
-        ADVANCE(Kept, live ? result : 0);
-        for_each<MAX_PASSES>(VALUE(Passes), [&](auto pass) {
-            if (live) run_pass(pass, {member, VALUE(Items), group, group * VALUE(Unroll)});
-            if (pass == VALUE(FoldPasses)) return;
-            MERGE_IN_WARP(pass, Group);
-            finish(pass);
-        });
-        if (VALUE(FoldPasses) == 0) __syncwarp();
-        if (live && member == 0) store_results();
+    if (FLAG(HasMarks)) {
+        map_with_marks(thread.quotient, thread.remainder, slabs);
+    } else {
+        take_turns(thread.quotient, thread.remainder, slabs * VALUE(ResultsPerSlab));
     }
 
     if (!FLAG(StagesOutputs)) return;

@@ -11,6 +11,7 @@ mod index;
 #[cfg(test)]
 mod index_tests;
 mod interior;
+mod marks;
 mod number;
 mod pass;
 mod port;

@@ -3,14 +3,14 @@
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute, emit, guard};
 use super::index::{self, Place};
+use super::marks;
 use super::port::Port;
 use super::words::At;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Staging;
-use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::target::Architecture;
 
-const CHUNK: usize = 16;
+pub const CHUNK: usize = 16;
 
 /// Starts the copy of one chunk to shared memory.
 pub fn chunk(code: &mut Code, port: &Port<'_>, shared: Reg, global: Reg) {
@@ -32,15 +32,16 @@ pub fn chunk(code: &mut Code, port: &Port<'_>, shared: Reg, global: Reg) {
 }
 
 /// A port's part of a block's stretch. Its bytes have the same places in their chunks on both sides.
+#[derive(Clone, Copy)]
 pub struct Stretch<'a> {
-    port: Port<'a>,
-    threads: i64,
+    pub port: Port<'a>,
+    pub threads: i64,
     /// The addresses of the first chunk.
-    global: Reg,
-    shared: Reg,
+    pub global: Reg,
+    pub shared: Reg,
     /// The bytes from there to the first element, and past the last.
     start: Reg,
-    end: Reg,
+    pub end: Reg,
     /// The offset of the first element.
     first: Reg,
 }
@@ -83,13 +84,13 @@ impl<'a> Stretch<'a> {
         })
     }
 
-    fn addresses(&self, code: &mut Code, distance: Reg) -> [Reg; 2] {
+    pub fn addresses(&self, code: &mut Code, distance: Reg) -> [Reg; 2] {
         let shared = compute!(code, B32, "add.u32"; "{}, {distance}", self.shared);
         [shared, compute!(code, B64, "mad.wide.u32"; "{distance}, 1, {}", self.global)]
     }
 
     /// Shares out the chunks from `first` to `end` among the block's threads.
-    fn for_each_chunk(
+    pub fn for_each_chunk(
         &self,
         code: &mut Code,
         first: Reg,
@@ -124,28 +125,9 @@ impl<'a> Stretch<'a> {
         }
     }
 
-    /// Copies the marked elements. A warp takes whole sectors, so that each is one request.
-    fn copy_marked(&self, code: &mut Code) {
-        let size = self.port.access.kind.size();
-        let (thread, low) = (code.copy(B32, "%tid.x"), index::resize(code, self.global, B32));
-        let early = compute!(code, B32, "and.b32"; "{low}, {}", WARP as usize * size - 1);
-        let first = compute!(code, B32, "mul.lo.u32"; "{thread}, {size}");
-        let end = compute!(code, B32, "add.u32"; "{}, {early}", self.end);
-        code.repeat((first, end), ("add.u32", self.threads * size as i64), |code, from_early| {
-            let exists = Some(compute!(code, Pred, "setp.ge.u32"; "{from_early}, {early}"));
-            let distance = compute!(code, B32, "sub.u32"; "{from_early}, {early}");
-            let [shared, global] = self.addresses(code, distance);
-            let mark = self.port.mark_of(code, shared);
-            let mark = At::new("shared", mark).load(code, exists, 1)[0];
-            let words = At::new("shared", shared).load(code, exists, size);
-            let is_element = compute!(code, Pred, "setp.ne.u32"; "{mark}, 0");
-            At::new("global", global).store(code, Some(is_element), size, &words);
-        });
-    }
-
     pub fn copy_out(&self, code: &mut Code) {
         if self.port.has_marks() {
-            return self.copy_marked(code);
+            return marks::copy_out(code, self);
         }
         let copy = |code: &mut Code, [shared, global]: [Reg; 2], only, bytes| {
             let words = At::new("shared", shared).load(code, only, bytes);

@@ -186,6 +186,7 @@ fn plans(cases: Vec<Case>) -> impl Iterator<Item = Explanation> {
 fn the_lists_reach_what_they_are_named_for() {
     for plan in plans(around_gaps()) {
         assert!(plan.to_string().contains("around its gaps"), "{plan}");
+        assert!(plan.ptx().contains("prefetch.global.L2"), "{plan}");
     }
     for plan in plans(with_interior_rounds()) {
         assert!(plan.ptx().contains("vote.sync.all"), "{plan}");

@@ -33,7 +33,7 @@ names! {
     // Rows.
     WarpReaders ClusterReaders ClusterCells Stash StashStep
     // Stretches.
-    Slabs SlabCount ResultsPerSlab StagesOutputs
+    Slabs SlabCount ResultsPerSlab StagesOutputs HasMarks
     // Boxes.
     Along AlongExtent AlongEndsRun CutAlong Across AcrossExtent AcrossEndsRun CutAcross
     SourceSize SourceRunUnit Backward BackwardStep Realign Chunks ChunksPerRun

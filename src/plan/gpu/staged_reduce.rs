@@ -131,11 +131,11 @@ impl Stretch {
         if staged >> needed & 1 == 0 {
             return None;
         }
-        let marked = members(staged)
-            .filter(|&port| Slab::of(call, depth, port).needs_marks(call))
-            .count() as i64;
-        let threads = if marked > 0 { tuning::MARKED_STRETCH_THREADS } else { threads };
-        let shared = tuning::STRETCH_SHARED_BYTES / (i64::from(staged.count_ones()) + marked);
+        let marked = members(staged).filter(|&port| Slab::of(call, depth, port).needs_marks(call));
+        let narrowest = marked.clone().map(|port| call.size(port)).min();
+        let threads = if narrowest > Some(1) { tuning::MARKED_STRETCH_THREADS } else { threads };
+        let regions = members(staged).chain(marked).count() as i64;
+        let shared = tuning::STRETCH_SHARED_BYTES / regions;
         // Slabs that overlap are more work than their bytes.
         let mut slabs = (Quantity::baked(4 * bytes) / count(&loops[..depth])).combine(1, i64::max);
         for port in members(staged) {
@@ -282,6 +282,8 @@ impl Stretch {
         for access in &mut plan.kernel.accesses {
             access.held = one_round && access.per_lane && access.read_in.count_ones() > 1;
         }
+        let has_marks = |port| Slab::of(call, self.depth, port).needs_marks(call);
+        plan.flag(Name::HasMarks, members(self.staged).any(has_marks));
         let shared_bytes = self.place_ports(call, plan, is_baked);
         plan.launch(
             call,

@@ -87,8 +87,6 @@ pub const MERGE_BYTES: i64 = 256;
 /// Small stretches let one block add while others copy.
 pub const STRETCH_BYTES: i64 = 16 << 10;
 pub const STRETCH_THREADS: i64 = 256;
-/// Stores around gaps take an element at a time, and so more threads.
-pub const MARKED_STRETCH_THREADS: i64 = 512;
 /// The same for rows that are mapped after they are reduced.
 pub const MAPPED_STRETCH_BYTES: i64 = 4 << 10;
 pub const MAPPED_STRETCH_THREADS: i64 = 64;
@@ -100,6 +98,16 @@ pub const SMALL_JOB_ROW_BYTES: i64 = 128;
 pub const STAGED_MAPPED_ROW_BYTES: i64 = 2048;
 /// The most shared memory for all operands of a stretch, so that four fit a multiprocessor.
 pub const STRETCH_SHARED_BYTES: i64 = 48 << 10;
+
+/// Stores around gaps take an element at a time, and so more threads. Bytes are short of instructions instead.
+pub const MARKED_STRETCH_THREADS: i64 = 512;
+pub const MARKED_UNROLL: usize = 4;
+
+/// The sectors with a gap that make their line worth a prefetch, which also reads the others for nothing.
+/// Elements of a smaller `size` take more stores to fill a line, and lose more without one.
+pub fn prefetched_sectors(size: usize) -> usize {
+    if size <= 2 { 2 } else { 3 }
+}
 
 /// The elements of a row that a thread keeps in registers, as loaded or as computed.
 pub const ROW_VALUES: i64 = 32;
