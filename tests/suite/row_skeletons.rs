@@ -1,4 +1,4 @@
-//! Fixed cases that reduce and then map, in each way that a GPU does: more to run under a sanitiser.
+//! Fixed formulas over rows and columns, in each way that a GPU runs them: more to run under a sanitiser.
 //!
 //! Every view ends on its buffer's last element, so that any access too wide leaves the buffer.
 
@@ -23,6 +23,7 @@ enum Job {
     Quantise,
     /// Three reductions that depend on each other, of an output that is also read.
     Residual,
+    Spread,
 }
 
 /// The axes that an operand has.
@@ -45,6 +46,7 @@ impl Job {
             Job::Residual => {
                 &[(In, Bf16, Both), (Out, F32, Both), (Out, Bf16, Both), (Out, F32, Kept)]
             }
+            Job::Spread => &[(In, F32, Both), (Out, F32, Kept)],
         }
     }
 
@@ -82,6 +84,7 @@ impl Job {
                     (3, p.push(Add, &[running, mean])),
                 ]
             }
+            Job::Spread => vec![(1, p.reduce(Variance(0), x))],
         };
         p
     }
@@ -147,8 +150,13 @@ fn cases() -> impl Iterator<Item = (String, Case)> {
     })
 }
 
+/// Static columns whose partials take many registers: in strips, in ragged strips, and read as one run.
+fn bulky_columns() -> [(String, Case); 3] {
+    [[3001, 128], [1201, 301], [150_001, 3]].map(|shape| Job::Spread.case(&shape, &[0], true))
+}
+
 fn row_skeletons<D: Device>(device: &D) -> Result<()> {
-    check_all(device, cases());
+    check_all(device, cases().chain(bulky_columns()));
     Ok(())
 }
 
@@ -181,5 +189,14 @@ fn the_list_reaches_each_home_of_a_row() -> Result<()> {
         }
     }
     assert_eq!(reached.len(), 2 * 6, "{reached:#?}");
+    Ok(())
+}
+
+#[test]
+fn bulky_columns_have_fewer_resident_threads() -> Result<()> {
+    for (_, case) in bulky_columns() {
+        let plan = explain_for((9, 0), 132, |device| call(device, &case))?.remove(0);
+        assert!(plan.ptx().contains(".maxntid 256, 1, 1\n.minnctapersm 3\n"), "{plan}");
+    }
     Ok(())
 }

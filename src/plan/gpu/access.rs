@@ -237,7 +237,7 @@ impl Lanes<'_> {
     /// The packets, up to `most`, that a thread can keep in flight in `room` words.
     pub fn in_flight(&self, call: &Call<'_>, packets: &Packets, most: i64, room: i64) -> i64 {
         let (words, realigns) = self.loads(call, packets);
-        let by_work = tuning::UNROLLED_WORK / call.work().max(1);
+        let by_work = tuning::UNROLLED_WORK / call.unrolled_work().max(1);
         power_below((most >> u32::from(realigns)).min(room / words.max(1)).min(by_work))
     }
 

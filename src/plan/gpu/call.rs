@@ -251,6 +251,15 @@ impl<'a> Call<'a> {
 
     /// About how many instructions each element takes.
     pub fn work(&self) -> i64 {
+        self.work_where(|level| level != Level::Uniform)
+    }
+
+    /// The part of that which each packet of a round repeats.
+    pub fn unrolled_work(&self) -> i64 {
+        if self.is_map { self.work() } else { self.work_where(|level| level == Level::PerElement) }
+    }
+
+    fn work_where(&self, counts: impl Fn(Level) -> bool) -> i64 {
         let cost = |node| match node {
             Node::Apply(Function::Elementary(_), _) => 12,
             Node::Apply(
@@ -260,7 +269,7 @@ impl<'a> Call<'a> {
             Node::Apply(..) => 1,
             _ => 0,
         };
-        let terms = self.job.formula.live().filter(|(_, term)| term.level != Level::Uniform);
+        let terms = self.job.formula.live().filter(|(_, term)| counts(term.level));
         terms.map(|(_, term)| cost(term.node)).sum()
     }
 

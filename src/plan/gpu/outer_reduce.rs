@@ -118,6 +118,16 @@ impl Strips {
     fn totals(&self) -> i64 {
         self.packets.results() as i64
     }
+
+    /// The words of a thread's partials.
+    fn words(&self, call: &Call<'_>) -> i64 {
+        self.totals() * partial_words(call.job.formula, call.positions())
+    }
+
+    /// Whether a thread is given more registers, for longer batches. With run-time loops those would still spill.
+    fn is_roomy(&self, call: &Call<'_>) -> bool {
+        is_bulky(call) && self.words(call) > 8 && !call.variants.loose
+    }
 }
 
 /// A block: `height` rows of `width` threads, of `most` or fewer.
@@ -138,8 +148,9 @@ impl Block {
             < call.capacity()
             && packets.saturating_mul(items) > call.capacity();
         let fitting = power_below(MAX_SHARED_BYTES * 3 / 4 / (strips.totals() * total_bytes));
+        let is_large = crowded && !strips.is_roomy(call);
         let most =
-            fitting.min(if crowded { tuning::OUTER_SPLIT_THREADS } else { tuning::OUTER_THREADS });
+            fitting.min(if is_large { tuning::OUTER_SPLIT_THREADS } else { tuning::OUTER_THREADS });
         let limit = fitting.min(tuning::OUTER_SPLIT_THREADS);
 
         if let Some(period) = strips.period {
@@ -253,13 +264,14 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
     };
 
     // A thread's registers hold its partials, its totals and its packets in flight.
-    let words = totals * partial_words(call.job.formula, call.positions());
+    let (words, is_roomy) = (strips.words(call), strips.is_roomy(call));
     let (loaded, realigns) = lanes.loads(call, &packets);
     let in_flight = match packets.lanes as i64 > MAX_LANES {
         true => tuning::WINDOW_UNROLL,
         false if realigns && words == 8 && loaded > 4 => 4,
         false if words > 8 || periodic => {
-            ((tuning::OUTER_BUSY_WORDS >> u32::from(is_bulky(call))) / loaded.max(1)).max(4)
+            let is_halved = is_bulky(call) && !is_roomy;
+            ((tuning::OUTER_BUSY_WORDS >> u32::from(is_halved)) / loaded.max(1)).max(4)
         }
         false if loaded == 1 => tuning::OUTER_BUSY_WORDS,
         false => 8,
@@ -275,7 +287,8 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
 
     let rounds = items.div_ceil(height * unroll);
     let room = TICKETS.min(TOTALS_BYTES / total_bytes / columns.get) / 2;
-    let wanted = (call.capacity() / most).min(room) / tiles.get;
+    let resident = if is_roomy { tuning::ROOMY_RESIDENT_THREADS } else { tuning::RESIDENT_THREADS };
+    let wanted = (call.target.multiprocessors * resident / most).min(room) / tiles.get;
     let splits = if wanted < 2 || rounds.get <= 2 || realign_stores || is_flat {
         Quantity::ONE
     } else {
@@ -356,4 +369,5 @@ pub fn plan(call: &mut Call<'_>, fold: Option<Fold>, plan: &mut Plan) {
         if is_settled { most } else { limit },
         shared_bytes,
     );
+    plan.kernel.min_blocks = resident / plan.kernel.max_threads;
 }

@@ -69,6 +69,8 @@ pub const OUTER_WIDTH: i64 = 32;
 pub const OUTER_DEPTH: i64 = 32;
 /// With a partial of this many words, a thread has half the totals and half the words in flight.
 pub const BULKY_PARTIAL_WORDS: i64 = 4;
+/// Where many such partials have static loops, fewer threads are resident instead, and keep all their words in flight.
+pub const ROOMY_RESIDENT_THREADS: i64 = 768;
 /// The words in flight of a thread that has many totals.
 pub const OUTER_BUSY_WORDS: i64 = 16;
 /// A job up to this size takes strips of this width.
