@@ -50,6 +50,7 @@ mod composites;
 mod conformance;
 mod formulas;
 mod functions;
+mod half_skeletons;
 mod huge;
 mod layouts;
 mod long_integers;

@@ -147,6 +147,9 @@ impl Lanes<'_> {
         early: Option<usize>,
         most: i64,
     ) -> i64 {
+        if early.is_some() && self.splits_bytes(call, port) {
+            return 1;
+        }
         // Packets that start early move with their lead, and so are aligned where the two are in step.
         let (lead, follows) = early.map_or((port, 0), |lead| (lead, direction));
         let most = most.min(call.per_packet(lead));
@@ -163,6 +166,20 @@ impl Lanes<'_> {
             }
         });
         1 << strides.fold(first | most, |bits, stride| bits | stride).trailing_zeros()
+    }
+
+    /// Whether a 4-bit port cannot be reached by whole bytes, even in packets that start on one.
+    fn splits_bytes(&self, call: &Call<'_>, port: usize) -> bool {
+        // A box has the lanes' own loop among the others, and cuts it into even parts.
+        let mut between_runs = self
+            .others
+            .iter()
+            .map(|each| each.strides.get(Channel::offset(port)))
+            .filter(|stride| stride.get != 1);
+        // Addresses count bytes from the pointer's, and a store to a byte that two runs share would race.
+        call.bits(port) < 8
+            && (call.first(port) % 2 != 0
+                || (call.writes(port) && between_runs.any(|stride| !call.divides(2, stride))))
     }
 
     /// Whether a tile keeps each `lanes` values of its `k` together, wherever a packet starts.
