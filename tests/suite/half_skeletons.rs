@@ -16,6 +16,8 @@ use crate::plain_loop::Place;
 const ROWS: usize = 6;
 const EACH_ROW: [usize; 2] = [ROWS, 1];
 
+type Declared = (Role, Kind, [usize; 2]);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Job {
     Map,
@@ -23,7 +25,13 @@ enum Job {
     ReduceThenMap,
 }
 
-/// Dense rows, with the same start in every operand.
+impl Job {
+    fn axis(self) -> Option<usize> {
+        (self != Job::Map).then_some(1)
+    }
+}
+
+/// Dense rows, with the same start in every operand that can have it.
 #[derive(Clone, Copy, Debug)]
 struct Rows {
     length: usize,
@@ -34,26 +42,30 @@ struct Rows {
 impl Rows {
     fn all(starts: &[usize]) -> impl Iterator<Item = Rows> {
         // A map stages the short ones, and a row of the longest waits in shared memory.
-        let fixed = [202, 203, 1202, 1203, 11_555].map(|length| (length, true));
+        let fixed = [202, 203, 1200, 1202, 1203, 11_555].map(|length| (length, true));
         let loose = [203, 1203, 1204].map(|length| (length, false));
         fixed.into_iter().chain(loose).flat_map(|(length, is_static)| {
             starts.iter().map(move |&start| Rows { length, start, is_static })
         })
     }
 
-    fn case(self, job: Job, program: Program, operands: [(Role, Kind, [usize; 2]); 4]) -> Case {
-        let operand = |(index, (role, kind, shape)): (usize, (Role, Kind, [usize; 2]))| {
+    /// The first operand has the whole shape.
+    fn case(self, axis: Option<usize>, program: Program, operands: &[Declared]) -> Case {
+        let operand = |(index, &(role, kind, shape)): (usize, &Declared)| {
             let at_run_time: &[usize] = if self.is_static { &[] } else { &[0, 1] };
-            let place = Place::dense(&shape).specialized_except(at_run_time).guarded(self.start, 0);
+            // A destination must own whole bytes.
+            let is_even = role == Role::Out && matches!(kind, I4 | U4);
+            let start = if is_even { self.start & !1 } else { self.start };
+            let place = Place::dense(&shape).specialized_except(at_run_time).guarded(start, 0);
             let operand = Operand::new(role, kind, &shape, place);
             match role {
                 Role::In => Numbers::ordinary(self.length).fill(operand, &mut Random(index as u64)),
                 _ => operand,
             }
         };
-        let operands = operands.into_iter().enumerate().map(operand).collect();
-        let axes = (job != Job::Map).then(|| vec![1]);
-        Case { program, shape: vec![ROWS, self.length], axes, operands }
+        let shape = operands[0].2.to_vec();
+        let operands = operands.iter().enumerate().map(operand).collect();
+        Case { program, shape, axes: axis.map(|axis| vec![axis]), operands }
     }
 
     /// Operand 0 has the halves. A scale for each row keeps the rows from merging into one run.
@@ -75,7 +87,21 @@ impl Rows {
         let whole = [ROWS, self.length];
         let written = if job == Job::Reduce { EACH_ROW } else { whole };
         let [codes, scales, x] = [(U4, whole), (F16, EACH_ROW), (Bf16, whole)].map(input);
-        self.case(job, p, [codes, scales, x, (Role::Out, F32, written)])
+        self.case(job.axis(), p, &[codes, scales, x, (Role::Out, F32, written)])
+    }
+
+    /// Operands 0, 2 and 3 have halves. A column is so short that one thread has all of it, and stores early.
+    fn read_columns(self) -> Case {
+        let mut p = Program::default();
+        let (x, scale, code) = (p.operand(0, E2m1), p.operand(1, E5m2), p.operand(2, I4));
+        let code = p.push(To(F32), &[code]);
+        let scaled = p.push(Mul, &[x, scale]);
+        let y = p.push(Add, &[scaled, code]);
+        let greatest = p.reduce(Max, y);
+        p.sets = vec![(3, greatest), (4, greatest)];
+        let [x, scales, codes] = [E2m1, E5m2, I4].map(|kind| input((kind, [3, self.length])));
+        let [halves, bytes] = [I4, E8m0].map(|kind| (Role::Out, kind, [1, self.length]));
+        self.case(Some(0), p, &[x, scales, codes, halves, bytes])
     }
 
     /// Operand 3 has the halves.
@@ -91,17 +117,19 @@ impl Rows {
         let whole = [ROWS, self.length];
         let [x, scales] = [(E4m3, whole), (E8m0, EACH_ROW)].map(input);
         let [wide, codes] = [E5m2, U4].map(|kind| (Role::Out, kind, whole));
-        self.case(job, p, [x, scales, wide, codes])
+        self.case(job.axis(), p, &[x, scales, wide, codes])
     }
 }
 
-fn input((kind, shape): (Kind, [usize; 2])) -> (Role, Kind, [usize; 2]) {
+fn input((kind, shape): (Kind, [usize; 2])) -> Declared {
     (Role::In, kind, shape)
 }
 
 fn reads() -> impl Iterator<Item = (Rows, Case)> {
     let jobs = [Job::Map, Job::Reduce, Job::ReduceThenMap];
-    Rows::all(&[2, 3]).flat_map(move |rows| jobs.map(|job| (rows, rows.read(job))))
+    let even = Rows::all(&[2, 3]).filter(|rows| rows.length % 2 == 0);
+    let columns = even.map(|rows| (rows, rows.read_columns()));
+    Rows::all(&[2, 3]).flat_map(move |rows| jobs.map(|job| (rows, rows.read(job)))).chain(columns)
 }
 
 fn writes() -> impl Iterator<Item = (Rows, Case)> {
@@ -121,12 +149,12 @@ fn a_source_is_read_in_packets_only_if_it_starts_a_byte() {
     let mut packed = BTreeSet::new();
     for (rows, case) in reads() {
         let plan = case.explain().remove(0);
-        if plan.to_string().contains("operand0, u4: read once, in packets") {
+        if plan.to_string().contains("4: read once, in packets") {
             assert_eq!(rows.start % 2, 0, "{rows:?}: {plan}");
             packed.insert(format!("{:?}", plan.skeleton()));
         }
     }
-    let skeletons = ["InnerReduce", "Row", "StagedTransform", "Stream"];
+    let skeletons = ["InnerReduce", "OuterReduce", "Row", "StagedTransform", "Stream"];
     assert_eq!(Vec::from_iter(packed), skeletons);
 }
 
