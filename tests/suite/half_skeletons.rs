@@ -54,7 +54,7 @@ impl Rows {
         let operand = |(index, &(role, kind, shape)): (usize, &Declared)| {
             let at_run_time: &[usize] = if self.is_static { &[] } else { &[0, 1] };
             // A destination must own whole bytes.
-            let is_even = role == Role::Out && matches!(kind, I4 | U4);
+            let is_even = role == Role::Out && kind.bits() < 8;
             let start = if is_even { self.start & !1 } else { self.start };
             let place = Place::dense(&shape).specialized_except(at_run_time).guarded(start, 0);
             let operand = Operand::new(role, kind, &shape, place);
