@@ -157,10 +157,10 @@ impl<'a> Slots<'a> {
     fn fill_waits(&mut self, slot: &str, operands: &[&str]) -> bool {
         let (architecture, in_cluster) = (self.kernel.architecture, self.kernel.has(Name::Split));
         let (applies, instructions): (bool, &[&str]) = match (slot, operands) {
-            ("wait_for_stream", []) => (
-                architecture >= Architecture::Sm90,
-                &["griddepcontrol.wait", "griddepcontrol.launch_dependents"],
-            ),
+            // No kernel lets the next start early: another library's may read memory before it waits.
+            ("wait_for_stream", []) => {
+                (architecture >= Architecture::Sm90, &["griddepcontrol.wait"])
+            }
             ("wait_for_stage", []) => (architecture >= Architecture::Sm80, &["cp.async.wait_all"]),
             ("arrive_in_cluster", []) => (in_cluster, &["barrier.cluster.arrive"]),
             ("wait_for_cluster", []) => (in_cluster, &["barrier.cluster.wait"]),

@@ -39,6 +39,8 @@ type LaunchKernelEx = unsafe extern "C" fn(
     *mut *mut c_void,
     *mut *mut c_void,
 ) -> CUresult;
+type LargestCluster =
+    unsafe extern "C" fn(*mut i32, sys::CUfunction, *const LaunchConfig) -> CUresult;
 type StreamGetCaptureInfo = unsafe extern "C" fn(
     sys::CUstream,
     *mut sys::CUstreamCaptureStatus,
@@ -52,6 +54,7 @@ type StreamGetCaptureInfo = unsafe extern "C" fn(
 pub struct Driver {
     pub version: i32,
     pub launch_kernel_ex: LaunchKernelEx,
+    pub largest_cluster: LargestCluster,
     pub stream_get_capture_info: StreamGetCaptureInfo,
     _library: Library,
 }
@@ -94,6 +97,9 @@ impl Driver {
             Ok(Driver {
                 version,
                 launch_kernel_ex: *library.get("cuLaunchKernelEx").map_err(missing)?,
+                largest_cluster: *library
+                    .get("cuOccupancyMaxPotentialClusterSize")
+                    .map_err(missing)?,
                 stream_get_capture_info: *library
                     .get("cuStreamGetCaptureInfo_v2")
                     .map_err(missing)?,

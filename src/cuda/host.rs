@@ -51,15 +51,3 @@ impl Drop for ResultSlot {
         }
     }
 }
-
-/// Whether the driver knows this memory. A copy from such memory is still reading it when the call returns.
-pub fn is_known_to_driver(address: *const c_void) -> bool {
-    let mut memory_type = 0_u32;
-    let mut attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-    let mut output = (&raw mut memory_type).cast();
-    // SAFETY: the attribute is 32 bits. Unlike the singular form, this one gives 0 for ordinary memory.
-    let asked = unsafe {
-        sys::cuPointerGetAttributes(1, &mut attribute, &mut output, address.addr() as u64)
-    };
-    asked.result().is_err() || memory_type != 0
-}

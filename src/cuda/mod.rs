@@ -7,6 +7,7 @@ mod driver;
 mod graph;
 pub(crate) mod handle;
 mod host;
+mod limits;
 mod module;
 mod queue;
 mod release;
@@ -15,13 +16,13 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
 use self::buffer::Allocation;
 pub use self::buffer::CudaBuffer;
 use self::cache::Cache;
 use self::driver::{Doing, Driver, beside_captures, describe};
+use self::graph::Resource;
 use self::handle::Handle;
 use self::host::ResultSlot;
 use self::queue::{Queue, lock};
@@ -36,7 +37,7 @@ const OVERLAP_VERSION: i32 = 12_030;
 
 /// An NVIDIA GPU: one stream, 8 MiB of scratch, and up to 1,024 compiled kernels.
 ///
-/// Calls are queued and return at once, except those that give data to the host. The first call with a new
+/// Calls are queued and return at once, except those that copy data from or to the host. The first call with a new
 /// combination of static layout, types and operator has the driver compile a kernel.
 ///
 /// ```
@@ -55,6 +56,8 @@ pub struct Cuda {
     queue: Arc<Queue>,
     name: String,
     target: Target,
+    /// The kernel by which the target's limits were found.
+    probe: Option<Resource>,
     overlaps: bool,
     cache: Mutex<Cache>,
     scratch: Arc<Allocation>,
@@ -134,11 +137,7 @@ impl Cuda {
     pub(crate) fn on_stream(stream: Arc<CudaStream>) -> Result<Self> {
         let (driver, context) = (Driver::get()?, stream.context().clone());
         context.bind_to_thread().doing("bind the context")?;
-        let (major, minor) = context.compute_capability().doing("read the GPU's properties")?;
-        let multiprocessors = context
-            .attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-            .doing("read the GPU's properties")?;
-        let target = Target::new((major as u32, minor as u32), multiprocessors as u32)?;
+        let (target, probe) = limits::target(driver, &stream)?;
         let queue = Arc::new(Queue::new(driver, stream)?);
         let scratch = Allocation::new(&queue, SCRATCH_BYTES as usize, 1, "Cuda::from_stream")?;
         scratch.clear(4 * TICKETS as usize, "Cuda::from_stream")?;
@@ -149,6 +148,7 @@ impl Cuda {
             overlaps: target.architecture >= Architecture::Sm90
                 && driver.version >= OVERLAP_VERSION,
             target,
+            probe,
             cache: Mutex::new(Cache::new()),
             scratch,
             result: Arc::new(Mutex::new(ResultSlot::new(&context)?)),
@@ -236,6 +236,7 @@ impl Drop for Cuda {
     fn drop(&mut self) {
         let mut in_use = lock(&self.cache).modules();
         in_use.push(self.result.clone());
+        in_use.extend(self.probe.take());
         release::retire(&self.queue, in_use);
         release::free_released();
     }
@@ -271,14 +272,12 @@ impl Device for Cuda {
         let buffer = CudaBuffer::uninitialised(&self.queue, host.len(), "upload")?;
         let turn = self.queue.uncaptured_turn("upload")?;
         if !host.is_empty() {
-            // SAFETY: the buffer is as long as `host`, which the driver has finished reading when this function returns.
+            // SAFETY: the buffer is as long as `host`. The driver may go on reading that until the wait below.
             beside_captures(|| unsafe {
                 result::memcpy_htod_async(buffer.allocation.address, host, turn.stream())
             })
             .doing("copy to the GPU")?;
-            if host::is_known_to_driver(host.as_ptr().cast()) {
-                turn.finish()?;
-            }
+            turn.finish()?;
         }
         Ok(buffer)
     }

@@ -6,11 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use cudarc::driver::sys::{self, CUjit_option, CUresult};
-use cudarc::driver::{CudaContext, DriverError, result};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
-use super::driver::{Doing, LaunchAttribute, LaunchConfig, beside_captures, bind, describe};
+use super::driver::{
+    Doing, Driver, LaunchAttribute, LaunchConfig, beside_captures, bind, describe,
+};
 use super::queue::Turn;
 use crate::plan::gpu::builder::Launch;
+use crate::plan::gpu::call::MAX_THREADS;
+use crate::plan::gpu::target::Target;
 use crate::{Error, Result};
 
 const LOG_BYTES: usize = 8 << 10;
@@ -97,6 +101,30 @@ impl Module {
             }
             Ok(loaded)
         })
+    }
+
+    /// The most blocks that a cluster can have, each with all the threads and shared memory that it may.
+    pub fn largest_cluster(
+        &self,
+        driver: &Driver,
+        stream: &CudaStream,
+        target: &Target,
+    ) -> Result<i64> {
+        let config = LaunchConfig {
+            grid: [target.cluster as u32, 1, 1],
+            block: [MAX_THREADS as u32, 1, 1],
+            shared_bytes: target.shared_bytes as u32,
+            stream: stream.cu_stream(),
+            attributes: ptr::null(),
+            attribute_count: 0,
+        };
+        let mut blocks = 0;
+        // SAFETY: the function and the stream are live, and the driver only reads `config`.
+        beside_captures(|| unsafe {
+            (driver.largest_cluster)(&mut blocks, self.function, &config)
+        })
+        .doing("find the size of a cluster")?;
+        Ok(blocks.into())
     }
 
     /// # Safety

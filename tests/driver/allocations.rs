@@ -44,7 +44,7 @@ fn a_warm_rms_norm_allocates_nothing(driver: &State) -> Outcome {
     };
     assert!(allocations(1e-6)? > 0, "the first call writes a kernel");
     assert_eq!([allocations(1e-6)?, allocations(1e-5)?, allocations(0.0)?], [0; 3]);
-    assert_eq!((driver.modules.load(SeqCst), driver.running.load(SeqCst)), (1, 4));
+    assert_eq!((driver.modules.load(SeqCst), driver.running.load(SeqCst)), (2, 4));
     Ok(())
 }
 

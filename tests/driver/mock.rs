@@ -24,6 +24,29 @@ thread_local! {
 struct LaunchConfig {
     sizes: [u32; 7],
     stream: usize,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
+
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    value: [u64; 8],
+}
+
+impl LaunchConfig {
+    fn cluster(&self) -> u32 {
+        const CLUSTER_DIMENSION: u32 = 4;
+        // SAFETY: the list is as long as its count says.
+        let attributes =
+            (0..self.attribute_count as usize).map(|at| unsafe { &*self.attributes.add(at) });
+        let mut sizes = attributes.filter(|each| each.id == CLUSTER_DIMENSION);
+        sizes.next().map_or(1, |each| each.value[0] as u32)
+    }
+}
+
+fn cluster_limit() -> u32 {
+    Some(STATE.cluster_limit.load(SeqCst)).filter(|&limit| limit > 0).unwrap_or(8)
 }
 
 fn set<T>(output: &mut T, value: T) -> u32 {
@@ -70,6 +93,7 @@ fn on_stream(stream: usize, work: impl FnOnce() -> u32) -> u32 {
 
 fn wait() -> u32 {
     STATE.running.store(0, SeqCst);
+    STATE.copying.store(0, SeqCst);
     0
 }
 
@@ -99,9 +123,17 @@ export! {
     cuDeviceGet(device: &mut i32) { set(device, 0) }
     cuDeviceGetName(name: &mut [u8; 5]) { set(name, *b"mock\0") }
     cuDeviceGetAttribute(value: &mut u32, attribute: u32) {
-        let (multiprocessors, major, memory_pools) = (attribute == 16, attribute == 75, attribute == 115);
-        let pools = memory_pools && STATE.lacks_memory_pools.load(SeqCst) == 0;
-        set(value, if multiprocessors { 132 } else if major { 9 } else { pools.into() })
+        const MULTIPROCESSORS: u32 = 16;
+        const MAJOR: u32 = 75;
+        const SHARED_BYTES: u32 = 97;
+        const MEMORY_POOLS: u32 = 115;
+        set(value, match attribute {
+            MULTIPROCESSORS => 132,
+            MAJOR => 9,
+            SHARED_BYTES => 227 << 10,
+            MEMORY_POOLS => (STATE.lacks_memory_pools.load(SeqCst) == 0).into(),
+            _ => 0,
+        })
     }
     cuDevicePrimaryCtxRetain(context: &mut usize) { set(context, 1) | add(&STATE.contexts, 1) }
     cuDevicePrimaryCtxRelease_v2() { add(&STATE.contexts, -1) }
@@ -133,6 +165,9 @@ export! {
     cuMemAlloc_v2(address: &mut usize) { in_context(|| create(address) | add(&STATE.buffers, 1)) }
     cuMemFree_v2() { in_context(|| add(&STATE.buffers, -1)) }
     cuMemsetD8Async(_address: usize, _value: u8, _bytes: usize, stream: usize) { on_stream(stream, || 0) }
+    cuMemcpyHtoDAsync_v2(_address: usize, _host: usize, _bytes: usize, stream: usize) {
+        on_stream(stream, || add(&STATE.copying, 1))
+    }
     cuMemHostAlloc(host: &mut *mut u8, bytes: usize) {
         set(host, vec![0_u128; bytes.div_ceil(16)].leak().as_mut_ptr().cast()) | add(&STATE.pinned, 1)
     }
@@ -154,8 +189,11 @@ export! {
     cuModuleUnload() {
         in_context(|| add(&STATE.modules, -1) | if STATE.running.load(SeqCst) > 0 { misuse(0) } else { 0 })
     }
+    cuOccupancyMaxPotentialClusterSize(blocks: &mut u32) { set(blocks, cluster_limit()) }
     cuLaunchKernelEx(config: &LaunchConfig) {
+        STATE.cluster.store(config.cluster(), SeqCst);
         match capture_of(config.stream) {
+            _ if config.cluster() > cluster_limit() => 912,
             ACTIVE => 0,
             INVALIDATED => 901,
             _ => on_stream(config.stream, || add(&STATE.running, 1)),

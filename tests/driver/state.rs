@@ -16,6 +16,8 @@ pub struct State {
     /// What every use of a stream returns, as after a kernel's fault.
     pub fault: AtomicU32,
     pub lacks_memory_pools: AtomicU32,
+    /// The most blocks of a cluster, unless it is 0: then 8.
+    pub cluster_limit: AtomicU32,
     /// The status of the capture of `captured_stream`, or 0.
     pub capture: AtomicU32,
     pub captured_stream: AtomicUsize,
@@ -27,6 +29,10 @@ pub struct State {
     pub pinned: AtomicI32,
     /// The launches since the last wait.
     pub running: AtomicI32,
+    /// The copies since the last wait, which may still be reading the host's memory.
+    pub copying: AtomicI32,
+    /// The blocks in each cluster of the last launch.
+    pub cluster: AtomicU32,
     /// The calls that would spoil a capture, use a dead graph, or unload a kernel that may be running.
     pub misuses: AtomicI32,
     /// The architecture of the last kernel loaded, such as 90.

@@ -205,7 +205,7 @@ impl Rows {
         let strips = math::i64::div_rounding_up(self.nominal_results(), self.width);
         let busy = power_below(call.target.multiprocessors / strips)
             .min(power_below(bytes / tuning::ROW_SHARE_BYTES));
-        self.splits = power_above(bytes / roomy + 1).max(busy).min(call.target.cluster());
+        self.splits = power_above(bytes / roomy + 1).max(busy).min(call.target.cluster);
         let is_one_wave = strips * self.splits <= call.target.multiprocessors;
         let threads = match is_one_wave {
             true => MAX_THREADS,
@@ -321,7 +321,7 @@ impl Rows {
             groups * width == 1 || (results.baked && results.get % (groups * width) == 0);
         plan.flag(Name::WholeBlocks, self.is_baked && whole_blocks);
         let splits_are_baked =
-            self.is_baked || self.home != Home::Shared || call.target.cluster() == 1;
+            self.is_baked || self.home != Home::Shared || call.target.cluster == 1;
         plan.switch(Name::Split, splits > 1, splits_are_baked);
         plan.divisor(Name::Splits, Quantity { get: splits, baked: splits_are_baked });
         plan.value(

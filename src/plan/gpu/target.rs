@@ -38,9 +38,12 @@ pub struct Target {
     pub multiprocessors: i64,
     /// The most shared memory that a block can have.
     pub shared_bytes: i64,
+    /// The most blocks that can share their shared memory: a power of two.
+    pub cluster: i64,
 }
 
 impl Target {
+    /// A GPU with the limits that are usual for its kind. `Cuda` replaces them by the driver's.
     pub fn new(capability: (u32, u32), multiprocessors: u32) -> Result<Self> {
         let (major, minor) = capability;
         let architecture = Architecture::of(capability).ok_or_else(|| Error::NoGpu {
@@ -55,12 +58,15 @@ impl Target {
             (9 | 10, _) => 227 << 10,
             _ => 99 << 10,
         };
-        Ok(Target { architecture, multiprocessors: multiprocessors.max(1).into(), shared_bytes })
+        let multiprocessors = multiprocessors.max(1).into();
+        let cluster = if architecture >= Architecture::Sm90 { PORTABLE_CLUSTER } else { 1 };
+        let mut target = Target { architecture, multiprocessors, shared_bytes, cluster };
+        target.limit_cluster(multiprocessors);
+        Ok(target)
     }
 
-    /// The most blocks that can share their shared memory.
-    pub fn cluster(&self) -> i64 {
-        if self.architecture >= Architecture::Sm90 { 8 } else { 1 }
+    pub fn limit_cluster(&mut self, blocks: i64) {
+        self.cluster = 1 << self.cluster.min(blocks).max(1).ilog2();
     }
 }
 
@@ -70,6 +76,8 @@ pub fn allocation_bytes(len: usize, element_size: usize) -> Result<usize> {
     bytes.ok_or(Error::OutOfMemory { len, element_size })
 }
 
+/// The largest cluster that a kernel can have without asking for more.
+const PORTABLE_CLUSTER: i64 = 8;
 /// The shared memory that a block has on every GPU: what sm_75 has. Only rows are held in more.
 pub const MAX_SHARED_BYTES: i64 = 64 << 10;
 /// The scratch starts with a 32-bit ticket for each group of blocks that merge their totals.
