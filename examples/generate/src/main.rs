@@ -18,7 +18,7 @@ use clap::Parser;
 use tilex::{Cpu, Cuda, Device};
 use tokenizers::Tokenizer;
 
-use crate::config::Config;
+use crate::config::{Config, Generation};
 use crate::matrix::Quantisation;
 use crate::model::Model;
 use crate::record::Record;
@@ -32,7 +32,7 @@ type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
 /// Continues a prompt with a Llama-style model, always by the likeliest token.
 #[derive(Parser)]
 struct Options {
-    /// A folder with config.json, tokenizer.json and model.safetensors
+    /// A folder with config.json, tokenizer.json, model.safetensors and any generation_config.json
     folder: PathBuf,
     /// The text to continue. No chat template is added
     prompt: String,
@@ -66,6 +66,16 @@ fn load<T>(folder: &Path, name: &str, parse: impl FnOnce(&[u8]) -> Fallible<T>) 
     parsed.map_err(|cause| format!("{}: {cause}", path.display()).into())
 }
 
+/// As in transformers, `generation_config.json` replaces all that `config.json` says on its subject.
+fn load_generation(folder: &Path) -> Fallible<Generation> {
+    let name = "generation_config.json";
+    // A dangling link, as a copy from the hub's cache has, is a lost file and not an absent one.
+    match folder.join(name).symlink_metadata() {
+        Ok(_) => load(folder, name, Generation::parse),
+        Err(_) => load(folder, "config.json", Generation::parse_among_model),
+    }
+}
+
 fn encode(tokenizer: &mut Tokenizer, config: &Config, text: &str) -> Fallible<Vec<u32>> {
     tokenizer.with_padding(None).with_truncation(None)?;
     let prompt = tokenizer.encode(text, true)?.get_ids().to_vec();
@@ -85,6 +95,10 @@ fn encode(tokenizer: &mut Tokenizer, config: &Config, text: &str) -> Fallible<Ve
 
 fn generate<D: Device>(dev: &D, device: String, options: &Options) -> Fallible<Record> {
     let config = load(&options.folder, "config.json", Config::parse)?;
+    let generation = load_generation(&options.folder)?;
+    if generation.asks_for_sampling() {
+        eprintln!("do_sample is true, but this program always takes the likeliest token");
+    }
     let mut tokenizer =
         load(&options.folder, "tokenizer.json", |json| Tokenizer::from_bytes(json))?;
     let prompt = encode(&mut tokenizer, &config, &options.prompt)?;
@@ -112,14 +126,14 @@ fn generate<D: Device>(dev: &D, device: String, options: &Options) -> Fallible<R
         if options.record.is_some() {
             record.logits.extend(model.logits()?);
         }
-        if config.end_tokens.contains(&token) {
+        if generation.ends_at(token) {
             break;
         }
         write!(stdout, "{}", text.step(token)?.unwrap_or_default())?;
         stdout.flush()?;
     }
     writeln!(stdout)?;
-    if most < options.tokens.get() && !config.end_tokens.contains(&token) {
+    if most < options.tokens.get() && !generation.ends_at(token) {
         eprintln!("stopped, since the model reads at most {} tokens", config.context);
     }
     Ok(record)

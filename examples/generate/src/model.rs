@@ -19,7 +19,6 @@ pub struct Model<'a, D: Device> {
     /// For each layer, a row for each position: its values, then its keys. The newest position's queries
     /// follow, in room that is not yet needed, so one call makes all three and one rotates the last two.
     caches: Vec<D::Buffer<f32>>,
-    /// RoPE's angle for each pair of a head's elements, at position 1.
     frequencies: Array<D>,
     residual: Array<D>,
     normed: Array<D>,
@@ -37,10 +36,8 @@ impl<'a, D: Device> Model<'a, D> {
         weights: &'a Weights<D>,
         capacity: usize,
     ) -> Result<Self> {
-        let (span, size) = (capacity.next_multiple_of(SPAN_STEP), config.head_size);
+        let span = capacity.next_multiple_of(SPAN_STEP);
         let cache = |_| dev.zeros(span * 2 * config.key_size() + config.query_size());
-        let frequency = |index| config.rope_theta.powf(index as f32 / size as f32).recip();
-        let frequencies: Vec<f32> = (0..size).step_by(2).map(frequency).collect();
         let vector = |len: usize| dev.zero_tensor(fixed([len])?);
         Ok(Model {
             dev,
@@ -48,7 +45,7 @@ impl<'a, D: Device> Model<'a, D> {
             weights,
             position: 0,
             caches: (0..config.layers).map(cache).collect::<Result<_>>()?,
-            frequencies: dev.tensor(&frequencies, fixed([size / 2])?)?,
+            frequencies: dev.tensor(&config.frequencies, fixed([config.head_size / 2])?)?,
             residual: vector(config.hidden)?,
             normed: vector(config.hidden)?,
             scores: dev.zeros(config.heads * span)?,
@@ -138,11 +135,12 @@ impl<'a, D: Device> Model<'a, D> {
         let attended = self.attended.view_mut().split(0, [kv_heads, sharing, head_size])?;
 
         let (scale, newest) = ((head_size as f32).sqrt().recip(), self.position as u64);
+        let oldest = (self.position + 1).saturating_sub(self.config.window) as u64;
         dev.map_axes((queries, keys, scores.reborrow()), [3], |(query, key, score)| {
             score.set((query * key).sum() * scale);
         })?;
         dev.map_axes(scores.reborrow(), [2], |score| {
-            let is_visible = Value::position(2).le(newest);
+            let is_visible = Value::position(2).ge(oldest) & Value::position(2).le(newest);
             score.set(is_visible.select(score.get(), f32::NEG_INFINITY).softmax());
         })?;
         dev.map_axes((scores.as_view(), values, attended), [2], |(share, value, y)| {

@@ -43,7 +43,7 @@ impl<D: Device> Weights<D> {
             embedding: loader.token_table("model.embed_tokens")?,
             layers: (0..config.layers).map(|index| loader.layer(index)).collect::<Fallible<_>>()?,
             norm: loader.norm("model.norm")?,
-            head: (!config.is_tied).then(|| loader.token_table("lm_head")).transpose()?,
+            head: loader.head()?,
             bytes: loader.bytes,
         })
     }
@@ -96,6 +96,14 @@ impl<'a, D: Device> Loader<'a, D> {
             .map_err(|cause| format!("cannot quantise {first}: {cause}"))?;
         self.bytes += matrix.bytes();
         Ok(matrix)
+    }
+
+    /// As in transformers, an output matrix that differs from the embedding undoes a tie.
+    fn head(&mut self) -> Fallible<Option<Plain<D>>> {
+        let [head, embedding] =
+            ["lm_head.weight", "model.embed_tokens.weight"].map(|name| self.file.tensor(name).ok());
+        let is_embedding = self.config.is_tied && (head.is_none() || head == embedding);
+        (!is_embedding).then(|| self.token_table("lm_head")).transpose()
     }
 
     fn token_table(&mut self, name: &str) -> Fallible<Plain<D>> {

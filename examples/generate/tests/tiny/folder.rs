@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json, json};
 use tempfile::TempDir;
 use tilex::{bf16, f16};
 
-use crate::plain::Weights;
+use crate::plain::{Attention, FULL, Weights};
 
 // No two sizes are equal, so that none can stand in for another.
 pub const LAYERS: usize = 2;
@@ -29,6 +29,8 @@ pub type Matrix = Vec<Vec<f32>>;
 pub struct Folder {
     directory: TempDir,
     pub weights: Weights,
+    /// What the folder is expected to describe.
+    pub attention: Attention,
 }
 
 pub struct Run {
@@ -78,8 +80,11 @@ fn seeded_weights(is_tied: bool) -> Weights {
 
 impl Folder {
     pub fn new(dtype: Dtype, is_tied: bool) -> Self {
-        let folder =
-            Folder { directory: TempDir::new().unwrap(), weights: seeded_weights(is_tied) };
+        let folder = Folder {
+            directory: TempDir::new().unwrap(),
+            weights: seeded_weights(is_tied),
+            attention: FULL,
+        };
         let config = json!({
             "model_type": "llama",
             "num_hidden_layers": LAYERS,
@@ -130,10 +135,18 @@ impl Folder {
     }
 
     pub fn configure(&self, name: &str, value: Json) {
+        self.edit_config(|config| drop(config.insert(name.into(), value)));
+    }
+
+    pub fn edit_config(&self, edit: impl FnOnce(&mut Map<String, Json>)) {
         let path = self.path("config.json");
-        let mut config: Json = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-        config[name] = value;
-        fs::write(path, config.to_string()).unwrap();
+        let mut config = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        edit(&mut config);
+        fs::write(path, Json::Object(config).to_string()).unwrap();
+    }
+
+    pub fn set_generation(&self, fields: Json) {
+        fs::write(self.path("generation_config.json"), fields.to_string()).unwrap();
     }
 
     /// Runs the program from inside the folder.

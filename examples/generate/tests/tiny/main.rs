@@ -2,6 +2,7 @@
 
 mod folder;
 mod plain;
+mod settings;
 
 use std::fs;
 
@@ -33,7 +34,7 @@ fn check_against_plain_loop(folder: &Folder, device: &str, form: Option<&str>) {
     assert_eq!(logits.len(), tokens.len() * VOCABULARY);
     assert_eq!(run.stdout, words(&tokens) + "\n");
 
-    let expected = plain::logits(&weights, &[&prompt, &tokens[..]].concat());
+    let expected = plain::logits(&weights, &[&prompt, &tokens[..]].concat(), folder.attention);
     for (step, found) in logits.chunks(VOCABULARY).enumerate() {
         for (&found, expected) in found.iter().zip(&expected[prompt.len() - 1 + step]) {
             let error = (f64::from(found) - expected).abs();
@@ -53,6 +54,11 @@ fn check_every_form(device: &str) {
     ] {
         check_against_plain_loop(&Folder::new(dtype, is_tied), device, form);
     }
+    let mut windowed = tiny();
+    windowed.configure("model_type", json!("mistral"));
+    windowed.configure("sliding_window", json!(4));
+    windowed.attention.window = 4;
+    check_against_plain_loop(&windowed, device, None);
 }
 
 #[test]
@@ -68,30 +74,6 @@ fn the_gpu_agrees_with_a_plain_loop() {
 
 fn tiny() -> Folder {
     Folder::new(Dtype::F32, true)
-}
-
-#[test]
-fn rope_parameters_are_read_as_transformers_5_writes_them() {
-    let folder = tiny();
-    folder.configure("rope_theta", json!(null));
-    folder
-        .configure("rope_parameters", json!({"rope_type": "default", "rope_theta": folder::THETA}));
-    check_against_plain_loop(&folder, "CPU", None);
-}
-
-#[test]
-fn an_end_token_or_the_limit_stops_the_text() {
-    let folder = tiny();
-    let text = folder.run("t7", &["--cpu", "--tokens", "3"]).stdout;
-    let tokens: Vec<u32> = text.split_whitespace().map(|word| word[1..].parse().unwrap()).collect();
-    assert_eq!(tokens.len(), 3);
-    let before = tokens.iter().position(|&token| token == tokens[2]).unwrap();
-    for end in [json!(tokens[2]), json!([VOCABULARY, tokens[2]])] {
-        folder.configure("eos_token_id", end);
-        let run = folder.run("t7", &["--cpu"]);
-        assert_eq!(run.stdout, words(&tokens[..before]) + "\n");
-        assert!(!run.stderr.contains("stopped"), "{}", run.stderr);
-    }
 }
 
 #[track_caller]
@@ -114,29 +96,6 @@ fn a_bad_file_is_named() {
         fs::remove_file(folder.path(name)).unwrap();
         refused(&format!("{name}: "));
         refused("the folder needs config.json, tokenizer.json, and all weights");
-    }
-}
-
-#[test]
-fn an_unsupported_configuration_is_refused() {
-    for (name, value, message) in [
-        ("model_type", json!("gpt2"), r#"model_type is "gpt2", and only "llama" is supported"#),
-        ("hidden_act", json!("gelu"), r#"hidden_act is "gelu""#),
-        ("attention_bias", json!(true), "attention_bias is true"),
-        ("mlp_bias", json!(true), "mlp_bias is true"),
-        ("rope_scaling", json!({"factor": 8}), r#"rope_scaling is {"factor":8}"#),
-        ("rope_parameters", json!({"rope_type": "llama3"}), r#"rope_type is "llama3""#),
-        ("quantization_config", json!({}), "quantization_config is {}"),
-        ("num_attention_heads", json!(0), "num_attention_heads is 0, and must be from 1"),
-        ("head_dim", json!(1_u64 << 62), "and must be from 1 to 16777216"),
-        ("num_key_value_heads", json!(4), "6 heads cannot share 4 key-value heads"),
-        ("head_dim", json!(15), "head_dim is 15, and RoPE needs an even one"),
-        ("intermediate_size", json!(9), "is [64, 32], but config.json makes it [9, 32]"),
-        ("tie_word_embeddings", json!(false), "there is no tensor lm_head.weight"),
-    ] {
-        let folder = tiny();
-        folder.configure(name, value);
-        assert_refused(&folder, "t1", &[], message);
     }
 }
 

@@ -8,6 +8,16 @@ use crate::folder::{EPSILON, HEAD_SIZE, HEADS, KV_HEADS, LAYERS, Matrix, THETA};
 
 pub type Weights = BTreeMap<String, Matrix>;
 
+/// What a folder's settings change in the model.
+#[derive(Clone, Copy)]
+pub struct Attention {
+    pub window: usize,
+    /// From each of RoPE's plain frequencies to the one that is used.
+    pub rescale: fn(f64) -> f64,
+}
+
+pub const FULL: Attention = Attention { window: usize::MAX, rescale: |frequency| frequency };
+
 /// Replaces the layers' matrices by what their codes decode to.
 pub fn quantise(weights: &mut Weights, form: &str) {
     for (_, matrix) in weights.iter_mut().filter(|(name, _)| name.contains("_proj")) {
@@ -48,10 +58,10 @@ fn norm(weight: &Matrix, x: &[f64]) -> Vec<f64> {
     x.iter().zip(&weight[0]).map(|(x, &weight)| x / root * f64::from(weight)).collect()
 }
 
-fn rotate(mut x: Vec<f64>, position: usize) -> Vec<f64> {
+fn rotate(mut x: Vec<f64>, position: usize, rescale: fn(f64) -> f64) -> Vec<f64> {
     for head in x.chunks_mut(HEAD_SIZE) {
         for (i, j) in (0..HEAD_SIZE / 2).zip(HEAD_SIZE / 2..) {
-            let angle = position as f64 * THETA.powf(-2.0 * i as f64 / HEAD_SIZE as f64);
+            let angle = position as f64 * rescale(THETA.powf(-2.0 * i as f64 / HEAD_SIZE as f64));
             let (sin, cos) = angle.sin_cos();
             (head[i], head[j]) = (head[i] * cos - head[j] * sin, head[j] * cos + head[i] * sin);
         }
@@ -74,7 +84,8 @@ fn attend(queries: &[f64], keys: &[Vec<f64>], values: &[Vec<f64>]) -> Vec<f64> {
 }
 
 /// The logits after each of `tokens`.
-pub fn logits(weights: &Weights, tokens: &[u32]) -> Vec<Vec<f64>> {
+pub fn logits(weights: &Weights, tokens: &[u32], attention: Attention) -> Vec<Vec<f64>> {
+    let Attention { window, rescale } = attention;
     let embedding = &weights["model.embed_tokens"];
     let head = weights.get("lm_head").unwrap_or(embedding);
     let add = |x: &mut [f64], y: Vec<f64>| x.iter_mut().zip(y).for_each(|(x, y)| *x += y);
@@ -85,9 +96,13 @@ pub fn logits(weights: &Weights, tokens: &[u32]) -> Vec<Vec<f64>> {
         for (layer, (keys, values)) in caches.iter_mut().enumerate() {
             let weight = |name| &weights[&format!("model.layers.{layer}.{name}")];
             let normed = norm(weight("input_layernorm"), &x);
-            let queries = rotate(times(weight("self_attn.q_proj"), &normed), position);
-            keys.push(rotate(times(weight("self_attn.k_proj"), &normed), position));
+            let queries = rotate(times(weight("self_attn.q_proj"), &normed), position, rescale);
+            keys.push(rotate(times(weight("self_attn.k_proj"), &normed), position, rescale));
             values.push(times(weight("self_attn.v_proj"), &normed));
+            if keys.len() > window {
+                keys.remove(0);
+                values.remove(0);
+            }
             add(&mut x, times(weight("self_attn.o_proj"), &attend(&queries, keys, values)));
 
             let normed = norm(weight("post_attention_layernorm"), &x);
