@@ -53,10 +53,10 @@ fn cross_entropy() -> Timing {
                 (view(&x, shape), view(&targets, [128, 1]), view_mut(y, [128])),
                 [1],
                 |(x, target, y)| {
-                    y.set(
-                        x.log_sum_exp()
-                            - Value::position(1).eq(target.to::<u64>()).select(x, 0.0).sum(),
-                    );
+                    let is_target = Value::position(1).eq(target.to::<u64>());
+                    let (max, picked) = (x.max(), is_target.select(x, 0.0).sum());
+                    // Added to a large maximum first, the logarithm would be rounded away.
+                    y.set((max - picked) + (x - max).exp().sum().ln());
                 },
             )
         },
@@ -64,8 +64,8 @@ fn cross_entropy() -> Timing {
             Zip::from(&mut y[..]).and(array(&x, shape).rows()).and(&targets).for_each(
                 |y, x, &target| {
                     let max = x.fold(f32::NEG_INFINITY, |max, x| max.max(wide(x)));
-                    *y = max + x.fold(0.0, |sum, x| sum + (wide(x) - max).exp()).ln()
-                        - wide(&x[target as usize]);
+                    *y = (max - wide(&x[target as usize]))
+                        + x.fold(0.0, |sum, x| sum + (wide(x) - max).exp()).ln();
                 },
             );
         },

@@ -90,7 +90,9 @@ pub fn reductions(size: Size) -> Result<Vec<Job>> {
         job!("cross_entropy", (x: bf16 = [tokens, 50257], label: i64 = [tokens, 1]) -> (loss: f32 = [tokens]), |dev| {
             dev.map_axes((x, label, loss), [1], |(x, label, loss)| {
                 let is_label = Value::position(1).eq(label.to::<u64>());
-                loss.set(x.log_sum_exp() - is_label.select(x, 0.0).sum());
+                let (max, picked) = (x.max(), is_label.select(x, 0.0).sum());
+                // Added to a large maximum first, the logarithm would be rounded away.
+                loss.set((max - picked) + (x - max).exp().sum().ln());
             })
         }),
     ])
