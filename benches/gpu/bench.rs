@@ -2,13 +2,13 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::error::Error;
 use std::time::Instant;
 
 use rayon::prelude::*;
 use tilex::interop::cudarc_019::CudaExt;
-use tilex::{Cpu, Cuda, CudaBuffer, Device, Explanation};
+use tilex::{Cpu, Cuda, CudaBuffer, Device};
 
+use crate::failure::Outcome;
 use crate::job::{Job, Views};
 use crate::options::Options;
 use crate::runner::Measurement;
@@ -38,50 +38,69 @@ impl Bench {
         Ok(Bench { gpu: Cuda::new(0)?, pools, outputs, expected, actual })
     }
 
-    pub fn measure(&mut self, job: &Job, options: &Options) -> Result<Measurement, Box<dyn Error>> {
+    /// Measures jobs that differ only in what is baked in, so one result of the CPU serves them all.
+    pub fn measure<const N: usize>(
+        &mut self,
+        variants: [&Job; N],
+        options: &Options,
+    ) -> Outcome<[Outcome<Measurement>; N]> {
+        let job = variants[0];
         let input_bytes = job.inputs.iter().map(|input| input.operand.spacing()).sum();
         let copies =
             if options.times() { timing::rotation(input_bytes).min(MOST_COPIES) } else { 1 };
         let starts = self.reserve_inputs(job, copies, options.checks())?;
         self.reserve_outputs(job, copies)?;
+        if options.checks() {
+            let Bench { pools, expected, .. } = self;
+            expected.resize_with(expected.len().max(job.outputs.len()), Vec::new);
+            for (bytes, output) in expected.iter_mut().zip(&job.outputs) {
+                zeroed(bytes, output.operand.spacing());
+            }
+            let sources = job.inputs.iter().zip(&starts);
+            let sources = sources.map(|(input, &start)| (&pools[&input.element].host, start));
+            (job.on_cpu)(&Cpu::new(), Views::new(job, sources, expected, 0))?;
+        }
+        Ok(variants.map(|job| self.measure_variant(job, &starts, copies, options)))
+    }
+
+    fn measure_variant(
+        &mut self,
+        job: &Job,
+        starts: &[usize],
+        copies: usize,
+        options: &Options,
+    ) -> Outcome<Measurement> {
         let Bench { gpu, pools, outputs, expected, actual } = self;
-        let sources = |copy: usize| {
-            job.inputs
-                .iter()
-                .zip(&starts)
-                .map(move |(input, start)| (input.element, start + copy * input.operand.spacing()))
-        };
-        let call = |outputs: &mut [CudaBuffer<u8>], copy| {
-            let sources = sources(copy).map(|(element, start)| (&pools[&element].gpu, start));
+        let call = |outputs: &mut [CudaBuffer<u8>], copy: usize| {
+            let sources = job.inputs.iter().zip(starts).map(|(input, start)| {
+                (&pools[&input.element].gpu, start + copy * input.operand.spacing())
+            });
             (job.on_gpu)(gpu, Views::new(job, sources, outputs, copy))
         };
 
-        let lens = job.outputs.iter().map(|output| output.operand.spacing());
-        let mut fresh = lens.clone().map(|len| gpu.zeros(len)).collect::<Result<Vec<_>, _>>()?;
+        // Only a check needs outputs of zeros, which are slow to allocate.
+        let checked = if options.checks() { &job.outputs[..] } else { &[] };
+        let fresh = checked.iter().map(|output| gpu.zeros(output.operand.spacing()));
+        let mut fresh = fresh.collect::<Result<Vec<_>, _>>()?;
         gpu.synchronize()?;
         let start = Instant::now();
-        call(&mut fresh, 0)?;
+        call(if options.checks() { &mut fresh } else { outputs }, 0)?;
         let first_call_milliseconds = start.elapsed().as_secs_f64() * 1e3;
         gpu.synchronize()?;
 
-        if options.checks() {
-            expected.resize_with(expected.len().max(job.outputs.len()), Vec::new);
-            expected.iter_mut().zip(lens.clone()).for_each(|(bytes, len)| zeroed(bytes, len));
-            let sources = sources(0).map(|(element, start)| (&pools[&element].host, start));
-            (job.on_cpu)(&Cpu::new(), Views::new(job, sources, expected, 0))?;
-            for (number, (output, len)) in job.outputs.iter().zip(lens).enumerate() {
-                zeroed(actual, len);
-                gpu.stream().memcpy_dtoh(&fresh[number], &mut actual[..len])?;
-                gpu.synchronize()?;
-                let (layout, expected) = (&output.operand.layout, &expected[number][..len]);
-                if let Some(fault) = (output.difference)(layout, expected, &actual[..len])? {
-                    return Err(format!("output {number}: {fault}").into());
-                }
+        for (number, output) in checked.iter().enumerate() {
+            let len = output.operand.spacing();
+            zeroed(actual, len);
+            gpu.stream().memcpy_dtoh(&fresh[number], &mut actual[..len])?;
+            gpu.synchronize()?;
+            let (layout, expected) = (&output.operand.layout, &expected[number][..len]);
+            if let Some(fault) = (output.difference)(layout, expected, &actual[..len], job.slack)? {
+                return Err(format!("output {number}: {fault}").into());
             }
         }
-        let timed =
-            options.times().then(|| timing::in_graph(gpu, copies, |copy| call(outputs, copy)));
-        Ok(Measurement { microseconds: timed.transpose()?, first_call_milliseconds })
+        let time = || timing::in_graph(gpu, copies, options.replays(), |copy| call(outputs, copy));
+        let microseconds = options.times().then(time).transpose()?;
+        Ok(Measurement { microseconds, first_call_milliseconds })
     }
 
     /// The first byte of each input's first copy, in the pool of its type. No two copies overlap.
@@ -137,15 +156,4 @@ fn zeroed(bytes: &mut Vec<u8>, len: usize) {
         *bytes = vec![0; len.next_power_of_two()];
     }
     bytes[..len].par_chunks_mut(1 << 20).for_each(|chunk| chunk.fill(0));
-}
-
-/// What the job would launch on an H100.
-pub fn explain(job: &Job) -> tilex::Result<Vec<Explanation>> {
-    tilex::explain(|dry| {
-        let inputs = job.inputs.iter().map(|input| dry.zeros(input.operand.spacing()));
-        let outputs = job.outputs.iter().map(|output| dry.zeros(output.operand.spacing()));
-        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
-        let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
-        (job.dry)(dry, Views::new(job, inputs.iter().map(|bytes| (bytes, 0)), &mut outputs, 0))
-    })
 }

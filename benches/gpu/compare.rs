@@ -3,10 +3,13 @@
 //! The devices may add in different orders, and their elementary functions may differ in the last bits of an
 //! f32. So a narrow float may be one step off, but seldom: a sum that misses a term moves many of them.
 
+use rayon::prelude::*;
 use tilex::{AnyLayout, Cpu, Device, Real, Result, Storable, View, bf16, e2m1, e4m3, e8m0, f16};
 
-/// What cancellation may add to a float's error, as a share of the output's root mean square.
-const CANCELLATION: f64 = 3e-5;
+/// The relative error of arithmetic in `f32`.
+const F32_ERROR: f64 = 1e-5;
+/// What cancellation may add to a float's error: this many times the relative error of the output's root mean square.
+const CANCELLATION: f64 = 3.0;
 /// The share of an output of narrow floats that may round the other way.
 const OFF_BY_A_STEP: f64 = 0.01;
 
@@ -31,7 +34,8 @@ macro_rules! tolerances {
 
 tolerances! {
     u8, i8, i64, e2m1, e8m0 => Tolerance::Exact;
-    f32 => Tolerance::Relative(1e-5);
+    f32 => Tolerance::Relative(F32_ERROR);
+    f64 => Tolerance::Relative(1e-12);
     f16 => Tolerance::Step(1.0 / 1024.0, 6e-8);
     bf16 => Tolerance::Step(1.0 / 128.0, 0.0);
     e4m3 => Tolerance::Step(1.0 / 8.0, 1.0 / 512.0);
@@ -42,22 +46,24 @@ pub fn difference<T: Compared>(
     layout: &AnyLayout,
     expected: &[u8],
     actual: &[u8],
+    slack: f64,
 ) -> Result<Option<String>> {
     if expected.iter().all(|&byte| byte == 0) {
         return Ok(Some("the CPU gives only zeros, so the check would show nothing".into()));
     }
-    if expected == actual {
+    if expected.par_chunks(1 << 20).zip_eq(actual.par_chunks(1 << 20)).all(|(a, b)| a == b) {
         return Ok(None);
     }
     let (cpu, len) = (Cpu::new(), layout.len());
     let views =
         (View::from_bytes::<T>(expected, 0, layout)?, View::from_bytes::<T>(actual, 0, layout)?);
     let typical = cpu.map_reduce(views.0, |x| (x.to::<f64>() * x.to::<f64>()).mean().sqrt())?;
+    let cancelled = slack * CANCELLATION * typical;
     let (relative, absolute, may_differ) = match T::TOLERANCE {
         Tolerance::Exact => (0.0, 0.0, 0),
-        Tolerance::Relative(error) => (error, CANCELLATION * typical, len),
+        Tolerance::Relative(error) => (error, error * cancelled, len),
         Tolerance::Step(normal, subnormal) => {
-            (normal, subnormal + CANCELLATION * typical, 2 + (OFF_BY_A_STEP * len as f64) as usize)
+            (normal, subnormal + F32_ERROR * cancelled, 2 + (OFF_BY_A_STEP * len as f64) as usize)
         }
     };
     let (unequal, far, first) = cpu.map_reduce(views, |(expected, actual)| {

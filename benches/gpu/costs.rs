@@ -53,7 +53,7 @@ pub fn padded_rows(gpu: &Cuda) -> Result<(), Box<dyn Error>> {
         .map(|_| gpu.upload(&host))
         .collect::<Result<Vec<_>, _>>()?;
     let mut sums = gpu.zeros::<f32>(ROWS)?;
-    let microseconds = timing::in_graph(gpu, inputs.len(), |index| {
+    let microseconds = timing::in_graph(gpu, inputs.len(), timing::REPLAYS, |index| {
         let destination = ViewMut::new(&mut sums, RowMajor::new((Const::<ROWS>,)))?;
         gpu.reduce_axes(op::Sum, View::new(&inputs[index], Padded::new())?, [1], destination)
     })?;

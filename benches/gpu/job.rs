@@ -1,4 +1,4 @@
-//! A job: its operands, and one call that runs on any device.
+//! A job: its operands, and a call or two that run on any device.
 
 use std::any::TypeId;
 use std::vec;
@@ -11,23 +11,37 @@ use crate::random::{self, Sample};
 /// Operands start at multiples of this many bytes, as allocations do.
 const ALIGNMENT: usize = 512;
 
-pub type Call<D> = Box<dyn Fn(&D, Views<'_, D>) -> Result<()>>;
-type Comparison = fn(&AnyLayout, expected: &[u8], actual: &[u8]) -> Result<Option<String>>;
+pub type Call<D> = Box<dyn Fn(&D, Views<'_, D>) -> Result<()> + Send + Sync>;
+type Comparison =
+    fn(&AnyLayout, expected: &[u8], actual: &[u8], slack: f64) -> Result<Option<String>>;
 
 pub struct Job {
     pub name: String,
     pub inputs: Vec<Input>,
     pub outputs: Vec<Output>,
+    /// The least that it can move, where that is not each operand once.
+    pub least_bytes: Option<usize>,
+    /// How many times the usual error its formula may get from cancellation.
+    pub slack: f64,
     pub on_gpu: Call<Cuda>,
     pub on_cpu: Call<Cpu>,
     pub dry: Call<DryRun>,
 }
 
 impl Job {
-    /// Each input read once, and each output written once.
     pub fn bytes(&self) -> usize {
         let inputs = self.inputs.iter().map(|input| &input.operand);
-        inputs.chain(self.outputs.iter().map(|output| &output.operand)).map(Operand::bytes).sum()
+        let operands = inputs.chain(self.outputs.iter().map(|output| &output.operand));
+        self.least_bytes.unwrap_or_else(|| operands.map(Operand::bytes).sum())
+    }
+
+    /// Makes the job's calls on buffers that have no memory.
+    pub fn rehearse(&self, dry: &DryRun) -> Result<()> {
+        let inputs = self.inputs.iter().map(|input| dry.zeros(input.operand.spacing()));
+        let outputs = self.outputs.iter().map(|output| dry.zeros(output.operand.spacing()));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let mut outputs = outputs.collect::<Result<Vec<_>>>()?;
+        (self.dry)(dry, Views::new(self, inputs.iter().map(|bytes| (bytes, 0)), &mut outputs, 0))
     }
 
     pub fn take_leading_extents_at_run_time(&mut self) {
@@ -40,7 +54,7 @@ impl Job {
 
 /// Makes a [`Job`] from a name, `(inputs) -> (outputs)`, and a call on the views that those name.
 ///
-/// An operand is `name: type = shape or layout`, and all of its layout is baked in.
+/// An operand is `name: type = shape or layout`, and all of its layout is baked in unless it is [`AsGiven`].
 macro_rules! job {
     (
         $name:expr,
@@ -60,6 +74,8 @@ macro_rules! job {
             name: $name.into(),
             inputs: vec![$($crate::job::Input::new::<$from>($source)?),+],
             outputs: vec![$($crate::job::Output::new::<$to>($destination)?),+],
+            least_bytes: None,
+            slack: 1.0,
             on_gpu: call!(),
             on_cpu: call!(),
             dry: call!(),
@@ -75,13 +91,23 @@ pub trait Arrangement {
 
 impl Arrangement for AnyLayout {
     fn layout(self) -> Result<AnyLayout> {
-        Ok(self)
+        Ok(self.specialized())
+    }
+}
+
+/// A layout of which no more is baked in than already is.
+#[derive(Clone, Copy)]
+pub struct AsGiven(pub AnyLayout);
+
+impl Arrangement for AsGiven {
+    fn layout(self) -> Result<AnyLayout> {
+        Ok(self.0)
     }
 }
 
 impl<const RANK: usize> Arrangement for [usize; RANK] {
     fn layout(self) -> Result<AnyLayout> {
-        dense(&self, 0)
+        dense(&self, 0)?.layout()
     }
 }
 
@@ -101,7 +127,7 @@ impl Operand {
         let is_half_byte =
             [TypeId::of::<tilex::u4>(), TypeId::of::<tilex::e2m1>()].contains(&TypeId::of::<T>());
         let bits = if is_half_byte { 4 } else { 8 * size_of::<T>() };
-        Ok(Operand { layout: arrangement.layout()?.specialized(), bits })
+        Ok(Operand { layout: arrangement.layout()?, bits })
     }
 
     /// What overlapping windows share counts once, and gaps not at all.

@@ -5,31 +5,32 @@
 mod bench;
 mod compare;
 mod costs;
+mod drawn;
+mod failure;
 mod job;
 mod jobs;
 mod options;
+mod plans;
 mod random;
 mod runner;
 mod table;
 mod task;
 mod timing;
+mod tsv;
 mod typed;
 
-use std::env;
-use std::error::Error;
-use std::panic::{self, AssertUnwindSafe};
-use std::process::{Command, ExitCode};
-
-use tilex::Device;
+use std::process::ExitCode;
 
 use self::bench::Bench;
+use self::failure::{Outcome, attempt, hand_over_after_fault};
 use self::options::{Group, Options};
+use self::table::Baking;
 use self::task::Task;
 
 const TIME_COLUMNS: [&str; 3] = ["us", "leading_us", "run_time_us"];
 
 fn main() -> ExitCode {
-    match run(&Options::from_command_line()) {
+    match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -38,24 +39,28 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(options: &Options) -> Result<(), Box<dyn Error>> {
-    let tasks = Task::all(options)?;
+fn run() -> Outcome<()> {
+    let options = &Options::from_command_line()?;
+    let (tasks, drawn) = match &options.drawn {
+        Some(path) => {
+            let drawn = drawn::parse(&options.read(path)?, options.shrink)?;
+            (Vec::new(), options.select(drawn, |drawn| &drawn.name)?)
+        }
+        None => (Task::all(options)?, Vec::new()),
+    };
     let mut failures = 0;
     if options.plans {
-        println!("name\tMB\tplan");
-        for task in &tasks {
-            failures += attempt(task.name(), || {
-                let (megabytes, plan) = (megabytes(task)?, task.plan(options.dump.as_deref())?);
-                println!("{}\t{megabytes:.1}\t{plan}", task.name());
-                Ok(())
-            });
-        }
+        failures = plans::print_table(&tasks, &drawn, options);
     } else if !options.bench {
         tasks.iter().for_each(|task| println!("{}", task.name()));
+        drawn.iter().for_each(|drawn| println!("{}", drawn.name));
     } else {
         match Bench::new() {
             Err(error @ tilex::Error::NoGpu { .. }) => {
                 eprintln!("the GPU benchmark did not run: {error}");
+            }
+            bench if options.drawn.is_some() => {
+                failures = drawn::shares::print_table(bench?, &drawn, options)?;
             }
             bench => failures = print_table(bench?, &tasks, options)?,
         }
@@ -64,7 +69,7 @@ fn run(options: &Options) -> Result<(), Box<dyn Error>> {
 }
 
 /// Returns the number of failures.
-fn print_table(mut bench: Bench, tasks: &[Task], options: &Options) -> Result<u32, Box<dyn Error>> {
+fn print_table(mut bench: Bench, tasks: &[Task], options: &Options) -> Outcome<u32> {
     let has_workloads = tasks.iter().any(|task| matches!(task, Task::Workload(_)));
     let columns = if has_workloads { options.bakings().len() } else { 1 };
     if options.done == 0 {
@@ -74,12 +79,7 @@ fn print_table(mut bench: Bench, tasks: &[Task], options: &Options) -> Result<u3
     let mut failures = 0;
     for (number, task) in tasks.iter().enumerate().skip(options.done) {
         failures += attempt(task.name(), || print_row(&mut bench, task, options, columns));
-        if bench.gpu.synchronize().is_err() {
-            // A kernel's fault spoils the driver for the rest of the process.
-            let mut rest = Command::new(env::current_exe()?);
-            rest.args(env::args_os().skip(1)).arg(format!("--done={}", number + 1)).status()?;
-            return Err(format!("{} faulted, and a new process ran the rest", task.name()).into());
-        }
+        hand_over_after_fault(&bench.gpu, task.name(), number, options)?;
     }
     if options.groups.contains(&Group::Costs) {
         failures += attempt("padded rows", || costs::padded_rows(&bench.gpu));
@@ -89,13 +89,9 @@ fn print_table(mut bench: Bench, tasks: &[Task], options: &Options) -> Result<u3
     Ok(failures)
 }
 
-fn print_row(
-    bench: &mut Bench,
-    task: &Task,
-    options: &Options,
-    columns: usize,
-) -> Result<(), Box<dyn Error>> {
-    let (megabytes, plan) = (megabytes(task)?, task.plan(None)?);
+fn print_row(bench: &mut Bench, task: &Task, options: &Options, columns: usize) -> Outcome<()> {
+    let megabytes = task.bytes()? as f64 / 1e6;
+    let plan = plans::summary(&task.explain(Baking::All)?);
     let measured = task.measure(bench, options).map_err(|error| format!("{error} ({plan})"))?;
     let time = |column: usize| measured.get(column).and_then(|each| each.microseconds);
     let speed = time(0).map_or("-".into(), |time| format!("{:.0}", megabytes / time * 1e3));
@@ -105,16 +101,4 @@ fn print_row(
     let (name, first) = (task.name(), measured[0].first_call_milliseconds);
     println!("{name}\t{megabytes:.1}\t{speed}\t{first:.1}\t{}\t{plan}", times.join("\t"));
     Ok(())
-}
-
-fn megabytes(task: &Task) -> Result<f64, Box<dyn Error>> {
-    Ok(task.bytes()? as f64 / 1e6)
-}
-
-/// Prints a failure or a panic as a comment of the table, and counts it.
-fn attempt(name: &str, work: impl FnOnce() -> Result<(), Box<dyn Error>>) -> u32 {
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err("it panicked".into()));
-    let Err(error) = outcome else { return 0 };
-    println!("# FAILED {name}: {}", error.to_string().replace('\n', "\n# "));
-    1
 }

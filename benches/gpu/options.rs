@@ -1,11 +1,16 @@
 //! The command line.
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use clap::{Parser, ValueEnum};
 
 use crate::table::Baking;
+use crate::timing;
+
+/// The path that stands for standard input.
+const STANDARD_INPUT: &str = "-";
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Group {
@@ -35,6 +40,9 @@ pub struct Options {
     /// Workloads from this file, in the format of workloads.tsv
     #[arg(long, value_name = "FILE")]
     pub table: Option<PathBuf>,
+    /// Only the jobs that draw.py has written to this file, or to `-`, baked and at run-time extents
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["groups", "table", "static_only", "leading"])]
+    pub drawn: Option<PathBuf>,
     /// Time workloads only with every extent baked in, as the other jobs are
     #[arg(long)]
     static_only: bool,
@@ -53,7 +61,10 @@ pub struct Options {
     /// Print the table with only its plans, for an H100. This needs no GPU
     #[arg(long, group = "mode")]
     pub plans: bool,
-    /// With --plans, write each job's whole explanation and its PTX into this folder
+    /// With --plans, print each job's whole explanation under its row
+    #[arg(long, requires = "plans")]
+    pub explain: bool,
+    /// With --plans, write each job's whole explanation and each launch's PTX into this folder
     #[arg(long, value_name = "FOLDER", requires = "plans")]
     pub dump: Option<PathBuf>,
     /// Passed by `cargo bench`. Without it the jobs are only listed.
@@ -62,20 +73,40 @@ pub struct Options {
     /// The jobs that an earlier process has run.
     #[arg(long, hide = true, default_value_t = 0)]
     pub done: usize,
+    /// Kept for the process that takes over after a fault.
+    #[arg(skip)]
+    pub standard_input: String,
 }
 
 impl Options {
-    pub fn from_command_line() -> Self {
+    pub fn from_command_line() -> io::Result<Self> {
         let mut options = Self::parse();
+        if options.drawn.iter().chain(&options.table).any(|path| path.as_os_str() == STANDARD_INPUT)
+        {
+            options.standard_input = io::read_to_string(io::stdin())?;
+        }
         if options.table.is_some() {
             options.groups.push(Group::Workloads);
-        } else if options.groups.is_empty() {
+        } else if options.groups.is_empty() && options.drawn.is_none() {
             options.groups = vec![Group::Workloads, Group::Fused, Group::Views];
             if options.names.is_empty() && options.times() {
                 options.groups.push(Group::Costs);
             }
         }
-        options
+        Ok(options)
+    }
+
+    /// The text of a table that the command line names.
+    pub fn read(&self, path: &Path) -> Result<String, String> {
+        if path.as_os_str() == STANDARD_INPUT {
+            return Ok(self.standard_input.clone());
+        }
+        fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    }
+
+    /// Drawn jobs are many, and only their distribution matters.
+    pub fn replays(&self) -> usize {
+        if self.drawn.is_some() { 3 } else { timing::REPLAYS }
     }
 
     pub fn checks(&self) -> bool {
@@ -94,8 +125,9 @@ impl Options {
         }
     }
 
-    /// Whether each of these jobs is asked for.
-    pub fn select(&self, jobs: &[&str]) -> Result<Vec<bool>, String> {
+    /// Those of `all` that are asked for.
+    pub fn select<T>(&self, all: Vec<T>, name_of: fn(&T) -> &str) -> Result<Vec<T>, String> {
+        let jobs: Vec<&str> = all.iter().map(name_of).collect();
         let mut chosen = vec![self.names.is_empty(); jobs.len()];
         for name in self.names.iter().map(String::as_str) {
             let is_whole = jobs.contains(&name);
@@ -103,8 +135,8 @@ impl Options {
             if !jobs.iter().any(|job| is_meant(job)) {
                 return Err(format!("no job of these groups has `{name}` in its name"));
             }
-            chosen.iter_mut().zip(jobs).for_each(|(chosen, job)| *chosen |= is_meant(job));
+            chosen.iter_mut().zip(&jobs).for_each(|(chosen, job)| *chosen |= is_meant(job));
         }
-        Ok(chosen)
+        Ok(all.into_iter().zip(chosen).filter_map(|(job, keep)| keep.then_some(job)).collect())
     }
 }

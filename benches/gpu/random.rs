@@ -43,6 +43,8 @@ samples! {
     f16 => |bits| f16::from_f32(normal(bits));
     bf16 => |bits| bf16::from_f32(normal(bits));
     f32 => |bits| normal(bits);
+    // The factor fills the bits that an f32 lacks.
+    f64 => |bits| f64::from(normal(bits)) * (1.0 + 1e-8);
 }
 
 /// `len` bytes of random elements, which differ from type to type.

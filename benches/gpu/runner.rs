@@ -43,12 +43,12 @@ pub fn bytes(workload: &Workload) -> Result<usize, Box<dyn Error>> {
     Ok(lens[0] * input.size + lens[1] * output.size)
 }
 
-/// What the workload would launch on an H100, with every extent baked in.
-pub fn explain(workload: &Workload) -> Result<Vec<Explanation>, Box<dyn Error>> {
+/// What the workload would launch on an H100.
+pub fn explain(workload: &Workload, baking: Baking) -> Result<Vec<Explanation>, Box<dyn Error>> {
     let Workload { op, input, output, offset, axes, .. } = workload;
     let call = typed::call::<DryRun>(op, input, output).ok_or_else(|| unknown(workload))?;
     let ((input, output), lens) = (elements(workload)?, workload.lens());
-    let [from, to] = workload.layouts(Baking::All)?;
+    let [from, to] = workload.layouts(baking)?;
     Ok(tilex::explain(|dry| {
         let source = (input.dry_zeros)(dry, offset + lens[0])?;
         let mut destination = (output.dry_zeros)(dry, offset + lens[1])?;
@@ -118,7 +118,9 @@ impl<'a> Runner<'a> {
         }
 
         let mut outputs = (self.output.zeros)(gpu, self.inputs * self.spacing[1])?;
-        let time = || timing::in_graph(gpu, self.inputs, |index| call(&mut outputs, index));
+        let time = || {
+            timing::in_graph(gpu, self.inputs, timing::REPLAYS, |index| call(&mut outputs, index))
+        };
         let microseconds = self.options.times().then(time).transpose()?;
         Ok(Measurement { microseconds, first_call_milliseconds })
     }

@@ -1,8 +1,8 @@
-//! Reads a table of workloads: tab-separated, with a header that names its columns.
-
-use std::error::Error;
+//! A table of workloads.
 
 use tilex::AnyLayout;
+
+use crate::tsv;
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -25,60 +25,39 @@ pub enum Baking {
     Nothing,
 }
 
-pub fn parse(text: &str) -> Result<Vec<Workload>, Box<dyn Error>> {
-    let lines = text.trim_start_matches('\u{feff}').lines().enumerate();
-    let mut rows = lines
-        .map(|(index, line)| {
-            (
-                index + 1,
-                line.split('\t').map(|cell| cell.trim().trim_matches('"')).collect::<Vec<_>>(),
-            )
-        })
-        .filter(|(_, cells)| {
-            !cells[0].starts_with('#') && cells.iter().any(|cell| !cell.is_empty())
-        });
-    let (_, header) = rows.next().ok_or("the table is empty")?;
-    let workload = |(line, cells): (usize, Vec<&str>)| {
-        let column = |name: &str| header.iter().position(|title| title.eq_ignore_ascii_case(name));
-        let cell = |name: &str| {
-            let cell = column(name).and_then(|index| cells.get(index));
-            cell.map(|cell| cell.to_lowercase())
-                .ok_or(format!("line {line} has no `{name}` column; cells are separated by tabs"))
-        };
-        let numbers = |name: &str| {
-            let number = |text: &str| {
-                text.trim()
-                    .parse()
-                    .map_err(|_| format!("line {line}: `{text}` in `{name}` is not a whole number"))
-            };
-            cell(name)?.split(',').map(number).collect::<Result<Vec<usize>, String>>()
-        };
+impl Baking {
+    pub fn name(self) -> &'static str {
+        match self {
+            Baking::All => "baked",
+            Baking::AllButLeading => "leading",
+            Baking::Nothing => "run_time",
+        }
+    }
+}
+
+pub fn parse(text: &str) -> Result<Vec<Workload>, String> {
+    tsv::parse(text, |row| {
         let workload = Workload {
-            name: cell("name")?,
-            op: cell("op")?,
-            input: cell("in")?,
-            output: cell("out")?,
-            shape: numbers("shape")?,
-            axes: numbers("axes")?,
-            offset: if column("offset").is_some() { numbers("offset")?[0] } else { 0 },
+            name: row.text("name")?,
+            op: row.text("op")?,
+            input: row.text("in")?,
+            output: row.text("out")?,
+            shape: row.list("shape")?,
+            axes: row.list("axes")?,
+            offset: if row.has("offset") { row.number("offset")? } else { 0 },
         };
-        workload.check().map_err(|reason| format!("line {line}: {reason}"))?;
+        workload.check()?;
         Ok(workload)
-    };
-    rows.map(workload).collect()
+    })
 }
 
 impl Workload {
     fn check(&self) -> Result<(), String> {
         let rank = self.shape.len();
-        let distinct = (0..rank).filter(|axis| self.axes.contains(axis)).count();
-        if distinct != self.axes.len() || (self.is_transform() && distinct != rank) {
+        if !tsv::are_axes(&self.axes, rank) || (self.is_transform() && self.axes.len() != rank) {
             return Err(format!("the axes {:?} do not suit {rank} dimensions", self.axes));
         }
-        let len = self.shape.iter().try_fold(1_usize, |len, &extent| len.checked_mul(extent));
-        len.filter(|len| (1..1 << 40).contains(len))
-            .map(drop)
-            .ok_or(format!("the shape {:?} is empty or too large", self.shape))
+        tsv::check_shape(&self.shape)
     }
 
     pub fn is_transform(&self) -> bool {

@@ -8,7 +8,7 @@ use tilex::interop::cudarc_019::cudarc::driver::sys::{
     CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode,
 };
 
-const REPLAYS: usize = 9;
+pub const REPLAYS: usize = 9;
 /// Enough calls in a graph that the cost of starting it is lost among them.
 const LEAST_CALLS: usize = 16;
 const MOST_INPUTS: usize = 256;
@@ -27,6 +27,7 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 pub fn in_graph(
     gpu: &Cuda,
     inputs: usize,
+    replays: usize,
     mut call: impl FnMut(usize) -> tilex::Result<()>,
 ) -> Result<f64, Box<dyn Error>> {
     let (stream, calls) = (gpu.stream(), LEAST_CALLS.next_multiple_of(inputs));
@@ -38,7 +39,7 @@ pub fn in_graph(
     let graph = graph?.ok_or("the capture is empty")?;
     graph.launch()?;
     let mut marks = vec![stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT))?];
-    for _ in 0..REPLAYS {
+    for _ in 0..replays {
         graph.launch()?;
         marks.push(stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT))?);
     }
