@@ -9,13 +9,14 @@ import multiprocessing
 import os
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any
 
 import torch
 from timing import in_graph
-from torch_jobs import JOBS, Function, Operand
+from torch_jobs import JOBS, Function, Job, Operand
 
 PEERS = ["eager", "compile", "liger"]
 MOST_COPIES = 64
@@ -45,9 +46,9 @@ def compile_in_two_steps(formula: Function, before_run: Callable[[], object]) ->
     return function
 
 
-def time_job(name: str, turn: Turn) -> tuple[float, dict[str, float]]:
+def time_job(name: str, make: Callable[[], Job], turn: Turn) -> tuple[float, dict[str, float]]:
     """The megabytes that the job moves, and the microseconds of each peer that can run it."""
-    job, times = JOBS[name], {}
+    job, times = make(), {}
     first = [torch.empty(shape, dtype=dtype, device="cuda") for dtype, shape in job.inputs]
     input_bytes = sum(x.nbytes for x in first)
     with contextlib.ExitStack() as held:
@@ -78,28 +79,49 @@ def time_function(function: Function, copies: list[list[torch.Tensor]]) -> float
     return in_graph(lambda inputs: function(*inputs), copies)
 
 
-def compare(ours: list[dict[str, str]], workers: int) -> None:
-    """Prints the rows of tilex's table, each with the peers' times."""
-    columns = ["name", "MB", "GB/s", "first_ms", "us"]
-    print(*columns, *(f"{peer}_us" for peer in PEERS), "vs_best", "vs_eager", sep="\t", flush=True)
+def time_jobs(jobs: Mapping[str, Callable[[], Job]], workers: int) -> Iterator[tuple[str, float, dict[str, float]]]:
+    """Each name in order, with what `time_job` gives. A job that fails is reported and left out.
+
+    A lambda cannot go to another process, so each job comes as a function that makes it there.
+    """
     # Each worker would otherwise start a compiler for each core.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    context, ratios, failures = multiprocessing.get_context("spawn"), [], 0
-    with context.Manager() as manager, ProcessPoolExecutor(min(workers, len(ours)), context) as pool:
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(min(workers, len(jobs)), context) as pool:
         turn = manager.Lock()
-        for mine, timed in [(row, pool.submit(time_job, row["name"], turn)) for row in ours]:
+        for name, timed in [(name, pool.submit(time_job, name, make, turn)) for name, make in jobs.items()]:
             if error := timed.exception():
-                print(f"{mine['name']}: {error}", file=sys.stderr)
-                failures += 1
-                continue
-            megabytes, times = timed.result()
-            if not math.isclose(megabytes, float(mine["MB"]), abs_tol=0.1):
-                print(f"{mine['name']}: the peers move {megabytes:.1f} MB, and tilex {mine['MB']}", file=sys.stderr)
-                failures += 1
-            ratios.append([time / float(mine["us"]) for time in (min(times.values()), times.get("eager", math.nan))])
-            cells = [f"{times[peer]:.2f}" if peer in times else "-" for peer in PEERS]
-            print(*map(mine.get, columns), *cells, *(f"{ratio:.3f}" for ratio in ratios[-1]), sep="\t", flush=True)
-    if failures:
-        sys.exit(f"error: {failures} jobs failed")
+                print(f"{name}: {error}", file=sys.stderr)
+            elif timed.result()[1]:
+                yield name, *timed.result()
+
+
+def job_named(name: str) -> Job:
+    return JOBS[name]
+
+
+def compare(ours: list[dict[str, str]], workers: int) -> None:
+    """Prints the rows of tilex's table, each with the peers' times. Those that have no peer come first."""
+    columns = ["name", "MB", "GB/s", "first_ms", "us"]
+    titles = [*(f"{peer}_us" for peer in PEERS), "vs_best", "vs_eager"]
+    print(*columns, *titles, sep="\t", flush=True)
+    rows = {row["name"]: row for row in ours if row["name"] in JOBS}
+    for mine in ours:
+        if mine["name"] not in rows:
+            print(*map(mine.get, columns), *("-" for _ in titles), sep="\t", flush=True)
+    if not rows:
+        return
+    ratios, agreed = [], 0
+    for name, megabytes, times in time_jobs({name: partial(job_named, name) for name in rows}, workers):
+        mine = rows[name]
+        if math.isclose(megabytes, float(mine["MB"]), abs_tol=0.1):
+            agreed += 1
+        else:
+            print(f"{name}: the peers move {megabytes:.1f} MB, and tilex {mine['MB']}", file=sys.stderr)
+        ratios.append([time / float(mine["us"]) for time in (min(times.values()), times.get("eager", math.nan))])
+        cells = [f"{times[peer]:.2f}" if peer in times else "-" for peer in PEERS]
+        print(*map(mine.get, columns), *cells, *(f"{ratio:.3f}" for ratio in ratios[-1]), sep="\t", flush=True)
+    if agreed < len(rows):
+        sys.exit(f"error: {len(rows) - agreed} jobs failed")
     best, eager = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
     print(f"# geometric mean: {best:.3f} times the best peer, {eager:.2f} times eager")

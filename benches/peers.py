@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", type=Path, help="default: benches/workloads.tsv")
     parser.add_argument("--tilex", default="cargo bench --bench gpu --", help="the command of tilex's benchmark")
-    parser.add_argument("--groups", choices=["fused", "views", "fused,views"], help="these jobs, and no table")
+    parser.add_argument("--groups", choices=["fused", "views", "fused,views", "reuse"], help="these jobs, and no table")
     parser.add_argument("--workers", type=int, default=12, help="processes that compile those jobs (default: 12)")
     parser.add_argument("names", nargs="*", help="only the job of each name, or else those whose names contain it")
     arguments = parser.parse_args()

@@ -1,4 +1,4 @@
-"""The fused jobs and the view jobs of benches/gpu/jobs, as a user of PyTorch would write them. Arithmetic is f32."""
+"""The fused, view and reuse jobs of benches/gpu/jobs, as a user of PyTorch would write them. Arithmetic is f32."""
 
 import importlib
 import math
@@ -230,4 +230,13 @@ VIEWS = {
     **dict(narrow_argmax_jobs()),
 }
 
-JOBS = FUSED | VIEWS
+REUSE = {
+    "matvec_batch_4": Job([of(bf16, 4, 4096), TOKENS], lambda x, w: functional.linear(x, w)),
+    "matvec_batch_8": Job([of(bf16, 8, 4096), TOKENS], lambda x, w: functional.linear(x, w)),
+    "attention": Job(
+        [of(bf16, 64, 32, 1, 128), *2 * [of(bf16, 64, 8, 2048, 128)]],
+        lambda q, k, v: functional.scaled_dot_product_attention(q, k, v, enable_gqa=True),
+    ),
+}
+
+JOBS = FUSED | VIEWS | REUSE

@@ -24,6 +24,8 @@ pub enum Group {
     Rows,
     /// Random views and random tile expressions
     Survey,
+    /// Several results that share an operand: batches of vectors, and attention
+    Reuse,
     /// The host's time for a warm call, and the wait for a new formula
     Costs,
 }

@@ -2,6 +2,7 @@
 
 mod fused;
 mod quantised;
+mod reuse;
 mod rows;
 mod survey;
 mod views;
@@ -29,6 +30,7 @@ pub fn of(groups: &[Group], shrink: NonZero<usize>) -> Result<Vec<Job>> {
             Group::Views => jobs.extend(views::all(size)?),
             Group::Rows => jobs.extend(rows::sweep(size)?),
             Group::Survey => jobs.extend(survey::all(size)?),
+            Group::Reuse => jobs.extend(reuse::all(size)?),
             Group::Workloads | Group::Costs => {}
         }
     }
