@@ -10,6 +10,7 @@ mod measure;
 mod peer;
 mod products;
 mod quantise;
+mod reuse;
 mod rows;
 mod table;
 mod tiles;
@@ -193,6 +194,13 @@ fn main() {
     report("fused", "Zip", &names, fused);
     report("products", "Zip", &names, rows(products::JOBS));
     report("tiles", "eval", &names, rows(tiles::JOBS));
+    if is_asked(&names, "reuse") {
+        reuse::report();
+    }
+}
+
+fn is_asked(names: &[String], name: &str) -> bool {
+    names.is_empty() || names.iter().any(|part| name.contains(part))
 }
 
 type Row = Box<dyn Fn() -> Option<Timing>>;
@@ -204,8 +212,8 @@ fn report(
     names: &[String],
     rows: impl Iterator<Item = (&'static str, Row)>,
 ) {
-    let is_asked = |name: &str| names.is_empty() || names.iter().any(|part| name.contains(part));
-    let mut rows = rows.filter(|(name, _)| is_asked(title) || is_asked(name)).peekable();
+    let mut rows =
+        rows.filter(|(name, _)| is_asked(names, title) || is_asked(names, name)).peekable();
     if rows.peek().is_some() {
         println!(
             "\n{title:<18} {:>10} {:>7} {peer:>10} {:>7} {:>10} {:>7}",
