@@ -6,7 +6,6 @@ use super::index::resize;
 use super::number::{Number, Vector, arithmetic, float, ptx_type, width_of, wrap};
 use super::small_float;
 use crate::element::kind::{Class, Kind};
-use crate::plan::gpu::accumulator::register_kind;
 use crate::plan::gpu::target::Architecture;
 
 /// Converts every lane, two at a time where the hardware can.
@@ -58,10 +57,7 @@ pub fn convert_all(code: &mut Code, x: &Vector, to: Kind) -> Vector {
     if in_pairs && from == Kind::F32 && lanes >= 4 / to.size() {
         return narrow_in_pairs(code, &x.numbers, to);
     }
-    let keeps_values = from.is_integer()
-        && to.is_integer()
-        && to.bits() > from.bits()
-        && (from.class() == Class::Unsigned || to.class() == Class::Signed);
+    let keeps_values = to.is_integer() && to.holds(from);
     let numbers = x.numbers.iter().map(|&number| convert(code, number, to)).collect();
     Vector { numbers, packed: x.packed.clone().filter(|_| keeps_values) }
 }
@@ -112,7 +108,7 @@ fn convert_real(code: &mut Code, x: Reg, from: Kind, to: Kind) -> Reg {
     if from == to {
         return x;
     }
-    let (x, from) = (widen(code, x, from), register_kind(from));
+    let (x, from) = (widen(code, x, from), from.in_register());
     if to.class() == Class::Float && to.bits() <= 8 {
         let single = round_to_odd(code, x, from);
         return small_float::encode(code, single, to);
@@ -159,7 +155,7 @@ pub fn to_integer(code: &mut Code, x: Reg, from: Kind, to: Kind, rounding: &str)
     compute!(code, width, "selp.{width}"; "0, {whole}, {nan}")
 }
 
-/// To the kind's `register_kind`, which is exact.
+/// To the kind's `in_register`, which is exact.
 fn widen(code: &mut Code, x: Reg, kind: Kind) -> Reg {
     match kind {
         Kind::F16 => compute!(code, B32, "cvt.f32.f16"; "{x}"),

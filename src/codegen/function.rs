@@ -9,13 +9,12 @@ use super::number::{
 use super::{elementary, index};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{self, *};
-use crate::plan::gpu::accumulator::register_kind;
 use crate::plan::gpu::target::Architecture;
 
 pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: Kind) -> Number {
     let [x, y, z] = [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)]);
     let (kind, a, b) = (x.kind, x.re, y.re);
-    let (width, ty, is_integer) = (a.width, ptx_type(register_kind(kind)), kind.is_integer());
+    let (width, ty, is_integer) = (a.width, ptx_type(kind.in_register()), kind.is_integer());
     let signed = format!("s{}", width.bits());
     let wrapping = |code: &mut Code, opcode: &str, operands: std::fmt::Arguments<'_>| {
         let whole = code.compute(width, format_args!("{opcode}.{signed}"), operands);
@@ -33,13 +32,16 @@ pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: K
         Neg if is_integer => wrapping(code, "neg", format_args!("{a}")),
         Abs if kind.class() == Class::Signed => wrapping(code, "abs", format_args!("{a}")),
         Abs if is_integer => a,
+        QuickDiv if kind == Kind::F32 => compute!(code, B32, "div.approx.ftz.f32"; "{a}, {b}"),
+        QuickDiv => arithmetic(code, "div", a, b),
+        QuickExp2 => compute!(code, B32, "ex2.approx.ftz.f32"; "{a}"),
         Div if !is_integer => arithmetic(code, "div", a, b),
         Div | Rem => divide_integers(code, function, kind, a, b),
         Add | Sub | Mul => arithmetic(code, function.name(), a, b),
         Neg => flip_sign(code, a),
         Abs => clear_sign(code, a),
-        Min => extreme(code, "min", register_kind(kind), a, b),
-        Max => extreme(code, "max", register_kind(kind), a, b),
+        Min => extreme(code, "min", kind.in_register(), a, b),
+        Max => extreme(code, "max", kind.in_register(), a, b),
         And | Or | Xor => code.compute(
             width,
             format_args!("{}.{width}", function.name()),
@@ -89,7 +91,7 @@ fn reinterpret(code: &mut Code, x: Reg, to: Kind) -> Reg {
 
 /// The hardware's answers for a divisor of 0, and for the least integer over -1, are not defined.
 fn divide_integers(code: &mut Code, function: Function, kind: Kind, a: Reg, b: Reg) -> Reg {
-    let (width, ty, name) = (a.width, ptx_type(register_kind(kind)), function.name());
+    let (width, ty, name) = (a.width, ptx_type(kind.in_register()), function.name());
     let mut result = compute!(code, width, "{name}.{ty}"; "{a}, {b}");
     let zero = code.constant(width, 0);
     if kind.class() == Class::Signed {
@@ -108,7 +110,7 @@ fn shift(code: &mut Code, function: Function, kind: Kind, x: Reg, count: Reg) ->
     let count =
         if count.width == B64 { compute!(code, B64, "min.u64"; "{count}, 64") } else { count };
     let (count, width, ty) =
-        (index::resize(code, count, B32), x.width, ptx_type(register_kind(kind)));
+        (index::resize(code, count, B32), x.width, ptx_type(kind.in_register()));
     if function == Shr {
         return compute!(code, width, "shr.{ty}"; "{x}, {count}");
     }

@@ -14,7 +14,7 @@ use super::site::Site;
 use super::totals::{Totals, results_in_hand};
 use super::words::At;
 use crate::element::kind::Kind;
-use crate::formula::{Function, Id, Level, Node, Store};
+use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::accumulator::padded;
@@ -61,7 +61,7 @@ impl<'a> Passes<'a> {
             .chain(folds)
             .collect::<BTreeSet<Id>>()
         {
-            let count = if kernel.formula[id].level == Level::Uniform {
+            let count = if kernel.formula[id].axes == 0 && kernel.formula[id].passes == 0 {
                 1
             } else {
                 kernel.packets.results()

@@ -10,7 +10,7 @@ use super::number::{Number, Vector, width_of};
 use super::site::Site;
 use super::{function, index};
 use crate::element::kind::Kind;
-use crate::formula::{Function, Id, Level, Node};
+use crate::formula::{Function, Id, Node};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::builder::FIRST_NUMBER;
 use crate::plan::gpu::kernel::Kernel;
@@ -21,8 +21,7 @@ pub const LANES_FOR_RECIPROCAL: usize = 4;
 
 /// Whether a term is computed for each item, and not once for a whole pass.
 pub fn is_per_item(kernel: &Kernel, id: Id) -> bool {
-    let level = kernel.formula[id].level;
-    level == Level::PerElement || (kernel.is_map && level != Level::Uniform)
+    kernel.formula.is_per_element(id) || (kernel.is_map && kernel.formula[id].axes != 0)
 }
 
 /// The type in which each term is held. A u64 that is sure to fit the kernel's indices is held as one of those.

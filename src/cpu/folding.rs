@@ -66,7 +66,7 @@ impl Folding {
                 Kind::F64 => (deviation::folder::<f64>(isa), kind),
                 _ => unreachable!("{kind:?} has no deviation"),
             },
-            Fold::ExpSum => unreachable!("a sum of exponentials has been respelled"),
+            Fold::ExpSum => unreachable!("a sum of exponentials has been rewritten"),
         };
         let dot = if fold == Fold::Sum { Dot::find(formula, nest, operand) } else { None };
         Folding { term, pass, operand, dot, item, result: fold.result(item), folder, keying }
@@ -84,15 +84,8 @@ impl Folding {
 
 /// Whether a fold of values that were converted to `wide` gives what it does of the `narrow` ones, converted.
 fn folds_alike(fold: Fold, narrow: Kind, wide: Kind) -> bool {
-    let keeps_values = match (narrow.class(), wide.class()) {
-        (Class::Bool, Class::Signed | Class::Unsigned) => wide.bits() >= 8,
-        (Class::Signed | Class::Unsigned, Class::Signed) | (Class::Unsigned, Class::Unsigned) => {
-            narrow.bits() < wide.bits()
-        }
-        (Class::Float, Class::Float) => narrow.bits() < wide.bits() && wide.bits() >= 32,
-        _ => false,
-    };
-    keeps_values
+    wide.holds(narrow)
+        && wide.is_integer() != (narrow.class() == Class::Float)
         && match fold {
             Fold::Max | Fold::Min | Fold::ArgMax | Fold::ArgMin | Fold::ExactSum => true,
             Fold::Sum | Fold::Product => wide.is_integer() || narrow.accumulator() == wide,

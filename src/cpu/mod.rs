@@ -12,7 +12,6 @@ mod isa;
 mod kernel;
 mod machine;
 mod pattern;
-mod respell;
 mod schedule;
 mod shape;
 mod space;

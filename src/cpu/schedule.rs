@@ -15,8 +15,9 @@ use super::machine::Machine;
 use super::shape::{Method, Shape};
 use super::space::{FIRST, Loop, Loops, Space, Walk};
 use super::stage::{Blocking, Context, Part, Stage};
+use super::threads;
 use super::tuning::{PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
-use super::{respell, threads};
+use crate::formula::ExpSums;
 use crate::plan::channel::{Channel, Place};
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
@@ -27,19 +28,15 @@ const TASKS_PER_THREAD: usize = 8;
 /// # Safety
 /// As `Backend::run`.
 pub unsafe fn run(isa: Isa, job: &Job<'_>, handles: &[Address]) {
-    let respelled = respell::without_exp_sums(job);
-    let job =
-        &Job { formula: respelled.as_ref().map_or(job.formula, |draft| &draft.formula), ..*job };
-    let mut nest = Nest::EMPTY;
-    nest.load(job);
-    let folds: Vec<_> =
-        job.formula.folds().map(|fold| Folding::new(isa, job.formula, &nest, fold)).collect();
-    let context = Context { isa, job, nest: &nest, folds: &folds };
-    // SAFETY: the caller's promise.
-    unsafe { run_space(&context, handles, &mut Space::new(&nest)) };
-    if let Some(draft) = respelled {
-        draft.recycle();
-    }
+    job.rewritten(ExpSums::Apart, |job| {
+        let mut nest = Nest::EMPTY;
+        nest.load(job);
+        let folds: Vec<_> =
+            job.formula.folds().map(|fold| Folding::new(isa, job.formula, &nest, fold)).collect();
+        let context = Context { isa, job, nest: &nest, folds: &folds };
+        // SAFETY: the caller's promise.
+        unsafe { run_space(&context, handles, &mut Space::new(&nest)) };
+    });
 }
 
 /// # Safety

@@ -5,11 +5,11 @@ use arrayvec::ArrayVec;
 use super::check::every_axis;
 use crate::CallError;
 use crate::element::kind::Kind;
-use crate::formula::{Draft, Level, MAX_OPERANDS, MAX_RETURNED};
+use crate::formula::{Draft, MAX_OPERANDS, MAX_RETURNED};
 use crate::layout::check::LIMIT;
 use crate::layout::description::{Description, MAX_RANK};
 use crate::plan::quantity::Quantity;
-use crate::plan::{Job, Port, members};
+use crate::plan::{Job, Port, analyse, members};
 
 #[derive(Default)]
 pub struct Frame<'a> {
@@ -25,7 +25,7 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn add(&mut self, layout: &'a Description, kind: Kind, is_output: bool) {
         self.outputs |= u64::from(is_output) << self.ports.len();
-        self.ports.push(Port { layout, kind, axes: 0, per_element: false });
+        self.ports.push(Port { layout, kind, axes: 0, varies: 0, per_element: false });
     }
 
     /// The rank of the whole shape.
@@ -58,6 +58,7 @@ impl<'a> Frame<'a> {
                 } else if extent != 1 {
                     return Err(self.clash(operand, axis, at));
                 }
+                self.ports[operand].varies |= u32::from(extent != 1) << at;
                 self.ports[operand].per_element |= extent != 1 && reduced >> at & 1 == 1;
             }
         }
@@ -127,18 +128,14 @@ impl<'a> Frame<'a> {
 
     fn job<'b>(&'b self, draft: &'b mut Draft) -> Result<Option<Job<'b>>, CallError> {
         let Draft { formula, arguments, .. } = draft;
-        let ports = self.ports.iter().enumerate();
-        let element_ports =
-            ports.fold(0, |set, (index, port)| set | u64::from(port.per_element) << index);
-        let element_axes = self.reduced & !self.axes_of_extent(1);
-        formula.analyse(element_ports, element_axes);
+        analyse(formula, &self.shape, self.reduced, &self.ports);
 
         if let Some(operand) = members(self.outputs & !formula.written).next() {
             return Err(CallError::OutputNotSet { operand });
         }
         for store in &formula.stores {
             let operand = usize::from(store.port);
-            if formula[store.value].level == Level::PerElement && !self.ports[operand].per_element {
+            if formula.is_per_element(store.value) && !self.ports[operand].per_element {
                 let count = self.reduced_count();
                 return Err(match self.outputs >> operand & 1 {
                     1 => CallError::NotReduced { operand, count },
@@ -150,7 +147,7 @@ impl<'a> Frame<'a> {
         let empty_axes = self.axes_of_extent(0);
         if empty_axes != 0 {
             formula.stores.retain(|store| !self.ports[usize::from(store.port)].layout.is_empty());
-            formula.analyse(element_ports, element_axes);
+            analyse(formula, &self.shape, self.reduced, &self.ports);
             if formula.folds().any(|(_, fold, _)| fold.picks()) {
                 return Err(CallError::EmptyReduction {
                     axis: empty_axes.trailing_zeros() as usize,

@@ -105,6 +105,31 @@ impl Kind {
         }
     }
 
+    /// The narrowest type of 32 bits or more that holds each of its values.
+    pub const fn in_register(self) -> Kind {
+        match self.class() {
+            _ if self.size() >= 4 => self,
+            Class::Signed => Kind::I32,
+            Class::Unsigned | Class::Bool => Kind::U32,
+            Class::Float | Class::Complex => Kind::F32,
+        }
+    }
+
+    /// Whether it is wider than `narrow`, and a conversion from that changes no value.
+    pub const fn holds(self, narrow: Kind) -> bool {
+        let is_wider = self.bits() > narrow.bits();
+        match (narrow.class(), self.class()) {
+            (Class::Bool, Class::Signed | Class::Unsigned) => true,
+            (Class::Signed | Class::Unsigned, Class::Signed) => is_wider,
+            (Class::Unsigned, Class::Unsigned) | (Class::Complex, Class::Complex) => is_wider,
+            (Class::Float, Class::Float) => is_wider && self.bits() >= 32,
+            (Class::Signed | Class::Unsigned, Class::Float) => {
+                narrow.bits() <= self.fraction_bits() as usize && self.bits() >= 32
+            }
+            _ => false,
+        }
+    }
+
     /// The type of a sum or a product.
     pub const fn accumulator(self) -> Kind {
         match self.class() {

@@ -1,6 +1,6 @@
 //! The operations on elements that are more than one function. Complex ones are spelled on their parts.
 
-use super::Function::{self, Abs, Add, And, Div, Eq, Lt, Max, Mul, Ne, Neg, Or, Sub};
+use super::Function::{self, Abs, Add, And, Div, Eq, Lt, Max, Min, Mul, Ne, Neg, Or, Sub};
 use super::reductions::power_of_two;
 use super::{Draft, Id, Node};
 use crate::element::kind::{Class, Kind};
@@ -81,6 +81,21 @@ impl Draft {
             Class::Signed | Class::Float => self.unary(Abs, x),
             Class::Unsigned | Class::Bool => x,
         }
+    }
+
+    /// Floats are compared, and not given to `Min` and `Max`, so that a zero between the bounds keeps its sign.
+    pub fn clamp(&mut self, x: Id, min: Id, max: Id) -> Id {
+        if self.kind(x).is_integer() {
+            let raised = self.binary(Max, x, min);
+            return self.binary(Min, raised, max);
+        }
+        let [min_is_nan, max_is_nan] = [min, max].map(|bound| self.binary(Ne, bound, bound));
+        let is_below = self.binary(Lt, x, min);
+        let takes_min = self.binary(Or, is_below, min_is_nan);
+        let raised = self.select(takes_min, min, x);
+        let is_above = self.binary(Lt, max, raised);
+        let takes_max = self.binary(Or, is_above, max_is_nan);
+        self.select(takes_max, max, raised)
     }
 
     pub fn multiply(&mut self, a: Id, b: Id) -> Id {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::{Fold, Formula, Function, Id, Node, Store};
-use crate::element::kind::{Class, Kind};
+use crate::element::kind::Kind;
 
 const BUCKETS: usize = 64;
 
@@ -128,26 +128,19 @@ impl Draft {
     }
 
     pub fn convert(&mut self, x: Id, kind: Kind) -> Id {
-        match self.widened_from(x) {
+        match self.formula.widened_from(x) {
             _ if self.kind(x) == kind => x,
             Some(narrow) if self.kind(narrow) == kind => narrow,
             _ => self.term(Node::Apply(Function::Convert, [x, Id(0), Id(0)]), kind),
         }
     }
 
-    /// The term of a narrower type of which `x` is an exact copy.
-    pub fn widened_from(&self, x: Id) -> Option<Id> {
-        let Node::Apply(Function::Convert, [narrow, ..]) = self.formula[x].node else {
-            return None;
-        };
-        let (from, to) = (self.kind(narrow), self.kind(x));
-        let keeps_values = match (from.class(), to.class()) {
-            (Class::Signed | Class::Unsigned, Class::Signed) => true,
-            (Class::Unsigned, Class::Unsigned) | (Class::Complex, Class::Complex) => true,
-            (Class::Float, Class::Float) => to.bits() >= 32,
-            _ => false,
-        };
-        (keeps_values && from.bits() < to.bits()).then_some(narrow)
+    /// The same bits, as another real type of that size.
+    pub fn reinterpret(&mut self, x: Id, kind: Kind) -> Id {
+        match self.kind(x) == kind {
+            true => x,
+            false => self.term(Node::Apply(Function::Reinterpret, [x, Id(0), Id(0)]), kind),
+        }
     }
 
     pub fn fold(&mut self, fold: Fold, x: Id) -> Id {

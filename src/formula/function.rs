@@ -105,6 +105,10 @@ functions! {
     /// Ties go to the even number.
     Round:       "round",     1;
     CopySign:    "copysign",  2;
+    /// Of floats from 0 to 2^63, to within two ULP.
+    QuickDiv:    "quick_div", 2;
+    /// Of f32, to within two ULP. It may give 0 for a result that is subnormal.
+    QuickExp2:   "quick_exp2", 1;
     /// A complex number from its two parts.
     Complex:     "complex",   2;
     /// Of a complex number, as are the next three.

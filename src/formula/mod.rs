@@ -3,15 +3,19 @@
 mod arithmetic;
 mod display;
 mod draft;
-mod fold;
+pub(crate) mod fold;
 mod function;
+mod product;
 mod reductions;
+mod rewrite;
 
 use std::ops::Index;
 
 pub use self::draft::Draft;
 pub use self::fold::Fold;
 pub use self::function::{Elementary, Function};
+pub use self::product::Product;
+pub use self::rewrite::{ExpSums, rewrite};
 use crate::element::kind::Kind;
 
 /// The most operands of a call.
@@ -43,21 +47,16 @@ pub enum Node {
     Fold(Fold, Id),
 }
 
-/// How often a value changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Level {
-    Uniform,
-    /// It is the same all along the reduced axes.
-    PerResult,
-    PerElement,
-}
+/// Some axes of a call, a bit each.
+pub type Axes = u32;
 
 /// A node and its type. [`Formula::analyse`] derives the other fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Term {
     pub node: Node,
     pub kind: Kind,
-    pub level: Level,
+    /// The axes along which it varies.
+    pub axes: Axes,
     /// The passes over the elements that must end before it is known.
     pub passes: u8,
     /// Whether an output depends on it.
@@ -84,7 +83,9 @@ pub struct Formula {
     /// The ports that have a store.
     pub written: u64,
     /// The axes whose position is live.
-    pub positions: u32,
+    pub positions: Axes,
+    /// The axes that the folds run along.
+    pub reduced: Axes,
     /// The passes that the live folds take: 0 if there is none, and more than 1 if one depends on another.
     pub passes: u8,
 }
@@ -102,6 +103,22 @@ impl Node {
             | Node::Count => &[],
         }
     }
+
+    /// The same node, of other operands.
+    pub fn with_operands(mut self, mut new: impl FnMut(Id) -> Id) -> Node {
+        match &mut self {
+            Node::Apply(function, operands) => {
+                operands[..function.arity()].iter_mut().for_each(|id| *id = new(*id))
+            }
+            Node::Fold(_, operand) => *operand = new(*operand),
+            Node::Load(_)
+            | Node::Argument(_)
+            | Node::Constant(_)
+            | Node::Position(_)
+            | Node::Count => {}
+        }
+        self
+    }
 }
 
 impl Formula {
@@ -114,33 +131,26 @@ impl Formula {
     /// The caller keeps the number of terms below 2^16.
     #[inline]
     pub fn push(&mut self, node: Node, kind: Kind) -> Id {
-        self.terms.push(Term {
-            node,
-            kind,
-            level: Level::Uniform,
-            passes: 0,
-            live: false,
-            needed_in: 0,
-        });
+        self.terms.push(Term { node, kind, axes: 0, passes: 0, live: false, needed_in: 0 });
         Id(self.terms.len() as u16 - 1)
     }
 
-    /// Derives all that follows from the nodes and the stores, given the ports and the axes that are per element.
-    pub fn analyse(&mut self, element_ports: u64, element_axes: u32) {
-        let level = |varies| if varies { Level::PerElement } else { Level::PerResult };
+    /// Derives all that follows from the nodes and the stores.
+    ///
+    /// `axes_of` gives the axes along which a position varies, or a port, when it is asked about that port's load.
+    pub fn analyse(&mut self, reduced: Axes, axes_of: impl Fn(Node) -> Axes) {
+        self.reduced = reduced;
         for index in 0..self.terms.len() {
             let operands = self.terms[index].node.operands().iter().map(|&operand| &self[operand]);
-            let (highest, passes) = operands.fold((Level::Uniform, 0), |(level, passes), term| {
-                (term.level.max(level), term.passes.max(passes))
-            });
+            let (axes, passes) = operands
+                .fold((0, 0), |(axes, passes), term| (term.axes | axes, term.passes.max(passes)));
             let term = &mut self.terms[index];
             (term.live, term.needed_in) = (false, 0);
-            (term.level, term.passes) = match term.node {
-                Node::Load(port) => (level(element_ports >> port & 1 == 1), 0),
-                Node::Position(axis) => (level(element_axes >> axis & 1 == 1), 0),
-                Node::Fold(..) => (Level::PerResult, passes + 1),
+            (term.axes, term.passes) = match term.node {
+                Node::Load(_) | Node::Position(_) => (axes_of(term.node), 0),
+                Node::Fold(..) => (axes & !reduced, passes + 1),
                 Node::Apply(..) | Node::Argument(_) | Node::Constant(_) | Node::Count => {
-                    (highest, passes)
+                    (axes, passes)
                 }
             };
         }
@@ -151,8 +161,8 @@ impl Formula {
             self.written |= 1 << store.port;
             let term = &mut self.terms[usize::from(store.value.0)];
             term.live = true;
-            term.needed_in |=
-                u16::from(element_ports >> store.port & 1 == 1).unbounded_shl(self.passes.into());
+            let is_per_element = axes_of(Node::Load(store.port)) & reduced != 0;
+            term.needed_in |= u16::from(is_per_element).unbounded_shl(self.passes.into());
         }
         for index in (0..self.terms.len()).rev() {
             let (earlier, rest) = self.terms.split_at_mut(index);
@@ -189,6 +199,19 @@ impl Formula {
         })
     }
 
+    /// Whether a term varies among the elements of one result.
+    #[inline]
+    pub fn is_per_element(&self, id: Id) -> bool {
+        self[id].axes & self.reduced != 0
+    }
+
+    /// The term of a narrower type of which `x` is an exact copy.
+    #[inline]
+    pub fn widened_from(&self, x: Id) -> Option<Id> {
+        let Node::Apply(Function::Convert, [narrow, ..]) = self[x].node else { return None };
+        self[x].kind.holds(self[narrow].kind).then_some(narrow)
+    }
+
     pub fn finds_position(&self) -> bool {
         self.passes > 0 && self.folds().any(|(_, fold, _)| fold.finds_position())
     }
@@ -213,6 +236,7 @@ impl Clone for Formula {
         self.terms.clone_from(&other.terms);
         self.stores.clone_from(&other.stores);
         (self.read, self.written) = (other.read, other.written);
-        (self.positions, self.passes) = (other.positions, other.passes);
+        (self.positions, self.reduced, self.passes) =
+            (other.positions, other.reduced, other.passes);
     }
 }

@@ -3,6 +3,7 @@
 use std::f64::consts::LOG2_E;
 
 use super::Function::{self, Abs, Add, Div, Eq, Lt, Mul, Ne, Not, Or, Sqrt, Sub};
+use super::fold::LARGE_DEVIATION_EXPONENT;
 use super::{Draft, Elementary, Fold, Id, Node};
 use crate::element::kind::Kind;
 
@@ -12,11 +13,10 @@ pub(super) fn power_of_two(exponent: i32) -> f64 {
 }
 
 impl Draft {
-    /// The integers of a byte or more of which `x` is an exact copy, or else `x`.
+    /// The integers of a byte or more of which integers `x` are an exact copy, or else `x`.
     pub fn narrowed(&self, x: Id) -> Id {
-        let narrow =
-            self.widened_from(x).filter(|&x| self.kind(x).is_integer() && self.kind(x).bits() >= 8);
-        narrow.unwrap_or(x)
+        let is_whole = |x: Id| self.kind(x).is_integer() && self.kind(x).bits() >= 8;
+        self.formula.widened_from(x).filter(|&narrow| is_whole(x) && is_whole(narrow)).unwrap_or(x)
     }
 
     /// A sum, an extreme or a position, taken before integers are widened.
@@ -53,7 +53,12 @@ impl Draft {
         let freedom = self.convert(freedom, kind);
         let (divisor, deviation) =
             (self.or_nan(is_defined, freedom), self.fold(Fold::Deviation, x));
-        self.binary(Div, deviation, divisor)
+        let quotient = self.binary(Div, deviation, divisor);
+        let [zero, up] =
+            [0.0, -power_of_two(LARGE_DEVIATION_EXPONENT)].map(|number| self.float(kind, number));
+        let (is_scaled, unscaled) =
+            (self.binary(Lt, deviation, zero), self.binary(Mul, quotient, up));
+        self.select(is_scaled, unscaled, quotient)
     }
 
     pub fn norm(&mut self, x: Id) -> Id {
@@ -105,10 +110,17 @@ impl Draft {
     }
 
     /// The maximum, whether it is finite, and if so the sum of `exp(x - maximum)`.
-    fn exp_sum(&mut self, x: Id) -> [Id; 3] {
+    pub(super) fn exp_sum(&mut self, x: Id) -> [Id; 3] {
         let pair = self.fold(Fold::ExpSum, x);
         let [max, sum] = self.parts(pair);
         [max, self.finite(max), sum]
+    }
+
+    /// `exp(x - max)`, as a term of a sum that the maximum's own term of 1 outweighs.
+    pub(super) fn exp_below(&mut self, x: Id, max: Id) -> Id {
+        let (shifted, log2_e) = (self.binary(Sub, x, max), self.float(self.kind(x), LOG2_E));
+        let exponent = self.binary(Mul, shifted, log2_e);
+        self.unary(Function::Elementary(Elementary::Exp2), exponent)
     }
 
     pub fn log_sum_exp(&mut self, x: Id) -> Id {
@@ -122,9 +134,7 @@ impl Draft {
         let [max, is_finite, sum] = self.exp_sum(x);
         let factor = self.reciprocal(sum);
         let factor = self.or_nan(is_finite, factor);
-        let (shifted, log2_e) = (self.binary(Sub, x, max), self.float(self.kind(x), LOG2_E));
-        let exponent = self.binary(Mul, shifted, log2_e);
-        let power = self.unary(Function::Elementary(Elementary::Exp2), exponent);
+        let power = self.exp_below(x, max);
         self.binary(Mul, power, factor)
     }
 
@@ -136,7 +146,7 @@ impl Draft {
         self.binary(Sub, shifted, logarithm)
     }
 
-    fn or_nan(&mut self, condition: Id, x: Id) -> Id {
+    pub(super) fn or_nan(&mut self, condition: Id, x: Id) -> Id {
         let nan = self.float(self.kind(x), f64::NAN);
         self.select(condition, x, nan)
     }

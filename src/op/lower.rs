@@ -160,13 +160,9 @@ fn apply(draft: &mut Draft, step: Step, x: Id) -> Id {
         Step::NormSqr => draft.norm_sqr(x),
         Step::Sqrt => draft.unary(Function::Sqrt, x),
         Step::Round => draft.unary(Function::Round, x),
-        // Comparisons rather than `Min` and `Max`, so that the sign of zero passes through.
         Step::Clamp { min, max } => {
             let [min, max] = [min, max].map(|bound| draft.float_argument(kind, bound));
-            let (below, above) =
-                (draft.binary(Function::Lt, x, min), draft.binary(Function::Lt, max, x));
-            let capped = draft.select(above, max, x);
-            draft.select(below, min, capped)
+            draft.clamp(x, min, max)
         }
         Step::Affine { scale, shift } => {
             let [scale, shift] =
@@ -191,7 +187,7 @@ mod tests {
         let mut draft = Draft::take();
         let value = Chain::new::<T, U, _>(operator).lower(&mut draft, count);
         draft.store(1, value);
-        draft.formula.analyse(1, 1);
+        draft.formula.analyse(1, |_| 1);
         draft
             .formula
             .to_string()

@@ -8,7 +8,7 @@ mod recover;
 
 use self::quantity::Quantity;
 use crate::element::kind::Kind;
-use crate::formula::Formula;
+use crate::formula::{Axes, Draft, ExpSums, Formula, Node, rewrite};
 use crate::layout::description::{Axis, Description};
 
 /// An operand of a job, or a value that it returns to the host.
@@ -18,7 +18,9 @@ pub struct Port<'a> {
     pub layout: &'a Description,
     pub kind: Kind,
     /// Bit `i` is set if the layout has the whole shape's axis `i`.
-    pub axes: u32,
+    pub axes: Axes,
+    /// Those of them along which its extent is not 1.
+    pub varies: Axes,
     /// Whether it has a reduced axis whose extent is not 1.
     pub per_element: bool,
 }
@@ -34,7 +36,7 @@ pub struct Job<'a> {
     /// The whole shape, slowest axis first.
     pub shape: &'a [Quantity],
     /// Bit `i` is set if axis `i` is reduced.
-    pub reduced: u32,
+    pub reduced: Axes,
     pub ports: &'a [Port<'a>],
     pub formula: &'a Formula,
     /// The formula's host numbers. One of 64 bits starts at an even word, low half first.
@@ -59,7 +61,29 @@ impl Port<'_> {
     }
 }
 
+/// Analyses a formula for the ports and the shape of a job.
+pub fn analyse(formula: &mut Formula, shape: &[Quantity], reduced: Axes, ports: &[Port<'_>]) {
+    formula.analyse(reduced, |node| match node {
+        Node::Load(port) => ports[usize::from(port)].varies,
+        Node::Position(axis) => Axes::from(shape[usize::from(axis)].get != 1) << axis,
+        _ => 0,
+    });
+}
+
 impl Job<'_> {
+    /// Lends the job to `run`, with its formula as [`rewrite`] leaves it.
+    #[inline]
+    pub fn rewritten<T>(&self, exp_sums: ExpSums, run: impl FnOnce(&Job<'_>) -> T) -> T {
+        let mut draft = rewrite(self.formula, self.reduced_count().get, exp_sums);
+        if let Some(draft) = &mut draft {
+            analyse(&mut draft.formula, self.shape, self.reduced, self.ports);
+        }
+        let formula = draft.as_ref().map_or(self.formula, |draft| &draft.formula);
+        let outcome = run(&Job { formula, ..*self });
+        draft.into_iter().for_each(Draft::recycle);
+        outcome
+    }
+
     /// The number of values that become one result.
     pub fn reduced_count(&self) -> Quantity {
         let reduced = (0..self.shape.len()).filter(|axis| self.reduced >> axis & 1 == 1);

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::channel::{Channel, Place, Strides};
 use super::quantity::Quantity;
 use super::{Job, members, recover};
-use crate::formula::MAX_OPERANDS;
+use crate::formula::{Axes, MAX_OPERANDS};
 use crate::layout::description::TileMap;
 
 /// The most loops in a nest: axes, and the digits recovered from tiles.
@@ -21,6 +21,8 @@ pub struct Loop {
     pub extent: Quantity,
     pub strides: Strides,
     pub reduced: bool,
+    /// The axes of the whole shape that it runs along.
+    pub axes: Axes,
 }
 
 /// The loops of a job, fastest in the source first.
@@ -45,7 +47,7 @@ pub struct Nest<'a> {
 impl Loop {
     /// A loop of one iteration.
     pub const fn unit(reduced: bool) -> Self {
-        Loop { extent: Quantity::ONE, strides: Strides::ZERO, reduced }
+        Loop { extent: Quantity::ONE, strides: Strides::ZERO, reduced, axes: 0 }
     }
 
     #[inline]
@@ -195,7 +197,7 @@ impl<'a> Nest<'a> {
             if extent == Quantity::ONE || (reduced && is_map && !job.writes(true)) {
                 continue;
             }
-            let mut each = Loop { extent, ..Loop::unit(reduced && !is_map) };
+            let mut each = Loop { extent, axes: 1 << index, ..Loop::unit(reduced && !is_map) };
             for port in ports.clone() {
                 let Some(axis) = job.ports[port].moving_axis(index, extent) else { continue };
                 let stride =
@@ -230,6 +232,7 @@ impl<'a> Nest<'a> {
             let is_sure = loops[inner].is_baked() && outer.strides.are_baked();
             self.merged[usize::from(outer.reduced)] += usize::from(!is_sure);
             loops[inner].extent = loops[inner].extent * outer.extent;
+            loops[inner].axes |= outer.axes;
         }
     }
 }

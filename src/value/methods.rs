@@ -113,15 +113,14 @@ impl<T> Value<T> {
         Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Max, a, b)))
     }
 
-    /// `self.maximum(min).minimum(max)`. So NaN wins, in a bound too, and `max` wins over a greater `min`.
+    /// `min` if it is less than that, `max` if it is greater, and else itself, as [`op::Clamp`](crate::op::Clamp) is.
+    ///
+    /// So -0 passes a `min` of 0. NaN wins, in a bound too, and `max` wins over a greater `min`.
     pub fn clamp(self, min: impl IntoValue<T>, max: impl IntoValue<T>) -> Self
     where
         T: Real,
     {
-        Value::new(ternary([self.mark, min.mark(), max.mark()], |draft, x, min, max| {
-            let raised = draft.binary(Function::Max, x, min);
-            draft.binary(Function::Min, raised, max)
-        }))
+        Value::new(ternary([self.mark, min.mark(), max.mark()], Draft::clamp))
     }
 
     /// Its bits, as the unsigned integer of its size.

@@ -172,10 +172,7 @@ pub fn convert(x: Mark, kind: Kind) -> Mark {
 }
 
 pub fn reinterpret(x: Mark, kind: Kind) -> Mark {
-    operation([x], |draft, [x]| match draft.kind(x) == kind {
-        true => x,
-        false => draft.term(Node::Apply(Function::Reinterpret, [x, Id(0), Id(0)]), kind),
-    })
+    operation([x], |draft, [x]| draft.reinterpret(x, kind))
 }
 
 /// `spell` is also told how many elements the reduction takes.

@@ -5,7 +5,6 @@ mod reduction;
 
 use super::folding::Folding;
 use super::space::{Order, Space};
-use crate::formula::Level;
 use crate::plan::Job;
 use crate::plan::nest::Nest;
 
@@ -36,7 +35,7 @@ impl Shape {
         space: &mut Space<'_>,
     ) -> Self {
         if job.is_map() {
-            let sizes = job.formula.live().filter(|(_, term)| term.level != Level::Uniform);
+            let sizes = job.formula.live().filter(|(_, term)| term.axes != 0);
             let widest = sizes.map(|(_, term)| term.kind.size()).max().unwrap_or(0);
             map::choose(job, nest, widest.max(job.ports[nest.destination].kind.size()), space)
         } else {

@@ -7,7 +7,7 @@ use crate::cpu::space::{Loop, Order, Space};
 use crate::cpu::tuning::{
     DOT_BLOCK, FOLD_BYTES, LONG_RUN, REGISTER_BYTES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
 };
-use crate::formula::{Level, Node};
+use crate::formula::Node;
 use crate::plan::Job;
 
 /// With fewer elements than this, a block's overhead outweighs reading it in memory order.
@@ -41,8 +41,7 @@ impl Limits {
             None => matches!(formula[fold.operand].node, Node::Load(_)),
         };
         let is_direct = !writes && folds.iter().all(is_load);
-        let terms =
-            formula.live().filter(|(_, term)| !is_direct && term.level == Level::PerElement);
+        let terms = formula.live().filter(|&(id, _)| !is_direct && formula.is_per_element(id));
         let items = folds.iter().map(|fold| fold.item.size());
         let widest =
             terms.map(|(_, term)| term.kind.size()).chain(items.clone()).max().unwrap_or(4);

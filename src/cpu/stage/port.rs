@@ -182,7 +182,10 @@ impl Builder<'_> {
     fn redirect(&mut self, value: Value, spot: Spot) -> bool {
         let Some(step) = self.stage.steps.last_mut() else { return false };
         let fits = spot.pitch == value.spot.pitch || matches!(step.action, Action::Apply { .. });
-        if step.to != value.spot || step.to.base != REGISTERS || step.level > 0 || !fits {
+        // No kernel may write what it reads, as the copy of an output's old values would.
+        let reads_it = step.from.iter().any(|from| from.base == spot.base);
+        let made_it = step.to == value.spot && step.to.base == REGISTERS && step.level == 0;
+        if !made_it || !fits || reads_it {
             return false;
         }
         step.to = spot;

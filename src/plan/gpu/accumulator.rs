@@ -53,19 +53,9 @@ impl Form {
     }
 }
 
-/// The narrowest type of 32 bits or more that holds every value of `kind`.
-pub fn register_kind(kind: Kind) -> Kind {
-    match kind.class() {
-        _ if kind.size() >= 4 => kind,
-        Class::Signed => Kind::I32,
-        Class::Unsigned | Class::Bool => Kind::U32,
-        Class::Float | Class::Complex => Kind::F32,
-    }
-}
-
 impl Accumulator {
     pub fn of(fold: Fold, operand: Kind, positions: Positions) -> Self {
-        let (register, sum) = (register_kind(operand), Form::Number(operand.accumulator()));
+        let (register, sum) = (operand.in_register(), Form::Number(operand.accumulator()));
         // 2^11 packets of 16-bit values fit 32 bits, and the error of a longer float chain can pass 1e-6.
         let (short_sum, chain) = (Some(1 << 11), Some(64));
         let same = |form, limit| (form, form, limit);

@@ -116,6 +116,16 @@ impl Plan {
         (kernel.is_map, kernel.packets, kernel.positions) =
             (job.is_map(), packets, call.positions());
         kernel.formula.clone_from(job.formula);
+        kernel.formula.analyse(2, |node| match node {
+            crate::formula::Node::Load(port) => {
+                1 | u32::from(job.ports[usize::from(port)].per_element) << 1
+            }
+            crate::formula::Node::Position(axis) => {
+                1 | u32::from(job.shape[usize::from(axis)].get != 1 && job.reduced >> axis & 1 == 1)
+                    << 1
+            }
+            _ => 0,
+        });
         kernel.accesses.clear();
         kernel.starts.clear();
         kernel.values.clear();

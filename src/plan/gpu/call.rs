@@ -4,7 +4,7 @@ use super::accumulator::Positions;
 use super::target::Target;
 use super::variants::{Class, Variants};
 use super::{MAX_PORTS, accumulator, tuning};
-use crate::formula::{Function, Level, Node};
+use crate::formula::{Function, Node};
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{Loop, Nest, count};
@@ -251,15 +251,15 @@ impl<'a> Call<'a> {
 
     /// About how many instructions each element takes.
     pub fn work(&self) -> i64 {
-        self.work_where(|level| level != Level::Uniform)
+        self.work_where(!0)
     }
 
     /// The part of that which each packet of a round repeats.
     pub fn unrolled_work(&self) -> i64 {
-        if self.is_map { self.work() } else { self.work_where(|level| level == Level::PerElement) }
+        if self.is_map { self.work() } else { self.work_where(self.job.reduced) }
     }
 
-    fn work_where(&self, counts: impl Fn(Level) -> bool) -> i64 {
+    fn work_where(&self, axes: u32) -> i64 {
         let cost = |node| match node {
             Node::Apply(Function::Elementary(_), _) => 12,
             Node::Apply(
@@ -269,7 +269,7 @@ impl<'a> Call<'a> {
             Node::Apply(..) => 1,
             _ => 0,
         };
-        let terms = self.job.formula.live().filter(|(_, term)| counts(term.level));
+        let terms = self.job.formula.live().filter(|(_, term)| term.axes & axes != 0);
         terms.map(|(_, term)| cost(term.node)).sum()
     }
 

@@ -50,15 +50,12 @@ pub fn plan(call: &Call<'_>, phases: &[u8], plans: &mut Plans) {
         layout: &layout,
         kind: whole[id].kind,
         axes: kept,
+        varies: kept,
         per_element: false,
     });
     let ports: ArrayVec<Port<'_>, MAX_PORTS> = job.ports.iter().copied().chain(carried).collect();
     let mut all_phases = [0; MAX_PORTS];
     all_phases[..phases.len()].copy_from_slice(phases);
-    let element_ports =
-        (0..ports.len()).fold(0, |set, port| set | u64::from(ports[port].per_element) << port);
-    let element_axes = members(job.reduced.into())
-        .fold(0, |set, axis| set | u32::from(job.shape[axis].get != 1) << axis);
 
     // The launch that makes `stores`, once the folds of the first `done` passes are in the scratch.
     let mut launch = |done: u8, stores: Vec<Store>| {
@@ -68,7 +65,7 @@ pub fn plan(call: &Call<'_>, phases: &[u8], plans: &mut Plans) {
         {
             formula.terms[usize::from(id.0)].node = Node::Load(port as u8);
         }
-        formula.analyse(element_ports, element_axes);
+        crate::plan::analyse(&mut formula, job.shape, job.reduced, &ports);
         if !formula.stores.is_empty() {
             add_launches(
                 &Job { ports: &ports, formula: &formula, ..*job },

@@ -1,0 +1,83 @@
+//! The one pass between a formula as it was recorded and the formula that a back end runs.
+
+use super::Function::{Complex, Im, Re, Sub};
+use super::{Draft, Elementary, Fold, Formula, Function, Id, Node};
+
+/// How a back end wants a maximum and the sum of `exp(x - maximum)`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ExpSums {
+    /// As one fold, since a pass over memory is what costs.
+    Fused,
+    /// As two. The second finds its row in a cache, and shares its exponentials with a softmax.
+    Apart,
+}
+
+struct Rewriter<'a> {
+    formula: &'a Formula,
+    exp_sums: ExpSums,
+    /// The number of elements that each fold takes.
+    count: i64,
+}
+
+/// A better formula with the same values, if there is one. It has yet to be analysed.
+pub fn rewrite(formula: &Formula, count: i64, exp_sums: ExpSums) -> Option<Box<Draft>> {
+    let rewriter = Rewriter { formula, exp_sums, count };
+    formula.folds().find(|&(_, fold, x)| rewriter.changes(fold, x))?;
+    let mut draft = Draft::take();
+    let mut renamed = vec![Id(0); formula.terms.len()];
+    for (id, term) in formula.live() {
+        let new = |id: Id| renamed[usize::from(id.0)];
+        renamed[usize::from(id.0)] = match term.node {
+            Node::Fold(fold, x) => rewriter.fold(&mut draft, fold, x, new),
+            Node::Apply(Re, [z, ..]) => draft.parts(new(z))[0],
+            Node::Apply(Im, [z, ..]) => draft.parts(new(z))[1],
+            node => draft.term(node.with_operands(new), term.kind),
+        };
+    }
+    for store in &formula.stores {
+        draft.store(store.port.into(), renamed[usize::from(store.value.0)]);
+    }
+    Some(draft)
+}
+
+impl Rewriter<'_> {
+    fn changes(&self, fold: Fold, x: Id) -> bool {
+        self.count == 1
+            || (fold == Fold::ExpSum && self.exp_sums == ExpSums::Apart)
+            || self.shifted(fold, x).is_some()
+    }
+
+    fn fold(&self, draft: &mut Draft, fold: Fold, x: Id, new: impl Fn(Id) -> Id) -> Id {
+        if self.count == 1 {
+            return draft.fold_of_one(fold, new(x));
+        }
+        if let Some(shifted) = self.shifted(fold, x) {
+            let [_, is_finite, sum] = draft.exp_sum(new(shifted));
+            return draft.or_nan(is_finite, sum);
+        }
+        let is_exp_sum = |(_, fold, operand)| self.shifted(fold, operand) == Some(x);
+        match (fold, self.exp_sums) {
+            (Fold::Max, ExpSums::Fused) if self.formula.folds().any(is_exp_sum) => {
+                draft.exp_sum(new(x))[0]
+            }
+            (Fold::ExpSum, ExpSums::Apart) => {
+                let max = draft.fold(Fold::Max, new(x));
+                let power = draft.exp_below(new(x), max);
+                let sum = draft.fold(Fold::Sum, power);
+                draft.binary(Complex, max, sum)
+            }
+            _ => draft.fold(fold, new(x)),
+        }
+    }
+
+    /// The `x` of a fold that is `(x - x.max()).exp().sum()`, if that should be fused.
+    fn shifted(&self, fold: Fold, operand: Id) -> Option<Id> {
+        let node = |id: Id| self.formula[id].node;
+        let (Fold::Sum, ExpSums::Fused) = (fold, self.exp_sums) else { return None };
+        let Node::Apply(Function::Elementary(Elementary::Exp), [below, ..]) = node(operand) else {
+            return None;
+        };
+        let Node::Apply(Sub, [x, max, _]) = node(below) else { return None };
+        (node(max) == Node::Fold(Fold::Max, x)).then_some(x)
+    }
+}
