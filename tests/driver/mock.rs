@@ -1,18 +1,29 @@
-//! A `libcuda.so` with one sm_90 GPU that runs nothing. It counts what is live, and the calls that CUDA forbids.
+//! A `libcuda.so` with one emulated sm_90 GPU. It counts what is live, and the calls that CUDA forbids.
 //!
 //! A function leaves out the trailing parameters that it ignores, which the C calling convention allows.
 #![allow(non_snake_case)]
 
+#[path = "card.rs"]
+mod card;
+#[path = "emulator/mod.rs"]
+pub mod emulator;
 #[path = "state.rs"]
 pub mod state;
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char};
+use std::mem::MaybeUninit;
+use std::slice;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 
+use card::{Kernel, card};
+use emulator::{Launch, MAX_CLUSTER, MAX_SHARED_BYTES};
 use state::{ACTIVE, INVALIDATED, PER_THREAD_STREAM, State};
 
+const INVALID_VALUE: u32 = 1;
+const INVALID_PTX: u32 = 218;
+const NOT_FOUND: u32 = 500;
 const GRAPH: usize = 0x6000;
 static STATE: LazyLock<State> = LazyLock::new(State::default);
 
@@ -22,7 +33,9 @@ thread_local! {
 
 #[repr(C)]
 struct LaunchConfig {
-    sizes: [u32; 7],
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
     stream: usize,
     attributes: *const LaunchAttribute,
     attribute_count: u32,
@@ -35,18 +48,41 @@ struct LaunchAttribute {
 }
 
 impl LaunchConfig {
-    fn cluster(&self) -> u32 {
-        const CLUSTER_DIMENSION: u32 = 4;
+    /// The first 32 bits of an attribute.
+    fn attribute(&self, id: u32) -> Option<u32> {
         // SAFETY: the list is as long as its count says.
-        let attributes =
+        let mut attributes =
             (0..self.attribute_count as usize).map(|at| unsafe { &*self.attributes.add(at) });
-        let mut sizes = attributes.filter(|each| each.id == CLUSTER_DIMENSION);
-        sizes.next().map_or(1, |each| each.value[0] as u32)
+        attributes.find(|each| each.id == id).map(|each| each.value[0] as u32)
+    }
+
+    fn launch(&self, kernel: &Kernel) -> Launch {
+        const CLUSTER_DIMENSION: u32 = 4;
+        const OVERLAP: u32 = 6;
+        let ([blocks, 1, 1], [threads, 1, 1]) = (self.grid, self.block) else {
+            panic!("the emulator's launches have one dimension")
+        };
+        Launch {
+            blocks,
+            threads,
+            cluster: self.attribute(CLUSTER_DIMENSION).unwrap_or(1),
+            shared_bytes: self.shared_bytes,
+            reserved_shared_bytes: kernel.reserved_shared_bytes,
+            overlaps: self.attribute(OVERLAP) == Some(1),
+        }
     }
 }
 
+fn setting(value: &AtomicU32, default: u32) -> u32 {
+    Some(value.load(SeqCst)).filter(|&value| value > 0).unwrap_or(default)
+}
+
 fn cluster_limit() -> u32 {
-    Some(STATE.cluster_limit.load(SeqCst)).filter(|&limit| limit > 0).unwrap_or(8)
+    setting(&STATE.cluster_limit, MAX_CLUSTER)
+}
+
+fn multiprocessors() -> u32 {
+    setting(&STATE.multiprocessors, 132)
 }
 
 fn set<T>(output: &mut T, value: T) -> u32 {
@@ -117,7 +153,7 @@ export! {
     cuGetErrorName(code: u32, name: &mut *const c_char) {
         set(name, CString::new(format!("ERROR_{code}")).unwrap().into_raw())
     }
-    cuGetErrorString(_code: u32, text: &mut *const c_char) { set(text, c"mocked".as_ptr()) }
+    cuGetErrorString(_code: u32, text: &mut *const c_char) { set(text, card().complaint.as_ptr()) }
 
     cuDeviceGetCount(count: &mut i32) { set(count, 1) }
     cuDeviceGet(device: &mut i32) { set(device, 0) }
@@ -128,9 +164,9 @@ export! {
         const SHARED_BYTES: u32 = 97;
         const MEMORY_POOLS: u32 = 115;
         set(value, match attribute {
-            MULTIPROCESSORS => 132,
+            MULTIPROCESSORS => multiprocessors(),
             MAJOR => 9,
-            SHARED_BYTES => 227 << 10,
+            SHARED_BYTES => MAX_SHARED_BYTES,
             MEMORY_POOLS => (STATE.lacks_memory_pools.load(SeqCst) == 0).into(),
             _ => 0,
         })
@@ -158,45 +194,73 @@ export! {
     cuGraphRetainUserObject(graph: usize) { if graph == GRAPH { 0 } else { misuse(1) } }
     cuUserObjectRelease() { 0 }
 
-    cuMemAllocAsync(address: &mut usize, _bytes: usize, stream: usize) {
-        on_stream(stream, || create(address) | add(&STATE.buffers, 1))
+    cuMemAllocAsync(address: &mut u64, bytes: usize, stream: usize) { on_stream(stream, || card().allocate(address, bytes)) }
+    cuMemFreeAsync(address: u64, stream: usize) { on_stream(stream, || card().free(address)) }
+    cuMemAlloc_v2(address: &mut u64, bytes: usize) { in_context(|| card().allocate(address, bytes)) }
+    cuMemFree_v2(address: u64) { in_context(|| card().free(address)) }
+    cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: usize) {
+        on_stream(stream, || card().fill(address, bytes, value))
     }
-    cuMemFreeAsync(_address: usize, stream: usize) { on_stream(stream, || add(&STATE.buffers, -1)) }
-    cuMemAlloc_v2(address: &mut usize) { in_context(|| create(address) | add(&STATE.buffers, 1)) }
-    cuMemFree_v2() { in_context(|| add(&STATE.buffers, -1)) }
-    cuMemsetD8Async(_address: usize, _value: u8, _bytes: usize, stream: usize) { on_stream(stream, || 0) }
-    cuMemcpyHtoDAsync_v2(_address: usize, _host: usize, _bytes: usize, stream: usize) {
-        on_stream(stream, || add(&STATE.copying, 1))
+    cuMemcpyHtoDAsync_v2(address: u64, host: *const u8, bytes: usize, stream: usize) {
+        // SAFETY: the caller has that many bytes there.
+        let host = unsafe { slice::from_raw_parts(host, bytes) };
+        on_stream(stream, || card().write(address, host) | add(&STATE.copying, 1))
     }
-    cuMemHostAlloc(host: &mut *mut u8, bytes: usize) {
-        set(host, vec![0_u128; bytes.div_ceil(16)].leak().as_mut_ptr().cast()) | add(&STATE.pinned, 1)
+    cuMemcpyDtoHAsync_v2(host: *mut MaybeUninit<u8>, address: u64, bytes: usize, stream: usize) {
+        // SAFETY: the caller has room for that many bytes there.
+        let host = unsafe { slice::from_raw_parts_mut(host, bytes) };
+        on_stream(stream, || card().read(address, host))
     }
-    cuMemHostGetDevicePointer_v2(address: &mut usize, host: usize) { set(address, host) }
-    cuMemFreeHost() { in_context(|| add(&STATE.pinned, -1)) }
+    cuMemHostAlloc(host: &mut *mut u8, bytes: usize) { set(host, card().pin(bytes)) | add(&STATE.pinned, 1) }
+    cuMemHostGetDevicePointer_v2(address: &mut u64, host: usize) { set(address, card().pinned[&host]) }
+    cuMemFreeHost(host: usize) { in_context(|| card().unpin(host) | add(&STATE.pinned, -1)) }
 
-    cuModuleLoadDataEx(module: &mut usize, text: *const c_char, _count: u32, _options: usize, values: &[*mut c_void; 2]) {
-        // SAFETY: tilex passes a C string, and its first option is a log of more than 5 bytes.
-        let (text, log) = unsafe { (CStr::from_ptr(text), &mut *values[0].cast::<[u8; 5]>()) };
-        let (_, target) = text.to_str().unwrap().split_once(".target sm_").unwrap();
+    cuModuleLoadDataEx(module: &mut *mut Kernel, text: *const c_char, _count: u32, _options: usize, values: &[*mut u8; 2]) {
+        // SAFETY: tilex passes a C string, and its options are a log and the size of that.
+        let (text, log) = unsafe { (CStr::from_ptr(text), slice::from_raw_parts_mut(values[0], values[1].addr())) };
+        let text = text.to_str().unwrap();
+        let (_, target) = text.split_once(".target sm_").unwrap();
         STATE.architecture.store(target[..2].parse().unwrap(), SeqCst);
+        let mut refuse = |code, message: &str| {
+            log.iter_mut().zip(message.bytes()).for_each(|(place, byte)| *place = byte);
+            code
+        };
         match STATE.load_result.load(SeqCst) {
-            0 => in_context(|| create(module) | add(&STATE.modules, 1)),
-            failure => set(log, *b"oops\0") | failure,
+            0 => in_context(|| match card().load(text) {
+                Ok(kernel) => set(module, Box::into_raw(kernel)) | add(&STATE.modules, 1),
+                Err(message) => refuse(INVALID_PTX, &message),
+            }),
+            failure => refuse(failure, "oops"),
         }
     }
-    cuModuleGetFunction(function: &mut usize) { create(function) }
-    cuFuncSetAttribute() { 0 }
-    cuModuleUnload() {
+    cuModuleGetFunction(function: &mut *mut Kernel, module: *mut Kernel, name: *const c_char) {
+        // SAFETY: the module is loaded, and the name is a C string.
+        let is_its_kernel = unsafe { CStr::from_ptr(name).to_str() == Ok(&(*module).program.name) };
+        if is_its_kernel { set(function, module) } else { NOT_FOUND }
+    }
+    cuFuncSetAttribute(kernel: &mut Kernel, attribute: u32, value: u32) {
+        const DYNAMIC_SHARED_BYTES: u32 = 8;
+        match (attribute, value) {
+            (DYNAMIC_SHARED_BYTES, ..=MAX_SHARED_BYTES) => set(&mut kernel.reserved_shared_bytes, value),
+            _ => INVALID_VALUE,
+        }
+    }
+    cuModuleUnload(module: Box<Kernel>) {
+        card().unload(&module);
         in_context(|| add(&STATE.modules, -1) | if STATE.running.load(SeqCst) > 0 { misuse(0) } else { 0 })
     }
     cuOccupancyMaxPotentialClusterSize(blocks: &mut u32) { set(blocks, cluster_limit()) }
-    cuLaunchKernelEx(config: &LaunchConfig) {
-        STATE.cluster.store(config.cluster(), SeqCst);
+    cuLaunchKernelEx(config: &LaunchConfig, kernel: &Kernel, pointers: *const *const u8) {
+        let launch = config.launch(kernel);
+        // SAFETY: the caller has a pointer to each of the kernel's parameters.
+        let argument = |(index, &(_, size))| unsafe { slice::from_raw_parts(*pointers.add(index), size) };
+        let arguments: Vec<&[u8]> = kernel.program.parameters.iter().enumerate().map(argument).collect();
+        STATE.cluster.store(launch.cluster, SeqCst);
         match capture_of(config.stream) {
-            _ if config.cluster() > cluster_limit() => 912,
+            _ if launch.cluster > cluster_limit() => 912,
             ACTIVE => 0,
             INVALIDATED => 901,
-            _ => on_stream(config.stream, || add(&STATE.running, 1)),
+            _ => on_stream(config.stream, || add(&STATE.running, 1) | card().launch(kernel, &launch, &arguments)),
         }
     }
 }

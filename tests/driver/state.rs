@@ -1,6 +1,6 @@
 //! What the mock driver shares with the tests that load it.
 
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
 pub const PER_THREAD_STREAM: usize = 2;
 pub const ACTIVE: u32 = 1;
@@ -18,6 +18,9 @@ pub struct State {
     pub lacks_memory_pools: AtomicU32,
     /// The most blocks of a cluster, unless it is 0: then 8.
     pub cluster_limit: AtomicU32,
+    /// Unless it is 0: then 132. It and the seed of the order of blocks and warps are read when the GPU is first opened.
+    pub multiprocessors: AtomicU32,
+    pub seed: AtomicU64,
     /// The status of the capture of `captured_stream`, or 0.
     pub capture: AtomicU32,
     pub captured_stream: AtomicUsize,
