@@ -10,6 +10,7 @@ use super::case::{Case, check_all};
 use super::random_case::Goal::{self, *};
 use super::random_case::Layouts::{self, *};
 use super::random_case::random_case;
+use super::signatures::call;
 use crate::harness::random::Random;
 use crate::plain_loop::assert_every_skeleton_is_common;
 use crate::properties::{DEFAULT_CASES, seeded, seeds};
@@ -179,4 +180,24 @@ fn the_cases_reach_every_skeleton() {
         (0..DEFAULT_CASES.div_ceil(property.cost())).map(|seed| property.case(seed))
     });
     assert_every_skeleton_is_common(cases.flat_map(|case| case.explain()), &[tilex::Skeleton::Row]);
+}
+
+/// With `TILEX_PTX_DIR` set they are written there, for ptxas to assemble.
+#[test]
+fn a_sample_of_the_kernels_is_written_for_each_architecture() -> Result<()> {
+    let capabilities = [(9, 0), (8, 0), (9, 0), (7, 5)].into_iter().cycle();
+    let small = PROPERTIES.iter().filter(|property| property.size == Size::Small);
+    let cases = PROPERTIES.iter().map(|any| (any, 0)).chain(small.map(|small| (small, 1)));
+    for ((property, seed), (major, minor)) in cases.zip(capabilities) {
+        let case = property.case(seed);
+        for plan in tilex::explain_for((major, minor), 132, |device| call(device, &case))? {
+            let text = plan.ptx();
+            assert!(text.contains(&format!(".target sm_{major}{minor}")), "{plan}");
+            if let Some(folder) = std::env::var_os("TILEX_PTX_DIR") {
+                let name = format!("{}_{seed}.ptx", property.name);
+                std::fs::write(std::path::Path::new(&folder).join(name), text).unwrap();
+            }
+        }
+    }
+    Ok(())
 }
