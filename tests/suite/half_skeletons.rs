@@ -142,7 +142,7 @@ fn half_skeletons<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(half_skeletons);
+on_every_device!(each_architecture: half_skeletons);
 
 #[test]
 fn a_source_is_read_in_packets_only_if_it_starts_a_byte() {

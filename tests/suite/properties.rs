@@ -18,7 +18,7 @@ pub const DEFAULT_CASES: u64 = 48;
 const LARGE_COST: u64 = 16;
 const MOST_FAILURES: usize = 10;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     let Some(text) = std::env::var_os(name) else { return default };
     let number = text.to_str().and_then(|text| text.parse().ok());
     number.unwrap_or_else(|| panic!("{name} is {text:?}, and must be a whole number"))

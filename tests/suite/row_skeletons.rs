@@ -160,7 +160,7 @@ fn row_skeletons<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(row_skeletons);
+on_every_device!(each_architecture: row_skeletons);
 
 /// Where the rows are between one pass and the next. Those that are read again take gigabytes, and are in `huge`.
 fn home(plan: &Explanation) -> &'static str {

@@ -175,7 +175,7 @@ fn skeletons<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(skeletons);
+on_every_device!(each_architecture: skeletons);
 
 fn plans(cases: Vec<Case>) -> impl Iterator<Item = Explanation> {
     let all = kernels::<DryRun>();

@@ -163,6 +163,7 @@ fn another_rank_is_refused_as_another_shape<D: Device>(device: &D) -> Result<()>
 }
 
 on_every_device!(
+    each_architecture:
     another_rank_is_refused_as_another_shape,
     a_float_is_rounded_once,
     nan_stays_nan,

@@ -286,6 +286,7 @@ fn reductions<D: Device>(device: &D) -> Result<()> {
 }
 
 on_every_device!(
+    each_architecture:
     integers,
     floats,
     complex_numbers,

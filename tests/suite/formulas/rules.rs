@@ -259,6 +259,7 @@ fn a_copy_keeps_every_bit<D: Device>(device: &D) -> Result<()> {
 }
 
 on_every_device!(
+    each_architecture:
     division_is_exact_however_the_divisor_comes,
     a_host_number_stands_on_either_side,
     two_parts_of_one_buffer_are_two_outputs,

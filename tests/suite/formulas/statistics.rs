@@ -231,6 +231,7 @@ fn results_repeat<D: Device>(device: &D) -> Result<()> {
 }
 
 on_every_device!(
+    each_architecture:
     variance_does_not_cancel,
     norm_neither_overflows_nor_vanishes,
     softmax_ignores_magnitude_and_where_masked_values_stand,

@@ -176,6 +176,7 @@ fn the_stated_conversions_hold<D: Device>(device: &D) -> Result<()> {
 }
 
 on_every_device!(
+    each_architecture:
     floats_round_once_on_both_sides_of_every_tie,
     every_16_bit_float_converts,
     integers_round_once_or_keep_their_low_bits,
