@@ -1,6 +1,6 @@
 //! What the compiler knows of an operator: its steps, and the type that each stage has.
 
-use super::step::{MAX_STEPS, Step};
+use super::transform_op::{MAX_STEPS, TransformOp};
 use super::{Reduction, ReductionInto, ReductionOp};
 use crate::element::Element;
 use crate::element::kind::Kind;
@@ -24,7 +24,7 @@ pub trait Operator: Copy {
 
     /// Shows `visit` each step, with the type of its result, given the working type.
     #[inline]
-    fn each_step<W: Element>(&self, _visit: &mut impl FnMut(Step, Kind)) {}
+    fn each_step<W: Element>(&self, _visit: &mut impl FnMut(TransformOp, Kind)) {}
 }
 
 /// An operator that turns each `T` into one value.
@@ -132,7 +132,7 @@ impl<A: Operator, B: Operator> Operator for Then<A, B> {
     }
 
     #[inline]
-    fn each_step<W: Element>(&self, visit: &mut impl FnMut(Step, Kind)) {
+    fn each_step<W: Element>(&self, visit: &mut impl FnMut(TransformOp, Kind)) {
         self.0.each_step::<W>(visit);
         self.1.each_step::<A::After<W>>(visit);
     }

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::ReductionOp;
 use super::chain::{Operator, Working};
-use super::step::{MAX_STEPS, Step};
+use super::transform_op::{MAX_STEPS, TransformOp};
 use super::whole::Whole;
 use crate::CallError;
 use crate::element::Element;
@@ -16,7 +16,7 @@ pub struct Chain {
     pub source: Kind,
     working: Kind,
     /// Each with the type of its result.
-    steps: ArrayVec<(Step, Kind), MAX_STEPS>,
+    steps: ArrayVec<(TransformOp, Kind), MAX_STEPS>,
     pub reduction: Option<ReductionOp>,
     pub destination: Kind,
 }
@@ -39,7 +39,7 @@ impl Chain {
     /// Refuses what the types could not.
     pub fn check(&self) -> Result<(), CallError> {
         for &(step, _) in &self.steps {
-            if let Step::Clamp { min, max } = step
+            if let TransformOp::Clamp { min, max } = step
                 && min.partial_cmp(&max).is_none_or(|order| order.is_gt())
             {
                 return Err(CallError::ClampBounds { min, max });
@@ -81,13 +81,13 @@ impl Chain {
             return self.whole(draft, x).to_integer(draft, self.destination);
         }
         let trailing =
-            self.steps.iter().rev().take_while(|(step, _)| *step == Step::Conjugate).count();
+            self.steps.iter().rev().take_while(|(step, _)| *step == TransformOp::Conjugate).count();
         let mapped = self.map(draft, x, &self.steps[..self.steps.len() - trailing]);
         let converted = draft.convert(mapped, self.destination);
-        if trailing % 2 == 1 { apply(draft, Step::Conjugate, converted) } else { converted }
+        if trailing % 2 == 1 { apply(draft, TransformOp::Conjugate, converted) } else { converted }
     }
 
-    fn map(&self, draft: &mut Draft, x: Id, steps: &[(Step, Kind)]) -> Id {
+    fn map(&self, draft: &mut Draft, x: Id, steps: &[(TransformOp, Kind)]) -> Id {
         if self.working.is_integer() {
             return map_integer(draft, x, steps);
         }
@@ -125,17 +125,17 @@ fn fold_of(reduction: ReductionOp) -> Option<Fold> {
 }
 
 /// Steps on 64-bit integers, taken in 32 bits for as long as that cannot wrap.
-fn map_integer(draft: &mut Draft, mut x: Id, steps: &[(Step, Kind)]) -> Id {
+fn map_integer(draft: &mut Draft, mut x: Id, steps: &[(TransformOp, Kind)]) -> Id {
     let source = draft.kind(x);
     let mut largest = match source.class() {
         Class::Signed => 1 << (source.bits() - 1),
         _ => u64::MAX >> (64 - source.bits()),
     };
     for &(step, wide) in steps {
-        if step == Step::Conjugate || (step == Step::Abs && wide == Kind::U64) {
+        if step == TransformOp::Conjugate || (step == TransformOp::Abs && wide == Kind::U64) {
             continue;
         }
-        if step == Step::Square {
+        if step == TransformOp::Square {
             largest = largest.saturating_mul(largest);
         }
         let kind = match wide {
@@ -149,22 +149,22 @@ fn map_integer(draft: &mut Draft, mut x: Id, steps: &[(Step, Kind)]) -> Id {
     x
 }
 
-fn apply(draft: &mut Draft, step: Step, x: Id) -> Id {
+fn apply(draft: &mut Draft, step: TransformOp, x: Id) -> Id {
     let kind = draft.kind(x);
     match step {
-        Step::Conjugate if kind.is_complex() => draft.unary(Function::Conjugate, x),
-        Step::Conjugate => x,
-        Step::Neg => draft.negate(x),
-        Step::Abs => draft.abs(x),
-        Step::Square => draft.multiply(x, x),
-        Step::NormSqr => draft.norm_sqr(x),
-        Step::Sqrt => draft.unary(Function::Sqrt, x),
-        Step::Round => draft.unary(Function::Round, x),
-        Step::Clamp { min, max } => {
+        TransformOp::Conjugate if kind.is_complex() => draft.unary(Function::Conjugate, x),
+        TransformOp::Conjugate => x,
+        TransformOp::Neg => draft.negate(x),
+        TransformOp::Abs => draft.abs(x),
+        TransformOp::Square => draft.multiply(x, x),
+        TransformOp::NormSqr => draft.norm_sqr(x),
+        TransformOp::Sqrt => draft.unary(Function::Sqrt, x),
+        TransformOp::Round => draft.unary(Function::Round, x),
+        TransformOp::Clamp { min, max } => {
             let [min, max] = [min, max].map(|bound| draft.float_argument(kind, bound));
             draft.clamp(x, min, max)
         }
-        Step::Affine { scale, shift } => {
+        TransformOp::Affine { scale, shift } => {
             let [scale, shift] =
                 [scale, shift].map(|value| draft.float_argument(kind.part(), value));
             if !kind.is_complex() {

@@ -17,7 +17,7 @@ pub(crate) mod chain;
 #[cfg(feature = "std")]
 pub(crate) mod lower;
 mod reductions;
-mod step;
+mod transform_op;
 mod transforms;
 #[cfg(feature = "std")]
 mod whole;

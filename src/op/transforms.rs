@@ -1,7 +1,7 @@
 //! The operators that turn each element into one value.
 
 use super::chain::{Exact, Floating, Map, Open, Operator, Then, Wrapping};
-use super::step::Step;
+use super::transform_op::TransformOp;
 use crate::element::kind::Kind;
 use crate::element::{Element, Real};
 
@@ -101,8 +101,8 @@ macro_rules! transforms {
             const STEPS: usize = 1;
 
             #[inline]
-            fn each_step<W: Element>(&self, visit: &mut impl FnMut(Step, Kind)) {
-                let step = Step::$name $({ $first: self.$first.into(), $second: self.$second.into() })?;
+            fn each_step<W: Element>(&self, visit: &mut impl FnMut(TransformOp, Kind)) {
+                let step = TransformOp::$name $({ $first: self.$first.into(), $second: self.$second.into() })?;
                 visit(step, Self::After::<W>::KIND);
             }
         }

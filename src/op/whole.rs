@@ -1,6 +1,6 @@
 //! 64-bit integers in a chain that works in f64, with no bit lost.
 
-use super::step::Step;
+use super::transform_op::TransformOp;
 use crate::element::kind::Kind;
 use crate::formula::Function::{Abs, Add, And, Eq, Lt, Min, Neg, Round, Sub};
 use crate::formula::{Draft, Fold, Id};
@@ -14,10 +14,17 @@ pub struct Whole {
 
 impl Whole {
     /// Whether a step keeps an integer exact. After any other, the remainder has no part in the result.
-    pub fn takes(step: Step) -> bool {
+    pub fn takes(step: TransformOp) -> bool {
         match step {
-            Step::Conjugate | Step::Neg | Step::Abs | Step::Round | Step::Clamp { .. } => true,
-            Step::Square | Step::NormSqr | Step::Sqrt | Step::Affine { .. } => false,
+            TransformOp::Conjugate
+            | TransformOp::Neg
+            | TransformOp::Abs
+            | TransformOp::Round
+            | TransformOp::Clamp { .. } => true,
+            TransformOp::Square
+            | TransformOp::NormSqr
+            | TransformOp::Sqrt
+            | TransformOp::Affine { .. } => false,
         }
     }
 
@@ -34,12 +41,14 @@ impl Whole {
         Whole { rounded, rest: draft.binary(Sub, low, excess) }
     }
 
-    pub fn apply(self, draft: &mut Draft, step: Step) -> Self {
+    pub fn apply(self, draft: &mut Draft, step: TransformOp) -> Self {
         let Whole { rounded, rest } = self;
         match step {
-            Step::Conjugate => self,
-            Step::Neg => Whole { rounded: draft.unary(Neg, rounded), rest: draft.unary(Neg, rest) },
-            Step::Abs => {
+            TransformOp::Conjugate => self,
+            TransformOp::Neg => {
+                Whole { rounded: draft.unary(Neg, rounded), rest: draft.unary(Neg, rest) }
+            }
+            TransformOp::Abs => {
                 let zero = draft.float(Kind::F64, 0.0);
                 let (negative, negated) = (draft.binary(Lt, rounded, zero), draft.unary(Neg, rest));
                 Whole {
@@ -48,12 +57,15 @@ impl Whole {
                 }
             }
             // An earlier clamp may have left a fraction.
-            Step::Round => Whole { rounded: draft.unary(Round, rounded), rest },
-            Step::Clamp { min, max } => {
+            TransformOp::Round => Whole { rounded: draft.unary(Round, rounded), rest },
+            TransformOp::Clamp { min, max } => {
                 let bounds = [min, max].map(|bound| draft.float_argument(Kind::F64, bound));
                 self.clamp(draft, bounds)
             }
-            Step::Square | Step::NormSqr | Step::Sqrt | Step::Affine { .. } => {
+            TransformOp::Square
+            | TransformOp::NormSqr
+            | TransformOp::Sqrt
+            | TransformOp::Affine { .. } => {
                 unreachable!("a chain with this step works in plain f64")
             }
         }

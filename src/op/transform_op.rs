@@ -3,9 +3,9 @@
 /// The most steps in a chain.
 pub const MAX_STEPS: usize = 16;
 
-/// One transform. `Identity` is no step at all.
+/// One step of a chain, as `ReductionOp` is its end. `Identity` is no step at all.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub enum TransformOp {
     Conjugate,
     Neg,
     Abs,
