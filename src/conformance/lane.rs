@@ -1,13 +1,15 @@
 //! What can be compared, and the exact value of each lane.
 
 use core::fmt;
+use core::mem::transmute_copy;
 
 use generic_array::{ArrayLength, GenericArray};
-use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::ulp::power_of_2;
-use crate::{e4m3, e5m2, e8m0};
+use crate::Real;
+use crate::element::convert::convert;
+use crate::element::kind::{self, Class, Kind};
 
 /// A result or a reference: a [`Scalar`], a complex number, or a fragment or array of those.
 ///
@@ -50,8 +52,20 @@ pub enum Rounding {
     PowerAbove,
 }
 
-const fn float(precision: i32, min_exponent: i32, max_exponent: i32, rounding: Rounding) -> Format {
-    Format::Float { precision, min_exponent, max_exponent, rounding }
+impl Format {
+    const fn of(kind: Kind) -> Self {
+        let (bias, fraction_bits) = match kind.format() {
+            kind::Format::Whole => return Format::Integer,
+            _ => (bias(kind), kind.fraction_bits()),
+        };
+        let (min_exponent, rounding) = match kind.format() {
+            kind::Format::Ieee => (1 - bias, Rounding::Nearest),
+            kind::Format::Powers => (-bias, Rounding::PowerAbove),
+            _ => (1 - bias, Rounding::Saturating(decode(kind, kind.largest_code()))),
+        };
+        let max_exponent = (kind.largest_code() >> fraction_bits) as i32 - bias;
+        Format::Float { precision: fraction_bits as i32 + 1, min_exponent, max_exponent, rounding }
+    }
 }
 
 /// The number `high + low`. `low` is what an `f64` cannot hold of a 64-bit integer.
@@ -85,59 +99,64 @@ impl Exact {
     }
 }
 
-/// Decodes a 16-bit float from its fields, so that no conversion under test is trusted.
-fn decode(bits: u16, precision: i32, max_exponent: i32) -> Exact {
-    let hidden = 1 << (precision - 1);
-    let (exponent, fraction) = (i32::from((bits & 0x7FFF) / hidden), bits % hidden);
-    let unit = |exponent: i32| power_of_2(exponent - max_exponent - precision + 1);
-    let magnitude = match (exponent > 2 * max_exponent, exponent, fraction) {
-        (true, _, 0) => f64::INFINITY,
-        (true, _, _) => f64::NAN,
-        (false, 0, _) => f64::from(fraction) * unit(1),
-        (false, _, _) => f64::from(hidden + fraction) * unit(exponent),
+const fn bias(kind: Kind) -> i32 {
+    (1 << (kind.exponent_bits() - 1)) - 1
+}
+
+/// Decodes a narrow float from its fields, so that no conversion under test is trusted.
+const fn decode(kind: Kind, bits: u64) -> f64 {
+    let (hidden, sign) =
+        (1 << kind.fraction_bits(), 1 << (kind.exponent_bits() + kind.fraction_bits()));
+    let (code, largest) = (bits % sign, kind.largest_code());
+    let (exponent, fraction) = ((code / hidden) as i32, code % hidden);
+    let unit = -bias(kind) - kind.fraction_bits() as i32;
+    let magnitude = match kind.format() {
+        kind::Format::Ieee | kind::Format::Saturating if code == largest + 1 => f64::INFINITY,
+        _ if code > largest => f64::NAN,
+        kind::Format::Powers => power_of_2(unit + exponent),
+        _ if exponent == 0 => fraction as f64 * power_of_2(unit + 1),
+        _ => (hidden + fraction) as f64 * power_of_2(unit + exponent),
     };
-    Exact::float(if bits < 0x8000 { magnitude } else { -magnitude })
+    if bits < sign { magnitude } else { -magnitude }
 }
 
-/// It is an f16 with a lower bias, but its last exponent holds numbers too.
-fn decode_e4m3(bits: u8) -> Exact {
-    let (sign, magnitude) = (u16::from(bits >> 7), u16::from(bits & 0x7F));
-    let as_f16 = decode(sign << 15 | magnitude << 7, 11, 15).high;
-    Exact::float(if magnitude == 0x7F { f64::NAN } else { as_f16 * power_of_2(15 - 7) })
+impl<T: Real> Split for T {
+    const LANES: usize = 1;
+    const FORMAT: Format = Format::of(T::KIND);
+
+    fn lane(&self, _: usize) -> Exact {
+        let narrow = |bits: u16| Exact::float(decode(T::KIND, bits.into()));
+        match (T::KIND.class(), size_of::<T>()) {
+            (Class::Signed, _) => Exact::integer(convert::<T, i64>(*self).into()),
+            (Class::Unsigned, _) => Exact::integer(convert::<T, u64>(*self).into()),
+            // SAFETY: the sizes are equal, and an element has no padding.
+            (_, 1) => narrow(unsafe { transmute_copy::<T, u8>(self) }.into()),
+            // SAFETY: as above.
+            (_, 2) => narrow(unsafe { transmute_copy::<T, u16>(self) }),
+            _ => Exact::float(convert(*self)),
+        }
+    }
 }
 
-fn decode_e8m0(bits: u8) -> Exact {
-    Exact::float(if bits == 0xFF { f64::NAN } else { power_of_2(i32::from(bits) - 127) })
-}
+impl<T: Real> Lanes for T {}
+impl<T: Real> Scalar for T {}
 
-macro_rules! scalars {
-    ($($($scalar:ty),+ => $format:expr, $exact:expr;)*) => {$($(
+macro_rules! other_integers {
+    ($($scalar:ty),*) => {$(
         impl Split for $scalar {
             const LANES: usize = 1;
-            const FORMAT: Format = $format;
+            const FORMAT: Format = Format::Integer;
 
             fn lane(&self, _: usize) -> Exact {
-                let exact: fn($scalar) -> Exact = $exact;
-                exact(*self)
+                Exact::integer(*self as i128)
             }
         }
 
         impl Lanes for $scalar {}
         impl Scalar for $scalar {}
-    )+)*};
+    )*};
 }
-
-scalars! {
-    bool, i8, u8, i16, u16, i32, u32, i64, u64 => Format::Integer, |x| Exact::integer(x.into());
-    isize, usize => Format::Integer, |x| Exact::integer(x as i128);
-    e4m3 => float(4, -6, 8, Rounding::Saturating(448.0)), |x| decode_e4m3(x.to_bits());
-    e5m2 => float(3, -14, 15, Rounding::Saturating(57344.0)), |x| decode(u16::from(x.to_bits()) << 8, 11, 15);
-    e8m0 => float(1, -127, 127, Rounding::PowerAbove), |x| decode_e8m0(x.to_bits());
-    f16 => float(11, -14, 15, Rounding::Nearest), |x| decode(x.to_bits(), 11, 15);
-    bf16 => float(8, -126, 127, Rounding::Nearest), |x| decode(x.to_bits(), 8, 127);
-    f32 => float(24, -126, 127, Rounding::Nearest), |x| Exact::float(x.into());
-    f64 => float(53, -1022, 1023, Rounding::Nearest), Exact::float;
-}
+other_integers!(bool, isize, usize);
 
 impl<T: Scalar> Split for Complex<T> {
     const LANES: usize = 2;

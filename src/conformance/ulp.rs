@@ -24,7 +24,7 @@ pub fn ulp_error<T: Scalar>(result: T, reference: impl Scalar) -> f64 {
 }
 
 /// `2^exponent`, for exponents from -1074 to 1023.
-pub(super) fn power_of_2(exponent: i32) -> f64 {
+pub(super) const fn power_of_2(exponent: i32) -> f64 {
     let bits = match exponent + 1023 {
         biased @ 1.. => (biased as u64) << 52,
         biased => 1 << (biased + 51),

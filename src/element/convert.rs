@@ -7,7 +7,6 @@ use super::short_float::{
     bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, f64_to_odd_f32, i64_to_odd_f32,
     u64_to_odd_f32,
 };
-use super::small_float::{e2m1, e4m3, e5m2, e8m0};
 use super::small_integer::{i4, u4};
 use super::{C32, C64, Storable};
 
@@ -81,28 +80,43 @@ primitives! {
     f32 => of_f32, f64 => of_f64
 }
 
-macro_rules! short_floats {
-    ($($type:ty: $widen:path, $narrow:path);*) => {$(
-        impl Scalar for $type {
-            hubs!(
-                of_f32($widen),
-                |value| $narrow(value as f32),
-                $narrow(i64_to_odd_f32(value)),
-                $narrow(u64_to_odd_f32(value)),
-                $narrow(value),
-                $narrow(f64_to_odd_f32(value))
-            );
+/// A float narrower than f32. Unnameable outside the crate.
+pub trait Narrow {
+    fn widen(self) -> f32;
+    fn narrow(value: f32) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Narrow> Scalar for T {
+    hubs!(
+        of_f32(T::widen),
+        |value| T::narrow(value as f32),
+        T::narrow(i64_to_odd_f32(value)),
+        T::narrow(u64_to_odd_f32(value)),
+        T::narrow(value),
+        T::narrow(f64_to_odd_f32(value))
+    );
+}
+
+macro_rules! narrow {
+    ($type:ty: $widen:path, $narrow:path) => {
+        impl $crate::element::convert::Narrow for $type {
+            #[inline(always)]
+            fn widen(self) -> f32 {
+                $widen(self)
+            }
+
+            #[inline(always)]
+            fn narrow(value: f32) -> Self {
+                $narrow(value)
+            }
         }
-    )*};
+    };
 }
-short_floats! {
-    f16: f16_to_f32, f32_to_f16;
-    bf16: bf16_to_f32, f32_to_bf16;
-    e4m3: e4m3::to_f32, e4m3::from_f32;
-    e5m2: e5m2::to_f32, e5m2::from_f32;
-    e8m0: e8m0::to_f32, e8m0::from_f32;
-    e2m1: e2m1::to_f32, e2m1::from_f32
-}
+pub(super) use narrow;
+
+narrow!(f16: f16_to_f32, f32_to_f16);
+narrow!(bf16: bf16_to_f32, f32_to_bf16);
 
 macro_rules! small_integers {
     ($($type:ty: $byte:ty),*) => {$(

@@ -1,4 +1,6 @@
-//! Element types as values.
+//! What follows from an element type's row of the table.
+
+pub use super::Kind;
 
 /// The family of an element type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,47 +13,21 @@ pub enum Class {
     Complex,
 }
 
-macro_rules! kinds {
-    ($($kind:ident: $name:literal, $class:ident, $bits:literal, $fraction:literal;)*) => {
-        /// An element type.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Kind {
-            $($kind),*
-        }
-
-        impl Kind {
-            const fn row(self) -> (&'static str, Class, usize, u32) {
-                match self {
-                    $(Kind::$kind => ($name, Class::$class, $bits, $fraction)),*
-                }
-            }
-        }
-    };
-}
-
-kinds! {
-//  kind  name            class     bits fraction
-    Bool: "bool",         Bool,     8,   0;
-    I4:   "i4",           Signed,   4,   0;
-    U4:   "u4",           Unsigned, 4,   0;
-    I8:   "i8",           Signed,   8,   0;
-    U8:   "u8",           Unsigned, 8,   0;
-    I16:  "i16",          Signed,   16,  0;
-    U16:  "u16",          Unsigned, 16,  0;
-    I32:  "i32",          Signed,   32,  0;
-    U32:  "u32",          Unsigned, 32,  0;
-    I64:  "i64",          Signed,   64,  0;
-    U64:  "u64",          Unsigned, 64,  0;
-    E2m1: "e2m1",         Float,    4,   1;
-    E4m3: "e4m3",         Float,    8,   3;
-    E5m2: "e5m2",         Float,    8,   2;
-    E8m0: "e8m0",         Float,    8,   0;
-    F16:  "f16",          Float,    16,  10;
-    Bf16: "bf16",         Float,    16,  7;
-    F32:  "f32",          Float,    32,  23;
-    F64:  "f64",          Float,    64,  52;
-    C32:  "Complex<f32>", Complex,  64,  23;
-    C64:  "Complex<f64>", Complex,  128, 52;
+/// What a float's highest codes mean, and where a conversion puts a number that is too large.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// It is no float.
+    Whole,
+    /// The last exponent is for the infinities and NaN, and a number overflows to infinity.
+    Ieee,
+    /// The same codes, but a number saturates, as in all that follow.
+    Saturating,
+    /// The last code is NaN, and there is no infinity.
+    OneNan,
+    /// Every code is a number.
+    Finite,
+    /// Each code but the last, which is NaN, is a power of two. There is no sign and no zero.
+    Powers,
 }
 
 impl Kind {
@@ -76,6 +52,26 @@ impl Kind {
     /// The stored bits of a float's significand.
     pub const fn fraction_bits(self) -> u32 {
         self.row().3
+    }
+
+    pub const fn format(self) -> Format {
+        self.row().4
+    }
+
+    /// The bits of a float's exponent.
+    pub const fn exponent_bits(self) -> u32 {
+        let sign_bits = !matches!(self.format(), Format::Powers) as u32;
+        self.part().bits() as u32 - sign_bits - self.fraction_bits()
+    }
+
+    /// The bits of a float's greatest finite value.
+    pub const fn largest_code(self) -> u64 {
+        let last = u64::MAX >> (64 - self.exponent_bits() - self.fraction_bits());
+        match self.format() {
+            Format::Ieee | Format::Saturating => last - (1 << self.fraction_bits()),
+            Format::OneNan | Format::Powers => last - 1,
+            Format::Finite | Format::Whole => last,
+        }
     }
 
     pub const fn is_integer(self) -> bool {

@@ -12,9 +12,8 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use self::convert::Scalar;
-use self::kind::Kind;
-use self::small_float::{e2m1, e4m3, e5m2, e8m0};
-use self::small_integer::{i4, u4};
+use self::kind::{Class, Format};
+use self::public::*;
 
 pub(crate) mod public {
     pub use super::small_float::{e2m1, e4m3, e5m2, e8m0};
@@ -154,21 +153,38 @@ impl<T: Converts<U>, U: Element> Receives<T> for U {}
 )]
 pub trait Integer: Real {}
 
-macro_rules! storables {
-    ($($type:ty: $kind:ident, $widened:ty, $carrier:ty);*) => {$(
+/// A row ends in the type of its buffers if it is no element, and else in the types of [`Element`].
+macro_rules! types {
+    ($($type:ty: $kind:ident, $name:literal, $class:ident, $bits:literal, $fraction:literal, $format:ident,
+        $widened:ty, $rest:tt;)*) => {
+        /// An element type as a value, or the type of a comparison's result.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Kind {
+            Bool,
+            $($kind),*
+        }
+
+        impl Kind {
+            const fn row(self) -> (&'static str, Class, usize, u32, Format) {
+                match self {
+                    Kind::Bool => ("bool", Class::Bool, 8, 0, Format::Whole),
+                    $(Kind::$kind => ($name, Class::$class, $bits, $fraction, Format::$format)),*
+                }
+            }
+        }
+
+        $(types!(@ $type, $kind, $widened, $rest);)*
+    };
+    (@ $type:ty, $kind:ident, $widened:ty, [in $carrier:ty]) => {
         impl Storable for $type {
             type Widened = $widened;
             type Carrier = $carrier;
             const STORED: Kind = Kind::$kind;
         }
-    )*};
-}
-
-storables!(e2m1: E2m1, f32, f32; u4: U4, u8, u8; i4: I4, i8, i8);
-
-macro_rules! elements {
-    ($($type:ty: $kind:ident, $widened:ty, $sum:ty, $mean:ty, $floating:ty, $negated:ty, $part:ty $(, $marker:ident)*;)*) => {$(
-        storables!($type: $kind, $widened, $type);
+    };
+    (@ $type:ty, $kind:ident, $widened:ty, [$sum:ty, $mean:ty, $floating:ty, $negated:ty, $part:ty
+        $(, $marker:ident)*]) => {
+        types!(@ $type, $kind, $widened, [in $type]);
         impl Element for $type {
             type Accumulator = $sum;
             type Mean = $mean;
@@ -177,29 +193,32 @@ macro_rules! elements {
             type Part = $part;
         }
         $(impl $marker for $type {})*
-    )*};
+    };
 }
 
 pub(crate) type C32 = Complex<f32>;
 pub(crate) type C64 = Complex<f64>;
 
-elements! {
-//  type  kind  widened sum  mean floating negated part
-    i8:   I8,   i8,     i64, f64, f32,     i8,     i8,   Ordered, Integer;
-    u8:   U8,   u8,     u64, f64, f32,     u8,     u8,   Ordered, Integer;
-    i16:  I16,  i16,    i64, f64, f32,     i16,    i16,  Ordered, Integer;
-    u16:  U16,  u16,    u64, f64, f32,     u16,    u16,  Ordered, Integer;
-    i32:  I32,  i32,    i64, f64, f64,     i32,    i32,  Ordered, Integer;
-    u32:  U32,  u32,    u64, f64, f64,     u32,    u32,  Ordered, Integer;
-    i64:  I64,  i64,    i64, f64, f64,     i64,    i64,  Ordered, Integer;
-    u64:  U64,  u64,    u64, f64, f64,     i64,    u64,  Ordered, Integer;
-    e4m3: E4m3, f32,    f32, f32, f32,     e4m3,   e4m3, Ordered;
-    e5m2: E5m2, f32,    f32, f32, f32,     e5m2,   e5m2, Ordered;
-    e8m0: E8m0, f32,    f32, f32, f32,     f32,    e8m0, Ordered;
-    f16:  F16,  f32,    f32, f32, f32,     f16,    f16,  Ordered;
-    bf16: Bf16, f32,    f32, f32, f32,     bf16,   bf16, Ordered;
-    f32:  F32,  f32,    f32, f32, f32,     f32,    f32,  Ordered;
-    f64:  F64,  f64,    f64, f64, f64,     f64,    f64,  Ordered;
-    C32:  C32,  C32,    C32, C32, C32,     C32,    f32;
-    C64:  C64,  C64,    C64, C64, C64,     C64,    f64;
+types! {
+//  type  kind  name            class     bits fraction format widened [sum, mean, floating, negated, part, traits]
+    i4:   I4,   "i4",           Signed,   4,   0,  Whole,      i8,  [in i8];
+    u4:   U4,   "u4",           Unsigned, 4,   0,  Whole,      u8,  [in u8];
+    i8:   I8,   "i8",           Signed,   8,   0,  Whole,      i8,  [i64, f64, f32, i8,   i8,   Ordered, Integer];
+    u8:   U8,   "u8",           Unsigned, 8,   0,  Whole,      u8,  [u64, f64, f32, u8,   u8,   Ordered, Integer];
+    i16:  I16,  "i16",          Signed,   16,  0,  Whole,      i16, [i64, f64, f32, i16,  i16,  Ordered, Integer];
+    u16:  U16,  "u16",          Unsigned, 16,  0,  Whole,      u16, [u64, f64, f32, u16,  u16,  Ordered, Integer];
+    i32:  I32,  "i32",          Signed,   32,  0,  Whole,      i32, [i64, f64, f64, i32,  i32,  Ordered, Integer];
+    u32:  U32,  "u32",          Unsigned, 32,  0,  Whole,      u32, [u64, f64, f64, u32,  u32,  Ordered, Integer];
+    i64:  I64,  "i64",          Signed,   64,  0,  Whole,      i64, [i64, f64, f64, i64,  i64,  Ordered, Integer];
+    u64:  U64,  "u64",          Unsigned, 64,  0,  Whole,      u64, [u64, f64, f64, i64,  u64,  Ordered, Integer];
+    e2m1: E2m1, "e2m1",         Float,    4,   1,  Finite,     f32, [in f32];
+    e4m3: E4m3, "e4m3",         Float,    8,   3,  OneNan,     f32, [f32, f32, f32, e4m3, e4m3, Ordered];
+    e5m2: E5m2, "e5m2",         Float,    8,   2,  Saturating, f32, [f32, f32, f32, e5m2, e5m2, Ordered];
+    e8m0: E8m0, "e8m0",         Float,    8,   0,  Powers,     f32, [f32, f32, f32, f32,  e8m0, Ordered];
+    f16:  F16,  "f16",          Float,    16,  10, Ieee,       f32, [f32, f32, f32, f16,  f16,  Ordered];
+    bf16: Bf16, "bf16",         Float,    16,  7,  Ieee,       f32, [f32, f32, f32, bf16, bf16, Ordered];
+    f32:  F32,  "f32",          Float,    32,  23, Ieee,       f32, [f32, f32, f32, f32,  f32,  Ordered];
+    f64:  F64,  "f64",          Float,    64,  52, Ieee,       f64, [f64, f64, f64, f64,  f64,  Ordered];
+    C32:  C32,  "Complex<f32>", Complex,  64,  23, Ieee,       C32, [C32, C32, C32, C32,  f32];
+    C64:  C64,  "Complex<f64>", Complex,  128, 52, Ieee,       C64, [C64, C64, C64, C64,  f64];
 }

@@ -5,6 +5,9 @@ use core::cmp::Ordering;
 use core::fmt;
 use core::ops::Neg;
 
+use super::Storable;
+use super::convert::narrow;
+use super::kind::{Format, Kind};
 use super::short_float::f64_to_odd_f32;
 
 const SIGN: u32 = 1 << 31;
@@ -86,6 +89,14 @@ struct Fields {
 }
 
 impl Fields {
+    const fn of(kind: Kind) -> Self {
+        let (exponent, fraction) = (kind.exponent_bits(), kind.fraction_bits());
+        let largest = kind.largest_code() as u32;
+        let has_infinity = matches!(kind.format(), Format::Saturating);
+        let infinity = if has_infinity { Some(largest + 1) } else { None };
+        Fields { exponent, fraction, largest, infinity, nan: (1 << (exponent + fraction)) - 1 }
+    }
+
     #[inline(always)]
     const fn sign(self) -> u32 {
         1 << (self.exponent + self.fraction)
@@ -142,22 +153,16 @@ impl Fields {
 }
 
 macro_rules! signed_floats {
-    ($($type:ident: $exponent:literal, $fraction:literal, $largest:literal, $infinity:expr, $nan:literal;)*) => {$(
+    ($($type:ident),*) => {$(
         impl $type {
-            const FIELDS: Fields = Fields {
-                exponent: $exponent,
-                fraction: $fraction,
-                largest: $largest,
-                infinity: $infinity,
-                nan: $nan,
-            };
+            const FIELDS: Fields = Fields::of(Self::STORED);
 
             /// 0.
             pub const ZERO: Self = Self(0);
             /// The largest finite value.
-            pub const MAX: Self = Self($largest);
+            pub const MAX: Self = Self(Self::FIELDS.largest as u8);
             /// The least finite value, which is `-MAX`.
-            pub const MIN: Self = Self($largest | Self::FIELDS.sign() as u8);
+            pub const MIN: Self = Self(Self::MAX.0 | Self::FIELDS.sign() as u8);
 
             /// Rounds to the nearest value, with ties to even, and saturates.
             #[inline(always)]
@@ -183,12 +188,7 @@ macro_rules! signed_floats {
     )*};
 }
 
-signed_floats! {
-//  type  exponent fraction largest infinity    NaN
-    e4m3: 4,       3,       0x7E,   None,       0x7F;
-    e5m2: 5,       2,       0x7B,   Some(0x7C), 0x7F;
-    e2m1: 2,       1,       0x7,    None,       0x7;
-}
+signed_floats!(e4m3, e5m2, e2m1);
 
 impl e4m3 {
     /// Not a number.
@@ -283,6 +283,8 @@ macro_rules! floats {
                 self.to_f32().is_finite()
             }
         }
+
+        narrow!($type: $type::to_f32, $type::from_f32);
 
         impl From<$type> for f32 {
             #[inline]
