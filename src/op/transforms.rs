@@ -37,7 +37,7 @@ pub struct Sqrt;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Round;
 
-/// Limits a real number to `min..=max`. NaN stays NaN.
+/// Limits a real number to `min..=max`. NaN stays NaN, and a zero between the bounds keeps its sign.
 ///
 /// The bounds may be `f32`, `f64` or anything else that is `Into<f64>`, and changing them compiles
 /// no new kernel. A call with a NaN bound, or with `min > max`, is refused.

@@ -113,7 +113,7 @@ impl<T> Value<T> {
         Value::new(binary(self.mark, other.mark(), |draft, a, b| draft.binary(Function::Max, a, b)))
     }
 
-    /// `min` if it is less than that, `max` if it is greater, and else itself, as [`op::Clamp`](crate::op::Clamp) is.
+    /// `min` if it is less than that, `max` if it is greater, and else itself, as in [`op::Clamp`](crate::op::Clamp).
     ///
     /// So -0 passes a `min` of 0. NaN wins, in a bound too, and `max` wins over a greater `min`.
     pub fn clamp(self, min: impl IntoValue<T>, max: impl IntoValue<T>) -> Self

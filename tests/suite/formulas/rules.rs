@@ -1,8 +1,8 @@
 //! The rules of operands and of operations on single values, each with its stated value.
 
-use tilex::{Complex, Device, Result, Value, bf16, f16};
+use tilex::{Complex, Device, Result, Value, bf16, f16, op};
 
-use crate::calls::dense;
+use crate::calls::{dense, transform};
 
 const INFINITY: f32 = f32::INFINITY;
 
@@ -72,6 +72,27 @@ fn nan_wins_in_minimum_maximum_and_clamp<D: Device>(device: &D) -> Result<()> {
     ];
     for formula in formulas {
         assert!(map(device, &[f32::NAN], formula)?[0].is_nan());
+    }
+    Ok(())
+}
+
+fn both_clamps_keep_the_sign_of_a_zero_between_the_bounds<D: Device>(device: &D) -> Result<()> {
+    // Long enough for whole packets and a remainder.
+    let values = [-1.0_f32, -0.0, 0.0, 1.0].repeat(17);
+    let x = device.tensor(&values, (values.len(),))?;
+    let mut y = device.zero_tensor::<f32, _>((values.len(),))?;
+    for (min, max, expected) in [
+        (0.0_f32, 2.0_f32, [0.0, -0.0, 0.0, 1.0]),
+        (-0.0, 2.0, [-0.0, -0.0, 0.0, 1.0]),
+        (-2.0, 0.0, [-1.0, -0.0, 0.0, 0.0]),
+        (-2.0, -0.0, [-1.0, -0.0, 0.0, -0.0]),
+        (-0.0, 0.0, [-0.0, -0.0, 0.0, 0.0]),
+        (0.0, -0.0, [0.0, -0.0, 0.0, -0.0]),
+    ] {
+        device.map((&x, &mut y), |(x, y)| y.set(x.clamp(min, max)))?;
+        for found in [device.read(&y)?, transform(device, op::Clamp { min, max }, &values)?] {
+            assert_eq!(bits(&found), bits(&expected.repeat(17)), "from {min:?} to {max:?}");
+        }
     }
     Ok(())
 }
@@ -265,6 +286,7 @@ on_every_device!(
     two_parts_of_one_buffer_are_two_outputs,
     only_mul_add_fuses,
     nan_wins_in_minimum_maximum_and_clamp,
+    both_clamps_keep_the_sign_of_a_zero_between_the_bounds,
     round_goes_to_even,
     activations_keep_their_tails_and_make_no_nan,
     integers_wrap_and_never_trap,

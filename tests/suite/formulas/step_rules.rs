@@ -26,6 +26,9 @@ pub fn apply(op: Op, from: Kind, to: Kind, [a, b, c]: [Bounds; 3]) -> Bounds {
             let (certain, possible) = apply(Eq, from, to, [a, b, c]).integer();
             Bounds::truth(possible == 0, certain == 0)
         }
+        (Clamp, Bounds::Real(x)) => {
+            Bounds::Real(limit(Minimum, from, limit(Maximum, from, x, b.real()), c.real()))
+        }
         (Clamp, _) => apply(Minimum, from, to, [apply(Maximum, from, to, [a, b, c]), c, c]),
         (ToBits | FromBits(_), Bounds::Integer(low, high)) if low == high => {
             Bounds::exact(to.decode(from.encode(Value::Integer(low))))
@@ -83,6 +86,19 @@ fn test(op: Op, x: Span, y: Span) -> Bounds {
         _ => (x.is_finite(), x.low < f64::INFINITY && x.high > f64::NEG_INFINITY),
     };
     Bounds::truth(certain && known, possible)
+}
+
+/// Half of a clamp: as `extreme`, but a zero that equals its bound keeps its own sign.
+fn limit(extreme: Op, kind: Kind, x: Span, bound: Span) -> Span {
+    let either = of_floats(extreme, kind, [x, bound, bound]);
+    let is_beyond = if extreme == Maximum { test(Lt, x, bound) } else { test(Lt, bound, x) };
+    match is_beyond.integer() {
+        _ if either.is_nan() || either.is_any() => either,
+        (1, 1) => bound,
+        (0, 0) => x,
+        _ if either.meets_zero() => either.hull(Span::between(-0.0, 0.0)),
+        _ => either,
+    }
 }
 
 /// Whether a product may be 0 × ∞, though none of its corners is.

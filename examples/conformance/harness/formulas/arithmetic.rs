@@ -55,7 +55,7 @@ impl<D: Device, T: Item<Widened = W>, W: Real + Item + Outcome> Cases<'_, D, T> 
         comparisons!(lt: Less, le: Less | Equal, gt: Greater, ge: Greater | Equal);
         self.exact("minimum", 2, |[x, y, _]| x.minimum(y), |[x, y, _]| extreme(Less, x, y));
         self.exact("maximum", 2, |[x, y, _]| x.maximum(y), |[x, y, _]| extreme(Greater, x, y));
-        let model = |[x, y, z]: [Number; 3]| extreme(Less, extreme(Greater, x, y), z);
+        let model = |[x, y, z]: [Number; 3]| limit(Less, limit(Greater, x, y), z);
         self.exact("clamp", 3, |[x, y, z]| x.clamp(y, z), model);
 
         macro_rules! conversions {
@@ -285,6 +285,11 @@ pub fn compare(x: Number, y: Number) -> Option<Ordering> {
         (Whole(x), Whole(y)) => Some(x.cmp(&y)),
         _ => x.parts().0.partial_cmp(&y.parts().0),
     }
+}
+
+/// Half of a clamp: as `extreme`, but a zero that equals its bound keeps its own sign.
+fn limit(direction: Ordering, x: Number, bound: Number) -> Number {
+    if compare(x, bound) == Some(Ordering::Equal) { x } else { extreme(direction, x, bound) }
 }
 
 /// The one that lies further in `direction`. NaN wins, and -0 is less than +0.
