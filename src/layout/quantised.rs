@@ -88,7 +88,7 @@ pub fn q8_0(rows: usize, columns: usize) -> Result<(AnyLayout, AnyLayout)> {
 /// The layouts of the `u4` codes and of the `f16` scales in a matrix of GGUF's Q4_0 blocks.
 ///
 /// They are as those of [`q8_0`], but byte `j` of a block's codes holds elements `j` and `j + 16`, and
-/// a weight is `(code - 8) * scale`.
+/// a weight is `(code.to::<f32>() - 8.0) * scale`.
 ///
 /// ```
 /// let (codes, _) = tilex::layouts::q4_0(1, 32)?;

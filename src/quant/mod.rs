@@ -36,7 +36,7 @@ const LEAST_NVFP4_SCALE: f32 = 1.0 / 64.0;
 /// 2^-120, the least with which the reciprocal of both scales together is safely finite.
 const LEAST_NVFP4_TENSOR_SCALE: f32 = 64.0 * f32::MIN_POSITIVE;
 
-/// Codes of type `C` and a scale of type `S`, which decode as `code * scale`.
+/// Codes of type `C` and a scale of type `S`, which decode as `code.to::<f32>() * scale`.
 ///
 /// The scale is the greatest magnitude over the largest `C`, but no less than the least normal `S`. It
 /// is rounded to `S` before the codes are. It is NaN where it would be infinite.
@@ -47,7 +47,8 @@ pub fn symmetric<C: SignedCode, S: Scale>(x: Value<f32>) -> (Value<C::Widened>, 
     (nearest.to::<C>(), scale)
 }
 
-/// Codes of type `C`, a scale of type `S` and a zero point, which decode as `(code - zero) * scale`.
+/// Codes of type `C`, a scale of type `S` and a zero point, which decode as
+/// `(code.to::<f32>() - zero.to::<f32>()) * scale`. In `u8`, the difference would wrap.
 ///
 /// The codes span the group's values and zero, so zero is exact. The scale is limited and rounded as
 /// in [`symmetric`].
@@ -66,6 +67,12 @@ pub fn symmetric<C: SignedCode, S: Scale>(x: Value<f32>) -> (Value<C::Widened>, 
 ///     zeros.set(zero);
 /// })?;
 /// assert_eq!((dev.read(&codes)?, dev.read(&scales)?[0], dev.read(&zeros)?[0]), (vec![0, 5, 9, 255], 2.0, 5));
+///
+/// let mut y = dev.zero_tensor::<f32, _>((4,))?;
+/// dev.map((&codes, &scales, &zeros, &mut y), |(code, scale, zero, y)| {
+///     y.set((code.to::<f32>() - zero.to::<f32>()) * scale);
+/// })?;
+/// assert_eq!(dev.read(&y)?, [-10.0, 0.0, 8.0, 500.0]);
 /// # Ok::<(), tilex::Error>(())
 /// ```
 pub fn asymmetric<C: UnsignedCode, S: Scale>(x: Value<f32>) -> (Value<u8>, Value<f32>, Value<u8>) {
