@@ -167,7 +167,7 @@ impl Call {
                         Step::Reduction(row, x) => REDUCTIONS[row].0(values[x]),
                     });
                 }
-                y.set(values[self.sets[0]]);
+                y.set(values[self.sets[0]].to::<U>());
                 z.set(values[self.sets[1]]);
             },
         )

@@ -2,6 +2,7 @@
 
 use super::check;
 use super::frame::Frame;
+use super::reach::Given;
 use crate::Result;
 use crate::formula::Draft;
 use crate::layout::description::Description;
@@ -28,7 +29,6 @@ pub unsafe fn run<D: Backend>(
     reduced: u32,
     (to, destination): (D::Handle, &Description),
 ) -> Result<()> {
-    check::shapes(source, reduced, destination)?;
     with_job(chain, source, reduced, Target::Destination(destination), &mut |job| {
         // SAFETY: the caller's promise.
         unsafe { device.run(job, &[from, to]) }
@@ -75,18 +75,16 @@ fn with_job(
     run: &mut dyn FnMut(&Job<'_>) -> Result<()>,
 ) -> Result<()> {
     chain.check()?;
-    if let Some(reduction) = chain.reduction {
-        check::results(source, reduced, reduction, chain.destination)?;
-    }
-    let mut frame = Frame::default();
+    let mut frame = Frame::of_chain();
     frame.add(source, chain.source, matches!(target, Target::Source));
     if let Target::Destination(layout) = target {
         frame.add(layout, chain.destination, true);
     }
     frame.align(reduced)?;
 
-    let mut draft = Draft::take();
+    let (mut draft, mut given) = (Draft::take(), Given::default());
     let value = chain.lower(&mut draft, frame.reduced_count());
-    draft.store(if let Target::Source = target { 0 } else { 1 }, value);
-    frame.run(draft, run)
+    let port = if let Target::Source = target { 0 } else { 1 };
+    given.set(&mut draft, port, chain.destination, value);
+    frame.run(draft, &given, run)
 }

@@ -1,22 +1,57 @@
-//! Whether the arguments of a call agree. Each rule is a `const fn`, so that it serves a static call
-//! at build time and any other at run time.
+//! Whether the operands of a call agree, for chains and formulas alike. Each rule is a `const fn`, so that it
+//! serves static operands at build time, and any at the call.
 
-use crate::element::kind::{Class, Kind};
+use crate::CallError;
+use crate::element::kind::Kind;
 use crate::expr::constant::attempt;
-use crate::layout::description::{Description, MAX_RANK};
+use crate::formula::Axes;
+use crate::layout::check::LIMIT;
+use crate::layout::description::Description;
 use crate::layout::dim::Entries;
-use crate::op::ReductionOp;
-use crate::op::chain::Operator;
-use crate::{CallError, Dims, Element, Layout};
+use crate::plan::Port;
+use crate::plan::quantity::Quantity;
+
+/// What a call does with its operands.
+#[derive(Clone, Copy, Default)]
+pub struct Roles {
+    /// A bit for each operand that is written.
+    pub outputs: u64,
+    /// In a chain nothing broadcasts: the first operand has the whole shape, and an output just the kept axes.
+    pub is_chain: bool,
+}
+
+impl Roles {
+    #[inline]
+    pub const fn is_output(self, operand: usize) -> bool {
+        self.outputs >> operand & 1 == 1
+    }
+
+    /// An output's number in a message. The caller of a chain wrote no list to count in.
+    pub const fn number(self, operand: usize) -> Option<usize> {
+        if self.is_chain { None } else { Some(operand) }
+    }
+
+    /// Whether an operand has a say in the whole shape.
+    #[inline]
+    pub const fn shapes_whole(self, operand: usize) -> bool {
+        !self.is_chain || operand == 0
+    }
+}
+
+/// A port that is yet to be aligned.
+#[inline]
+pub const fn port(layout: &Description, kind: Kind) -> Port<'_> {
+    Port { layout, kind, axes: 0, varies: 0, per_element: false }
+}
 
 /// The set of all `rank` axes.
-pub const fn every_axis(rank: usize) -> u32 {
+pub const fn every_axis(rank: usize) -> Axes {
     (1 << rank) - 1
 }
 
 /// The listed axes as a set of bits.
 #[inline]
-pub const fn axis_set(axes: &Entries, rank: usize) -> Result<u32, CallError> {
+pub const fn axis_set(axes: &Entries, rank: usize) -> Result<Axes, CallError> {
     let Ok(mut axes) = axes.get() else { return Err(CallError::TooManyAxes { count: axes.len() }) };
     let mut set = 0;
     while let [first, rest @ ..] = axes {
@@ -26,7 +61,7 @@ pub const fn axis_set(axes: &Entries, rank: usize) -> Result<u32, CallError> {
 }
 
 #[inline]
-const fn with_axis(set: u32, axis: usize, rank: usize) -> Result<u32, CallError> {
+const fn with_axis(set: Axes, axis: usize, rank: usize) -> Result<Axes, CallError> {
     if axis >= rank {
         Err(CallError::NoSuchAxis { axis, rank })
     } else if set >> axis & 1 == 1 {
@@ -36,143 +71,160 @@ const fn with_axis(set: u32, axis: usize, rank: usize) -> Result<u32, CallError>
     }
 }
 
-const fn ranks(source: usize, reduced: u32, found: usize) -> Result<(), CallError> {
-    let reduced = reduced.count_ones() as usize;
-    let expected = source - reduced;
-    if found == expected {
-        Ok(())
+/// The axes of the whole shape that an operand of rank `found` has.
+#[inline]
+pub const fn own_axes(
+    roles: Roles,
+    operand: usize,
+    found: usize,
+    rank: usize,
+    reduced: Axes,
+) -> Result<Axes, CallError> {
+    let (all, kept_rank) = (every_axis(rank), rank - reduced.count_ones() as usize);
+    if !roles.is_output(operand) {
+        Ok(all & !every_axis(rank - found))
+    } else if found == kept_rank {
+        Ok(all & !reduced)
+    } else if found == rank && !roles.is_chain {
+        Ok(all)
     } else {
-        Err(CallError::RankMismatch { expected, found, reduced })
+        Err(CallError::OutputRank { operand: roles.number(operand), found, rank, kept_rank })
     }
 }
 
-/// The destination must have the source's axes that are not reduced.
-pub const fn shapes(
-    source: &Description,
-    reduced: u32,
-    destination: &Description,
+/// Lines the ports up with the whole shape, which comes as ones and leaves with its extents.
+#[inline]
+pub const fn align(
+    ports: &mut [Port<'_>],
+    roles: Roles,
+    shape: &mut [Quantity],
+    reduced: Axes,
 ) -> Result<(), CallError> {
-    attempt!(ranks(source.rank, reduced, destination.rank));
-    let (mut source_axis, mut destination_axis) = (0, 0);
-    while source_axis < source.rank {
-        if reduced >> source_axis & 1 == 0 {
-            let expected = source.axes[source_axis].extent;
-            let found = destination.axes[destination_axis].extent;
-            if found != expected {
-                return Err(CallError::ShapeMismatch {
-                    source_axis,
-                    destination_axis,
-                    expected,
-                    found,
-                });
+    let mut operand = 0;
+    while operand < ports.len() {
+        attempt!(broadcast(ports, roles, operand, shape, reduced));
+        operand += 1;
+    }
+    let mut outputs = roles.outputs;
+    while outputs != 0 {
+        let operand = outputs.trailing_zeros() as usize;
+        attempt!(output_extents(&ports[operand], roles.number(operand), shape, reduced));
+        outputs &= outputs - 1;
+    }
+    size(shape)
+}
+
+#[inline]
+const fn broadcast(
+    ports: &mut [Port<'_>],
+    roles: Roles,
+    operand: usize,
+    shape: &mut [Quantity],
+    reduced: Axes,
+) -> Result<(), CallError> {
+    let layout = ports[operand].layout;
+    let axes = attempt!(own_axes(roles, operand, layout.rank, shape.len(), reduced));
+    let (mut axis, mut rest, mut varies) = (0, axes, 0);
+    while rest != 0 {
+        let (at, own) = (rest.trailing_zeros() as usize, &layout.axes[axis]);
+        let (whole, extent) = (&mut shape[at], own.extent as i64);
+        if extent == whole.get {
+            whole.baked |= own.static_extent;
+        } else if extent != 1 && roles.shapes_whole(operand) {
+            if whole.get != 1 {
+                let (found, expected) = (own.extent, whole.get as usize);
+                let other = first_along(ports, at);
+                return Err(CallError::NoBroadcast { operand, axis, found, other, expected });
             }
-            destination_axis += 1;
+            *whole = Quantity { get: extent, baked: own.static_extent };
         }
-        source_axis += 1;
+        varies |= ((extent != 1) as Axes) << at;
+        (axis, rest) = (axis + 1, rest & (rest - 1));
+    }
+    let port = &mut ports[operand];
+    (port.axes, port.varies, port.per_element) = (axes, varies, varies & reduced != 0);
+    Ok(())
+}
+
+/// The port that gave an axis of the whole shape its extent.
+#[cold]
+const fn first_along(ports: &[Port<'_>], axis: usize) -> usize {
+    let mut operand = 0;
+    while ports[operand].varies >> axis & 1 == 0 {
+        operand += 1;
+    }
+    operand
+}
+
+/// An output has the whole extent along each kept axis, and along either every reduced axis or none.
+#[inline]
+const fn output_extents(
+    port: &Port<'_>,
+    operand: Option<usize>,
+    shape: &[Quantity],
+    reduced: Axes,
+) -> Result<(), CallError> {
+    let (mut axis, mut rest) = (0, port.axes);
+    while rest != 0 {
+        let whole_axis = rest.trailing_zeros() as usize;
+        let (found, expected) = (port.layout.axes[axis].extent, shape[whole_axis].get as usize);
+        if found != expected && (port.per_element || reduced >> whole_axis & 1 == 0) {
+            return Err(CallError::OutputExtent { operand, axis, found, whole_axis, expected });
+        }
+        (axis, rest) = (axis + 1, rest & (rest - 1));
     }
     Ok(())
 }
 
-/// Every result must exist, and a position must fit the destination's type.
-pub const fn results(
-    source: &Description,
-    reduced: u32,
-    reduction: ReductionOp,
-    destination: Kind,
-) -> Result<(), CallError> {
-    let (mut count, mut empty_axis, mut has_results) = (1_u64, None, true);
-    let mut axis = source.rank;
-    while axis > 0 {
-        axis -= 1;
-        let extent = source.axes[axis].extent;
-        if reduced >> axis & 1 == 0 {
-            has_results &= extent > 0;
-        } else if extent == 0 {
-            (count, empty_axis) = (0, Some(axis));
-        } else {
-            count = count.saturating_mul(extent as u64);
+/// Operands that each fit may broadcast to a shape that does not. As in a layout, extents of 0 do not count.
+#[inline]
+const fn size(mut shape: &[Quantity]) -> Result<(), CallError> {
+    let mut count = 1_u128;
+    while let [extent, rest @ ..] = shape {
+        if extent.get > 1 {
+            count = count.saturating_mul(extent.get as u128);
         }
+        shape = rest;
     }
-    if let (Some(axis), true) = (empty_axis, has_results && reduction.picks()) {
-        return Err(CallError::EmptyReduction { axis });
-    }
-    if !reduction.finds_position() {
-        Ok(())
-    } else if !destination.is_integer() {
-        Err(CallError::PositionNotInteger { element: destination.name() })
-    } else if has_results {
-        positions(count, destination, None)
-    } else {
-        Ok(())
-    }
+    if count > LIMIT as u128 { Err(CallError::TooManyElements { count }) } else { Ok(()) }
 }
 
-/// The integer type `destination` must hold each of `count` positions.
-pub const fn positions(
-    count: u64,
-    destination: Kind,
+/// The number of elements along some axes of an aligned shape.
+#[inline]
+pub const fn count(shape: &[Quantity], mut axes: Axes) -> u64 {
+    let mut count = 1;
+    while axes != 0 {
+        count *= shape[axes.trailing_zeros() as usize].get as u64;
+        axes &= axes - 1;
+    }
+    count
+}
+
+/// An extreme, or its position, needs an element.
+pub const fn has_elements(shape: &[Quantity], mut reduced: Axes) -> Result<(), CallError> {
+    while reduced != 0 {
+        let axis = reduced.trailing_zeros() as usize;
+        if shape[axis].get == 0 {
+            return Err(CallError::EmptyReduction { axis });
+        }
+        reduced &= reduced - 1;
+    }
+    Ok(())
+}
+
+/// An output must hold every whole number that its positions or counts may be.
+#[inline]
+pub const fn holds(
+    output: Kind,
     operand: Option<usize>,
+    [first, last]: [i128; 2],
 ) -> Result<(), CallError> {
-    let sign_bits = matches!(destination.class(), Class::Signed) as usize;
-    let (last, max) = (count.saturating_sub(1), u64::MAX >> (64 - destination.bits() + sign_bits));
-    if last > max { Err(CallError::PositionOverflow { last, max, operand }) } else { Ok(()) }
-}
-
-/// What the types of a call tell of it.
-pub struct Static {
-    source: Option<Description>,
-    source_rank: Option<usize>,
-    destination: Option<Description>,
-    destination_rank: Option<usize>,
-    destination_kind: Kind,
-    reduction: Option<ReductionOp>,
-}
-
-impl Static {
-    /// For the operator `O`, from the layout `S` to elements `U` in the layout `L`.
-    pub const fn of<O: Operator, U: Element, S: Layout, L: Layout>() -> Self {
-        Static {
-            source: S::STATIC,
-            source_rank: S::RANK,
-            destination: L::STATIC,
-            destination_rank: L::RANK,
-            destination_kind: U::KIND,
-            reduction: O::REDUCTION,
-        }
+    let [min, max] = output.whole_numbers();
+    if min <= first && last <= max {
+        return Ok(());
     }
-
-    /// Stops the build if the call must fail, given the axes that it reduces.
-    pub const fn require(&self, reduced: u32) {
-        let Some(source) = &self.source else { return };
-        if let Some(destination) = &self.destination {
-            require(shapes(source, reduced, destination));
-        }
-        if let Some(reduction) = self.reduction {
-            require(results(source, reduced, reduction, self.destination_kind));
-        }
-    }
-
-    /// As [`Static::require`], if the axes `A` are constants. They are checked against the ranks too.
-    pub const fn require_axes<A: Dims>(&self) {
-        let Some(reduced) = static_axes::<A>(self.source_rank) else { return };
-        if let (Some(source), Some(destination)) = (self.source_rank, self.destination_rank) {
-            require(ranks(source, reduced, destination));
-        }
-        self.require(reduced);
-    }
-}
-
-/// The axes `A` as a set of bits, if they are constants. Stops the build if one is repeated or past the rank.
-pub const fn static_axes<A: Dims>(rank: Option<usize>) -> Option<u32> {
-    let Some(axes) = &A::KNOWN else { return None };
-    Some(require(axis_set(axes, if let Some(rank) = rank { rank } else { MAX_RANK })))
-}
-
-/// In a constant, stops the build if the verdict is an error.
-#[track_caller]
-pub const fn require<T: Copy>(verdict: Result<T, CallError>) -> T {
-    match verdict {
-        Ok(value) => value,
-        Err(error) => error.panic(),
-    }
+    // Both ends lie in one type of at most 64 bits, so the one at fault fits its field.
+    let first = if first > 1 { 1 } else { first as i64 };
+    let last = if last < 0 { 0 } else { last as u64 };
+    Err(CallError::PositionOverflow { first, last, min: min as i64, max: max as u64, operand })
 }

@@ -11,9 +11,9 @@ use crate::{Operands, Result};
 
 /// The axes that a call reduces.
 #[derive(Clone, Copy)]
-pub enum Axes<'a> {
+pub enum Reduces<'a> {
     /// It allows no reduction.
-    None,
+    Nothing,
     Listed(&'a Entries),
     /// It also waits, and returns values to the host.
     All,
@@ -26,7 +26,7 @@ pub enum Axes<'a> {
 pub fn run<D: Backend, O: Operands<D>>(
     device: &D,
     mut operands: O,
-    axes: Axes<'_>,
+    axes: Reduces<'_>,
     returned: &mut Returned,
     formula: impl FnOnce(O::Values, CallId, usize),
 ) -> Result<()> {
@@ -47,7 +47,7 @@ pub fn run<D: Backend, O: Operands<D>>(
 unsafe fn run_listed<D: Backend>(
     device: &D,
     list: &OperandList<D>,
-    axes: Axes<'_>,
+    axes: Reduces<'_>,
     returned: &mut Returned,
     write: &mut dyn FnMut(CallId),
 ) -> Result<()> {
@@ -58,8 +58,8 @@ unsafe fn run_listed<D: Backend>(
     // SAFETY: the caller's promise. Only an `Output` of this call makes a store to an operand.
     with_job(&mut frame, axes, write, &mut |job| unsafe {
         match axes {
-            Axes::All => device.run_to_host(job, &list.handles).map(|values| *returned = values),
-            Axes::None | Axes::Listed(_) => device.run(job, &list.handles),
+            Reduces::All => device.run_to_host(job, &list.handles).map(|values| *returned = values),
+            Reduces::Nothing | Reduces::Listed(_) => device.run(job, &list.handles),
         }
     })
 }
@@ -67,21 +67,18 @@ unsafe fn run_listed<D: Backend>(
 /// Records and checks the formula, and lends its job to `run` if it has anything to write.
 fn with_job(
     frame: &mut Frame<'_>,
-    axes: Axes<'_>,
+    axes: Reduces<'_>,
     write: &mut dyn FnMut(CallId),
     run: &mut dyn FnMut(&Job<'_>) -> Result<()>,
 ) -> Result<()> {
     let rank = frame.rank();
     let reduced = match axes {
-        Axes::None => None,
-        Axes::Listed(axes) => Some(axis_set(axes, rank)?),
-        Axes::All => Some(every_axis(rank)),
+        Reduces::Nothing => None,
+        Reduces::Listed(axes) => Some(axis_set(axes, rank)?),
+        Reduces::All => Some(every_axis(rank)),
     };
     frame.align(reduced.unwrap_or(0))?;
     let reduced_count = reduced.map(|_| frame.reduced_count());
-    let draft = recording::record(
-        Setting { rank, reduced_count, has_results: frame.has_results() },
-        write,
-    )?;
-    frame.run(draft, run)
+    let (draft, given) = recording::record(Setting { rank, reduced_count }, write)?;
+    frame.run(draft, &given, run)
 }

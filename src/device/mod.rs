@@ -1,13 +1,15 @@
 //! The calls that every device offers.
 
 mod chain;
-pub(crate) mod check;
+mod check;
 mod closure;
 mod frame;
+pub(crate) mod known;
+pub(crate) mod reach;
 mod transfer;
 
-use self::check::Static;
-use self::closure::Axes;
+use self::closure::Reduces;
+use self::known::require;
 use crate::element::Element;
 use crate::memory::{Backend, Returned, read_returned};
 use crate::op::lower::Chain;
@@ -23,7 +25,7 @@ pub(crate) mod public {
 
 /// Where buffers live and operations run: the [`Cpu`](crate::Cpu), or a GPU. The trait is sealed.
 ///
-/// A call is checked before anything is written. That of an operator is checked at build time too, where its
+/// A call is checked before anything is written. Its shapes are checked at build time too, where its
 /// layouts and axes are static. On a GPU, the calls that return no data are queued in order and may finish later.
 ///
 /// ```
@@ -158,10 +160,11 @@ pub trait Device: Backend + Sized {
     /// ```
     ///
     /// # Errors
-    /// If the shapes do not agree, an output is not set, the formula has a reduction, is too large or uses
-    /// a value of another call, or the device fails.
+    /// If the shapes do not agree, an output is not set or is too narrow for a position, the formula has a
+    /// reduction, is too large or uses a value of another call, or the device fails.
     fn map<O: Operands<Self>>(&self, operands: O, formula: impl FnOnce(O::Values)) -> Result<()> {
-        closure::run(self, operands, Axes::None, &mut Returned::default(), |values, _, _| {
+        const { require(known::map(O::KNOWN)) }
+        closure::run(self, operands, Reduces::Nothing, &mut Returned::default(), |values, _, _| {
             formula(values)
         })
     }
@@ -188,15 +191,15 @@ pub trait Device: Backend + Sized {
     ///
     /// # Errors
     /// As `map`, but for reductions. Also if an axis is repeated or missing, a value for each element is set
-    /// into an output for each result, an extreme is asked of nothing, or a position does not fit its output.
+    /// into an output for each result, an extreme is asked of nothing, or a count may not fit its output.
     fn map_axes<O: Operands<Self>, A: Dims>(
         &self,
         operands: O,
         axes: A,
         formula: impl FnOnce(O::Values),
     ) -> Result<()> {
-        let _ = const { check::static_axes::<A>(O::RANK) };
-        let (axes, returned) = (Axes::Listed(&axes.argument()), &mut Returned::default());
+        const { require(known::map_axes::<A>(O::KNOWN)) }
+        let (axes, returned) = (Reduces::Listed(&axes.argument()), &mut Returned::default());
         closure::run(self, operands, axes, returned, |values, _, _| formula(values))
     }
 
@@ -219,8 +222,9 @@ pub trait Device: Backend + Sized {
         operands: O,
         formula: impl FnOnce(O::Values) -> R,
     ) -> Result<R::Host> {
+        const { require(known::map_reduce(O::KNOWN)) }
         let returned = &mut Returned::default();
-        closure::run(self, operands, Axes::All, returned, |values, call, port| {
+        closure::run(self, operands, Reduces::All, returned, |values, call, port| {
             formula(values).store(call, port)
         })?;
         Ok(R::read(returned))
@@ -251,12 +255,7 @@ pub trait Device: Backend + Sized {
     ) -> Result<O::Reduced> {
         // Named here, a chain that is too long is reported at the caller's line.
         let _ = O::STEPS;
-        const {
-            if let (Some(source), Some(reduction)) = (&L::STATIC, O::REDUCTION) {
-                let reduced = check::every_axis(source.rank);
-                check::require(check::results(source, reduced, reduction, <O::Output>::KIND));
-            }
-        }
+        const { require(known::reduce::<O, T, L>()) }
         let chain = Chain::new::<T, O::Output, O>(operator);
         // SAFETY: the view was checked against memory that it still borrows.
         let bytes =
@@ -296,7 +295,7 @@ pub trait Device: Backend + Sized {
         O: ReductionInto<T, U>,
     {
         let _ = O::STEPS;
-        const { Static::of::<O, U, S, L>().require_axes::<A>() }
+        const { require(known::reduce_axes::<O, T, S, A, U, L>()) }
         let (from, to) = (source.description(), destination.description());
         let reduced = check::axis_set(&axes.argument(), from.rank)?;
         let chain = Chain::new::<T, U, O>(operator);
@@ -332,7 +331,7 @@ pub trait Device: Backend + Sized {
         destination: ViewMut<'_, Self, U, L>,
     ) -> Result<()> {
         let _ = O::STEPS;
-        const { Static::of::<O, U, S, L>().require(0) }
+        const { require(known::transform::<T, S, U, L>()) }
         let (from, to) = (source.description(), destination.description());
         let chain = Chain::new::<T, U, O>(operator);
         // SAFETY: both views were checked against memory that they still borrow, the destination exclusively.

@@ -74,6 +74,18 @@ impl Kind {
         }
     }
 
+    /// The ends of the longest run of whole numbers that it holds exactly.
+    pub const fn whole_numbers(self) -> [i128; 2] {
+        let exact = 2 << self.fraction_bits();
+        match (self.class(), self.format()) {
+            (Class::Bool, _) => [0, 1],
+            (Class::Signed, _) => [-1 << (self.bits() - 1), (1 << (self.bits() - 1)) - 1],
+            (Class::Unsigned, _) => [0, (1 << self.bits()) - 1],
+            (_, Format::Powers) => [1, exact],
+            (Class::Float | Class::Complex, _) => [-exact, exact],
+        }
+    }
+
     pub const fn is_integer(self) -> bool {
         matches!(self.class(), Class::Signed | Class::Unsigned)
     }

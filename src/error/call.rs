@@ -6,38 +6,16 @@ use crate::layout::description::MAX_RANK;
 
 /// Why the arguments of a call were refused. Nothing has been written.
 ///
-/// For an operator whose layouts and axes are static, the same message is a build error.
+/// Where static layouts and axes decide it, the same message is a build error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum CallError {
-    /// The destination has the wrong number of axes.
-    #[non_exhaustive]
-    RankMismatch {
-        /// The source's rank, less the reduced axes.
-        expected: usize,
-        /// The destination's rank.
-        found: usize,
-        /// The number of reduced axes.
-        reduced: usize,
-    },
-    /// The destination differs from the source along an axis.
-    #[non_exhaustive]
-    ShapeMismatch {
-        /// The source's axis.
-        source_axis: usize,
-        /// The destination's axis that stands for it.
-        destination_axis: usize,
-        /// The source's extent.
-        expected: usize,
-        /// The destination's extent.
-        found: usize,
-    },
-    /// An axis to reduce is not one of the source's.
+    /// An axis to reduce is not one of the whole shape's, which in a chain is the source's.
     #[non_exhaustive]
     NoSuchAxis {
         /// The axis asked for.
         axis: usize,
-        /// The source's rank.
+        /// The rank of the whole shape.
         rank: usize,
     },
     /// An axis to reduce is listed twice.
@@ -58,12 +36,16 @@ pub enum CallError {
         /// A reduced axis of extent 0.
         axis: usize,
     },
-    /// The destination of an arg reduction cannot hold every position.
+    /// An output cannot hold every position or count that it may be given.
     #[non_exhaustive]
     PositionOverflow {
-        /// The last position.
+        /// The least that it may be given, but at most 1.
+        first: i64,
+        /// The greatest that it may be given, but at least 0.
         last: u64,
-        /// The greatest value of the destination's type.
+        /// Its type holds every whole number from this one to `max`.
+        min: i64,
+        /// The last of those numbers.
         max: u64,
         /// The output, in a call that takes a closure.
         operand: Option<usize>,
@@ -104,11 +86,12 @@ pub enum CallError {
         /// That one's extent.
         expected: usize,
     },
-    /// An output has neither all the axes of the whole shape, nor just those that are not reduced.
+    /// An output has neither all the axes of the whole shape, nor just those that are not reduced. The destination
+    /// of a chain must have the latter.
     #[non_exhaustive]
     OutputRank {
-        /// The output.
-        operand: usize,
+        /// The output, in a call that takes a closure.
+        operand: Option<usize>,
         /// Its rank.
         found: usize,
         /// The rank of the whole shape.
@@ -116,16 +99,18 @@ pub enum CallError {
         /// That rank, less the reduced axes.
         kept_rank: usize,
     },
-    /// An output would have to be broadcast.
+    /// An output differs from the whole shape along an axis.
     #[non_exhaustive]
     OutputExtent {
-        /// The output.
-        operand: usize,
+        /// The output, in a call that takes a closure.
+        operand: Option<usize>,
         /// Its axis.
         axis: usize,
         /// Its extent.
         found: usize,
-        /// The extent of the whole shape.
+        /// The axis of the whole shape that it stands for.
+        whole_axis: usize,
+        /// The extent of that.
         expected: usize,
     },
     /// The operands broadcast to more elements than any layout has.
@@ -214,22 +199,61 @@ impl CallError {
             };
         }
         match self {
-            Self::RankMismatch { expected, found, reduced: 0 } => message!(
-                "the destination has rank {}, and needs rank {}, since it must have the source's shape; to reshape, view its buffer in that shape",
-                found,
-                expected
-            ),
-            Self::RankMismatch { expected, found, .. } => message!(
+            Self::OutputRank { operand: None, found, rank, kept_rank } if rank == kept_rank => {
+                message!(
+                    "the destination has rank {}, and needs rank {}, since it must have the source's shape; to reshape, view its buffer in that shape",
+                    found,
+                    rank
+                )
+            }
+            Self::OutputRank { operand: None, found, kept_rank, .. } => message!(
                 "the destination has rank {}, and needs rank {}: one axis for each of the source's that is not reduced",
                 found,
-                expected
+                kept_rank
             ),
-            Self::ShapeMismatch { source_axis, destination_axis, expected, found } => message!(
+            Self::OutputRank { operand: Some(operand), found, rank, kept_rank }
+                if rank == kept_rank =>
+            {
+                message!(
+                    "operand {} is an output of rank {}, and needs rank {}, that of the whole shape",
+                    operand,
+                    found,
+                    rank
+                )
+            }
+            Self::OutputRank { operand: Some(operand), found, rank, kept_rank } => message!(
+                "operand {} is an output of rank {}, and needs rank {}, that of the whole shape, or {}, without the reduced axes",
+                operand,
+                found,
+                rank,
+                kept_rank
+            ),
+            Self::OutputExtent { operand: None, axis, found, whole_axis, expected } => message!(
                 "the shapes differ: the destination's axis {} has extent {}, and needs {}, the extent of the source's axis {}",
-                destination_axis,
+                axis,
                 found,
                 expected,
-                source_axis
+                whole_axis
+            ),
+            Self::OutputExtent { operand: Some(operand), axis, found, expected, .. } => message!(
+                "operand {} is an output whose axis {} has extent {}, and needs {}: an output has the whole shape, or one element for each result",
+                operand,
+                axis,
+                found,
+                expected
+            ),
+            Self::NoBroadcast { operand, axis, found, other, expected } => message!(
+                "the shapes do not broadcast: axis {} of operand {} has extent {}, where operand {} has {}; inputs line up from the last axis, and extents must be equal or 1",
+                axis,
+                operand,
+                found,
+                other,
+                expected
+            ),
+            Self::TooManyElements { count } => message!(
+                "the operands broadcast to {} elements or more, and a call takes at most {}",
+                if count > i128::MAX as u128 { i128::MAX } else { count as i128 },
+                LIMIT
             ),
             Self::NoSuchAxis { axis, rank } => message!(
                 "there is no axis {} to reduce: the source has rank {}, and an axis must be below that",
@@ -248,13 +272,21 @@ impl CallError {
                 "the reduction is empty: axis {} has extent 0, and only a sum, a product or a mean of nothing has a value",
                 axis
             ),
-            Self::PositionOverflow { last, max, operand: Some(operand) } => message!(
-                "the type of operand {} is too narrow: positions reach {}, and it holds at most {}; use a wider integer",
+            Self::PositionOverflow { last, max, operand: Some(operand), .. } if last > max => {
+                message!(
+                    "the type of operand {} is too narrow: its positions or counts reach {}, and it holds every whole number only up to {}; use a wider type, or convert the value with `to` to accept the loss",
+                    operand,
+                    last,
+                    max
+                )
+            }
+            Self::PositionOverflow { first, min, operand: Some(operand), .. } => message!(
+                "the type of operand {} is too narrow: its positions or counts go down to {}, and it holds every whole number only down to {}; use another type, or convert the value with `to` to accept the loss",
                 operand,
-                last,
-                max
+                first,
+                min
             ),
-            Self::PositionOverflow { last, max, operand: None } => message!(
+            Self::PositionOverflow { last, max, operand: None, .. } => message!(
                 "the destination's type is too narrow: positions reach {}, and it holds at most {}; use a wider integer",
                 last,
                 max
@@ -285,26 +317,6 @@ impl fmt::Display for CallError {
             Self::ClampBounds { min, max } => write!(
                 f,
                 "cannot clamp between min {min:?} and max {max:?}; neither may be NaN, and min must not exceed max"
-            ),
-            Self::NoBroadcast { operand, axis, found, other, expected } => write!(
-                f,
-                "the shapes do not broadcast: axis {axis} of operand {operand} has extent {found}, where operand {other} has {expected}; inputs line up from the last axis, and extents must be equal or 1"
-            ),
-            Self::OutputRank { operand, found, rank, kept_rank } if rank == kept_rank => write!(
-                f,
-                "operand {operand} is an output of rank {found}, and needs rank {rank}, that of the whole shape"
-            ),
-            Self::OutputRank { operand, found, rank, kept_rank } => write!(
-                f,
-                "operand {operand} is an output of rank {found}, and needs rank {rank}, that of the whole shape, or {kept_rank}, without the reduced axes"
-            ),
-            Self::OutputExtent { operand, axis, found, expected } => write!(
-                f,
-                "operand {operand} is an output whose axis {axis} has extent {found}, and needs {expected}: an output has the whole shape, or one element for each result"
-            ),
-            Self::TooManyElements { count } => write!(
-                f,
-                "the operands broadcast to {count} elements or more, and a call takes at most {LIMIT}"
             ),
             Self::OutputNotSet { operand } => write!(
                 f,
@@ -345,8 +357,10 @@ impl fmt::Display for CallError {
                 f,
                 "there are {found} values for a shape of {expected} elements; give one for each element"
             ),
-            Self::RankMismatch { .. }
-            | Self::ShapeMismatch { .. }
+            Self::OutputRank { .. }
+            | Self::OutputExtent { .. }
+            | Self::NoBroadcast { .. }
+            | Self::TooManyElements { .. }
             | Self::NoSuchAxis { .. }
             | Self::RepeatedAxis { .. }
             | Self::TooManyAxes { .. }

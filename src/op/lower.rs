@@ -51,15 +51,18 @@ impl Chain {
                 let (reduction, element) = (reduction.as_str(), self.source.name());
                 Err(CallError::Unordered { reduction, element })
             }
+            Some(reduction) if reduction.finds_position() && !self.destination.is_integer() => {
+                Err(CallError::PositionNotInteger { element: self.destination.name() })
+            }
             _ => Ok(()),
         }
     }
 
-    /// Writes the destination's value, from port 0. A reduction takes `count` elements.
+    /// Writes the value to set the destination to, from port 0. A reduction takes `count` elements.
     pub fn lower(&self, draft: &mut Draft, count: u64) -> Id {
         let x = draft.load(0, self.source);
         let Some(reduction) = self.reduction else { return self.transform(draft, x) };
-        let result = match fold_of(reduction) {
+        match fold_of(reduction) {
             Some(fold) if fold.picks() && self.needs_every_bit() => {
                 self.whole(draft, x).pick(draft, fold, self.destination)
             }
@@ -71,8 +74,7 @@ impl Chain {
                 let mapped = self.map(draft, x, &self.steps);
                 draft.mean(mapped, count)
             }
-        };
-        draft.convert(result, self.destination)
+        }
     }
 
     /// Trailing conjugates follow the conversion, so that a real 3 becomes 3-0i.
@@ -186,6 +188,7 @@ mod tests {
     fn lowered<T: Element, U: Element>(operator: impl Operator, count: u64) -> String {
         let mut draft = Draft::take();
         let value = Chain::new::<T, U, _>(operator).lower(&mut draft, count);
+        let value = draft.convert(value, U::KIND);
         draft.store(1, value);
         draft.formula.analyse(1, |_| 1);
         draft

@@ -95,8 +95,8 @@ pub struct Output<T> {
 impl<T: Storable> Output<T> {
     /// Gives the output its value, converted once to `T`. Of several calls, the last counts.
     ///
-    /// The call is refused if the value is a position from `argmax` or `argmin`, and `T` is an
-    /// integer too narrow for the last one.
+    /// The call is refused if the value comes from `argmax`, `argmin`, `position` or `count`, and `T` cannot
+    /// hold exactly every whole number that it may be. To accept the loss, write [`to::<T>()`](Value::to).
     pub fn set<U>(self, value: impl IntoValue<U>)
     where
         T: Takes<U>,

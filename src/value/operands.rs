@@ -6,6 +6,7 @@ use arrayvec::ArrayVec;
 
 use super::recording::{self, CallId};
 use super::{Output, Value};
+use crate::device::known::Known;
 use crate::element::kind::Kind;
 use crate::formula::MAX_OPERANDS;
 use crate::layout::description::Description;
@@ -29,9 +30,9 @@ pub trait Operands<D: Backend>: Sealed<D> {
     /// What the closure takes: a `Value` or an `Output`, or a tuple of them.
     type Values;
 
-    /// The rank of the whole shape, if the types alone decide it.
+    /// What the types alone tell of each.
     #[doc(hidden)]
-    const RANK: Option<usize>;
+    const KNOWN: &'static [Known];
 
     #[doc(hidden)]
     fn list(&mut self, list: &mut OperandList<D>);
@@ -47,7 +48,7 @@ pub trait Sealed<D> {}
 pub trait Operand {
     type Device: Backend;
     type Value;
-    const RANK: Option<usize>;
+    const KNOWN: Known;
 
     fn add_to(&mut self, list: &mut OperandList<Self::Device>);
     fn value(call: CallId, port: usize) -> Self::Value;
@@ -79,7 +80,7 @@ impl<D: Backend> OperandList<D> {
 impl<D: Backend, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
     type Device = D;
     type Value = Value<T::Widened>;
-    const RANK: Option<usize> = L::RANK;
+    const KNOWN: Known = Known::input::<T, L>();
 
     fn add_to(&mut self, list: &mut OperandList<D>) {
         self.describe(list.add(self.handle(), T::STORED, false));
@@ -93,7 +94,7 @@ impl<D: Backend, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
 impl<D: Backend, T: Storable, L: Layout> Operand for ViewMut<'_, D, T, L> {
     type Device = D;
     type Value = Output<T>;
-    const RANK: Option<usize> = L::RANK;
+    const KNOWN: Known = Known::output::<T, L>();
 
     fn add_to(&mut self, list: &mut OperandList<D>) {
         self.as_view().describe(list.add(self.handle(), T::STORED, true));
@@ -105,11 +106,11 @@ impl<D: Backend, T: Storable, L: Layout> Operand for ViewMut<'_, D, T, L> {
 }
 
 macro_rules! tensors {
-    ($($tensor:ty: $view:ident, $method:ident, $value:ty;)*) => {$(
+    ($($tensor:ty: $view:ident, $method:ident, $role:ident, $value:ty;)*) => {$(
         impl<D: Device, T: Element, L: Layout> Operand for $tensor {
             type Device = D;
             type Value = $value;
-            const RANK: Option<usize> = L::RANK;
+            const KNOWN: Known = Known::$role::<T, L>();
 
             fn add_to(&mut self, list: &mut OperandList<D>) {
                 self.$method().add_to(list);
@@ -123,8 +124,8 @@ macro_rules! tensors {
 }
 
 tensors! {
-    &Tensor<D, T, L>:     View,    view,     Value<T::Widened>;
-    &mut Tensor<D, T, L>: ViewMut, view_mut, Output<T>;
+    &Tensor<D, T, L>:     View,    view,     input,  Value<T::Widened>;
+    &mut Tensor<D, T, L>: ViewMut, view_mut, output, Output<T>;
 }
 
 impl<O: Operand> Sealed<O::Device> for O {}
@@ -132,7 +133,7 @@ impl<O: Operand> Sealed<O::Device> for O {}
 #[diagnostic::do_not_recommend]
 impl<O: Operand> Operands<O::Device> for O {
     type Values = O::Value;
-    const RANK: Option<usize> = <O as Operand>::RANK;
+    const KNOWN: &'static [Known] = &[<O as Operand>::KNOWN];
 
     fn list(&mut self, list: &mut OperandList<O::Device>) {
         self.add_to(list);
@@ -140,16 +141,6 @@ impl<O: Operand> Operands<O::Device> for O {
 
     fn values(call: CallId) -> O::Value {
         O::value(call, 0)
-    }
-}
-
-const fn highest(ranks: &[Option<usize>]) -> Option<usize> {
-    match ranks {
-        [] => Some(0),
-        [first, rest @ ..] => match (*first, highest(rest)) {
-            (Some(first), Some(rest)) => Some(if first > rest { first } else { rest }),
-            _ => None,
-        },
     }
 }
 
@@ -170,7 +161,7 @@ macro_rules! tuple {
         #[diagnostic::do_not_recommend]
         impl<Dev: Backend, $($name: Operand<Device = Dev>),*> Operands<Dev> for ($($name,)*) {
             type Values = ($($name::Value,)*);
-            const RANK: Option<usize> = highest(&[$(<$name as Operand>::RANK),*]);
+            const KNOWN: &'static [Known] = &[$(<$name as Operand>::KNOWN),*];
 
             fn list(&mut self, list: &mut OperandList<Dev>) {
                 $(self.$port.add_to(list);)*

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::CallError;
-use crate::device::check::positions;
+use crate::device::reach::Given;
 use crate::element::kind::Kind;
 use crate::formula::{Draft, Elementary, Function, Id, MAX_ARGUMENT_WORDS, Node};
 
@@ -36,13 +36,13 @@ pub struct Setting {
     pub rank: usize,
     /// The number of elements that a reduction takes, unless the call allows none.
     pub reduced_count: Option<u64>,
-    pub has_results: bool,
 }
 
 struct Recording {
     call: CallId,
     setting: Setting,
     draft: Box<Draft>,
+    given: Given,
     /// These go on counting past their limits, for the message.
     operations: usize,
     reductions: usize,
@@ -57,7 +57,10 @@ thread_local! {
 }
 
 /// Runs `write` with a new recording open, and gives the formula that it wrote.
-pub fn record(setting: Setting, write: &mut dyn FnMut(CallId)) -> Result<Box<Draft>, CallError> {
+pub fn record(
+    setting: Setting,
+    write: &mut dyn FnMut(CallId),
+) -> Result<(Box<Draft>, Given), CallError> {
     /// Reopens the outer recording, after a panic too.
     struct Outer(Option<Recording>);
 
@@ -73,6 +76,7 @@ pub fn record(setting: Setting, write: &mut dyn FnMut(CallId)) -> Result<Box<Dra
         call,
         setting,
         draft,
+        given: Given::default(),
         operations: 0,
         reductions: 0,
         argument_words: 0,
@@ -83,7 +87,7 @@ pub fn record(setting: Setting, write: &mut dyn FnMut(CallId)) -> Result<Box<Dra
     let recording = OPEN.with(|open| open.take()).expect("a nested call reopens this recording");
     match recording.refusal.or(recording.excess()) {
         Some(refusal) => Err(refusal),
-        None => Ok(recording.draft),
+        None => Ok((recording.draft, recording.given)),
     }
 }
 
@@ -232,21 +236,12 @@ pub fn load(call: CallId, port: usize, kind: Kind) -> Mark {
 /// Gives `x` to a port that holds `kind`.
 pub fn store(call: CallId, port: usize, kind: Kind, x: Mark) {
     in_open(|recording| {
-        let mut is_position = false;
+        let mut given = recording.given;
         let stored = recording.write([x, Mark { call, ..x }], |draft, [x, _]| {
-            is_position =
-                matches!(draft.formula[x].node, Node::Fold(fold, _) if fold.finds_position());
-            let converted = draft.convert(x, kind);
-            draft.store(port, converted);
-            converted
+            given.set(draft, port, kind, x);
+            x
         });
-        if let Setting { reduced_count: Some(count), has_results: true, .. } = recording.setting
-            && is_position
-            && kind.is_integer()
-            && let Err(refusal) = positions(count, kind, Some(port))
-        {
-            recording.refuse(refusal);
-        }
+        recording.given = given;
         stored
     });
 }

@@ -15,6 +15,7 @@ mod step_rules;
 mod front_door;
 mod judge;
 mod operations;
+mod positions;
 mod properties;
 mod refusals;
 mod rules;

@@ -130,17 +130,18 @@ impl Writer<'_> {
     fn set(&mut self, output: usize, mut value: Id) {
         let Operand { role, kind, .. } = self.brief.operands[output];
         let from = self.program.kind(value);
-        // A position may be refused by a type that cannot hold it.
-        let is_position = matches!(self.program.steps[value].op, Reduce(ArgMax | ArgMin));
         if from == Bool || (from.is_complex() && !kind.is_complex()) {
             value = self.to(value, if kind.is_complex() { kind } else { F32 });
-        } else if is_position && !(kind.is_integer() && kind.bits() >= 32) {
-            value = self.to(value, F32);
         } else if from.is_float() && kind.is_integer() && kind.bits() > 4 {
             value = if kind.is_signed() { value } else { self.program.push(Abs, &[value]) };
             value = self.program.with(Mul, value, 8.0);
         }
-        let value = if role == Role::Returned { self.to(value, kind) } else { value };
+        // An output refuses a position or a count that it may not hold, unless the formula converts it.
+        let may_count = self.program.steps.iter().any(|step| {
+            matches!(step.op, Position(_) | Reduce(ArgMax | ArgMin | Count | Sum))
+                && step.kind.is_integer()
+        });
+        let value = if role == Role::Returned || may_count { self.to(value, kind) } else { value };
         self.program.sets.push((output, value));
     }
 

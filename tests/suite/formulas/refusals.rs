@@ -50,7 +50,7 @@ fn formulas_that_do_not_fit_are_refused<D: Device>(device: &D) -> Result<()> {
         &["operand 2", "one element for each result", "has 300"],
     );
     assert_refused(call(&|x| x.argmin() + Value::position(1)), &["operand 2", "has 300"]);
-    assert_refused(call(&|x| x.argmax()), &["operand 2", "reach 299", "at most 255"]);
+    assert_refused(call(&|x| x.argmax()), &["operand 2", "reach 299", "only up to 255"]);
     assert_refused(call(&|_| Value::position(2)), &["no axis 2", "rank 2"]);
     assert_refused(
         call(&|_| (0..257).fold(Value::from(1), |n, _| n * n)),

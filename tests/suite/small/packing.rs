@@ -146,7 +146,9 @@ fn results_may_share_a_byte<D: Device>(device: &D) -> Result<()> {
             // Here each element needs its row's result, and shares its byte with another row.
             let sums: Vec<u8> = (0..results).map(sum).collect();
             let write = |y: ViewMut<D, u4, _>| {
-                device.map_axes((x, y), [1], |(x, y)| y.set(x.sum() + Value::position(1)))
+                device.map_axes((x, y), [1], |(x, y)| {
+                    y.set((x.sum() + Value::position(1)).to::<u4>())
+                })
             };
             check_written(device, columns, write, |k, _| sums[k / len] + (k % len % 16) as u8)?;
         }
