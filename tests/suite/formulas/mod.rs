@@ -12,6 +12,7 @@ mod reduction_rules;
 pub mod signatures;
 mod step_rules;
 
+mod cross_entropy;
 mod front_door;
 mod judge;
 mod operations;
