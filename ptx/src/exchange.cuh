@@ -7,7 +7,7 @@ constexpr unsigned SCRATCH_READS = 8;
 
 // A gap after every 16 cells spreads a thread's neighbouring cells over the banks.
 DEVICE unsigned cell_address(unsigned cell) {
-    return shared_start() + (cell + cell / 16) * VALUE(CellBytes);
+    return shared_start() + (cell + cell / 16) * VALUE(cell_bytes);
 }
 
 DEVICE void write_cell(unsigned cell) { write_shared(FirstPass(), cell_address(cell)); }
@@ -15,7 +15,7 @@ DEVICE void read_cell(unsigned cell) { read_shared(FirstPass(), cell_address(cel
 DEVICE void merge_cell(unsigned cell) { merge_shared(FirstPass(), cell_address(cell)); }
 
 DEVICE Address scratch_address(unsigned cell) {
-    return BYTES(Scratch) + BYTES(TicketBytes) + cell * VALUE(CellBytes);
+    return BYTES(scratch) + BYTES(ticket_bytes) + cell * VALUE(cell_bytes);
 }
 
 DEVICE void write_scratch(unsigned cell) {
@@ -37,7 +37,7 @@ DEVICE bool arrives_last(unsigned ticket, unsigned members) {
     unsigned earlier = members;
     if (threadIdx.x == 0) {
         asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                     : "=r"(earlier) : "l"(BYTES(Scratch) + 4 * ticket), "r"(members - 1) : "memory");
+                     : "=r"(earlier) : "l"(BYTES(scratch) + 4 * ticket), "r"(members - 1) : "memory");
     }
     return __syncthreads_or(earlier == members - 1);
 }

@@ -1,7 +1,7 @@
 // A reduction whose fastest axis is kept. A thread has totals for each lane of its packet, and a block is
-// `Height` rows of `Width` threads. Its totals form a matrix of cells, whose `Columns` are the block's results.
+// `height` rows of `width` threads. Its totals form a matrix of cells, whose `columns` are the block's results.
 //
-// When `Periodic`, the rows of the source are short and follow each other with no gap. The block then reads them
+// When `periodic`, the rows of the source are short and follow each other with no gap. The block then reads them
 // as one run, in steps that hold a whole number of rows, so that each lane still stays in one column.
 #include "exchange.cuh"
 
@@ -10,9 +10,9 @@ DEVICE void merge_rows(unsigned rows) {
     __syncthreads();
     ROLLED while (rows > 1) {
         const unsigned kept = (rows + 1) / 2;
-        ROLLED for (unsigned cell = threadIdx.x; cell < (rows - kept) * VALUE(Columns); cell += VALUE(Threads)) {
+        ROLLED for (unsigned cell = threadIdx.x; cell < (rows - kept) * VALUE(columns); cell += VALUE(threads)) {
             read_cell(cell);
-            merge_cell(cell + kept * VALUE(Columns));
+            merge_cell(cell + kept * VALUE(columns));
             write_cell(cell);
         }
         rows = kept;
@@ -22,35 +22,35 @@ DEVICE void merge_rows(unsigned rows) {
 
 // Merges the blocks that share `tile`, a few at a time. Only the one that ends with the results gets true.
 DEVICE bool merge_blocks(unsigned tile, unsigned block) {
-    const unsigned columns = VALUE(Columns), fan_in = VALUE(FanIn);
-    unsigned level_start = tile * 2 * VALUE(Splits);
-    ROLLED for (unsigned blocks = VALUE(Splits); blocks > 1;) {
-        ROLLED for (unsigned cell = threadIdx.x; cell < columns; cell += VALUE(Threads)) {
+    const unsigned columns = VALUE(columns), fan_in = VALUE(fan_in);
+    unsigned level_start = tile * 2 * VALUE(splits);
+    ROLLED for (unsigned blocks = VALUE(splits); blocks > 1;) {
+        ROLLED for (unsigned cell = threadIdx.x; cell < columns; cell += VALUE(threads)) {
             read_cell(cell);
             write_scratch((level_start + block) * columns + cell);
         }
-        block = DIVIDE(block, FanIn).quotient;
+        block = DIVIDE(block, fan_in).quotient;
         const unsigned first = level_start + block * fan_in, members = min(fan_in, blocks - block * fan_in);
         if (!arrives_last(first, members)) return false;
 
-        const unsigned rows = min(VALUE(MergeRows), members);
-        ROLLED for (unsigned cell = threadIdx.x; cell < rows * columns; cell += VALUE(Threads)) {
+        const unsigned rows = min(VALUE(merge_rows), members);
+        ROLLED for (unsigned cell = threadIdx.x; cell < rows * columns; cell += VALUE(threads)) {
             read_scratch(first * columns + cell, (first + members) * columns, rows * columns);
             write_cell(cell);
         }
         merge_rows(rows);
         level_start += blocks;
-        blocks = DIVIDE(blocks + fan_in - 1, FanIn).quotient;
+        blocks = DIVIDE(blocks + fan_in - 1, fan_in).quotient;
     }
     return true;
 }
 
 DEVICE void store_cells(Count tile) {
-    ROLLED for (unsigned cell = threadIdx.x; cell < VALUE(Columns); cell += VALUE(Threads)) {
-        const Quotient split = DIVIDE(cell, Totals);
-        const Count packet = FLAG(Periodic) ? tile : tile * VALUE(Width) + split.quotient;
-        const unsigned lane = FLAG(Periodic) ? cell : split.remainder;
-        if (packet >= COUNT(Results) || WALK(Kept, packet).across + lane >= COUNT(RowLength)) continue;
+    ROLLED for (unsigned cell = threadIdx.x; cell < VALUE(columns); cell += VALUE(threads)) {
+        const Quotient split = DIVIDE(cell, totals);
+        const Count packet = FLAG(periodic) ? tile : tile * VALUE(width) + split.quotient;
+        const unsigned lane = FLAG(periodic) ? cell : split.remainder;
+        if (packet >= COUNT(results) || WALK(Kept, packet).across + lane >= COUNT(row_length)) continue;
         ENTER(Kept, packet);
         ADVANCE(Abreast, lane);
         read_cell(cell);
@@ -61,39 +61,39 @@ DEVICE void store_cells(Count tile) {
 
 extern "C" __global__ void tilex_outer_reduce() {
     // Blocks that run together read neighbouring tiles of the same rows.
-    const Quotient block = DIVIDE(blockIdx.x, Tiles);
-    const Count tile = FLAG(Split) ? block.remainder : blockIdx.x;
-    const unsigned share = FLAG(Split) ? block.quotient : 0;
-    const Quotient thread = DIVIDE(threadIdx.x, Width);
-    const unsigned x = VALUE(Height) == 1 ? threadIdx.x : thread.remainder;
-    const unsigned y = VALUE(Height) == 1 ? 0 : thread.quotient;
-    const Count packet = FLAG(Periodic) ? tile : tile * VALUE(Width) + x;
-    const bool live = packet < COUNT(Results);
-    if (FLAG(Direct) && !live) return;
+    const Quotient block = DIVIDE(blockIdx.x, tiles);
+    const Count tile = FLAG(split) ? block.remainder : blockIdx.x;
+    const unsigned share = FLAG(split) ? block.quotient : 0;
+    const Quotient thread = DIVIDE(threadIdx.x, width);
+    const unsigned x = VALUE(height) == 1 ? threadIdx.x : thread.remainder;
+    const unsigned y = VALUE(height) == 1 ? 0 : thread.quotient;
+    const Count packet = FLAG(periodic) ? tile : tile * VALUE(width) + x;
+    const bool live = packet < COUNT(results);
+    if (FLAG(direct) && !live) return;
     ENTER(Kept, live ? packet : 0);
-    if (FLAG(Periodic)) ADVANCE(Abreast, x * VALUE(Totals));
-    if (FLAG(RealignStores)) {
+    if (FLAG(periodic)) ADVANCE(Abreast, x * VALUE(totals));
+    if (FLAG(realign_stores)) {
         // Each row's packets start early, where its stores are aligned.
-        const Place p = WALK(Kept, packet);
-        const Offset early = (unsigned(ADDRESS(destination, p)) & (VALUE(StoreAlignment) - 1)) >> VALUE(DestinationSizeLog2);
-        if (p.across - early >= Offset(COUNT(RowLength))) return;
+        const Reach p = WALK(Kept, packet);
+        const Offset early = (unsigned(ADDRESS(destination, p)) & (VALUE(store_alignment) - 1)) >> VALUE(destination_size_log2);
+        if (p.across - early >= Offset(COUNT(row_length))) return;
         ADVANCE(Abreast, -early);
     }
-    const unsigned round = VALUE(Height) * VALUE(Unroll);
+    const unsigned round = VALUE(height) * VALUE(unroll);
     wait_for_stream();
 
-    run_pass(FirstPass(), {Count(share) * round + y, live ? COUNT(Items) : 0, VALUE(Height), COUNT(Splits) * round});
-    if (FLAG(Direct)) {
+    run_pass(FirstPass(), {Count(share) * round + y, live ? COUNT(items) : 0, VALUE(height), COUNT(splits) * round});
+    if (FLAG(direct)) {
         finish(FirstPass());
         return store_results();
     }
 
-    for_each<MAX_LANES>(VALUE(Totals), [](auto lane) {
-        const unsigned cell = threadIdx.x * VALUE(Totals) + lane;
-        const Offset bias = FLAG(Periodic) ? DIVIDE(cell, Columns).quotient * COUNT(RowPosition) : 0;
+    for_each<MAX_LANES>(VALUE(totals), [](auto lane) {
+        const unsigned cell = threadIdx.x * VALUE(totals) + lane;
+        const Offset bias = FLAG(periodic) ? DIVIDE(cell, columns).quotient * COUNT(row_position) : 0;
         // The totals of one lane, with their positions moved on by the bias.
         SLOT("write_lane %0, %1, %2", "n"(unsigned(lane)), "r"(cell_address(cell)), INDEX(bias));
     });
-    merge_rows(VALUE(CellRows));
-    if (!FLAG(Split) || merge_blocks(tile, share)) store_cells(tile);
+    merge_rows(VALUE(cell_rows));
+    if (!FLAG(split) || merge_blocks(tile, share)) store_cells(tile);
 }

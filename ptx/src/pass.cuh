@@ -33,20 +33,20 @@ DEVICE void only_round(Constant<PASS>, Items items, bool writes) {
 template <unsigned PASS>
 DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsigned stash = 0, unsigned stash_step = 0) {
     begin_pass(pass);
-    if (FLAG(OneRound)) return only_round(pass, items, writes);
+    if (FLAG(one_round)) return only_round(pass, items, writes);
     Count item = items.first;
     ROLLED do {
         SLOT("reset_partials %0", "n"(PASS));
-        ROLLED for (unsigned round = 0; item < items.end && (!FLAG(Flushes) || round < VALUE(RoundsPerFlush));
+        ROLLED for (unsigned round = 0; item < items.end && (!FLAG(flushes) || round < VALUE(rounds_per_flush));
                     ++round, item += items.step, stash += stash_step) {
             SLOT("round %0, %1, %2, %3, %4, %5",
                  "n"(PASS), INDEX(item), INDEX(items.spacing), INDEX(items.end), "r"(unsigned(writes)), "r"(stash));
         }
         SLOT("flush_partials %0", "n"(PASS));
-    } while (FLAG(Flushes) && item < items.end);
+    } while (FLAG(flushes) && item < items.end);
 }
 
-// Merges the totals of a named number of a warp's threads, which lie `Width` apart. Each of them gets the result.
+// Merges the totals of a named number of a warp's threads, which lie `width` apart. Each of them gets the result.
 #define MERGE_IN_WARP(pass, name) SLOT("merge_in_warp %0, " #name, "n"(unsigned(pass)))
 
 template <unsigned PASS>

@@ -61,18 +61,18 @@ struct Quotient {
 
 // Where an index leads: offsets in the two leading operands and in shared memory, which count elements, and
 // two coordinates, for finding ragged edges.
-struct Place {
+struct Reach {
     Offset source, destination, staged, along, across;
 };
 
-DEVICE Place operator+(Place a, Place b) {
+DEVICE Reach operator+(Reach a, Reach b) {
     return {a.source + b.source, a.destination + b.destination, a.staged + b.staged, a.along + b.along,
             a.across + b.across};
 }
 
 // Splits an index into the digits of a named list of loops, and sums their strides.
 #define WALK(name, index) ([](Count n) { \
-    Place p; \
+    Reach p; \
     asm("// @walk " #name ", %5, %0, %1, %2, %3, %4" \
         : "=" INDEX(p.source), "=" INDEX(p.destination), "=" INDEX(p.staged), "=" INDEX(p.along), "=" INDEX(p.across) \
         : INDEX(n)); \

@@ -4,30 +4,30 @@
 #include "pass.cuh"
 
 DEVICE Items items_of(unsigned member) {
-    return {member, VALUE(Items), VALUE(Group), VALUE(Group) * VALUE(Unroll)};
+    return {member, VALUE(items), VALUE(group), VALUE(group) * VALUE(unroll)};
 }
 
 // Every thread of a warp takes each turn, since all of them shuffle.
 DEVICE void take_turns(unsigned group, unsigned member, unsigned results) {
-    ROLLED for (unsigned turn = 0; turn < results; turn += VALUE(Groups)) {
+    ROLLED for (unsigned turn = 0; turn < results; turn += VALUE(groups)) {
         const unsigned result = turn + group;
         const bool live = result < results;
         ENTER(Stretches, blockIdx.x);
         ADVANCE(Kept, live ? result : 0);
-        for_each<MAX_PASSES>(VALUE(Passes), [&](auto pass) {
+        for_each<MAX_PASSES>(VALUE(passes), [&](auto pass) {
             if (live) run_pass(pass, items_of(member));
-            if (pass == VALUE(FoldPasses)) return;
-            MERGE_IN_WARP(pass, Group);
+            if (pass == VALUE(fold_passes)) return;
+            MERGE_IN_WARP(pass, group);
             finish(pass);
         });
-        if (VALUE(FoldPasses) == 0) __syncwarp();
+        if (VALUE(fold_passes) == 0) __syncwarp();
         if (live && member == 0) store_results();
     }
 }
 
 // Only a map has marks, and it is short of instructions. With no idle turns, the compiler divides indices only once.
 DEVICE void map_with_marks(unsigned group, unsigned member, unsigned slabs) {
-    ROLLED for (unsigned slab = group; slab < slabs; slab += VALUE(Groups)) {
+    ROLLED for (unsigned slab = group; slab < slabs; slab += VALUE(groups)) {
         ENTER(Stretches, blockIdx.x);
         ADVANCE(Kept, slab);
         run_pass(FirstPass(), items_of(member));
@@ -35,20 +35,20 @@ DEVICE void map_with_marks(unsigned group, unsigned member, unsigned slabs) {
 }
 
 extern "C" __global__ void tilex_staged_reduce() {
-    const unsigned slabs = left_of(COUNT(SlabCount), WALK(Stretches, blockIdx.x).staged, VALUE(Slabs));
+    const unsigned slabs = left_of(COUNT(slab_count), WALK(Stretches, blockIdx.x).staged, VALUE(slabs));
     ENTER(Stretches, blockIdx.x);
     wait_for_stream();
     SLOT("copy_stretch_in %0, %1", "r"(shared_start()), "r"(slabs));
     wait_for_stage();
 
-    const Quotient thread = DIVIDE(threadIdx.x, Group);
-    if (FLAG(HasMarks)) {
+    const Quotient thread = DIVIDE(threadIdx.x, group);
+    if (FLAG(has_marks)) {
         map_with_marks(thread.quotient, thread.remainder, slabs);
     } else {
-        take_turns(thread.quotient, thread.remainder, slabs * VALUE(ResultsPerSlab));
+        take_turns(thread.quotient, thread.remainder, slabs * VALUE(results_per_slab));
     }
 
-    if (!FLAG(StagesOutputs)) return;
+    if (!FLAG(stages_outputs)) return;
     __syncthreads();
     ENTER(Stretches, blockIdx.x);
     SLOT("copy_stretch_out %0, %1", "r"(shared_start()), "r"(slabs));

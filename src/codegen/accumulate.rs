@@ -1,28 +1,34 @@
-//! Adding a round's packets to a fold's partials.
+//! Adding a round's packets to a fold's partials: by its definition, or in a faster way where there is one.
 
-use super::code::Width::B32;
+use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute, emit};
 use super::fold::{Algebra, State};
 use super::index::resize;
-use super::number::{Vector, arithmetic, fused, ptx_type};
+use super::number::{Vector, ptx_type};
+use super::products::Products;
 use super::scope::{Scope, is_per_item};
 use super::site::Site;
 use super::statistics::{self, pairwise};
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Function, Id, Node};
 use crate::plan::channel::Channel;
-use crate::plan::gpu::accumulator::Form;
-use crate::plan::gpu::kernel::Edge;
-use crate::plan::gpu::name::Walk;
+use crate::plan::gpu::accumulator::{Accumulator, Positions};
+use crate::plan::gpu::kernel::{Edge, Kernel};
+use crate::plan::gpu::numbers::Walk;
 
 /// The most values of one result that wait for each other.
 const BATCH: usize = 32;
 
 /// One fold during one round.
-pub struct Round {
-    algebra: Algebra,
+pub struct Round<'a> {
+    algebra: &'a Algebra,
     operand: Id,
-    /// For each result: its state, unless that is the identity, and the values that wait to join it.
+    /// Whether it takes no faster way.
+    is_plain: bool,
+    products: Option<Products>,
+    /// For each result: its state before the round and now, unless that is the identity, and the values that wait to
+    /// join it.
+    before: Vec<Option<State>>,
     states: Vec<Option<State>>,
     waiting: Vec<Vec<(Reg, Option<Reg>)>>,
 }
@@ -33,7 +39,7 @@ fn is_ragged(site: &Site<'_>) -> bool {
 }
 
 /// Sets the missing lanes of a ragged packet to `neutral`. `rows` has the registers of each lane.
-fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Reg]) {
+pub fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Reg]) {
     let Some(bounds) = site.bounds.filter(|_| is_ragged(site)) else { return };
     if site.kernel.packets.edge == Edge::Both {
         for (lane, row) in rows.iter_mut().enumerate() {
@@ -66,13 +72,34 @@ fn byte_of(site: &Site<'_>, value: &Vector, lane: usize) -> (Reg, usize) {
     }
 }
 
-impl Round {
-    pub fn new(algebra: Algebra, operand: Id, states: Vec<Option<State>>) -> Self {
-        Round { algebra, operand, waiting: vec![Vec::new(); states.len()], states }
+/// Whether `a` wins over `b` whatever their positions. A NaN beats every number.
+fn beats(code: &mut Code, algebra: &Algebra, a: Reg, b: Reg) -> Reg {
+    let kind = algebra.kinds()[0];
+    let (test, ty) = (if algebra.seeks_greatest() { "gt" } else { "lt" }, ptx_type(kind));
+    if kind.is_integer() {
+        return compute!(code, Pred, "setp.{test}.{ty}"; "{a}, {b}");
+    }
+    let is_number = compute!(code, Pred, "setp.num.{ty}"; "{b}, {b}");
+    compute!(code, Pred, "setp.{test}u.and.{ty}"; "{a}, {b}, {is_number}")
+}
+
+impl<'a> Round<'a> {
+    pub fn new(
+        kernel: &Kernel,
+        algebra: &'a Algebra,
+        operand: Id,
+        states: Vec<Option<State>>,
+        is_plain: bool,
+    ) -> Self {
+        let products = (algebra.fold() == Fold::Sum && !is_plain)
+            .then(|| Products::of(kernel, operand))
+            .flatten();
+        let (before, waiting) = (states.clone(), vec![Vec::new(); states.len()]);
+        Round { algebra, operand, is_plain, products, before, states, waiting }
     }
 
     pub fn add(&mut self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>) {
-        if let Form::Moments(_) | Form::Scaled(_) = self.algebra.form {
+        if matches!(self.algebra.fold(), Fold::Deviation | Fold::ExpSum) && !self.is_plain {
             return self.queue(code, scope, site);
         }
         let states: Vec<State> =
@@ -108,14 +135,14 @@ impl Round {
 
     /// Each result's state, with a packet added.
     fn sums(
-        &self,
+        &mut self,
         code: &mut Code,
         scope: &mut Scope<'_>,
         site: &Site<'_>,
         states: &[State],
     ) -> Vec<State> {
-        if let Some(factors) = self.factors(site) {
-            return self.add_products(code, scope, site, &factors, states);
+        if let Some(products) = &mut self.products {
+            return products.add(code, scope, site, states);
         }
         let value = self.value(code, scope, site);
         self.add_bytes(code, site, &value, states)
@@ -123,10 +150,27 @@ impl Round {
             .unwrap_or_else(|| self.add_values(code, site, &value, states))
     }
 
-    /// The state of each result.
-    pub fn end(mut self, code: &mut Code) -> Vec<State> {
+    /// The state of each result, and whether all are right, unless that is sure. If not, a plain round must replace it.
+    pub fn end(mut self, code: &mut Code) -> (Vec<State>, Option<Reg>) {
         self.add_waiting(code);
-        (0..self.states.len()).map(|result| self.state(code, result)).collect()
+        let states: Vec<State> =
+            (0..self.states.len()).map(|result| self.state(code, result)).collect();
+        let mut are_right = None;
+        for (before, after) in self.before.iter().zip(&states).filter(|_| !self.is_plain) {
+            let is_right = match (self.algebra.fold(), &self.products) {
+                (Fold::Deviation, _) => Some(statistics::are_tame(
+                    code,
+                    self.algebra.kinds()[0],
+                    before.as_deref(),
+                    after,
+                )),
+                (_, products) => {
+                    products.as_ref().and_then(|products| products.is_right(code, after[0]))
+                }
+            };
+            are_right = code.both(are_right, is_right);
+        }
+        (states, are_right)
     }
 
     fn state(&self, code: &mut Code, result: usize) -> State {
@@ -154,28 +198,29 @@ impl Round {
         value: &Vector,
         states: &[State],
     ) -> Vec<State> {
-        let algebra = self.algebra;
-        let mut lanes: Vec<State> = match algebra.form {
-            Form::Keyed(_) => {
-                (0..site.lanes).map(|lane| vec![self.key(code, site, value, lane)]).collect()
+        let (algebra, finds_position) = (self.algebra, self.algebra.fold().finds_position());
+        let lift = |lane| {
+            if algebra.is_keyed {
+                let position = site.get(code, Channel::POSITION, lane);
+                return vec![algebra.key(code, byte_of(site, value, lane), position)];
             }
-            _ => value.spread(site.lanes).into_iter().map(|x| algebra.lift(code, x)).collect(),
+            // The best lane alone needs its position.
+            let position = finds_position.then(|| site.place.get(code, Channel::POSITION));
+            let mut state = algebra.lift(code, value.lane(lane, site.lanes), position);
+            state.truncate(state.len() - usize::from(finds_position));
+            state
         };
-        let identity = algebra.identity(code);
+        let (mut lanes, identity) =
+            (Vec::from_iter((0..site.lanes).map(lift)), algebra.identity(code));
         blank(code, site, &mut lanes, &identity);
         let add = |(lanes, state): (&[State], &State)| {
-            let folded = match algebra.form {
-                Form::Best(kind) => self.best(code, site, kind, lanes),
-                _ => pairwise(lanes.to_vec(), |a, b| algebra.merge(code, a, b)),
+            let folded = match finds_position {
+                true => self.best(code, site, lanes),
+                false => pairwise(lanes.to_vec(), |a, b| algebra.merge(code, a, b)),
             };
             algebra.merge(code, state, &folded)
         };
-        lanes.chunks(site.fold).zip(states).map(add).collect()
-    }
-
-    fn key(&self, code: &mut Code, site: &Site<'_>, value: &Vector, lane: usize) -> Reg {
-        let position = site.get(code, Channel::POSITION, lane);
-        self.algebra.key(code, byte_of(site, value, lane), position)
+        lanes.chunks(site.taps).zip(states).map(add).collect()
     }
 
     /// Where a byte's position is too long for a key, its lane is not.
@@ -186,25 +231,25 @@ impl Round {
         value: &Vector,
         states: &[State],
     ) -> Option<Vec<State>> {
-        let (Form::Best(kind), Kind::I8 | Kind::U8, 4..) =
-            (self.algebra.form, value.numbers[0].kind, site.fold)
-        else {
+        let (fold, byte) = (self.algebra.fold(), value.numbers[0].kind);
+        if !(fold.finds_position() && matches!(byte, Kind::I8 | Kind::U8) && site.taps >= 4) {
             return None;
-        };
-        let keyed = Algebra { form: Form::Keyed(kind), ..self.algebra };
+        }
+        let keyed = Algebra::new(Accumulator::of(fold, byte, Positions::Bits24).partial, true);
         let falls = site.kernel.packets.positions_fall;
         let key = |lane| {
-            let step = lane % site.fold;
-            let order = code.constant(B32, if falls { site.fold - 1 - step } else { step } as u64);
+            let step = lane % site.taps;
+            let order = code.constant(B32, if falls { site.taps - 1 - step } else { step } as u64);
             vec![keyed.key(code, byte_of(site, value, lane), order)]
         };
         let (mut keys, identity) = (Vec::from_iter((0..site.lanes).map(key)), keyed.identity(code));
         blank(code, site, &mut keys, &identity);
         let add = |(keys, state): (&[State], &State)| {
             let best = pairwise(keys.to_vec(), |a, b| keyed.merge(code, a, b));
-            let (ty, mut lane) = (ptx_type(kind), keyed.finish(code, &best, Kind::U32).re);
+            let (ty, mut lane) =
+                (ptx_type(byte.in_register()), keyed.position_in_key(code, best[0]));
             if falls {
-                lane = compute!(code, B32, "sub.u32"; "{}, {lane}", site.fold - 1);
+                lane = compute!(code, B32, "sub.u32"; "{}, {lane}", site.taps - 1);
             }
             let found = [
                 compute!(code, B32, "shr.{ty}"; "{}, 24", best[0]),
@@ -212,17 +257,17 @@ impl Round {
             ];
             self.algebra.merge(code, state, &found)
         };
-        Some(keys.chunks(site.fold).zip(states).map(add).collect())
+        Some(keys.chunks(site.taps).zip(states).map(add).collect())
     }
 
     fn position(&self, code: &mut Code, site: &Site<'_>, lane: Reg) -> Reg {
         let (first, lane) =
-            (site.place.get(code, Channel::POSITION), resize(code, lane, self.algebra.index));
+            (site.place.get(code, Channel::POSITION), resize(code, lane, site.place.width));
         site.step(code, Walk::Within, Channel::POSITION, first, lane)
     }
 
     /// The best of one result's lanes, and its position.
-    fn best(&self, code: &mut Code, site: &Site<'_>, kind: Kind, lanes: &[State]) -> State {
+    fn best(&self, code: &mut Code, site: &Site<'_>, lanes: &[State]) -> State {
         let number = |(lane, value): (usize, &State)| [value[0], code.constant(B32, lane as u64)];
         let mut candidates: Vec<[Reg; 2]> = lanes.iter().enumerate().map(number).collect();
         // Neighbours in the list meet in the order of their positions, so a tie needs no test.
@@ -230,71 +275,10 @@ impl Round {
             candidates.reverse();
         }
         let [value, lane] = pairwise(candidates, |earlier, later| {
-            let later_wins = self.algebra.beats(code, kind, later[0], earlier[0]);
+            let later_wins = beats(code, self.algebra, later[0], earlier[0]);
             [0, 1].map(|part| code.select(later_wins, later[part], earlier[part]))
         });
         vec![value, self.position(code, site, lane)]
-    }
-
-    /// The two or three terms whose product a sum of floats adds up.
-    fn factors(&self, site: &Site<'_>) -> Option<Vec<Id>> {
-        let split = |id: Id| match site.kernel.formula[id].node {
-            Node::Apply(Function::Mul, [a, b, _]) if is_per_item(site.kernel, id) => Some([a, b]),
-            _ => None,
-        };
-        let is_float_sum = self.algebra.fold == Fold::Sum
-            && matches!(self.algebra.form, Form::Number(Kind::F32 | Kind::F64));
-        let [a, b] = split(self.operand).filter(|_| is_float_sum)?;
-        let inner = split(a)
-            .map(|[p, q]| vec![a, b, p, q])
-            .or_else(|| split(b).map(|[p, q]| vec![b, a, p, q]));
-        Some(inner.unwrap_or_else(|| vec![a, b]))
-    }
-
-    /// Fuses each product into the sum, and takes out a factor that a result's lanes share.
-    ///
-    /// `factors` has the two operands of the last product, and then those of the first of them, if it is a product too.
-    fn add_products(
-        &self,
-        code: &mut Code,
-        scope: &mut Scope<'_>,
-        site: &Site<'_>,
-        factors: &[Id],
-        states: &[State],
-    ) -> Vec<State> {
-        let mut three: Vec<Vector> =
-            factors[1..].iter().map(|&id| scope.get(code, site, id)).collect();
-        let is_shared = |value: &Vector| {
-            value.numbers.len() * 4 <= site.lanes && value.numbers.len() <= states.len()
-        };
-        let shared = three
-            .iter()
-            .position(is_shared)
-            .filter(|_| three.len() == 3 && site.fold >= 4)
-            .map(|at| three.remove(at));
-        let pair = if shared.is_some() {
-            three
-        } else {
-            vec![scope.get(code, site, factors[0]), three.swap_remove(0)]
-        };
-        let mut lanes: Vec<State> = (0..site.lanes)
-            .map(|lane| pair.iter().map(|x| x.lane(lane, site.lanes).re).collect())
-            .collect();
-        let zero = self.algebra.identity(code)[0];
-        blank(code, site, &mut lanes, &[zero, zero]);
-        let add = |(result, lanes): (usize, &[State])| {
-            let before = states[result][0];
-            if let [only] = lanes {
-                return vec![fused(code, only[0], only[1], before)];
-            }
-            let first = arithmetic(code, "mul", lanes[0][0], lanes[0][1]);
-            let sum = lanes[1..].iter().fold(first, |sum, lane| fused(code, lane[0], lane[1], sum));
-            vec![match &shared {
-                Some(factor) => fused(code, sum, factor.lane(result, states.len()).re, before),
-                None => arithmetic(code, "add", before, sum),
-            }]
-        };
-        lanes.chunks(site.fold).enumerate().map(add).collect()
     }
 
     /// A dot product with ones and zeros adds any bytes of a word in one instruction.
@@ -306,11 +290,9 @@ impl Round {
         states: &[State],
     ) -> Option<Vec<State>> {
         let (kind @ (Kind::I8 | Kind::U8), words) = value.packed.as_ref()? else { return None };
-        let is_short_sum = matches!(self.algebra.form, Form::Number(Kind::I32 | Kind::U32));
-        if !(is_short_sum
-            && matches!(self.algebra.fold, Fold::Sum | Fold::ExactSum)
-            && value.numbers.len() == site.lanes)
-        {
+        let is_short_sum = self.algebra.fold() == Fold::Sum
+            && matches!(self.algebra.kinds(), [Kind::I32 | Kind::U32]);
+        if !is_short_sum || value.numbers.len() != site.lanes {
             return None;
         }
         let words: Vec<Reg> = words.iter().map(|&word| code.copy(B32, word)).collect();
@@ -330,7 +312,7 @@ impl Round {
         }
         let ty = if *kind == Kind::I8 { "s32" } else { "u32" };
         let add = |(result, state): (usize, &State)| {
-            let lanes = result * site.fold..(result + 1) * site.fold;
+            let lanes = result * site.taps..(result + 1) * site.taps;
             let ones = |word: usize| {
                 (0..4)
                     .filter(|byte| lanes.contains(&(4 * word + byte)))
@@ -356,7 +338,7 @@ impl Round {
             .map(|x| vec![x.re])
             .collect();
         let (is_scaled, neutral) =
-            (matches!(self.algebra.form, Form::Scaled(_)), self.algebra.identity(code)[0]);
+            (self.algebra.fold() == Fold::ExpSum, self.algebra.identity(code)[0]);
         if is_scaled {
             blank(code, site, &mut lanes, &[neutral]);
         }
@@ -369,7 +351,7 @@ impl Round {
                 (false, true) => (value[0], site.has(code, lane)),
                 (false, false) => (value[0], site.live),
             };
-            self.waiting[lane / site.fold].push(entry);
+            self.waiting[lane / site.taps].push(entry);
         }
         if self.waiting[0].len() >= BATCH {
             self.add_waiting(code);
@@ -381,20 +363,15 @@ impl Round {
             self.states.iter_mut().zip(&mut self.waiting).filter(|(_, waiting)| !waiting.is_empty())
         {
             let batch = std::mem::take(waiting);
-            *state = Some(match self.algebra.form {
-                Form::Scaled(kind) => {
-                    let values: Vec<Reg> = batch.iter().map(|&(value, _)| value).collect();
-                    statistics::add_scaled(code, kind, state.as_deref(), &values)
-                }
-                Form::Moments(kind) => {
-                    let moments = statistics::moments(code, kind, &batch);
-                    state
-                        .as_ref()
-                        .map_or(moments.clone(), |state| self.algebra.merge(code, state, &moments))
-                }
-                Form::Number(_) | Form::Exact | Form::Best(_) | Form::Keyed(_) => {
-                    unreachable!("these do not wait")
-                }
+            let kind = self.algebra.kinds()[0];
+            *state = Some(if self.algebra.fold() == Fold::ExpSum {
+                let values: Vec<Reg> = batch.iter().map(|&(value, _)| value).collect();
+                statistics::add_scaled(code, kind, state.as_deref(), &values)
+            } else {
+                let moments = statistics::moments(code, kind, &batch);
+                state.as_ref().map_or(moments.clone(), |state| {
+                    statistics::merge_moments(code, kind, state, &moments)
+                })
             });
         }
     }

@@ -5,7 +5,7 @@ use super::code::{Code, Reg, Width, compute};
 use crate::expr::node::{BinaryOp, Node};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::TileExpr;
-use crate::plan::gpu::kernel::{Input, Reciprocal, Step};
+use crate::plan::gpu::numbers::{Input, Reciprocal, WalkPart};
 
 pub fn load(code: &mut Code, width: Width, input: Input) -> Reg {
     match input {
@@ -68,14 +68,14 @@ pub fn is_within(code: &mut Code, first: Reg, end: Reg, count: usize) -> Reg {
 
 /// The value of each channel that is not known to be 0.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Cursor {
     pub width: Width,
     pub values: Vec<(Channel, Reg)>,
 }
 
-impl Place {
+impl Cursor {
     pub fn zero(width: Width) -> Self {
-        Place { width, values: Vec::new() }
+        Cursor { width, values: Vec::new() }
     }
 
     pub fn get(&self, code: &mut Code, channel: Channel) -> Reg {
@@ -84,14 +84,19 @@ impl Place {
     }
 
     /// The place that `index` leads to from here: each channel adds its sum of digit times stride.
-    pub fn walk(&self, code: &mut Code, index: Reg, steps: impl Iterator<Item = Step>) -> Place {
+    pub fn walk(
+        &self,
+        code: &mut Code,
+        index: Reg,
+        steps: impl Iterator<Item = WalkPart>,
+    ) -> Cursor {
         let (width, bits) = (self.width, self.width.bits());
         let (mut place, mut rest, mut digit) = (self.clone(), index, index);
         for step in steps {
             match step {
-                Step::Digit(Some(radix)) => [rest, digit] = divide(code, rest, radix),
-                Step::Digit(None) => digit = rest,
-                Step::Stride(channel, stride) => {
+                WalkPart::Digit(Some(radix)) => [rest, digit] = divide(code, rest, radix),
+                WalkPart::Digit(None) => digit = rest,
+                WalkPart::Stride(channel, stride) => {
                     let stride = load(code, width, stride);
                     match place.values.iter_mut().find(|(known, _)| *known == channel) {
                         Some((_, sum)) => {

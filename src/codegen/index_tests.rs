@@ -9,7 +9,7 @@ use super::code::{Code, Reg, Width};
 use super::index;
 use crate::expr::node::{BinaryOp, Node};
 use crate::plan::channel::Channel;
-use crate::plan::gpu::kernel::{Input, Reciprocal, Step};
+use crate::plan::gpu::numbers::{Input, Reciprocal, WalkPart};
 use crate::plan::gpu::target::Architecture;
 
 /// The values of `outputs` after `code` has run with `input` set.
@@ -132,7 +132,7 @@ proptest! {
     fn a_walk_sums_digits_times_strides(
         radices in [1..500_u64, 1..500], strides in [-999..999_i64, -999..999, -999..999], n in 0..1_u64 << 20, width in widths()
     ) {
-        let digit = |radix, stride| [Step::Digit(radix), Step::Stride(Channel::offset(1), stride)];
+        let digit = |radix, stride| [WalkPart::Digit(radix), WalkPart::Stride(Channel::offset(1), stride)];
         let digits = [
             digit(Some(Input::Baked(radices[0] as i64)), Input::Argument(3)),
             digit(Some(Input::Divisor(0)), Input::Baked(strides[1])),
@@ -141,7 +141,7 @@ proptest! {
         let arguments = [&divisor_arguments(radices[1], width)[..], &[strides[0] as u64]].concat();
         let mut code = Code::new(Architecture::Sm75);
         let input = code.fresh(width);
-        let place = index::Place::zero(width).walk(&mut code, input, digits.into_iter().flatten());
+        let place = index::Cursor::zero(width).walk(&mut code, input, digits.into_iter().flatten());
         let fields = [0, 1, 2].map(|port| place.get(&mut code, Channel::offset(port)));
         let values = [n % radices[0], n / radices[0] % radices[1], n / radices[0] / radices[1]];
         let sum: i64 = values.iter().zip(strides).map(|(&value, stride)| value as i64 * stride).sum();

@@ -4,13 +4,12 @@ use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute, emit};
 use super::port::Port;
 use super::site::Site;
-use crate::plan::gpu::kernel::Step;
-use crate::plan::gpu::name::Walk;
+use crate::plan::gpu::numbers::{Walk, WalkPart};
 
 /// Whether every packet of a round is interior, in every thread of the warp: one that took both ways would wait twice.
 pub fn test(code: &mut Code, sites: &[Site<'_>], inputs: &[Port<'_>]) -> Reg {
     let kernel = sites[0].kernel;
-    let digits = kernel.walk(Walk::Items).filter(|step| matches!(step, Step::Digit(_)));
+    let digits = kernel.numbers.walk(Walk::Items).filter(|step| matches!(step, WalkPart::Digit(_)));
     let is_straight = digits.count() == 1 && inputs.iter().all(|port| port.access.tile.is_none());
     let mut edges = Vec::new();
     // In one straight run, the packets at a round's ends vouch for those between.

@@ -6,10 +6,11 @@ use super::index;
 use super::stage::{CHUNK, Stretch};
 use super::words::At;
 use crate::plan::gpu::call::WARP;
-use crate::plan::gpu::tuning;
 
 /// What a prefetch reads: four sectors, of two chunks each.
 const LINE: usize = 128;
+/// The elements that a thread reads from shared memory before it stores any.
+const UNROLL: usize = 4;
 
 /// A stretch that starts early, at an aligned address.
 struct Aligned<'a> {
@@ -56,7 +57,8 @@ impl<'a> Aligned<'a> {
             let is_partial = compute!(code, Pred, "setp.lt.u32"; "{others}, {}", CHUNK / size - 1);
 
             let sectors = sectors_in_line(code, is_partial);
-            let least = tuning::prefetched_sectors(size);
+            // A prefetch reads the line's other sectors for nothing. Small elements take more stores, and need it more.
+            let least = if size <= 2 { 2 } else { 3 };
             let pays = compute!(code, Pred, "setp.ge.and.u32"; "{sectors}, {least}, {is_partial}");
             emit!(code, "@{pays} prefetch.global.L2 [{global}]");
         });
@@ -67,7 +69,7 @@ impl<'a> Aligned<'a> {
         let (stretch, thread) = (&self.stretch, code.copy(B32, "%tid.x"));
         let first = compute!(code, B32, "mul.lo.u32"; "{thread}, {size}");
         let step = stretch.threads as usize * size;
-        let round = step * tuning::MARKED_UNROLL;
+        let round = step * UNROLL;
         code.repeat((first, stretch.end), ("add.u32", round as i64), |code, distance| {
             let [shared, global] = stretch.addresses(code, distance);
             let marks = stretch.port.mark_of(code, shared);

@@ -12,9 +12,11 @@ mod index;
 mod index_tests;
 mod interior;
 mod marks;
+mod names;
 mod number;
 mod pass;
 mod port;
+mod products;
 mod scope;
 mod site;
 mod slots;
@@ -25,40 +27,13 @@ mod totals;
 mod words;
 
 use self::slots::Slots;
-use crate::plan::gpu::kernel::{Kernel, Skeleton};
-
-/// A skeleton's entry point, and its text with 32-bit and with 64-bit indices.
-fn precompiled(skeleton: Skeleton) -> (&'static str, [&'static str; 2]) {
-    macro_rules! files {
-        ($name:literal) => {
-            (
-                concat!("tilex_", $name),
-                [
-                    include_str!(concat!("../../ptx/", $name, "_32.ptx")),
-                    include_str!(concat!("../../ptx/", $name, "_64.ptx")),
-                ],
-            )
-        };
-    }
-    match skeleton {
-        Skeleton::Stream => files!("stream"),
-        Skeleton::StagedTransform => files!("staged_transform"),
-        Skeleton::InnerReduce => files!("inner_reduce"),
-        Skeleton::OuterReduce => files!("outer_reduce"),
-        Skeleton::StagedReduce => files!("staged_reduce"),
-        Skeleton::Row => files!("row"),
-    }
-}
-
-#[cfg(feature = "cuda")]
-pub fn entry_point(skeleton: Skeleton) -> &'static str {
-    precompiled(skeleton).0
-}
+use crate::plan::gpu::kernel::Kernel;
+use crate::plan::gpu::skeleton::Precompiled;
 
 /// The text to hand to the driver.
 pub fn specialize(kernel: &Kernel) -> String {
-    let (entry, texts) = precompiled(kernel.skeleton);
-    fill(kernel, entry, texts[usize::from(kernel.wide)])
+    let Precompiled { entry_point, texts, .. } = kernel.skeleton.precompiled();
+    fill(kernel, entry_point, texts[usize::from(kernel.wide)])
 }
 
 fn fill(kernel: &Kernel, entry: &str, skeleton: &str) -> String {
@@ -83,12 +58,13 @@ fn fill(kernel: &Kernel, entry: &str, skeleton: &str) -> String {
         }
     }
 
-    let (Kernel { argument_count, max_threads, min_blocks, .. }, code) = (kernel, slots.code);
+    let (max_threads, code) = (kernel.max_threads, slots.code);
+    let min_blocks = (kernel.resident_threads / max_threads).max(1);
     format!(
         "{head}\n{}.visible .entry {entry}(.param .align 8 .b8 arguments[{}])\n\
          .maxntid {max_threads}, 1, 1\n.minnctapersm {min_blocks}\n{{\n{}{}",
         String::from_iter(code.definitions.iter().copied()),
-        8 * argument_count,
+        8 * kernel.numbers.argument_count,
         code.declarations(),
         code.text
     )
@@ -103,9 +79,10 @@ mod tests {
         let calls = crate::explain(|device| {
             device.reduce(op::Sum, View::new(&device.zeros::<f32>(999)?, RowMajor::new((999,)))?)
         })?;
-        let kernel = calls[0].kernels().next().expect("a call has a launch");
-        let (entry, [text, _]) = super::precompiled(kernel.skeleton);
-        assert_eq!(super::fill(kernel, entry, &text.replace('\n', "\r\n")), calls[0].ptx());
+        let kernel = calls[0].kernel();
+        let super::Precompiled { entry_point, texts: [text, _], .. } =
+            kernel.skeleton.precompiled();
+        assert_eq!(super::fill(kernel, entry_point, &text.replace('\n', "\r\n")), calls[0].ptx());
         Ok(())
     }
 }

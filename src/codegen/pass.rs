@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
 use super::divide::Divisor;
-use super::index::{self, Place};
+use super::index::{self, Cursor};
 use super::interior;
 use super::number::{Number, Vector};
 use super::port::{Flight, Port};
 use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
 use super::site::Site;
-use super::totals::{Totals, results_in_hand};
+use super::totals::Totals;
 use super::words::At;
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::accumulator::padded;
-use crate::plan::gpu::kernel::{Edge, Kernel, Step};
-use crate::plan::gpu::name::{Name, Walk};
+use crate::plan::gpu::kernel::{Edge, Kernel, Rounds};
+use crate::plan::gpu::numbers::{Walk, WalkPart};
 
 /// Items `first`, `first + spacing` and so on, below `end`.
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ pub struct Passes<'a> {
     kernel: &'a Kernel,
     kinds: &'a [Kind],
     pub ports: Vec<Port<'a>>,
-    pub base: Place,
+    pub base: Cursor,
     /// The values that are the same for all items: the folds', and those that `begin` computes.
     kept: Scope<'a>,
     /// The words of each packet that stays in registers, by port and place in the round.
@@ -46,11 +46,13 @@ pub struct Passes<'a> {
 }
 
 impl<'a> Passes<'a> {
-    pub fn new(code: &mut Code, kernel: &'a Kernel, kinds: &'a [Kind], base: Place) -> Self {
-        let ports = kernel
-            .accesses
-            .iter()
-            .map(|access| Port { access, origin: access.staging.map(|_| code.fresh(B32)) });
+    pub fn new(code: &mut Code, kernel: &'a Kernel, kinds: &'a [Kind], base: Cursor) -> Self {
+        let ports =
+            kernel.accesses.iter().zip(&kernel.numbers.locations).map(|(access, location)| Port {
+                access,
+                location,
+                origin: location.staging.map(|_| code.fresh(B32)),
+            });
         let (ports, kept) = (ports.collect(), Scope::new(kernel, kinds));
         let mut passes = Passes { kernel, kinds, ports, base, kept, held: BTreeMap::new() };
         let all = 0..=kernel.formula.passes;
@@ -204,7 +206,7 @@ impl<'a> Passes<'a> {
     }
 
     pub fn store_results(&self, code: &mut Code) {
-        let site = self.results_site(code, results_in_hand(self.kernel));
+        let site = self.results_site(code, self.kernel.results_in_hand());
         let roots: Vec<Id> = self.stores(false).map(|store| store.value).collect();
         let mut scope = self.scope_for(code, &site, &roots, |node| matches!(node, Node::Fold(..)));
         self.store(code, &mut scope, &site, false);
@@ -249,15 +251,25 @@ impl<'a> Passes<'a> {
 
     /// The site of packet `copy` of a round.
     fn item_site(&self, code: &mut Code, items: Items, copy: usize, stores: bool) -> Site<'a> {
+        let (width, bits) = (self.base.width, self.base.width.bits());
+        let item =
+            compute!(code, width, "mad.lo.u{bits}"; "{}, {copy}, {}", items.spacing, items.first);
+        let is_unsure = copy >= self.kernel.packets.certain;
+        let live =
+            is_unsure.then(|| compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {}", items.end));
+        let live = code.both(live, stores.then_some(items.writes));
+        self.site_of(code, item, live)
+    }
+
+    fn site_of(&self, code: &mut Code, item: Reg, live: Option<Reg>) -> Site<'a> {
         let (kernel, packets, bits) = (self.kernel, self.kernel.packets, self.base.width.bits());
-        let item = compute!(code, self.base.width, "mad.lo.u{bits}"; "{}, {copy}, {}", items.spacing, items.first);
-        let mut place = self.base.walk(code, item, kernel.walk(Walk::Items));
+        let mut place = self.base.walk(code, item, kernel.numbers.walk(Walk::Items));
         if let (Some(lead), Edge::Along) = (packets.early, packets.edge) {
             // The first digit moves by whole packets. Without it, a thread that stays in one run works this out once.
             let mut digits = 0;
-            let between_runs = kernel.walk(Walk::Items).filter(|step| {
-                digits += usize::from(matches!(step, Step::Digit(_)));
-                digits > 1 || matches!(step, Step::Digit(_))
+            let between_runs = kernel.numbers.walk(Walk::Items).filter(|step| {
+                digits += usize::from(matches!(step, WalkPart::Digit(_)));
+                digits > 1 || matches!(step, WalkPart::Digit(_))
             });
             let run = self.base.walk(code, item, between_runs);
             let (offset, width) = (run.get(code, Channel::offset(lead)), place.width);
@@ -267,12 +279,9 @@ impl<'a> Passes<'a> {
             let element = compute!(code, width, "shr.u{bits}"; "{address}, {}", lead.access.kind.size().ilog2());
             let early = compute!(code, width, "and.{width}"; "{element}, {}", lead.access.chunk(&packets) - 1);
             let back = compute!(code, width, "neg.s{bits}"; "{early}");
-            place = place.walk(code, back, kernel.walk(Walk::Within));
+            place = place.walk(code, back, kernel.numbers.walk(Walk::Within));
         }
-        let mut site = Site::new(kernel, place, packets.lanes, packets.fold);
-        site.live = (copy >= packets.certain)
-            .then(|| compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {}", items.end));
-        site.live = code.both(site.live, stores.then_some(items.writes));
+        let mut site = Site { live, ..Site::new(kernel, place, packets.lanes, packets.taps) };
         site.cut(code);
         site
     }
@@ -294,7 +303,7 @@ impl<'a> Passes<'a> {
         let (first, chunk) = (copy * held.map(words).sum::<usize>() + before, words(&port).min(4));
         let thread = code.copy(B32, "%tid.x");
         let own = compute!(code, B32, "mad.lo.u32"; "{thread}, {}, {stash}", 4 * chunk);
-        let threads = index::load(code, B32, self.kernel.value(Name::Threads));
+        let threads = index::load(code, B32, self.kernel.numbers.geometry.threads);
         let at = |done| {
             let address =
                 compute!(code, B32, "mad.lo.u32"; "{threads}, {}, {own}", 4 * (first + done));
@@ -343,7 +352,7 @@ impl<'a> Passes<'a> {
     }
 
     pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
-        if !self.kernel.has(Name::Interior) {
+        if !matches!(self.kernel.rounds, Rounds::Many { has_interior: true, .. }) {
             return self.take_packets(code, pass, totals, items, false);
         }
         let copies = 0..self.kernel.packets.unroll;
@@ -377,7 +386,7 @@ impl<'a> Passes<'a> {
                 .collect();
             packets.push((site, flights));
         }
-        let mut rounds = totals.start_round(items.stash.is_none());
+        let mut rounds = totals.start_round(items.stash.is_none(), false);
         for (copy, (site, flights)) in packets.into_iter().enumerate() {
             let mut arrived = Vec::new();
             for (&port, flight) in inputs.iter().zip(flights) {
@@ -396,7 +405,29 @@ impl<'a> Passes<'a> {
                 self.store(code, &mut scope, &site, true);
             }
         }
-        totals.end_round(code, rounds);
+        totals.end_round(code, rounds, |code| self.redo_round(code, pass, totals, items));
+    }
+
+    /// Adds a round's packets by the folds' definitions, one at a time and from memory. Few rounds come here.
+    fn redo_round(&self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
+        if items.stash.is_none() {
+            totals.reset_partials(code);
+        }
+        let (width, bits) = (self.base.width, self.base.width.bits());
+        code.repeat((0, self.kernel.packets.unroll), ("add.u32", 1), |code, copy| {
+            let copy = index::resize(code, copy, width);
+            let item = compute!(code, width, "mad.lo.u{bits}"; "{}, {copy}, {}", items.spacing, items.first);
+            let live = compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {}", items.end);
+            let site = self.site_of(code, item, Some(live));
+            let load = |port: Port<'a>| {
+                let flight = port.fetch(code, &site);
+                (port, port.arrive(code, &site, flight))
+            };
+            let arrived: Vec<_> = self.inputs(pass).into_iter().map(load).collect();
+            let (mut scope, mut rounds) = (self.item_scope(code, &site, pass, &arrived), totals.start_round(false, true));
+            rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
+            totals.end_round(code, rounds, |_| unreachable!("a plain round is right"));
+        });
     }
 
     /// Maps one packet of a box, whose source's words the skeleton has gathered.

@@ -9,11 +9,12 @@ use super::words::{self, At};
 use crate::element::kind::Class;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Access, Pattern};
-use crate::plan::gpu::kernel::Input;
+use crate::plan::gpu::numbers::Location;
 
 #[derive(Clone, Copy)]
 pub struct Port<'a> {
     pub access: &'a Access,
+    pub location: &'a Location,
     /// If it is staged: the address in shared memory that its offset 0 would have.
     pub origin: Option<Reg>,
 }
@@ -37,23 +38,23 @@ impl Port<'_> {
 
     /// The neighbours that a packet loads.
     fn span(&self, site: &Site<'_>) -> usize {
-        self.access.pattern.span(self.access.kind, site.lanes, site.fold)
+        self.access.pattern.span(self.access.kind, site.lanes, site.taps)
     }
 
     pub fn has_marks(&self) -> bool {
-        self.access.staging.is_some_and(|staging| staging.marks.is_some())
+        self.location.staging.is_some_and(|staging| staging.marks.is_some())
     }
 
     /// The address of the mark of a place in shared memory.
     pub fn mark_of(&self, code: &mut Code, place: Reg) -> Reg {
         let marks =
-            self.access.staging.and_then(|staging| staging.marks).expect("the port has marks");
+            self.location.staging.and_then(|staging| staging.marks).expect("the port has marks");
         let distance = index::load(code, B32, marks);
         compute!(code, B32, "add.u32"; "{place}, {distance}")
     }
 
     pub fn pointer(&self, code: &mut Code) -> Reg {
-        index::load(code, B64, Input::Argument(self.access.pointer))
+        index::load(code, B64, self.location.pointer)
     }
 
     /// The address in global memory, of a byte or of half of one.
@@ -63,7 +64,7 @@ impl Port<'_> {
     }
 
     fn offset(&self, code: &mut Code, site: &Site<'_>, lane: usize) -> Reg {
-        let port = self.access.port;
+        let port = self.access.operand;
         let offset = site.get(code, Channel::offset(port), lane);
         let Some(tile) = self.access.tile else { return offset };
         let k = site.get(code, Channel::tile(port), lane);
@@ -89,7 +90,7 @@ impl Port<'_> {
             }
             // A baked distance then becomes part of the instruction.
             let zero = code.constant(offset.width, 0);
-            let distance = site.at_lane(code, Channel::offset(self.access.port), zero, lane);
+            let distance = site.at_lane(code, Channel::offset(self.access.operand), zero, lane);
             advance(code, first, distance, self.access.kind.size())
         });
         [first].into_iter().chain(later).collect()
@@ -128,7 +129,7 @@ impl Port<'_> {
 
     /// Whether `bytes` at `address` pass either end of the view, and so perhaps of its buffer.
     pub fn leaves_view(&self, code: &mut Code, address: Reg, bytes: usize) -> Option<Reg> {
-        let [first, span] = self.access.clip?.map(|input| index::load(code, B64, input));
+        let [first, span] = self.location.clip?.map(|input| index::load(code, B64, input));
         let pointer = self.byte_pointer(code);
         let start = compute!(code, B64, "add.s64"; "{pointer}, {first}");
         let distance = compute!(code, B64, "sub.s64"; "{address}, {start}");
@@ -136,12 +137,27 @@ impl Port<'_> {
         Some(code.not(stays))
     }
 
+    /// Whether its step from lane to lane is this one, if only an argument tells.
+    fn steps_by(&self, code: &mut Code, site: &Site<'_>, step: i64) -> Option<Reg> {
+        (self.pattern(site) == Pattern::Any).then(|| {
+            let (zero, bits) = (code.constant(site.place.width, 0), site.place.width.bits());
+            let own = site.at_lane(code, Channel::offset(self.access.operand), zero, 1);
+            compute!(code, Pred, "setp.eq.s{bits}"; "{own}, {step}")
+        })
+    }
+
     /// Whether the loads of a packet might, unless they surely do not.
     pub fn overhangs(&self, code: &mut Code, site: &Site<'_>) -> Option<Reg> {
+        let (leaves, is_packed) =
+            (self.packet_leaves_view(code, site)?, self.steps_by(code, site, 1));
+        code.both(Some(leaves), is_packed)
+    }
+
+    fn packet_leaves_view(&self, code: &mut Code, site: &Site<'_>) -> Option<Reg> {
         let (access, packets) = (self.access, &site.kernel.packets);
         let is_exposed = self.pattern(site).is_packed() && self.origin.is_none();
         let (clip, size) =
-            (access.clip.filter(|_| is_exposed && !site.is_interior)?, access.kind.size());
+            (self.location.clip.filter(|_| is_exposed && !site.is_interior)?, access.kind.size());
         if access.kind.bits() < 8 {
             let address = self.packet_address(code, site);
             return self.leaves_view(code, address, self.span(site) / 2);
@@ -180,7 +196,7 @@ impl Port<'_> {
     /// The same in more code and less time, for a port whose ends every row meets.
     fn load_clipped_at_once(&self, code: &mut Code, address: Reg, bytes: usize, words: &[Reg]) {
         let [first, span] = self
-            .access
+            .location
             .clip
             .expect("the port is clipped")
             .map(|input| index::load(code, B64, input));
@@ -204,13 +220,7 @@ impl Port<'_> {
     pub fn fetch(&self, code: &mut Code, site: &Site<'_>) -> Flight {
         let (access, pattern) = (self.access, self.pattern(site));
         if !pattern.is_packed() {
-            let is_repeated = pattern == Pattern::Repeated;
-            let addresses = self.addresses(code, site, if is_repeated { 1 } else { site.lanes });
-            let lanes = addresses.into_iter().enumerate().map(|(lane, address)| {
-                let only = if is_repeated { site.live } else { site.has(code, lane) };
-                self.fetch_element(code, only, address)
-            });
-            return Flight::Lanes(lanes.collect());
+            return self.fetch_lanes(code, site, pattern == Pattern::Repeated);
         }
         let (address, bits) = (self.packet_address(code, site), access.kind.bits());
         let packets = &site.kernel.packets;
@@ -221,7 +231,8 @@ impl Port<'_> {
         };
         let leaves = self.overhangs(code, site);
         let stays = leaves.map(|leaves| code.not(leaves));
-        let (only, at) = (code.both(site.live, stays), At::new(self.space(), start));
+        let (only, is_packed) = (code.both(site.live, stays), self.steps_by(code, site, 1));
+        let (only, at) = (code.both(only, is_packed), At::new(self.space(), start));
         let words = (0..bytes)
             .step_by(chunk)
             .flat_map(|done| at.plus(done).load(code, only, chunk))
@@ -231,6 +242,27 @@ impl Port<'_> {
             address,
             clipped: leaves.and_then(|leaves| code.both(site.live, Some(leaves))),
         }
+    }
+
+    fn fetch_lanes(&self, code: &mut Code, site: &Site<'_>, is_repeated: bool) -> Flight {
+        let addresses = self.addresses(code, site, if is_repeated { 1 } else { site.lanes });
+        let lanes = addresses.into_iter().enumerate().map(|(lane, address)| {
+            let only = if is_repeated { site.live } else { site.has(code, lane) };
+            self.fetch_element(code, only, address)
+        });
+        Flight::Lanes(lanes.collect())
+    }
+
+    /// Fills a packet's words with lanes that are not neighbours.
+    fn gather_into(&self, code: &mut Code, site: &Site<'_>, words: &[Reg]) {
+        let is_repeated = self.steps_by(code, site, 0).expect("its step is an argument");
+        code.either(is_repeated, |code, is_repeated| {
+            let flight = self.fetch_lanes(code, site, is_repeated);
+            let lanes = self.arrive(code, site, flight);
+            let numbers = self.unpack_lanes(code, &lanes).spread(site.lanes);
+            let gathered = words::pack(code, &numbers);
+            words.iter().zip(gathered).for_each(|(word, gathered)| code.assign(word, gathered));
+        });
     }
 
     pub fn fetch_element(
@@ -287,6 +319,10 @@ impl Port<'_> {
                 false => self.load_clipped(code, address, bytes, &words),
             });
         }
+        if let Some(is_packed) = self.steps_by(code, site, 1) {
+            let is_apart = code.not(is_packed);
+            code.when(is_apart, |code| self.gather_into(code, site, &words));
+        }
         words
     }
 
@@ -294,7 +330,7 @@ impl Port<'_> {
     pub fn unpack(&self, code: &mut Code, site: &Site<'_>, words: &[Reg]) -> Vector {
         let (kind, lanes) = (self.access.kind, site.lanes);
         match self.pattern(site) {
-            Pattern::Forward => {
+            Pattern::Forward | Pattern::Any => {
                 let numbers =
                     (0..lanes).map(|lane| words::unpack(code, kind, words, lane)).collect();
                 Vector { numbers, packed: Some((kind, words.to_vec())) }
@@ -303,21 +339,27 @@ impl Port<'_> {
                 let elements: Vec<Number> =
                     (0..self.span(site)).map(|at| words::unpack(code, kind, words, at)).collect();
                 (0..lanes)
-                    .map(|lane| elements[lane / site.fold * step + lane % site.fold])
+                    .map(|lane| elements[lane / site.taps * step + lane % site.taps])
                     .collect()
             }
             Pattern::Backward => {
                 (0..lanes).rev().map(|lane| words::unpack(code, kind, words, lane)).collect()
             }
             Pattern::Repeated | Pattern::Strided | Pattern::Walked | Pattern::Boxed => {
-                // The load of a short integer has extended it.
-                let lane = |words: &[Reg]| match kind.size() < 4 && width_of(kind) == B32 {
-                    true => Number::real(kind, words[0]),
-                    false => words::unpack(code, kind, words, 0),
-                };
-                words.chunks(kind.bits().div_ceil(32)).map(lane).collect()
+                self.unpack_lanes(code, words)
             }
         }
+    }
+
+    /// The same, where each element was loaded alone.
+    fn unpack_lanes(&self, code: &mut Code, words: &[Reg]) -> Vector {
+        let kind = self.access.kind;
+        // The load of a short integer has extended it.
+        let lane = |words: &[Reg]| match kind.size() < 4 && width_of(kind) == B32 {
+            true => Number::real(kind, words[0]),
+            false => words::unpack(code, kind, words, 0),
+        };
+        words.chunks(kind.bits().div_ceil(32)).map(lane).collect()
     }
 
     pub fn store(&self, code: &mut Code, site: &Site<'_>, value: &Vector) {
@@ -334,8 +376,10 @@ impl Port<'_> {
         if !pattern.is_packed() || chunk == 0 {
             return self.store_lanes(code, site, &numbers);
         }
-        if let Some(bounds) = site.bounds {
-            let partial = code.not(bounds.whole);
+        let is_packed = self.steps_by(code, site, 1);
+        let whole = code.both(site.bounds.map(|bounds| bounds.whole), is_packed);
+        if let Some(whole) = whole {
+            let partial = code.not(whole);
             let partial = code.both(site.live, Some(partial)).unwrap_or(partial);
             code.when(partial, |code| self.store_lanes(code, site, &numbers));
         }
@@ -343,7 +387,7 @@ impl Port<'_> {
             numbers.reverse();
         }
         let is_ready = |kind| {
-            kind == access.kind && pattern == Pattern::Forward && value.numbers.len() == site.lanes
+            kind == access.kind && pattern != Pattern::Backward && value.numbers.len() == site.lanes
         };
         let chunks: Vec<Vec<Reg>> = match &value.packed {
             Some((kind, words)) if is_ready(*kind) && chunk >= 4 => {
@@ -351,8 +395,8 @@ impl Port<'_> {
             }
             _ => numbers.chunks(access.aligned).map(|numbers| words::pack(code, numbers)).collect(),
         };
-        let (address, only) =
-            (self.packet_address(code, site), site.bounds.map(|bounds| bounds.whole).or(site.live));
+        let only = if site.bounds.is_some() { whole } else { code.both(site.live, whole) };
+        let address = self.packet_address(code, site);
         for (index, words) in chunks.iter().enumerate() {
             At::new(self.space(), address).plus(index * chunk).store(code, only, chunk, words);
         }

@@ -12,9 +12,8 @@ use super::{function, index};
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node};
 use crate::plan::channel::Channel;
-use crate::plan::gpu::builder::FIRST_NUMBER;
 use crate::plan::gpu::kernel::Kernel;
-use crate::plan::gpu::name::Name;
+use crate::plan::gpu::numbers::FIRST_HOST_NUMBER;
 
 /// The lanes from which a shared divisor is worth its reciprocal.
 pub const LANES_FOR_RECIPROCAL: usize = 4;
@@ -96,10 +95,10 @@ impl<'a> Scope<'a> {
                 unreachable!("{node:?} is needed where it is not known")
             }
             Node::Constant(bits) => one(code.constant(width, bits)),
-            Node::Count => one(index::load(code, width, self.kernel.value(Name::Count))),
+            Node::Count => one(index::load(code, width, self.kernel.numbers.count)),
             Node::Argument(word) => {
                 let (at, stored) = (
-                    8 * FIRST_NUMBER + 4 * usize::from(word),
+                    8 * FIRST_HOST_NUMBER + 4 * usize::from(word),
                     if width == Pred { B32 } else { width },
                 );
                 let bits = compute!(code, stored, "ld.param.{stored}"; "[arguments+{at}]");

@@ -2,10 +2,10 @@
 
 use super::code::Width::Pred;
 use super::code::{Code, Reg, compute};
-use super::index::{self, Place};
+use super::index::{self, Cursor};
 use crate::plan::channel::Channel;
-use crate::plan::gpu::kernel::{Edge, Input, Kernel, Step};
-use crate::plan::gpu::name::{Name, Walk};
+use crate::plan::gpu::kernel::{Edge, Kernel};
+use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 
 /// The part of a packet that is within its run or its row, in steps of `unit` lanes.
 #[derive(Clone, Copy)]
@@ -23,24 +23,24 @@ pub struct Bounds {
 pub struct Site<'a> {
     pub kernel: &'a Kernel,
     /// That of the first lane.
-    pub place: Place,
+    pub place: Cursor,
     pub lanes: usize,
     /// How many neighbouring lanes have the same result.
-    pub fold: usize,
+    pub taps: usize,
     /// Whether any lane exists, unless that is sure.
     pub live: Option<Reg>,
     pub bounds: Option<Bounds>,
     /// The place of each lane, where they are not evenly spaced and some port needs them.
-    pub walked: Vec<Place>,
+    pub walked: Vec<Cursor>,
     /// Whether its loads are sure to stay within their views.
     pub is_interior: bool,
 }
 
 impl<'a> Site<'a> {
     /// A packet that is all there.
-    pub fn new(kernel: &'a Kernel, place: Place, lanes: usize, fold: usize) -> Self {
+    pub fn new(kernel: &'a Kernel, place: Cursor, lanes: usize, taps: usize) -> Self {
         let (live, bounds) = (None, None);
-        Site { kernel, place, lanes, fold, live, bounds, walked: Vec::new(), is_interior: false }
+        Site { kernel, place, lanes, taps, live, bounds, walked: Vec::new(), is_interior: false }
     }
 
     /// The condition on which [`Site::interior`] is right, the ends of the views aside.
@@ -58,18 +58,18 @@ impl<'a> Site<'a> {
 
     /// Cuts the packet off at the kernel's ragged edge, if it has one.
     pub fn cut(&mut self, code: &mut Code) {
+        let geometry = &self.kernel.numbers.geometry;
         let (channel, length, unit, steps) = match self.kernel.packets.edge {
             Edge::None => return,
-            Edge::Along => (Channel::ALONG, Name::RunLength, 1, self.lanes),
+            Edge::Along => (Channel::ALONG, geometry.run_length, 1, self.lanes),
             // Windows past the end of a row are clipped as they are loaded, and their results are not stored.
-            Edge::Both if self.fold > 1 => (Channel::ALONG, Name::RunLength, 1, self.fold),
+            Edge::Both if self.taps > 1 => (Channel::ALONG, geometry.run_length, 1, self.taps),
             Edge::Across | Edge::Both => {
-                (Channel::ACROSS, Name::RowLength, self.fold, self.lanes / self.fold)
+                (Channel::ACROSS, geometry.row_length, self.taps, self.lanes / self.taps)
             }
         };
         let (width, bits) = (self.place.width, self.place.width.bits());
-        let (at, length) =
-            (self.place.get(code, channel), index::load(code, width, self.kernel.value(length)));
+        let (at, length) = (self.place.get(code, channel), index::load(code, width, length));
         if channel == Channel::ALONG {
             let any = compute!(code, Pred, "setp.lt.s{bits}"; "{at}, {length}");
             self.live = code.both(self.live, Some(any));
@@ -94,11 +94,11 @@ impl<'a> Site<'a> {
     }
 
     fn stride(&self, walk: Walk, channel: Channel) -> Option<Input> {
-        self.kernel.walk(walk).find_map(|step| match step {
-            Step::Stride(own, stride) if own == channel && stride != Input::Baked(0) => {
+        self.kernel.numbers.walk(walk).find_map(|step| match step {
+            WalkPart::Stride(own, stride) if own == channel && stride != Input::Baked(0) => {
                 Some(stride)
             }
-            Step::Stride(..) | Step::Digit(_) => None,
+            WalkPart::Stride(..) | WalkPart::Digit(_) => None,
         })
     }
 
@@ -106,8 +106,8 @@ impl<'a> Site<'a> {
     pub fn moves(&self, channel: Channel) -> bool {
         let moves = |walk, steps| steps > 1 && self.stride(walk, channel).is_some();
         !self.walked.is_empty()
-            || moves(Walk::Within, self.fold)
-            || moves(Walk::Abreast, self.lanes / self.fold)
+            || moves(Walk::Within, self.taps)
+            || moves(Walk::Abreast, self.lanes / self.taps)
     }
 
     /// `from`, moved on by a channel's stride along one of the lanes' two loops.
@@ -126,7 +126,7 @@ impl<'a> Site<'a> {
 
     /// `from`, moved on by how far a lane is from the first, where they are evenly spaced.
     pub fn at_lane(&self, code: &mut Code, channel: Channel, from: Reg, lane: usize) -> Reg {
-        let steps = [(Walk::Abreast, lane / self.fold), (Walk::Within, lane % self.fold)];
+        let steps = [(Walk::Abreast, lane / self.taps), (Walk::Within, lane % self.taps)];
         steps
             .into_iter()
             .filter(|&(_, steps)| steps > 0)

@@ -2,7 +2,8 @@
 
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute, emit};
-use super::index::{self, Place};
+use super::index::{self, Cursor};
+use super::names;
 use super::pass::{Items, Passes};
 use super::site::Site;
 use super::stage::{self, Stretch};
@@ -11,8 +12,8 @@ use super::words::At;
 use crate::element::kind::Kind;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
-use crate::plan::gpu::kernel::{Input, Kernel, Skeleton, Step};
-use crate::plan::gpu::name::{Name, Walk};
+use crate::plan::gpu::kernel::{Kernel, Merge, Rounds};
+use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 use crate::plan::gpu::target::Architecture;
 
 pub struct Slots<'a> {
@@ -32,26 +33,25 @@ fn number(operand: &str) -> usize {
 }
 
 fn walk(word: &str) -> Walk {
-    Walk::parse(word).unwrap_or_else(|| panic!("no walk is called {word}"))
+    Walk::named(word).unwrap_or_else(|| panic!("no walk is called {word}"))
 }
 
 impl<'a> Slots<'a> {
     pub fn new(kernel: &'a Kernel, kinds: &'a [Kind]) -> Self {
         let (mut code, index) =
             (Code::new(kernel.architecture), if kernel.wide { B64 } else { B32 });
-        let moved = kernel.steps.iter().filter_map(|(_, step)| {
-            if let Step::Stride(channel, _) = step { Some(*channel) } else { None }
+        let moved = kernel.numbers.walks.iter().filter_map(|(_, step)| {
+            if let WalkPart::Stride(channel, _) = step { Some(*channel) } else { None }
         });
-        let mut base = Place::zero(index);
-        for channel in moved.chain(kernel.starts.iter().map(|&(channel, _)| channel)) {
+        let mut base = Cursor::zero(index);
+        for channel in moved.chain(kernel.numbers.starts.iter().map(|&(channel, _)| channel)) {
             if base.values.iter().all(|&(known, _)| known != channel) {
                 base.values.push((channel, code.fresh(index)));
             }
         }
         let passes = Passes::new(&mut code, kernel, kinds, base);
-        let totals = (0..=kernel.formula.passes)
-            .map(|pass| Totals::new(&mut code, kernel, pass, index))
-            .collect();
+        let totals =
+            (0..=kernel.formula.passes).map(|pass| Totals::new(&mut code, kernel, pass)).collect();
         let boxed = kernel.accesses.iter().filter(|access| access.pattern == Pattern::Boxed);
         let lanes = boxed.flat_map(|access| {
             std::iter::repeat_n(access.kind.size().div_ceil(4), kernel.packets.lanes)
@@ -69,16 +69,16 @@ impl<'a> Slots<'a> {
     }
 
     fn value(&self, word: &str) -> Input {
-        self.kernel.value(Name::parse(word).unwrap_or_else(|| panic!("no number is called {word}")))
+        names::value(self.kernel, word).expect("a test holds each skeleton to its parameters")
     }
 
     /// The place that an index of the skeleton's leads to from another.
-    fn walked(&mut self, from: &Place, walk: Walk, index: &str) -> Place {
+    fn walked(&mut self, from: &Cursor, walk: Walk, index: &str) -> Cursor {
         let index = self.code.copy(self.index, index);
-        from.walk(&mut self.code, index, self.kernel.walk(walk))
+        from.walk(&mut self.code, index, self.kernel.numbers.walk(walk))
     }
 
-    fn set_base(&mut self, place: &Place) {
+    fn set_base(&mut self, place: &Cursor) {
         for &(channel, register) in &self.passes.base.values {
             let value = place.get(&mut self.code, channel);
             self.code.assign(register, value);
@@ -115,12 +115,12 @@ impl<'a> Slots<'a> {
                     [kernel.source, kernel.destination].map(Channel::offset);
                 let fields =
                     [source, destination, Channel::STAGED, Channel::ALONG, Channel::ACROSS];
-                let is_wanted = |step: &Step| !matches!(step, Step::Stride(channel, _) if !fields.contains(channel));
+                let is_wanted = |step: &WalkPart| !matches!(step, WalkPart::Stride(channel, _) if !fields.contains(channel));
                 let index = self.code.copy(self.index, index);
-                let place = Place::zero(self.index).walk(
+                let place = Cursor::zero(self.index).walk(
                     &mut self.code,
                     index,
-                    kernel.walk(walk(name)).filter(is_wanted),
+                    kernel.numbers.walk(walk(name)).filter(is_wanted),
                 );
                 for (output, channel) in outputs.iter().zip(fields) {
                     let value = place.get(&mut self.code, channel);
@@ -130,8 +130,10 @@ impl<'a> Slots<'a> {
             ("enter", &[name, index]) => {
                 let start =
                     |&(channel, input)| (channel, index::load(&mut self.code, self.index, input));
-                let start =
-                    Place { width: self.index, values: kernel.starts.iter().map(start).collect() };
+                let start = Cursor {
+                    width: self.index,
+                    values: kernel.numbers.starts.iter().map(start).collect(),
+                };
                 let place = self.walked(&start, walk(name), index);
                 self.set_base(&place);
             }
@@ -155,11 +157,13 @@ impl<'a> Slots<'a> {
     }
 
     fn fill_waits(&mut self, slot: &str, operands: &[&str]) -> bool {
-        let (architecture, in_cluster) = (self.kernel.architecture, self.kernel.has(Name::Split));
+        let Kernel { architecture, is_followed, .. } = *self.kernel;
+        let in_cluster = self.kernel.numbers.geometry.split != Input::Baked(0);
         let (applies, instructions): (bool, &[&str]) = match (slot, operands) {
-            // No kernel lets the next start early: another library's may read memory before it waits.
+            // Only a kernel of the same call may start early: another library's may read memory before it waits.
             ("wait_for_stream", []) => {
-                (architecture >= Architecture::Sm90, &["griddepcontrol.wait"])
+                let both = &["griddepcontrol.wait", "griddepcontrol.launch_dependents"];
+                (architecture >= Architecture::Sm90, &both[..1 + usize::from(is_followed)])
             }
             ("wait_for_stage", []) => (architecture >= Architecture::Sm80, &["cp.async.wait_all"]),
             ("arrive_in_cluster", []) => (in_cluster, &["barrier.cluster.arrive"]),
@@ -185,14 +189,14 @@ impl<'a> Slots<'a> {
         };
         let needed = kernel.formula.positions != 0
             || kernel.accesses.iter().any(|access| walks(access.pattern, access.port));
-        if needed && lanes > 1 && !kernel.has(Name::EvenLanes) {
+        if needed && lanes > 1 && kernel.packets.wraps {
             for lane in 0..lanes {
                 let bits = self.index.bits();
                 let element = compute!(self.code, self.index, "add.u{bits}"; "{first}, {lane}");
                 site.walked.push(run.walk(
                     &mut self.code,
                     element,
-                    kernel.walk(Walk::DestinationRun),
+                    kernel.numbers.walk(Walk::DestinationRun),
                 ));
             }
         }
@@ -237,7 +241,6 @@ impl<'a> Slots<'a> {
                     .zip(words)
                     .for_each(|(own, word)| self.code.assign(own, word));
             }
-            ("map_element", _) if !kernel.has(Name::Masked) => {}
             ("map_packet" | "map_element", &[run, first]) => {
                 let site = self.in_box(run, first, if slot == "map_packet" { lanes } else { 1 });
                 self.passes.map_boxed(&mut self.code, &site, &self.gathered[..site.lanes].concat());
@@ -247,18 +250,6 @@ impl<'a> Slots<'a> {
         true
     }
 
-    /// The number of a warp's threads that share a result, if all of them need it.
-    fn members(&self) -> Input {
-        match self.kernel.skeleton {
-            Skeleton::Row => self.kernel.value(Name::WarpMembers),
-            Skeleton::StagedReduce => self.kernel.value(Name::Group),
-            Skeleton::Stream
-            | Skeleton::StagedTransform
-            | Skeleton::InnerReduce
-            | Skeleton::OuterReduce => Input::Baked(1),
-        }
-    }
-
     fn fill_pass(&mut self, slot: &str, operands: &[&str]) -> bool {
         let kernel = self.kernel;
         let (pass, operands) = match (slot, operands) {
@@ -266,12 +257,13 @@ impl<'a> Slots<'a> {
             (_, [pass, rest @ ..]) => (number(pass), rest),
             (_, []) => return false,
         };
-        let maps =
-            kernel.formula.stores.iter().any(|store| kernel.access(store.port.into()).per_lane);
-        let Some(totals) = self.totals.get(pass).filter(|totals| maps || !totals.is_empty()) else {
+        let Some(totals) =
+            self.totals.get(pass).filter(|totals| kernel.maps() || !totals.is_empty())
+        else {
             return true;
         };
-        let (members, one_round) = (self.members(), kernel.has(Name::OneRound));
+        let (one_round, is_split) =
+            (kernel.rounds == Rounds::One, kernel.numbers.geometry.split != Input::Baked(0));
         let code = &mut self.code;
         match (slot, operands) {
             ("begin_pass", []) => {
@@ -300,9 +292,7 @@ impl<'a> Slots<'a> {
             ("reset_partials", []) => totals.reset_partials(code),
             ("flush_partials", []) => totals.flush(code),
             ("finish", []) => {
-                for (id, numbers) in
-                    totals.finish(code, members, |id| self.kinds[usize::from(id.0)])
-                {
+                for (id, numbers) in totals.finish(code, self.kinds) {
                     self.passes.keep(code, id, &numbers);
                 }
             }
@@ -311,18 +301,18 @@ impl<'a> Slots<'a> {
                 _,
             ) if totals.is_empty() => {}
             ("merge_in_warp", &[count]) => {
-                let count =
-                    Name::parse(count).unwrap_or_else(|| panic!("no number is called {count}"));
-                totals.merge_in_warp(code, kernel.value(count));
+                let count = names::value(kernel, count)
+                    .expect("a test holds each skeleton to its parameters");
+                totals.merge_in_warp(code, count);
             }
             (
                 "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_scratch",
                 _,
-            ) if kernel.has(Name::Direct) => {}
+            ) if kernel.merge == Merge::Never => {}
             ("write_totals", &[space, address]) => totals.write(code, At::new(space, address)),
             ("read_totals", &[space, address]) => totals.read(code, At::new(space, address)),
             ("merge_totals", &[space, address]) => totals.merge(code, At::new(space, address)),
-            ("send_totals" | "merge_scratch", _) if !kernel.has(Name::Split) => {}
+            ("send_totals" | "merge_scratch", _) if !is_split => {}
             ("merge_scratch", &[count, address, step, left]) => {
                 totals.merge_scratch(code, number(count), [address, step, left])
             }

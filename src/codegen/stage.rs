@@ -2,12 +2,12 @@
 
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute, emit, guard};
-use super::index::{self, Place};
+use super::index::{self, Cursor};
 use super::marks;
 use super::port::Port;
 use super::words::At;
 use crate::plan::channel::Channel;
-use crate::plan::gpu::access::Staging;
+use crate::plan::gpu::numbers::Staging;
 use crate::plan::gpu::target::Architecture;
 
 pub const CHUNK: usize = 16;
@@ -50,11 +50,11 @@ impl<'a> Stretch<'a> {
     pub fn new(
         code: &mut Code,
         port: Port<'a>,
-        corner: &Place,
+        corner: &Cursor,
         [shared, slabs]: [&str; 2],
         threads: i64,
     ) -> Option<Self> {
-        let Staging { region, lowest, span, stride, .. } = port.access.staging?;
+        let Staging { region, lowest, span, stride, .. } = port.location.staging?;
         let [region, lowest, span, stride] =
             [region, lowest, span, stride].map(|input| index::load(code, B32, input));
         let later = compute!(code, B32, "sub.u32"; "{slabs}, 1");
@@ -64,7 +64,7 @@ impl<'a> Stretch<'a> {
             compute!(code, B32, "abs.s32"; "{to_last}"),
         );
         let lowest = compute!(code, B32, "add.s32"; "{lowest}, {back}");
-        let corner = corner.get(code, Channel::offset(port.access.port));
+        let corner = corner.get(code, Channel::offset(port.access.operand));
         let first = match corner.width {
             B64 => compute!(code, B64, "mad.wide.s32"; "{lowest}, 1, {corner}"),
             _ => compute!(code, B32, "add.s32"; "{lowest}, {corner}"),

@@ -1,4 +1,4 @@
-//! The folds that take a batch of values at a time: the squared deviation, and the sum of exponentials.
+//! The folds that are faster for a batch of values at a time: the squared deviation, and the sum of exponentials.
 
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
@@ -70,6 +70,18 @@ pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> St
     vec![count, pivot, mean, squares]
 }
 
+/// Whether the moments that a round started and ended with are far from overflowing, as [`merge_moments`] needs.
+pub fn are_tame(code: &mut Code, kind: Kind, before: Option<&[Reg]>, after: &[Reg]) -> Reg {
+    let (ty, limit) =
+        (ptx_type(kind), float(code, kind, if kind == Kind::F32 { 1e37 } else { 1e307 }));
+    let is_small = compute!(code, Pred, "setp.lt.{ty}"; "{}, {limit}", after[3]);
+    before.map_or(is_small, |before| {
+        let zero = float(code, kind, 0.0);
+        compute!(code, Pred, "setp.ge.and.{ty}"; "{}, {zero}, {is_small}", before[3])
+    })
+}
+
+/// The merge of the fold's definition, less its care for deviations that overflow.
 pub fn merge_moments(code: &mut Code, kind: Kind, a: &[Reg], b: &[Reg]) -> State {
     let (ty, zero) = (ptx_type(kind), float(code, kind, 0.0));
     let [a_empty, b_empty] =
@@ -118,13 +130,4 @@ pub fn add_scaled(code: &mut Code, kind: Kind, earlier: Option<&[Reg]>, values: 
         sum = fused(code, state[1], scale, sum);
     }
     vec![peak, sum]
-}
-
-pub fn merge_scaled(code: &mut Code, kind: Kind, a: &[Reg], b: &[Reg]) -> State {
-    let (peak, ty) = (extreme(code, "max", kind, a[0], b[0]), ptx_type(kind));
-    let a_leads = compute!(code, Pred, "setp.gt.{ty}"; "{}, {}", a[0], b[0]);
-    let (lower, base) = (code.select(a_leads, b[0], a[0]), finite(code, kind, peak));
-    let (leading, trailing) = (code.select(a_leads, a[1], b[1]), code.select(a_leads, b[1], a[1]));
-    let scale = term(code, kind, lower, base);
-    vec![peak, fused(code, trailing, scale, leading)]
 }

@@ -2,18 +2,21 @@
 
 use super::accumulate::Round;
 use super::code::Width::{B32, B64, Pred};
-use super::code::{Code, Reg, Width, compute};
+use super::code::{Code, Reg, compute};
+use super::convert::convert;
 use super::fold::{Algebra, State};
 use super::index;
 use super::number::Number;
 use super::statistics::pairwise;
 use super::words::At;
+use crate::element::kind::Kind;
 use crate::formula::Id;
-use crate::plan::gpu::accumulator::{Accumulator, Form, padded};
+use crate::formula::fold::Order;
+use crate::plan::gpu::accumulator::{Accumulator, padded};
+use crate::plan::gpu::budget::TOTAL_WORDS;
 use crate::plan::gpu::call::WARP;
-use crate::plan::gpu::kernel::{Input, Kernel, Skeleton};
-use crate::plan::gpu::name::Name;
-use crate::plan::gpu::tuning::WORDS_IN_FLIGHT;
+use crate::plan::gpu::kernel::{Kernel, Rounds};
+use crate::plan::gpu::numbers::{Geometry, Input};
 
 /// One fold's registers, with a state for each result of a packet.
 struct Registers {
@@ -33,15 +36,6 @@ pub struct Totals<'a> {
 /// A state for each fold and each result in hand.
 type Hand = Vec<State>;
 
-/// The results whose totals a thread merges and finishes together: all of a packet's, or one at a time.
-pub fn results_in_hand(kernel: &Kernel) -> usize {
-    if kernel.skeleton == Skeleton::OuterReduce && !kernel.has(Name::Direct) {
-        1
-    } else {
-        kernel.packets.results()
-    }
-}
-
 fn overwrite(code: &mut Code, target: &[Reg], state: &[Reg]) {
     target.iter().zip(state).for_each(|(target, &reg)| code.assign(target, reg));
 }
@@ -60,16 +54,15 @@ fn store(code: &mut Code, at: At<'_, &str>, hand: &[State]) {
 }
 
 impl<'a> Totals<'a> {
-    pub fn new(code: &mut Code, kernel: &'a Kernel, pass: u8, index: Width) -> Self {
+    pub fn new(code: &mut Code, kernel: &'a Kernel, pass: u8) -> Self {
         let formula = &kernel.formula;
         let folds = formula.folds().filter(|&(_, _, operand)| formula[operand].passes == pass).map(
             |(id, fold, operand)| {
-                let Accumulator { partial, total, .. } =
+                let Accumulator { partial, total, is_keyed, .. } =
                     Accumulator::of(fold, formula[operand].kind, kernel.positions);
-                let [partial, total] = [partial, total].map(|form| Algebra { fold, form, index });
-                let [partials, totals] = [partial, total].map(|algebra| {
-                    let fresh =
-                        |_| algebra.widths().into_iter().map(|width| code.fresh(width)).collect();
+                let [partial, total] = [partial, total].map(|form| Algebra::new(form, is_keyed));
+                let [partials, totals] = [&partial, &total].map(|algebra| {
+                    let fresh = |_| algebra.widths().map(|width| code.fresh(width)).collect();
                     (0..kernel.packets.results()).map(fresh).collect()
                 });
                 Registers { id, operand, partial, total, partials, totals }
@@ -97,35 +90,49 @@ impl<'a> Totals<'a> {
     }
 
     /// A round for each fold, which starts from the partials unless it is the only one.
-    pub fn start_round(&self, is_only: bool) -> Vec<Round> {
-        let states = |fold: &Registers| {
-            fold.partials.iter().map(|partial| (!is_only).then(|| partial.clone())).collect()
-        };
-        self.folds.iter().map(|fold| Round::new(fold.partial, fold.operand, states(fold))).collect()
+    pub fn start_round(&self, is_only: bool, is_plain: bool) -> Vec<Round<'_>> {
+        let rounds = self.folds.iter().map(|fold| {
+            let states =
+                fold.partials.iter().map(|partial| (!is_only).then(|| partial.clone())).collect();
+            Round::new(self.kernel, &fold.partial, fold.operand, states, is_plain)
+        });
+        rounds.collect()
     }
 
-    pub fn end_round(&self, code: &mut Code, rounds: Vec<Round>) {
-        for (fold, round) in self.folds.iter().zip(rounds) {
-            let states = round.end(code);
-            fold.partials
-                .iter()
-                .zip(states)
-                .for_each(|(partial, state)| overwrite(code, partial, &state));
+    /// Makes the rounds' states the partials, if they are right. If not, `redo` must add the packets again, plainly.
+    pub fn end_round(
+        &self,
+        code: &mut Code,
+        rounds: Vec<Round<'_>>,
+        mut redo: impl FnMut(&mut Code),
+    ) {
+        let (states, checks): (Vec<_>, Vec<_>) =
+            rounds.into_iter().map(|round| round.end(code)).unzip();
+        let keep = |code: &mut Code| {
+            let partials = self.folds.iter().flat_map(|fold| &fold.partials);
+            partials
+                .zip(states.iter().flatten())
+                .for_each(|(partial, state)| overwrite(code, partial, state));
+        };
+        match checks.into_iter().fold(None, |all, own| code.both(all, own)) {
+            None => keep(code),
+            Some(are_right) => {
+                code.either(
+                    are_right,
+                    |code, are_right| if are_right { keep(code) } else { redo(code) },
+                )
+            }
         }
     }
 
     pub fn flush(&self, code: &mut Code) {
         for fold in &self.folds {
             for (partial, total) in fold.partials.iter().zip(&fold.totals) {
-                let mut state = match fold.partial.form {
-                    Form::Number(kind) => fold.total.lift(code, Number::from_parts(kind, partial)),
-                    Form::Exact
-                    | Form::Best(_)
-                    | Form::Keyed(_)
-                    | Form::Moments(_)
-                    | Form::Scaled(_) => partial.clone(),
+                let mut state = match fold.partial.kinds() {
+                    kinds if kinds == fold.total.kinds() => partial.clone(),
+                    kinds => fold.total.lift(code, Number::real(kinds[0], partial[0]), None),
                 };
-                if self.kernel.has(Name::Flushes) {
+                if let Rounds::Many { per_flush: Some(_), .. } = self.kernel.rounds {
                     state = fold.total.merge(code, total, &state);
                 }
                 overwrite(code, total, &state);
@@ -133,11 +140,11 @@ impl<'a> Totals<'a> {
         }
     }
 
-    fn in_hand(&self) -> impl Iterator<Item = (Algebra, &State)> {
-        let results = results_in_hand(self.kernel);
+    fn in_hand(&self) -> impl Iterator<Item = (&Algebra, &State)> {
+        let results = self.kernel.results_in_hand();
         self.folds
             .iter()
-            .flat_map(move |fold| fold.totals[..results].iter().map(|total| (fold.total, total)))
+            .flat_map(move |fold| fold.totals[..results].iter().map(|total| (&fold.total, total)))
     }
 
     fn hand(&self) -> Hand {
@@ -197,11 +204,9 @@ impl<'a> Totals<'a> {
 
     /// Merges up to `count` cells of the scratch, which are `step` apart and less than `left` from the first.
     pub fn merge_scratch(&self, code: &mut Code, count: usize, [address, step, left]: [&str; 3]) {
-        let Input::Baked(cell_bytes) = self.kernel.value(Name::CellBytes) else {
-            unreachable!("a cell's size is baked")
-        };
+        let cell_bytes = self.kernel.cell_bytes;
         let cells: Vec<usize> = (0..count).collect();
-        for batch in cells.chunks((4 * WORDS_IN_FLIGHT / cell_bytes).max(1) as usize) {
+        for batch in cells.chunks((4 * TOTAL_WORDS / cell_bytes).max(1) as usize) {
             let read = |index: &usize| {
                 let distance = compute!(code, B32, "mul.lo.u32"; "{step}, {index}");
                 let exists = compute!(code, Pred, "setp.lt.u32"; "{distance}, {left}");
@@ -216,9 +221,9 @@ impl<'a> Totals<'a> {
         }
     }
 
-    /// Merges the totals of `count` threads of a warp, which lie `Width` apart.
+    /// Merges the totals of `count` threads of a warp, which lie `width` apart.
     pub fn merge_in_warp(&self, code: &mut Code, count: Input) {
-        let width = index::load(code, B32, self.kernel.value(Name::Width));
+        let width = index::load(code, B32, self.kernel.numbers.geometry.width);
         let merge = |code: &mut Code, level: u32| {
             let (own, distance) = (self.hand(), compute!(code, B32, "shl.b32"; "{width}, {level}"));
             let words = words_of(code, &own);
@@ -239,25 +244,20 @@ impl<'a> Totals<'a> {
         }
     }
 
-    /// Each fold's value for each result in hand. The `members` of a warp that share it get the same bits.
-    pub fn finish(
-        &self,
-        code: &mut Code,
-        members: Input,
-        kind_of: impl Fn(Id) -> crate::element::kind::Kind,
-    ) -> Vec<(Id, Vec<Number>)> {
+    /// Each fold's value for each result in hand, in the type that holds it. Threads that share it get the same bits.
+    pub fn finish(&self, code: &mut Code, kinds: &[Kind]) -> Vec<(Id, Vec<Number>)> {
+        let Geometry { members, width, .. } = self.kernel.numbers.geometry;
         let finish = |fold: &Registers| {
             let value = |total: &State| {
-                let value = fold.total.finish(code, total, kind_of(fold.id));
-                if fold.total.commutes() || members == Input::Baked(1) {
+                let value = fold.total.finish(code, total);
+                let value = convert(code, value, kinds[usize::from(fold.id.0)]);
+                if fold.total.fold().order() == Order::Commutes || members == Input::Baked(1) {
                     value
                 } else {
-                    value.map(|part| {
-                        from_first(code, part, [members, self.kernel.value(Name::Width)])
-                    })
+                    value.map(|part| from_first(code, part, [members, width]))
                 }
             };
-            (fold.id, fold.totals[..results_in_hand(self.kernel)].iter().map(value).collect())
+            (fold.id, fold.totals[..self.kernel.results_in_hand()].iter().map(value).collect())
         };
         self.folds.iter().map(finish).collect()
     }

@@ -8,15 +8,20 @@ use rustc_hash::{FxHashMap, FxHasher};
 
 use super::graph::Resource;
 use super::module::Module;
+use crate::Error;
 use crate::formula::Formula;
 use crate::layout::description::Description;
-use crate::plan::gpu::builder::{Launch, Plans, Pointer};
+use crate::plan::Job;
+use crate::plan::gpu::Planner;
+use crate::plan::gpu::bind::Binding;
 use crate::plan::gpu::kernel::Kernel;
+use crate::plan::gpu::key::Key;
 use crate::plan::gpu::target::Target;
-use crate::plan::{Job, gpu};
 
 /// The most kernels that stay loaded, those held by graphs aside.
 pub const MAX_KERNELS: usize = 1024;
+/// Static calls whose views start at different places have a key each, though most share a kernel.
+const MAX_KEYS: usize = 4 * MAX_KERNELS;
 const SETS: usize = 64;
 const WAYS: usize = 4;
 
@@ -66,9 +71,14 @@ impl Signature {
 pub struct Ready {
     /// Absent in a spare entry, which is kept for its lists' memory.
     pub module: Option<Arc<Module>>,
-    pub launch: Launch,
-    pub arguments: Vec<u64>,
-    pub pointers: Vec<Pointer>,
+    pub binding: Binding,
+}
+
+/// Why a call cannot be launched yet.
+pub enum Obstacle {
+    /// This key's kernel must be loaded first.
+    Unloaded(Box<Key>),
+    Refused(Error),
 }
 
 /// A call that has been planned. An empty signature matches none.
@@ -77,16 +87,17 @@ struct Recent {
     signature: Signature,
     formula: Formula,
     launches: Vec<Ready>,
+    workspace_bytes: i64,
     last_used: u64,
 }
 
 impl Recent {
     /// With room for a common call, so that a server whose shapes change does not allocate.
     fn with_room() -> Self {
-        let ready = Ready {
+        let binding = Binding {
             arguments: Vec::with_capacity(128),
             pointers: Vec::with_capacity(8),
-            ..Ready::default()
+            ..Binding::default()
         };
         let formula = Formula {
             terms: Vec::with_capacity(32),
@@ -96,7 +107,8 @@ impl Recent {
         Recent {
             signature: Signature(Vec::with_capacity(64)),
             formula,
-            launches: vec![ready],
+            launches: vec![Ready { module: None, binding }],
+            workspace_bytes: 0,
             last_used: 0,
         }
     }
@@ -109,31 +121,28 @@ impl Recent {
 
 pub struct Cache {
     /// With the standard hasher, a lookup here would cost more than the planning before it.
-    kernels: FxHashMap<Kernel, Arc<Module>>,
+    keys: FxHashMap<Key, (Arc<Kernel>, Arc<Module>)>,
+    kernels: FxHashMap<Arc<Kernel>, Arc<Module>>,
     recent: Vec<Recent>,
-    plans: Plans,
+    planner: Planner,
     signature: Signature,
     calls: u64,
 }
 
 impl Cache {
-    pub fn new() -> Self {
+    pub fn new(target: Target) -> Self {
         Cache {
+            keys: FxHashMap::default(),
             kernels: FxHashMap::default(),
             recent: (0..SETS * WAYS).map(|_| Recent::with_room()).collect(),
-            plans: Plans::default(),
+            planner: Planner::new(target),
             signature: Recent::with_room().signature,
             calls: 0,
         }
     }
 
-    /// The call's launches, planned anew if it is not a recent one; or else a kernel that must be loaded first.
-    pub fn find(
-        &mut self,
-        job: &Job<'_>,
-        phases: &[u8],
-        target: &Target,
-    ) -> Result<&mut [Ready], Box<Kernel>> {
+    /// The call's launches and the bytes of its workspace, planned anew if it is not a recent one.
+    pub fn find(&mut self, job: &Job<'_>, phases: &[u8]) -> Result<(&mut [Ready], i64), Obstacle> {
         self.calls += 1;
         self.signature.fill(job, phases);
         let set = &mut self.recent[self.signature.set(job.formula) * WAYS..][..WAYS];
@@ -143,28 +152,35 @@ impl Cache {
         let way = known.or_else(|| (0..WAYS).min_by_key(|&way| set[way].last_used)).unwrap_or(0);
         let recent = &mut set[way];
         if known.is_none() {
-            gpu::plan(job, target, phases, &mut self.plans);
-            let plans = self.plans.launches();
             recent.clear();
-            recent.launches.resize_with(recent.launches.len().max(plans.len()), Ready::default);
-            for (ready, plan) in recent.launches.iter_mut().zip(plans) {
-                let module =
-                    self.kernels.get(&plan.kernel).ok_or_else(|| Box::new(plan.kernel.clone()))?;
-                (ready.module, ready.launch) = (Some(module.clone()), plan.launch);
-                ready.arguments.clone_from(&plan.arguments);
-                ready.pointers.clone_from(&plan.pointers);
-            }
+            let (launches, keys, mut planned) = (&mut recent.launches, &self.keys, 0);
+            recent.workspace_bytes = self.planner.launches(job, phases, &mut |mut launch| {
+                let (kernel, module) = keys
+                    .get(launch.key)
+                    .ok_or_else(|| Obstacle::Unloaded(Box::new(launch.key.clone())))?;
+                planned += 1;
+                launches.resize_with(launches.len().max(planned), Ready::default);
+                let ready = &mut launches[planned - 1];
+                ready.module = Some(module.clone());
+                launch.bind(kernel, &mut ready.binding).map_err(Obstacle::Refused)
+            })?;
             recent.formula.clone_from(job.formula);
             std::mem::swap(&mut recent.signature, &mut self.signature);
         }
         recent.last_used = self.calls;
         let modules = recent.launches.iter().filter_map(|ready| ready.module.as_ref());
         modules.for_each(|module| module.last_used.store(self.calls, Relaxed));
-        Ok(&mut recent.launches)
+        Ok((&mut recent.launches, recent.workspace_bytes))
     }
 
-    pub fn holds(&self, kernel: &Kernel) -> bool {
-        self.kernels.contains_key(kernel)
+    /// Whether a key's kernel is loaded. If so, it is from now on found by that key.
+    pub fn adopts(&mut self, key: &Key, kernel: &Kernel) -> bool {
+        let Some((kernel, module)) = self.kernels.get_key_value(kernel) else { return false };
+        if self.keys.len() >= MAX_KEYS {
+            self.keys.clear();
+        }
+        self.keys.insert(key.clone(), (kernel.clone(), module.clone()));
+        true
     }
 
     pub fn modules(&self) -> Vec<Resource> {
@@ -177,7 +193,7 @@ impl Cache {
 
     /// Adds a kernel. A full cache returns its least recently used quarter, which may still be running.
     #[must_use]
-    pub fn insert(&mut self, kernel: Kernel, module: Module) -> Vec<Arc<Module>> {
+    pub fn insert(&mut self, key: &Key, kernel: Kernel, module: Module) -> Vec<Arc<Module>> {
         let mut evicted = Vec::new();
         if self.kernels.len() >= MAX_KERNELS {
             let mut ages: Vec<u64> =
@@ -187,11 +203,14 @@ impl Cache {
                 .kernels
                 .extract_if(|_, module| module.last_used.load(Relaxed) <= newest_evicted);
             evicted.extend(old.map(|(_, module)| module));
+            self.keys.retain(|_, (kernel, _)| self.kernels.contains_key(kernel));
             self.recent.iter_mut().for_each(Recent::clear);
         }
         self.calls += 1;
         module.last_used.store(self.calls, Relaxed);
-        self.kernels.entry(kernel).or_insert_with(|| Arc::new(module));
+        let kernel = Arc::new(kernel);
+        self.kernels.entry(kernel.clone()).or_insert_with(|| Arc::new(module));
+        self.adopts(key, &kernel);
         evicted
     }
 }

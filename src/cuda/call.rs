@@ -4,16 +4,19 @@ use arrayvec::ArrayVec;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::Cuda;
-use super::cache::Ready;
+use super::cache::{Obstacle, Ready};
 use super::driver::Doing;
 use super::graph::Resource;
 use super::handle::{Handle, Home};
 use super::module::Module;
 use super::queue::lock;
 use super::release::retire;
+use super::workspace::Workspace;
 use crate::formula::{MAX_OPERANDS, MAX_RETURNED};
-use crate::plan::gpu::builder::FIRST_NUMBER;
-use crate::plan::gpu::kernel::Kernel;
+use crate::plan::gpu::bind::{Binding, Memory};
+use crate::plan::gpu::choose::choose;
+use crate::plan::gpu::key::Key;
+use crate::plan::gpu::numbers::FIRST_HOST_NUMBER;
 use crate::plan::{Job, gpu};
 use crate::{Error, Result, codegen};
 
@@ -83,15 +86,15 @@ impl Cuda {
         // SAFETY: the caller's promise.
         unsafe {
             self.ordered(handles, || {
-                while let Some(kernel) = self.try_launch(job, handles, returned)? {
-                    self.load(*kernel)?;
+                while let Some(key) = self.try_launch(job, handles, returned)? {
+                    self.load(*key)?;
                 }
                 Ok(())
             })
         }
     }
 
-    /// Launches the job, or returns a kernel that it lacks.
+    /// Launches the job, or returns the key of a kernel that it lacks.
     ///
     /// # Safety
     /// As [`Cuda::launch`].
@@ -100,7 +103,7 @@ impl Cuda {
         job: &Job<'_>,
         handles: &[Handle],
         returned: Option<u64>,
-    ) -> Result<Option<Box<Kernel>>> {
+    ) -> Result<Option<Box<Key>>> {
         let turn = if returned.is_some() {
             self.queue.uncaptured_turn("reduce")?
         } else {
@@ -129,10 +132,12 @@ impl Cuda {
 
         // The lock also keeps other calls from coming between this one's launches, which share the scratch.
         let mut cache = lock(&self.cache);
-        let launches = match cache.find(job, &phases, &self.target) {
-            Ok(launches) => launches,
-            Err(kernel) => return Ok(Some(kernel)),
+        let (launches, workspace_bytes) = match cache.find(job, &phases) {
+            Ok(found) => found,
+            Err(Obstacle::Unloaded(key)) => return Ok(Some(key)),
+            Err(Obstacle::Refused(error)) => return Err(error),
         };
+        let workspace = Workspace::new(&self.queue, &turn, &self.scratch, workspace_bytes)?;
         if let Some(capture) = turn.capture {
             // SAFETY: the handles are valid.
             let buffers = handles.iter().filter_map(|handle| unsafe { handle.resource() });
@@ -141,15 +146,19 @@ impl Cuda {
             capture
                 .keep(buffers.chain(modules).chain([self.scratch.clone() as Resource]).collect())?;
         }
-        for Ready { module, launch, arguments, pointers } in launches {
+        for Ready { module, binding: Binding { launch, arguments, pointers } } in launches {
             let Some(module) = module else { break };
+            arguments[0] = self.scratch.address;
             for (argument, words) in
-                arguments[FIRST_NUMBER..].iter_mut().zip(job.arguments.chunks(2))
+                arguments[FIRST_HOST_NUMBER..].iter_mut().zip(job.arguments.chunks(2))
             {
                 *argument = words.iter().rfold(0, |high, &word| high << 32 | u64::from(word));
             }
             for pointer in pointers {
-                let start = pointer.port.map_or(self.scratch.address, |port| positions[port]);
+                let start = match pointer.memory {
+                    Memory::Port(port) => positions[port],
+                    Memory::Workspace => workspace.address,
+                };
                 arguments[pointer.argument] = start.wrapping_add_signed(pointer.distance);
             }
             // SAFETY: the plan is for this job at these alignments, and turns keep launches apart on the scratch.
@@ -159,17 +168,18 @@ impl Cuda {
     }
 
     /// Compiles with no lock held, so that other threads' calls go on.
-    pub(super) fn load(&self, kernel: Kernel) -> Result<()> {
-        if lock(&self.cache).holds(&kernel) {
+    pub(super) fn load(&self, key: Key) -> Result<()> {
+        let kernel = choose(&key);
+        if lock(&self.cache).adopts(&key, &kernel) {
             return Ok(());
         }
         let module = Module::load(
             self.queue.context(),
             codegen::specialize(&kernel),
-            codegen::entry_point(kernel.skeleton),
+            kernel.skeleton.precompiled().entry_point,
             self.target.shared_bytes,
         )?;
-        let evicted = lock(&self.cache).insert(kernel, module);
+        let evicted = lock(&self.cache).insert(&key, kernel, module);
         if !evicted.is_empty() {
             retire(&self.queue, evicted.into_iter().map(|module| module as Resource).collect());
         }

@@ -11,6 +11,7 @@ mod limits;
 mod module;
 mod queue;
 mod release;
+mod workspace;
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -30,7 +31,7 @@ use crate::explain::ranges;
 use crate::memory::{Backend, Returned};
 use crate::plan::Job;
 use crate::plan::gpu::target::{Architecture, SCRATCH_BYTES, TICKETS, Target};
-use crate::{Buffer, Device, DryRun, Element, Error, Explanation, Result};
+use crate::{Buffer, Device, DryRun, Element, Error, Result};
 
 /// CUDA 12.3, the first whose graphs can hold overlapping launches.
 const OVERLAP_VERSION: i32 = 12_030;
@@ -129,7 +130,7 @@ impl Cuda {
         let mut gpu = Self::new(ordinal)?;
         let older = Target::new(capability, gpu.target.multiprocessors as u32)?;
         if older.architecture < gpu.target.architecture {
-            (gpu.target, gpu.overlaps) = (older, false);
+            (gpu.target, gpu.overlaps, gpu.cache) = (older, false, Mutex::new(Cache::new(older)));
         }
         Ok(gpu)
     }
@@ -149,7 +150,7 @@ impl Cuda {
                 && driver.version >= OVERLAP_VERSION,
             target,
             probe,
-            cache: Mutex::new(Cache::new()),
+            cache: Mutex::new(Cache::new(target)),
             scratch,
             result: Arc::new(Mutex::new(ResultSlot::new(&context)?)),
             idle: IdleStream::new(&context)?,
@@ -180,8 +181,7 @@ impl Cuda {
     /// # Ok::<(), tilex::Error>(())
     /// ```
     pub fn prepare<T>(&self, calls: impl FnOnce(&DryRun) -> Result<T>) -> Result<()> {
-        let calls = DryRun::record(self.target, calls)?;
-        calls.iter().flat_map(Explanation::kernels).try_for_each(|kernel| self.load(kernel.clone()))
+        DryRun::keys(self.target, calls)?.into_iter().try_for_each(|key| self.load(key))
     }
 
     /// As [`prepare`](Self::prepare), for every combination of run-time extents in some ranges.
@@ -197,7 +197,7 @@ impl Cuda {
     ///     let mut scores = dev.zero_tensor::<bf16, _>((batch, len))?;
     ///     dev.map_axes(&mut scores, [1], |x| x.set(x.get().softmax()))
     /// })?;
-    /// assert!(gpu.kernel_count() <= 16);
+    /// assert!(gpu.kernel_count() <= 32);
     /// # Ok::<(), tilex::Error>(())
     /// ```
     ///
@@ -208,8 +208,7 @@ impl Cuda {
         extents: [RangeInclusive<usize>; N],
         calls: impl FnMut(&DryRun, [usize; N]) -> Result<T>,
     ) -> Result<()> {
-        let kernels = ranges::kernels(self.target, &extents, ranges::TRIALS, calls)?;
-        kernels.into_iter().try_for_each(|kernel| self.load(kernel))
+        self.prepare(|device| ranges::visit(device, &extents, ranges::TRIALS, calls))
     }
 
     /// The number of kernels in the cache. At 1,024, the least recently used quarter is unloaded.

@@ -12,7 +12,7 @@ use super::driver::{
     Doing, Driver, LaunchAttribute, LaunchConfig, beside_captures, bind, describe,
 };
 use super::queue::Turn;
-use crate::plan::gpu::builder::Launch;
+use crate::plan::gpu::bind::Launch;
 use crate::plan::gpu::call::MAX_THREADS;
 use crate::plan::gpu::target::Target;
 use crate::{Error, Result};

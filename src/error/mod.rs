@@ -37,6 +37,17 @@ pub enum Error {
         /// The size of each, in bytes.
         element_size: usize,
     },
+    /// A call has more work than one launch on a GPU can hold.
+    #[error(
+        "a call over {elements} elements needs {blocks} blocks, and a launch can have 2^31 - 1; make it in parts, over slices of its operands"
+    )]
+    #[non_exhaustive]
+    TooLarge {
+        /// The elements of the call's whole shape.
+        elements: u64,
+        /// The blocks of threads that they would take.
+        blocks: u64,
+    },
     /// There is no driver or no GPU, or one of them is too old.
     #[cfg(feature = "std")]
     #[error("no usable GPU: {reason}")]
@@ -123,6 +134,7 @@ impl Error {
             | Self::Call(_)
             | Self::Algebra(_)
             | Self::OutOfMemory { .. }
+            | Self::TooLarge { .. }
             | Self::ForeignMemory { .. }
             | Self::Misaligned { .. }
             | Self::Capturing { .. } => None,

@@ -3,58 +3,86 @@
 use std::fmt;
 
 use super::Skeleton;
-use crate::codegen;
 use crate::plan::channel::Channel;
+use crate::plan::gpu::Classified;
 use crate::plan::gpu::access::{Access, Pattern};
-use crate::plan::gpu::builder::Plan;
-use crate::plan::gpu::kernel::{Edge, Input, Kernel, Step};
-use crate::plan::gpu::name::Walk;
+use crate::plan::gpu::alignment::Alignment;
+use crate::plan::gpu::bind::Binding;
+use crate::plan::gpu::call::{Call, Tier};
+use crate::plan::gpu::choose::choose;
+use crate::plan::gpu::kernel::{Edge, Kernel};
+use crate::plan::gpu::numbers::{Input, Location, Walk, WalkPart};
+use crate::plan::nest::{Loop, count};
+use crate::{Result, codegen};
 
 /// How one call would run. It prints as a short report, whose wording may change.
 ///
-/// The report has the formula, the passes over each operand, and the index arithmetic.
+/// The report has the formula, the passes over each operand, and the index arithmetic. If the call gets a slower
+/// kernel for its run-time extents, the report says what would avoid that.
 #[derive(Debug)]
 pub struct Explanation {
-    plan: Plan,
+    call: Call,
+    kernel: Kernel,
+    binding: Binding,
     next: Option<Box<Explanation>>,
+    /// That of the whole call, in its first launch.
+    workspace_bytes: i64,
 }
 
 impl Explanation {
-    pub(super) fn new(launches: &[Plan]) -> Option<Self> {
-        let (plan, later) = launches.split_first()?;
-        Some(Explanation { plan: plan.clone(), next: Explanation::new(later).map(Box::new) })
+    pub(super) fn of_launch(mut launch: Classified<'_>) -> Result<Self> {
+        let (kernel, mut binding) = (choose(launch.key), Binding::default());
+        launch.bind(&kernel, &mut binding)?;
+        Ok(Explanation {
+            call: launch.call.clone(),
+            kernel,
+            binding,
+            next: None,
+            workspace_bytes: 0,
+        })
+    }
+
+    pub(super) fn of_call(
+        launches: impl DoubleEndedIterator<Item = Self>,
+        workspace_bytes: i64,
+    ) -> Option<Self> {
+        let first = launches
+            .rev()
+            .reduce(|next, launch| Explanation { next: Some(Box::new(next)), ..launch })?;
+        Some(Explanation { workspace_bytes, ..first })
     }
 
     fn launches(&self) -> impl Iterator<Item = &Explanation> {
         std::iter::successors(Some(self), |launch| launch.next_launch())
     }
 
-    #[cfg(any(test, feature = "cuda"))]
-    pub(crate) fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        self.launches().map(|launch| &launch.plan.kernel)
+    #[cfg(test)]
+    pub(crate) fn kernel(&self) -> &Kernel {
+        &self.kernel
     }
 
     /// The precompiled kernel that would be specialised.
     pub fn skeleton(&self) -> Skeleton {
-        self.plan.kernel.skeleton
+        self.kernel.skeleton
     }
 
     /// The vector width: the elements that a thread moves at once.
     pub fn lanes(&self) -> usize {
-        self.plan.kernel.packets.lanes
+        self.kernel.packets.lanes
     }
 
     /// The width of the index arithmetic: 32 or 64.
     pub fn index_bits(&self) -> u32 {
-        if self.plan.kernel.wide { 64 } else { 32 }
+        if self.kernel.wide { 64 } else { 32 }
     }
 
     /// The text that the driver would compile. Calls with equal texts share a kernel.
     pub fn ptx(&self) -> String {
-        codegen::specialize(&self.plan.kernel)
+        codegen::specialize(&self.kernel)
     }
 
-    /// The launch that follows this one, in a call whose rows are too long for the chip and too few to fill it.
+    /// The launch that follows this one. A call takes several if its rows are too long for the chip and too few to fill
+    /// it, or if many of its results share a reduction, which is then computed ahead.
     pub fn next_launch(&self) -> Option<&Explanation> {
         self.next.as_deref()
     }
@@ -64,26 +92,27 @@ impl Explanation {
         match input {
             Input::Baked(value) => value.to_string(),
             Input::Argument(index) | Input::Divisor(index) => {
-                format!("{{{}}}", self.plan.arguments[index] as i64)
+                format!("{{{}}}", self.binding.arguments[index] as i64)
             }
         }
     }
 
     /// Each channel that a walk moves, with the terms of its formula in the walk's index.
-    fn formulas(&self, steps: &[(Walk, Step)]) -> Vec<(Channel, Vec<String>)> {
+    fn formulas(&self, steps: &[(Walk, WalkPart)]) -> Vec<(Channel, Vec<String>)> {
         let (mut rest, mut digit) = (String::from("i"), String::new());
         let mut formulas: Vec<(Channel, Vec<String>)> = Vec::new();
         for &(_, step) in steps {
             match step {
-                Step::Digit(None) => digit.clone_from(&rest),
-                Step::Digit(Some(radix)) => {
+                WalkPart::Digit(None) => digit.clone_from(&rest),
+                WalkPart::Digit(Some(radix)) => {
                     [digit, rest] =
                         ["%", "/"].map(|sign| format!("{rest} {sign} {}", self.number(radix)))
                 }
-                Step::Stride(Channel::ALONG | Channel::ACROSS | Channel::STAGED, _)
-                | Step::Stride(_, Input::Baked(0)) => {}
-                Step::Stride(_, Input::Argument(index)) if self.plan.arguments[index] == 0 => {}
-                Step::Stride(channel, stride) => {
+                WalkPart::Stride(Channel::ALONG | Channel::ACROSS | Channel::STAGED, _)
+                | WalkPart::Stride(_, Input::Baked(0)) => {}
+                WalkPart::Stride(_, Input::Argument(index))
+                    if self.binding.arguments[index] == 0 => {}
+                WalkPart::Stride(channel, stride) => {
                     let term = if stride == Input::Baked(1) {
                         digit.clone()
                     } else {
@@ -99,27 +128,48 @@ impl Explanation {
         formulas
     }
 
-    fn write_access(&self, f: &mut fmt::Formatter<'_>, access: &Access) -> fmt::Result {
-        let Kernel { formula, packets, .. } = &self.plan.kernel;
-        let is_on_chip = access.held || access.staging.is_some() || !access.per_lane;
-        let reads = match access.read_in.count_ones() {
-            _ if formula.read >> access.port & 1 == 0 => None,
-            passes @ 2.. if !is_on_chip => Some(format!("read {passes} times")),
-            _ => Some("read once".into()),
-        };
+    /// How many times over a launch goes through a port, once for each step of a slower loop that does not move it.
+    fn sweeps(&self, access: &Access) -> i64 {
+        let moves = |each: &Loop| each.moves(access.port) != (0, 0);
+        let slower = self.call.loops.iter().enumerate().filter(|&(index, each)| {
+            let is_slower = self.call.loops[..index].iter().any(moves)
+                || (index > 0 && !each.reduced && !self.call.is_map);
+            !moves(each) && is_slower && (access.per_lane || !each.reduced)
+        });
+        if self.call.loops.iter().any(moves) { count(slower.map(|(_, each)| each)).get } else { 1 }
+    }
+
+    fn write_access(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        access: &Access,
+        location: &Location,
+    ) -> fmt::Result {
+        let Kernel { formula, packets, .. } = &self.kernel;
+        let is_on_chip = access.held || location.staging.is_some() || !access.per_lane;
+        let passes = if is_on_chip { 1 } else { access.read_in.count_ones().max(1) };
+        let reads =
+            (formula.read >> access.port & 1 == 1).then(|| match (passes, self.sweeps(access)) {
+                (1, ..=1) => "read once".into(),
+                (_, ..=1) => format!("read {passes} times"),
+                (_, sweeps) => format!("swept {} times", sweeps.saturating_mul(passes.into())),
+            });
         let writes = (formula.written >> access.port & 1 == 1).then(|| "written once".into());
+        let step = self.call.loops[0].moves(access.port).0;
         let way = match access.pattern {
-            _ if access.staging.is_some_and(|staging| staging.marks.is_some()) => {
+            _ if location.staging.is_some_and(|staging| staging.marks.is_some()) => {
                 "through shared memory, around its gaps"
             }
-            _ if access.staging.is_some() => "through shared memory",
+            _ if location.staging.is_some() => "through shared memory",
             Pattern::Boxed => "through shared memory",
             _ if !access.per_lane => "for each result",
             Pattern::Repeated => "one element for each packet",
-            Pattern::Forward | Pattern::Backward if access.realigns(packets) => {
+            Pattern::Any if step == 0 => "one element for each packet",
+            Pattern::Any if step != 1 => "an element at a time",
+            Pattern::Forward | Pattern::Backward | Pattern::Any if access.realigns(packets) => {
                 "in misaligned packets"
             }
-            Pattern::Forward | Pattern::Backward => "in packets",
+            Pattern::Forward | Pattern::Backward | Pattern::Any => "in packets",
             Pattern::Windows(_) => "in packets that hold a run for each result",
             Pattern::Strided | Pattern::Walked => "an element at a time",
         };
@@ -127,11 +177,41 @@ impl Explanation {
         writeln!(f, "  operand{}, {}: {passes}, {way}", access.port, access.kind.name())
     }
 
+    /// Why the launch has a kernel that assumes less than it could, and what would avoid that.
+    fn slowdown(&self) -> Option<&'static str> {
+        let has_unit =
+            self.call.loops.iter().any(|each| each.extent.get == 1 && !each.extent.baked);
+        match (self.call.tier, self.call.alignment) {
+            (Tier::General, _) if has_unit => {
+                Some("a run-time extent is 1; write it as `Const::<1>`")
+            }
+            (Tier::General, _) => {
+                Some("its indices need 64 bits; give it static extents, or make it in parts")
+            }
+            (_, Alignment::Ragged) => Some(
+                "it counts on no run-time extent, stride or offset being aligned; make the fastest extents static",
+            ),
+            _ => None,
+        }
+    }
+
     fn write_launch(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Plan { kernel, launch, .. } = &self.plan;
+        let (kernel, launch) = (&self.kernel, &self.binding.launch);
         writeln!(f, "{:?}, for {}", kernel.skeleton, kernel.architecture.name())?;
-        kernel.formula.to_string().lines().try_for_each(|line| writeln!(f, "  {line}"))?;
-        kernel.accesses.iter().try_for_each(|access| self.write_access(f, access))?;
+        self.call.formula.to_string().lines().try_for_each(|line| writeln!(f, "  {line}"))?;
+        let originals = || kernel.accesses.iter().filter(|access| access.port == access.operand);
+        originals()
+            .zip(&kernel.numbers.locations)
+            .try_for_each(|(access, at)| self.write_access(f, access, at))?;
+        if let Some(strand) = self.call.strands.first() {
+            writeln!(f, "  {} results share each load of operand{}", strand.copies, kernel.source)?;
+        }
+        if let Some(reason) = self.slowdown() {
+            writeln!(f, "  a slower, general kernel: {reason}")?;
+        }
+        if self.workspace_bytes > 0 {
+            writeln!(f, "  a workspace of {} bytes", self.workspace_bytes)?;
+        }
         let ragged = if kernel.packets.edge == Edge::None { "" } else { ", some partial" };
         writeln!(
             f,
@@ -150,13 +230,13 @@ impl Explanation {
             "  {blocks} blocks of {threads} threads, {shared_bytes} bytes of shared memory{clusters}"
         )?;
         write!(f, "  {}-bit indices, with arguments in braces:", self.index_bits())?;
-        let walks = kernel.steps.chunk_by(|a, b| a.0 == b.0);
+        let walks = kernel.numbers.walks.chunk_by(|a, b| a.0 == b.0);
         for steps in walks.filter(|steps| !matches!(steps[0].0, Walk::Within | Walk::Abreast)) {
             for (channel, terms) in self.formulas(steps) {
                 write!(f, "\n    {:?}: {channel} += {}", steps[0].0, terms.join(" + "))?;
             }
         }
-        for Access { port, tile, .. } in &kernel.accesses {
+        for Access { port, tile, .. } in originals() {
             if let Some((expr, _)) = tile {
                 write!(f, "\n    tile: operand{port} += {expr}, where k = operand{port}_k")?;
             }

@@ -6,14 +6,17 @@ pub(crate) mod ranges;
 #[cfg(all(test, feature = "cuda"))]
 mod ranges_tests;
 
+use std::collections::HashSet;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
 pub use self::explanation::Explanation;
 use crate::memory::{Backend, Region, Returned, Sealed};
-use crate::plan::gpu::builder::Plans;
-pub use crate::plan::gpu::kernel::Skeleton;
+use crate::plan::gpu::key::Key;
+pub use crate::plan::gpu::skeleton::Skeleton;
 use crate::plan::gpu::target::Target;
+use crate::plan::gpu::{Classified, Planner};
 use crate::plan::{Job, gpu};
 use crate::{Buffer, BufferMut, Device, Element, Error, Result};
 
@@ -40,16 +43,27 @@ pub fn explain_for<T>(
     multiprocessors: u32,
     calls: impl FnOnce(&DryRun) -> Result<T>,
 ) -> Result<Vec<Explanation>> {
-    DryRun::record(Target::new(capability, multiprocessors)?, calls)
+    let device = DryRun::new(Target::new(capability, multiprocessors)?, true);
+    calls(&device)?;
+    Ok(device.into_notes().explanations.unwrap_or_default())
 }
 
 /// The device that [`explain`] lends out. It checks and plans each call as a GPU would, and runs none.
 ///
 /// Its buffers take no memory and are aligned. Whatever is read from it is zero.
-#[derive(Debug)]
-pub struct DryRun {
-    target: Target,
-    calls: Mutex<Vec<Explanation>>,
+pub struct DryRun(Mutex<Notes>);
+
+struct Notes {
+    planner: Planner,
+    /// Either each call's explanation is kept, or each launch's key.
+    explanations: Option<Vec<Explanation>>,
+    keys: HashSet<Key>,
+}
+
+impl fmt::Debug for DryRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DryRun").finish_non_exhaustive()
+    }
 }
 
 /// A buffer that is only a length.
@@ -60,24 +74,45 @@ pub struct DryBuffer<T> {
 }
 
 impl DryRun {
-    pub(crate) fn record<T>(
-        target: Target,
-        calls: impl FnOnce(&DryRun) -> Result<T>,
-    ) -> Result<Vec<Explanation>> {
-        let device = DryRun { target, calls: Mutex::default() };
-        calls(&device)?;
-        Ok(device.calls.into_inner().unwrap_or_else(PoisonError::into_inner))
+    fn new(target: Target, explains: bool) -> Self {
+        let (planner, explanations) = (Planner::new(target), explains.then(Vec::new));
+        DryRun(Mutex::new(Notes { planner, explanations, keys: HashSet::new() }))
     }
 
-    fn note(&self, job: &Job<'_>) {
+    fn into_notes(self) -> Notes {
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The keys of the kernels that `calls` need.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn keys<T>(
+        target: Target,
+        calls: impl FnOnce(&DryRun) -> Result<T>,
+    ) -> Result<HashSet<Key>> {
+        let device = DryRun::new(target, false);
+        calls(&device)?;
+        Ok(device.into_notes().keys)
+    }
+
+    fn note(&self, job: &Job<'_>) -> Result<()> {
         let phases: Vec<u8> =
             job.ports.iter().map(|port| gpu::phase(port, gpu::position(port, 0))).collect();
-        let mut plans = Plans::default();
-        gpu::plan(job, &self.target, &phases, &mut plans);
-        self.calls
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(Explanation::new(plans.launches()));
+        let Notes { planner, explanations, keys } =
+            &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut launches = Vec::new();
+        let workspace_bytes =
+            planner.launches::<Error>(job, &phases, &mut |launch: Classified<'_>| {
+                if explanations.is_some() {
+                    launches.push(Explanation::of_launch(launch)?);
+                } else if !keys.contains(launch.key) {
+                    keys.insert(launch.key.clone());
+                }
+                Ok(())
+            })?;
+        explanations
+            .iter_mut()
+            .for_each(|all| all.extend(Explanation::of_call(launches.drain(..), workspace_bytes)));
+        Ok(())
     }
 }
 
@@ -85,13 +120,11 @@ impl Backend for DryRun {
     type Handle = ();
 
     unsafe fn run(&self, job: &Job<'_>, _: &[()]) -> Result<()> {
-        self.note(job);
-        Ok(())
+        self.note(job)
     }
 
     unsafe fn run_to_host(&self, job: &Job<'_>, _: &[()]) -> Result<Returned> {
-        self.note(job);
-        Ok(Returned::default())
+        self.note(job).map(|()| Returned::default())
     }
 }
 

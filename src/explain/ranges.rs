@@ -1,26 +1,22 @@
-//! The kernels that calls need over ranges of run-time extents.
+//! The run-time extents at which to look for the keys of a call site.
 
 use std::ops::RangeInclusive;
 
-use rustc_hash::FxHashSet;
-
-use super::{DryRun, Explanation};
+use super::DryRun;
 use crate::Result;
-use crate::plan::gpu::kernel::Kernel;
-use crate::plan::gpu::target::Target;
 
 /// The most combinations of extents that are planned.
 pub const TRIALS: usize = 1 << 15;
 
-pub fn kernels<const N: usize, T>(
-    target: Target,
+/// Makes `calls` at each combination of extents, or at `trials` of them if there are more.
+pub fn visit<const N: usize, T>(
+    device: &DryRun,
     ranges: &[RangeInclusive<usize>; N],
     trials: usize,
     mut calls: impl FnMut(&DryRun, [usize; N]) -> Result<T>,
-) -> Result<FxHashSet<Kernel>> {
+) -> Result<()> {
     let lens = ranges.each_ref().map(|range| range.size_hint().0);
     let all = lens.iter().fold(1, |all: usize, &len| all.saturating_mul(len));
-    let mut kernels = FxHashSet::default();
     for trial in 0..all.min(trials) {
         let mut rest = trial;
         let extents = std::array::from_fn(|axis| {
@@ -31,14 +27,9 @@ pub fn kernels<const N: usize, T>(
             rest /= lens[axis];
             ranges[axis].start() + step
         });
-        let explained = DryRun::record(target, |device| calls(device, extents))?;
-        for kernel in explained.iter().flat_map(Explanation::kernels) {
-            if !kernels.contains(kernel) {
-                kernels.insert(kernel.clone());
-            }
-        }
+        calls(device, extents)?;
     }
-    Ok(kernels)
+    Ok(())
 }
 
 /// Bits that look unrelated to `seed`.

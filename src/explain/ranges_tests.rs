@@ -4,19 +4,21 @@ use std::ops::RangeInclusive;
 
 use super::DryRun;
 use super::ranges::{self, scramble};
+use crate::plan::gpu::KERNELS_PER_SITE;
 use crate::plan::gpu::target::Target;
 use crate::{
     AnyLayout, Const, Device, Element, Real, Result, RowMajor, Value, View, ViewMut, bf16, op,
 };
-
-const BOUND: usize = 16;
 
 fn count<const N: usize>(
     ranges: &[RangeInclusive<usize>; N],
     trials: usize,
     call: impl FnMut(&DryRun, [usize; N]) -> Result<()>,
 ) -> Result<usize> {
-    Ok(ranges::kernels(Target::new((9, 0), 132)?, ranges, trials, call)?.len())
+    Ok(DryRun::keys(Target::new((9, 0), 132)?, |device| {
+        ranges::visit(device, ranges, trials, call)
+    })?
+    .len())
 }
 
 fn row_maxima(device: &DryRun, [n]: [usize; 1]) -> Result<()> {
@@ -49,7 +51,7 @@ fn a_server_meets_few_kernels() -> Result<()> {
         count(&sizes, 4096, transpose::<80>)?,
         count(&[1..=256, 1..=4096, 0..=3], 4096, around_gaps)?,
     ];
-    assert!(counts.iter().all(|count| (2..=BOUND).contains(count)), "{counts:?}");
+    assert!(counts.iter().all(|count| (2..=KERNELS_PER_SITE).contains(count)), "{counts:?}");
     Ok(())
 }
 
@@ -191,7 +193,7 @@ fn a_random_call_site_has_few_kernels() -> Result<()> {
     let demanding = [304, 442, 732, 1902, 3643, 3827, 14_382, 18_980, 19_680, 20_401, 25_889];
     for site in (0..cases).chain(demanding).map(Site::draw) {
         let kernels = site.kernels()?;
-        if kernels > BOUND {
+        if kernels > KERNELS_PER_SITE {
             crowded.push(format!("{kernels} kernels for {site:?}"));
         }
     }

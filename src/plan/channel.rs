@@ -1,6 +1,7 @@
 //! The numbers that change as a nest of loops runs. Each loop advances each by a stride of its own.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
 
 use super::members;
@@ -54,7 +55,7 @@ impl fmt::Display for Channel {
 }
 
 /// A value for each channel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place([i64; COUNT]);
 
 impl Place {
@@ -84,6 +85,13 @@ pub struct Strides {
     /// A bit for each stride that is not baked, and one for each that is not a baked 0.
     varying: u64,
     moving: u64,
+}
+
+impl Hash for Strides {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.varying, self.moving).hash(state);
+        self.moving().for_each(|channel| self.values[channel].hash(state));
+    }
 }
 
 impl Strides {
@@ -118,7 +126,8 @@ impl Strides {
         self.varying = self.moving;
     }
 
-    pub fn scale(&mut self, factor: Quantity) {
-        self.moving().for_each(|channel| self.set(channel, self.get(channel) * factor));
+    /// Replaces each stride that is not a baked 0.
+    pub fn change(&mut self, new: impl Fn(Quantity) -> Quantity) {
+        self.moving().for_each(|channel| self.set(channel, new(self.get(channel))));
     }
 }

@@ -5,11 +5,17 @@ pub(crate) mod gpu;
 pub(crate) mod nest;
 pub(crate) mod quantity;
 mod recover;
+pub(crate) mod sequence;
 
 use self::quantity::Quantity;
 use crate::element::kind::Kind;
 use crate::formula::{Axes, Draft, ExpSums, Formula, Node, rewrite};
 use crate::layout::description::{Axis, Description};
+
+/// The most ports of a job: a call's own, and one for each fold that an earlier job of its sequence has finished.
+pub const MAX_PORTS: usize = 64;
+/// What a run-time extent counts as, in a choice that must not depend on it.
+pub const NOMINAL_EXTENT: i64 = 256;
 
 /// An operand of a job, or a value that it returns to the host.
 #[derive(Clone, Copy, Debug)]
@@ -49,13 +55,8 @@ impl Port<'_> {
         self.own_axis(whole).filter(|axis| axis.extent != 1)
     }
 
-    /// The same, given the whole extent. If that is a run-time 1, so is the axis that moves with it.
-    fn moving_axis(&self, whole: usize, extent: Quantity) -> Option<&Axis> {
-        self.own_axis(whole)
-            .filter(|axis| axis.extent != 1 || (extent.get == 1 && !axis.static_extent))
-    }
-
-    fn own_axis(&self, whole: usize) -> Option<&Axis> {
+    /// The same, even if it is broadcast.
+    pub fn own_axis(&self, whole: usize) -> Option<&Axis> {
         let own = (self.axes & ((1 << whole) - 1)).count_ones() as usize;
         (self.axes >> whole & 1 == 1).then(|| &self.layout.axes[own])
     }
@@ -88,6 +89,33 @@ impl Job<'_> {
     pub fn reduced_count(&self) -> Quantity {
         let reduced = (0..self.shape.len()).filter(|axis| self.reduced >> axis & 1 == 1);
         reduced.fold(Quantity::ONE, |count, axis| count * self.shape[axis])
+    }
+
+    /// The axes whose extent may be another in the next call from the same place.
+    pub fn run_time_axes(&self) -> Axes {
+        // One operand's static 1 does not make the others' so.
+        let may_grow = |axis| {
+            self.ports.iter().any(|port| port.own_axis(axis).is_some_and(|own| !own.static_extent))
+        };
+        let varies = |axis: usize| match self.shape[axis] {
+            Quantity { get: 1, .. } => may_grow(axis),
+            extent => !extent.baked,
+        };
+        (0..self.shape.len()).fold(0, |set, axis| set | Axes::from(varies(axis)) << axis)
+    }
+
+    /// The axes whose extent is 1.
+    pub fn unit_axes(&self) -> Axes {
+        self.shape.iter().rfold(0, |set, extent| set << 1 | Axes::from(extent.get == 1))
+    }
+
+    /// The elements along some axes, where every run-time extent counts as the same, so that none changes a choice.
+    pub fn nominal_count(&self, axes: Axes) -> i64 {
+        let run_time = self.run_time_axes();
+        let extent = |axis: usize| {
+            if run_time >> axis & 1 == 1 { NOMINAL_EXTENT } else { self.shape[axis].get }
+        };
+        members(axes.into()).map(extent).fold(1, i64::saturating_mul)
     }
 
     /// Whether an output is per element, if `per_element`, or else whether one is per result.

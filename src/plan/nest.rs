@@ -16,7 +16,7 @@ pub type Loops = ArrayVec<Loop, MAX_LOOPS>;
 /// The numbers of some loops.
 pub type Indices = ArrayVec<usize, MAX_LOOPS>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Loop {
     pub extent: Quantity,
     pub strides: Strides,
@@ -40,8 +40,6 @@ pub struct Nest<'a> {
     pub source: usize,
     /// The port to which the most bytes are written.
     pub destination: usize,
-    /// The kept and the reduced loops that were merged into others, but might not be at other run-time extents.
-    pub merged: [usize; 2],
 }
 
 impl Loop {
@@ -72,7 +70,7 @@ impl Loop {
     pub fn stepped(mut self, step: impl Into<Quantity>) -> Self {
         let step = step.into();
         self.extent = self.extent.div_ceil(step);
-        self.strides.scale(step);
+        self.strides.change(|stride| stride * step);
         self
     }
 
@@ -81,7 +79,7 @@ impl Loop {
         for channel in self.strides.moving() {
             start[channel] += (self.extent.get - 1) * self.stride(channel);
         }
-        self.strides.scale(Quantity::baked(-1));
+        self.strides.change(|stride| -stride);
     }
 
     /// Orders loops by how far they move a port. Those that do not move it come last.
@@ -90,14 +88,14 @@ impl Loop {
         (linear == 0 && tile == 0, linear.unsigned_abs(), tile.unsigned_abs())
     }
 
-    /// The same. In a dense layout, a loop of one iteration ties with the next, and so goes first.
-    pub fn rank(&self, port: usize) -> ((bool, u64, u64), bool) {
-        (self.pace(port), self.extent.get != 1)
-    }
-
     /// Whether none of its numbers changes with a run-time extent.
     pub fn is_baked(&self) -> bool {
         self.extent.baked && self.strides.are_baked()
+    }
+
+    /// The same for its stride in a port.
+    pub fn is_baked_in(&self, port: usize) -> bool {
+        self.strides.get(Channel::offset(port)).baked
     }
 
     /// Whether a step of this loop moves a channel as far as all of `inner` does.
@@ -118,17 +116,15 @@ impl<'a> Nest<'a> {
         tiles: [None; _],
         source: 0,
         destination: 0,
-        merged: [0; 2],
     };
 
     /// Fills an empty nest.
     pub fn load(&mut self, job: &Job<'a>) {
-        self.load_with_units(job);
-        self.loops.retain(|each| each.extent.get != 1);
+        self.load_weighing(job, |_| 0, 0);
     }
 
-    /// The same, but an extent of 1 that is not static keeps the loop that any other would have.
-    pub fn load_with_units(&mut self, job: &Job<'a>) {
+    /// The same, but `weight` ranks the ports before their sizes do, and the axes `apart` merge with no others.
+    pub fn load_weighing(&mut self, job: &Job<'a>, weight: impl Fn(usize) -> i64, apart: Axes) {
         let formula = job.formula;
         // An empty port is never read, and its strides were never checked.
         let is_empty = job.reduced_count().get == 0;
@@ -152,11 +148,14 @@ impl<'a> Nest<'a> {
                 self.tiles[port] = None;
             }
         }
+        self.loops.retain(|each| each.extent.get != 1);
 
         let heaviest = |ports| {
-            let weight = |&port: &usize| (job.ports[port].per_element, self.bits_moved(job, port));
+            let rank = |&port: &usize| {
+                (job.ports[port].per_element, weight(port), self.bits_moved(job, port))
+            };
             // Of equals, the first.
-            members(ports).min_by_key(|port| std::cmp::Reverse(weight(port)))
+            members(ports).min_by_key(|port| std::cmp::Reverse(rank(port)))
         };
         let destination = heaviest(formula.written).expect("a job has a store");
         let source = heaviest(formula.read).unwrap_or(destination);
@@ -168,9 +167,9 @@ impl<'a> Nest<'a> {
             }
         }
         self.loops.sort_unstable_by_key(|each| {
-            (each.rank(source), each.pace(destination), each.stride(Channel::POSITION))
+            (each.pace(source), each.pace(destination), each.stride(Channel::POSITION))
         });
-        self.merge();
+        self.merge(apart);
     }
 
     pub fn tile(&self, port: usize) -> Option<&'a TileMap> {
@@ -183,27 +182,22 @@ impl<'a> Nest<'a> {
         elements.get.saturating_mul(job.ports[port].kind.bits() as i64)
     }
 
-    /// The number of results.
-    pub fn kept_count(&self) -> Quantity {
-        count(self.loops.iter().filter(|each| !each.reduced))
-    }
-
     /// Makes a loop of each axis of the whole shape.
     fn join(&mut self, job: &Job<'_>, ports: impl Iterator<Item = usize> + Clone) {
         let (is_map, finds_position) = (job.is_map(), job.formula.finds_position());
         let mut position = Quantity::ONE;
         for (index, &extent) in job.shape.iter().enumerate().rev() {
             let reduced = job.reduced >> index & 1 == 1;
-            if extent == Quantity::ONE || (reduced && is_map && !job.writes(true)) {
+            if extent.get == 1 || (reduced && is_map && !job.writes(true)) {
                 continue;
             }
             let mut each = Loop { extent, axes: 1 << index, ..Loop::unit(reduced && !is_map) };
             for port in ports.clone() {
-                let Some(axis) = job.ports[port].moving_axis(index, extent) else { continue };
+                let Some(axis) = job.ports[port].axis(index) else { continue };
                 let stride =
                     |stride: isize| Quantity { get: stride as i64, baked: axis.static_stride };
                 each.strides.set(Channel::offset(port), stride(axis.stride));
-                if self.tile(port).is_some() && extent.get != 1 {
+                if self.tile(port).is_some() {
                     each.strides.set(Channel::tile(port), stride(axis.tile_stride));
                 }
             }
@@ -219,18 +213,17 @@ impl<'a> Nest<'a> {
     }
 
     /// Joins each pair of loops that one loop could walk.
-    fn merge(&mut self) {
+    fn merge(&mut self, apart: Axes) {
         let (loops, mut inner) = (&mut self.loops, 0);
         while inner < loops.len() {
-            let Some(outer) =
-                (inner + 1..loops.len()).find(|&at| loops[at].continues(&loops[inner]))
-            else {
+            let joins = |each: &Loop| {
+                (each.axes | loops[inner].axes) & apart == 0 && each.continues(&loops[inner])
+            };
+            let Some(outer) = (inner + 1..loops.len()).find(|&at| joins(&loops[at])) else {
                 inner += 1;
                 continue;
             };
             let outer = loops.remove(outer);
-            let is_sure = loops[inner].is_baked() && outer.strides.are_baked();
-            self.merged[usize::from(outer.reduced)] += usize::from(!is_sure);
             loops[inner].extent = loops[inner].extent * outer.extent;
             loops[inner].axes |= outer.axes;
         }

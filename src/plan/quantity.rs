@@ -7,7 +7,7 @@ use crate::math;
 /// A number, and whether it is the same in every call that shares a kernel.
 ///
 /// A result is baked only if all its operands are, so a run-time extent never leaks into a kernel's text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Quantity {
     pub get: i64,
     pub baked: bool,
@@ -28,6 +28,11 @@ impl Quantity {
     /// The same number, baked only if it is and `condition` holds.
     pub fn baked_if(self, condition: bool) -> Self {
         Quantity { baked: self.baked && condition, ..self }
+    }
+
+    /// Itself if it is baked, or else `stand_in`.
+    pub fn or(self, stand_in: i64) -> i64 {
+        if self.baked { self.get } else { stand_in }
     }
 
     /// A number computed from this one and `other`.

@@ -1,15 +1,20 @@
-//! What the rules of every skeleton ask about a call.
+//! One launch's work as a plain value, and what the rules of every skeleton ask about it.
+
+use arrayvec::ArrayVec;
 
 use super::accumulator::Positions;
+use super::alignment::Alignment;
+use super::bundle::Strand;
+use super::skeleton::taps::Taps;
 use super::target::Target;
-use super::variants::{Class, Variants};
-use super::{MAX_PORTS, accumulator, tuning};
-use crate::formula::{Function, Node};
+use crate::element::kind::Kind;
+use crate::formula::{Axes, Formula, Function, Node};
+use crate::layout::description::TileMap;
 use crate::math;
-use crate::plan::channel::Channel;
-use crate::plan::nest::{Loop, Nest, count};
+use crate::plan::channel::Place;
+use crate::plan::members;
+use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
-use crate::plan::{Job, members};
 
 /// The widest access, in bytes.
 pub const PACKET: i64 = 16;
@@ -19,147 +24,156 @@ pub const WARP: i64 = 32;
 /// The most lanes of a packet, and the most threads of a block.
 pub const MAX_LANES: i64 = 16;
 pub const MAX_THREADS: i64 = 1024;
+/// A port is heavy if it moves this share of the largest one's bytes. Others are read from the caches.
+const HEAVY_SHARE: i64 = 16;
 
-/// Below this, 32-bit indices have room for the overshoot of a last block.
-const NARROW_LIMIT: i64 = 3 << 29;
+/// The axes that a launch's formula is analysed for. A call's own would tell of its run-time extents.
+pub mod axes {
+    use super::Axes;
 
-pub struct Call<'a> {
-    pub job: &'a Job<'a>,
-    /// Its `start` counts from the views' offsets.
-    pub nest: Nest<'a>,
-    pub target: &'a Target,
-    pub wide: bool,
-    pub variants: Variants,
-    phases: &'a [u8],
-    is_map: bool,
-    /// The bits that each port moves, and the most that any does.
-    weights: [i64; MAX_PORTS],
-    heaviest: i64,
-    /// The least and the greatest offset of each port, its tile included.
-    pub ranges: [(i64, i64); MAX_PORTS],
+    /// Any load or position may differ from result to result.
+    pub const KEPT: Axes = 1;
+    pub const REDUCED: Axes = 2;
+    /// The first loop.
+    pub const RUN: Axes = 4;
+    /// The loops of a bundle.
+    pub const STRANDS: [Axes; 2] = [8, 16];
 }
 
-impl<'a> Call<'a> {
-    /// It is too large to move once it is loaded.
-    #[inline]
-    pub fn new(job: &'a Job<'a>, target: &'a Target, phases: &'a [u8], class: Class) -> Self {
-        let (weights, ranges) = ([0; MAX_PORTS], [(0, 0); MAX_PORTS]);
-        let (nest, is_map) = (Nest::EMPTY, job.is_map());
-        let variants = Variants::new(job, class);
+/// How much of a call's layouts its key keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Tier {
+    /// All of them, since it has no run-time number.
+    Static,
+    /// Its loops as they have merged, and their static numbers.
+    Regular,
+    /// A loop for each axis, and no number but those of a long first loop that is static.
+    Anchored,
+    /// Not even how a port moves from lane to lane.
+    General,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Operand {
+    pub kind: Kind,
+    /// If it is not affine.
+    pub tile: Option<TileMap>,
+    /// Whether it has an element for each lane of a packet, and not only for each result.
+    pub per_lane: bool,
+    /// The bits that it moves, at nominal extents.
+    pub weight: i64,
+    /// The first port that has the same strides and is as far from a boundary.
+    pub twin: usize,
+    /// Whether it goes through shared memory, a stretch of slabs at a time.
+    pub is_staged: bool,
+    /// The elements from a 16-byte boundary to its first, its tile aside.
+    pub first: i64,
+    /// Its least and greatest offset, its tile included.
+    pub range: (i64, i64),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub target: Target,
+    /// Analysed for [`axes`].
+    pub formula: Formula,
+    /// The axes of the whole shape whose position varies among the elements of a result.
+    pub reduced_positions: Axes,
+    /// The 64-bit arguments that hold the formula's host numbers.
+    pub host_numbers: usize,
+    /// One for each port, used or not.
+    pub operands: Vec<Operand>,
+    /// Fastest first: in the destination of a map, and else in the source. There is at least one.
+    pub loops: Vec<Loop>,
+    /// The loops along which a thread takes several results.
+    pub strands: ArrayVec<Strand, 2>,
+    /// A loop that lies within each packet, and is not among the others.
+    pub taps: Option<Taps>,
+    /// The number of loops in a slab.
+    pub slab_depth: usize,
+    /// Each channel's first value. An offset counts from its view's.
+    pub start: Place,
+    /// The elements of each result.
+    pub count: Quantity,
+    pub source: usize,
+    pub destination: usize,
+    pub is_map: bool,
+    pub only_reduces: bool,
+    /// Whether the next launch is of the same call.
+    pub is_followed: bool,
+    /// Whether index arithmetic needs 64 bits.
+    pub wide: bool,
+    pub positions: Positions,
+    pub tier: Tier,
+    pub alignment: Alignment,
+    /// Whether its run-time numbers are a key's stand-ins.
+    pub is_outline: bool,
+}
+
+impl Call {
+    pub fn empty(target: Target) -> Self {
         Call {
-            job,
-            nest,
             target,
+            formula: Formula::default(),
+            reduced_positions: 0,
+            host_numbers: 0,
+            operands: Vec::new(),
+            loops: Vec::new(),
+            strands: ArrayVec::new(),
+            taps: None,
+            slab_depth: 0,
+            start: Place::ZERO,
+            count: Quantity::ONE,
+            source: 0,
+            destination: 0,
+            is_map: true,
+            only_reduces: false,
+            is_followed: false,
             wide: false,
-            variants,
-            phases,
-            is_map,
-            weights,
-            heaviest: 0,
-            ranges,
+            positions: Positions::Bits24,
+            tier: Tier::Static,
+            alignment: Alignment::Exact,
+            is_outline: false,
         }
-    }
-
-    pub fn load(&mut self) {
-        match self.variants.loose {
-            true => self.nest.load_with_units(self.job),
-            false => self.nest.load(self.job),
-        }
-        if self.nest.loops.is_empty() {
-            self.nest.loops.push(Loop::unit(!self.is_map));
-        }
-        if self.is_map {
-            let destination = self.nest.destination;
-            self.nest.loops.sort_unstable_by_key(|each| each.rank(destination));
-        }
-        self.variants.arrange(self.job, &mut self.nest);
-        let mut longest = count(&self.nest.loops).get.max(self.nest.kept_count().get);
-        for port in self.ports() {
-            let start = &mut self.nest.start[Channel::offset(port)];
-            *start = start.wrapping_sub(self.job.ports[port].layout.offset as i64);
-            let (start, tile) = (*start, self.nest.tile(port));
-            let reaches = self
-                .nest
-                .loops
-                .iter()
-                .map(|each| (each.extent.get - 1).max(0) * each.moves(port).0);
-            let (least, greatest) = reaches.fold((start, start), |(least, greatest), reach| {
-                (least + reach.min(0), greatest + reach.max(0))
-            });
-            let (lowest, span, len) =
-                tile.map_or((0, 1, 0), |tile| (tile.lowest, tile.span, tile.len));
-            self.ranges[port] = (least + lowest as i64, greatest + (span - 1) as i64);
-            longest = longest.max((greatest - least).saturating_add(span.max(len) as i64));
-            self.weights[port] = self.weigh(port);
-            self.heaviest = self.heaviest.max(self.weights[port]);
-        }
-        let source = self.nest.source;
-        let outweighs = |&port: &usize| {
-            self.reads(port) && self.is_per_lane(port) && self.weights[port] > self.weights[source]
-        };
-        let has_same_order = |&port: &usize| {
-            self.nest
-                .loops
-                .iter()
-                .all(|each| each.extent.get == 1 || each.moves(port) == each.moves(source))
-        };
-        // An input that is broadcast only along extents of 1 would not lead at any others.
-        if let Some(port) = self.ports().filter(outweighs).find(has_same_order) {
-            self.nest.source = port;
-        }
-        let reduced_count = self.job.reduced_count();
-        // A run-time count that outgrows the keys shares the kernels of one that outgrows 32 bits.
-        self.wide = longest.max(reduced_count.get) >= NARROW_LIMIT
-            || self.variants.are_wide()
-            || (!reduced_count.baked && self.outgrows_keys());
-        if self.wide && self.variants.crowded && self.job.only_reduces() {
-            self.variants.rare = true;
-            self.nest.loops[0].extent.baked = false;
-        }
-        if self.wide && !self.nest.loops[0].extent.baked {
-            self.variants.make_ragged();
-        }
-    }
-
-    /// The bits that a port moves. Every run-time extent counts as the same, so that none changes the choices.
-    fn weigh(&self, port: usize) -> i64 {
-        let moving = self.nest.loops.iter().filter(|each| each.moves(port) != (0, 0));
-        let extents = moving
-            .map(|each| if each.extent.baked { each.extent.get } else { tuning::NOMINAL_EXTENT });
-        extents.fold(self.bits(port), i64::saturating_mul)
     }
 
     /// The ports that the formula reads or writes.
     pub fn ports(&self) -> impl Iterator<Item = usize> + Clone + use<> {
-        members(self.job.formula.read | self.job.formula.written)
+        members(self.formula.read | self.formula.written)
     }
 
     pub fn reads(&self, port: usize) -> bool {
-        self.job.formula.read >> port & 1 == 1
+        self.formula.read >> port & 1 == 1
     }
 
     pub fn writes(&self, port: usize) -> bool {
-        self.job.formula.written >> port & 1 == 1
+        self.formula.written >> port & 1 == 1
     }
 
-    /// Whether a port has an element for each lane of a packet, and not only for each result.
+    pub fn writes_elements(&self) -> bool {
+        members(self.formula.written).any(|port| self.is_per_lane(port))
+    }
+
     pub fn is_per_lane(&self, port: usize) -> bool {
-        self.is_map || self.job.ports[port].per_element
+        self.operands[port].per_lane
+    }
+
+    pub fn tile(&self, port: usize) -> Option<&TileMap> {
+        self.operands[port].tile.as_ref()
     }
 
     /// The passes that read a port, a bit each.
     pub fn read_in(&self, port: usize) -> u16 {
-        let loads = self.job.formula.live().filter(|(_, term)| term.node == Node::Load(port as u8));
+        let loads = self.formula.live().filter(|(_, term)| term.node == Node::Load(port as u8));
         loads.fold(0, |passes, (_, term)| passes | if self.is_map { 1 } else { term.needed_in })
     }
 
     pub fn weight(&self, port: usize) -> i64 {
-        self.weights[port]
+        self.operands[port].weight
     }
 
-    /// Whether a port's traffic counts. One that is broadcast widely is read from the caches.
     pub fn is_heavy(&self, port: usize) -> bool {
-        self.weights[port] >= self.heaviest / tuning::HEAVY_SHARE
+        self.ports().all(|other| self.weight(port) >= self.weight(other) / HEAVY_SHARE)
     }
 
     /// The heavy ports that have an element for each lane.
@@ -169,21 +183,19 @@ impl<'a> Call<'a> {
 
     /// The lanes at which no heavy port needs more than one access.
     pub fn natural_lanes(&self) -> i64 {
-        if self.variants.plain {
-            return 1;
-        }
-        let moving = self.heavy_ports().filter(|&port| self.nest.loops[0].moves(port) != (0, 0));
-        let fewest = moving.map(|port| self.per_packet(port)).min();
-        fewest.unwrap_or(self.per_packet(self.nest.source)).min(MAX_LANES)
+        let moves =
+            |&port: &usize| self.tier == Tier::General || self.loops[0].moves(port) != (0, 0);
+        let fewest = self.heavy_ports().filter(moves).map(|port| self.per_packet(port)).min();
+        fewest.unwrap_or(self.per_packet(self.source)).min(MAX_LANES)
     }
 
     pub fn bits(&self, port: usize) -> i64 {
-        self.job.ports[port].kind.bits() as i64
+        self.operands[port].kind.bits() as i64
     }
 
     /// The bytes that hold one of a port's elements.
     pub fn size(&self, port: usize) -> i64 {
-        self.job.ports[port].kind.size() as i64
+        self.operands[port].kind.size() as i64
     }
 
     /// The elements of a port that fill the widest access.
@@ -191,91 +203,40 @@ impl<'a> Call<'a> {
         8 * PACKET / self.bits(port)
     }
 
-    /// The elements from a 16-byte boundary to a port's first, its tile aside.
-    pub fn first(&self, port: usize) -> i64 {
-        self.nest.start[Channel::offset(port)].wrapping_add(self.phases[port].into())
+    /// The bytes of the source in a packet.
+    pub fn packet_bytes(&self, lanes: usize) -> i64 {
+        (lanes as i64 * self.bits(self.source) / 8).max(1)
     }
 
-    /// Whether a port's first element starts an aligned access of `lanes`, or of as many as the widest holds.
-    pub fn starts_aligned(&self, port: usize, lanes: i64) -> bool {
-        self.first(port) % lanes.min(self.per_packet(port)) == 0
-    }
-
-    /// Whether each step of a loop keeps that alignment.
-    pub fn keeps_aligned(&self, each: &Loop, port: usize, lanes: i64) -> bool {
-        each.moves(port).0 % lanes.min(self.per_packet(port)) == 0
-    }
-
-    /// Whether packets of `lanes` are aligned in every run that the first `run` loops make.
-    pub fn runs_aligned(&self, port: usize, run: usize, lanes: i64) -> bool {
-        self.starts_aligned(port, lanes)
-            && self.nest.loops[run..].iter().all(|each| self.keeps_aligned(each, port, lanes))
-    }
-
-    /// Whether a kernel may count on that, for runs of the first loop.
-    pub fn trusts_runs(&self, port: usize, lanes: i64) -> bool {
-        let chunk = lanes.min(self.per_packet(port));
-        let keeps = |each: &Loop| self.divides(chunk, each.strides.get(Channel::offset(port)));
-        self.starts_aligned(port, lanes) && self.nest.loops[1..].iter().all(keeps)
-    }
-
-    /// Whether a kernel may count on `number` being a multiple of `divisor`.
-    pub fn divides(&self, divisor: i64, number: Quantity) -> bool {
-        self.variants.divides(divisor, number)
-    }
-
-    /// Whether packets can start early, so that they are aligned in a port.
-    pub fn can_start_early(&self, port: usize) -> bool {
-        self.nest.loops[0].moves(port) == (1, 0)
-            && self.nest.tile(port).is_none()
-            && self.bits(port) >= 8
-    }
-
-    fn outgrows_keys(&self) -> bool {
-        self.job.reduced_count().get >= accumulator::KEYED_POSITIONS
-            && accumulator::has_keys(self.job.formula)
-    }
-
-    pub fn positions(&self) -> Positions {
-        match self.wide {
-            true => Positions::Bits64,
-            false if self.outgrows_keys() => Positions::Bits32,
-            false => Positions::Bits24,
-        }
-    }
-
-    /// The words of the totals of one result, in the pass that has most.
-    pub fn total_words(&self) -> i64 {
-        accumulator::most_words(self.job.formula, self.positions(), |accumulator| accumulator.total)
+    /// The reduced loops, or the kept ones, with `first` in place of the first.
+    pub fn loops_from<'a>(
+        &'a self,
+        first: &'a Loop,
+        reduced: bool,
+    ) -> impl Iterator<Item = &'a Loop> + Clone {
+        [first].into_iter().chain(&self.loops[1..]).filter(move |each| each.reduced == reduced)
     }
 
     /// About how many instructions each element takes.
     pub fn work(&self) -> i64 {
-        self.work_where(!0)
+        self.work_along(Axes::MAX)
     }
 
     /// The part of that which each packet of a round repeats.
     pub fn unrolled_work(&self) -> i64 {
-        if self.is_map { self.work() } else { self.work_where(self.job.reduced) }
+        self.work_along(if self.is_map { Axes::MAX } else { axes::REDUCED })
     }
 
-    fn work_where(&self, axes: u32) -> i64 {
+    fn work_along(&self, varies: Axes) -> i64 {
+        use Function::{Div, Elementary, Magnitude, Rem, Sqrt};
         let cost = |node| match node {
-            Node::Apply(Function::Elementary(_), _) => 12,
-            Node::Apply(
-                Function::Div | Function::Rem | Function::Sqrt | Function::Magnitude,
-                _,
-            ) => 8,
+            Node::Apply(Elementary(_), _) => 12,
+            Node::Apply(Div | Rem | Sqrt | Magnitude, _) => 8,
             Node::Apply(..) => 1,
             _ => 0,
         };
-        let terms = self.job.formula.live().filter(|(_, term)| term.axes & axes != 0);
-        terms.map(|(_, term)| cost(term.node)).sum()
-    }
-
-    /// The threads that keep the whole GPU busy.
-    pub fn capacity(&self) -> i64 {
-        self.target.multiprocessors * tuning::RESIDENT_THREADS
+        let terms = self.formula.live().filter(|(_, term)| term.axes & varies != 0);
+        terms.map(|(_, term)| cost(term.node) * self.copies(term.axes)).sum()
     }
 }
 
@@ -300,5 +261,5 @@ pub fn power_above(x: i64) -> i64 {
 
 /// The most lanes, up to `most`, that a run of `extent` has use for.
 pub fn lanes_for(extent: Quantity, most: i64) -> i64 {
-    if extent.baked { most.min(power_above(extent.get)) } else { most }
+    most.min(power_above(extent.or(most)))
 }

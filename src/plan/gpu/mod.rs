@@ -1,34 +1,41 @@
-//! Chooses a skeleton and its constants for a job, by rules about strides, sizes and the GPU.
+//! The GPU's planner. A call is one launch or a few, and each is planned in three stages:
+//!
+//! 1. [`classify`] finds its [`Key`]: what the call is like with its run-time numbers left out, and one class from a
+//!    short menu.
+//! 2. [`choose`] makes the [`Kernel`](kernel::Kernel) from the key alone. So a call site has no more kernels than keys.
+//! 3. [`bind`] computes the launch's grid and arguments, and [`check`] makes sure that the kernel suits them.
 
 pub(crate) mod access;
 pub(crate) mod accumulator;
-pub(crate) mod builder;
+pub(crate) mod alignment;
+pub(crate) mod bind;
+pub(crate) mod budget;
+mod bundle;
 pub(crate) mod call;
-mod folding;
-mod inner_reduce;
+mod check;
+pub(crate) mod choose;
+mod classify;
 pub(crate) mod kernel;
-mod launches;
-pub(crate) mod name;
-mod outer_reduce;
-mod row;
-mod slab;
-mod staged_box;
-mod staged_reduce;
-mod staged_transform;
-mod stream;
+pub(crate) mod key;
+mod load;
+pub(crate) mod menu;
+pub(crate) mod numbers;
+pub(crate) mod skeleton;
 pub(crate) mod target;
-pub(crate) mod tuning;
-mod variants;
 
-use self::builder::Plans;
-use self::call::{Call, PACKET};
-use self::folding::Fold;
+use self::call::Call;
+use self::classify::classify;
+use self::key::Key;
+use self::load::Role;
+use self::numbers::Numbers;
 use self::target::Target;
-use self::variants::Class;
+use super::sequence::Sequence;
 use super::{Job, Port};
+use crate::formula::ExpSums;
 
-/// The most ports of a launch: those of a call, and one for each fold that an earlier launch has finished.
-pub const MAX_PORTS: usize = 64;
+/// The most keys of a call site with one pass of folds, over all run-time extents from 1. [`menu`] has the proof.
+#[cfg(test)]
+pub const KERNELS_PER_SITE: usize = 32;
 
 /// The address of the element at a port's offset, in a buffer at `address`. For a 4-bit type it counts halves of a byte.
 pub fn position(port: &Port<'_>, address: u64) -> u64 {
@@ -42,89 +49,72 @@ pub fn phase(port: &Port<'_>, position: u64) -> u8 {
     ((position as u8).wrapping_mul(unit) & 127) >> port.kind.bits().trailing_zeros()
 }
 
-/// Replaces `plans` by the job's launches, given the [`phase`] of each port.
-pub fn plan(job: &Job<'_>, target: &Target, phases: &[u8], plans: &mut Plans) {
-    plans.truncate(0);
-    add_launches(job, target, phases, Class::Tidy, plans);
+/// One launch of a call, after the first stage.
+pub struct Classified<'a> {
+    pub key: &'a Key,
+    pub call: &'a Call,
+    /// The call's own ports, and the sequence whose workspace has any others.
+    own_ports: usize,
+    sequence: Option<&'a Sequence<'a>>,
+    numbers: &'a mut Numbers,
 }
 
-fn add_launches(job: &Job<'_>, target: &Target, phases: &[u8], class: Class, plans: &mut Plans) {
-    let (call, before) = (&mut Call::new(job, target, phases, class), plans.launches().len());
-    call.load();
-    if job.is_map() {
-        map(call, plans);
-    } else {
-        reduce(call, phases, plans);
-    }
-    if call.variants.changed_class() {
-        plans.truncate(before);
-        add_launches(job, target, phases, Class::Ragged, plans);
-    }
+/// What planning writes to. It is kept between calls, so that one with new extents allocates nothing.
+pub struct Planner {
+    call: Call,
+    key: Key,
+    numbers: Numbers,
 }
 
-fn reduce(call: &mut Call<'_>, phases: &[u8], plans: &mut Plans) {
-    let only_reduces = call.job.only_reduces();
-    if !call.variants.rare {
-        let fold = |rule: fn(&Call<'_>) -> Option<Fold>| only_reduces.then(|| rule(call))?;
-        if let Some(fold) = fold(folding::whole_runs).or_else(|| fold(folding::overlapping)) {
-            return outer_reduce::plan(call, Some(fold), plans.add());
-        }
-        if let Some(stretch) = staged_reduce::Stretch::of_rows(call) {
-            return stretch.plan(call, plans.add());
-        }
-        if let Some(fold) = fold(folding::odd_runs) {
-            return outer_reduce::plan(call, Some(fold), plans.add());
-        }
-        if only_reduces || call.nest.loops[0].extent.baked {
-            spread_over_results(call);
-        }
-    }
-    match call.nest.loops[0].reduced {
-        true if only_reduces => inner_reduce::plan(call, plans.add()),
-        false if only_reduces => outer_reduce::plan(call, None, plans.add()),
-        _ => {
-            let rows = row::Rows::choose(call);
-            if rows.are_too_few(call) && launches::fit_scratch(call) {
-                launches::plan(call, phases, plans);
-            } else if rows.are_rare() && !call.wide {
-                call.wide = true;
-                row::Rows::choose(call).plan(call, plans.add());
-            } else {
-                rows.plan(call, plans.add());
-            }
-        }
-    }
-}
+type Visit<'a, E> = &'a mut dyn FnMut(Classified<'_>) -> Result<(), E>;
 
-fn map(call: &mut Call<'_>, plans: &mut Plans) {
-    if call.variants.rare {
-        return stream::plan(call, plans.add());
+impl Planner {
+    pub fn new(target: Target) -> Self {
+        Planner { call: Call::empty(target), key: Key::empty(target), numbers: Numbers::default() }
     }
-    if let Some(stretch) = staged_reduce::Stretch::of_gaps(call) {
-        return stretch.plan(call, plans.add());
-    }
-    if let Some(source) = stream::port_to_stage(call) {
-        call.nest.source = source;
-        if let Some(shape) = staged_box::Shape::choose(call) {
-            return shape.plan(plans.add());
-        }
-    }
-    match staged_reduce::Stretch::of_tiles(call) {
-        Some(stretch) => stretch.plan(call, plans.add()),
-        None => stream::plan(call, plans.add()),
-    }
-}
 
-/// Threads that shared a tiny run would waste most of each sector: this spreads them over the next loop instead.
-fn spread_over_results(call: &mut Call<'_>) {
-    let [first, next, ..] = &call.nest.loops[..] else { return };
-    let extent = first.extent.get;
-    let bytes = extent.saturating_mul(call.bits(call.nest.source)) / 8;
-    let few_and_ragged = extent < 8 && bytes % PACKET != 0 && next.extent.get >= 32;
-    if first.reduced && !next.reduced && (bytes < PACKET || few_and_ragged) {
-        call.nest.loops.swap(0, 1);
-        if !call.nest.loops[1].extent.baked {
-            call.variants.make_ragged();
-        }
+    /// Lends each launch of a job to `visit`, in order, given the [`phase`] of each port. Returns the workspace's bytes.
+    pub fn launches<E>(
+        &mut self,
+        job: &Job<'_>,
+        phases: &[u8],
+        visit: Visit<'_, E>,
+    ) -> Result<i64, E> {
+        let is_trivial = job.formula.passes > 0
+            && job.reduced_count().get == 1
+            && job.run_time_axes() & job.reduced != 0;
+        let role = if is_trivial { Role::Trivial } else { Role::Whole };
+        job.rewritten(ExpSums::Fused, |job| {
+            let sequence = match Sequence::of_shared_folds(job) {
+                Some(sequence) => sequence,
+                None if self.launch(job, phases, role, None, visit)? => return Ok(0),
+                None => Sequence::of_passes(job),
+            };
+            sequence.run(|part, is_last| {
+                let role = if is_last && sequence.shares_folds() {
+                    Role::Rest
+                } else {
+                    Role::Part { is_last }
+                };
+                self.launch(part, phases, role, Some(&sequence), visit).map(drop)
+            })?;
+            Ok(sequence.workspace_bytes())
+        })
+    }
+
+    /// Whether the job was one launch. If not, nothing has been visited.
+    fn launch<E>(
+        &mut self,
+        job: &Job<'_>,
+        phases: &[u8],
+        role: Role,
+        sequence: Option<&Sequence<'_>>,
+        visit: Visit<'_, E>,
+    ) -> Result<bool, E> {
+        let Planner { call, key, numbers } = self;
+        call.load(job, phases, role);
+        let Some(class) = classify(call, role) else { return Ok(false) };
+        key.fill(call, class);
+        visit(Classified { key, call, own_ports: phases.len(), sequence, numbers }).map(|()| true)
     }
 }

@@ -32,7 +32,7 @@ impl Architecture {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub architecture: Architecture,
     pub multiprocessors: i64,
@@ -83,9 +83,9 @@ pub const MAX_SHARED_BYTES: i64 = 64 << 10;
 /// The scratch starts with a 32-bit ticket for each group of blocks that merge their totals.
 pub const TICKETS: i64 = 1 << 15;
 pub const TICKET_BYTES: i64 = 4 * TICKETS;
-/// The whole scratch: the tickets, the totals, and the results that one launch leaves for the next.
+/// The whole scratch: the tickets, the totals, and room for a small workspace.
 pub const SCRATCH_BYTES: i64 = 8 << 20;
-pub const CARRIED_BYTES: i64 = 2 << 20;
-pub const TOTALS_BYTES: i64 = SCRATCH_BYTES - TICKET_BYTES - CARRIED_BYTES;
+pub const WORKSPACE_BYTES: i64 = 2 << 20;
+pub const TOTALS_BYTES: i64 = SCRATCH_BYTES - TICKET_BYTES - WORKSPACE_BYTES;
 /// The most blocks in a launch.
 pub const MAX_BLOCKS: i64 = i32::MAX as i64;

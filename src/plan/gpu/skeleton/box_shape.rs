@@ -4,24 +4,29 @@
 
 use arrayvec::ArrayVec;
 
-use super::access::Pattern;
-use super::call::{Call, PACKET, SECTOR};
-use super::kernel::Packets;
-use super::stream::along_first;
-use super::target::MAX_SHARED_BYTES;
-use super::tuning;
 use crate::math;
 use crate::plan::channel::Channel;
+use crate::plan::gpu::budget::STAGE_BYTES;
+use crate::plan::gpu::call::{Call, PACKET, SECTOR};
+use crate::plan::gpu::target::MAX_SHARED_BYTES;
 use crate::plan::nest::{Indices, Loop, MAX_LOOPS, count};
 use crate::plan::quantity::Quantity;
 
+/// A box gives both sides of a byte transpose runs of 128 bytes or more.
+const BYTES: i64 = 32 << 10;
+/// The elements of a box in a job too small to fill the GPU with larger ones.
+const SMALL_ELEMENTS: i64 = 4096;
+/// Up to this length, a misaligned run is stored whole: cut up, most of its boxes would have a head or a tail.
+const WHOLE_RUN_BYTES: i64 = 1024;
+/// With fewer boxes along a run, each has a head or a tail, and a skew saves nothing.
+const SKEWED_BOXES: i64 = 3;
 /// The swizzle permutes the chunks of a row of banks.
 pub const BANK_ROW: i64 = 128;
 
 pub type PerLoop = ArrayVec<Quantity, MAX_LOOPS>;
 
 pub struct Shape<'a> {
-    pub call: &'a Call<'a>,
+    pub call: &'a Call,
     /// The source's chain and the destination's.
     chains: [Indices; 2],
     /// The box's extent in each loop.
@@ -40,8 +45,8 @@ pub struct Skew {
 }
 
 /// The chain of a tile follows its `k`. The source's may run backwards through some of its loops.
-fn chain(call: &Call<'_>, port: usize) -> Indices {
-    let (loops, has_tile) = (&call.nest.loops, call.nest.tile(port).is_some());
+fn chain(call: &Call, port: usize) -> Indices {
+    let (loops, has_tile) = (&call.loops, call.tile(port).is_some());
     let continues = |each: &Loop, length: i64| {
         let (linear, tile) = each.moves(port);
         each.extent.get > 1
@@ -51,41 +56,42 @@ fn chain(call: &Call<'_>, port: usize) -> Indices {
     let mut length = 1;
     while let Some(next) = loops.iter().position(|each| continues(each, length)) {
         chain.push(next);
-        length *= loops[next].extent.get;
+        length = length.saturating_mul(loops[next].extent.get);
     }
     chain
 }
 
+/// Whether a job needs small boxes, to have enough for the whole GPU.
+pub fn is_small(call: &Call) -> bool {
+    count(&call.loops).get / (2 * call.target.multiprocessors) < 2 * SMALL_ELEMENTS
+}
+
 impl<'a> Shape<'a> {
-    pub fn choose(call: &'a Call<'a>) -> Option<Self> {
-        let (source, destination) = (call.nest.source, call.nest.destination);
-        let (lanes, has_tile) =
-            (call.per_packet(destination), call.nest.tile(destination).is_some());
-        if has_tile
-            && along_first(call).pattern(call, destination, &Packets::of(lanes)).0
-                != Pattern::Forward
-        {
+    /// `None` if a side has no runs.
+    pub fn choose(call: &'a Call, is_small: bool) -> Option<Self> {
+        let chains = [call.source, call.destination].map(|port| chain(call, port));
+        if chains.iter().any(Indices::is_empty) {
             return None;
         }
-        let chains = [source, destination].map(|port| chain(call, port));
-        let extents = call.nest.loops.iter().map(|_| Quantity::ONE).collect();
-        let mut shape = Shape { call, chains, extents, skew: None };
-        let budget = shape.budget();
+        let mut shape = Shape { chains, ..Shape::of_one_element(call) };
+        let budget = shape.budget(is_small);
         shape.take_short_misaligned_loops(budget);
         shape.grow(budget);
         shape.skew = shape.choose_skew();
         if shape.skew.is_some() && shape.shared_bytes() > MAX_SHARED_BYTES {
             shape.skew = None;
         }
-        let usable = shape.run_length(0).get * call.size(source) >= tuning::LEAST_BOX_RUN_BYTES
-            && !shape.chains[1].is_empty()
-            && (!has_tile || shape.extents[shape.chains[1][0]].get % lanes == 0);
-        usable.then_some(shape)
+        Some(shape)
+    }
+
+    pub fn of_one_element(call: &'a Call) -> Self {
+        let extents = call.loops.iter().map(|_| Quantity::ONE).collect();
+        Shape { call, chains: [(); 2].map(|()| Indices::from_iter([0])), extents, skew: None }
     }
 
     /// The port whose runs a chain follows.
     fn port(&self, chain: usize) -> usize {
-        [self.call.nest.source, self.call.nest.destination][chain]
+        [self.call.source, self.call.destination][chain]
     }
 
     /// The size of that port's elements.
@@ -95,11 +101,11 @@ impl<'a> Shape<'a> {
 
     /// Whether the destination has a tile, whose packets are all whole and aligned.
     pub fn stores_to_tile(&self) -> bool {
-        self.call.nest.tile(self.port(1)).is_some()
+        self.call.tile(self.port(1)).is_some()
     }
 
     pub fn is_whole(&self, index: usize) -> bool {
-        self.extents[index].get == self.call.nest.loops[index].extent.get
+        self.extents[index].get == self.call.loops[index].extent.get
     }
 
     /// The first loop of a chain that the box does not cover.
@@ -144,7 +150,7 @@ impl<'a> Shape<'a> {
     pub fn backward(&self) -> [Quantity; 2] {
         let mut before = [Quantity::ZERO; 2];
         for &index in self.run(0) {
-            let stride = self.call.nest.loops[index].strides.get(Channel::offset(self.port(0)));
+            let stride = self.call.loops[index].strides.get(Channel::offset(self.port(0)));
             match self.is_whole(index) {
                 _ if stride.get > 0 => {}
                 true => before[0] = before[0] - stride * (self.extents[index] - 1),
@@ -168,24 +174,22 @@ impl<'a> Shape<'a> {
     }
 
     /// The elements that a box should hold at most.
-    fn budget(&self) -> i64 {
-        // A widening box is mostly stores, and a small job needs enough boxes to fill the GPU.
-        let call = self.call;
-        let joined = call.heavy_ports().any(|port| port != self.port(0) && call.reads(port));
-        let budget = if joined { tuning::JOINED_BOX_BYTES } else { tuning::BOX_BYTES }
-            / self.size(0).max(self.size(1) / 2);
-        let small = count(&call.nest.loops).get / (2 * call.target.multiprocessors) < 8192;
+    fn budget(&self, is_small: bool) -> i64 {
+        // Where another large input joins it, a smaller box has fewer packets for each thread to wait for.
+        let joined =
+            self.call.heavy_ports().any(|port| port != self.port(0) && self.call.reads(port));
+        // A widening box is mostly stores.
+        let budget = (BYTES >> u32::from(joined)) / self.size(0).max(self.size(1) / 2);
         // The quarter more is for loops that are taken whole.
-        (if small { budget.min(4096) } else { budget }) * 5 / 4
+        (if is_small { budget.min(SMALL_ELEMENTS) } else { budget }) * 5 / 4
     }
 
     fn fits(&self, budget: i64) -> bool {
         let elements: i64 = self.extents.iter().map(|extent| extent.get).product();
-        let limit = tuning::BOX_BYTES * 3 / 2;
         // A run has less than three chunks of padding, which spares most boxes the exact count.
-        let room = || limit - 2 * BANK_ROW - elements * self.size(0);
+        let room = || STAGE_BYTES - 2 * BANK_ROW - elements * self.size(0);
         let surely_fits = || elements * 3 * PACKET <= room() * self.run_length(0).get;
-        elements <= budget && (surely_fits() || self.shared_bytes() <= limit)
+        elements <= budget && (surely_fits() || self.shared_bytes() <= STAGE_BYTES)
     }
 
     pub fn shared_bytes(&self) -> i64 {
@@ -195,15 +199,16 @@ impl<'a> Shape<'a> {
     /// Stores that end inside a sector are slow, so misaligned runs take whole loops while those are short.
     fn take_short_misaligned_loops(&mut self, budget: i64) {
         let least_runs = 2 * SECTOR / self.size(0);
-        let longest = (tuning::WHOLE_RUN_BYTES / self.size(1)).min(budget / least_runs);
+        let longest = (WHOLE_RUN_BYTES / self.size(1)).min(budget / least_runs);
         let is_misaligned = |shape: &Self| {
             let unit = shape.run_unit(1).get * shape.size(1);
+            // A run that is whole sectors only at a great length is likely to be cut inside one.
             let needs_long_runs =
-                unit % SECTOR != 0 && math::i64::lcm(unit, SECTOR) > tuning::USUAL_RUN_BYTES;
+                unit % SECTOR != 0 && math::i64::lcm(unit, SECTOR) > WHOLE_RUN_BYTES / 4;
             needs_long_runs || !shape.stores_whole_sectors()
         };
         while let Some(index) = self.frontier(1).filter(|_| is_misaligned(self)) {
-            let extent = self.call.nest.loops[index].extent;
+            let extent = self.call.loops[index].extent;
             if self.run_length(1).get.saturating_mul(extent.get) > longest {
                 return;
             }
@@ -221,7 +226,7 @@ impl<'a> Shape<'a> {
             else {
                 return;
             };
-            let (before, extent) = (self.extents[index], self.call.nest.loops[index].extent);
+            let (before, extent) = (self.extents[index], self.call.loops[index].extent);
             // Taking a whole loop early saves a second, nearly empty, box along it.
             let whole = (extent.get <= 3 * before.get).then_some(extent);
             let doubled = (2 * before.get < extent.get).then_some(before * 2);
@@ -236,11 +241,21 @@ impl<'a> Shape<'a> {
         }
     }
 
+    /// Whether only static loops lie within it, so that other run-time extents could have the same box.
+    pub fn is_static(&self) -> bool {
+        let is_outside = |index: usize| {
+            self.extents[index].get == 1
+                && self.spare() != Some(index)
+                && !(0..2).any(|chain| self.run(chain).contains(&index))
+        };
+        self.call.loops.iter().enumerate().all(|(index, each)| each.is_baked() || is_outside(index))
+    }
+
     /// Whether the destination's runs all start on a sector's edge, if the first does and they are long enough.
     fn stores_whole_sectors(&self) -> bool {
         let size = self.size(1);
         let in_line = |each: &Loop| each.moves(self.port(1)).0.wrapping_mul(size) % SECTOR == 0;
-        let mut loops = self.call.nest.loops.iter().enumerate();
+        let mut loops = self.call.loops.iter().enumerate();
         self.stores_to_tile()
             || (self.call.starts_aligned(self.port(1), PACKET)
                 && loops.all(|(index, each)| self.run(1).contains(&index) || in_line(each)))
@@ -251,8 +266,8 @@ impl<'a> Shape<'a> {
         let (size, extent) = (self.size(1), self.extents[across].get);
         let alignment = (1 << (self.run_length(1).get * size).trailing_zeros()).min(SECTOR);
         let overlap = Quantity::baked(alignment / size - 1).div_ceil(self.run_unit(1));
-        let boxes = self.call.nest.loops[across].extent.div_ceil(extent).get;
-        (alignment >= PACKET && 2 * overlap.get <= extent && boxes >= tuning::SKEWED_BOXES)
+        let boxes = self.call.loops[across].extent.div_ceil(extent).get;
+        (alignment >= PACKET && 2 * overlap.get <= extent && boxes >= SKEWED_BOXES)
             .then_some(Skew { across, overlap, alignment })
     }
 
@@ -260,7 +275,7 @@ impl<'a> Shape<'a> {
     pub fn aligned(&self, chain: usize) -> bool {
         let (call, port) = (self.call, self.port(chain));
         let keeps = |index: usize| {
-            let each = &call.nest.loops[index];
+            let each = &call.loops[index];
             match self.run(chain).contains(&index) {
                 true => {
                     self.is_whole(index)
@@ -272,12 +287,13 @@ impl<'a> Shape<'a> {
         let skewed = chain == 1 && self.skew.is_some();
         let starts_aligned = match (chain, self.frontier(0), self.backward().map(|each| each.get)) {
             (0, Some(along), [whole, step]) if step > 0 => {
-                let starts = [self.held(along).get, call.nest.loops[along].extent.get];
+                let starts = [self.held(along).get, call.loops[along].extent.get];
                 starts.iter().all(|held| {
-                    (call.first(port) - whole - (held - 1) * step) % call.per_packet(port) == 0
+                    (call.operands[port].first - whole - (held - 1) * step) % call.per_packet(port)
+                        == 0
                 })
             }
-            (0, _, [whole, _]) => (call.first(port) - whole) % call.per_packet(port) == 0,
+            (0, _, [whole, _]) => (call.operands[port].first - whole) % call.per_packet(port) == 0,
             _ => call.starts_aligned(port, PACKET),
         };
         !skewed && starts_aligned && (0..self.extents.len()).all(keeps)
@@ -285,7 +301,7 @@ impl<'a> Shape<'a> {
 
     /// Each loop's stride in shared memory, and the elements that the box takes there.
     pub fn staged_strides(&self) -> (PerLoop, i64) {
-        let (loops, chunk) = (&self.call.nest.loops, PACKET / self.size(0));
+        let (loops, chunk) = (&self.call.loops, PACKET / self.size(0));
         let offset = Channel::offset(self.port(0));
         let mut strides: PerLoop = loops.iter().map(|_| Quantity::ZERO).collect();
         for &index in self.run(0) {

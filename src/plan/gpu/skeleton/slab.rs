@@ -1,7 +1,7 @@
 //! A slab is the first few loops, with every reduced loop among them. The next loop leads from one to another.
 
-use super::call::Call;
 use crate::plan::channel::Channel;
+use crate::plan::gpu::call::Call;
 use crate::plan::nest::count;
 use crate::plan::quantity::Quantity;
 
@@ -18,9 +18,9 @@ pub struct Slab {
 }
 
 impl Slab {
-    pub fn of(call: &Call<'_>, depth: usize, port: usize) -> Self {
-        let (loops, offset) = (&call.nest.loops, Channel::offset(port));
-        let tile = call.nest.tile(port).map_or([0, 1], |tile| [tile.lowest, tile.span]);
+    pub fn of(call: &Call, depth: usize, port: usize) -> Self {
+        let (loops, offset) = (&call.loops, Channel::offset(port));
+        let tile = call.tile(port).map_or([0, 1], |tile| [tile.lowest, tile.span]);
         let [mut lowest, mut end] = tile.map(|offset| Quantity::baked(offset as i64));
         for each in &loops[..depth] {
             let bound = if each.stride(offset) < 0 { &mut lowest } else { &mut end };
@@ -41,18 +41,21 @@ impl Slab {
     }
 
     /// A store may not touch a gap, so its elements must be told from those.
-    pub fn needs_marks(&self, call: &Call<'_>) -> bool {
+    pub fn needs_marks(&self, call: &Call) -> bool {
         call.writes(self.port) && [self.span.get, self.pitch().get] != [self.elements.get; 2]
     }
 
+    /// Whether none of its numbers changes with a run-time extent.
+    pub fn is_baked(&self) -> bool {
+        self.span.baked && self.stride.baked && self.elements.baked
+    }
+
     /// Whether they are dense enough to copy whole.
-    pub fn can_be_staged(&self, call: &Call<'_>) -> bool {
-        // Gaps that came and went with a run-time extent would be more kernels.
-        let is_settled = !call.variants.loose || (self.span.baked && self.elements.baked);
+    pub fn can_be_staged(&self, call: &Call) -> bool {
         call.bits(self.port) >= 8
             && self.is_repeated
             && self.stride.get != 0
             && self.span.get.max(self.pitch().get) / 2 <= self.elements.get
-            && (!self.needs_marks(call) || (call.job.is_map() && is_settled))
+            && (!self.needs_marks(call) || (call.is_map && self.is_baked()))
     }
 }

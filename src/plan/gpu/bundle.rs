@@ -1,0 +1,257 @@
+//! Bundles: a thread takes several results that share an input, and loads that once for all of them.
+//!
+//! A bundle is only a longer formula. Each term has a copy for each result that it differs in, and each copy of a port
+//! has a pointer of its own. So no skeleton knows of bundles.
+
+use std::collections::BTreeMap;
+
+use super::access::Access;
+use super::budget::{TOTAL_WORDS, UNROLLED_WORK};
+use super::call::{Call, Tier, axes};
+use crate::element::kind::Kind;
+use crate::formula::{Axes, Formula, Function, Id, Node, Store};
+use crate::math;
+use crate::plan::channel::Channel;
+use crate::plan::nest::{Loop, count};
+use crate::plan::quantity::Quantity;
+use crate::plan::{MAX_PORTS, members};
+
+/// A job of fewer elements needs every thread that it can have.
+const LEAST_ELEMENTS: i64 = 1 << 22;
+/// A smaller input of a map stays in the caches from one sweep to the next.
+const LEAST_MAPPED_BYTES: i64 = 8 << 20;
+/// The results of a bundle along a loop that moves the shared input. They share the other inputs in turn.
+const ROWS: i64 = 4;
+
+/// How many results share an input. Past the greater number, arithmetic is the limit, and more would gain nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
+pub enum Bundle {
+    None = 1,
+    Few = 4,
+    Many = 8,
+}
+
+/// A kept loop, cut into equal parts that a thread walks side by side. The last parts may overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Strand {
+    /// The whole loop.
+    pub along: Loop,
+    pub copies: i64,
+}
+
+impl Strand {
+    /// The iteration at which a part starts.
+    fn start(&self, copy: i64) -> i64 {
+        let part = self.along.extent.div_ceil(self.copies).get;
+        (copy * part).min(self.along.extent.get - part)
+    }
+
+    /// Whether no two threads have the same result.
+    fn is_disjoint(&self) -> bool {
+        self.along.extent.get <= self.copies || self.along.extent.get % self.copies == 0
+    }
+}
+
+impl Call {
+    pub fn is_bundled(&self) -> bool {
+        !self.strands.is_empty()
+    }
+
+    /// How many of a term, with these axes, a thread computes for its bundle.
+    pub fn copies(&self, varies: Axes) -> i64 {
+        self.extents(varies).into_iter().product()
+    }
+
+    fn extents(&self, varies: Axes) -> [i64; 2] {
+        let along = |at: usize| self.strands.get(at).filter(|_| varies & axes::STRANDS[at] != 0);
+        [0, 1].map(|at| along(at).map_or(1, |strand| strand.copies))
+    }
+
+    pub fn port_copies(&self, port: usize) -> i64 {
+        if self.is_bundled() { self.copies(self.axes_of(Node::Load(port as u8))) } else { 1 }
+    }
+
+    /// How far a copy has moved a channel.
+    pub fn shift(&self, channel: Channel, copy: [i64; 2]) -> i64 {
+        self.strands
+            .iter()
+            .zip(copy)
+            .map(|(strand, copy)| strand.start(copy) * strand.along.stride(channel))
+            .sum()
+    }
+
+    /// The largest bundle that the call has use for.
+    pub fn wanted_bundle(&self) -> Bundle {
+        match self.shared_input().map(|(_, index)| self.loops[index].extent.get) {
+            None => Bundle::None,
+            Some(extent) if extent <= Bundle::Few as i64 => Bundle::Few,
+            Some(_) => Bundle::Many,
+        }
+    }
+
+    /// Whether it could be given such a bundle, which may have several `rows` too.
+    pub fn add_bundle(&mut self, bundle: Bundle, rows: bool) -> bool {
+        let Some((shared, index)) = self.shared_input() else { return false };
+        let extent = self.loops[index].extent;
+        // A static loop is cut into parts that overlap as little as they can.
+        let parts = math::i64::div_rounding_up(extent.get, bundle as i64);
+        let copies = if extent.baked { extent.div_ceil(parts).get } else { bundle as i64 };
+        let mut along = self.loops[index];
+        along.strides.set(Channel::offset(shared), Quantity::ZERO);
+        if !self.add_strand(index, Strand { along, copies }) {
+            return false;
+        }
+        self.source = shared;
+        let is_free = |each: &Loop| {
+            let shares = |port| {
+                self.is_per_lane(port)
+                    && self.reads(port)
+                    && each.strides.get(Channel::offset(port)) == Quantity::ZERO
+            };
+            !each.reduced && each.moves(shared).0 != 0 && self.ports().any(shares)
+        };
+        if let Some(index) = self.loops.iter().position(is_free).filter(|_| rows) {
+            let (along, is_in_place) =
+                (self.loops[index], self.formula.read & self.formula.written != 0);
+            let fits =
+                |copies| along.extent.or(copies) >= copies && (along.extent.baked || !is_in_place);
+            _ = [ROWS, ROWS / 2]
+                .into_iter()
+                .any(|copies| fits(copies) && self.add_strand(index, Strand { along, copies }));
+        }
+        true
+    }
+
+    /// Moves forward the kept loops that do not move the source, so that a cache still has it when it is read again.
+    pub fn order_for_caches(&mut self) {
+        let source = self.source;
+        let is_idle = |each: &Loop| !each.reduced && each.moves(source) == (0, 0);
+        for index in 2..self.loops.len() {
+            if is_idle(&self.loops[index]) {
+                self.loops[1..=index].rotate_right(1);
+            }
+        }
+    }
+
+    /// The largest input, and a kept loop that does not move it.
+    fn shared_input(&self) -> Option<(usize, usize)> {
+        let bytes = |port: usize| {
+            let elements = count(self.loops.iter().filter(|each| each.moves(port) != (0, 0)));
+            elements.get.saturating_mul(self.bits(port)) / 8
+        };
+        let largest =
+            || members(self.formula.read).min_by_key(|&port| std::cmp::Reverse(bytes(port)));
+        let shared = if matches!(self.tier, Tier::Static | Tier::Regular) {
+            self.source
+        } else {
+            largest()?
+        };
+        let is_large = if self.is_map {
+            bytes(shared) >= LEAST_MAPPED_BYTES
+        } else {
+            count(&self.loops).get >= LEAST_ELEMENTS
+        };
+        let is_idle =
+            |each: &Loop| !each.reduced && each.extent.get > 1 && each.moves(shared) == (0, 0);
+        let index = 1 + self.loops[1..].iter().position(is_idle)?;
+        (is_large && self.reads(shared) && self.is_per_lane(shared)).then_some((shared, index))
+    }
+
+    /// Shortens a loop to one part of a strand, if a thread has room for the copies.
+    fn add_strand(&mut self, index: usize, strand: Strand) -> bool {
+        let is_in_place = self.formula.read & self.formula.written != 0;
+        let has_copies = |port: usize| {
+            self.tile(port).is_none()
+                || strand.along.strides.get(Channel::tile(port)) == Quantity::ZERO
+        };
+        // Two threads may store equal bytes to one place, but not halves of a byte, nor to a place that they read.
+        let can_store = members(self.formula.written).all(|port| self.bits(port) >= 8);
+        if !(can_store && self.ports().all(has_copies) && (strand.is_disjoint() || !is_in_place)) {
+            return false;
+        }
+        self.strands.push(strand);
+        self.analyse();
+        let accesses = self.operands.len() as i64
+            + self.ports().map(|port| self.port_copies(port) - 1).sum::<i64>();
+        let fits = self.total_words() <= TOTAL_WORDS
+            && self.work() <= UNROLLED_WORK
+            && accesses <= MAX_PORTS as i64
+            && self.has_arguments_for(2);
+        if fits {
+            self.loops[index].extent = strand.along.extent.div_ceil(strand.copies);
+        } else {
+            self.strands.pop();
+            self.analyse();
+        }
+        fits
+    }
+
+    /// The copies of positions that need a number of their own, which follow the host numbers.
+    pub fn shifted_positions(&self) -> impl Iterator<Item = (usize, [i64; 2])> {
+        members(self.formula.positions.into()).flat_map(|axis| {
+            let varies = self.axes_of(Node::Position(axis as u8));
+            self.each_copy(varies).skip(1).map(move |copy| (axis, copy))
+        })
+    }
+
+    fn each_copy(&self, varies: Axes) -> impl Iterator<Item = [i64; 2]> + use<> {
+        let [first, second] = self.extents(varies);
+        (0..first * second).map(move |index| [index % first, index / first])
+    }
+
+    /// The formula of a whole bundle. It adds an access for each further copy of a port.
+    pub fn unroll(&self, accesses: &mut Vec<Access>) -> Formula {
+        let mut next = self.operands.len()..;
+        for original in accesses.clone() {
+            let copies = self.each_copy(self.axes_of(Node::Load(original.port as u8))).skip(1);
+            accesses.extend(copies.zip(&mut next).map(|(copy, port)| Access {
+                port,
+                copy,
+                ..original
+            }));
+        }
+        let port_of = |operand: u8, copy| {
+            let found = accesses
+                .iter()
+                .find(|access| (access.operand, access.copy) == (operand.into(), copy));
+            found.expect("each copy has an access").port as u8
+        };
+
+        let (mut formula, mut copies) = (Formula::default(), BTreeMap::new());
+        let copy_of = |copies: &BTreeMap<_, Id>, id: Id, copy: [i64; 2]| {
+            let extents = self.extents(self.formula[id].axes);
+            copies[&(id, [0, 1].map(|at| copy[at] % extents[at]))]
+        };
+        for (id, term) in self.formula.live() {
+            for copy in self.each_copy(term.axes) {
+                let node = match term.node {
+                    Node::Load(operand) => Node::Load(port_of(operand, copy)),
+                    Node::Position(axis) if copy != [0; 2] => {
+                        let at =
+                            self.shifted_positions().position(|own| own == (axis.into(), copy));
+                        let word = 2 * (self.host_numbers + at.expect("each copy has a number"));
+                        let shift = formula.push(Node::Argument(word as u16), Kind::U64);
+                        Node::Apply(Function::Add, [copies[&(id, [0; 2])], shift, Id(0)])
+                    }
+                    node => node.with_operands(|operand| copy_of(&copies, operand, copy)),
+                };
+                copies.insert((id, copy), formula.push(node, term.kind));
+            }
+        }
+        for store in &self.formula.stores {
+            for copy in self.each_copy(self.axes_of(Node::Load(store.port))) {
+                let (port, value) =
+                    (port_of(store.port, copy), copy_of(&copies, store.value, copy));
+                formula.stores.push(Store { port, value });
+            }
+        }
+        formula.analyse(axes::REDUCED, |leaf| match leaf {
+            Node::Load(port) => {
+                let access = accesses.iter().find(|access| access.port == usize::from(port));
+                access.map_or(0, |access| self.axes_of(Node::Load(access.operand as u8)))
+            }
+            _ => self.axes_of(leaf),
+        });
+        formula
+    }
+}

@@ -1,0 +1,95 @@
+//! The second stage: a kernel from a key.
+
+use super::access::{Access, Lanes, Pattern};
+use super::bind::{self, Binding};
+use super::call::{Call, WARP};
+use super::kernel::{Edge, Kernel, Merge, Packets, Rounds};
+use super::key::Key;
+use super::numbers::Numbers;
+use super::skeleton::Skeleton;
+use crate::plan::quantity::Quantity;
+
+/// With fewer rounds for a thread, or for a warp in each run, too few are clear of every edge to have their own code.
+const INTERIOR_ROUNDS: i64 = 4;
+
+pub fn choose(Key { outline, class }: &Key) -> Kernel {
+    let rules = class.scheme.rules();
+    let mut kernel = rules.choose(outline);
+    let packets = kernel.packets;
+    for access in kernel.accesses.iter_mut().filter(|access| outline.reads(access.port)) {
+        access.overhangs |= access.realigns(&packets)
+            || matches!(access.pattern, Pattern::Windows(_))
+            || (access.pattern.is_packed() && packets.edge != Edge::None);
+    }
+    kernel.cell_bytes = outline.cell_bytes(kernel.results_in_hand());
+    if outline.is_bundled() {
+        kernel.formula = outline.unroll(&mut kernel.accesses);
+    }
+    let mut numbers = Numbers::default();
+    bind::write(outline, rules, &kernel, &mut numbers, &mut Binding::default());
+    Kernel { numbers, ..kernel }
+}
+
+impl Kernel {
+    /// A kernel of one round, with what every skeleton starts from.
+    pub fn new(skeleton: Skeleton, lanes: &Lanes<'_>, packets: Packets, max_threads: i64) -> Self {
+        let call = lanes.call;
+        let access = |port: usize| {
+            let (pattern, aligned) = lanes.pattern(port, &packets);
+            Access {
+                port,
+                operand: port,
+                copy: [0; 2],
+                kind: call.operands[port].kind,
+                tile: call.tile(port).map(|tile| (tile.expr, tile.len)),
+                per_lane: call.is_per_lane(port),
+                pattern,
+                aligned,
+                overhangs: false,
+                read_in: call.read_in(port),
+                held: false,
+                is_light: !call.is_heavy(port),
+            }
+        };
+        Kernel {
+            skeleton,
+            architecture: call.target.architecture,
+            wide: call.wide,
+            positions: call.positions,
+            formula: call.formula.clone(),
+            is_map: call.is_map,
+            is_followed: call.is_followed,
+            accesses: call.ports().map(access).collect(),
+            source: call.source,
+            destination: call.destination,
+            packets,
+            rounds: Rounds::One,
+            merge: Merge::Packets,
+            cell_bytes: 0,
+            max_threads,
+            resident_threads: call.resident_threads(),
+            numbers: Numbers::default(),
+        }
+    }
+}
+
+impl Rounds {
+    /// For a thread that takes up to `per_thread` packets in each pass.
+    pub fn many(call: &Call, packets: &Packets, per_thread: Quantity, has_interior: bool) -> Self {
+        let limit = call.packets_per_flush().filter(|&limit| per_thread.or(i64::MAX) > limit);
+        Rounds::Many { per_flush: limit.map(|limit| limit / packets.unroll as i64), has_interior }
+    }
+}
+
+/// Whether a single pass gains from a second way through its rounds, with no masks.
+pub fn interior_pays(call: &Call, packets: &Packets, per_thread: Quantity, run: Quantity) -> bool {
+    let Packets { lanes, unroll, certain, edge, .. } = *packets;
+    let is_masked = certain < unroll || edge != Edge::None;
+    // Where a whole packet takes a few instructions, its masks are hidden by the wait for memory.
+    let is_busy = (lanes as i64) < call.per_packet(call.source) || call.partial_words() > 1;
+    let is_short =
+        |count: Quantity, per_round: usize| count.or(i64::MAX) < INTERIOR_ROUNDS * per_round as i64;
+    let is_all_edges = is_short(per_thread, unroll)
+        || (edge == Edge::Along && is_short(run, WARP as usize * unroll * lanes));
+    is_masked && is_busy && !is_all_edges
+}

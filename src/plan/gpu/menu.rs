@@ -1,0 +1,343 @@
+//! The classes that a call may have. A class can be had only from a menu, so menus bound a call site's kernels.
+//!
+//! A site's types and the order of its strides choose its menus: one for its regular calls, and one for those that have
+//! an extent of 1 or need 64-bit indices. A call with no run-time number has one kernel, and may have any class.
+
+use super::alignment::Alignment;
+use super::bundle::Bundle::{self, Few, Many};
+use super::call::{Call, MAX_LANES, Tier};
+use super::load::Role;
+use super::skeleton::Scheme;
+use super::skeleton::inner_reduce::InnerReduce;
+use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
+use super::skeleton::outer_reduce::{OuterReduce, Runs};
+use super::skeleton::row::Holding::{self, Fixed, Told};
+use super::skeleton::row::Home::{Memory, Registers, Shared};
+use super::skeleton::row::{Row, has_static_rows};
+use super::skeleton::runs::Crowd::{self, Huge, Large, Small, Tiny};
+use super::skeleton::staged_reduce::StagedReduce::{self, Flat, Nested};
+use super::skeleton::staged_transform::Gather::{self, Even, TwoLoops, Walked, WrapsOnce};
+use super::skeleton::staged_transform::StagedTransform;
+use super::skeleton::stream::Stream;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Class {
+    pub scheme: Scheme,
+    pub bundle: Bundle,
+    /// One of the four below.
+    variant: Variants,
+}
+
+/// A set of the ways to align packets and to size indices, which are tried in this order.
+type Variants = u8;
+const TIDY: Variants = 1;
+const RAGGED: Variants = 2;
+const WIDE_TIDY: Variants = 4;
+const WIDE_RAGGED: Variants = 8;
+const NARROW: Variants = TIDY | RAGGED;
+const WIDE: Variants = WIDE_TIDY | WIDE_RAGGED;
+
+/// A class for each of several variants.
+type Offer = Class;
+
+impl Class {
+    /// That of no call.
+    pub const EMPTY: Class = stream(0);
+
+    const fn of(self, bundle: Bundle) -> Self {
+        Class { bundle, ..self }
+    }
+}
+
+const fn offer(scheme: Scheme, variant: Variants) -> Offer {
+    Class { scheme, bundle: Bundle::None, variant }
+}
+
+const fn stream(variants: Variants) -> Offer {
+    offer(Scheme::Stream(Stream::Packed), variants)
+}
+
+const fn single(variants: Variants) -> Offer {
+    offer(Scheme::Stream(Stream::Single), variants)
+}
+
+const fn fixed_box(is_small: bool) -> Offer {
+    offer(Scheme::StagedTransform(StagedTransform::Fixed { is_small }), TIDY)
+}
+
+const fn told_box(gather: Gather, is_deep: bool, variants: Variants) -> Offer {
+    offer(Scheme::StagedTransform(StagedTransform::Told { gather, is_deep }), variants)
+}
+
+const fn stretch(slabs: StagedReduce, variants: Variants) -> Offer {
+    offer(Scheme::StagedReduce(slabs), variants)
+}
+
+const fn inner(variants: Variants) -> Offer {
+    offer(Scheme::InnerReduce(InnerReduce::Told), variants)
+}
+
+const fn fixed_inner(crowd: Crowd) -> Offer {
+    offer(Scheme::InnerReduce(InnerReduce::Fixed(crowd)), TIDY)
+}
+
+const fn outer(finish: Finish, variants: Variants) -> Offer {
+    offer(Scheme::OuterReduce(OuterReduce(Runs::None, finish)), variants)
+}
+
+const fn tapped(runs: Runs, finish: Finish, variants: Variants) -> Offer {
+    offer(Scheme::OuterReduce(OuterReduce(runs, finish)), variants)
+}
+
+const fn along(holding: Holding, variants: Variants) -> Offer {
+    offer(Scheme::Row(Row::Along(holding)), variants)
+}
+
+const fn across(holding: Holding, variants: Variants) -> Offer {
+    offer(Scheme::Row(Row::Across(holding)), variants)
+}
+
+type Offers = &'static [Offer];
+
+const FIXED_STRETCH: Offer = stretch(StagedReduce::Fixed, NARROW);
+const FLAT_STRETCH: Offer = stretch(Flat, RAGGED);
+const NESTED_STRETCH: Offer = stretch(Nested { stages_all: true }, RAGGED);
+const NESTED_SOURCE: Offer = stretch(Nested { stages_all: false }, RAGGED);
+
+const TOLD_BOXES: Offers = &[told_box(TwoLoops, false, RAGGED), told_box(WrapsOnce, false, RAGGED)];
+const FIXED_INNERS: Offers =
+    &[fixed_inner(Tiny), fixed_inner(Small), fixed_inner(Large), fixed_inner(Huge)];
+const INNER_BUNDLES: Offers = &[inner(NARROW).of(Few), inner(TIDY).of(Many)];
+const FIXED_BUNDLES: Offers = &[fixed_inner(Huge).of(Few), fixed_inner(Huge).of(Many)];
+const OUTER_BUNDLES: Offers =
+    &[outer(Merged, NARROW).of(Few), outer(Merged, TIDY).of(Many), outer(Direct, TIDY).of(Few)];
+const TAPS: Offers = &[tapped(Runs::Tapped, Direct, NARROW), tapped(Runs::Tapped, Merged, RAGGED)];
+const FIXED_ALONG: Offers = &[
+    along(Fixed(Tiny), TIDY),
+    along(Fixed(Small), TIDY),
+    along(Fixed(Large), TIDY),
+    along(Fixed(Huge), TIDY),
+];
+const FIXED_ACROSS: Offers = &[
+    across(Fixed(Tiny), TIDY),
+    across(Fixed(Small), TIDY),
+    across(Fixed(Large), TIDY),
+    across(Fixed(Huge), TIDY),
+];
+
+#[derive(Clone, Copy)]
+pub struct Menu(Option<&'static [Offers]>);
+
+macro_rules! menus {
+    ($($(#[$doc:meta])* $name:ident: $($group:ident)* [$($offer:expr),*];)*) => {$(
+        $(#[$doc])*
+        const $name: Menu = Menu(Some(&[$($group,)* &[$($offer),*]]));
+    )*};
+}
+
+menus! {
+    MAPS: TOLD_BOXES [
+        stream(NARROW), single(RAGGED), stream(TIDY).of(Few), stream(TIDY).of(Many), FIXED_STRETCH,
+        fixed_box(false), fixed_box(true), told_box(Even, false, NARROW), told_box(Even, true, RAGGED),
+        told_box(Walked, false, RAGGED), told_box(Walked, true, RAGGED)
+    ];
+    GENERAL_MAPS: TOLD_BOXES [
+        stream(NARROW | WIDE), single(RAGGED | WIDE_RAGGED), stream(TIDY).of(Few), told_box(Even, false, NARROW),
+        told_box(Even, true, WIDE_RAGGED), told_box(Walked, true, RAGGED | WIDE_RAGGED)
+    ];
+
+    /// Reductions whose first loop is kept.
+    COLUMNS: OUTER_BUNDLES TAPS [outer(Merged, NARROW), outer(Direct, NARROW), outer(Periodic, NARROW), FIXED_STRETCH, NESTED_STRETCH];
+    /// Those whose first loop is reduced, and static and shorter than any packet, or static, or neither.
+    SHORT_RUNS: FIXED_INNERS TAPS [inner(NARROW), outer(Merged, NARROW), outer(Direct, NARROW), FIXED_STRETCH, NESTED_STRETCH];
+    STATIC_RUNS: FIXED_INNERS INNER_BUNDLES FIXED_BUNDLES [
+        inner(NARROW), tapped(Runs::Tapped, Direct, NARROW), FIXED_STRETCH, NESTED_STRETCH
+    ];
+    RUNS: INNER_BUNDLES TAPS [
+        inner(NARROW), outer(Merged, RAGGED), outer(Direct, RAGGED), FLAT_STRETCH, NESTED_STRETCH, NESTED_SOURCE,
+        tapped(Runs::Of(2), Direct, TIDY), tapped(Runs::Of(4), Direct, TIDY), tapped(Runs::Of(8), Direct, TIDY)
+    ];
+    ANCHORED_COLUMNS: OUTER_BUNDLES [outer(Merged, NARROW | WIDE), outer(Direct, NARROW), outer(Periodic, NARROW), NESTED_STRETCH];
+    ANCHORED_RUNS: FIXED_INNERS FIXED_BUNDLES [inner(NARROW | WIDE), inner(TIDY).of(Few), inner(TIDY).of(Many), FLAT_STRETCH];
+    GENERAL_REDUCTIONS: [
+        inner(NARROW | WIDE), inner(TIDY).of(Few), outer(Merged, NARROW | WIDE_RAGGED), outer(Merged, TIDY).of(Few),
+        outer(Direct, TIDY), outer(Periodic, NARROW), FLAT_STRETCH
+    ];
+
+    /// Calls of several passes, whose first loop is reduced or kept, and whose rows are static or not.
+    STATIC_ROWS: FIXED_ALONG [
+        along(Told(Registers), RAGGED), along(Told(Shared), RAGGED), along(Told(Memory), RAGGED),
+        across(Told(Registers), NARROW), across(Told(Memory), RAGGED), FIXED_STRETCH
+    ];
+    STATIC_STRIPS: FIXED_ACROSS [
+        across(Told(Registers), RAGGED), across(Told(Shared), RAGGED), across(Told(Memory), RAGGED), FIXED_STRETCH, NESTED_STRETCH
+    ];
+    ROWS: [
+        along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), NARROW), FLAT_STRETCH,
+        NESTED_STRETCH, NESTED_SOURCE, across(Told(Registers), RAGGED), across(Told(Shared), RAGGED), across(Told(Memory), RAGGED)
+    ];
+    STRIPS: [
+        across(Told(Registers), NARROW), across(Told(Shared), NARROW), across(Told(Memory), NARROW), NESTED_STRETCH, NESTED_SOURCE
+    ];
+    ANCHORED_STATIC_ROWS: FIXED_ALONG [
+        along(Told(Registers), RAGGED), along(Told(Shared), RAGGED), along(Told(Memory), WIDE), FLAT_STRETCH
+    ];
+    ANCHORED_ROWS: [along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), WIDE), NESTED_STRETCH];
+    ANCHORED_STRIPS: [across(Told(Registers), NARROW), across(Told(Shared), NARROW), across(Told(Memory), WIDE), NESTED_STRETCH];
+    GENERAL_ROWS: [
+        along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), WIDE_RAGGED), FLAT_STRETCH,
+        across(Told(Registers), NARROW), across(Told(Memory), WIDE_RAGGED)
+    ];
+
+    /// The launches of a call that takes several.
+    MAP_PARTS: [stream(NARROW)];
+    RUN_PARTS: [inner(NARROW)];
+    COLUMN_PARTS: [outer(Merged, NARROW)];
+    GENERAL_MAP_PARTS: [stream(WIDE)];
+    GENERAL_REDUCTION_PARTS: [inner(WIDE_RAGGED), outer(Merged, WIDE_RAGGED)];
+    TRIVIAL: [stream(WIDE_RAGGED)];
+}
+
+impl Menu {
+    pub fn of(call: &Call, role: Role) -> Menu {
+        use Tier::{Anchored, General, Regular, Static};
+        let first = &call.loops[0];
+        let pick =
+            |is_first: bool, first: Menu, second: Menu| if is_first { first } else { second };
+        match (call.tier, role) {
+            (Static, _) => Menu(None),
+            (_, Role::Trivial) => TRIVIAL,
+            (Regular, Role::Part { .. }) => {
+                pick(call.is_map, MAP_PARTS, pick(first.reduced, RUN_PARTS, COLUMN_PARTS))
+            }
+            (_, Role::Part { .. }) => pick(call.is_map, GENERAL_MAP_PARTS, GENERAL_REDUCTION_PARTS),
+            (tier, _) if call.is_map => pick(tier == Regular, MAPS, GENERAL_MAPS),
+            (General, _) => pick(call.only_reduces, GENERAL_REDUCTIONS, GENERAL_ROWS),
+            (Anchored, _) if call.only_reduces => {
+                pick(first.reduced, ANCHORED_RUNS, ANCHORED_COLUMNS)
+            }
+            (Anchored, _) if first.reduced => {
+                pick(has_static_rows(call), ANCHORED_STATIC_ROWS, ANCHORED_ROWS)
+            }
+            (Anchored, _) => ANCHORED_STRIPS,
+            (Regular, _) if call.only_reduces && first.reduced => pick(
+                first.extent.baked,
+                pick(first.extent.get < MAX_LANES, SHORT_RUNS, STATIC_RUNS),
+                RUNS,
+            ),
+            (Regular, _) if call.only_reduces => COLUMNS,
+            (Regular, _) if first.reduced => pick(has_static_rows(call), STATIC_ROWS, ROWS),
+            (Regular, _) => pick(has_static_rows(call), STATIC_STRIPS, STRIPS),
+        }
+    }
+
+    fn offers(self) -> impl Iterator<Item = &'static Offer> {
+        self.0.into_iter().flatten().copied().flatten()
+    }
+
+    fn variants(self, scheme: Scheme, bundle: Bundle) -> Variants {
+        let own = self.offers().filter(|offer| (offer.scheme, offer.bundle) == (scheme, bundle));
+        own.fold(if self.0.is_none() { NARROW | WIDE } else { 0 }, |variants, offer| {
+            variants | offer.variant
+        })
+    }
+
+    /// Whether a call whose first loop is reduced may put a kept one first instead.
+    pub fn spreads(self) -> bool {
+        let schemes = [OuterReduce(Runs::None, Merged).into(), Row::Across(Told(Memory)).into()];
+        schemes.into_iter().any(|scheme| self.variants(scheme, Bundle::None) != 0)
+    }
+
+    /// The best class of a scheme that is right for a call, which then has that class's alignment and indices.
+    pub fn settle(
+        self,
+        call: &mut Call,
+        scheme: impl Into<Scheme>,
+        is_tidy: bool,
+    ) -> Option<Class> {
+        self.settle_as(call, scheme.into(), Bundle::None, is_tidy)
+    }
+
+    fn settle_as(
+        self,
+        call: &mut Call,
+        scheme: Scheme,
+        bundle: Bundle,
+        is_tidy: bool,
+    ) -> Option<Class> {
+        let tidy = TIDY | WIDE_TIDY;
+        let right = if is_tidy && self.0.is_some() { NARROW | WIDE } else { !tidy }
+            & if call.wide { WIDE } else { !0 };
+        let variants = self.variants(scheme, bundle) & right;
+        let variant = (variants != 0).then(|| 1 << variants.trailing_zeros())?;
+        if self.0.is_some() {
+            call.alignment = if variant & tidy != 0 { Alignment::Tidy } else { Alignment::Ragged };
+        }
+        if variant & WIDE != 0 {
+            call.widen();
+        }
+        Some(Class { scheme, bundle, variant })
+    }
+
+    /// The same for a scheme that the menu is sure to have, with the largest bundle that `add` gives the call.
+    pub fn settle_with_bundle(
+        self,
+        call: &mut Call,
+        scheme: impl Into<Scheme>,
+        is_tidy: bool,
+        add: impl Fn(&mut Call, Bundle) -> bool,
+    ) -> Class {
+        let (scheme, wanted) = (scheme.into(), call.wanted_bundle());
+        let mut bundles = [Many, Few, Bundle::None].into_iter().filter(|&bundle| bundle <= wanted);
+        let class = bundles.find_map(|bundle| {
+            self.settle_as(call, scheme, bundle, is_tidy)
+                .filter(|_| bundle == Bundle::None || add(call, bundle))
+        });
+        class.expect("a menu has a class for every call")
+    }
+
+    /// A class with a better scheme, if the menu has that.
+    pub fn refine(self, class: Class, scheme: impl Into<Scheme>) -> Class {
+        let scheme = scheme.into();
+        if self.variants(scheme, class.bundle) & class.variant != 0 {
+            Class { scheme, ..class }
+        } else {
+            class
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::gpu::KERNELS_PER_SITE;
+
+    fn most(menus: &[Menu]) -> usize {
+        let len =
+            |menu: &Menu| menu.offers().map(|offer| offer.variant.count_ones() as usize).sum();
+        menus.iter().map(len).max().unwrap()
+    }
+
+    /// The call whose run-time extents are all 1 is static, and has a kernel for each launch.
+    #[test]
+    fn the_menus_of_a_call_site_are_within_the_bound() {
+        let map = 1 + most(&[MAPS]) + most(&[GENERAL_MAPS]);
+        let reduction = 1
+            + most(&[TRIVIAL])
+            + most(&[COLUMNS, SHORT_RUNS, STATIC_RUNS, RUNS])
+            + most(&[ANCHORED_COLUMNS, ANCHORED_RUNS, GENERAL_REDUCTIONS]);
+        let parts = [
+            &[MAP_PARTS][..],
+            &[RUN_PARTS, COLUMN_PARTS],
+            &[GENERAL_MAP_PARTS],
+            &[GENERAL_REDUCTION_PARTS],
+        ];
+        let two_passes = 2
+            + most(&[TRIVIAL])
+            + most(&[STATIC_ROWS, STATIC_STRIPS, ROWS, STRIPS])
+            + most(&[ANCHORED_STATIC_ROWS, ANCHORED_ROWS, ANCHORED_STRIPS, GENERAL_ROWS])
+            + parts.into_iter().map(most).sum::<usize>();
+        let sites = [map, reduction, two_passes];
+        assert!(sites.iter().all(|&kernels| kernels <= KERNELS_PER_SITE), "{sites:?}");
+    }
+}

@@ -1,0 +1,245 @@
+//! A kernel's numbers, each of which is baked into its text or else an argument.
+//!
+//! The same code writes them twice: from a key, to declare them, and from each call, to fill in the arguments.
+
+use super::call::Call;
+use crate::plan::channel::Channel;
+use crate::plan::nest::Loop;
+use crate::plan::quantity::Quantity;
+
+/// The most 64-bit arguments that a kernel can take.
+pub const MAX_ARGUMENTS: usize = 512;
+/// The first argument is the scratch. The formula's host numbers follow, and then all others.
+pub const FIRST_HOST_NUMBER: usize = 1;
+
+/// Where a kernel finds a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    Baked(i64),
+    /// The index of a 64-bit argument.
+    Argument(usize),
+    /// The same, for a divisor whose multiplier and shift are the next two arguments.
+    Divisor(usize),
+}
+
+impl Default for Input {
+    fn default() -> Self {
+        Input::Baked(0)
+    }
+}
+
+/// A list of loops that a kernel goes through with one index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Walk {
+    Kept,
+    Items,
+    /// From a lane to the next that has the same result.
+    Within,
+    /// From a lane to the next result's.
+    Abreast,
+    Stretches,
+    Boxes,
+    SourceRuns,
+    DestinationRuns,
+    DestinationRun,
+}
+
+impl Walk {
+    pub fn named(name: &str) -> Option<Self> {
+        use Walk::*;
+        let all =
+            [Kept, Items, Abreast, Stretches, Boxes, SourceRuns, DestinationRuns, DestinationRun];
+        all.into_iter().find(|walk| format!("{walk:?}") == name)
+    }
+}
+
+/// A digit of a walk's index, and then what that digit adds to each channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WalkPart {
+    /// The last digit has no radix: it takes what is left of the index.
+    Digit(Option<Input>),
+    Stride(Channel, Input),
+}
+
+/// The numbers that every skeleton has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Geometry<T> {
+    pub threads: T,
+    /// How far apart the threads that share a result lie.
+    pub width: T,
+    /// How many of a warp's threads need each result.
+    pub members: T,
+    /// Whether blocks share results.
+    pub split: T,
+    /// The lengths at which packets are cut off, along a run and across a row.
+    pub run_length: T,
+    pub row_length: T,
+}
+
+/// A port's part of a stretch in shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Staging {
+    /// In bytes, from the start of shared memory.
+    pub region: Input,
+    /// In elements: from a slab's offset to its first element, from that past its last, and to the next slab.
+    pub lowest: Input,
+    pub span: Input,
+    pub stride: Input,
+    /// If it is stored and has gaps: the bytes from an element's place to a mark that says it is one.
+    pub marks: Option<Input>,
+}
+
+/// Where a port is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// The address of its first element. For a 4-bit type it counts halves of a byte.
+    pub pointer: Input,
+    /// If a load may pass either end of the view: the bytes from the pointer to its start, and to its end from there.
+    pub clip: Option<[Input; 2]>,
+    pub staging: Option<Staging>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Numbers {
+    pub geometry: Geometry<Input>,
+    /// The elements of each result, if the formula asks for that.
+    pub count: Input,
+    /// The skeleton's own, in the order of its names.
+    pub parameters: Vec<Input>,
+    /// One for each of the kernel's accesses.
+    pub locations: Vec<Location>,
+    /// The first values of the channels that are not offsets.
+    pub starts: Vec<(Channel, Input)>,
+    pub walks: Vec<(Walk, WalkPart)>,
+    pub argument_count: usize,
+}
+
+impl Numbers {
+    pub fn walk(&self, walk: Walk) -> impl Iterator<Item = WalkPart> {
+        self.walks.iter().filter(move |(own, _)| *own == walk).map(|&(_, part)| part)
+    }
+}
+
+/// A number that the kernel also divides by.
+pub struct Divisor(pub Quantity);
+
+/// The type of a skeleton's parameter. A `bool` is a flag that is baked in.
+pub trait Parameter {
+    fn write(self, writer: &mut Writer<'_>) -> Input;
+}
+
+impl Parameter for Quantity {
+    fn write(self, writer: &mut Writer<'_>) -> Input {
+        if self.baked {
+            return Input::Baked(self.get);
+        }
+        writer.arguments.push(self.get as u64);
+        Input::Argument(writer.arguments.len() - 1)
+    }
+}
+
+impl Parameter for bool {
+    fn write(self, _: &mut Writer<'_>) -> Input {
+        Input::Baked(self.into())
+    }
+}
+
+impl Parameter for Divisor {
+    fn write(self, writer: &mut Writer<'_>) -> Input {
+        // Nothing is divided by the extent of an empty loop.
+        let divisor = self.0.get.max(1);
+        if self.0.baked {
+            return Input::Baked(divisor);
+        }
+        let Reciprocal { multiplier, shift } =
+            Reciprocal::new(divisor as u64, if writer.call.wide { 64 } else { 32 });
+        writer.arguments.extend([divisor as u64, multiplier, shift.into()]);
+        Input::Divisor(writer.arguments.len() - 3)
+    }
+}
+
+/// Declares a skeleton's `Parameters`, and the `NAMES` by which its file in ptx/src asks for them.
+macro_rules! parameters {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
+        struct Parameters {
+            $($(#[$doc])* $name: $type),*
+        }
+
+        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
+
+        impl Parameters {
+            fn write(self, writer: &mut $crate::plan::gpu::numbers::Writer<'_>) {
+                $(
+                    let input = writer.input(self.$name);
+                    writer.numbers.parameters.push(input);
+                )*
+            }
+        }
+    };
+}
+
+pub(super) use parameters;
+
+pub struct Writer<'a> {
+    pub call: &'a Call,
+    pub numbers: &'a mut Numbers,
+    pub arguments: &'a mut Vec<u64>,
+}
+
+impl Writer<'_> {
+    pub fn input(&mut self, number: impl Parameter) -> Input {
+        number.write(self)
+    }
+
+    /// Adds a walk of some loops, fastest first.
+    pub fn walk(&mut self, walk: Walk, loops: impl IntoIterator<Item = Loop>) {
+        let mut loops = loops.into_iter().filter(|each| each.extent != Quantity::ONE).peekable();
+        while let Some(each) = loops.next() {
+            let radix = loops.peek().map(|_| self.input(Divisor(each.extent)));
+            self.digit(walk, radix, &each);
+        }
+    }
+
+    /// The same, with `digits` loops that could each be any of the call's, and that move the channels `also`.
+    pub fn any_walk(
+        &mut self,
+        walk: Walk,
+        loops: impl IntoIterator<Item = Loop>,
+        digits: usize,
+        also: &[Channel],
+    ) {
+        let call = self.call;
+        let loosened = |each: Loop| {
+            let moved =
+                |each: Loop, &channel| each.with(channel, Quantity::argument(each.stride(channel)));
+            call.loosened(also.iter().fold(each, moved))
+        };
+        let mut loops = loops.into_iter().filter(|each| each.extent.get != 1);
+        let padded = (0..digits).map(|_| loops.next().unwrap_or(Loop::unit(false)));
+        self.walk(walk, padded.map(loosened));
+        assert!(call.is_outline || loops.next().is_none(), "the walk {walk:?} has too few digits");
+    }
+
+    pub fn digit(&mut self, walk: Walk, radix: Option<Input>, each: &Loop) {
+        self.numbers.walks.push((walk, WalkPart::Digit(radix)));
+        for channel in each.strides.moving() {
+            let stride = self.input(each.strides.get(channel));
+            self.numbers.walks.push((walk, WalkPart::Stride(channel, stride)));
+        }
+    }
+}
+
+/// Division by multiplication: for `n < 2^(bits - 1)`, `n / divisor = (high(n · multiplier) + n) >> shift`.
+#[derive(Clone, Copy, Debug)]
+pub struct Reciprocal {
+    pub multiplier: u64,
+    pub shift: u32,
+}
+
+impl Reciprocal {
+    pub fn new(divisor: u64, bits: u32) -> Self {
+        let shift = divisor.next_power_of_two().trailing_zeros();
+        let excess = (1_u128 << shift) - u128::from(divisor);
+        Reciprocal { multiplier: ((excess << bits) / u128::from(divisor)) as u64 + 1, shift }
+    }
+}

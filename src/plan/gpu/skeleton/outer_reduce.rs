@@ -1,0 +1,360 @@
+//! The rules of the outer-reduce skeleton, whose first loop is kept.
+
+use super::runs::LONG_RUN_PACKETS;
+use super::strips::{self, DEPTH, Strips, is_bulky, is_roomy};
+use super::taps::Taps;
+use super::{Rules, Skeleton};
+use crate::math;
+use crate::plan::channel::Channel;
+use crate::plan::gpu::access::{Lanes, Pattern};
+use crate::plan::gpu::bind::Grid;
+use crate::plan::gpu::budget::TOTAL_WORDS;
+use crate::plan::gpu::call::{Call, MAX_LANES, PACKET, Tier, lanes_for, power_below};
+use crate::plan::gpu::choose::interior_pays;
+use crate::plan::gpu::kernel::{Edge, Kernel, Merge, Packets, Rounds};
+use crate::plan::gpu::menu::{Class, Menu};
+use crate::plan::gpu::numbers::{Divisor, Walk, Writer, parameters};
+use crate::plan::members;
+use crate::plan::nest::{Loop, count};
+use crate::plan::quantity::Quantity;
+
+/// The totals that a thread reads from the scratch in one level of a merge, and their most bytes.
+const MERGE_DEPTH: i64 = 24;
+const MERGE_BYTES: i64 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Finish {
+    /// Threads and blocks share results.
+    Merged,
+    /// A thread has whole results, and stores them itself, as a packet.
+    Direct,
+    /// Short rows follow each other with no gap, and a block reads them as one run.
+    Periodic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Runs {
+    /// Each lane is a result of its own.
+    None,
+    /// Each result has [`Taps`], as many as static numbers say.
+    Tapped,
+    /// The same, of a run-time length.
+    Of(i64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OuterReduce(pub Runs, pub Finish);
+
+parameters! {
+    periodic: bool,
+    direct: bool,
+    /// Whether each row's packets start early, and the bytes at which that aligns their stores.
+    realign_stores: bool,
+    store_alignment: Quantity,
+    destination_size_log2: Quantity,
+    /// In a period: from one row's position to the next one's.
+    row_position: Quantity,
+    /// The results of a packet, the packets of results, and the packets that go into each.
+    totals: Quantity,
+    results: Quantity,
+    items: Quantity,
+    height: Quantity,
+    /// A block's cells are a matrix with a column for each result.
+    columns: Divisor,
+    cell_rows: Quantity,
+    /// The blocks that share a tile of results, and the tiles that are so shared.
+    splits: Quantity,
+    tiles: Divisor,
+    /// The rows of cells in which a block merges the totals of others, and how many others.
+    merge_rows: Quantity,
+    fan_in: Divisor,
+}
+
+fn items(call: &Call) -> Quantity {
+    count(call.loops.iter().filter(|each| each.reduced))
+}
+
+/// The results that a thread has registers for, and use for.
+fn most_totals(call: &Call) -> i64 {
+    let room = (TOTAL_WORDS >> u32::from(is_bulky(call))) / call.total_words();
+    let (taps, totals) =
+        call.taps.map_or((1, power_below(call.natural_lanes().min(room))), |taps| {
+            (taps.count, taps.results)
+        });
+    // Where the results outweigh the source, a thread's stores should be narrow enough to fill sectors together.
+    let read_bits = items(call).or(i64::MAX).saturating_mul(taps * call.bits(call.source));
+    let narrow =
+        (2 * call.per_packet(call.destination)).max(if call.taps.is_some() { 4 } else { 1 });
+    if read_bits < 8 * call.bits(call.destination) { totals.min(narrow) } else { totals }
+}
+
+fn is_periodic(call: &Call) -> bool {
+    let ([row, next, ..], totals) = (&call.loops[..], most_totals(call)) else { return false };
+    let runs_on = |port| call.tile(port).is_none() && next.follows(row, Channel::offset(port));
+    next.reduced
+        && row.moves(call.source).0 == 1
+        && row.extent.get % totals != 0
+        && row.extent.get < LONG_RUN_PACKETS * totals
+        && row.extent.get.saturating_mul(next.extent.get) >= 256 * totals
+        // The longest period must fit the smallest block.
+        && call.total_words() <= 16
+        && call.formula.positions == 0
+        && members(call.formula.read).all(runs_on)
+}
+
+/// For a call whose first loop is kept.
+pub fn classify(call: &mut Call, menu: Menu) -> Class {
+    let totals = most_totals(call);
+    if is_periodic(call) {
+        let is_tidy = members(call.formula.read).all(|port| call.is_tidy_in(port, 2, totals));
+        if let Some(class) = menu.settle(call, OuterReduce(Runs::None, Finish::Periodic), is_tidy) {
+            return class;
+        }
+    }
+    let (merged, is_tidy) = (OuterReduce(Runs::None, Finish::Merged), call.is_tidy(totals));
+    let class = menu
+        .settle_with_bundle(call, merged, is_tidy, |call, bundle| call.add_bundle(bundle, false));
+    call.order_for_caches();
+    if merged.is_better_direct(call) {
+        menu.refine(class, OuterReduce(Runs::None, Finish::Direct))
+    } else {
+        class
+    }
+}
+
+/// For a call with taps, if the menu has a kernel for it.
+pub fn classify_taps(call: &mut Call, menu: Menu, taps: Taps) -> Option<Class> {
+    let (first_two, is_measured) = ([call.loops[0], call.loops[1]], !taps.run.extent.baked);
+    let loops = call.loops.len();
+    taps.arrange(call);
+    let is_tidy = call.is_tidy(most_totals(call));
+    let class = if is_measured && call.taps.is_some_and(|taps| taps.run.extent.baked) {
+        // Each run-time length is a kernel, so it gets the commonest plan only.
+        let is_common = items(call).get <= DEPTH && call.loops[0].moves(call.destination) == (1, 0);
+        is_common
+            .then(|| menu.settle(call, OuterReduce(Runs::Of(taps.count), Finish::Direct), is_tidy))
+            .flatten()
+    } else {
+        let [merged, direct] =
+            [Finish::Merged, Finish::Direct].map(|finish| OuterReduce(Runs::Tapped, finish));
+        let is_direct = merged.is_better_direct(call);
+        is_direct
+            .then(|| menu.settle(call, direct, is_tidy))
+            .flatten()
+            .or_else(|| menu.settle(call, merged, is_tidy))
+    };
+    if class.is_none() {
+        call.loops.splice(..call.loops.len() + 2 - loops, first_two);
+        call.taps = None;
+    }
+    class
+}
+
+impl OuterReduce {
+    fn is_periodic(self) -> bool {
+        self.1 == Finish::Periodic
+    }
+
+    fn is_direct(self) -> bool {
+        self.1 == Finish::Direct
+    }
+
+    /// Whether each thread would have whole results anyway, and could store them well.
+    fn is_better_direct(self, call: &Call) -> bool {
+        let (packets, strips) = self.design(call);
+        let (row, totals, destination) =
+            (&call.loops[0], packets.results() as i64, call.destination);
+        let tiles = count(&strips.kept).div_ceil(strips.width).get;
+        let stores_well = match call.taps.is_some() || call.trusts_runs(destination, totals) {
+            true => strips.splits(call, &packets, tiles) == 1,
+            false => {
+                let is_long = row.extent.get >= LONG_RUN_PACKETS * totals;
+                is_long
+                    && call.can_start_early(destination)
+                    && items(call).get < 2 * DEPTH
+                    && !call.is_bundled()
+            }
+        };
+        strips.height == 1 && (totals == 1 || row.moves(destination) == (1, 0)) && stores_well
+    }
+
+    fn packets(self, call: &Call) -> Packets {
+        let (row, taps) = (call.loops[0].extent, call.taps.map_or(1, |taps| taps.count));
+        let packets = |totals| Packets { taps: taps as usize, ..Packets::of(totals * taps) };
+        // A short row would leave much of its last packet empty.
+        let is_filled = |totals| {
+            let spare = math::i64::round_up(row.get, totals) - row.get;
+            !row.baked || 2 * spare <= row.get || totals * call.bits(call.source) <= 32
+        };
+        let (lanes, most) = (self.lanes(call), most_totals(call));
+        let totals = match self.is_periodic() {
+            true => most,
+            false => lanes
+                .widest(lanes_for(row, most), |totals| is_filled(totals).then(|| packets(totals))),
+        };
+        let may_start_early =
+            self.is_direct() && call.taps.is_none() && call.can_start_early(call.destination);
+        let early = (may_start_early && !call.trusts_runs(call.destination, totals))
+            .then_some(call.destination);
+        let edge = match () {
+            () if call.taps.is_some_and(|taps| taps.is_ragged()) => Edge::Both,
+            () if self.is_periodic() => Edge::Along,
+            () if early.is_some() || !call.divides(totals, row) => Edge::Across,
+            () => Edge::None,
+        };
+        Packets {
+            edge,
+            early,
+            positions_fall: lanes.within.stride(Channel::POSITION) < 0,
+            ..packets(totals)
+        }
+    }
+
+    fn strips(self, call: &Call, packets: &Packets) -> Strips {
+        Strips::new(call, packets, self.is_periodic(), self.is_direct())
+    }
+
+    fn design(self, call: &Call) -> (Packets, Strips) {
+        let (lanes, packets) = (self.lanes(call), self.packets(call));
+        let strips = self.strips(call, &packets);
+        // A thread's registers hold its partials, its totals and its packets in flight.
+        let words = packets.results() as i64 * call.partial_words();
+        let ((loaded, realigns), half) = (lanes.loads(&packets), call.words_in_flight() / 2);
+        let most = match packets.lanes as i64 > MAX_LANES {
+            true => 2,
+            false if realigns && words == 8 && loaded > 4 => 4,
+            false if words > 8 || self.is_periodic() => {
+                ((half >> u32::from(is_bulky(call) && !is_roomy(call, &packets))) / loaded.max(1))
+                    .max(4)
+            }
+            false if loaded == 1 => half,
+            false => 8,
+        };
+        let items = count(&strips.reduced);
+        let per_thread = items.div_ceil(self.height(call, &strips));
+        let unroll = lanes_for(
+            per_thread,
+            lanes_for(items, lanes.in_flight(&packets, most, call.words_in_flight())),
+        );
+        (
+            packets
+                .in_rounds(unroll, per_thread.baked && items.get % (strips.height * unroll) == 0),
+            strips,
+        )
+    }
+
+    fn height(self, call: &Call, strips: &Strips) -> Quantity {
+        Quantity {
+            get: strips.height,
+            baked: call.tier == Tier::Static || self.1 != Finish::Merged,
+        }
+    }
+
+    /// The tiles of results, and the blocks that share each.
+    fn tiles(self, call: &Call, packets: &Packets, strips: &Strips) -> (i64, Quantity) {
+        let tiles =
+            count(&strips.kept).div_ceil(if self.is_periodic() { 1 } else { strips.width }).get;
+        let splits = if self.is_direct() { 1 } else { strips.splits(call, packets, tiles) };
+        (tiles, Quantity { get: splits, baked: call.tier == Tier::Static || self.is_direct() })
+    }
+
+    /// The length at which packets are cut off along a run.
+    fn run_length(self, call: &Call) -> Quantity {
+        match (call.taps, &call.loops[..]) {
+            (Some(taps), _) => taps.run.extent,
+            (None, [row, rows, ..]) if self.is_periodic() => row.extent * rows.extent,
+            (None, _) => Quantity::ZERO,
+        }
+    }
+}
+
+impl Rules for OuterReduce {
+    fn lanes<'a>(&self, call: &'a Call) -> Lanes<'a> {
+        Lanes {
+            call,
+            within: call.taps.map_or(Loop::unit(true), |taps| taps.within()),
+            abreast: call.loops[0]
+                .with(if self.is_periodic() { Channel::ALONG } else { Channel::ACROSS }, 1),
+            others: &call.loops[1 + usize::from(self.is_periodic())..],
+        }
+    }
+
+    fn choose(&self, call: &Call) -> Kernel {
+        let (packets, strips) = self.design(call);
+        let (_, splits) = self.tiles(call, &packets, &strips);
+        let per_thread = match self.is_direct() {
+            true => items(call),
+            false => {
+                Quantity::baked(strips.rounds(&packets)).div_ceil(splits) * packets.unroll as i64
+            }
+        };
+        let max_threads = if call.tier == Tier::Static {
+            strips.most
+        } else {
+            strips::most_threads(call, &packets)
+        };
+        let mut kernel = Kernel {
+            rounds: Rounds::many(
+                call,
+                &packets,
+                per_thread,
+                interior_pays(call, &packets, per_thread, self.run_length(call)),
+            ),
+            merge: if self.is_direct() { Merge::Never } else { Merge::Results },
+            resident_threads: strips::resident_threads(call, &packets),
+            ..Kernel::new(Skeleton::OuterReduce, &self.lanes(call), packets, max_threads)
+        };
+        // Merged results are stored one at a time.
+        for access in kernel
+            .accesses
+            .iter_mut()
+            .filter(|access| !self.is_direct() && !call.reads(access.port))
+        {
+            (access.pattern, access.aligned) = (Pattern::Strided, 1);
+        }
+        kernel
+    }
+
+    fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
+        let (call, packets) = (writer.call, &kernel.packets);
+        let (strips, totals) = (self.strips(call, packets), packets.results() as i64);
+        let (tiles, splits) = self.tiles(call, packets, &strips);
+        let (height, columns) = (self.height(call, &strips), strips.columns);
+        let width = Quantity { get: strips.width, baked: call.tier == Tier::Static };
+        let (threads, size, is_split) =
+            (width * height, call.size(call.destination), splits.get > 1);
+        writer.walk(Walk::Kept, strips.kept.iter().copied());
+        writer.walk(Walk::Items, strips.reduced.iter().copied());
+        let rows = call.loops.get(1).filter(|_| self.is_periodic());
+        let depth = MERGE_DEPTH.min(MERGE_BYTES / call.cell_bytes(1)).max(2);
+        Parameters {
+            periodic: self.is_periodic(),
+            direct: self.is_direct(),
+            realign_stores: packets.early.is_some(),
+            store_alignment: (totals * size).min(PACKET).into(),
+            destination_size_log2: i64::from(size.ilog2()).into(),
+            row_position: rows.map_or(Quantity::ZERO, |rows| rows.strides.get(Channel::POSITION)),
+            totals: totals.into(),
+            results: count(&strips.kept),
+            items: count(&strips.reduced),
+            height,
+            columns: Divisor(columns),
+            cell_rows: threads * totals / columns,
+            splits,
+            tiles: Divisor(Quantity { get: if is_split { tiles } else { 1 }, ..splits }),
+            merge_rows: (threads / columns).combine(1, i64::max),
+            fan_in: Divisor((threads * depth / columns).combine(4, i64::max)),
+        }
+        .write(writer);
+
+        let mut grid = Grid::new(call, tiles * splits.get, threads);
+        (grid.geometry.width, grid.geometry.run_length) = (width, self.run_length(call));
+        grid.geometry.split = Quantity { get: is_split.into(), ..splits };
+        let cells = threads.get * totals;
+        grid.shared_bytes =
+            if self.is_direct() { 0 } else { (cells + cells / 16 + 1) * kernel.cell_bytes };
+        grid.tickets = if is_split { 2 * grid.blocks } else { 0 };
+        grid.scratch_cells = grid.tickets * columns.get;
+        grid
+    }
+}

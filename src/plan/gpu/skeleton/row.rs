@@ -1,0 +1,423 @@
+//! The rules of the row skeleton: how many threads and blocks share a row, and where it waits between passes.
+
+use super::runs::{Crowd, along_first, most_threads_each, packets_along, packets_of};
+use super::{Rules, Skeleton};
+use crate::math;
+use crate::plan::channel::Channel;
+use crate::plan::gpu::access::Lanes;
+use crate::plan::gpu::accumulator::padded;
+use crate::plan::gpu::bind::Grid;
+use crate::plan::gpu::budget::{TOTAL_WORDS, UNROLLED_WORK};
+use crate::plan::gpu::call::{
+    Call, MAX_LANES, MAX_THREADS, WARP, lanes_for, power_above, power_below,
+};
+use crate::plan::gpu::kernel::{Edge, Kernel, Packets, Rounds};
+use crate::plan::gpu::menu::{Class, Menu};
+use crate::plan::gpu::numbers::{Divisor, Walk, Writer, parameters};
+use crate::plan::gpu::target::MAX_SHARED_BYTES;
+use crate::plan::nest::{Loop, count};
+use crate::plan::quantity::Quantity;
+
+/// The elements of a row that a thread keeps in registers, as loaded or as computed.
+pub const HELD_VALUES: i64 = 32;
+/// A larger group than this holds its row in shared memory, where more rows fit a multiprocessor.
+const THREADS: i64 = 256;
+/// Threads that read 128 neighbouring bytes together.
+const WIDTH: i64 = 8;
+/// The blocks that should fit a multiprocessor, so that one can compute while others load and store.
+const BLOCKS: i64 = 3;
+/// The bytes of a row in shared memory for each thread, and the least that are worth a block of their own.
+const THREAD_BYTES: i64 = 160;
+const SHARE_BYTES: i64 = 16 << 10;
+/// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
+const WAVES: i64 = 8;
+
+/// Where a row is between one pass and the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Home {
+    Registers,
+    Shared,
+    /// It is read again.
+    Memory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Holding {
+    /// The first home that fits, with the threads of a row baked in.
+    Fixed(Crowd),
+    Told(Home),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Row {
+    /// The first loop is reduced.
+    Along(Holding),
+    /// It is kept, and a row is a strip of neighbouring results.
+    Across(Holding),
+}
+
+parameters! {
+    items: Quantity,
+    results: Quantity,
+    /// The threads that share a result, those of them in one warp, their warps, and those that read the warps' totals.
+    group: Divisor,
+    warp_members: Divisor,
+    group_warps: Quantity,
+    warp_readers: Quantity,
+    /// The groups of a block, and whether each has a result.
+    groups: Quantity,
+    whole_blocks: bool,
+    /// The blocks of a cluster, the threads that read their totals, and where those are in shared memory.
+    splits: Divisor,
+    cluster_readers: Quantity,
+    cluster_cells: Quantity,
+    /// Where held packets are in shared memory, and the bytes of a round's.
+    stash: Quantity,
+    stash_step: Quantity,
+}
+
+/// Whether a kernel can have the threads of a row baked in.
+pub fn has_static_rows(call: &Call) -> bool {
+    call.loops[0].extent.baked && call.loops.iter().all(|each| !each.reduced || each.extent.baked)
+}
+
+/// `None` if rows that are read again would leave the GPU partly idle, and the call `may_split` into passes instead.
+pub fn classify(call: &mut Call, menu: Menu, may_split: bool) -> Option<Class> {
+    call.order_for_caches();
+    let scheme = if call.loops[0].reduced { Row::Along } else { Row::Across };
+    let is_tidy = call.is_tidy(most_lanes(call));
+    let (kept, across) =
+        (count(call.loops.iter().filter(|each| !each.reduced)), !call.loops[0].reduced);
+    let crowd = Crowd::of(kept.div_ceil(if across { most_lanes(call) } else { 1 }));
+    // Each holding's packets depend on its class's alignment.
+    let mut settled = |holding, fits: &dyn Fn(&mut Rows<'_>) -> bool| {
+        let class = menu.settle(call, scheme(holding), is_tidy)?;
+        let rows = &mut Rows::new(call, holding);
+        fits(rows).then(|| (class, rows.are_too_few()))
+    };
+    let (class, are_too_few) = None
+        .or_else(|| {
+            settled(Holding::Fixed(crowd), &|rows| {
+                has_static_rows(rows.call) && rows.hold_anywhere()
+            })
+        })
+        .or_else(|| settled(Holding::Told(Home::Registers), &|rows| rows.hold_in_registers()))
+        .or_else(|| settled(Holding::Told(Home::Shared), &|rows| rows.hold_in_shared_memory()))
+        .or_else(|| settled(Holding::Told(Home::Memory), &|rows| rows.read_again()))
+        .expect("every menu has rows that are read again");
+    (!(are_too_few && may_split)).then_some(class)
+}
+
+fn lanes(call: &Call) -> Lanes<'_> {
+    let lanes = along_first(call);
+    if lanes.within.reduced {
+        lanes
+    } else {
+        Lanes { within: Loop::unit(true), abreast: lanes.within, ..lanes }
+    }
+}
+
+fn is_held(call: &Call, port: usize) -> bool {
+    call.is_per_lane(port) && call.read_in(port).count_ones() > 1
+}
+
+fn most_lanes(call: &Call) -> i64 {
+    let (first, natural) = (&call.loops[0], call.natural_lanes());
+    if !first.reduced {
+        return lanes_for(first.extent, power_below(natural.min(TOTAL_WORDS / call.total_words())));
+    }
+    // In a short row, a narrower output fills its sectors only if each thread has more of it.
+    let narrows = call.heavy_ports().any(|port| call.per_packet(port) > natural);
+    let doubles = narrows && [2 * natural, 4 * natural].contains(&first.extent.or(0));
+    lanes_for(first.extent, (natural << u32::from(doubles)).min(MAX_LANES))
+}
+
+/// The packets, and how many of them a thread could take as one but for misaligned stores.
+fn packets(call: &Call) -> (Packets, i64) {
+    let (lanes, first) = (lanes(call), &call.loops[0]);
+    if first.reduced {
+        return (
+            packets_of(call, lanes.widest(most_lanes(call), |lanes| Some(packets_of(call, lanes)))),
+            1,
+        );
+    }
+    let packets = |lanes| {
+        let edge = if call.divides(lanes, first.extent) { Edge::None } else { Edge::Across };
+        Packets { taps: 1, edge, ..Packets::of(lanes) }
+    };
+    let widest = lanes.widest(most_lanes(call), |lanes| Some(packets(lanes)));
+    // A misaligned packet is stored in pieces, each of which asks for every sector again. So threads take the pieces,
+    // or pairs of narrow elements.
+    let piece = |port| match lanes.pattern(port, &packets(widest)) {
+        (pattern, aligned) if pattern.is_packed() && (aligned as i64) < call.per_packet(port) => {
+            (aligned as i64).max(if call.size(port) < 4 { 2 } else { 1 })
+        }
+        _ => widest,
+    };
+    let narrowest =
+        call.heavy_ports().filter(|&port| call.writes(port)).map(piece).fold(widest, i64::min);
+    (packets(narrowest), widest / narrowest)
+}
+
+struct Rows<'a> {
+    call: &'a Call,
+    packets: Packets,
+    pieces: i64,
+    /// The first loop, a packet at a time.
+    first: Loop,
+    /// The packets of results, and the packets that go into each.
+    results: Quantity,
+    items: Quantity,
+    /// The words of a packet that later passes need, and the bytes of a thread's totals.
+    held_words: i64,
+    cell_bytes: i64,
+    home: Home,
+    /// Whether the numbers below are baked in, and the results that they are for.
+    is_fixed: bool,
+    crowd: i64,
+    width: i64,
+    group: i64,
+    threads: i64,
+    splits: i64,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows that have yet to be given a home.
+    fn new(call: &'a Call, holding: Holding) -> Self {
+        let (packets, pieces) = packets(call);
+        let first = match call.loops[0] {
+            first if first.reduced => packets_along(call, &packets),
+            first if packets.lanes == 1 => first,
+            first => {
+                first.stepped(packets.lanes as i64).with(Channel::ACROSS, packets.lanes as i64)
+            }
+        };
+        let [results, items] = [false, true].map(|reduced| count(call.loops_from(&first, reduced)));
+        let words =
+            |port| lanes(call).pattern(port, &packets).0.words(call.operands[port].kind, &packets);
+        Rows {
+            call,
+            packets,
+            pieces,
+            first,
+            results,
+            items,
+            held_words: call
+                .ports()
+                .filter(|&port| is_held(call, port))
+                .map(|port| padded(words(port)) as i64)
+                .sum(),
+            cell_bytes: call.cell_bytes(packets.results()),
+            home: Home::Memory,
+            is_fixed: matches!(holding, Holding::Fixed(_)),
+            crowd: if let Holding::Fixed(crowd) = holding {
+                results.or(crowd as i64)
+            } else {
+                results.get
+            },
+            width: if first.reduced {
+                1
+            } else {
+                (WIDTH * pieces).min(WARP).min(power_above(first.extent.get))
+            },
+            group: 1,
+            threads: THREADS,
+            splits: 1,
+        }
+    }
+
+    fn hold_anywhere(&mut self) -> bool {
+        self.hold_in_registers() || self.hold_in_shared_memory() || self.read_again()
+    }
+
+    /// The most threads that a block has room to merge the totals of.
+    fn most_threads(&self) -> i64 {
+        (WARP * power_below(MAX_SHARED_BYTES / 4 / (self.width * self.cell_bytes))).min(MAX_THREADS)
+    }
+
+    /// Whether they fit there.
+    fn hold_in_registers(&mut self) -> bool {
+        let (call, items) = (self.call, self.items);
+        let (_, realigns) = lanes(call).loads(&self.packets);
+        let by_work = 2 * UNROLLED_WORK / call.work().max(1);
+        let by_words = call.words_in_flight() / self.held_words.max(1);
+        // A thread can hold more narrow packets, unless each takes the registers of two while it is realigned.
+        let narrowness = if realigns { 1 } else { self.pieces.min(2) };
+        let deepest = (HELD_VALUES / self.packets.lanes as i64)
+            .min(by_words)
+            .min(by_work)
+            .clamp(1, 8 * narrowness);
+        // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
+        let together = power_above(if items.get <= 4 { items.get } else { items.div_ceil(2).get });
+        let together = together.min(if self.is_fixed { WIDTH } else { 2 }) / self.width;
+        let busy = power_above(call.capacity() / self.crowd).min(power_above(items.get));
+        let most = self.most_threads() / self.width;
+        let group = power_above(items.div_ceil(deepest).get)
+            .max(together.min(most_threads_each(self.crowd)))
+            .max(busy.min(most));
+        let fits = group <= busy.min(most)
+            || group <= (THREADS * narrowness).min(self.most_threads()) / self.width;
+        if fits && !self.first.reduced {
+            self.width = self.width.max((WARP / group).min(power_above(self.first.extent.get)));
+        }
+        let (unroll, certain) = if self.is_fixed {
+            (items.div_ceil(group).get.max(1), items.get / group)
+        } else {
+            (deepest, 0)
+        };
+        (self.packets.unroll, self.packets.certain) = (unroll as usize, certain as usize);
+        // Small blocks end, and make room, sooner.
+        (self.home, self.group, self.threads) =
+            (Home::Registers, group, group.saturating_mul(self.width).max(THREADS / 2));
+        fits
+    }
+
+    /// Whether they fit there.
+    fn hold_in_shared_memory(&mut self) -> bool {
+        let target = &self.call.target;
+        let bytes = self.items.get.saturating_mul(self.width * 4 * self.held_words);
+        let strips = math::i64::div_rounding_up(self.crowd, self.width);
+        let busy =
+            power_below(target.multiprocessors / strips).min(power_below(bytes / SHARE_BYTES));
+        let splits =
+            power_above(bytes / (target.shared_bytes / BLOCKS) + 1).max(busy).min(target.cluster);
+        let is_one_wave = strips.saturating_mul(splits) <= target.multiprocessors;
+        let threads = if is_one_wave {
+            MAX_THREADS
+        } else {
+            power_above(bytes / splits / THREAD_BYTES).max(THREADS)
+        };
+        self.go_in_rounds(Home::Shared, threads, splits);
+        // Strips that have a multiprocessor each, and wait for a cluster, are slower than reading them again.
+        let must_share = !self.first.reduced && splits > 1 && !is_one_wave;
+        self.held_words > 0
+            && bytes <= splits * target.shared_bytes
+            && self.shared_bytes() <= target.shared_bytes >> u32::from(must_share)
+    }
+
+    /// They always can be.
+    fn read_again(&mut self) -> bool {
+        self.go_in_rounds(Home::Memory, 2 * THREADS, 1);
+        true
+    }
+
+    fn go_in_rounds(&mut self, home: Home, threads: i64, splits: i64) {
+        (self.home, self.threads, self.splits) = (home, threads.min(self.most_threads()), splits);
+        self.group = self.threads / self.width;
+        // A thread that has one result has few totals, and more room for packets.
+        let room = self.call.words_in_flight() * if self.first.reduced { 3 } else { 2 } / 2;
+        let mut unroll = lanes(self.call).in_flight(&self.packets, 4 * self.pieces, room);
+        if self.is_fixed {
+            // Rounds of equal length leave the fewest packets idle.
+            let per_thread = self.per_thread().max(1);
+            unroll = math::i64::div_rounding_up(
+                per_thread,
+                math::i64::div_rounding_up(per_thread, unroll),
+            );
+        }
+        self.packets = self.packets.in_rounds(
+            unroll,
+            self.is_fixed && self.items.get % (self.group * splits * unroll) == 0,
+        );
+    }
+
+    fn are_too_few(&self) -> bool {
+        self.home == Home::Memory
+            && self.per_thread() > HELD_VALUES
+            && self.results.get / self.width < WAVES * self.call.target.multiprocessors
+    }
+
+    fn per_thread(&self) -> i64 {
+        self.items.div_ceil(self.group * self.splits).get
+    }
+
+    /// Where the cluster's cells start in shared memory, after the warps', and where the held packets do.
+    fn shared_starts(&self) -> [i64; 2] {
+        let warps = if self.group * self.width > WARP { self.threads / WARP } else { 0 };
+        let blocks =
+            if self.splits > 1 { self.splits * i64::from(self.call.formula.passes) } else { 0 };
+        [warps, warps + blocks]
+            .map(|cells| math::i64::round_up(cells * self.width * self.cell_bytes, 16))
+    }
+
+    fn shared_bytes(&self) -> i64 {
+        let held = if self.home == Home::Shared { self.per_thread() } else { 0 };
+        self.shared_starts()[1] + held * self.threads * 4 * self.held_words
+    }
+}
+
+impl Row {
+    fn rows(self, call: &Call) -> Rows<'_> {
+        let (Row::Along(holding) | Row::Across(holding)) = self;
+        let mut rows = Rows::new(call, holding);
+        // The first stage has seen that a call's rows fit. An outline's need not.
+        match holding {
+            Holding::Fixed(_) => rows.hold_anywhere(),
+            Holding::Told(Home::Registers) => rows.hold_in_registers(),
+            Holding::Told(Home::Shared) => rows.hold_in_shared_memory(),
+            Holding::Told(Home::Memory) => rows.read_again(),
+        };
+        rows
+    }
+}
+
+impl Rules for Row {
+    fn lanes<'a>(&self, call: &'a Call) -> Lanes<'a> {
+        lanes(call)
+    }
+
+    fn choose(&self, call: &Call) -> Kernel {
+        let rows = self.rows(call);
+        let max_threads = if rows.is_fixed { rows.threads } else { MAX_THREADS };
+        let mut kernel = Kernel::new(Skeleton::Row, &lanes(call), rows.packets, max_threads);
+        if rows.home != Home::Registers {
+            let per_thread = Quantity { get: rows.per_thread(), baked: rows.is_fixed };
+            kernel.rounds = Rounds::many(call, &rows.packets, per_thread, false);
+        }
+        for access in &mut kernel.accesses {
+            access.held = rows.home != Home::Memory && is_held(call, access.port);
+        }
+        kernel
+    }
+
+    fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
+        let (call, rows) = (writer.call, self.rows(writer.call));
+        assert_eq!(rows.packets, kernel.packets, "a row's packets follow from its key");
+        let Rows { results, items, width, group, threads, splits, .. } = rows;
+        writer.walk(Walk::Kept, call.loops_from(&rows.first, false).copied());
+        writer.walk(Walk::Items, call.loops_from(&rows.first, true).copied());
+        let chosen = |get| Quantity { get, baked: rows.is_fixed };
+        let clustered = |get| Quantity {
+            get,
+            baked: rows.is_fixed || rows.home != Home::Shared || call.target.cluster == 1,
+        };
+        let (groups, in_warp) = (threads / (group * width), group.min(WARP / width));
+        let [cluster_cells, stash] = rows.shared_starts();
+        Parameters {
+            items,
+            results,
+            group: Divisor(chosen(group)),
+            warp_members: Divisor(chosen(in_warp)),
+            group_warps: chosen(group / in_warp),
+            warp_readers: chosen(in_warp.min(group / in_warp)),
+            groups: chosen(groups),
+            whole_blocks: rows.is_fixed && results.or(1) % (groups * width) == 0,
+            splits: Divisor(clustered(splits)),
+            cluster_readers: clustered(in_warp.min(splits)),
+            cluster_cells: chosen(cluster_cells),
+            stash: chosen(stash),
+            stash_step: chosen(kernel.packets.unroll as i64 * threads * 4 * rows.held_words),
+        }
+        .write(writer);
+        let mut grid = Grid::new(
+            call,
+            results.div_ceil(groups * width).get.saturating_mul(splits),
+            chosen(threads),
+        );
+        grid.geometry.width = if rows.first.reduced { Quantity::ONE } else { chosen(width) };
+        (grid.geometry.members, grid.geometry.split) =
+            (chosen(in_warp), clustered((splits > 1).into()));
+        (grid.shared_bytes, grid.cluster) = (rows.shared_bytes(), splits);
+        grid
+    }
+}

@@ -1,0 +1,86 @@
+//! The rules of the stream skeleton.
+
+use super::runs::{along_first, packets_along, packets_of};
+use super::{Rules, Skeleton};
+use crate::plan::gpu::bind::Grid;
+use crate::plan::gpu::budget::{HEAVY_WORK, UNROLLED_WORK};
+use crate::plan::gpu::call::{Call, power_below};
+use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
+use crate::plan::gpu::menu::{Class, Menu};
+use crate::plan::gpu::numbers::{Walk, Writer, parameters};
+use crate::plan::nest::count;
+use crate::plan::quantity::Quantity;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stream {
+    Packed,
+    /// An element at a time.
+    Single,
+}
+
+parameters! {
+    items: Quantity,
+}
+
+fn most_lanes(call: &Call) -> i64 {
+    // Both halves of a byte should be in one thread.
+    call.natural_lanes().max(8 / call.bits(call.destination))
+}
+
+pub fn packets(call: &Call) -> Packets {
+    let (first, is_alone) = (call.loops[0].extent, count(&call.loops[1..]).get == 1);
+    let allowed = |lanes| {
+        let is_long = first.get >= 2 * lanes || (!first.baked && (is_alone || call.hides_steps()));
+        Some(packets_of(call, lanes)).filter(|packets| packets.edge == Edge::None || is_long)
+    };
+    packets_of(call, along_first(call).widest(most_lanes(call), allowed))
+}
+
+pub fn classify(call: &mut Call, menu: Menu) -> Class {
+    let is_single = !call.loops[0].extent.baked && packets(call).lanes == 1;
+    if let Some(class) = is_single.then(|| menu.settle(call, Stream::Single, false)).flatten() {
+        return class;
+    }
+    let is_tidy = call.is_tidy(most_lanes(call));
+    menu.settle_with_bundle(call, Stream::Packed, is_tidy, |call, bundle| {
+        packets(call).early.is_none() && call.add_bundle(bundle, false)
+    })
+}
+
+fn items(call: &Call, packets: &Packets) -> Quantity {
+    packets_along(call, packets).extent * count(&call.loops[1..])
+}
+
+impl Rules for Stream {
+    fn choose(&self, call: &Call) -> Kernel {
+        let packets = if *self == Stream::Single { packets_of(call, 1) } else { packets(call) };
+        // Blocks that end soon after they start copy fastest. A thread that gathers, or that has much to compute,
+        // needs more bytes in flight.
+        let (threads, thread_bytes) = match packets.lanes {
+            1 => (512, 32),
+            _ if call.work() >= HEAVY_WORK => (128, 32),
+            _ => (512, 8),
+        };
+        let read = call.heavy_ports().filter(|&port| call.reads(port)).map(|port| call.bits(port));
+        let packet_bits = packets.lanes as i64 * read.sum::<i64>().max(call.bits(call.source));
+        let items = items(call, &packets);
+        // A small job is spread over more threads, to end sooner.
+        let takes_one = items.or(i64::MAX) < call.capacity()
+            || call.work() > UNROLLED_WORK
+            || call.is_bundled();
+        let unroll =
+            if takes_one { 1 } else { power_below((8 * thread_bytes / packet_bits).min(8)) };
+        let certain = if items.or(1) % (threads * unroll) == 0 { unroll as usize } else { 0 };
+        let packets = Packets { unroll: unroll as usize, certain, ..packets };
+        Kernel::new(Skeleton::Stream, &along_first(call), packets, threads)
+    }
+
+    fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
+        let (call, packets) = (writer.call, &kernel.packets);
+        let items = items(call, packets);
+        writer.walk(Walk::Items, call.loops_from(&packets_along(call, packets), false).copied());
+        Parameters { items }.write(writer);
+        let blocks = items.div_ceil(kernel.max_threads * packets.unroll as i64);
+        Grid::new(call, blocks.get, kernel.max_threads.into())
+    }
+}

@@ -1,0 +1,131 @@
+//! How the threads and blocks of the outer-reduce skeleton share a matrix whose rows are kept.
+
+use crate::math;
+use crate::plan::channel::Channel;
+use crate::plan::gpu::budget::{RESIDENT_THREADS, STAGE_BYTES};
+use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, power_above, power_below, widest};
+use crate::plan::gpu::kernel::Packets;
+use crate::plan::gpu::target::{TICKETS, TOTALS_BYTES};
+use crate::plan::nest::{Loops, count};
+use crate::plan::quantity::Quantity;
+
+use super::runs::most_threads_each;
+
+const THREADS: i64 = 256;
+/// The rows that a thread takes before it shares its column with another.
+pub const DEPTH: i64 = 32;
+/// The L2 holds lines of this many bytes.
+const LINE: i64 = 128;
+/// A job up to this size ends sooner in strips one line wide than in blocks that must merge their totals.
+const NARROW_JOB_BYTES: i64 = 64 << 20;
+
+/// Whether a partial needs as many words again while a batch joins it.
+pub fn is_bulky(call: &Call) -> bool {
+    call.partial_words() >= 4 && !call.is_bundled()
+}
+
+/// Whether fewer threads are resident, to have registers for longer batches. With run-time loops those would spill.
+pub fn is_roomy(call: &Call, packets: &Packets) -> bool {
+    is_bulky(call)
+        && packets.results() as i64 * call.partial_words() > 8
+        && call.tier == Tier::Static
+}
+
+pub fn resident_threads(call: &Call, packets: &Packets) -> i64 {
+    if is_roomy(call, packets) { RESIDENT_THREADS * 3 / 4 } else { call.resident_threads() }
+}
+
+/// A block: `height` rows of `width` threads, which is at most `most`.
+pub struct Strips {
+    pub width: i64,
+    pub height: i64,
+    pub most: i64,
+    /// The results of a block.
+    pub columns: Quantity,
+    /// The kept and the reduced loops, with the first of one of them taking a step of a whole thread or block.
+    pub kept: Loops,
+    pub reduced: Loops,
+}
+
+/// The most threads of any block, whose totals must fit shared memory.
+pub fn most_threads(call: &Call, packets: &Packets) -> i64 {
+    let fitting = power_below(STAGE_BYTES / (packets.results() as i64 * call.cell_bytes(1)));
+    fitting.min(2 * THREADS).min(call.block_threads())
+}
+
+impl Strips {
+    /// With `is_periodic`, the first two loops are read as one run. A thread that `is_alone` shares no result.
+    pub fn new(call: &Call, packets: &Packets, is_periodic: bool, is_alone: bool) -> Self {
+        let part = |reduced| {
+            call.loops.iter().filter(|each| each.reduced == reduced).copied().collect::<Loops>()
+        };
+        let (mut kept, mut reduced, row, totals) =
+            (part(false), part(true), call.loops[0], packets.results() as i64);
+        let (row_packets, items) = (row.extent.div_ceil(totals).get, count(&reduced).get);
+        let all = row_packets * count(&kept[1..]).get;
+        // Where columns are few, larger blocks leave fewer totals to merge.
+        let are_few = all.saturating_mul(THREADS / WARP) < call.capacity()
+            && all.saturating_mul(items) > call.capacity();
+        let most = most_threads(call, packets)
+            .min(THREADS << u32::from(are_few && !is_roomy(call, packets)));
+        let chosen = |get| Quantity { get, baked: call.tier == Tier::Static };
+
+        if is_periodic {
+            // A block reads a whole number of rows in each step, and of lines too where the period allows.
+            let period = row.extent.get / math::i64::gcd(row.extent.get, totals);
+            let unit = math::i64::lcm(
+                period,
+                widest(LINE / PACKET, |packets| math::i64::lcm(period, packets) <= most / 2),
+            );
+            let width = (most / unit).max(1) * unit;
+            let step = chosen(width * totals);
+            kept.remove(0);
+            reduced[0] = reduced[0].stepped(step / row.extent).with(Channel::ALONG, step);
+            return Strips { width, height: 1, most, columns: row.extent, kept, reduced };
+        }
+        let deep = power_below(items / if row_packets < WARP / 2 { 2 } else { DEPTH });
+        let busy = power_above(2 * call.capacity() / all).min(power_below(items / 2));
+        let height = if is_alone { 1 } else { deep.max(busy).min(most_threads_each(all)) };
+        let (packet_bytes, multiprocessors) =
+            (call.packet_bytes(packets.lanes), call.target.multiprocessors);
+        let line = (LINE / packet_bytes).clamp(1, WARP);
+        let (width, height, most) =
+            if !is_alone && row_packets < 2 * WARP && height.saturating_mul(row_packets) >= most {
+                // Where tiles abound, a smaller block has fewer totals to merge for each packet that it reads.
+                let enough = power_above(items.saturating_mul(row_packets) / 16).max(64);
+                let most =
+                    if all / row_packets >= call.capacity() / 64 { most.min(enough) } else { most };
+                (row_packets, most / row_packets, most)
+            } else {
+                let is_narrow = are_few
+                    && all.saturating_mul(items) <= NARROW_JOB_BYTES / packet_bytes
+                    && all / line >= multiprocessors;
+                let height = height.min(most / if is_narrow { line } else { WARP });
+                (most / height, height, most)
+            };
+        kept[0] = row.stepped(totals).with(Channel::ACROSS, totals);
+        if packets.early.is_some() {
+            kept[0].extent = (row.extent + (totals - 1)).div_ceil(totals);
+        }
+        Strips { width, height, most, columns: chosen(width * totals), kept, reduced }
+    }
+
+    /// The rounds that a column would take one block.
+    pub fn rounds(&self, packets: &Packets) -> i64 {
+        count(&self.reduced).div_ceil(self.height * packets.unroll as i64).get
+    }
+
+    /// The blocks that share each of `tiles`.
+    pub fn splits(&self, call: &Call, packets: &Packets, tiles: i64) -> i64 {
+        // The levels of a merge take twice the room of the first.
+        let room = TICKETS.min(TOTALS_BYTES / call.cell_bytes(1) / self.columns.get) / 2;
+        let wanted = (call.target.multiprocessors * resident_threads(call, packets) / self.most)
+            .min(room)
+            / tiles;
+        let rounds = self.rounds(packets);
+        if wanted < 2 || rounds <= 2 {
+            return 1;
+        }
+        math::i64::div_rounding_up(rounds, math::i64::div_rounding_up(rounds, wanted))
+    }
+}
