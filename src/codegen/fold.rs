@@ -75,8 +75,10 @@ impl Algebra {
             .collect()
     }
 
+    /// Each part has a register of its own, even if they are equal.
     pub fn identity(&self, code: &mut Code) -> State {
-        state(evaluate(code, &self.definition.identity, &[]))
+        let parts = evaluate(code, &self.definition.identity, &[]);
+        parts.into_iter().map(|part| code.copy(part.re.width, part.re)).collect()
     }
 
     /// The state of one number, which needs a position only if the fold finds one.

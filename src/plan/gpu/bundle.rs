@@ -16,10 +16,10 @@ use crate::plan::nest::{Loop, count};
 use crate::plan::quantity::Quantity;
 use crate::plan::{MAX_PORTS, members};
 
-/// A job of fewer elements needs every thread that it can have.
-const LEAST_ELEMENTS: i64 = 1 << 22;
-/// A smaller input of a map stays in the caches from one sweep to the next.
-const LEAST_MAPPED_BYTES: i64 = 8 << 20;
+/// For each multiprocessor: a job of fewer elements needs every thread that it can have, and a smaller input of a map
+/// stays in the L2 from one sweep to the next.
+const LEAST_ELEMENTS: i64 = 1 << 15;
+const LEAST_MAPPED_BYTES: i64 = 64 << 10;
 /// The results of a bundle along a loop that moves the shared input. They share the other inputs in turn.
 const ROWS: i64 = 4;
 
@@ -146,11 +146,12 @@ impl Call {
         } else {
             largest()?
         };
-        let is_large = if self.is_map {
-            bytes(shared) >= LEAST_MAPPED_BYTES
+        let (size, least) = if self.is_map {
+            (bytes(shared), LEAST_MAPPED_BYTES)
         } else {
-            count(&self.loops).get >= LEAST_ELEMENTS
+            (count(&self.loops).get, LEAST_ELEMENTS)
         };
+        let is_large = size >= least * self.target.multiprocessors;
         let is_idle =
             |each: &Loop| !each.reduced && each.extent.get > 1 && each.moves(shared) == (0, 0);
         let index = 1 + self.loops[1..].iter().position(is_idle)?;

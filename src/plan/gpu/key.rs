@@ -6,7 +6,7 @@ use super::menu::Class;
 use super::target::Target;
 use crate::plan::NOMINAL_EXTENT;
 use crate::plan::channel::{Channel, Place};
-use crate::plan::nest::Loop;
+use crate::plan::nest::{Loop, count};
 use crate::plan::quantity::Quantity;
 
 /// What stands for a run-time stride: longer than any run, and a whole number of sectors.
@@ -49,11 +49,12 @@ impl Key {
         let outline = &mut self.outline;
         let keeps_signs =
             |index| call.tier == Tier::Regular || (call.tier == Tier::Anchored && index == 0);
+        let extent = nominal_extent(&call.loops);
         for (index, each) in outline.loops.iter_mut().enumerate() {
-            erase(each, keeps_signs(index));
+            erase(each, extent, keeps_signs(index));
         }
-        outline.strands.iter_mut().for_each(|strand| erase(&mut strand.along, false));
-        outline.taps.iter_mut().for_each(|taps| erase(&mut taps.run, true));
+        outline.strands.iter_mut().for_each(|strand| erase(&mut strand.along, extent, false));
+        outline.taps.iter_mut().for_each(|taps| erase(&mut taps.run, extent, true));
         if matches!(call.tier, Tier::Anchored | Tier::General) {
             outline.loops[1..].sort_unstable_by_key(|each| !each.reduced);
         }
@@ -73,12 +74,19 @@ impl Key {
     }
 }
 
+/// What stands for a run-time extent: the usual number, or less if the product of all would be too large.
+fn nominal_extent(loops: &[Loop]) -> i64 {
+    let baked = count(loops.iter().filter(|each| each.extent.baked)).get.max(1);
+    let others = loops.iter().filter(|each| !each.extent.baked).count().max(1) as u32;
+    NOMINAL_EXTENT.min(1 << (40_u32.saturating_sub(baked.ilog2()) / others).max(1))
+}
+
 fn erased(number: Quantity, stand_in: i64) -> Quantity {
     Quantity { get: number.or(stand_in), ..number }
 }
 
-fn erase(each: &mut Loop, keeps_signs: bool) {
+fn erase(each: &mut Loop, extent: i64, keeps_signs: bool) {
     let sign = |stride: Quantity| if keeps_signs && stride.get < 0 { -1 } else { 1 };
     each.strides.change(|stride| erased(stride, sign(stride) * NOMINAL_STRIDE));
-    (each.extent, each.axes) = (erased(each.extent, NOMINAL_EXTENT), 0);
+    (each.extent, each.axes) = (erased(each.extent, extent), 0);
 }

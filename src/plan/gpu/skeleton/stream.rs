@@ -30,7 +30,8 @@ fn most_lanes(call: &Call) -> i64 {
 pub fn packets(call: &Call) -> Packets {
     let (first, is_alone) = (call.loops[0].extent, count(&call.loops[1..]).get == 1);
     let allowed = |lanes| {
-        let is_long = first.get >= 2 * lanes || (!first.baked && (is_alone || call.hides_steps()));
+        let is_long = first.get >= 2 * lanes
+            || (!first.baked && (is_alone || call.hides_steps() || call.is_outline));
         Some(packets_of(call, lanes)).filter(|packets| packets.edge == Edge::None || is_long)
     };
     packets_of(call, along_first(call).widest(most_lanes(call), allowed))
