@@ -14,6 +14,7 @@ mod step_rules;
 
 mod cross_entropy;
 mod front_door;
+mod in_place;
 mod judge;
 mod operations;
 mod positions;

@@ -1,4 +1,4 @@
-//! Random formulas in which every operand counts.
+//! Random formulas in which nearly every operand counts.
 //!
 //! Most steps are kept inside their domains, so that the plain loop's bounds stay narrow.
 
@@ -81,17 +81,49 @@ impl Writer<'_> {
         if short.is_empty() && !reuses {
             strands.append(&mut results);
         }
-        for (outputs, values) in [(whole, strands), (short, results)] {
+        for (mut outputs, values) in [(whole, strands), (short, results)] {
+            // A reduction needs an output to show in.
+            let may_idle = outputs.len() > usize::from(reductions > 0);
+            if may_idle && self.random.one_in(6) {
+                let idle = outputs.remove(self.random.below(outputs.len()));
+                match operands[idle].role {
+                    Role::Out => self.set_to_itself(idle),
+                    Role::In | Role::Returned => outputs.push(idle),
+                }
+            }
             let values = self.share_out(values, outputs.len());
             outputs.into_iter().zip(values).for_each(|(output, value)| self.set(output, value));
         }
+    }
+
+    /// Gives an output its old value, by a formula that simplifies to nothing.
+    fn set_to_itself(&mut self, output: usize) {
+        let old = self.program.operand(output, self.brief.operands[output].kind);
+        let kind = self.program.kind(old);
+        let same = match self.random.below(4) {
+            0 if !kind.is_complex() => {
+                let bits = self.program.push(ToBits, &[old]);
+                self.program.push(FromBits(kind), &[bits])
+            }
+            1 | 2 => {
+                let wide = match kind {
+                    _ if kind.is_complex() => C64,
+                    _ if kind.is_float() => F64,
+                    _ => I64,
+                };
+                let wide = self.to(old, wide);
+                self.to(wide, kind)
+            }
+            _ => old,
+        };
+        self.program.sets.push((output, same));
     }
 
     /// Values that may be per element, and values that are per result.
     fn sources(&mut self) -> (Vec<Id>, Vec<Id>) {
         let (mut sources, mut results) = (Vec::new(), Vec::new());
         for (index, operand) in self.brief.operands.iter().enumerate() {
-            if operand.role == Role::In || (operand.role == Role::Out && self.random.one_in(4)) {
+            if operand.role == Role::In || (operand.role == Role::Out && self.random.one_in(2)) {
                 let value = self.program.operand(index, operand.kind);
                 let value = if self.random.one_in(2) { self.twist(value) } else { value };
                 if !self.brief.per_element[index] && self.random.one_in(2) {
