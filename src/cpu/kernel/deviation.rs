@@ -2,34 +2,54 @@
 
 use std::iter::zip;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::elementary::Float;
 use super::fold::{Block, Finish, Folder, Monoid};
 use super::order::Keying;
 use crate::cpu::isa::{Isa, Kernel};
+use crate::formula::fold::LARGE_DEVIATION_EXPONENT;
 
 /// The partial sums of a row, and the columns that are taken together.
 const LANES: usize = 32;
 
+/// What a sum of squares is multiplied by where it would overflow.
+const DOWN: f64 = -1.0 / (1_u128 << LARGE_DEVIATION_EXPONENT) as f64;
+
+/// The state of the fold's definition, in f64.
 #[derive(Clone, Copy)]
 struct Moments {
+    /// It is NaN if a value is not finite.
     count: f64,
     /// One of the values. Distances from it are small, and are 0 if the values are equal.
     pivot: f64,
     /// Less the pivot.
     mean: f64,
+    /// It is negative if it has been scaled [`DOWN`], and NaN if a distance overflowed.
     squares: f64,
 }
 
 impl Moments {
+    /// Of `count` values, from what two passes over them gave, unless those overflowed.
     #[inline(always)]
-    fn new<T: Float>(count: usize, pivot: T, mean: T, squares: T) -> Self {
-        Moments {
-            count: count as f64,
-            pivot: pivot.into(),
-            mean: mean.into(),
-            squares: squares.into(),
+    fn new<T: Float>(count: usize, mean: T, squares: T, value: impl Fn(usize) -> T) -> Self {
+        if squares < T::INFINITY {
+            let pivot = value(0).into();
+            Moments { count: count as f64, pivot, mean: mean.into(), squares: squares.into() }
+        } else {
+            Moments::one_by_one(0..count, &|index| value(index).into())
         }
+    }
+
+    #[cold]
+    fn one_by_one(Range { start, end }: Range<usize>, value: &dyn Fn(usize) -> f64) -> Self {
+        if end - start == 1 {
+            let pivot = value(start);
+            let count = if pivot.is_finite() { 1.0 } else { f64::NAN };
+            return Moments { count, pivot, ..Moments::EMPTY };
+        }
+        let middle = start.midpoint(end);
+        Moments::one_by_one(start..middle, value).join(Moments::one_by_one(middle..end, value))
     }
 }
 
@@ -45,7 +65,12 @@ impl Monoid for Moments {
         let count = self.count + other.count;
         let gap = (other.pivot - self.pivot) + (other.mean - self.mean);
         let shift = gap * (other.count / count);
-        let squares = self.squares + other.squares + gap * shift * self.count;
+        let mut squares = self.squares + other.squares + gap * shift * self.count;
+        if !(self.squares >= 0.0 && other.squares >= 0.0 && squares.is_finite()) {
+            let scaled = |squares: f64| if squares < 0.0 { squares } else { squares * DOWN };
+            squares =
+                scaled(self.squares) + scaled(other.squares) + gap * DOWN * shift * self.count;
+        }
         Moments { count, pivot: self.pivot, mean: self.mean + shift, squares }
     }
 }
@@ -83,7 +108,7 @@ impl<T: Float> Kernel for Rows<T> {
             let pivot = row[0];
             let mean = sum(row, |x| x - pivot) / T::of(row.len() as f64);
             let squares = sum(row, |x| (x - pivot - mean) * (x - pivot - mean));
-            *total = total.join(Moments::new(row.len(), pivot, mean, squares));
+            *total = total.join(Moments::new(row.len(), mean, squares, |at| row[at]));
         }
     }
 }
@@ -117,7 +142,8 @@ impl<T: Float> Kernel for Columns<T> {
                 }
             }
             for (at, total) in totals.iter_mut().enumerate() {
-                *total = total.join(Moments::new(block.rows, pivots[at], means[at], squares[at]));
+                let value = |index| row(index)[at];
+                *total = total.join(Moments::new(block.rows, means[at], squares[at], value));
             }
         }
     }
@@ -128,8 +154,13 @@ impl<T: Float> Finish for Rows<T> {
     type Result = T;
 
     #[inline(always)]
-    fn finish(total: Moments, _: Keying) -> T {
-        T::of(total.squares)
+    fn finish(Moments { count, squares, .. }: Moments, _: Keying) -> T {
+        match T::of(squares) {
+            _ if count.is_nan() => T::NAN,
+            _ if squares.is_nan() => -T::INFINITY,
+            rounded if rounded < T::INFINITY => rounded,
+            _ => T::of(squares * DOWN),
+        }
     }
 }
 

@@ -22,3 +22,4 @@ mod properties;
 mod refusals;
 mod rules;
 mod statistics;
+mod variance_range;
