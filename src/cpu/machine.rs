@@ -81,7 +81,7 @@ impl<'a> Machine<'a> {
     /// As [`Machine::run`], and the steps before this one have run.
     #[inline(always)]
     unsafe fn step(&self, step: &Step, place: &Place) {
-        let [a, b, c] = &step.from;
+        let [a, b, c, d] = &step.from;
         let (to, from, second) = (self.address(&step.to), self.address(a), self.address(b));
         let reading = Ends { memory: from, packed: to, starts: second };
         let writing = Ends { memory: to, packed: from, ..reading };
@@ -131,11 +131,12 @@ impl<'a> Machine<'a> {
                         if halves.writes { writing } else { reading },
                     );
                 }
-                Action::Dot { kernel, lines, runs, len } => kernel(&Products {
+                Action::Dot { kernel, last, lines, runs, len } => kernel(&Products {
                     to: to.cast(),
                     weights: from,
                     factors: second.cast(),
                     zeros: self.address(c).cast(),
+                    scales: last.map(|last| (self.address(d).cast_const().cast(), last)),
                     pitches: [a.pitch, b.pitch],
                     lines,
                     runs,

@@ -116,7 +116,7 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
     let leading = |group: &Order, other: &Order| {
         group.partition_point(|index| other.first().is_none_or(|first| index < first))
     };
-    let (leading_reduced, leading_kept) = (leading(&reduced, &kept), leading(&kept, &reduced));
+    let leading_reduced = leading(&reduced, &kept);
     let row = volume(loops, true);
     let (mut down, mut across) = (Order::new(), Order::new());
 
@@ -145,7 +145,10 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
         true => (limits.block.max(row * LONG_RUN), row.max(ROW_GROUP)),
         false => (limits.wide_block, ROW_GROUP),
     };
-    let (near, far) = kept.split_at(leading_kept);
+    let vectors = folds.iter().filter_map(|fold| fold.dot).map(|dot| dot.vector);
+    let vector_axes = vectors.fold(0, |axes, vector| axes | job.formula[vector].axes);
+    kept.retain(|index| loops[*index].of.axes & vector_axes == 0);
+    let (near, far) = kept.split_at(leading(&kept, &reduced));
     let max_kept = limits.kept.min(block / min_lines);
     let len = fill(loops, &mut across, near, max_kept);
     let lines = fill(loops, &mut down, &reduced, limits.lines.min(block / len));

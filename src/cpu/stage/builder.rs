@@ -34,7 +34,7 @@ pub struct Blocking<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Value {
     pub spot: Spot,
-    /// The loops that change it.
+    /// The loops that it is laid out over. Of a term, they run along its axes, but leave out a stride of 0.
     pub mask: Mask,
     /// As a step's.
     pub level: Carry,
@@ -119,7 +119,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn push(&mut self, action: Action, to: Spot, operands: &[Spot], level: Carry) {
-        let mut from = [Spot::NONE; 3];
+        let mut from = [Spot::NONE; 4];
         from[..operands.len()].copy_from_slice(operands);
         self.stage.steps.push(Step { action, to, from, level });
     }
@@ -143,16 +143,17 @@ impl<'a> Builder<'a> {
         self.emit(Action::Constant(bits), &[], size, 0, self.level_of(|_| false))
     }
 
-    /// The value in a register of its own, over the loops `mask`, which include its own.
-    fn gathered(&mut self, value: Value, mask: Mask) -> Value {
+    /// The value in a register of its own, over the loops `mask`. It must be the same along any others of its own.
+    pub fn gathered(&mut self, value: Value, mask: Mask) -> Value {
         let mut next = [value.spot.pitch as i64 / value.size() as i64, 1];
-        let strides = members(mask).map(|index| {
-            let (extent, stride) =
+        let strides = members(mask | value.mask).filter_map(|index| {
+            let (extent, next) =
                 (self.loops[index].chunk, &mut next[(self.line >> index & 1) as usize]);
-            match value.mask >> index & 1 {
-                1 => (extent, std::mem::replace(stride, stride.wrapping_mul(extent as i64))),
-                _ => (extent, 0),
-            }
+            let stride = match value.mask >> index & 1 {
+                1 => std::mem::replace(next, next.wrapping_mul(extent as i64)),
+                _ => 0,
+            };
+            (mask >> index & 1 == 1).then_some((extent, stride))
         });
         let pattern = Pattern::new(&strides.collect::<Strides>());
         self.emit(Action::Gather(pattern), &[value.spot], value.size(), mask, value.level)

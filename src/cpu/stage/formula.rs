@@ -8,6 +8,9 @@ use crate::cpu::shape::Method;
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
+use crate::plan::nest::Loop;
+
+const F32_SIZE: usize = size_of::<f32>();
 
 impl Stage {
     pub fn new(context: &Context<'_>, blocking: &Blocking<'_>, part: Part) -> Stage {
@@ -111,6 +114,8 @@ impl Builder<'_> {
                 self.convert(result, self.context.folds[index].result, kind)
             }
         };
+        let axes = job.formula[id].axes;
+        debug_assert_eq!(value.mask & !self.mask_of(|each| each.axes & axes != 0), 0);
         self.terms[usize::from(id.0)] = Some(value);
     }
 
@@ -147,20 +152,20 @@ impl Builder<'_> {
         let (all, run) = (self.mask_of(|_| true), changes.wrapping_sub(1) & !changes);
 
         let weights = self.convert(self.term(dot.weights), kind, item);
-        let mut from = [Spot::NONE; 3];
+        let mut from = [Spot::NONE; 4];
         from[0] = self.operand(weights, all, false);
         from[1] = self.operand(self.term(dot.vector), all, false);
-        if item.is_integer() {
-            let zero = zero.unwrap_or_else(|| self.constant(0, size_of::<f32>()));
-            let zeros = self.spread(zero, all & !run);
-            from[2] = self.dense(zeros).spot;
+        let zero = item.is_integer().then(|| zero.unwrap_or_else(|| self.constant(0, F32_SIZE)));
+        for (spot, value) in from[2..].iter_mut().zip([zero, scale]) {
+            if let Some(value) = value {
+                let for_each_run = self.spread(value, all & !run);
+                *spot = self.dense(for_each_run).spot;
+            }
         }
         let [lines, runs, len] =
             [all & !self.line, self.line & !run, run].map(|mask| self.count(mask));
-        let action = Action::Dot { kernel, lines, runs, len };
-        let sums = self.emit(action, &from, size_of::<f32>(), all & !run, 0);
-        scale
-            .map_or(sums, |scale| self.apply(Function::Mul, Kind::F32, &[sums, scale], sums.size()))
+        let action = Action::Dot { kernel, last: scale.and(Some(dot.last)), lines, runs, len };
+        self.emit(action, &from, F32_SIZE, all & !run, 0)
     }
 
     /// The sum of each column of the block.
@@ -171,23 +176,27 @@ impl Builder<'_> {
         let weights = self.convert(self.term(dot.weights), kind, item);
         let from =
             [self.spread(weights, all).spot, self.spread(self.term(dot.vector), all & !line).spot];
-        let action =
-            Action::Dot { kernel, lines: self.count(all & !line), runs: 1, len: self.count(line) };
-        self.emit(action, &from, size_of::<f32>(), line, 0)
+        let (lines, len) = (self.count(all & !line), self.count(line));
+        let action = Action::Dot { kernel, last: None, lines, runs: 1, len };
+        self.emit(action, &from, F32_SIZE, line, 0)
     }
 
     fn result(&mut self, index: usize) -> Value {
         let fold = &self.context.folds[index];
-        let (mask, level) =
-            (self.mask_of(|each| !each.reduced), self.level_of(|each| !each.reduced));
+        let axes = self.context.job.formula[fold.term].axes;
+        let varies = |each: &Loop| each.axes & axes != 0;
+        let (mask, level) = (self.mask_of(|each| !each.reduced), self.level_of(varies));
         let spot =
             self.dense_spot(RESULTS, (self.blocking.totals)(index), fold.result.size(), mask);
-        match fold.folder.finish {
+        let results = match fold.folder.finish {
             None => Value { spot, mask, level },
             Some(_) => {
                 let action = Action::Finish { index, len: self.count(mask) };
                 self.emit(action, &[spot], fold.result.size(), mask, level)
             }
-        }
+        };
+        // Each result has a total, but those of an operand that is broadcast are equal.
+        let distinct = self.mask_of(varies);
+        if distinct == mask { results } else { self.gathered(results, distinct) }
     }
 }

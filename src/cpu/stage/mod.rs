@@ -17,7 +17,7 @@ use super::folding::Folding;
 use super::isa::{Compiled, Isa};
 use super::kernel::Batch;
 use super::kernel::copy::Repetition;
-use super::kernel::dot::Products;
+use super::kernel::dot::{Last, Products};
 use super::kernel::transpose::Matrix;
 use super::pattern::{Halves, Pattern};
 use super::shape::Method;
@@ -60,7 +60,7 @@ pub struct Stage {
 pub struct Step {
     pub action: Action,
     pub to: Spot,
-    pub from: [Spot; 3],
+    pub from: [Spot; 4],
     /// It runs in a block whose carry is this or more.
     pub level: Carry,
 }
@@ -121,9 +121,11 @@ pub enum Action {
         halves: Halves,
         offset: Channel,
     },
-    /// Sums the products of each run, or of each column.
+    /// Sums the products of each run, or of each column. It reads weights, factors, zeros and scales.
     Dot {
         kernel: Compiled<Products>,
+        /// There are scales if this is given.
+        last: Option<Last>,
         lines: usize,
         runs: usize,
         len: usize,

@@ -21,5 +21,6 @@ mod positions;
 mod properties;
 mod refusals;
 mod rules;
+mod scaled_sums;
 mod statistics;
 mod variance_range;
