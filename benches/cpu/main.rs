@@ -5,6 +5,7 @@
 //! ndarray uses one thread, so tilex is also timed on one. `numpy_times.py` gives NumPy's times.
 
 mod compare;
+mod folds;
 mod fused;
 mod measure;
 mod peer;
@@ -196,6 +197,9 @@ fn main() {
     report("tiles", "eval", &names, rows(tiles::JOBS));
     if is_asked(&names, "reuse") {
         reuse::report();
+    }
+    if is_asked(&names, "folds") {
+        folds::report();
     }
 }
 

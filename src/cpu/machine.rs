@@ -5,7 +5,7 @@ use std::ptr;
 use super::buffer::Scratch;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
-use super::kernel::fold::{Block, Totals};
+use super::kernel::fold::Block;
 use super::kernel::transpose::Matrix;
 use super::kernel::{Batch, prefetch, uncached};
 use super::pattern::Ends;
@@ -156,10 +156,7 @@ impl<'a> Machine<'a> {
                     self.fold(index, method, block, is_whole);
                 }
                 Action::Finish { index, len } => {
-                    let fold = &self.plan.context.folds[index];
-                    if let Some(finish) = fold.folder.finish {
-                        finish(&Totals { to, from, len, keying: fold.keying });
-                    }
+                    self.plan.context.folds[index].finish(to, from, len)
                 }
             }
         }
@@ -168,23 +165,23 @@ impl<'a> Machine<'a> {
     /// # Safety
     /// As [`Block`] states, with the plan's width of totals. Lines that go side by side are adjacent.
     unsafe fn fold(&self, index: usize, method: Method, block: Block, is_whole: bool) {
-        let folder = &self.plan.context.folds[index].folder;
+        let fold = &self.plan.context.folds[index];
         // SAFETY: the caller's promise. Each kernel gets a part of the block, and at most `width` totals.
         unsafe {
             if is_whole {
-                (folder.reset)(block.totals, self.plan.width);
+                fold.reset(block.totals, self.plan.width);
             }
             match method {
-                Method::Rows => (folder.rows)(&block),
+                Method::Rows => fold.rows(&block),
                 Method::Columns(abreast) => {
                     let (rows, left_over) = (block.rows / abreast, block.rows % abreast);
                     let pitch = block.pitch * abreast as isize;
                     if rows > 0 {
-                        (folder.columns)(&Block { pitch, rows, len: block.len * abreast, ..block });
+                        fold.columns(&Block { pitch, rows, len: block.len * abreast, ..block });
                     }
                     if left_over > 0 {
                         let items = block.items.offset(rows as isize * pitch);
-                        (folder.columns)(&Block {
+                        fold.columns(&Block {
                             items,
                             rows: 1,
                             len: left_over * block.len,
@@ -208,9 +205,9 @@ impl<'a> Machine<'a> {
         let (to, mut len) = (self.totals(0).wrapping_add(self.plan.offset(index)), self.plan.width);
         while len > self.plan.kept {
             len /= 2;
-            let from = to.wrapping_add(len * fold.folder.total_size);
+            let from = to.wrapping_add(len * fold.total_size());
             // SAFETY: these are the two halves of what is left.
-            unsafe { (fold.folder.merge)(&Totals { to, from, len, keying: fold.keying }) };
+            unsafe { fold.merge(to, from, len) };
         }
     }
 }

@@ -60,12 +60,13 @@ pub(crate) mod public {
 #[derive(Clone, Copy)]
 pub struct Cpu {
     isa: Isa,
+    has_fast_folds: bool,
 }
 
 impl Cpu {
     /// The processor that this program runs on.
     pub fn new() -> Self {
-        Cpu { isa: Isa::available().last().unwrap_or(Isa::BASELINE) }
+        Cpu { isa: Isa::available().last().unwrap_or(Isa::BASELINE), has_fast_folds: true }
     }
 
     /// The vector instructions in use, such as `AVX2`, `AVX-512` or `NEON`.
@@ -76,7 +77,13 @@ impl Cpu {
     /// One device for each instruction set present, so that tests reach the narrower ones too.
     #[doc(hidden)]
     pub fn with_each_instruction_set() -> impl Iterator<Item = Cpu> {
-        Isa::available().map(|isa| Cpu { isa })
+        Isa::available().map(|isa| Cpu { isa, has_fast_folds: true })
+    }
+
+    /// The same device, but it runs every fold from its definition. Tests and benchmarks compare the two.
+    #[doc(hidden)]
+    pub fn without_fast_folds(self) -> Cpu {
+        Cpu { has_fast_folds: false, ..self }
     }
 }
 
@@ -121,7 +128,7 @@ impl Backend for Cpu {
 
     unsafe fn run(&self, job: &Job<'_>, handles: &[Address]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { schedule::run(self.isa, job, handles) };
+        unsafe { schedule::run(*self, job, handles) };
         Ok(())
     }
 
@@ -131,7 +138,7 @@ impl Backend for Cpu {
         all.extend(handles.iter().copied());
         all.extend(values.iter_mut().map(|value| Address(std::ptr::from_mut(value).cast())));
         // SAFETY: the caller's promise, and each other port has room of its own for any element.
-        unsafe { schedule::run(self.isa, job, &all) };
+        unsafe { schedule::run(*self, job, &all) };
         Ok(values.map(u128::to_ne_bytes))
     }
 }

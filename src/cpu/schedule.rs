@@ -6,10 +6,10 @@
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
 
+use super::Cpu;
 use super::buffer::{Address, Scratch};
 use super::folding::Folding;
-use super::isa::Isa;
-use super::kernel::fold::{ROW_GROUP, Totals};
+use super::kernel::fold::ROW_GROUP;
 use super::kernel::uncached::LINE;
 use super::machine::Machine;
 use super::shape::{Method, Shape};
@@ -27,13 +27,14 @@ const TASKS_PER_THREAD: usize = 8;
 
 /// # Safety
 /// As `Backend::run`.
-pub unsafe fn run(isa: Isa, job: &Job<'_>, handles: &[Address]) {
-    job.rewritten(ExpSums::Apart, |job| {
+pub unsafe fn run(cpu: Cpu, job: &Job<'_>, handles: &[Address]) {
+    let exp_sums = if cpu.has_fast_folds { ExpSums::Apart } else { ExpSums::Fused };
+    job.rewritten(exp_sums, |job| {
         let mut nest = Nest::EMPTY;
         nest.load(job);
         let folds: Vec<_> =
-            job.formula.folds().map(|fold| Folding::new(isa, job.formula, &nest, fold)).collect();
-        let context = Context { isa, job, nest: &nest, folds: &folds };
+            job.formula.folds().map(|fold| Folding::new(cpu, job.formula, &nest, fold)).collect();
+        let context = Context { isa: cpu.isa, job, nest: &nest, folds: &folds };
         // SAFETY: the caller's promise.
         unsafe { run_space(&context, handles, &mut Space::new(&nest)) };
     });
@@ -91,7 +92,7 @@ pub struct Plan<'a> {
 }
 
 fn totals_offset(folds: &[Folding], width: usize, index: usize) -> usize {
-    folds[..index].iter().map(|fold| (fold.folder.total_size * width).next_multiple_of(LINE)).sum()
+    folds[..index].iter().map(|fold| (fold.total_size() * width).next_multiple_of(LINE)).sum()
 }
 
 impl<'a> Plan<'a> {
@@ -175,7 +176,7 @@ impl<'a> Plan<'a> {
             reduced_loops,
             ragged,
             depth,
-            leaf_blocks: match folds.iter().all(|fold| fold.folder.is_exact) {
+            leaf_blocks: match folds.iter().all(Folding::is_exact) {
                 true => TASK_BYTES / block_bytes,
                 false => (SEQUENTIAL_ROUNDINGS / roundings).min(TASK_BYTES / block_bytes),
             }
@@ -274,7 +275,7 @@ impl<'a> Plan<'a> {
                 return self.merge(pass, totals, machine.totals(height + 1));
             }
             for (index, fold) in self.folds_of(pass) {
-                (fold.folder.reset)(totals.add(self.offset(index)), self.width);
+                fold.reset(totals.add(self.offset(index)), self.width);
             }
             machine.fold_into(totals);
             let Pass { stage, short } = &self.passes[pass];
@@ -291,17 +292,10 @@ impl<'a> Plan<'a> {
     /// # Safety
     /// Both hold totals of the pass's folds, and they do not overlap.
     unsafe fn merge(&self, pass: usize, to: *mut u8, from: *const u8) {
-        for (index, &Folding { ref folder, keying, .. }) in self.folds_of(pass) {
+        for (index, fold) in self.folds_of(pass) {
             let offset = self.offset(index);
             // SAFETY: the caller's promise.
-            unsafe {
-                (folder.merge)(&Totals {
-                    to: to.add(offset),
-                    from: from.add(offset),
-                    len: self.width,
-                    keying,
-                })
-            };
+            unsafe { fold.merge(to.add(offset), from.add(offset), self.width) };
         }
     }
 

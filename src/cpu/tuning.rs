@@ -15,6 +15,9 @@ pub const AHEAD_PORT_BYTES: usize = 2 << 20;
 /// What a fold takes at a time, where it reads straight from memory.
 pub const FOLD_BYTES: usize = 16 << 10;
 
+/// The values that a formula of a fold's definition takes at a time.
+pub const ROUTINE_LANES: usize = 1024;
+
 /// The elements of a block whose sums of products need no register for their terms.
 pub const DOT_BLOCK: usize = 16 << 10;
 

@@ -6,6 +6,8 @@ mod blocks;
 mod calls;
 #[cfg(feature = "std")]
 mod common;
+#[cfg(feature = "std")]
+mod definitions;
 mod fragments;
 #[cfg(feature = "std")]
 mod products;

@@ -46,10 +46,10 @@ impl Limits {
         let widest =
             terms.map(|(_, term)| term.kind.size()).chain(items.clone()).max().unwrap_or(4);
         let block = if is_direct { FOLD_BYTES } else { REGISTER_BYTES } / widest;
-        let total_size = folds.iter().map(|fold| fold.folder.total_size).max().unwrap_or(1);
+        let total_size = folds.iter().map(Folding::total_size).max().unwrap_or(1);
         let finds_position = formula.finds_position();
         let rounds_in_sequence =
-            (finds_position || has_dot(folds)) && folds.iter().any(|fold| !fold.folder.is_exact);
+            (finds_position || has_dot(folds)) && folds.iter().any(|fold| !fold.is_exact());
         let wants_whole_rows = formula.passes + u8::from(writes) > 1;
         Limits {
             block,

@@ -188,9 +188,9 @@ impl Builder<'_> {
         let (mask, level) = (self.mask_of(|each| !each.reduced), self.level_of(varies));
         let spot =
             self.dense_spot(RESULTS, (self.blocking.totals)(index), fold.result.size(), mask);
-        let results = match fold.folder.finish {
-            None => Value { spot, mask, level },
-            Some(_) => {
+        let results = match fold.totals_are_results() {
+            true => Value { spot, mask, level },
+            false => {
                 let action = Action::Finish { index, len: self.count(mask) };
                 self.emit(action, &[spot], fold.result.size(), mask, level)
             }

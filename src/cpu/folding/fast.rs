@@ -1,39 +1,28 @@
-//! The kernels that make up each fold of a formula.
+//! The folds that have kernels of their own, which are faster than their definitions. A new fold needs none.
+//!
+//! `cargo bench --bench cpu -- folds` measures each beside its definition.
 
-use super::dot::Dot;
-use super::isa::Isa;
-use super::kernel::arithmetic::{Added, Product, Sum, SumOfBf16};
-use super::kernel::fold::Folder;
-use super::kernel::order::{self, Keying};
-use super::kernel::{arg, deviation};
+use crate::cpu::isa::Isa;
+use crate::cpu::kernel::arithmetic::{Added, Product, Sum, SumOfBf16};
+use crate::cpu::kernel::fold::Folder;
+use crate::cpu::kernel::order::{self, Keying};
+use crate::cpu::kernel::{arg, deviation};
 use crate::element::kind::{Class, Kind};
 use crate::element::{C32, C64};
-use crate::formula::{Fold, Formula, Function, Id, Node};
-use crate::plan::nest::Nest;
+use crate::formula::{Fold, Formula, Id};
 
-pub struct Folding {
-    pub term: Id,
-    pub pass: u8,
-    /// The term that it reads, which may be a narrower form of the fold's operand.
-    pub operand: Id,
-    /// The factors of that term, if they are read in its place.
-    pub dot: Option<Dot>,
-    /// The type in which the folder takes that term, and the type that it gives.
-    pub item: Kind,
-    pub result: Kind,
+pub struct Fast {
     pub folder: Folder,
+    /// The term that it reads, which may be a narrower form of the fold's operand, and the type that it takes.
+    pub operand: Id,
+    pub item: Kind,
     pub keying: Keying,
 }
 
-impl Folding {
-    pub fn new(
-        isa: Isa,
-        formula: &Formula,
-        nest: &Nest<'_>,
-        (term, fold, mut operand): (Id, Fold, Id),
-    ) -> Self {
-        let pass = formula[operand].passes;
-        while let Node::Apply(Function::Convert, [narrow, ..]) = formula[operand].node
+impl Fast {
+    #[inline]
+    pub fn find(isa: Isa, formula: &Formula, fold: Fold, mut operand: Id) -> Option<Self> {
+        while let Some(narrow) = formula.widened_from(operand)
             && folds_alike(fold, formula[narrow].kind, formula[operand].kind)
         {
             operand = narrow;
@@ -61,35 +50,21 @@ impl Folding {
                 };
                 (folder.finished::<Added<i128>>(), kind.accumulator())
             }
-            Fold::Deviation => match kind {
-                Kind::F32 => (deviation::folder::<f32>(isa), kind),
-                Kind::F64 => (deviation::folder::<f64>(isa), kind),
-                _ => unreachable!("{kind:?} has no deviation"),
-            },
-            Fold::ExpSum => unreachable!("a sum of exponentials has been rewritten"),
+            Fold::Deviation if kind == Kind::F32 => (deviation::folder::<f32>(isa), kind),
+            Fold::Deviation if kind == Kind::F64 => (deviation::folder::<f64>(isa), kind),
+            _ => return None,
         };
-        let dot = if fold == Fold::Sum { Dot::find(formula, nest, operand) } else { None };
-        Folding { term, pass, operand, dot, item, result: fold.result(item), folder, keying }
-    }
-
-    /// The terms whose values it needs.
-    pub fn inputs(&self) -> impl Iterator<Item = Id> {
-        let terms = match self.dot {
-            Some(dot) => [Some(dot.weights), dot.zero, Some(dot.vector), dot.scale],
-            None => [Some(self.operand), None, None, None],
-        };
-        terms.into_iter().flatten()
+        Some(Fast { folder, operand, item, keying })
     }
 }
 
-/// Whether a fold of values that were converted to `wide` gives what it does of the `narrow` ones, converted.
+/// Whether a fold of values that were widened to `wide` gives what it does of the `narrow` ones, converted.
 fn folds_alike(fold: Fold, narrow: Kind, wide: Kind) -> bool {
-    wide.holds(narrow)
-        && wide.is_integer() != (narrow.class() == Class::Float)
+    wide.is_integer() != (narrow.class() == Class::Float)
         && match fold {
             Fold::Max | Fold::Min | Fold::ArgMax | Fold::ArgMin | Fold::ExactSum => true,
             Fold::Sum | Fold::Product => wide.is_integer() || narrow.accumulator() == wide,
-            Fold::Deviation | Fold::ExpSum => false,
+            _ => false,
         }
 }
 
