@@ -12,7 +12,7 @@ use super::pattern::Ends;
 use super::schedule::Plan;
 use super::shape::Method;
 use super::space::{Carry, FIRST};
-use super::stage::{Action, BASES, RESULTS, Spot, Stage, Step, TOTALS};
+use super::stage::{Action, BASES, REGISTERS, RESULTS, Spot, Stage, Step, TOTALS};
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 
@@ -30,19 +30,25 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn new(plan: &'a Plan<'a>) -> Self {
         let mut scratch =
-            Scratch::new(plan.register_bytes + plan.totals_bytes * plan.tree_height());
+            Scratch::new(plan.register_bytes + plan.totals_bytes() * plan.tree_height());
         let mut bases = [scratch.start(); BASES];
         bases[TOTALS.into()..].fill(scratch.start().wrapping_add(plan.register_bytes));
         Machine { plan, _scratch: scratch, bases, last: ptr::null(), needs_fence: false }
     }
 
-    /// Room for the totals of every fold, at each height of the tree. The results gather in the first.
+    /// Room for the totals of every sharer and fold, at each height of the tree. The results gather in the first.
     pub fn totals(&self, height: usize) -> *mut u8 {
-        self.bases[usize::from(RESULTS)].wrapping_add(height * self.plan.totals_bytes)
+        let bytes = self.plan.register_bytes + height * self.plan.totals_bytes();
+        self.bases[usize::from(REGISTERS)].wrapping_add(bytes)
     }
 
-    pub fn fold_into(&mut self, totals: *mut u8) {
-        self.bases[usize::from(TOTALS)] = totals;
+    /// Turns to the results of one sharer, and to its totals at a height.
+    #[inline]
+    pub fn turn_to(&mut self, sharer: usize, height: usize) {
+        for (base, height) in [(TOTALS, height), (RESULTS, 0)] {
+            self.bases[usize::from(base)] =
+                self.totals(height).wrapping_add(sharer * self.plan.sharer_bytes);
+        }
     }
 
     /// # Safety
@@ -131,7 +137,7 @@ impl<'a> Machine<'a> {
                         if halves.writes { writing } else { reading },
                     );
                 }
-                Action::Dot { kernel, last, lines, runs, len } => kernel(&Products {
+                Action::Dot { kernel, last, lines, rows, runs, len } => kernel(&Products {
                     to: to.cast(),
                     weights: from,
                     factors: second.cast(),
@@ -139,6 +145,7 @@ impl<'a> Machine<'a> {
                     scales: last.map(|last| (self.address(d).cast_const().cast(), last)),
                     pitches: [a.pitch, b.pitch],
                     lines,
+                    rows,
                     runs,
                     len,
                 }),
@@ -202,7 +209,8 @@ impl<'a> Machine<'a> {
     /// The fold's totals among the results are set.
     pub unsafe fn complete(&self, index: usize) {
         let fold = &self.plan.context.folds[index];
-        let (to, mut len) = (self.totals(0).wrapping_add(self.plan.offset(index)), self.plan.width);
+        let results = self.bases[usize::from(RESULTS)];
+        let (to, mut len) = (results.wrapping_add(self.plan.offset(index)), self.plan.width);
         while len > self.plan.kept {
             len /= 2;
             let from = to.wrapping_add(len * fold.total_size());

@@ -12,6 +12,7 @@ mod isa;
 mod kernel;
 mod machine;
 mod pattern;
+mod reuse;
 mod schedule;
 mod shape;
 mod space;

@@ -15,8 +15,8 @@ use super::machine::Machine;
 use super::shape::{Method, Shape};
 use super::space::{FIRST, Loop, Loops, Space, Walk};
 use super::stage::{Blocking, Context, Part, Stage};
-use super::threads;
 use super::tuning::{PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
+use super::{reuse, threads};
 use crate::formula::ExpSums;
 use crate::plan::channel::{Channel, Place};
 use crate::plan::nest::Nest;
@@ -50,11 +50,16 @@ unsafe fn run_space<'a>(context: &'a Context<'a>, handles: &[Address], space: &m
     }
     let mut outer = Loops::new();
     outer.extend(space.between_blocks(true));
-    let reduced_loops = outer.len();
+    let mut in_group = outer.len();
     outer.extend(space.between_blocks(false));
-    let plan = Plan::new(context, handles, space, &shape, &outer, reduced_loops);
+    if let Some(index) = reuse::sharing_loop(context.job, context.nest, &outer[in_group..]) {
+        outer[..=in_group + index].rotate_right(1);
+        // If a block has whole rows, each sharer can end before the next begins.
+        in_group += usize::from(in_group > 0);
+    }
+    let plan = Plan::new(context, handles, space, &shape, &outer, in_group);
     // SAFETY: the caller's promise.
-    unsafe { plan.run(&outer[reduced_loops..], &space.start) }
+    unsafe { plan.run(&outer[in_group..], &space.start) }
 }
 
 /// One pass over rows of several blocks.
@@ -68,27 +73,31 @@ struct Pass {
 pub struct Plan<'a> {
     pub context: &'a Context<'a>,
     pub handles: &'a [Address],
-    /// The results of a group.
+    /// The results of a block.
     pub kept: usize,
     /// The length of a vector of totals.
     pub width: usize,
     pub position_step: i64,
     pub register_bytes: usize,
-    /// The bytes of a vector of totals for each fold.
-    pub totals_bytes: usize,
+    /// The blocks of results in a group. There are several if they take turns at each block of an operand.
+    sharers: usize,
+    /// The bytes of one sharer's totals: a vector for each fold.
+    pub sharer_bytes: usize,
     /// None if a block has whole rows.
     passes: Vec<Pass>,
     /// What runs once for each group, after those.
     last: Stage,
-    /// The loops over the blocks of one group, and which of them has a short last block.
-    reduced_loops: &'a [Loop<'a>],
+    /// The loops over the blocks of one group, that over sharers first, and which of them has a short last block.
+    group_loops: &'a [Loop<'a>],
     ragged: Option<usize>,
-    /// The blocks of one group.
+    /// The blocks of one sharer.
     depth: usize,
     /// The most blocks that are folded one after another.
     leaf_blocks: usize,
     /// The cost of a block, as the bytes that memory would move in that time.
     block_bytes: usize,
+    /// The cost of a task. It is more for several vectors, each of which a task may have to convert.
+    task_bytes: usize,
 }
 
 fn totals_offset(folds: &[Folding], width: usize, index: usize) -> usize {
@@ -96,7 +105,7 @@ fn totals_offset(folds: &[Folding], width: usize, index: usize) -> usize {
 }
 
 impl<'a> Plan<'a> {
-    /// The first `reduced_loops` of `outer` are reduced.
+    /// The first `in_group` of `outer` run within a group.
     #[inline]
     fn new(
         context: &'a Context<'a>,
@@ -104,7 +113,7 @@ impl<'a> Plan<'a> {
         space: &Space<'_>,
         shape: &Shape,
         outer: &'a [Loop<'a>],
-        reduced_loops: usize,
+        in_group: usize,
     ) -> Self {
         let Context { job, folds, .. } = *context;
         let (kept, reduced) = shape.kept_and_reduced(space);
@@ -117,11 +126,14 @@ impl<'a> Plan<'a> {
             Stage::new(context, &Blocking { space, shape, outer, totals }, part)
         };
 
-        let reduced_loops = &outer[..reduced_loops];
+        let group_loops = &outer[..in_group];
+        let blocks = |reduced| {
+            group_loops.iter().filter(|each| each.of.reduced == reduced).map(Loop::blocks).product()
+        };
         let is_empty = !job.is_map() && job.reduced_count().get == 0;
-        let depth = if is_empty { 0 } else { reduced_loops.iter().map(Loop::blocks).product() };
+        let depth = if is_empty { 0 } else { blocks(true) };
         let is_ragged = |each: &Loop<'_>| !each.extent.is_multiple_of(each.chunk);
-        let ragged = reduced_loops.iter().position(is_ragged);
+        let ragged = group_loops.iter().position(is_ragged);
         let mut passes = Vec::new();
         if depth != 1 {
             let short = ragged.map(|_| {
@@ -170,10 +182,11 @@ impl<'a> Plan<'a> {
                 .find(|each| each.reduced)
                 .map_or(0, |each| each.stride(Channel::POSITION)),
             register_bytes,
-            totals_bytes: totals(folds.len()),
+            sharers: blocks(false),
+            sharer_bytes: totals(folds.len()),
             passes,
             last,
-            reduced_loops,
+            group_loops,
             ragged,
             depth,
             leaf_blocks: match folds.iter().all(Folding::is_exact) {
@@ -182,7 +195,13 @@ impl<'a> Plan<'a> {
             }
             .max(1),
             block_bytes,
+            task_bytes: TASK_BYTES * shape.vectors,
         }
+    }
+
+    /// The bytes of a group's totals.
+    pub fn totals_bytes(&self) -> usize {
+        self.sharers * self.sharer_bytes
     }
 
     /// The bytes before a fold's totals.
@@ -203,11 +222,19 @@ impl<'a> Plan<'a> {
             .filter(move |(_, fold)| usize::from(fold.pass) == pass)
     }
 
+    /// Each vector of totals that a pass folds into, as its fold and the bytes before it in a group's totals.
+    fn totals_of(&self, pass: usize) -> impl Iterator<Item = (&Folding, usize)> {
+        self.folds_of(pass).flat_map(move |(index, fold)| {
+            let first = self.offset(index);
+            (0..self.sharers).map(move |sharer| (fold, first + sharer * self.sharer_bytes))
+        })
+    }
+
     /// # Safety
     /// As [`run`], for the groups that `kept_loops` reach from `start`.
     unsafe fn run(&self, kept_loops: &[Loop<'_>], start: &Place) {
         let groups: usize = kept_loops.iter().map(Loop::blocks).product();
-        let group_bytes = self.depth.max(1).saturating_mul(self.block_bytes);
+        let group_bytes = self.depth.max(1).saturating_mul(self.block_bytes * self.sharers);
         let mut branches = 1;
         if group_bytes >= PARALLEL_BYTES {
             let threads = rayon::current_num_threads();
@@ -217,7 +244,7 @@ impl<'a> Plan<'a> {
             }
         }
         let is_shared = branches == 1 && groups.saturating_mul(group_bytes) >= PARALLEL_BYTES;
-        let grain = if is_shared { TASK_BYTES.div_ceil(group_bytes) } else { groups };
+        let grain = if is_shared { self.task_bytes.div_ceil(group_bytes) } else { groups };
         threads::share(groups.div_ceil(grain), &|task| {
             let mut machine = Machine::new(self);
             let mut walk = Walk::new(kept_loops, start, task * grain);
@@ -227,15 +254,29 @@ impl<'a> Plan<'a> {
                     for pass in 0..self.passes.len() {
                         self.run_pass(&mut machine, pass, &walk.place, branches);
                     }
-                    machine.run(
-                        &self.last,
-                        &walk.place,
-                        if self.depth == 1 { walk.carry } else { FIRST },
-                    );
+                    if self.depth == 1 {
+                        machine.run(&self.last, &walk.place, walk.carry);
+                    } else {
+                        self.end_group(&mut machine, &walk.place);
+                    }
                 }
                 walk.step();
             }
         });
+    }
+
+    /// Stores the results of each sharer.
+    ///
+    /// # Safety
+    /// As [`run`], for the group at `at`, whose passes are complete in `machine`.
+    unsafe fn end_group(&self, machine: &mut Machine<'_>, at: &Place) {
+        let mut walk = Walk::new(&self.group_loops[..usize::from(self.sharers > 1)], at, 0);
+        for sharer in 0..self.sharers {
+            machine.turn_to(sharer, 0);
+            // SAFETY: the caller's promise.
+            unsafe { machine.run(&self.last, &walk.place, FIRST) };
+            walk.step();
+        }
     }
 
     /// Completes the totals of one pass over the group at `at`. Threads share `branches` parts of the tree.
@@ -246,15 +287,18 @@ impl<'a> Plan<'a> {
         // SAFETY: the caller's promise.
         unsafe {
             if branches == 1 {
-                self.fold(machine, pass, &mut Walk::new(self.reduced_loops, at, 0), self.depth, 0);
+                self.fold(machine, pass, &mut Walk::new(self.group_loops, at, 0), self.depth, 0);
             } else {
                 self.fold_on_threads(Address(machine.totals(0)), pass, at, branches);
             }
-            self.folds_of(pass).for_each(|(index, _)| machine.complete(index));
+            for sharer in 0..self.sharers {
+                machine.turn_to(sharer, 0);
+                self.folds_of(pass).for_each(|(index, _)| machine.complete(index));
+            }
         }
     }
 
-    /// Sets the machine's totals at `height` to the fold of the walk's next `count` blocks.
+    /// Sets the machine's totals at `height` to the fold of the walk's next `count` blocks of each sharer.
     ///
     /// # Safety
     /// As [`Plan::run_pass`], for those blocks.
@@ -274,17 +318,19 @@ impl<'a> Plan<'a> {
                 self.fold(machine, pass, walk, count - count / 2, height + 1);
                 return self.merge(pass, totals, machine.totals(height + 1));
             }
-            for (index, fold) in self.folds_of(pass) {
-                fold.reset(totals.add(self.offset(index)), self.width);
+            for (fold, offset) in self.totals_of(pass) {
+                fold.reset(totals.add(offset), self.width);
             }
-            machine.fold_into(totals);
             let Pass { stage, short } = &self.passes[pass];
             for _ in 0..count {
                 let short = short
                     .as_ref()
                     .filter(|_| self.ragged.is_some_and(|index| walk.is_short(index)));
-                machine.run(short.unwrap_or(stage), &walk.place, walk.carry);
-                walk.step();
+                for sharer in 0..self.sharers {
+                    machine.turn_to(sharer, height);
+                    machine.run(short.unwrap_or(stage), &walk.place, walk.carry);
+                    walk.step();
+                }
             }
         }
     }
@@ -292,8 +338,7 @@ impl<'a> Plan<'a> {
     /// # Safety
     /// Both hold totals of the pass's folds, and they do not overlap.
     unsafe fn merge(&self, pass: usize, to: *mut u8, from: *const u8) {
-        for (index, fold) in self.folds_of(pass) {
-            let offset = self.offset(index);
+        for (fold, offset) in self.totals_of(pass) {
             // SAFETY: the caller's promise.
             unsafe { fold.merge(to.add(offset), from.add(offset), self.width) };
         }
@@ -311,13 +356,13 @@ impl<'a> Plan<'a> {
     /// As [`Plan::run_pass`], for the machine that has these `results`. No branch is smaller than a leaf.
     #[inline(never)]
     unsafe fn fold_on_threads(&self, results: Address, pass: usize, at: &Place, branches: usize) {
-        let bytes = self.totals_bytes;
+        let bytes = self.totals_bytes();
         let mut scratch = Scratch::new(branches * bytes);
         let first = Address(scratch.start());
         let of_branch = |number: usize| { first }.0.wrapping_add(number * bytes);
         threads::share(branches, &|number| {
             let (mut machine, blocks) = (Machine::new(self), self.branch(number, branches));
-            let walk = &mut Walk::new(self.reduced_loops, at, blocks.start);
+            let walk = &mut Walk::new(self.group_loops, at, blocks.start * self.sharers);
             // SAFETY: each branch has blocks and totals of its own, and `results` is only read meanwhile.
             unsafe {
                 copy_nonoverlapping({ results }.0, machine.totals(0), bytes);

@@ -24,6 +24,15 @@ pub const DOT_BLOCK: usize = 16 << 10;
 /// The partial sums of a run of products, side by side. A shorter run takes the kernels of any other sum.
 pub const DOT_LANES: usize = 16;
 
+/// The rows of a matrix that stay in the processor's registers while they meet several vectors.
+pub const DOT_ROWS: usize = 4;
+
+/// The most results that take their turns at one block of an operand that they share.
+pub const MAX_SHARERS: usize = 16;
+
+/// A smaller operand stays in a second-level cache, so to read it again costs little.
+pub const SHARED_PORT_BYTES: usize = 256 << 10;
+
 /// A block has the whole of an irregular tile up to this long, so that its offsets are computed once.
 pub const WHOLE_TILE: usize = 16 << 10;
 

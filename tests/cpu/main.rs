@@ -14,4 +14,6 @@ mod products;
 #[cfg(feature = "std")]
 mod repeatable;
 #[cfg(feature = "std")]
+mod reuse;
+#[cfg(feature = "std")]
 mod threads;

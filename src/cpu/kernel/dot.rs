@@ -10,10 +10,10 @@ use std::slice;
 use half::bf16;
 
 use super::fold::ROW_GROUP;
-use super::prefetch_after;
 use super::uncached::LINE;
+use super::{prefetch, prefetch_after};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
-use crate::cpu::tuning::DOT_LANES as LANES;
+use crate::cpu::tuning::{DOT_LANES as LANES, DOT_ROWS, MAX_SHARERS};
 use crate::element::kind::Kind;
 use crate::element::public::{e2m1, e4m3};
 use crate::element::short_float::bf16_to_f32;
@@ -24,6 +24,7 @@ use crate::formula::Product;
 /// To run one is safe if `lines` lines of `runs` adjacent runs start `pitches` bytes apart from `weights`
 /// and from `factors`, `zeros` holds a value for each run if the weights are integers, so does `scales` if it
 /// is given, `to` has room for as many and overlaps none, and all are aligned.
+#[derive(Clone, Copy)]
 pub struct Products {
     pub to: *mut f32,
     pub weights: *const u8,
@@ -32,8 +33,22 @@ pub struct Products {
     pub scales: Option<(*const f32, Last)>,
     pub pitches: [isize; 2],
     pub lines: usize,
+    /// For [`Form::Shared`]: the weights and the zeros have only this many lines, and each meets each of the
+    /// `lines / rows` lines of factors, which are at most [`MAX_SHARERS`]. The sums of a line of factors lie together.
+    pub rows: Option<usize>,
     pub runs: usize,
     pub len: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// Each line of weights meets a line of factors.
+    Paired,
+    /// Each line of weights meets every line of factors.
+    Shared,
+    /// It sums `weight * factor` down each of `len` columns. Each line is one run with one factor, there are no
+    /// zeros or scales, and `to` has room for `len` sums.
+    Columns,
 }
 
 /// Which of a term's three factors multiplies the product of the other two.
@@ -45,18 +60,18 @@ pub enum Last {
 }
 
 impl Products {
-    /// The weights, the zero and the factors of a run.
+    /// The weights, the zero and the factors of a run, from a line of weights and a line of factors.
     ///
     /// # Safety
-    /// As the type states, for weights `W`; `line` and `run` are below their counts.
+    /// As the type states, for weights `W`; the lines and `run` are below their counts.
     #[inline(always)]
-    unsafe fn run<W: Weight>(&self, line: usize, run: usize) -> (&[W], f32, &[f32]) {
+    unsafe fn run<W: Weight>(&self, [row, line]: [usize; 2], run: usize) -> (&[W], f32, &[f32]) {
         let Products { weights, factors, zeros, pitches, runs, len, .. } = *self;
         // SAFETY: the caller's promise.
         unsafe {
-            let w = weights.offset(line as isize * pitches[0]).cast::<W>().add(run * len);
+            let w = weights.offset(row as isize * pitches[0]).cast::<W>().add(run * len);
             let x = factors.byte_offset(line as isize * pitches[1]).add(run * len);
-            let zero = if W::HAS_ZERO { *zeros.add(line * runs + run) } else { 0.0 };
+            let zero = if W::HAS_ZERO { *zeros.add(row * runs + run) } else { 0.0 };
             (slice::from_raw_parts(w, len), zero, slice::from_raw_parts(x, len))
         }
     }
@@ -83,8 +98,10 @@ impl Products {
             return;
         }
         for (index, sum) in sums.iter_mut().enumerate().filter(|(_, sum)| !sum.is_finite()) {
+            let line = index / self.runs;
+            let lines = self.rows.map_or([line; 2], |rows| [line % rows, line / rows]);
             // SAFETY: the caller's promise; each sum is that of a run.
-            let (w, zero, x) = unsafe { self.run::<W>(index / self.runs, index % self.runs) };
+            let (w, zero, x) = unsafe { self.run::<W>(lines, index % self.runs) };
             *sum = as_written(w, zero, x, scales[index], last);
         }
     }
@@ -111,22 +128,21 @@ pub fn takes(weights: Kind) -> bool {
 }
 
 /// The kernel for weights of a type, and the type in which it takes them.
-///
-/// If `is_by_columns`, it sums `weight * factor` down each of `len` columns instead. Each line is
-/// then one run with one factor, there are no zeros or scales, and `to` has room for `len` sums.
-pub fn kernel(isa: Isa, weights: Kind, is_by_columns: bool) -> (Compiled<Products>, Kind) {
-    fn of<W: Weight>(isa: Isa, is_by_columns: bool) -> Compiled<Products> {
-        if is_by_columns { isa.compile_narrow::<Columns<W>>() } else { isa.compile::<Dots<W>>() }
+pub fn kernel(isa: Isa, weights: Kind, form: Form) -> (Compiled<Products>, Kind) {
+    fn of<W: Weight>(isa: Isa, form: Form) -> Compiled<Products> {
+        match form {
+            Form::Paired => isa.compile::<Dots<W>>(),
+            Form::Shared => isa.compile::<SharedDots<W>>(),
+            Form::Columns => isa.compile_narrow::<Columns<W>>(),
+        }
     }
     match weights {
-        Kind::I4 | Kind::I8 => (of::<i8>(isa, is_by_columns), Kind::I8),
-        Kind::U4 | Kind::U8 => (of::<u8>(isa, is_by_columns), Kind::U8),
-        Kind::E2m1 => (of::<e2m1>(isa, is_by_columns), weights),
-        Kind::E4m3 => (of::<e4m3>(isa, is_by_columns), weights),
-        Kind::Bf16 => (of::<bf16>(isa, is_by_columns), weights),
-        Kind::E5m2 | Kind::E8m0 | Kind::F16 | Kind::F32 => {
-            (of::<f32>(isa, is_by_columns), Kind::F32)
-        }
+        Kind::I4 | Kind::I8 => (of::<i8>(isa, form), Kind::I8),
+        Kind::U4 | Kind::U8 => (of::<u8>(isa, form), Kind::U8),
+        Kind::E2m1 => (of::<e2m1>(isa, form), weights),
+        Kind::E4m3 => (of::<e4m3>(isa, form), weights),
+        Kind::Bf16 => (of::<bf16>(isa, form), weights),
+        Kind::E5m2 | Kind::E8m0 | Kind::F16 | Kind::F32 => (of::<f32>(isa, form), Kind::F32),
         _ => unreachable!("{weights:?} is not widened to f32"),
     }
 }
@@ -182,8 +198,19 @@ fn lanes<W: Weight>(weights: &[[W; LANES]], zero: f32, factors: &[[f32; LANES]])
 }
 
 /// A store that crosses cache lines would stall the loads after it.
+#[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Aligned([f32; LANES]);
+
+/// Adds the terms that fill no vector to a run's lanes, and joins those into four.
+#[inline(always)]
+fn quad<W: Weight>(Aligned(sums): &mut Aligned, (w, zero, x): (&[W], f32, &[f32])) -> [f32; 4] {
+    let (last_w, last_x) = (w.as_chunks::<LANES>().1, x.as_chunks::<LANES>().1);
+    for (sum, (w, x)) in zip(&mut *sums, zip(last_w, last_x)) {
+        *sum += (w.widen() - zero) * x;
+    }
+    from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]))
+}
 
 struct Dots<W>(PhantomData<W>);
 
@@ -200,21 +227,104 @@ impl<W: Weight> Kernel for Dots<W> {
         let totals =
             unsafe { slice::from_raw_parts_mut(to.cast::<MaybeUninit<f32>>(), lines * runs) };
         for totals in totals.chunks_mut(BATCH) {
-            for quad in &mut quads[..totals.len()] {
+            for four in &mut quads[..totals.len()] {
                 // SAFETY: the caller's promise; `line` and `run` are those of this total.
-                let (w, zero, x) = unsafe { products.run::<W>(line, run) };
-                let ((w, last_w), (x, last_x)) = (w.as_chunks(), x.as_chunks());
+                let (w, zero, x) = unsafe { products.run::<W>([line; 2], run) };
+                let sums = &mut Aligned(lanes(w.as_chunks().0, zero, x.as_chunks().0));
                 // Hidden, or the compiler narrows the vectors of the main loop to suit the last steps.
-                let sums = &mut Aligned(lanes(w, zero, x));
-                let Aligned(sums) = black_box(sums);
-                for (sum, (w, x)) in zip(&mut *sums, zip(last_w, last_x)) {
-                    *sum += (w.widen() - zero) * x;
-                }
-                *quad = from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]));
+                *four = quad(black_box(sums), (w, zero, x));
                 (line, run) = if run + 1 == runs { (line + 1, 0) } else { (line, run + 1) };
             }
             for (total, [a, b, c, d]) in zip(totals, &quads) {
                 total.write((a + c) + (b + d));
+            }
+        }
+        // SAFETY: the caller's promise, and every sum is written.
+        unsafe { products.scale::<W>() }
+    }
+}
+
+/// Widens a few rows of weights once for all the lines of factors. It adds in the order that [`Dots`] does.
+struct SharedDots<W>(PhantomData<W>);
+
+impl<W: Weight> SharedDots<W> {
+    /// Adds `N` vectors of a run, from element `at` on, to the lanes of each line of factors and each of `rows`.
+    ///
+    /// # Safety
+    /// As [`Products::run`] states, for those rows and a line for each of `sums`. The run has those elements.
+    #[inline(always)]
+    unsafe fn add<const N: usize>(
+        products: &Products,
+        rows: [usize; DOT_ROWS],
+        [run, at]: [usize; 2],
+        sums: &mut [[Aligned; DOT_ROWS]],
+    ) {
+        let mut widened = [[[0.0; LANES]; N]; DOT_ROWS];
+        for (widened, row) in zip(&mut widened, rows) {
+            // SAFETY: the caller's promise.
+            let (w, zero) = unsafe {
+                let (w, zero, _) = products.run::<W>([row, 0], run);
+                (&*w.as_ptr().add(at).cast::<[[W; LANES]; N]>(), zero)
+            };
+            let in_next_rows = w
+                .as_ptr()
+                .wrapping_byte_offset(products.pitches[0].wrapping_mul(DOT_ROWS as isize));
+            for offset in (0..size_of_val(w)).step_by(LINE) {
+                prefetch(in_next_rows.wrapping_byte_add(offset).cast());
+            }
+            for vector in 0..N {
+                for lane in 0..LANES {
+                    widened[vector][lane] = w[vector][lane].widen() - zero;
+                }
+            }
+        }
+        for (line, sums) in sums.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            let x = unsafe {
+                *products.run::<W>([0, line], run).2.as_ptr().add(at).cast::<[[f32; LANES]; N]>()
+            };
+            for (Aligned(sums), w) in zip(sums, &widened) {
+                for (lane, sum) in sums.iter_mut().enumerate() {
+                    let term = |at: usize| w[at][lane] * x[at][lane];
+                    *sum +=
+                        if N == 4 { (term(0) + term(1)) + (term(2) + term(3)) } else { term(0) };
+                }
+            }
+        }
+    }
+}
+
+impl<W: Weight> Kernel for SharedDots<W> {
+    type Arguments = Products;
+
+    #[inline(always)]
+    unsafe fn run(products: &Products) {
+        // A copy, which the compiler knows that no sum overwrites.
+        let copy @ Products { to, lines, rows, runs, len, .. } = *products;
+        let count = rows.unwrap_or(lines);
+        let mut sums = [[Aligned([0.0; LANES]); DOT_ROWS]; MAX_SHARERS];
+        let sums = &mut sums[..lines / count];
+        for first in (0..count).step_by(DOT_ROWS) {
+            // The last row stands in for those past it.
+            let rows: [_; DOT_ROWS] = from_fn(|index| (first + index).min(count - 1));
+            for run in 0..runs {
+                sums.fill([Aligned([0.0; LANES]); DOT_ROWS]);
+                let fours = len / (4 * LANES);
+                // SAFETY: the caller's promise. Each row, line and element is one that it has.
+                unsafe {
+                    for four in 0..fours {
+                        Self::add::<4>(&copy, rows, [run, four * 4 * LANES], sums);
+                    }
+                    for vector in 4 * fours..len / LANES {
+                        Self::add::<1>(&copy, rows, [run, vector * LANES], sums);
+                    }
+                    for (line, sums) in black_box(&mut *sums).iter_mut().enumerate() {
+                        for (row, sums) in zip(first..count, sums) {
+                            let [a, b, c, d] = quad(sums, copy.run::<W>([row, line], run));
+                            to.add((line * count + row) * runs + run).write((a + c) + (b + d));
+                        }
+                    }
+                }
             }
         }
         // SAFETY: the caller's promise, and every sum is written.

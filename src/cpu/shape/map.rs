@@ -40,7 +40,7 @@ pub fn choose(job: &Job<'_>, nest: &Nest<'_>, widest: usize, space: &mut Space<'
     }
     let is_long = |&line: &usize| space.block_len(&order[..line]) >= LONG_RUN;
     let line = (0..order.len()).find(is_long).unwrap_or(order.len());
-    Shape { order, line, method: Method::Columns(1) }
+    Shape { order, line, method: Method::Columns(1), vectors: 1 }
 }
 
 fn by_pace(space: &Space<'_>, port: usize) -> Order {

@@ -15,6 +15,8 @@ pub struct Shape {
     /// The number of loops in a line.
     pub line: usize,
     pub method: Method,
+    /// The vectors that share the block's part of a matrix, or 1.
+    pub vectors: usize,
 }
 
 /// How a block meets the kernels of a fold.

@@ -3,9 +3,11 @@
 use super::{Method, Shape};
 use crate::cpu::folding::Folding;
 use crate::cpu::kernel::fold::ROW_GROUP;
+use crate::cpu::reuse::SharedMatrix;
 use crate::cpu::space::{Loop, Order, Space};
 use crate::cpu::tuning::{
-    DOT_BLOCK, FOLD_BYTES, LONG_RUN, REGISTER_BYTES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
+    DOT_BLOCK, DOT_ROWS, FOLD_BYTES, LONG_RUN, MAX_SHARERS, REGISTER_BYTES, SEQUENTIAL_ROUNDINGS,
+    TOTALS_BYTES, WHOLE_ROW,
 };
 use crate::formula::Node;
 use crate::plan::Job;
@@ -126,6 +128,12 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
         } else {
             fill(loops, &mut across, &reduced[..leading_reduced], limits.block)
         };
+        if let Some(SharedMatrix { rows, vectors }) = SharedMatrix::find(job, folds, loops, &kept) {
+            let most = (limits.wide_block / len).clamp(DOT_ROWS, limits.kept / MAX_SHARERS);
+            let rows = fill(loops, &mut down, &rows, most);
+            fill(loops, &mut down, &[vectors], rows * MAX_SHARERS);
+            return Shape { vectors: loops[vectors].chunk, ..matrix(across, &down, Method::Rows) };
+        }
         let rows = fill(loops, &mut down, &kept, limits.kept.min(limits.wide_block / len));
         if has_dot(folds) {
             return matrix(across, &down, Method::Rows);
@@ -161,5 +169,5 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
 fn matrix(mut order: Order, lines: &[usize], method: Method) -> Shape {
     let line = order.len();
     order.extend(lines.iter().copied());
-    Shape { order, line, method }
+    Shape { order, line, method, vectors: 1 }
 }

@@ -3,7 +3,7 @@
 use super::builder::{Blocking, Builder, Value};
 use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
 use crate::cpu::dot::Dot;
-use crate::cpu::kernel;
+use crate::cpu::kernel::dot::{self, Form};
 use crate::cpu::shape::Method;
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node, Store};
@@ -146,38 +146,49 @@ impl Builder<'_> {
     /// The sum of each run of a row that shares its zero and its scale.
     fn dot(&mut self, dot: Dot) -> Value {
         let kind = self.context.job.formula[dot.weights].kind;
-        let (kernel, item) = kernel::dot::kernel(self.context.isa, kind, false);
+        // The loop over vectors that share their weights is the block's slowest.
+        let is_shared = self.blocking.shape.vectors > 1;
+        let (form, vectors) =
+            if is_shared { (Form::Shared, 1 << (self.loops.len() - 1)) } else { (Form::Paired, 0) };
+        let (kernel, item) = dot::kernel(self.context.isa, kind, form);
         let (zero, scale) = (dot.zero.map(|id| self.term(id)), dot.scale.map(|id| self.term(id)));
         let changes = zero.iter().chain(&scale).fold(!self.line, |mask, value| mask | value.mask);
         let (all, run) = (self.mask_of(|_| true), changes.wrapping_sub(1) & !changes);
 
         let weights = self.convert(self.term(dot.weights), kind, item);
         let mut from = [Spot::NONE; 4];
-        from[0] = self.operand(weights, all, false);
-        from[1] = self.operand(self.term(dot.vector), all, false);
+        let matrix = all & !vectors;
+        from[0] = self.operand(weights, matrix, false);
+        from[1] = self.operand(
+            self.term(dot.vector),
+            if is_shared { self.line | vectors } else { all },
+            false,
+        );
         let zero = item.is_integer().then(|| zero.unwrap_or_else(|| self.constant(0, F32_SIZE)));
-        for (spot, value) in from[2..].iter_mut().zip([zero, scale]) {
+        for (spot, (value, mask)) in from[2..].iter_mut().zip([(zero, matrix), (scale, all)]) {
             if let Some(value) = value {
-                let for_each_run = self.spread(value, all & !run);
+                let for_each_run = self.spread(value, mask & !run);
                 *spot = self.dense(for_each_run).spot;
             }
         }
         let [lines, runs, len] =
             [all & !self.line, self.line & !run, run].map(|mask| self.count(mask));
-        let action = Action::Dot { kernel, last: scale.and(Some(dot.last)), lines, runs, len };
+        let rows = is_shared.then(|| self.count(matrix & !self.line));
+        let action =
+            Action::Dot { kernel, last: scale.and(Some(dot.last)), lines, rows, runs, len };
         self.emit(action, &from, F32_SIZE, all & !run, 0)
     }
 
     /// The sum of each column of the block.
     fn column_sums(&mut self, dot: Dot) -> Value {
         let kind = self.context.job.formula[dot.weights].kind;
-        let (kernel, item) = kernel::dot::kernel(self.context.isa, kind, true);
+        let (kernel, item) = dot::kernel(self.context.isa, kind, Form::Columns);
         let (all, line) = (self.mask_of(|_| true), self.line);
         let weights = self.convert(self.term(dot.weights), kind, item);
         let from =
             [self.spread(weights, all).spot, self.spread(self.term(dot.vector), all & !line).spot];
         let (lines, len) = (self.count(all & !line), self.count(line));
-        let action = Action::Dot { kernel, last: None, lines, runs: 1, len };
+        let action = Action::Dot { kernel, last: None, lines, rows: None, runs: 1, len };
         self.emit(action, &from, F32_SIZE, line, 0)
     }
 

@@ -127,6 +127,7 @@ pub enum Action {
         /// There are scales if this is given.
         last: Option<Last>,
         lines: usize,
+        rows: Option<usize>,
         runs: usize,
         len: usize,
     },
