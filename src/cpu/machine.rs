@@ -1,4 +1,4 @@
-//! Runs the steps of a stage on one block after another.
+//! Runs the instructions of a stage on one block after another.
 
 use std::ptr;
 
@@ -12,7 +12,7 @@ use super::pattern::Ends;
 use super::schedule::Plan;
 use super::shape::Method;
 use super::space::{Carry, FIRST};
-use super::stage::{Action, BASES, REGISTERS, RESULTS, Spot, Stage, Step, TOTALS};
+use super::stage::{Action, BASES, Instruction, REGISTERS, RESULTS, Spot, Stage, TOTALS};
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 
@@ -61,19 +61,19 @@ impl<'a> Machine<'a> {
         self.last = stage;
         self.needs_fence |= stage.has_uncached_stores;
         for port in members(stage.ports) {
-            // A 4-bit port stays at its buffer's start, and its steps add the offset.
+            // A 4-bit port stays at its buffer's start, and its instructions add the offset.
             let size = self.plan.context.job.ports[port].kind.bits() / 8;
             let bytes = (place[Channel::offset(port)] as isize).wrapping_mul(size as isize);
             self.bases[port] = self.plan.handles[port].0.wrapping_offset(bytes);
         }
         let mut ahead = stage.ahead.turns();
-        for step in &stage.steps {
-            if step.level <= carry {
+        for instruction in &stage.instructions {
+            if instruction.level <= carry {
                 for &(port, bytes) in ahead.next().unwrap_or_default() {
                     prefetch(self.bases[usize::from(port)].wrapping_offset(bytes));
                 }
-                // SAFETY: the caller's promise. A step that is skipped has its value from an earlier block.
-                unsafe { self.step(step, place) };
+                // SAFETY: the caller's promise. An instruction that is skipped has its value from an earlier block.
+                unsafe { self.execute(instruction, place) };
             }
         }
     }
@@ -84,29 +84,29 @@ impl<'a> Machine<'a> {
     }
 
     /// # Safety
-    /// As [`Machine::run`], and the steps before this one have run.
+    /// As [`Machine::run`], and the instructions before this one have run.
     #[inline(always)]
-    unsafe fn step(&self, step: &Step, place: &Place) {
-        let [a, b, c, d] = &step.from;
-        let (to, from, second) = (self.address(&step.to), self.address(a), self.address(b));
+    unsafe fn execute(&self, instruction: &Instruction, place: &Place) {
+        let [a, b, c, d] = &instruction.from;
+        let (to, from, second) = (self.address(&instruction.to), self.address(a), self.address(b));
         let reading = Ends { memory: from, packed: to, starts: second };
         let writing = Ends { memory: to, packed: from, ..reading };
         // SAFETY: the builder picked each kernel for the types at its spots, which have the counts that
-        // the action names. A step writes to a register that it does not read, or to an output.
+        // the action names. An instruction writes to a register that it does not read, or to an output.
         unsafe {
-            match step.action {
+            match instruction.action {
                 Action::Apply { kernel, lines, len } => {
                     let mut batch = Batch { to, from: [from, second, self.address(c)], len };
                     kernel(&batch);
                     for _ in 1..lines {
-                        batch.to = batch.to.wrapping_offset(step.to.pitch);
-                        for (from, spot) in batch.from.iter_mut().zip(&step.from) {
+                        batch.to = batch.to.wrapping_offset(instruction.to.pitch);
+                        for (from, spot) in batch.from.iter_mut().zip(&instruction.from) {
                             *from = from.wrapping_offset(spot.pitch);
                         }
                         kernel(&batch);
                     }
                 }
-                Action::Constant(bits) => match step.to.size {
+                Action::Constant(bits) => match instruction.to.size {
                     1 => to.write(bits as u8),
                     2 => to.cast::<u16>().write(bits as u16),
                     4 => to.cast::<u32>().write(bits as u32),
@@ -123,7 +123,9 @@ impl<'a> Machine<'a> {
                 Action::Transpose { kernel, rows, columns } => {
                     kernel(&Matrix { from, to, rows, columns })
                 }
-                Action::Gather(ref pattern) => pattern.copy::<true>(step.to.size.into(), reading),
+                Action::Gather(ref pattern) => {
+                    pattern.copy::<true>(instruction.to.size.into(), reading)
+                }
                 Action::Scatter { ref pattern, is_uncached: false } => {
                     pattern.copy::<false>(a.size.into(), writing)
                 }

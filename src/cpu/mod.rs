@@ -1,7 +1,7 @@
 //! The CPU back end.
 //!
 //! A job is cut into blocks that fit a cache (`shape`). Its formula is compiled, for that block, into
-//! the steps of a register machine (`stage`), which `machine` runs and `schedule` shares between threads.
+//! the instructions of a register machine (`stage`), which `machine` runs and `schedule` shares between threads.
 //! The loops in `kernel` see dense data only. They are picked by element type for each call, so their
 //! number grows with the sum of types and functions, not with the product.
 

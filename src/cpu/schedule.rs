@@ -168,9 +168,12 @@ impl<'a> Plan<'a> {
             .filter(|port| port.per_element || reduced == 1)
             .map(|port| port.kind.size())
             .sum();
-        let steps =
-            passes.iter().map(|pass| &pass.stage).chain([&last]).flat_map(|stage| &stage.steps);
-        let computed = steps.filter(|step| step.level == 0).count() / 4;
+        let instructions = passes
+            .iter()
+            .map(|pass| &pass.stage)
+            .chain([&last])
+            .flat_map(|stage| &stage.instructions);
+        let computed = instructions.filter(|instruction| instruction.level == 0).count() / 4;
         let block_bytes = kept * reduced * (moved + computed).max(1);
         let mut loops = shape.order.iter().map(|&index| space.loops[index].of);
         Plan {

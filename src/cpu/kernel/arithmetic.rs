@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use half::bf16;
 
-use super::fold::{Finish, Fold, Monoid};
+use super::fold::{Finish, Lift, Monoid};
 use super::order::Keying;
 use crate::element::short_float::bf16_to_f32;
 use crate::element::{C32, C64};
@@ -57,7 +57,7 @@ impl Finish for Added<i128> {
 
 pub struct Sum<Item, Lane, Total>(PhantomData<(Item, Lane, Total)>);
 
-impl<Item: Copy + Into<Lane>, Lane: Into<Total>, Total> Fold for Sum<Item, Lane, Total>
+impl<Item: Copy + Into<Lane>, Lane: Into<Total>, Total> Lift for Sum<Item, Lane, Total>
 where
     Added<Lane>: Monoid,
     Added<Total>: Monoid,
@@ -80,7 +80,7 @@ where
 /// The sum of `bf16`, which widens by a shift and so needs no stage of its own.
 pub struct SumOfBf16;
 
-impl Fold for SumOfBf16 {
+impl Lift for SumOfBf16 {
     type Item = bf16;
     type Lane = Added<f32>;
     type Total = Added<f32>;
@@ -98,7 +98,7 @@ impl Fold for SumOfBf16 {
 
 pub struct Product<T>(PhantomData<T>);
 
-impl<T: Copy> Fold for Product<T>
+impl<T: Copy> Lift for Product<T>
 where
     Multiplied<T>: Monoid,
 {

@@ -73,12 +73,12 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn of<F: Fold>(isa: Isa) -> Self {
+    pub fn of<F: Lift>(isa: Isa) -> Self {
         Folder::new::<F::Total>(isa, isa.compile::<Rows<F>>(), isa.compile::<Columns<F>>())
     }
 
     /// As [`Isa::compile_narrow`].
-    pub fn narrow<F: Fold>(isa: Isa) -> Self {
+    pub fn narrow<F: Lift>(isa: Isa) -> Self {
         let (rows, columns) = (isa.compile_narrow::<Rows<F>>(), isa.compile_narrow::<Columns<F>>());
         Folder::new::<F::Total>(isa, rows, columns)
     }
@@ -129,7 +129,7 @@ pub trait Monoid: Copy {
 }
 
 /// The way from an item to a total.
-pub trait Fold {
+pub trait Lift {
     type Item: Copy;
     /// A partial result within one block.
     type Lane: Monoid;
@@ -180,7 +180,7 @@ fn join_lanes<M: Monoid, const N: usize>(lanes: &mut [M; N], other: impl Fn(usiz
 
 /// Folds whole vectors in a fixed order, with two sets of lanes to hide the latency of each step.
 #[inline(always)]
-fn fold_vectors<F: Fold>(vectors: &[[F::Item; LANES]], keying: Keying) -> [F::Lane; LANES] {
+fn fold_vectors<F: Lift>(vectors: &[[F::Item; LANES]], keying: Keying) -> [F::Lane; LANES] {
     let lift = |item| F::lift(item, keying);
     let four = |[a, b, c, d]: [&[F::Item; LANES]; 4], index: usize| {
         lift(a[index]).join(lift(b[index])).join(lift(c[index]).join(lift(d[index])))
@@ -209,7 +209,7 @@ fn fold_vectors<F: Fold>(vectors: &[[F::Item; LANES]], keying: Keying) -> [F::La
 
 struct Rows<F>(PhantomData<F>);
 
-impl<F: Fold> Kernel for Rows<F> {
+impl<F: Lift> Kernel for Rows<F> {
     type Arguments = Block;
 
     #[inline(always)]
@@ -254,7 +254,7 @@ impl<F: Fold> Kernel for Rows<F> {
 
 struct Columns<F>(PhantomData<F>);
 
-impl<F: Fold> Kernel for Columns<F> {
+impl<F: Lift> Kernel for Columns<F> {
     type Arguments = Block;
 
     #[inline(always)]

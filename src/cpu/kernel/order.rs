@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitXor};
 
-use super::fold::{Finish, Fold, Folder, Monoid};
+use super::fold::{Finish, Folder, Lift, Monoid};
 use crate::cpu::isa::Isa;
 use crate::element::kind::Kind;
 
@@ -121,7 +121,7 @@ impl<K: Key> Monoid for Greatest<K> {
     }
 }
 
-impl<K: Key> Fold for Greatest<K> {
+impl<K: Key> Lift for Greatest<K> {
     type Item = K;
     type Lane = Self;
     type Total = Self;

@@ -1,17 +1,17 @@
 //! Asks for the next block's inputs while this one is computed.
 //!
-//! A step that waits for memory does nothing else, and one on registers leaves memory idle. Requests between
-//! the steps keep both busy.
+//! An instruction that waits for memory does nothing else, and one on registers leaves memory idle. Requests between
+//! the instructions keep both busy.
 
-use super::Step;
+use super::Instruction;
 use crate::cpu::kernel::uncached::LINE;
-use crate::cpu::tuning::{AHEAD_BYTES, AHEAD_STEPS};
+use crate::cpu::tuning::{AHEAD_BYTES, AHEAD_INSTRUCTIONS};
 
 #[derive(Default)]
 pub struct Ahead {
     /// Cache lines, each as a port and the bytes from its base.
     lines: Vec<(u8, isize)>,
-    per_step: usize,
+    per_instruction: usize,
 }
 
 impl Ahead {
@@ -23,16 +23,16 @@ impl Ahead {
         }
     }
 
-    pub fn spread_over(&mut self, steps: &[Step]) {
-        let steps = steps.iter().filter(|step| step.level == 0).count();
-        if steps < AHEAD_STEPS {
+    pub fn spread_over(&mut self, instructions: &[Instruction]) {
+        let instructions = instructions.iter().filter(|instruction| instruction.level == 0).count();
+        if instructions < AHEAD_INSTRUCTIONS {
             self.lines.clear();
         }
-        self.per_step = self.lines.len().div_ceil(steps.max(1));
+        self.per_instruction = self.lines.len().div_ceil(instructions.max(1));
     }
 
-    /// The lines to ask for before each step.
+    /// The lines to ask for before each instruction.
     pub fn turns(&self) -> impl Iterator<Item = &[(u8, isize)]> {
-        self.lines.chunks(self.per_step.max(1))
+        self.lines.chunks(self.per_instruction.max(1))
     }
 }

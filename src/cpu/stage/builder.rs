@@ -1,9 +1,9 @@
-//! Writes steps, and brings values to the loops that a step runs over.
+//! Writes instructions, and brings values to the loops that an instruction runs over.
 
 use arrayvec::ArrayVec;
 
 use super::registers::Registers;
-use super::{Action, Context, Spot, Stage, Step};
+use super::{Action, Context, Instruction, Spot, Stage};
 use crate::cpu::isa::Compiled;
 use crate::cpu::kernel::{Batch, convert, copy, function};
 use crate::cpu::pattern::{Pattern, Stride};
@@ -36,7 +36,7 @@ pub struct Value {
     pub spot: Spot,
     /// The loops that it is laid out over. Of a term, they run along its axes, but leave out a stride of 0.
     pub mask: Mask,
-    /// As a step's.
+    /// As an instruction's.
     pub level: Carry,
 }
 
@@ -65,13 +65,13 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn new(context: &'a Context<'a>, blocking: &'a Blocking<'a>) -> Self {
         let terms = context.job.formula.terms.len();
-        let steps = Vec::with_capacity(terms + 2);
+        let instructions = Vec::with_capacity(terms + 2);
         let mut builder = Builder {
             context,
             blocking,
             loops: Loops::new(),
             line: 0,
-            stage: Stage { steps, ..Stage::default() },
+            stage: Stage { instructions, ..Stage::default() },
             registers: Registers::default(),
             terms: vec![None; terms],
             spreads: Vec::new(),
@@ -121,10 +121,10 @@ impl<'a> Builder<'a> {
     pub fn push(&mut self, action: Action, to: Spot, operands: &[Spot], level: Carry) {
         let mut from = [Spot::NONE; 4];
         from[..operands.len()].copy_from_slice(operands);
-        self.stage.steps.push(Step { action, to, from, level });
+        self.stage.instructions.push(Instruction { action, to, from, level });
     }
 
-    /// Writes a step whose value goes to a new register.
+    /// Writes an instruction whose value goes to a new register.
     pub fn emit(
         &mut self,
         action: Action,
@@ -187,12 +187,12 @@ impl<'a> Builder<'a> {
         wide
     }
 
-    /// The loops that one call of a kernel covers, of a step over `mask`.
+    /// The loops that one call of a kernel covers, of an instruction over `mask`.
     fn call_of(&self, mask: Mask) -> Mask {
         if self.count(mask & self.line) >= LONG_RUN { mask & self.line } else { mask }
     }
 
-    /// The value as an operand of a step over `mask`. If `is_same`, the kernel takes one value for each call.
+    /// The value as an operand of an instruction over `mask`. If `is_same`, the kernel takes one value for each call.
     pub fn operand(&mut self, value: Value, mask: Mask, is_same: bool) -> Spot {
         let call = self.call_of(mask);
         let between = if value.mask & !call == 0 { 0 } else { mask & !call };
@@ -266,18 +266,19 @@ impl<'a> Builder<'a> {
 
     pub fn finish(mut self) -> Stage {
         self.read_in_place();
-        self.stage.ahead.spread_over(&self.stage.steps);
-        for step in &mut self.stage.steps {
-            if let Action::Apply { lines, len, .. } = &mut step.action {
+        self.stage.ahead.spread_over(&self.stage.instructions);
+        for instruction in &mut self.stage.instructions {
+            if let Action::Apply { lines, len, .. } = &mut instruction.action {
                 let is_adjacent =
                     |spot: &Spot| spot.pitch == (*len * usize::from(spot.size)) as isize;
-                if is_adjacent(&step.to) && step.from.iter().all(is_adjacent) {
+                if is_adjacent(&instruction.to) && instruction.from.iter().all(is_adjacent) {
                     (*lines, *len) = (1, *lines * *len);
                 }
             }
         }
         let has_many_blocks = !self.blocking.outer.is_empty();
-        self.stage.register_bytes = self.registers.place(&mut self.stage.steps, has_many_blocks);
+        self.stage.register_bytes =
+            self.registers.place(&mut self.stage.instructions, has_many_blocks);
         self.stage
     }
 }

@@ -1,4 +1,4 @@
-//! From the terms of a formula to steps.
+//! From the terms of a formula to instructions.
 
 use super::builder::{Blocking, Builder, Value};
 use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};

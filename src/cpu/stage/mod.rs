@@ -1,7 +1,7 @@
-//! A formula as the steps of a register machine, for blocks of one shape.
+//! A formula as the instructions of a register machine, for blocks of one shape.
 //!
 //! A value is held once for each iteration of those loops of the block that change it, so a uniform
-//! term is one number and a per-result term is one for each result. A step is skipped in a block where
+//! term is one number and a per-result term is one for each result. An instruction is skipped in a block where
 //! its value is what it was in the block before.
 
 mod ahead;
@@ -49,7 +49,7 @@ pub enum Part {
 
 #[derive(Default)]
 pub struct Stage {
-    pub steps: Vec<Step>,
+    pub instructions: Vec<Instruction>,
     /// The ports that it reaches, a bit each.
     pub ports: u64,
     pub register_bytes: usize,
@@ -57,7 +57,7 @@ pub struct Stage {
     pub ahead: Ahead,
 }
 
-pub struct Step {
+pub struct Instruction {
     pub action: Action,
     pub to: Spot,
     pub from: [Spot; 4],

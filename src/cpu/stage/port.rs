@@ -1,7 +1,7 @@
 //! Loads and stores. Kernels work on a port's own memory where it is long lines, and else on a copy.
 
 use super::builder::{Builder, Mask, Strides, Value};
-use super::{Action, Context, REGISTERS, Spot, Step};
+use super::{Action, Context, Instruction, REGISTERS, Spot};
 use crate::cpu::kernel::{copy, transpose, uncached};
 use crate::cpu::pattern::{Halves, Pattern, even_stride, leading_run};
 use crate::cpu::tuning::{
@@ -123,21 +123,23 @@ impl Builder<'_> {
         }
     }
 
-    /// Drops the copy of what an output held, where every step that reads it comes before its store.
+    /// Drops the copy of what an output held, where every instruction that reads it comes before its store.
     pub fn read_in_place(&mut self) {
-        let (formula, steps) = (self.context.job.formula, &mut self.stage.steps);
+        let (formula, instructions) = (self.context.job.formula, &mut self.stage.instructions);
         for port in members(formula.read & formula.written).map(|port| port as u8) {
-            let is_copy = |step: &Step| {
-                matches!(&step.action, Action::Gather(pattern) if pattern.is_one_run())
-                    && (step.from[0].base, step.to.base, step.level) == (port, REGISTERS, 0)
+            let is_copy = |instruction: &Instruction| {
+                matches!(&instruction.action, Action::Gather(pattern) if pattern.is_one_run())
+                    && (instruction.from[0].base, instruction.to.base, instruction.level)
+                        == (port, REGISTERS, 0)
             };
-            let Some(copy) = steps.iter().position(is_copy) else { continue };
-            let register = steps[copy].to.offset;
+            let Some(copy) = instructions.iter().position(is_copy) else { continue };
+            let register = instructions[copy].to.offset;
             let is_register = |spot: &Spot| (spot.base, spot.offset) == (REGISTERS, register);
-            let mut from_store = steps.iter().skip_while(|step| step.to.base != port);
-            if !from_store.any(|step| step.from.iter().any(is_register)) {
-                steps.remove(copy);
-                let readers = steps.iter_mut().flat_map(|step| &mut step.from);
+            let mut from_store =
+                instructions.iter().skip_while(|instruction| instruction.to.base != port);
+            if !from_store.any(|instruction| instruction.from.iter().any(is_register)) {
+                instructions.remove(copy);
+                let readers = instructions.iter_mut().flat_map(|instruction| &mut instruction.from);
                 readers
                     .filter(|spot| is_register(spot))
                     .for_each(|spot| (spot.base, spot.offset) = (port, 0));
@@ -178,17 +180,20 @@ impl Builder<'_> {
             && !self.has_halves(route.port)
     }
 
-    /// Has the last step write straight to `spot`, if it made `value` and can do so.
+    /// Has the last instruction write straight to `spot`, if it made `value` and can do so.
     fn redirect(&mut self, value: Value, spot: Spot) -> bool {
-        let Some(step) = self.stage.steps.last_mut() else { return false };
-        let fits = spot.pitch == value.spot.pitch || matches!(step.action, Action::Apply { .. });
+        let Some(instruction) = self.stage.instructions.last_mut() else { return false };
+        let fits =
+            spot.pitch == value.spot.pitch || matches!(instruction.action, Action::Apply { .. });
         // No kernel may write what it reads, as the copy of an output's old values would.
-        let reads_it = step.from.iter().any(|from| from.base == spot.base);
-        let made_it = step.to == value.spot && step.to.base == REGISTERS && step.level == 0;
+        let reads_it = instruction.from.iter().any(|from| from.base == spot.base);
+        let made_it = instruction.to == value.spot
+            && instruction.to.base == REGISTERS
+            && instruction.level == 0;
         if !made_it || !fits || reads_it {
             return false;
         }
-        step.to = spot;
+        instruction.to = spot;
         let known = self.terms.iter_mut().flatten().chain(self.spreads.iter_mut().flatten());
         known.filter(|other| **other == value).for_each(|other| other.spot = spot);
         true
