@@ -281,6 +281,8 @@ unsafe fn copy_spaced(from: *const u8, to: *mut u8, pitches: [isize; 2], size: u
     unsafe {
         match size {
             _ if pitches == [size as isize; 2] => copy_nonoverlapping(from, to, len * size),
+            1 => each!(1),
+            2 => each!(2),
             4 => each!(4),
             8 => each!(8),
             _ => each!(size),

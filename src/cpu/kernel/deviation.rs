@@ -30,17 +30,36 @@ struct Moments {
 }
 
 impl Moments {
-    /// Of `count` values, from what two passes over them gave, unless those overflowed.
     #[inline(always)]
-    fn new<T: Float>(count: usize, mean: T, squares: T, value: impl Fn(usize) -> T) -> Self {
-        if squares < T::INFINITY {
-            let pivot = value(0).into();
-            Moments { count: count as f64, pivot, mean: mean.into(), squares: squares.into() }
-        } else {
-            Moments::one_by_one(0..count, &|index| value(index).into())
+    fn new<T: Float>(count: usize, pivot: T, mean: T, squares: T) -> Self {
+        Moments {
+            count: count as f64,
+            pivot: pivot.into(),
+            mean: mean.into(),
+            squares: squares.into(),
         }
     }
 
+    /// Joins two states of values `T`. No sum of the squares of f32 leaves the range of f64.
+    #[inline(always)]
+    fn merged<T>(self, other: Self) -> Self {
+        if self.count == 0.0 || other.count == 0.0 {
+            return if self.count == 0.0 { other } else { self };
+        }
+        let count = self.count + other.count;
+        let gap = (other.pivot - self.pivot) + (other.mean - self.mean);
+        let shift = gap * (other.count / count);
+        let mut squares = self.squares + other.squares + gap * shift * self.count;
+        let is_plain = (self.squares >= 0.0) & (other.squares >= 0.0) & (squares < f64::INFINITY);
+        if size_of::<T>() == size_of::<f64>() && !is_plain {
+            let scaled = |squares: f64| if squares < 0.0 { squares } else { squares * DOWN };
+            squares =
+                scaled(self.squares) + scaled(other.squares) + gap * DOWN * shift * self.count;
+        }
+        Moments { count, pivot: self.pivot, mean: self.mean + shift, squares }
+    }
+
+    /// For values whose two passes overflowed, or met one that is not finite.
     #[cold]
     fn one_by_one(Range { start, end }: Range<usize>, value: &dyn Fn(usize) -> f64) -> Self {
         if end - start == 1 {
@@ -59,19 +78,7 @@ impl Monoid for Moments {
 
     #[inline(always)]
     fn join(self, other: Self) -> Self {
-        if self.count == 0.0 || other.count == 0.0 {
-            return if self.count == 0.0 { other } else { self };
-        }
-        let count = self.count + other.count;
-        let gap = (other.pivot - self.pivot) + (other.mean - self.mean);
-        let shift = gap * (other.count / count);
-        let mut squares = self.squares + other.squares + gap * shift * self.count;
-        if !(self.squares >= 0.0 && other.squares >= 0.0 && squares.is_finite()) {
-            let scaled = |squares: f64| if squares < 0.0 { squares } else { squares * DOWN };
-            squares =
-                scaled(self.squares) + scaled(other.squares) + gap * DOWN * shift * self.count;
-        }
-        Moments { count, pivot: self.pivot, mean: self.mean + shift, squares }
+        self.merged::<f64>(other)
     }
 }
 
@@ -108,7 +115,10 @@ impl<T: Float> Kernel for Rows<T> {
             let pivot = row[0];
             let mean = sum(row, |x| x - pivot) / T::of(row.len() as f64);
             let squares = sum(row, |x| (x - pivot - mean) * (x - pivot - mean));
-            *total = total.join(Moments::new(row.len(), mean, squares, |at| row[at]));
+            *total = total.merged::<T>(match squares < T::INFINITY {
+                true => Moments::new(row.len(), pivot, mean, squares),
+                false => Moments::one_by_one(0..row.len(), &|at| row[at].into()),
+            });
         }
     }
 }
@@ -141,9 +151,19 @@ impl<T: Float> Kernel for Columns<T> {
                     *sum = *sum + (x - pivot - mean) * (x - pivot - mean);
                 }
             }
+            let moments = |at: usize| Moments::new(block.rows, pivots[at], means[at], squares[at]);
+            // This loop has no call, so that it vectorises.
+            if squares.iter().fold(true, |all, &sum| all & (sum < T::INFINITY)) {
+                for (at, total) in totals.iter_mut().enumerate() {
+                    *total = total.merged::<T>(moments(at));
+                }
+                continue;
+            }
             for (at, total) in totals.iter_mut().enumerate() {
-                let value = |index| row(index)[at];
-                *total = total.join(Moments::new(block.rows, means[at], squares[at], value));
+                *total = total.join(match squares[at] < T::INFINITY {
+                    true => moments(at),
+                    false => Moments::one_by_one(0..block.rows, &|index| row(index)[at].into()),
+                });
             }
         }
     }

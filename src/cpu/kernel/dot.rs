@@ -218,9 +218,10 @@ impl<W: Weight> Kernel for Dots<W> {
     type Arguments = Products;
 
     #[inline(always)]
-    unsafe fn run(products @ &Products { to, lines, runs, .. }: &Products) {
+    unsafe fn run(&products: &Products) {
         const BATCH: usize = 64;
 
+        let Products { to, lines, runs, .. } = products;
         let mut quads = [[0.0; 4]; BATCH];
         let (mut line, mut run) = (0, 0);
         // SAFETY: the caller's promise.
@@ -262,20 +263,19 @@ impl<W: Weight> SharedDots<W> {
         let mut widened = [[[0.0; LANES]; N]; DOT_ROWS];
         for (widened, row) in zip(&mut widened, rows) {
             // SAFETY: the caller's promise.
-            let (w, zero) = unsafe {
+            let (start, zero) = unsafe {
                 let (w, zero, _) = products.run::<W>([row, 0], run);
-                (&*w.as_ptr().add(at).cast::<[[W; LANES]; N]>(), zero)
+                (w.as_ptr().add(at), zero)
             };
-            let in_next_rows = w
-                .as_ptr()
-                .wrapping_byte_offset(products.pitches[0].wrapping_mul(DOT_ROWS as isize));
-            for offset in (0..size_of_val(w)).step_by(LINE) {
+            // SAFETY: as above.
+            let w = unsafe { *start.cast::<[[W; LANES]; N]>() };
+            let in_next_rows =
+                start.wrapping_byte_offset(products.pitches[0].wrapping_mul(DOT_ROWS as isize));
+            for offset in (0..size_of_val(&w)).step_by(LINE) {
                 prefetch(in_next_rows.wrapping_byte_add(offset).cast());
             }
-            for vector in 0..N {
-                for lane in 0..LANES {
-                    widened[vector][lane] = w[vector][lane].widen() - zero;
-                }
+            for (widened, w) in zip(widened.as_flattened_mut(), w.as_flattened()) {
+                *widened = w.widen() - zero;
             }
         }
         for (line, sums) in sums.iter_mut().enumerate() {
@@ -284,6 +284,8 @@ impl<W: Weight> SharedDots<W> {
                 *products.run::<W>([0, line], run).2.as_ptr().add(at).cast::<[[f32; LANES]; N]>()
             };
             for (Aligned(sums), w) in zip(sums, &widened) {
+                // Or the compiler would run its vectors across the rows or the lines, with gathers.
+                black_box(());
                 for (lane, sum) in sums.iter_mut().enumerate() {
                     let term = |at: usize| w[at][lane] * x[at][lane];
                     *sum +=
@@ -298,9 +300,8 @@ impl<W: Weight> Kernel for SharedDots<W> {
     type Arguments = Products;
 
     #[inline(always)]
-    unsafe fn run(products: &Products) {
-        // A copy, which the compiler knows that no sum overwrites.
-        let copy @ Products { to, lines, rows, runs, len, .. } = *products;
+    unsafe fn run(&products: &Products) {
+        let Products { to, lines, rows, runs, len, .. } = products;
         let count = rows.unwrap_or(lines);
         let mut sums = [[Aligned([0.0; LANES]); DOT_ROWS]; MAX_SHARERS];
         let sums = &mut sums[..lines / count];
@@ -313,14 +314,14 @@ impl<W: Weight> Kernel for SharedDots<W> {
                 // SAFETY: the caller's promise. Each row, line and element is one that it has.
                 unsafe {
                     for four in 0..fours {
-                        Self::add::<4>(&copy, rows, [run, four * 4 * LANES], sums);
+                        Self::add::<4>(&products, rows, [run, four * 4 * LANES], sums);
                     }
                     for vector in 4 * fours..len / LANES {
-                        Self::add::<1>(&copy, rows, [run, vector * LANES], sums);
+                        Self::add::<1>(&products, rows, [run, vector * LANES], sums);
                     }
                     for (line, sums) in black_box(&mut *sums).iter_mut().enumerate() {
                         for (row, sums) in zip(first..count, sums) {
-                            let [a, b, c, d] = quad(sums, copy.run::<W>([row, line], run));
+                            let [a, b, c, d] = quad(sums, products.run::<W>([row, line], run));
                             to.add((line * count + row) * runs + run).write((a + c) + (b + d));
                         }
                     }
