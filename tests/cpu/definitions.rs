@@ -1,7 +1,7 @@
 //! Each fold gives from its definition what it does from its own kernels.
 
 use tilex::{AnyLayout, Complex, ConvertTo, Cpu, Device, Element, Result, View, ViewMut};
-use tilex::{bf16, e4m3, e5m2};
+use tilex::{bf16, e4m3, e5m2, op};
 
 use crate::common::{Random, row_major};
 
@@ -90,6 +90,16 @@ fn extremes_and_their_positions() -> Result<()> {
     check!(argmin(), FLOATS, same; f32 => u64);
     // No value beats the identity.
     check!(argmax(), [&[f64::NEG_INFINITY][..], &[]], same; f32 => u64);
+    Ok(())
+}
+
+#[test]
+fn an_extreme_of_e5m2_keeps_its_code() -> Result<()> {
+    let cpu = Cpu::new().without_fast_folds();
+    for code in [0x7F, e5m2::NEG_INFINITY.to_bits()] {
+        let x = cpu.tensor(&[e5m2::from_f32(-0.5), e5m2::from_bits(code)], (2,))?;
+        assert_eq!(cpu.reduce(op::Min, x.view())?.to_bits(), code);
+    }
     Ok(())
 }
 

@@ -5,7 +5,6 @@ use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
 use crate::cpu::dot::Dot;
 use crate::cpu::kernel::dot::{self, Form};
 use crate::cpu::shape::Method;
-use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;

@@ -83,6 +83,9 @@ fn picked(draft: &mut Draft, types: &Types, state: &[Id]) -> Id {
     let half = draft.convert(state[0], Kind::F16);
     let (bits, byte) = (draft.reinterpret(half, Kind::U16), draft.constant(Kind::U16, 8));
     let top = draft.binary(Shr, bits, byte);
+    // A NaN takes the code that a conversion gives it, whatever a merge did to its sign.
+    let (is_number, nan) = (draft.binary(Eq, state[0], state[0]), draft.constant(Kind::U16, 0x7F));
+    let top = draft.select(is_number, top, nan);
     let code = draft.convert(top, Kind::U8);
     draft.reinterpret(code, Kind::E5m2)
 }
