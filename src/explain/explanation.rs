@@ -25,12 +25,14 @@ pub struct Explanation {
     kernel: Kernel,
     binding: Binding,
     next: Option<Box<Explanation>>,
+    /// Whether one of the call's run-time extents is 1.
+    has_unit: bool,
     /// That of the whole call, in its first launch.
     workspace_bytes: i64,
 }
 
 impl Explanation {
-    pub(super) fn of_launch(mut launch: Classified<'_>) -> Result<Self> {
+    pub(super) fn of_launch(mut launch: Classified<'_>, has_unit: bool) -> Result<Self> {
         let (kernel, mut binding) = (choose(launch.key), Binding::default());
         launch.bind(&kernel, &mut binding)?;
         Ok(Explanation {
@@ -38,6 +40,7 @@ impl Explanation {
             kernel,
             binding,
             next: None,
+            has_unit,
             workspace_bytes: 0,
         })
     }
@@ -179,10 +182,8 @@ impl Explanation {
 
     /// Why the launch has a kernel that assumes less than it could, and what would avoid that.
     fn slowdown(&self) -> Option<&'static str> {
-        let has_unit =
-            self.call.loops.iter().any(|each| each.extent.get == 1 && !each.extent.baked);
         match (self.call.tier, self.call.alignment) {
-            (Tier::General, _) if has_unit => {
+            (Tier::General, _) if self.has_unit => {
                 Some("a run-time extent is 1; write it as `Const::<1>`")
             }
             (Tier::General, _) => {

@@ -103,7 +103,10 @@ impl DryRun {
         let workspace_bytes =
             planner.launches::<Error>(job, &phases, &mut |launch: Classified<'_>| {
                 if explanations.is_some() {
-                    launches.push(Explanation::of_launch(launch)?);
+                    launches.push(Explanation::of_launch(
+                        launch,
+                        job.run_time_axes() & job.unit_axes() != 0,
+                    )?);
                 } else if !keys.contains(launch.key) {
                     keys.insert(launch.key.clone());
                 }

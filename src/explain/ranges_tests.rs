@@ -7,7 +7,8 @@ use super::ranges::{self, scramble};
 use crate::plan::gpu::KERNELS_PER_SITE;
 use crate::plan::gpu::target::Target;
 use crate::{
-    AnyLayout, Const, Device, Element, Real, Result, RowMajor, Value, View, ViewMut, bf16, op,
+    AnyLayout, Const, Device, Element, Real, Result, RowMajor, Tensor, Value, View, ViewMut, bf16,
+    op,
 };
 
 fn count<const N: usize>(
@@ -86,6 +87,10 @@ enum Task {
     ArgMax,
     Softmax,
     Norm,
+    /// A permuted map with an operand that has some axes only, and a run-time 1 for the others.
+    Broadcast,
+    /// A sum of products, in which each factor lacks some kept axes.
+    Product,
 }
 
 /// A call on dense arrays of up to six axes.
@@ -104,7 +109,8 @@ impl Site {
         use Task::*;
         let mut draws = (0..).map(|turn| scramble(seed << 16 | turn) as usize);
         let mut below = |end: usize| draws.next().unwrap() % end;
-        let task = [Permute, PermuteAndAdd, Bias, Sum, ArgMax, Softmax, Norm][seed as usize % 7];
+        let tasks = [Permute, PermuteAndAdd, Bias, Sum, ArgMax, Softmax, Norm, Broadcast, Product];
+        let task = tasks[seed as usize % tasks.len()];
         let rank = 2 + below(5);
         let extents = [2, 3, 16, 49, 128, 1000];
         let mut fixed: Vec<_> = (0..rank).map(|_| extents.get(below(18)).copied()).collect();
@@ -127,6 +133,19 @@ impl Site {
         )))
     }
 
+    /// A dense array that has a run-time extent of 1 along some axes.
+    fn lacking(
+        &self,
+        device: &DryRun,
+        mut extents: [usize; 6],
+        axes: &[usize],
+    ) -> Result<Tensor<DryRun, bf16, AnyLayout>> {
+        let mut site =
+            Site { fixed: self.fixed.clone(), order: Vec::new(), reduced: Vec::new(), ..*self };
+        axes.iter().for_each(|&axis| (site.fixed[axis], extents[axis]) = (None, 1));
+        device.zero_tensor(site.dense(extents, &Vec::from_iter(0..self.fixed.len()))?)
+    }
+
     fn call<T: Real, U: Element>(
         &self,
         device: &DryRun,
@@ -146,6 +165,17 @@ impl Site {
         let like = |axes: &[usize]| device.zero_tensor::<bf16, _>(dense(axes)?);
         let last = like(&all[all.len() - 1..])?;
         match self.task {
+            Task::Broadcast => {
+                let (bias, mut y) = (self.lacking(device, extents, axes)?, like(&self.order)?);
+                let bias = bias.view().permute(&self.order[..])?;
+                device.map((permuted, bias, &mut y), |(x, bias, y)| y.set(load(x) + bias))
+            }
+            Task::Product => {
+                let (first, others) = kept.split_at(1);
+                let (a, b) =
+                    (self.lacking(device, extents, first)?, self.lacking(device, extents, others)?);
+                device.map_axes((&a, &b, &mut like(&kept)?), axes, |(a, b, y)| y.set((a * b).sum()))
+            }
             Task::Permute => {
                 let mut y = device.zero_tensor::<T, _>(dense(&self.order)?)?;
                 device.transform(op::Identity, permuted, y.view_mut())
@@ -171,9 +201,10 @@ impl Site {
         }
     }
 
+    /// Also binds a sample of the calls to their kernels, and so checks that those suit them.
     fn kernels(&self) -> Result<usize> {
-        let longest = 1 << (44 / self.fixed.len());
-        count(&[(); 6].map(|()| 1..=longest), 600, |device, extents| {
+        let ranges = [(); 6].map(|()| 1..=1 << (44 / self.fixed.len()));
+        let call = |device: &DryRun, extents: [usize; 6]| {
             let len = |axis: usize| self.fixed[axis].unwrap_or(extents[axis]) as u128;
             match self.bytes {
                 _ if (0..self.fixed.len()).map(len).product::<u128>() > 1 << 36 => Ok(()),
@@ -181,18 +212,21 @@ impl Site {
                 2 => self.call::<bf16, f32>(device, extents, Value::to::<f32>),
                 _ => self.call::<f32, f32>(device, extents, Value::to::<f32>),
             }
-        })
+        };
+        crate::explain(|device| ranges::visit(device, &ranges, 150, call))?;
+        count(&ranges, 600, call)
     }
 }
 
 #[test]
 fn a_random_call_site_has_few_kernels() -> Result<()> {
     let mut crowded = Vec::new();
-    let cases = std::env::var("TILEX_CASES").map_or(70, |cases| cases.parse().unwrap());
-    // Few draws come as near the bound as these do.
-    let demanding = [304, 442, 732, 1902, 3643, 3827, 14_382, 18_980, 19_680, 20_401, 25_889];
-    for site in (0..cases).chain(demanding).map(Site::draw) {
+    let cases = std::env::var("TILEX_CASES").map_or(90, |cases| cases.parse().unwrap());
+    for site in (0..cases).map(Site::draw) {
         let kernels = site.kernels()?;
+        if std::env::var("SHOW").is_ok() {
+            eprintln!("{kernels} {site:?}");
+        }
         if kernels > KERNELS_PER_SITE {
             crowded.push(format!("{kernels} kernels for {site:?}"));
         }

@@ -1,6 +1,8 @@
 //! The planner's choices and the kernels' texts, seen through `explain`. None of this needs a GPU.
 #![cfg(feature = "std")]
 
+mod limits;
+mod reports;
 mod specialisation;
 mod spread;
 

@@ -50,6 +50,9 @@ fn calls(device: &DryRun) -> Result<()> {
     reduce::<f16, f16>(device, op::Max, &[1000, 2, 56, 2], &[1, 3])?;
     reduce::<Complex<f32>, Complex<f64>>(device, op::Product, &[100_000, 3], &[1])?;
     reduce::<i64, f32>(device, op::Mean, &[1 << 30, 7], &[1])?;
+    let (x, y) = (dense(&[1 << 30, 7]).specialized(), dense(&[1 << 30]).specialized());
+    let (x, mut y) = (device.zero_tensor::<f32, _>(x)?, device.zero_tensor::<f32, _>(y)?);
+    device.reduce_axes(op::Max, x.view(), [1], y.view_mut())?;
     reduce::<Complex<f64>, f32>(device, op::Abs.then(op::Max), &[1000, 1000], &[1])?;
 
     let quantise = op::Affine { scale: 2.0, shift: 1.0 }

@@ -93,6 +93,7 @@ mod long_integers;
 mod properties;
 mod recording;
 mod reductions;
+mod reuse;
 mod row_skeletons;
 mod skeletons;
 mod small;

@@ -154,7 +154,7 @@ impl Call {
     /// Finds where each port starts and how far it reaches, and from that the width of the indices.
     fn measure(&mut self, job: &Job<'_>, phases: &[u8]) {
         let kept = count(self.loops.iter().filter(|each| !each.reduced));
-        let mut longest = count(&self.loops).get.max(kept.get).max(self.count.get);
+        let mut longest = kept.get.max(if self.is_map { 0 } else { self.count.get });
         for port in self.ports() {
             let start = &mut self.start[Channel::offset(port)];
             *start = start.wrapping_sub(job.ports[port].layout.offset as i64);

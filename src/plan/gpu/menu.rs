@@ -180,13 +180,20 @@ menus! {
         across(Told(Registers), NARROW), across(Told(Shared), NARROW), across(Told(Memory), NARROW), NESTED_STRETCH, NESTED_SOURCE
     ];
     ANCHORED_STATIC_ROWS: FIXED_ALONG [
-        along(Told(Registers), RAGGED), along(Told(Shared), RAGGED), along(Told(Memory), WIDE), FLAT_STRETCH
+        along(Told(Registers), WIDE), along(Told(Shared), WIDE_RAGGED), along(Told(Memory), WIDE_RAGGED), FLAT_STRETCH
     ];
-    ANCHORED_ROWS: [along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), WIDE), NESTED_STRETCH];
-    ANCHORED_STRIPS: [across(Told(Registers), NARROW), across(Told(Shared), NARROW), across(Told(Memory), WIDE), NESTED_STRETCH];
+    ANCHORED_ROWS: [
+        along(Told(Registers), NARROW | WIDE_RAGGED), along(Told(Shared), NARROW | WIDE_RAGGED),
+        along(Told(Memory), WIDE), NESTED_STRETCH
+    ];
+    ANCHORED_STRIPS: [
+        across(Told(Registers), NARROW | WIDE_RAGGED), across(Told(Shared), NARROW | WIDE_RAGGED),
+        across(Told(Memory), WIDE), NESTED_STRETCH
+    ];
     GENERAL_ROWS: [
-        along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), WIDE_RAGGED), FLAT_STRETCH,
-        across(Told(Registers), NARROW), across(Told(Memory), WIDE_RAGGED)
+        along(Told(Registers), TIDY | WIDE_RAGGED), along(Told(Shared), TIDY | WIDE_RAGGED),
+        along(Told(Memory), WIDE_RAGGED), across(Told(Registers), TIDY | WIDE_RAGGED), across(Told(Memory), WIDE_RAGGED),
+        FLAT_STRETCH
     ];
 
     /// The launches of a call that takes several.

@@ -163,7 +163,7 @@ impl Stretch {
         let by_work = Quantity::baked(4 * bytes) / count(&call.loops[..self.depth]);
         let by_bytes = self.slabs_of(call).map(|(port, slab)| {
             (Quantity::baked(self.region_bytes(call).min(bytes) / call.size(port)) - slab.span)
-                / slab.pitch()
+                / slab.pitch().combine(1, i64::max)
                 + 1
         });
         by_bytes
