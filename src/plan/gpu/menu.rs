@@ -139,7 +139,8 @@ menus! {
     MAPS: TOLD_BOXES [
         stream(NARROW), single(RAGGED), stream(TIDY).of(Few), stream(TIDY).of(Many), FIXED_STRETCH,
         fixed_box(false), fixed_box(true), told_box(Even, false, NARROW), told_box(Even, true, RAGGED),
-        told_box(Walked, false, RAGGED), told_box(Walked, true, RAGGED)
+        told_box(TwoLoops, true, RAGGED), told_box(WrapsOnce, true, RAGGED), told_box(Walked, false, RAGGED),
+        told_box(Walked, true, RAGGED)
     ];
     GENERAL_MAPS: TOLD_BOXES [
         stream(NARROW | WIDE), single(RAGGED | WIDE_RAGGED), stream(TIDY).of(Few), told_box(Even, false, NARROW),

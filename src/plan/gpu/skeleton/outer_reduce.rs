@@ -220,7 +220,7 @@ impl OuterReduce {
         // A thread's registers hold its partials, its totals and its packets in flight.
         let words = packets.results() as i64 * call.partial_words();
         let ((loaded, realigns), half) = (lanes.loads(&packets), call.words_in_flight() / 2);
-        let most = match packets.lanes as i64 > MAX_LANES {
+        let most = match packets.lanes as i64 > MAX_LANES || matches!(self.0, Runs::Of(_)) {
             true => 2,
             false if realigns && words == 8 && loaded > 4 => 4,
             false if words > 8 || self.is_periodic() => {

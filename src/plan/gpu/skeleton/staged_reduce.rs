@@ -240,7 +240,8 @@ impl Rules for StagedReduce {
         let inputs =
             members(call.formula.read).filter(|&port| call.is_per_lane(port)).count().max(1) as i64;
         let is_one_round = is_fixed
-            && per_thread <= (HELD_VALUES / lanes).min(4 * UNROLLED_WORK / (call.work() + inputs));
+            && per_thread
+                <= (HELD_VALUES / lanes).min(4 * UNROLLED_WORK / (call.unrolled_work() + inputs));
         let packets = Packets {
             positions_fall: call.loops[0].stride(Channel::POSITION) < 0,
             ..Packets::of(lanes)
