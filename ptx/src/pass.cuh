@@ -31,9 +31,7 @@ DEVICE void only_round(Constant<PASS>, Items items, bool writes) {
 
 // The items that later passes need wait in shared memory from `stash` on, if the plan has room for them.
 template <unsigned PASS>
-DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsigned stash = 0, unsigned stash_step = 0) {
-    begin_pass(pass);
-    if (FLAG(one_round)) return only_round(pass, items, writes);
+DEVICE void many_rounds(Constant<PASS>, Items items, bool writes, unsigned stash, unsigned stash_step) {
     Count item = items.first;
     ROLLED do {
         SLOT("reset_partials %0", "n"(PASS));
@@ -44,6 +42,19 @@ DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsig
         }
         SLOT("flush_partials %0", "n"(PASS));
     } while (FLAG(flushes) && item < items.end);
+}
+
+template <unsigned PASS>
+DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsigned stash = 0, unsigned stash_step = 0) {
+    begin_pass(pass);
+    if (FLAG(one_round)) {
+        only_round(pass, items, writes);
+    } else {
+        many_rounds(pass, items, writes, stash, stash_step);
+    }
+    // A fold's faster way can overflow where its definition does not. This goes through the items again if it has.
+    SLOT("check_pass %0, %1, %2, %3, %4",
+         "n"(PASS), INDEX(items.first), INDEX(items.spacing), INDEX(items.end), INDEX(items.step));
 }
 
 // Merges the totals of a named number of a warp's threads, which lie `width` apart. Each of them gets the result.

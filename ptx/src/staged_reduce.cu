@@ -15,7 +15,11 @@ DEVICE void take_turns(unsigned group, unsigned member, unsigned results) {
         ENTER(Stretches, blockIdx.x);
         ADVANCE(Kept, live ? result : 0);
         for_each<MAX_PASSES>(VALUE(passes), [&](auto pass) {
-            if (live) run_pass(pass, items_of(member));
+            if (live) {
+                run_pass(pass, items_of(member));
+            } else {
+                SLOT("reset_totals %0", "n"(unsigned(pass)));
+            }
             if (pass == VALUE(fold_passes)) return;
             MERGE_IN_WARP(pass, group);
             finish(pass);

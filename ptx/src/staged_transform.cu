@@ -65,8 +65,7 @@ DEVICE void gather_packet(const Box& box, Reach run, unsigned first) {
     const unsigned period = min(VALUE(lane_loop), VALUE(lanes)), phase = period - min(unwrapped, period);
     for_each<MAX_LANES>(VALUE(lanes), [&](auto lane) {
         const unsigned step = lane * VALUE(lane_step), jumps = (phase + lane) * VALUE(lane_inverse) >> 16;
-        gather(lane, FLAG(swizzle_once) ? swizzle(staged) + step
-                     : FLAG(even_lanes) ? swizzle(staged + step)
+        gather(lane, FLAG(even_lanes) ? swizzle(staged + step)
                      : FLAG(wraps_once) ? swizzle((lane == 0 || lane < unwrapped ? staged : wrapped) + step)
                      : FLAG(two_loops) ? swizzle(staged + step + jumps * VALUE(lane_jump))
                      : swizzle(box.staged(run.staged + WALK(DestinationRun, first + lane).staged)));

@@ -13,7 +13,7 @@ use crate::element::kind::Kind;
 use crate::formula::{Fold, Function, Id, Node};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::accumulator::{Accumulator, Positions};
-use crate::plan::gpu::kernel::{Edge, Kernel};
+use crate::plan::gpu::kernel::Edge;
 use crate::plan::gpu::numbers::Walk;
 
 /// The most values of one result that wait for each other.
@@ -25,10 +25,8 @@ pub struct Round<'a> {
     operand: Id,
     /// Whether it takes no faster way.
     is_plain: bool,
-    products: Option<Products>,
-    /// For each result: its state before the round and now, unless that is the identity, and the values that wait to
-    /// join it.
-    before: Vec<Option<State>>,
+    products: Option<&'a Products>,
+    /// For each result: its state, unless that is the identity, and the values that wait to join it.
     states: Vec<Option<State>>,
     waiting: Vec<Vec<(Reg, Option<Reg>)>>,
 }
@@ -85,17 +83,14 @@ fn beats(code: &mut Code, algebra: &Algebra, a: Reg, b: Reg) -> Reg {
 
 impl<'a> Round<'a> {
     pub fn new(
-        kernel: &Kernel,
         algebra: &'a Algebra,
         operand: Id,
+        products: Option<&'a Products>,
         states: Vec<Option<State>>,
         is_plain: bool,
     ) -> Self {
-        let products = (algebra.fold() == Fold::Sum && !is_plain)
-            .then(|| Products::of(kernel, operand))
-            .flatten();
-        let (before, waiting) = (states.clone(), vec![Vec::new(); states.len()]);
-        Round { algebra, operand, is_plain, products, before, states, waiting }
+        let (products, waiting) = (products.filter(|_| !is_plain), vec![Vec::new(); states.len()]);
+        Round { algebra, operand, is_plain, products, states, waiting }
     }
 
     pub fn add(&mut self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>) {
@@ -135,13 +130,13 @@ impl<'a> Round<'a> {
 
     /// Each result's state, with a packet added.
     fn sums(
-        &mut self,
+        &self,
         code: &mut Code,
         scope: &mut Scope<'_>,
         site: &Site<'_>,
         states: &[State],
     ) -> Vec<State> {
-        if let Some(products) = &mut self.products {
+        if let Some(products) = self.products {
             return products.add(code, scope, site, states);
         }
         let value = self.value(code, scope, site);
@@ -150,27 +145,10 @@ impl<'a> Round<'a> {
             .unwrap_or_else(|| self.add_values(code, site, &value, states))
     }
 
-    /// The state of each result, and whether all are right, unless that is sure. If not, a plain round must replace it.
-    pub fn end(mut self, code: &mut Code) -> (Vec<State>, Option<Reg>) {
+    /// The state of each result.
+    pub fn end(mut self, code: &mut Code) -> Vec<State> {
         self.add_waiting(code);
-        let states: Vec<State> =
-            (0..self.states.len()).map(|result| self.state(code, result)).collect();
-        let mut are_right = None;
-        for (before, after) in self.before.iter().zip(&states).filter(|_| !self.is_plain) {
-            let is_right = match (self.algebra.fold(), &self.products) {
-                (Fold::Deviation, _) => Some(statistics::are_tame(
-                    code,
-                    self.algebra.kinds()[0],
-                    before.as_deref(),
-                    after,
-                )),
-                (_, products) => {
-                    products.as_ref().and_then(|products| products.is_right(code, after[0]))
-                }
-            };
-            are_right = code.both(are_right, is_right);
-        }
-        (states, are_right)
+        (0..self.states.len()).map(|result| self.state(code, result)).collect()
     }
 
     fn state(&self, code: &mut Code, result: usize) -> State {

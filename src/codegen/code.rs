@@ -183,15 +183,25 @@ impl Code {
         advance: (&str, i64),
         body: impl FnOnce(&mut Code, Reg),
     ) {
-        let (counter, start) = (self.copy(Width::B32, first), self.label());
-        let any = compute!(self, Width::Pred, "setp.lt.u32"; "{counter}, {end}");
+        let counter = self.copy(Width::B32, first);
+        let is_left =
+            |code: &mut Code| compute!(code, Width::Pred, "setp.lt.u32"; "{counter}, {end}");
+        let any = is_left(self);
         self.when(any, |code| {
-            code.text.extend([&start, ":\n\t.pragma \"nounroll\";\n"]);
-            body(code, counter);
-            emit!(code, "{} {counter}, {counter}, {}", advance.0, advance.1);
-            let more = compute!(code, Width::Pred, "setp.lt.u32"; "{counter}, {end}");
-            emit!(code, "@{more} bra {start}");
+            code.do_while(|code| {
+                body(code, counter);
+                emit!(code, "{} {counter}, {counter}, {}", advance.0, advance.1);
+                is_left(code)
+            })
         });
+    }
+
+    /// Runs `body` until the predicate that it gives is false.
+    pub fn do_while(&mut self, body: impl FnOnce(&mut Code) -> Reg) {
+        let start = self.label();
+        self.text.extend([&start, ":\n\t.pragma \"nounroll\";\n"]);
+        let more = body(self);
+        emit!(self, "@{more} bra {start}");
     }
 
     /// The two halves of a register, low first.

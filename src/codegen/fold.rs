@@ -2,8 +2,8 @@
 
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, Width, compute};
-use super::function;
 use super::number::{Number, width_of};
+use super::{function, statistics};
 use crate::element::kind::Kind;
 use crate::formula::fold::Definition;
 use crate::formula::{Fold, Formula, Node};
@@ -95,6 +95,19 @@ impl Algebra {
 
     pub fn merge(&self, code: &mut Code, a: &[Reg], b: &[Reg]) -> State {
         state(evaluate(code, &self.definition.merge, &self.numbers(&[a, b].concat())))
+    }
+
+    /// The same, if [`Algebra::is_tame`] holds of both states and of the result.
+    pub fn merge_quickly(&self, code: &mut Code, a: &[Reg], b: &[Reg]) -> State {
+        match self.fold() {
+            Fold::Deviation => statistics::merge_moments(code, self.kinds()[0], a, b),
+            _ => self.merge(code, a, b),
+        }
+    }
+
+    /// `None` if every state is.
+    pub fn is_tame(&self, code: &mut Code, state: &[Reg]) -> Option<Reg> {
+        (self.fold() == Fold::Deviation).then(|| statistics::are_tame(code, self.kinds()[0], state))
     }
 
     pub fn finish(&self, code: &mut Code, total: &[Reg]) -> Number {

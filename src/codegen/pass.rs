@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::code::Width::{B32, Pred};
-use super::code::{Code, Reg, compute};
+use super::code::{Code, Reg, compute, emit};
 use super::divide::Divisor;
 use super::index::{self, Cursor};
 use super::interior;
@@ -405,29 +405,63 @@ impl<'a> Passes<'a> {
                 self.store(code, &mut scope, &site, true);
             }
         }
-        totals.end_round(code, rounds, |code| self.redo_round(code, pass, totals, items));
+        totals.end_round(code, rounds);
     }
 
-    /// Adds a round's packets by the folds' definitions, one at a time and from memory. Few rounds come here.
-    fn redo_round(&self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
-        if items.stash.is_none() {
-            totals.reset_partials(code);
-        }
-        let (width, bits) = (self.base.width, self.base.width.bits());
-        code.repeat((0, self.kernel.packets.unroll), ("add.u32", 1), |code, copy| {
-            let copy = index::resize(code, copy, width);
-            let item = compute!(code, width, "mad.lo.u{bits}"; "{}, {copy}, {}", items.spacing, items.first);
-            let live = compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {}", items.end);
-            let site = self.site_of(code, item, Some(live));
-            let load = |port: Port<'a>| {
-                let flight = port.fetch(code, &site);
-                (port, port.arrive(code, &site, flight))
-            };
-            let arrived: Vec<_> = self.inputs(pass).into_iter().map(load).collect();
-            let (mut scope, mut rounds) = (self.item_scope(code, &site, pass, &arrived), totals.start_round(false, true));
-            rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
-            totals.end_round(code, rounds, |_| unreachable!("a plain round is right"));
+    /// Takes a thread's items again if its totals may be wrong: by the folds' definitions, one at a time, and from
+    /// memory. Each round starts `step` after the last.
+    pub fn check(
+        &self,
+        code: &mut Code,
+        pass: u8,
+        totals: &Totals<'_>,
+        [first, spacing, end, step]: [Reg; 4],
+    ) {
+        let Some(are_right) = totals.are_right(code) else { return };
+        let (width, bits, are_wrong) = (first.width, first.width.bits(), code.not(are_right));
+        let per_flush = match self.kernel.rounds {
+            Rounds::One => 1,
+            Rounds::Many { per_flush, .. } => per_flush.unwrap_or(i32::MAX.into()),
+        };
+        let is_left =
+            |code: &mut Code, item: Reg| compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {end}");
+        let add_round = |code: &mut Code| {
+            code.repeat((0, self.kernel.packets.unroll), ("add.u32", 1), |code, copy| {
+                let copy = index::resize(code, copy, width);
+                let item = compute!(code, width, "mad.lo.u{bits}"; "{spacing}, {copy}, {first}");
+                let live = is_left(code, item);
+                self.add_plainly(code, pass, totals, item, live);
+            });
+            emit!(code, "add.u{bits} {first}, {first}, {step}");
+        };
+        code.when(are_wrong, |code| {
+            totals.reset(code);
+            code.do_while(|code| {
+                totals.reset_partials(code);
+                let rounds = code.constant(B32, 0);
+                code.do_while(|code| {
+                    add_round(code);
+                    emit!(code, "add.u32 {rounds}, {rounds}, 1");
+                    let more = is_left(code, first);
+                    compute!(code, Pred, "setp.lt.and.u32"; "{rounds}, {per_flush}, {more}")
+                });
+                totals.flush(code, true);
+                is_left(code, first)
+            });
         });
+    }
+
+    fn add_plainly(&self, code: &mut Code, pass: u8, totals: &Totals<'_>, item: Reg, live: Reg) {
+        let site = self.site_of(code, item, Some(live));
+        let load = |port: Port<'a>| {
+            let flight = port.fetch(code, &site);
+            (port, port.arrive(code, &site, flight))
+        };
+        let arrived: Vec<_> = self.inputs(pass).into_iter().map(load).collect();
+        let (mut scope, mut rounds) =
+            (self.item_scope(code, &site, pass, &arrived), totals.start_round(false, true));
+        rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
+        totals.end_round(code, rounds);
     }
 
     /// Maps one packet of a box, whose source's words the skeleton has gathered.

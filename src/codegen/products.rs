@@ -2,7 +2,7 @@
 
 use super::accumulate::blank;
 use super::code::Width::Pred;
-use super::code::{Code, Reg, compute};
+use super::code::{Code, Reg, compute, emit};
 use super::fold::State;
 use super::number::{arithmetic, float, fused, ptx_type};
 use super::scope::Scope;
@@ -16,26 +16,34 @@ use crate::plan::gpu::skeleton::Skeleton;
 /// The lanes from which a scale is worth taking out.
 const SCALED_LANES: usize = 8;
 
-/// One sum during one round.
+/// One sum.
 pub struct Products {
     product: Product,
     kind: Kind,
-    /// In magnitude: the least of the sums that have been scaled, and the greatest of their scales.
-    extremes: Option<[Reg; 2]>,
+    /// If there is a scale: whether it has met a sum that may have lost to underflow what the scale would bring back.
+    doubt: Option<Reg>,
 }
 
 impl Products {
-    pub fn of(kernel: &Kernel, operand: Id) -> Option<Self> {
+    pub fn of(code: &mut Code, kernel: &Kernel, operand: Id) -> Option<Self> {
         let takes_runs =
             kernel.skeleton == Skeleton::InnerReduce && kernel.packets.lanes >= SCALED_LANES;
         let product =
             Product::of(&kernel.formula, operand, if takes_runs { axes::RUN } else { 0 })?;
-        Some(Products { product, kind: kernel.formula[operand].kind, extremes: None })
+        Some(Products {
+            product,
+            kind: kernel.formula[operand].kind,
+            doubt: product.scale.map(|_| code.fresh(Pred)),
+        })
+    }
+
+    pub fn reset(&self, code: &mut Code) {
+        self.doubt.into_iter().for_each(|doubt| emit!(code, "setp.ne.u32 {doubt}, 0, 0"));
     }
 
     /// Each result's state, with a packet added.
     pub fn add(
-        &mut self,
+        &self,
         code: &mut Code,
         scope: &mut Scope<'_>,
         site: &Site<'_>,
@@ -49,8 +57,11 @@ impl Products {
         let zero = float(code, self.kind, 0.0);
         blank(code, site, &mut lanes, &[zero, zero]);
         let add = |(lanes, before): (&[State], &State)| {
-            if let ([only], None) = (lanes, scale) {
-                return vec![fused(code, only[0], only[1], before[0])];
+            // A bundle is short of instructions, and spares the one that adds a packet's sum.
+            if scale.is_none() && (lanes.len() == 1 || site.kernel.is_bundled) {
+                return vec![
+                    lanes.iter().fold(before[0], |sum, lane| fused(code, lane[0], lane[1], sum)),
+                ];
             }
             let first = arithmetic(code, "mul", lanes[0][0], lanes[0][1]);
             let sum = lanes[1..].iter().fold(first, |sum, lane| fused(code, lane[0], lane[1], sum));
@@ -61,23 +72,21 @@ impl Products {
         lanes.chunks(site.taps).zip(states).map(add).collect()
     }
 
-    fn watch(&mut self, code: &mut Code, sum: Reg, scale: Reg) {
-        let ty = ptx_type(self.kind);
-        let own = [sum, scale].map(|x| compute!(code, x.width, "abs.{ty}"; "{x}"));
-        self.extremes = Some(self.extremes.map_or(own, |[least, greatest]| {
-            let least = compute!(code, sum.width, "min.{ty}"; "{least}, {}", own[0]);
-            [least, compute!(code, sum.width, "max.{ty}"; "{greatest}, {}", own[1])]
-        }));
+    /// Doubts a scale that is above 1 by more than the sum is above 0, in units of the least safe sum.
+    fn watch(&self, code: &mut Code, sum: Reg, scale: Reg) {
+        let (ty, doubt) = (ptx_type(self.kind), self.doubt.expect("there is a scale"));
+        let [sum, scale] = [sum, scale].map(|x| compute!(code, x.width, "abs.{ty}"; "{x}"));
+        let [units, one] =
+            [1.0 / Product::least_safe(self.kind), 1.0].map(|x| float(code, self.kind, x));
+        let bound = fused(code, sum, units, one);
+        emit!(code, "setp.gt.or.{ty} {doubt}, {scale}, {bound}, {doubt}");
     }
 
-    /// Whether a round that ended with `total` is right, as [`Product`] has it, unless that is sure.
+    /// Whether a pass that ended with `total` is right, as [`Product`] has it, unless that is sure.
     pub fn is_right(&self, code: &mut Code, total: Reg) -> Option<Reg> {
-        let ([least, greatest], ty) = (self.extremes?, ptx_type(self.kind));
-        let [safe, one] =
-            [Product::least_safe(self.kind), 1.0].map(|number| float(code, self.kind, number));
-        let shrinks = compute!(code, Pred, "setp.le.{ty}"; "{greatest}, {one}");
-        let is_kept = compute!(code, Pred, "setp.ge.or.{ty}"; "{least}, {safe}, {shrinks}");
-        let is_finite = compute!(code, Pred, "testp.finite.{ty}"; "{total}");
-        code.both(Some(is_kept), Some(is_finite))
+        let (doubt, ty) = (self.doubt?, ptx_type(self.kind));
+        let (is_sure, is_finite) =
+            (code.not(doubt), compute!(code, Pred, "testp.finite.{ty}"; "{total}"));
+        code.both(Some(is_sure), Some(is_finite))
     }
 }

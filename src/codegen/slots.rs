@@ -284,13 +284,17 @@ impl<'a> Slots<'a> {
                     Items { first, spacing, end, writes, stash },
                 );
                 if one_round {
-                    totals.flush(code);
+                    totals.flush(code, false);
                 }
+            }
+            ("check_pass", &[first, spacing, end, step]) => {
+                let items = [first, spacing, end, step].map(|index| code.copy(self.index, index));
+                self.passes.check(code, pass as u8, totals, items);
             }
             ("store_results", []) => self.passes.store_results(code),
             ("reset_totals", []) => totals.reset(code),
             ("reset_partials", []) => totals.reset_partials(code),
-            ("flush_partials", []) => totals.flush(code),
+            ("flush_partials", []) => totals.flush(code, false),
             ("finish", []) => {
                 for (id, numbers) in totals.finish(code, self.kinds) {
                     self.passes.keep(code, id, &numbers);

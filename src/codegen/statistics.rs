@@ -70,15 +70,12 @@ pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> St
     vec![count, pivot, mean, squares]
 }
 
-/// Whether the moments that a round started and ended with are far from overflowing, as [`merge_moments`] needs.
-pub fn are_tame(code: &mut Code, kind: Kind, before: Option<&[Reg]>, after: &[Reg]) -> Reg {
-    let (ty, limit) =
-        (ptx_type(kind), float(code, kind, if kind == Kind::F32 { 1e37 } else { 1e307 }));
-    let is_small = compute!(code, Pred, "setp.lt.{ty}"; "{}, {limit}", after[3]);
-    before.map_or(is_small, |before| {
-        let zero = float(code, kind, 0.0);
-        compute!(code, Pred, "setp.ge.and.{ty}"; "{}, {zero}, {is_small}", before[3])
-    })
+/// Whether moments are neither scaled nor near overflowing, as [`merge_moments`] needs of all that it takes and gives.
+pub fn are_tame(code: &mut Code, kind: Kind, state: &[Reg]) -> Reg {
+    let (limit, bits) =
+        (float(code, kind, if kind == Kind::F32 { 1e37 } else { 1e307 }), state[3].width.bits());
+    // As unsigned integers, negative numbers and NaNs are greater still.
+    compute!(code, Pred, "setp.lt.u{bits}"; "{}, {limit}", state[3])
 }
 
 /// The merge of the fold's definition, less its care for deviations that overflow.

@@ -7,11 +7,12 @@ use super::convert::convert;
 use super::fold::{Algebra, State};
 use super::index;
 use super::number::Number;
+use super::products::Products;
 use super::statistics::pairwise;
 use super::words::At;
 use crate::element::kind::Kind;
-use crate::formula::Id;
 use crate::formula::fold::Order;
+use crate::formula::{Fold, Id};
 use crate::plan::gpu::accumulator::{Accumulator, padded};
 use crate::plan::gpu::budget::TOTAL_WORDS;
 use crate::plan::gpu::call::WARP;
@@ -24,6 +25,7 @@ struct Registers {
     operand: Id,
     partial: Algebra,
     total: Algebra,
+    products: Option<Products>,
     partials: Vec<State>,
     totals: Vec<State>,
 }
@@ -35,6 +37,7 @@ pub struct Totals<'a> {
 
 /// A state for each fold and each result in hand.
 type Hand = Vec<State>;
+type Merge = fn(&Algebra, &mut Code, &[Reg], &[Reg]) -> State;
 
 fn overwrite(code: &mut Code, target: &[Reg], state: &[Reg]) {
     target.iter().zip(state).for_each(|(target, &reg)| code.assign(target, reg));
@@ -65,7 +68,9 @@ impl<'a> Totals<'a> {
                     let fresh = |_| algebra.widths().map(|width| code.fresh(width)).collect();
                     (0..kernel.packets.results()).map(fresh).collect()
                 });
-                Registers { id, operand, partial, total, partials, totals }
+                let products =
+                    (fold == Fold::Sum).then(|| Products::of(code, kernel, operand)).flatten();
+                Registers { id, operand, partial, total, products, partials, totals }
             },
         );
         Totals { kernel, folds: folds.collect() }
@@ -86,6 +91,7 @@ impl<'a> Totals<'a> {
         for fold in &self.folds {
             let identity = fold.total.identity(code);
             fold.totals.iter().for_each(|total| overwrite(code, total, &identity));
+            fold.products.iter().for_each(|products| products.reset(code));
         }
     }
 
@@ -94,38 +100,35 @@ impl<'a> Totals<'a> {
         let rounds = self.folds.iter().map(|fold| {
             let states =
                 fold.partials.iter().map(|partial| (!is_only).then(|| partial.clone())).collect();
-            Round::new(self.kernel, &fold.partial, fold.operand, states, is_plain)
+            Round::new(&fold.partial, fold.operand, fold.products.as_ref(), states, is_plain)
         });
         rounds.collect()
     }
 
-    /// Makes the rounds' states the partials, if they are right. If not, `redo` must add the packets again, plainly.
-    pub fn end_round(
-        &self,
-        code: &mut Code,
-        rounds: Vec<Round<'_>>,
-        mut redo: impl FnMut(&mut Code),
-    ) {
-        let (states, checks): (Vec<_>, Vec<_>) =
-            rounds.into_iter().map(|round| round.end(code)).unzip();
-        let keep = |code: &mut Code| {
-            let partials = self.folds.iter().flat_map(|fold| &fold.partials);
-            partials
-                .zip(states.iter().flatten())
-                .for_each(|(partial, state)| overwrite(code, partial, state));
-        };
-        match checks.into_iter().fold(None, |all, own| code.both(all, own)) {
-            None => keep(code),
-            Some(are_right) => {
-                code.either(
-                    are_right,
-                    |code, are_right| if are_right { keep(code) } else { redo(code) },
-                )
-            }
+    pub fn end_round(&self, code: &mut Code, rounds: Vec<Round<'_>>) {
+        for (fold, round) in self.folds.iter().zip(rounds) {
+            let states = round.end(code);
+            fold.partials
+                .iter()
+                .zip(states)
+                .for_each(|(partial, state)| overwrite(code, partial, &state));
         }
     }
 
-    pub fn flush(&self, code: &mut Code) {
+    /// Whether the faster ways have given the totals that the definitions would, unless that is sure.
+    pub fn are_right(&self, code: &mut Code) -> Option<Reg> {
+        let totals =
+            self.folds.iter().flat_map(|fold| fold.totals.iter().map(move |total| (fold, total)));
+        totals.fold(None, |all, (fold, total)| {
+            let own = match &fold.products {
+                Some(products) => products.is_right(code, total[0]),
+                None => fold.total.is_tame(code, total),
+            };
+            code.both(all, own)
+        })
+    }
+
+    pub fn flush(&self, code: &mut Code, is_plain: bool) {
         for fold in &self.folds {
             for (partial, total) in fold.partials.iter().zip(&fold.totals) {
                 let mut state = match fold.partial.kinds() {
@@ -133,7 +136,8 @@ impl<'a> Totals<'a> {
                     kinds => fold.total.lift(code, Number::real(kinds[0], partial[0]), None),
                 };
                 if let Rounds::Many { per_flush: Some(_), .. } = self.kernel.rounds {
-                    state = fold.total.merge(code, total, &state);
+                    let merge = if is_plain { Algebra::merge } else { Algebra::merge_quickly };
+                    state = merge(&fold.total, code, total, &state);
                 }
                 overwrite(code, total, &state);
             }
@@ -223,25 +227,59 @@ impl<'a> Totals<'a> {
 
     /// Merges the totals of `count` threads of a warp, which lie `width` apart.
     pub fn merge_in_warp(&self, code: &mut Code, count: Input) {
-        let width = index::load(code, B32, self.kernel.numbers.geometry.width);
-        let merge = |code: &mut Code, level: u32| {
-            let (own, distance) = (self.hand(), compute!(code, B32, "shl.b32"; "{width}, {level}"));
-            let words = words_of(code, &own);
-            let shuffle =
-                |word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {distance}, 31, -1");
-            let words = words.into_iter().map(shuffle).collect();
-            let other = self.hand_of(code, words);
-            let merged = self.merged(code, &own, &other);
-            self.set(code, &merged);
+        let are_tame = |code: &mut Code| {
+            self.in_hand().fold(None, |all, (algebra, total)| {
+                let own = algebra.is_tame(code, total);
+                code.both(all, own)
+            })
+        };
+        let Some(were_tame) = are_tame(code).filter(|_| !matches!(count, Input::Baked(..=2)))
+        else {
+            return self.butterfly(code, count, Algebra::merge);
+        };
+        let copy = |state: State| state.into_iter().map(|reg| code.copy(reg.width, reg)).collect();
+        let before: Hand = self.hand().into_iter().map(copy).collect();
+        self.butterfly(code, count, Algebra::merge_quickly);
+        let still_are = are_tame(code);
+        let are_right = code.both(Some(were_tame), still_are).unwrap_or(were_tame);
+        let any_is_wrong = compute!(code, Pred, "vote.sync.any.pred"; "!{are_right}, -1");
+        code.when(any_is_wrong, |code| {
+            self.set(code, &before);
+            let count = index::load(code, B32, count);
+            code.repeat((1, count), ("shl.b32", 1), |code, apart| {
+                self.exchange(code, apart, Algebra::merge)
+            });
+        });
+    }
+
+    fn butterfly(&self, code: &mut Code, count: Input, merge: Merge) {
+        let exchange = |code: &mut Code, level: u32| {
+            let apart = code.constant(B32, 1 << level);
+            self.exchange(code, apart, merge);
         };
         if let Input::Baked(count) = count {
-            return (0..count.ilog2()).for_each(|level| merge(code, level));
+            return (0..count.ilog2()).for_each(|level| exchange(code, level));
         }
         let count = index::load(code, B32, count);
         for level in 0..WARP.ilog2() {
             let is_needed = compute!(code, Pred, "setp.gt.u32"; "{count}, {}", 1 << level);
-            code.when(is_needed, |code| merge(code, level));
+            code.when(is_needed, |code| exchange(code, level));
         }
+    }
+
+    /// Merges the totals of pairs of a result's threads, whose numbers differ by a power of two.
+    fn exchange(&self, code: &mut Code, apart: Reg, merge: Merge) {
+        let (own, width) =
+            (self.hand(), index::load(code, B32, self.kernel.numbers.geometry.width));
+        let distance = compute!(code, B32, "mul.lo.u32"; "{width}, {apart}");
+        let words = words_of(code, &own).into_iter();
+        let words = words
+            .map(|word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {distance}, 31, -1"))
+            .collect();
+        let other = self.hand_of(code, words);
+        let pairs = self.in_hand().zip(own.iter().zip(&other));
+        let merged = pairs.map(|((algebra, _), (a, b))| merge(algebra, code, a, b)).collect();
+        self.set(code, &merged);
     }
 
     /// Each fold's value for each result in hand, in the type that holds it. Threads that share it get the same bits.

@@ -1,7 +1,6 @@
 //! How a kernel reaches each port. The ports share a number of lanes, and each has its own way to them.
 
 use super::alignment::Alignment;
-use super::budget::UNROLLED_WORK;
 use super::call::{Call, Tier, power_below, widest};
 use super::kernel::Packets;
 use crate::element::kind::Kind;
@@ -253,7 +252,7 @@ impl Lanes<'_> {
     /// The packets, up to `most`, that a thread can keep in flight in `room` words.
     pub fn in_flight(&self, packets: &Packets, most: i64, room: i64) -> i64 {
         let (words, realigns) = self.loads(packets);
-        let by_work = UNROLLED_WORK / self.call.unrolled_work().max(1);
+        let by_work = self.call.round_work() / self.call.unrolled_work().max(1);
         power_below((most >> u32::from(realigns)).min(room / words.max(1)).min(by_work))
     }
 

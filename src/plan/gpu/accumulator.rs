@@ -1,6 +1,7 @@
 //! What each fold accumulates in.
 
 use super::call::Call;
+use super::kernel::Packets;
 use crate::element::kind::{Class, Kind};
 use crate::formula::fold::Types;
 use crate::formula::{Fold, Formula};
@@ -121,8 +122,10 @@ impl Call {
     }
 
     /// The most packets that a thread should take between flushes.
-    pub fn packets_per_flush(&self) -> Option<i64> {
-        self.accumulators().filter_map(|(.., accumulator)| accumulator.packets_per_flush).min()
+    pub fn packets_per_flush(&self, packets: &Packets) -> Option<i64> {
+        let most = self.accumulators().filter_map(|(.., each)| each.packets_per_flush).min()?;
+        // A bundle adds each product to its partial, and not a packet's sum, so its chains grow faster.
+        Some(if self.is_bundled() { most / (packets.taps as i64 / 2).max(1) } else { most })
     }
 }
 

@@ -29,6 +29,8 @@ pub struct Grid {
     /// The totals that split blocks leave in the scratch, and the tickets that they take.
     pub scratch_cells: i64,
     pub tickets: i64,
+    /// The most that a thread takes in one pass.
+    pub packets_per_thread: i64,
     pub geometry: Geometry<Quantity>,
 }
 
@@ -44,7 +46,15 @@ impl Grid {
             run_length: length,
             row_length: length,
         };
-        Grid { blocks, shared_bytes: 0, cluster: 1, scratch_cells: 0, tickets: 0, geometry }
+        Grid {
+            blocks,
+            shared_bytes: 0,
+            cluster: 1,
+            scratch_cells: 0,
+            tickets: 0,
+            packets_per_thread: 0,
+            geometry,
+        }
     }
 }
 

@@ -26,9 +26,14 @@ impl Call {
         if self.is_bundled() { self.resident_threads() / 2 } else { MAX_THREADS }
     }
 
-    /// The words of the packets that a thread has in flight: half of its registers.
+    /// The words of the packets that a thread has in flight: the registers that its totals leave.
     pub fn words_in_flight(&self) -> i64 {
-        REGISTERS / self.resident_threads() / 2
+        REGISTERS / self.resident_threads() - TOTAL_WORDS
+    }
+
+    /// The instructions for each lane of a round.
+    pub fn round_work(&self) -> i64 {
+        UNROLLED_WORK * RESIDENT_THREADS / self.resident_threads()
     }
 
     /// The threads that keep the whole GPU busy.

@@ -2,7 +2,7 @@
 
 use super::access::{Access, Lanes, Pattern};
 use super::bind::Grid;
-use super::kernel::{Edge, Kernel, Packets};
+use super::kernel::{Edge, Kernel, Packets, Rounds};
 use super::numbers::{MAX_ARGUMENTS, Numbers};
 use super::skeleton::Skeleton;
 use super::target::{MAX_BLOCKS, TICKETS, TOTALS_BYTES};
@@ -25,7 +25,13 @@ pub fn check(lanes: &Lanes<'_>, kernel: &Kernel, numbers: &Numbers, grid: &Grid)
     let fills = |extent: i64, lanes: usize| extent % lanes as i64 == 0;
     let are_whole = fills(lanes.within.extent.get, packets.taps)
         && fills(lanes.abreast.extent.get, packets.results());
+    let most_packets = match kernel.rounds {
+        Rounds::One => packets.unroll as i64,
+        Rounds::Many { per_flush: None, .. } => call.packets_per_flush(packets).unwrap_or(i64::MAX),
+        Rounds::Many { .. } => i64::MAX,
+    };
     let invariants = [
+        (grid.packets_per_thread <= most_packets, "a thread has room for its packets"),
         (*numbers == kernel.numbers, "its baked numbers are the call's"),
         (numbers.argument_count <= MAX_ARGUMENTS, "its arguments fit"),
         (grid.blocks >= 1 && grid.blocks % grid.cluster == 0, "its grid is whole clusters"),

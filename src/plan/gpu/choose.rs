@@ -2,15 +2,12 @@
 
 use super::access::{Access, Lanes, Pattern};
 use super::bind::{self, Binding};
-use super::call::{Call, WARP};
+use super::call::Call;
 use super::kernel::{Edge, Kernel, Merge, Packets, Rounds};
 use super::key::Key;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
 use crate::plan::quantity::Quantity;
-
-/// With fewer rounds for a thread, or for a warp in each run, too few are clear of every edge to have their own code.
-const INTERIOR_ROUNDS: i64 = 4;
 
 pub fn choose(Key { outline, class }: &Key) -> Kernel {
     let rules = class.scheme.rules();
@@ -59,6 +56,7 @@ impl Kernel {
             formula: call.formula.clone(),
             is_map: call.is_map,
             is_followed: call.is_followed,
+            is_bundled: call.is_bundled(),
             accesses: call.ports().map(access).collect(),
             source: call.source,
             destination: call.destination,
@@ -76,20 +74,15 @@ impl Kernel {
 impl Rounds {
     /// For a thread that takes up to `per_thread` packets in each pass.
     pub fn many(call: &Call, packets: &Packets, per_thread: Quantity, has_interior: bool) -> Self {
-        let limit = call.packets_per_flush().filter(|&limit| per_thread.or(i64::MAX) > limit);
+        let limit =
+            call.packets_per_flush(packets).filter(|&limit| per_thread.or(i64::MAX) > limit);
         Rounds::Many { per_flush: limit.map(|limit| limit / packets.unroll as i64), has_interior }
     }
 }
 
 /// Whether a single pass gains from a second way through its rounds, with no masks.
-pub fn interior_pays(call: &Call, packets: &Packets, per_thread: Quantity, run: Quantity) -> bool {
-    let Packets { lanes, unroll, certain, edge, .. } = *packets;
-    let is_masked = certain < unroll || edge != Edge::None;
+pub fn interior_pays(call: &Call, packets: &Packets) -> bool {
+    let is_masked = packets.certain < packets.unroll || packets.edge != Edge::None;
     // Where a whole packet takes a few instructions, its masks are hidden by the wait for memory.
-    let is_busy = (lanes as i64) < call.per_packet(call.source) || call.partial_words() > 1;
-    let is_short =
-        |count: Quantity, per_round: usize| count.or(i64::MAX) < INTERIOR_ROUNDS * per_round as i64;
-    let is_all_edges = is_short(per_thread, unroll)
-        || (edge == Edge::Along && is_short(run, WARP as usize * unroll * lanes));
-    is_masked && is_busy && !is_all_edges
+    is_masked && ((packets.lanes as i64) < call.per_packet(call.source) || call.partial_words() > 1)
 }

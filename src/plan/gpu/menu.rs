@@ -139,7 +139,7 @@ menus! {
     MAPS: TOLD_BOXES [
         stream(NARROW), single(RAGGED), stream(TIDY).of(Few), stream(TIDY).of(Many), FIXED_STRETCH,
         fixed_box(false), fixed_box(true), told_box(Even, false, NARROW), told_box(Even, true, RAGGED),
-        told_box(TwoLoops, true, RAGGED), told_box(WrapsOnce, true, RAGGED), told_box(Walked, false, RAGGED),
+        told_box(TwoLoops, true, RAGGED), told_box(Walked, false, RAGGED),
         told_box(Walked, true, RAGGED)
     ];
     GENERAL_MAPS: TOLD_BOXES [

@@ -175,11 +175,8 @@ impl<'a> Shape<'a> {
 
     /// The elements that a box should hold at most.
     fn budget(&self, is_small: bool) -> i64 {
-        // Where another large input joins it, a smaller box has fewer packets for each thread to wait for.
-        let joined =
-            self.call.heavy_ports().any(|port| port != self.port(0) && self.call.reads(port));
         // A widening box is mostly stores.
-        let budget = (BYTES >> u32::from(joined)) / self.size(0).max(self.size(1) / 2);
+        let budget = BYTES / self.size(0).max(self.size(1) / 2);
         // The quarter more is for loops that are taken whole.
         (if is_small { budget.min(SMALL_ELEMENTS) } else { budget }) * 5 / 4
     }

@@ -94,8 +94,10 @@ impl InnerReduce {
         };
         // Four threads read a pair of sectors together, if that leaves each two packets.
         let least = power_above(items.div_ceil(2).get).clamp(2, 4);
-        // The many totals of a bundle take long to merge.
-        let depth = if call.is_bundled() { DEPTH * DEPTH } else { DEPTH };
+        // The many totals of a bundle take long to merge, and a thread with narrow packets is short of instructions.
+        let is_deep =
+            call.is_bundled() || (packets.lanes > 1 && call.packet_bytes(packets.lanes) < PACKET);
+        let depth = if is_deep { DEPTH * DEPTH } else { DEPTH };
         let deep = power_above(items.div_ceil(depth).get).max(least);
         let busy = power_above(call.capacity() / results);
         let group = deep.max(busy).min(power_above(items.get)).min(most_threads_each(results));
@@ -126,13 +128,12 @@ impl Rules for InnerReduce {
         let (lanes, packets) = (along_first(call), packets(call));
         let (Sharing { threads, group, splits }, is_fixed) =
             (self.sharing(call, &packets), *self != InnerReduce::Told);
-        let [results, items] = counts(call, &packets);
+        let [_, items] = counts(call, &packets);
         let per_thread = items.div_ceil(splits * group).baked_if(is_fixed);
         let most = if call.packet_bytes(packets.lanes) < PACKET { 2 * DEPTH } else { DEPTH };
         let unroll = lanes_for(per_thread, lanes.in_flight(&packets, most, call.words_in_flight()));
         let packets = packets.in_rounds(unroll, is_fixed && items.get % (group * unroll) == 0);
-        let has_interior =
-            interior_pays(call, &packets, per_thread.baked_if(results.baked), call.loops[0].extent);
+        let has_interior = interior_pays(call, &packets);
         let max_threads = if is_fixed { threads } else { call.block_threads() };
         Kernel {
             rounds: Rounds::many(call, &packets, per_thread, has_interior),
@@ -165,6 +166,7 @@ impl Rules for InnerReduce {
         grid.geometry.split = chosen((splits > 1).into());
         // A cell for each warp, and a gap after every 16.
         grid.shared_bytes = (WARP + 2) * kernel.cell_bytes;
+        grid.packets_per_thread = items.div_ceil(splits * group).get;
         (grid.tickets, grid.scratch_cells) = (tiles, tiles * splits);
         grid
     }

@@ -107,7 +107,14 @@ pub fn classify(call: &mut Call, menu: Menu) -> Class {
     let totals = most_totals(call);
     if is_periodic(call) {
         let is_tidy = members(call.formula.read).all(|port| call.is_tidy_in(port, 2, totals));
-        if let Some(class) = menu.settle(call, OuterReduce(Runs::None, Finish::Periodic), is_tidy) {
+        let periodic = OuterReduce(Runs::None, Finish::Periodic);
+        let fits = |call: &Call| {
+            let (packets, strips) = periodic.design(call);
+            periodic
+                .unflushed(call, &packets)
+                .is_none_or(|most| periodic.per_thread(call, &packets, &strips).get <= most)
+        };
+        if let Some(class) = menu.settle(call, periodic, is_tidy).filter(|_| fits(call)) {
             return class;
         }
     }
@@ -258,6 +265,21 @@ impl OuterReduce {
         (tiles, Quantity { get: splits, baked: call.tier == Tier::Static || self.is_direct() })
     }
 
+    fn per_thread(self, call: &Call, packets: &Packets, strips: &Strips) -> Quantity {
+        if self.is_direct() {
+            return items(call);
+        }
+        let (_, splits) = self.tiles(call, packets, strips);
+        Quantity::baked(strips.rounds(packets)).div_ceil(splits) * packets.unroll as i64
+    }
+
+    /// The most packets of a thread, in a kernel that has too many totals to flush them and hardly ever has to.
+    fn unflushed(self, call: &Call, packets: &Packets) -> Option<i64> {
+        let is_crammed = packets.results() as i64 * call.total_words() > TOTAL_WORDS / 2;
+        let applies = self.is_periodic() && is_crammed && call.tier != Tier::Static;
+        call.packets_per_flush(packets).filter(|&most| applies && most > 2 * DEPTH)
+    }
+
     /// The length at which packets are cut off along a run.
     fn run_length(self, call: &Call) -> Quantity {
         match (call.taps, &call.loops[..]) {
@@ -281,25 +303,12 @@ impl Rules for OuterReduce {
 
     fn choose(&self, call: &Call) -> Kernel {
         let (packets, strips) = self.design(call);
-        let (_, splits) = self.tiles(call, &packets, &strips);
-        let per_thread = match self.is_direct() {
-            true => items(call),
-            false => {
-                Quantity::baked(strips.rounds(&packets)).div_ceil(splits) * packets.unroll as i64
-            }
-        };
-        let max_threads = if call.tier == Tier::Static {
-            strips.most
-        } else {
-            strips::most_threads(call, &packets)
-        };
+        let per_thread = self.per_thread(call, &packets, &strips);
+        let per_thread = self.unflushed(call, &packets).map_or(per_thread, Quantity::baked);
+        let max_threads =
+            if strips.columns.baked { strips.most } else { strips::most_threads(call, &packets) };
         let mut kernel = Kernel {
-            rounds: Rounds::many(
-                call,
-                &packets,
-                per_thread,
-                interior_pays(call, &packets, per_thread, self.run_length(call)),
-            ),
+            rounds: Rounds::many(call, &packets, per_thread, interior_pays(call, &packets)),
             merge: if self.is_direct() { Merge::Never } else { Merge::Results },
             resident_threads: strips::resident_threads(call, &packets),
             ..Kernel::new(Skeleton::OuterReduce, &self.lanes(call), packets, max_threads)
@@ -320,7 +329,7 @@ impl Rules for OuterReduce {
         let (strips, totals) = (self.strips(call, packets), packets.results() as i64);
         let (tiles, splits) = self.tiles(call, packets, &strips);
         let (height, columns) = (self.height(call, &strips), strips.columns);
-        let width = Quantity { get: strips.width, baked: call.tier == Tier::Static };
+        let width = Quantity { get: strips.width, baked: columns.baked };
         let (threads, size, is_split) =
             (width * height, call.size(call.destination), splits.get > 1);
         writer.walk(Walk::Kept, strips.kept.iter().copied());
@@ -353,6 +362,7 @@ impl Rules for OuterReduce {
         let cells = threads.get * totals;
         grid.shared_bytes =
             if self.is_direct() { 0 } else { (cells + cells / 16 + 1) * kernel.cell_bytes };
+        grid.packets_per_thread = self.per_thread(call, packets, &strips).get;
         grid.tickets = if is_split { 2 * grid.blocks } else { 0 };
         grid.scratch_cells = grid.tickets * columns.get;
         grid

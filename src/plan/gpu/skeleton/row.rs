@@ -417,6 +417,7 @@ impl Rules for Row {
         grid.geometry.width = if rows.first.reduced { Quantity::ONE } else { chosen(width) };
         (grid.geometry.members, grid.geometry.split) =
             (chosen(in_warp), clustered((splits > 1).into()));
+        grid.packets_per_thread = rows.per_thread();
         (grid.shared_bytes, grid.cluster) = (rows.shared_bytes(), splits);
         grid
     }

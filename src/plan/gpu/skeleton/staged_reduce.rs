@@ -295,6 +295,7 @@ impl Rules for StagedReduce {
         .write(writer);
         let blocks = stretches.extent.get.wrapping_mul(count(&call.loops[stretch.depth + 1..]).get);
         let mut grid = Grid::new(call, blocks, threads.into());
+        grid.packets_per_thread = count(part(call, &along, true)).div_ceil(group).get;
         (grid.geometry.members, grid.shared_bytes) =
             (chosen(group), self.place_ports(kernel, writer, slabs));
         grid

@@ -70,7 +70,6 @@ parameters! {
 
     swizzle_shift: Quantity,
     swizzle_mask: Quantity,
-    swizzle_once: bool,
     even_lanes: bool,
     wraps_once: bool,
     two_loops: bool,
@@ -173,7 +172,7 @@ fn schemes(call: &Call) -> arrayvec::ArrayVec<Option<(StagedTransform, bool)>, 9
 fn digits(call: &Call, is_deep: bool) -> [usize; 3] {
     let most = call.loops.len();
     let between = most.div_ceil(2).max(2).min(most);
-    if is_deep { [most; 3] } else { [between, between, between.max(most * 2 / 3)] }
+    if is_deep { [most; 3] } else { [between, between, between.max((most * 2).div_ceil(3))] }
 }
 
 impl Shape<'_> {
@@ -281,9 +280,7 @@ impl StagedTransform {
         // Boxes that run together are neighbours on both sides, so the L2 joins the sectors that they share.
         let mut order: Indices = (0..loops.len()).filter(|&index| !shape.is_whole(index)).collect();
         let boxes_in = |index: usize| loops[index].extent.div_ceil(shape.extents[index]).get;
-        let narrow_source =
-            along.map(|index| boxes_in(index).saturating_mul(4)) < across.map(boxes_in);
-        let cuts = if narrow_source { [along, across] } else { [across, along] };
+        let cuts = [across, along];
         order.sort_unstable_by_key(|&index| {
             (cuts.iter().position(|&cut| cut == Some(index)).unwrap_or(2), index)
         });
@@ -411,13 +408,6 @@ impl Rules for StagedTransform {
             packets_per_run: Divisor(chosen(packets_per_run)),
             swizzle_shift: chosen(shift.unwrap_or(0).into()),
             swizzle_mask: chosen(shift.map_or(0, |_| BANK_ROW - PACKET).into()),
-            // The lanes then differ only in bits between those that the swizzle changes and those that it reads.
-            swizzle_once: is_fixed
-                && shape.has_whole_packets()
-                && !realign
-                && shape.between_runs(0).first() == Some(&run[0])
-                && step.get >= BANK_ROW
-                && shift.is_some_and(|shift| step.get * lanes == 1 << (shift + 4)),
             even_lanes: gather == Gather::Even,
             wraps_once: gather == Gather::WrapsOnce,
             two_loops: gather == Gather::TwoLoops,

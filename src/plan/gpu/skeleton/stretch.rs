@@ -20,7 +20,7 @@ const LINE: i64 = 128;
 
 /// The most items that a thread should add up: a flush would cost it more than another thread's help.
 pub fn longest_chain(call: &Call) -> i64 {
-    call.packets_per_flush().unwrap_or(i64::MAX).min(256)
+    call.packets_per_flush(&Packets::of(1)).unwrap_or(i64::MAX).min(256)
 }
 
 /// Passes that follow one another leave memory idle, unless blocks are smaller by this factor and take turns.

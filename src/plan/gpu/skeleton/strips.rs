@@ -66,9 +66,11 @@ impl Strips {
         // Where columns are few, larger blocks leave fewer totals to merge.
         let are_few = all.saturating_mul(THREADS / WARP) < call.capacity()
             && all.saturating_mul(items) > call.capacity();
-        let most = most_threads(call, packets)
-            .min(THREADS << u32::from(are_few && !is_roomy(call, packets)));
-        let chosen = |get| Quantity { get, baked: call.tier == Tier::Static };
+        // A static period has one block, however many rows there are.
+        let is_settled = is_periodic && row.extent.baked && call.tier != Tier::Static;
+        let is_large = is_settled || (are_few && !is_roomy(call, packets));
+        let most = most_threads(call, packets).min(THREADS << u32::from(is_large));
+        let chosen = |get| Quantity { get, baked: call.tier == Tier::Static || is_settled };
 
         if is_periodic {
             // A block reads a whole number of rows in each step, and of lines too where the period allows.
