@@ -451,8 +451,22 @@ impl<'a> Passes<'a> {
         });
     }
 
+    /// A packet of one result is taken a lane at a time, so that this needs fewer registers than the faster way.
     fn add_plainly(&self, code: &mut Code, pass: u8, totals: &Totals<'_>, item: Reg, live: Reg) {
-        let site = self.site_of(code, item, Some(live));
+        let (site, packets) = (self.site_of(code, item, Some(live)), &self.kernel.packets);
+        if packets.results() > 1 || !matches!(packets.edge, Edge::None | Edge::Along) {
+            return self.add_site_plainly(code, pass, totals, site);
+        }
+        code.repeat((0, packets.lanes), ("add.u32", 1), |code, lane| {
+            let lane = index::resize(code, lane, self.base.width);
+            let place = site.place.walk(code, lane, self.kernel.numbers.walk(Walk::Within));
+            let mut alone = Site { live: site.live, ..Site::new(self.kernel, place, 1, 1) };
+            alone.cut(code);
+            self.add_site_plainly(code, pass, totals, alone);
+        });
+    }
+
+    fn add_site_plainly(&self, code: &mut Code, pass: u8, totals: &Totals<'_>, site: Site<'_>) {
         let load = |port: Port<'a>| {
             let flight = port.fetch(code, &site);
             (port, port.arrive(code, &site, flight))

@@ -2,7 +2,7 @@
 
 use super::access::{Access, Lanes, Pattern};
 use super::bind::{self, Binding};
-use super::call::Call;
+use super::call::{Call, WARP};
 use super::kernel::{Edge, Kernel, Merge, Packets, Rounds};
 use super::key::Key;
 use super::numbers::Numbers;
@@ -81,8 +81,14 @@ impl Rounds {
 }
 
 /// Whether a single pass gains from a second way through its rounds, with no masks.
-pub fn interior_pays(call: &Call, packets: &Packets) -> bool {
-    let is_masked = packets.certain < packets.unroll || packets.edge != Edge::None;
+pub fn interior_pays(call: &Call, packets: &Packets, per_thread: Quantity, run: Quantity) -> bool {
+    let Packets { lanes, unroll, certain, edge, .. } = *packets;
+    let is_masked = certain < unroll || edge != Edge::None;
     // Where a whole packet takes a few instructions, its masks are hidden by the wait for memory.
-    is_masked && ((packets.lanes as i64) < call.per_packet(call.source) || call.partial_words() > 1)
+    let is_busy = (lanes as i64) < call.per_packet(call.source) || call.partial_words() > 1;
+    // With under four rounds for a thread, or for a warp in each run, too few are clear of every edge.
+    let is_short = |count: Quantity, per_round: usize| count.or(i64::MAX) < 4 * per_round as i64;
+    let is_all_edges = is_short(per_thread, unroll)
+        || (edge == Edge::Along && is_short(run, WARP as usize * unroll * lanes));
+    is_masked && is_busy && !is_all_edges
 }

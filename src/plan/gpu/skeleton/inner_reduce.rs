@@ -20,7 +20,7 @@ const UNSPLIT_BYTES: i64 = 256 << 10;
 /// The least that a block of a split row reads, to pay for its ticket.
 const SHARE_BYTES: i64 = 32 << 10;
 /// Such a row has up to this many blocks for each that runs at once, so that the multiprocessors end together.
-const WAVES: i64 = 16;
+const WAVES: i64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InnerReduce {
@@ -128,12 +128,13 @@ impl Rules for InnerReduce {
         let (lanes, packets) = (along_first(call), packets(call));
         let (Sharing { threads, group, splits }, is_fixed) =
             (self.sharing(call, &packets), *self != InnerReduce::Told);
-        let [_, items] = counts(call, &packets);
+        let [results, items] = counts(call, &packets);
         let per_thread = items.div_ceil(splits * group).baked_if(is_fixed);
         let most = if call.packet_bytes(packets.lanes) < PACKET { 2 * DEPTH } else { DEPTH };
         let unroll = lanes_for(per_thread, lanes.in_flight(&packets, most, call.words_in_flight()));
         let packets = packets.in_rounds(unroll, is_fixed && items.get % (group * unroll) == 0);
-        let has_interior = interior_pays(call, &packets);
+        let has_interior =
+            interior_pays(call, &packets, per_thread.baked_if(results.baked), call.loops[0].extent);
         let max_threads = if is_fixed { threads } else { call.block_threads() };
         Kernel {
             rounds: Rounds::many(call, &packets, per_thread, has_interior),

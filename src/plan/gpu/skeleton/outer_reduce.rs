@@ -18,9 +18,8 @@ use crate::plan::members;
 use crate::plan::nest::{Loop, count};
 use crate::plan::quantity::Quantity;
 
-/// The totals that a thread reads from the scratch in one level of a merge, and their most bytes.
+/// The totals that a thread reads from the scratch in one level of a merge.
 const MERGE_DEPTH: i64 = 24;
-const MERGE_BYTES: i64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Finish {
@@ -77,15 +76,7 @@ fn items(call: &Call) -> Quantity {
 /// The results that a thread has registers for, and use for.
 fn most_totals(call: &Call) -> i64 {
     let room = (TOTAL_WORDS >> u32::from(is_bulky(call))) / call.total_words();
-    let (taps, totals) =
-        call.taps.map_or((1, power_below(call.natural_lanes().min(room))), |taps| {
-            (taps.count, taps.results)
-        });
-    // Where the results outweigh the source, a thread's stores should be narrow enough to fill sectors together.
-    let read_bits = items(call).or(i64::MAX).saturating_mul(taps * call.bits(call.source));
-    let narrow =
-        (2 * call.per_packet(call.destination)).max(if call.taps.is_some() { 4 } else { 1 });
-    if read_bits < 8 * call.bits(call.destination) { totals.min(narrow) } else { totals }
+    call.taps.map_or(power_below(call.natural_lanes().min(room)), |taps| taps.results)
 }
 
 fn is_periodic(call: &Call) -> bool {
@@ -226,10 +217,9 @@ impl OuterReduce {
         let strips = self.strips(call, &packets);
         // A thread's registers hold its partials, its totals and its packets in flight.
         let words = packets.results() as i64 * call.partial_words();
-        let ((loaded, realigns), half) = (lanes.loads(&packets), call.words_in_flight() / 2);
+        let ((loaded, _), half) = (lanes.loads(&packets), call.words_in_flight() / 2);
         let most = match packets.lanes as i64 > MAX_LANES || matches!(self.0, Runs::Of(_)) {
             true => 2,
-            false if realigns && words == 8 && loaded > 4 => 4,
             false if words > 8 || self.is_periodic() => {
                 ((half >> u32::from(is_bulky(call) && !is_roomy(call, &packets))) / loaded.max(1))
                     .max(4)
@@ -308,7 +298,12 @@ impl Rules for OuterReduce {
         let max_threads =
             if strips.columns.baked { strips.most } else { strips::most_threads(call, &packets) };
         let mut kernel = Kernel {
-            rounds: Rounds::many(call, &packets, per_thread, interior_pays(call, &packets)),
+            rounds: Rounds::many(
+                call,
+                &packets,
+                per_thread,
+                interior_pays(call, &packets, per_thread, self.run_length(call)),
+            ),
             merge: if self.is_direct() { Merge::Never } else { Merge::Results },
             resident_threads: strips::resident_threads(call, &packets),
             ..Kernel::new(Skeleton::OuterReduce, &self.lanes(call), packets, max_threads)
@@ -335,7 +330,6 @@ impl Rules for OuterReduce {
         writer.walk(Walk::Kept, strips.kept.iter().copied());
         writer.walk(Walk::Items, strips.reduced.iter().copied());
         let rows = call.loops.get(1).filter(|_| self.is_periodic());
-        let depth = MERGE_DEPTH.min(MERGE_BYTES / call.cell_bytes(1)).max(2);
         Parameters {
             periodic: self.is_periodic(),
             direct: self.is_direct(),
@@ -352,7 +346,7 @@ impl Rules for OuterReduce {
             splits,
             tiles: Divisor(Quantity { get: if is_split { tiles } else { 1 }, ..splits }),
             merge_rows: (threads / columns).combine(1, i64::max),
-            fan_in: Divisor((threads * depth / columns).combine(4, i64::max)),
+            fan_in: Divisor((threads * MERGE_DEPTH / columns).combine(4, i64::max)),
         }
         .write(writer);
 

@@ -238,15 +238,10 @@ impl<'a> Rows<'a> {
     /// Whether they fit there.
     fn hold_in_registers(&mut self) -> bool {
         let (call, items) = (self.call, self.items);
-        let (_, realigns) = lanes(call).loads(&self.packets);
         let by_work = 2 * UNROLLED_WORK / call.work().max(1);
         let by_words = call.words_in_flight() / self.held_words.max(1);
-        // A thread can hold more narrow packets, unless each takes the registers of two while it is realigned.
-        let narrowness = if realigns { 1 } else { self.pieces.min(2) };
-        let deepest = (HELD_VALUES / self.packets.lanes as i64)
-            .min(by_words)
-            .min(by_work)
-            .clamp(1, 8 * narrowness);
+        let deepest =
+            (HELD_VALUES / self.packets.lanes as i64).min(by_words).min(by_work).clamp(1, 8);
         // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
         let together = power_above(if items.get <= 4 { items.get } else { items.div_ceil(2).get });
         let together = together.min(if self.is_fixed { WIDTH } else { 2 }) / self.width;
@@ -255,8 +250,8 @@ impl<'a> Rows<'a> {
         let group = power_above(items.div_ceil(deepest).get)
             .max(together.min(most_threads_each(self.crowd)))
             .max(busy.min(most));
-        let fits = group <= busy.min(most)
-            || group <= (THREADS * narrowness).min(self.most_threads()) / self.width;
+        let fits =
+            group <= busy.min(most) || group <= THREADS.min(self.most_threads()) / self.width;
         if fits && !self.first.reduced {
             self.width = self.width.max((WARP / group).min(power_above(self.first.extent.get)));
         }
@@ -282,11 +277,7 @@ impl<'a> Rows<'a> {
         let splits =
             power_above(bytes / (target.shared_bytes / BLOCKS) + 1).max(busy).min(target.cluster);
         let is_one_wave = strips.saturating_mul(splits) <= target.multiprocessors;
-        let threads = if is_one_wave {
-            MAX_THREADS
-        } else {
-            power_above(bytes / splits / THREAD_BYTES).max(THREADS)
-        };
+        let threads = power_above(bytes / splits / THREAD_BYTES).max(THREADS);
         self.go_in_rounds(Home::Shared, threads, splits);
         // Strips that have a multiprocessor each, and wait for a cluster, are slower than reading them again.
         let must_share = !self.first.reduced && splits > 1 && !is_one_wave;

@@ -253,8 +253,7 @@ impl Rules for StagedReduce {
                 ..packets
             }
         } else {
-            let most = if lanes > 4 || per_thread <= 4 || !is_fixed { 4 } else { 8 };
-            let unroll = along_first.in_flight(&packets, most, call.words_in_flight());
+            let unroll = along_first.in_flight(&packets, 4, call.words_in_flight());
             packets.in_rounds(unroll, is_fixed && items.get % (group * unroll) == 0)
         };
         let mut kernel = Kernel::new(Skeleton::StagedReduce, &along_first, packets, threads);

@@ -55,13 +55,9 @@ fn items(call: &Call, packets: &Packets) -> Quantity {
 impl Rules for Stream {
     fn choose(&self, call: &Call) -> Kernel {
         let packets = if *self == Stream::Single { packets_of(call, 1) } else { packets(call) };
-        // Blocks that end soon after they start copy fastest. A thread that gathers, or that has much to compute,
-        // needs more bytes in flight.
-        let (threads, thread_bytes) = match packets.lanes {
-            1 => (512, 32),
-            _ if call.work() >= HEAVY_WORK => (128, 32),
-            _ => (512, 8),
-        };
+        // Blocks that end soon after they start copy fastest. With much to compute, too few threads are loading at a
+        // time, and each must take more.
+        let (threads, thread_bytes) = if call.work() >= HEAVY_WORK { (128, 32) } else { (512, 8) };
         let read = call.heavy_ports().filter(|&port| call.reads(port)).map(|port| call.bits(port));
         let packet_bits = packets.lanes as i64 * read.sum::<i64>().max(call.bits(call.source));
         let items = items(call, &packets);

@@ -85,7 +85,7 @@ impl Strips {
             reduced[0] = reduced[0].stepped(step / row.extent).with(Channel::ALONG, step);
             return Strips { width, height: 1, most, columns: row.extent, kept, reduced };
         }
-        let deep = power_below(items / if row_packets < WARP / 2 { 2 } else { DEPTH });
+        let deep = power_below(items / DEPTH);
         let busy = power_above(2 * call.capacity() / all).min(power_below(items / 2));
         let height = if is_alone { 1 } else { deep.max(busy).min(most_threads_each(all)) };
         let (packet_bytes, multiprocessors) =
