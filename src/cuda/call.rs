@@ -10,7 +10,7 @@ use super::graph::Resource;
 use super::handle::{Handle, Home};
 use super::module::Module;
 use super::queue::lock;
-use super::release::retire;
+use super::release::{free_released, retire};
 use super::workspace::Workspace;
 use crate::formula::{MAX_OPERANDS, MAX_RETURNED};
 use crate::plan::gpu::bind::{Binding, Memory};
@@ -84,14 +84,19 @@ impl Cuda {
         returned: Option<u64>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe {
+        let outcome = unsafe {
             self.ordered(handles, || {
                 while let Some(key) = self.try_launch(job, handles, returned)? {
                     self.load(*key)?;
                 }
                 Ok(())
             })
+        };
+        // With no pool, a workspace is freed out of turn, and a loop of calls may never allocate anything else.
+        if !self.queue.context().has_async_alloc() {
+            free_released();
         }
+        outcome
     }
 
     /// Launches the job, or returns the key of a kernel that it lacks.
