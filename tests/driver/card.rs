@@ -18,6 +18,8 @@ const LARGEST_ALLOCATION: usize = 8 << 30;
 pub struct Kernel {
     pub program: Program,
     pub reserved_shared_bytes: u32,
+    /// Whether it lets the next kernel start early.
+    pub leads: bool,
 }
 
 pub struct Card {
@@ -45,7 +47,7 @@ fn with_text(message: &str, text: &str) -> String {
 
 impl Card {
     /// It counts as a misuse, so that a test fails even if it expects an error.
-    fn complain(&mut self, code: u32, message: String) -> u32 {
+    pub fn complain(&mut self, code: u32, message: String) -> u32 {
         eprintln!("{message}");
         self.complaint = Box::leak(CString::new(message).unwrap().into_boxed_c_str());
         misuse(code)
@@ -56,7 +58,8 @@ impl Card {
     }
 
     pub fn allocate(&mut self, address: &mut u64, len: usize) -> u32 {
-        if len > LARGEST_ALLOCATION {
+        let limit = STATE.allocation_limit.load(SeqCst);
+        if len > if limit == 0 { LARGEST_ALLOCATION } else { limit } {
             return OUT_OF_MEMORY;
         }
         set(address, self.gpu.global.allocate(len)) | add(&STATE.buffers, 1)
@@ -104,7 +107,8 @@ impl Card {
     pub fn load(&mut self, text: &str) -> Result<Box<Kernel>, String> {
         let program = emulator::decode(text, &mut self.gpu.global)
             .map_err(|message| with_text(&message, text))?;
-        Ok(Box::new(Kernel { program, reserved_shared_bytes: UNRESERVED_SHARED_BYTES }))
+        let leads = text.contains("griddepcontrol.launch_dependents");
+        Ok(Box::new(Kernel { program, reserved_shared_bytes: UNRESERVED_SHARED_BYTES, leads }))
     }
 
     pub fn unload(&mut self, kernel: &Kernel) {

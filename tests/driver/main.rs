@@ -20,6 +20,7 @@ mod limits;
 #[expect(dead_code, reason = "its functions are called in the library that `process` builds")]
 mod mock;
 mod process;
+mod sequences;
 mod traps;
 
 use std::sync::atomic::Ordering::SeqCst;

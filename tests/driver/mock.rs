@@ -10,25 +10,29 @@ pub mod emulator;
 #[path = "state.rs"]
 pub mod state;
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, take};
 use std::slice;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
+use std::sync::{LazyLock, Mutex};
 
 use card::{Kernel, card};
 use emulator::{Launch, MAX_CLUSTER, MAX_SHARED_BYTES};
-use state::{ACTIVE, INVALIDATED, PER_THREAD_STREAM, State};
+use state::{ACTIVE, GRAPH, INVALIDATED, PER_THREAD_STREAM, State};
 
 const INVALID_VALUE: u32 = 1;
 const INVALID_PTX: u32 = 218;
 const NOT_FOUND: u32 = 500;
-const GRAPH: usize = 0x6000;
 static STATE: LazyLock<State> = LazyLock::new(State::default);
+/// What the graph keeps alive, each with its destructor.
+static KEPT: Mutex<Vec<(usize, extern "C" fn(usize))>> = Mutex::new(Vec::new());
 
 thread_local! {
     static CONTEXT: AtomicUsize = const { AtomicUsize::new(0) };
+    /// Whether this thread's last work was a kernel that lets the next start early.
+    static HAS_LED: Cell<bool> = const { Cell::new(false) };
 }
 
 #[repr(C)]
@@ -124,11 +128,17 @@ fn in_context(work: impl FnOnce() -> u32) -> u32 {
 
 /// Work that no graph should hold.
 fn on_stream(stream: usize, work: impl FnOnce() -> u32) -> u32 {
+    // The next kernel could then be another library's, which may read memory before it waits.
+    if HAS_LED.take() {
+        return card()
+            .complain(INVALID_VALUE, "a call's last launch lets the next start early".into());
+    }
     in_context(|| if is_blocked(stream) || capture_of(stream) != 0 { misuse(900) } else { work() })
 }
 
 fn wait() -> u32 {
     STATE.running.store(0, SeqCst);
+    STATE.leading.store(0, SeqCst);
     STATE.copying.store(0, SeqCst);
     0
 }
@@ -190,9 +200,17 @@ export! {
         *graph = if capture_of(stream) == ACTIVE { GRAPH } else { 0 };
         in_context(|| if is_blocked(stream) { 906 } else { set(status, capture_of(stream)) })
     }
-    cuUserObjectCreate(object: &mut usize) { create(object) }
+    cuUserObjectCreate(object: &mut usize, data: usize, destroy: extern "C" fn(usize)) {
+        KEPT.lock().unwrap().push((data, destroy));
+        create(object)
+    }
     cuGraphRetainUserObject(graph: usize) { if graph == GRAPH { 0 } else { misuse(1) } }
     cuUserObjectRelease() { 0 }
+    cuGraphDestroy() {
+        let kept = take(&mut *KEPT.lock().unwrap());
+        kept.into_iter().for_each(|(data, destroy)| destroy(data));
+        0
+    }
 
     cuMemAllocAsync(address: &mut u64, bytes: usize, stream: usize) { on_stream(stream, || card().allocate(address, bytes)) }
     cuMemFreeAsync(address: u64, stream: usize) { on_stream(stream, || card().free(address)) }
@@ -256,11 +274,14 @@ export! {
         let argument = |(index, &(_, size))| unsafe { slice::from_raw_parts(*pointers.add(index), size) };
         let arguments: Vec<&[u8]> = kernel.program.parameters.iter().enumerate().map(argument).collect();
         STATE.cluster.store(launch.cluster, SeqCst);
-        match capture_of(config.stream) {
+        HAS_LED.set(false);
+        let code = match capture_of(config.stream) {
             _ if launch.cluster > cluster_limit() => 912,
             ACTIVE => 0,
             INVALIDATED => 901,
             _ => on_stream(config.stream, || add(&STATE.running, 1) | card().launch(kernel, &launch, &arguments)),
-        }
+        };
+        HAS_LED.set(code == 0 && kernel.leads);
+        code | add(&STATE.leading, HAS_LED.get().into())
     }
 }

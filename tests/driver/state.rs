@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
 pub const PER_THREAD_STREAM: usize = 2;
+/// What every capture records into.
+pub const GRAPH: usize = 0x6000;
 pub const ACTIVE: u32 = 1;
 pub const INVALIDATED: u32 = 2;
 
@@ -16,6 +18,8 @@ pub struct State {
     /// What every use of a stream returns, as after a kernel's fault.
     pub fault: AtomicU32,
     pub lacks_memory_pools: AtomicU32,
+    /// The most bytes of one allocation, unless it is 0: then 8 GiB.
+    pub allocation_limit: AtomicUsize,
     /// The most blocks of a cluster, unless it is 0: then 8.
     pub cluster_limit: AtomicU32,
     /// Unless it is 0: then 132. It and the seed of the order of blocks and warps are read when the GPU is first opened.
@@ -32,6 +36,8 @@ pub struct State {
     pub pinned: AtomicI32,
     /// The launches since the last wait.
     pub running: AtomicI32,
+    /// Those of them that let the next kernel start early.
+    pub leading: AtomicI32,
     /// The copies since the last wait, which may still be reading the host's memory.
     pub copying: AtomicI32,
     /// The blocks in each cluster of the last launch.
