@@ -86,6 +86,7 @@ mod composites;
 mod conformance;
 mod formulas;
 mod functions;
+mod general_kernels;
 mod half_skeletons;
 mod huge;
 mod layouts;

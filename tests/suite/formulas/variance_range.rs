@@ -1,6 +1,8 @@
 //! A variance overflows or vanishes only if its result does.
 
-use tilex::{AnyLayout, ConvertTo, Device, Float, Result, View, ViewMut};
+use std::collections::HashSet;
+
+use tilex::{AnyLayout, ConvertTo, Device, Explanation, Float, Result, Skeleton, View, ViewMut};
 
 use super::kind::power_of_two;
 
@@ -8,6 +10,7 @@ use super::kind::power_of_two;
 const LENGTHS: [usize; 4] = [4, 70, 4096, 9000];
 
 /// A row whose values are `unit` times these, so that its moments can be computed in f64 whatever its type.
+#[derive(Clone)]
 struct Row {
     name: &'static str,
     values: Vec<f64>,
@@ -75,23 +78,32 @@ fn each_way<D: Device, T: Float>(
     Ok(())
 }
 
+/// Counts of rows, and their lengths. The last are many, short and ragged, so that a GPU stages them.
+fn shapes() -> impl Iterator<Item = [usize; 2]> {
+    LENGTHS.into_iter().map(|len| [9, len]).chain([[2001, 7]])
+}
+
+fn within_range<T>(count: usize, len: usize) -> Vec<Row> {
+    let root = root_of_range::<T>();
+    let outlier =
+        |name, at| Row::new(name, len, root, |k| if k == at { 1.5 } else { (k % 5) as f64 / root });
+    let rows = [
+        Row::new("large and close", len, root, |k| 0.25 + sign(k) / 32.0),
+        Row::new("squares that just fit", len, root, |k| sign(k) * 0.875),
+        Row::new("two levels", len, root, |k| if k < len / 2 { 0.875 } else { -0.875 }),
+        Row::new("ordinary", len, 1.0, |k| (k % 7) as f64),
+        outlier("an outlier first", 0),
+        outlier("an outlier within", len / 2 + 1),
+        outlier("an outlier last", len - 1),
+        Row::new("tiny", len, 4.0 / root, sign),
+        Row::new("tiny and close", len, 4.0 / root, |k| 16.0 + sign(k)),
+    ];
+    rows.into_iter().cycle().take(count).collect()
+}
+
 fn a_variance_within_range_is_found<D: Device>(device: &D) -> Result<()> {
-    fn of<D: Device, T: Float>(device: &D, len: usize) -> Result<()> {
-        let root = root_of_range::<T>();
-        let outlier = |name, at| {
-            Row::new(name, len, root, |k| if k == at { 1.5 } else { (k % 5) as f64 / root })
-        };
-        let rows = [
-            Row::new("large and close", len, root, |k| 0.25 + sign(k) / 32.0),
-            Row::new("squares that just fit", len, root, |k| sign(k) * 0.875),
-            Row::new("two levels", len, root, |k| if k < len / 2 { 0.875 } else { -0.875 }),
-            Row::new("ordinary", len, 1.0, |k| (k % 7) as f64),
-            outlier("an outlier first", 0),
-            outlier("an outlier within", len / 2 + 1),
-            outlier("an outlier last", len - 1),
-            Row::new("tiny", len, 4.0 / root, sign),
-            Row::new("tiny and close", len, 4.0 / root, |k| 16.0 + sign(k)),
-        ];
+    fn of<D: Device, T: Float>(device: &D, shape: [usize; 2]) -> Result<()> {
+        let rows = within_range::<T>(shape[0], shape[1]);
         each_way::<D, T>(device, &rows, |row, variances, normed, name| {
             let (mean, variance) = row.moments();
             for found in variances {
@@ -105,7 +117,21 @@ fn a_variance_within_range_is_found<D: Device>(device: &D) -> Result<()> {
             }
         })
     }
-    LENGTHS.into_iter().try_for_each(|len| of::<D, f32>(device, len).and(of::<D, f64>(device, len)))
+    shapes().try_for_each(|shape| of::<D, f32>(device, shape).and(of::<D, f64>(device, shape)))
+}
+
+/// Each skeleton goes through its items again in its own way.
+#[test]
+fn the_shapes_reach_every_skeleton_that_reduces() -> Result<()> {
+    let mut reached = HashSet::new();
+    for [count, len] in shapes() {
+        let rows = within_range::<f32>(count, len);
+        let plans = tilex::explain(|device| each_way::<_, f32>(device, &rows, |_, _, _, _| ()))?;
+        reached.extend(plans.iter().map(Explanation::skeleton));
+    }
+    let all = [Skeleton::InnerReduce, Skeleton::OuterReduce, Skeleton::Row, Skeleton::StagedReduce];
+    assert!(reached.is_superset(&all.into()), "{reached:?}");
+    Ok(())
 }
 
 fn a_variance_may_be_finite_where_its_sum_is_not<D: Device>(device: &D) -> Result<()> {
