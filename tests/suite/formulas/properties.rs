@@ -173,7 +173,7 @@ properties! {
     large_rows_any: Large, ReduceThenMap, USUAL, any_reduction;
 }
 
-/// Also plans each case for a GPU and writes its kernel, which needs none.
+/// Also plans each case for a GPU, which needs none.
 #[test]
 fn the_cases_reach_every_skeleton() {
     let cases = PROPERTIES.iter().flat_map(|property| {
