@@ -41,8 +41,8 @@ parameters! {
 }
 
 /// For a call in which `find` finds a stretch, if the menu has a kernel for it.
-pub fn classify<'a>(
-    call: &'a mut Call,
+pub fn classify(
+    call: &mut Call,
     menu: Menu,
     find: fn(Search<'_>) -> Option<Stretch>,
 ) -> Option<Class> {
