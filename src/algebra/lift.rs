@@ -61,25 +61,25 @@ impl<L: ConstLayout> Lifted<L> {
 }
 
 /// A mode, counted back from the last.
-trait Place {
+trait Cursor {
     const FROM_END: usize;
 }
 
 struct Last;
 struct Before<P>(PhantomData<P>);
 
-impl Place for Last {
+impl Cursor for Last {
     const FROM_END: usize = 0;
 }
 
-impl<P: Place> Place for Before<P> {
+impl<P: Cursor> Cursor for Before<P> {
     const FROM_END: usize = P::FROM_END + 1;
 }
 
 /// One mode's `k / below % extent * stride`, without the operators that change nothing.
 struct Term<L, P>(PhantomData<(L, P)>);
 
-impl<L: ConstLayout, P: Place> Term<L, P> {
+impl<L: ConstLayout, P: Cursor> Term<L, P> {
     const MODE: usize = Lifted::<L>::FLAT.len - 1 - P::FROM_END;
     const BELOW: u64 = Lifted::<L>::FLAT.index_stride(Self::MODE) as u64;
     const LEAF: Leaf = Lifted::<L>::FLAT.leaves[Self::MODE];
