@@ -73,7 +73,7 @@ mod view;
 
 #[cfg(feature = "cuda")]
 pub use self::cuda::{Cuda, CudaBuffer};
-pub use self::error::{AlgebraError, CallError, Error, LayoutError, Result};
+pub use self::error::{AlgebraError, CallError, DataError, Error, LayoutError, Result};
 #[cfg(feature = "std")]
 pub use self::explain::{DryRun, Explanation, Skeleton, explain, explain_for};
 #[doc(no_inline)]

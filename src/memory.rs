@@ -12,9 +12,11 @@ pub trait Backend: Send + Sync + 'static {
     /// Runs `job`, or queues it.
     ///
     /// # Safety
-    /// 1. There is a handle for each port. It is live, and holds the port's type at every place that its layout names.
+    /// 1. There is a handle for each port. It is live, and holds the port's type at every place that its layout names,
+    ///    unless it is [`Backend::NOWHERE`] and the job never reaches that port.
     /// 2. A port with a store names no place twice, and nothing else reads or writes those places, no other port either.
     ///    If its type has 4 bits, it names both halves of each byte that it touches.
+    /// 3. The data may be any bits: a table's place may be written many times, and bad offsets may make rows overlap.
     unsafe fn run(&self, job: &Job<'_>, handles: &[Self::Handle]) -> Result<()>;
 
     /// Runs a job whose ports past the handles have rank 0, and waits for the bytes of their elements.

@@ -67,6 +67,7 @@ pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: K
                 y.parts().into_iter().zip(z.parts()).map(|(y, z)| code.select(a, y, z)).collect();
             return Number::from_parts(result, &parts);
         }
+        Clamped | Wrapped | Mirrored | Philox => todo!(),
         MulAdd => fused(code, a, b, z.re),
         Sqrt => compute!(code, width, "sqrt.rn.{ty}"; "{a}"),
         Floor => whole(code, "rmi"),

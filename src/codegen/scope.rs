@@ -91,6 +91,7 @@ impl<'a> Scope<'a> {
         let width = width_of(kind);
         let one = |reg| Vector::from_iter([Number::real(kind, reg)]);
         match node {
+            Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => todo!(),
             Node::Load(_) | Node::Fold(..) => {
                 unreachable!("{node:?} is needed where it is not known")
             }

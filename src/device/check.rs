@@ -41,7 +41,14 @@ impl Roles {
 /// A port that is yet to be aligned.
 #[inline]
 pub const fn port(layout: &Description, kind: Kind) -> Port<'_> {
-    Port { layout, kind, axes: 0, varies: 0, per_element: false }
+    Port {
+        layout,
+        kind,
+        axes: 0,
+        varies: 0,
+        per_element: false,
+        addressing: crate::plan::Addressing::Streamed,
+    }
 }
 
 /// The set of all `rank` axes.

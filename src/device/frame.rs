@@ -77,7 +77,7 @@ impl<'a> Frame<'a> {
         given: &Given,
     ) -> Result<Option<Job<'b>>, CallError> {
         let (formula, count) = (&mut draft.formula, self.reduced_count());
-        analyse(formula, &self.shape, self.reduced, &self.ports);
+        analyse(formula, &self.shape, self.reduced, None, &self.ports);
 
         if let Some(operand) = members(self.roles.outputs & !formula.written).next() {
             return Err(CallError::OutputNotSet { operand });
@@ -94,7 +94,7 @@ impl<'a> Frame<'a> {
 
         if self.shape.iter().any(|extent| extent.get == 0) {
             formula.stores.retain(|store| !self.ports[usize::from(store.port)].layout.is_empty());
-            analyse(formula, &self.shape, self.reduced, &self.ports);
+            analyse(formula, &self.shape, self.reduced, None, &self.ports);
             if formula.folds().any(|(_, fold, _)| fold.picks()) {
                 check::has_elements(&self.shape, self.reduced)?;
             }
@@ -111,6 +111,7 @@ impl<'a> Frame<'a> {
         Ok(Some(Job {
             shape: &self.shape,
             reduced: self.reduced,
+            ragged: None,
             ports: &self.ports,
             formula: &draft.formula,
             arguments: &draft.arguments,

@@ -163,6 +163,8 @@ impl Analysis<'_> {
     fn follow(&self, node: Node, kind: Kind) -> Option<Reach> {
         let tally = |high| Some(Reach { origin: Tally, low: 0, high });
         match node {
+            Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => todo!(),
+
             Node::Position(axis) => tally(i128::from(self.shape[usize::from(axis)].get) - 1),
             Node::Fold(fold, _) if fold.finds_position() => tally(self.count - 1),
             Node::Fold(fold, x) if counts(&self.draft.formula, fold, x) => tally(self.count),

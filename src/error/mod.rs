@@ -3,12 +3,13 @@
 pub(crate) mod algebra;
 mod call;
 pub(crate) mod culprit;
+mod data;
 mod layout;
 
 #[cfg(feature = "std")]
 use std::string::String;
 
-pub use self::{algebra::AlgebraError, call::CallError, layout::LayoutError};
+pub use self::{algebra::AlgebraError, call::CallError, data::DataError, layout::LayoutError};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -23,6 +24,9 @@ pub enum Error {
     /// The arguments of a call do not agree with each other.
     #[error(transparent)]
     Call(#[from] CallError),
+    /// The device found a number that cannot be used.
+    #[error(transparent)]
+    Data(#[from] DataError),
     /// The layout algebra has no lawful answer.
     #[error(transparent)]
     Algebra(#[from] AlgebraError),
@@ -132,6 +136,7 @@ impl Error {
             Self::NoGpu { code, .. } => code,
             Self::Layout(_)
             | Self::Call(_)
+            | Self::Data(_)
             | Self::Algebra(_)
             | Self::OutOfMemory { .. }
             | Self::TooLarge { .. }

@@ -48,6 +48,11 @@ impl Printer<'_> {
         }
     }
 
+    /// `None` if it always holds.
+    fn condition(&self, id: Id) -> Option<String> {
+        (self.formula[id].node != Node::Constant(1)).then(|| self.operand(id, false))
+    }
+
     fn term(&self, id: Id) -> String {
         let term = &self.formula[id];
         match term.node {
@@ -58,6 +63,26 @@ impl Printer<'_> {
             Node::Count => "count".into(),
             Node::Fold(fold, operand) => {
                 format!("{}({})", fold.name(), self.operand(operand, false))
+            }
+            Node::Inside(_, [x, extent, mask]) => {
+                let inside =
+                    format!("0 <= {} < {}", self.operand(x, true), self.operand(extent, true));
+                self.condition(mask).map_or(inside.clone(), |mask| format!("{mask} and {inside}"))
+            }
+            Node::Gather(port, [offset, live]) => {
+                let only =
+                    self.condition(live).map(|live| format!(" if {live}")).unwrap_or_default();
+                format!("operand{port}[{}{only}]", self.operand(offset, false))
+            }
+            Node::Scatter(scatter, [offset, live, value]) => {
+                let only =
+                    self.condition(live).map(|live| format!(" if {live}")).unwrap_or_default();
+                let verb = format!("{:?}", scatter.combine).to_lowercase();
+                format!(
+                    "{verb} {} at {}{only}",
+                    self.operand(value, false),
+                    self.operand(offset, false)
+                )
             }
             Node::Apply(Function::Convert, [x, ..]) => {
                 format!("{}({})", term.kind.name(), self.operand(x, false))
@@ -85,7 +110,7 @@ impl Display for Formula {
             .for_each(|id| uses[usize::from(id.0)] += 1);
         let named = self.live().filter(|(id, term)| match term.node {
             Node::Fold(..) => true,
-            Node::Apply(..) => uses[usize::from(id.0)] > 1,
+            Node::Apply(..) | Node::Inside(..) | Node::Gather(..) => uses[usize::from(id.0)] > 1,
             _ => false,
         });
         let printer = Printer { formula: self, named: named.map(|(id, _)| id).collect() };

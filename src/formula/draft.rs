@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{Fold, Formula, Function, Id, Node, Store};
+use super::{Combine, Fold, Formula, Function, Id, Node, Scatter, Store};
 use crate::element::kind::Kind;
 
 const BUCKETS: usize = 64;
@@ -75,6 +75,13 @@ impl Draft {
         self.formula.stores.push(Store { port, value });
     }
 
+    /// Adds a write to a table: of a value, at an offset, where a bool holds.
+    pub fn scatter(&mut self, port: usize, combine: Combine, operands: [Id; 3]) {
+        let scatter = Scatter { port: port as u8, combine, per_element: false };
+        let value = self.term(Node::Scatter(scatter, operands), self.kind(operands[2]));
+        self.formula.stores.push(Store { port: scatter.port, value });
+    }
+
     /// A host number, whose bits are as a constant's.
     pub fn argument(&mut self, kind: Kind, bits: u64) -> Id {
         let words = kind.size().div_ceil(4);
@@ -114,6 +121,7 @@ impl Draft {
             (Function::Eq | Function::Ne | Function::Lt | Function::Le, _) => Kind::Bool,
             (Function::Complex, Kind::F32) => Kind::C32,
             (Function::Complex, _) => Kind::C64,
+            (Function::Philox, _) => Kind::U32,
             (_, kind) => kind,
         };
         self.term(Node::Apply(function, [a, b, Id(0)]), kind)
@@ -155,7 +163,10 @@ fn float_bits(kind: Kind, value: f64) -> u64 {
 #[inline(always)]
 fn bucket(node: Node) -> usize {
     let key = match node {
-        Node::Apply(_, [a, b, c]) => u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32,
+        Node::Gather(_, [a, b]) => u64::from(a.0) | u64::from(b.0) << 16,
+        Node::Apply(_, [a, b, c]) | Node::Inside(_, [a, b, c]) | Node::Scatter(_, [a, b, c]) => {
+            u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32
+        }
         Node::Fold(_, x) => x.0.into(),
         Node::Load(index) | Node::Position(index) => !u64::from(index),
         Node::Argument(word) => u64::from(word) << 48,

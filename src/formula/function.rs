@@ -109,6 +109,14 @@ functions! {
     QuickDiv:    "quick_div", 2;
     /// Of f32, to within two ULP. It may give 0 for a result that is subnormal.
     QuickExp2:   "quick_exp2", 1;
+    /// Of a coordinate and an extent of 1 or more, both i32 or i64, as are the next two: the nearest that is inside.
+    Clamped:     "clamped",   2;
+    /// The one that is inside and a multiple of the extent away.
+    Wrapped:     "wrapped",   2;
+    /// The same, where every other lap runs backwards and the ends are not repeated.
+    Mirrored:    "mirrored",  2;
+    /// Of a seed and a counter, both u64: the u32 of Philox4x32-10 that [`random::bits`](crate::random::bits) defines.
+    Philox:      "philox",    2;
     /// A complex number from its two parts.
     Complex:     "complex",   2;
     /// Of a complex number, as are the next three.

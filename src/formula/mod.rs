@@ -8,6 +8,8 @@ mod function;
 mod product;
 mod reductions;
 mod rewrite;
+mod slope;
+mod table;
 
 use std::ops::Index;
 
@@ -16,6 +18,7 @@ pub use self::fold::Fold;
 pub use self::function::{Elementary, Function};
 pub use self::product::Product;
 pub use self::rewrite::{ExpSums, rewrite};
+pub use self::table::{Combine, Scatter, TableAxis};
 use crate::element::kind::Kind;
 
 /// The most operands of a call.
@@ -40,11 +43,21 @@ pub enum Node {
     Constant(u64),
     /// The index along an axis of the whole shape, as a u64.
     Position(u8),
-    /// The number of elements that each fold takes, as a u64.
+    /// The number of elements that each fold takes, as a u64. Ragged rows each have their own.
     Count,
     /// Operands beyond the function's arity are `Id(0)`.
     Apply(Function, [Id; 3]),
     Fold(Fold, Id),
+    /// Of a coordinate, an extent and a bool: whether the bool holds and the coordinate is from 0 to below the extent.
+    /// The first two are both i32, u32 or i64. If the bool holds and the rest does not, and an axis is named, that is
+    /// bad data.
+    Inside(Option<TableAxis>, [Id; 3]),
+    /// Of an offset and a bool: the element of a table, in the type that memory holds, or zero bits where the bool is
+    /// false. The offset is an i32 or an i64. It counts from the layout's own, and has its tile's part in it.
+    Gather(u8, [Id; 2]),
+    /// Of an offset, a bool and a value of the table's type: a write, where the bool holds. It has no value of its own,
+    /// and happens once for each store that names it.
+    Scatter(Scatter, [Id; 3]),
 }
 
 /// Some axes of a call, a bit each.
@@ -65,7 +78,7 @@ pub struct Term {
     pub needed_in: u16,
 }
 
-/// The value that a port is given. It has the port's type.
+/// The value that a port is given, which has the port's type. For a table it is a [`Node::Scatter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Store {
     pub port: u8,
@@ -76,12 +89,16 @@ pub struct Store {
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Formula {
     pub terms: Vec<Term>,
-    /// At most one for each port.
+    /// At most one for each port that is not a table.
     pub stores: Vec<Store>,
-    /// The ports that live terms load, a bit each.
+    /// The ports that live terms load or gather from, a bit each.
     pub read: u64,
     /// The ports that have a store.
     pub written: u64,
+    /// Those of both that are tables.
+    pub tables: u64,
+    /// Whether a live term can find bad data.
+    pub checks: bool,
     /// The axes whose position is live.
     pub positions: Axes,
     /// The axes that the folds run along.
@@ -96,6 +113,8 @@ impl Node {
         match self {
             Node::Apply(function, operands) => &operands[..function.arity()],
             Node::Fold(_, operand) => std::slice::from_ref(operand),
+            Node::Inside(_, operands) | Node::Scatter(_, operands) => operands,
+            Node::Gather(_, operands) => operands,
             Node::Load(_)
             | Node::Argument(_)
             | Node::Constant(_)
@@ -106,17 +125,18 @@ impl Node {
 
     /// The same node, of other operands.
     pub fn with_operands(mut self, mut new: impl FnMut(Id) -> Id) -> Node {
-        match &mut self {
-            Node::Apply(function, operands) => {
-                operands[..function.arity()].iter_mut().for_each(|id| *id = new(*id))
-            }
-            Node::Fold(_, operand) => *operand = new(*operand),
+        let operands = match &mut self {
+            Node::Apply(function, operands) => &mut operands[..function.arity()],
+            Node::Fold(_, operand) => std::slice::from_mut(operand),
+            Node::Inside(_, operands) | Node::Scatter(_, operands) => operands,
+            Node::Gather(_, operands) => &mut operands[..],
             Node::Load(_)
             | Node::Argument(_)
             | Node::Constant(_)
             | Node::Position(_)
-            | Node::Count => {}
-        }
+            | Node::Count => &mut [],
+        };
+        operands.iter_mut().for_each(|id| *id = new(*id));
         self
     }
 }
@@ -137,7 +157,8 @@ impl Formula {
 
     /// Derives all that follows from the nodes and the stores.
     ///
-    /// `axes_of` gives the axes along which a position varies, or a port, when it is asked about that port's load.
+    /// `axes_of` gives the axes along which a position varies, or the count, or a port when it is asked about that
+    /// port's load.
     pub fn analyse(&mut self, reduced: Axes, axes_of: impl Fn(Node) -> Axes) {
         self.reduced = reduced;
         for index in 0..self.terms.len() {
@@ -147,21 +168,24 @@ impl Formula {
             let term = &mut self.terms[index];
             (term.live, term.needed_in) = (false, 0);
             (term.axes, term.passes) = match term.node {
-                Node::Load(_) | Node::Position(_) => (axes_of(term.node), 0),
-                Node::Fold(..) => (axes & !reduced, passes + 1),
-                Node::Apply(..) | Node::Argument(_) | Node::Constant(_) | Node::Count => {
-                    (axes, passes)
-                }
+                Node::Load(_) | Node::Position(_) | Node::Count => (axes_of(term.node), 0),
+                Node::Fold(..) => ((axes | axes_of(Node::Count)) & !reduced, passes + 1),
+                Node::Scatter(Scatter { per_element: true, .. }, _) => (axes | reduced, passes),
+                Node::Scatter(..) | Node::Inside(..) | Node::Gather(..) => (axes, passes),
+                Node::Apply(..) | Node::Argument(_) | Node::Constant(_) => (axes, passes),
             };
         }
 
-        (self.read, self.written, self.positions) = (0, 0, 0);
+        (self.read, self.written, self.tables, self.positions, self.checks) = (0, 0, 0, 0, false);
         self.passes = self.stores.iter().map(|store| self[store.value].passes).max().unwrap_or(0);
         for store in &self.stores {
             self.written |= 1 << store.port;
             let term = &mut self.terms[usize::from(store.value.0)];
             term.live = true;
-            let is_per_element = axes_of(Node::Load(store.port)) & reduced != 0;
+            let is_per_element = match term.node {
+                Node::Scatter(scatter, _) => scatter.per_element,
+                _ => axes_of(Node::Load(store.port)) & reduced != 0,
+            };
             term.needed_in |= u16::from(is_per_element).unbounded_shl(self.passes.into());
         }
         for index in (0..self.terms.len()).rev() {
@@ -171,6 +195,11 @@ impl Formula {
             };
             match *node {
                 Node::Load(port) => self.read |= 1 << port,
+                Node::Gather(port, _) => {
+                    (self.read, self.tables) = (self.read | 1 << port, self.tables | 1 << port)
+                }
+                Node::Scatter(scatter, _) => self.tables |= 1 << scatter.port,
+                Node::Inside(axis, _) => self.checks |= axis.is_some(),
                 Node::Position(axis) => self.positions |= 1 << axis,
                 Node::Fold(..) => needed_in = 1_u16.unbounded_shl(u32::from(passes) - 1),
                 Node::Apply(..) | Node::Argument(_) | Node::Constant(_) | Node::Count => {}
@@ -235,7 +264,8 @@ impl Clone for Formula {
     fn clone_from(&mut self, other: &Self) {
         self.terms.clone_from(&other.terms);
         self.stores.clone_from(&other.stores);
-        (self.read, self.written) = (other.read, other.written);
+        (self.read, self.written, self.tables, self.checks) =
+            (other.read, other.written, other.tables, other.checks);
         (self.positions, self.reduced, self.passes) =
             (other.positions, other.reduced, other.passes);
     }

@@ -1,7 +1,7 @@
 //! The one pass between a formula as it was recorded and the formula that a back end runs.
 
 use super::Function::{Complex, Im, Re, Sub};
-use super::{Draft, Elementary, Fold, Formula, Function, Id, Node};
+use super::{Draft, Elementary, Fold, Formula, Function, Id, Node, Store};
 
 /// How a back end wants a maximum and the sum of `exp(x - maximum)`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub fn rewrite(formula: &Formula, count: i64, exp_sums: ExpSums) -> Option<Box<D
         };
     }
     for store in &formula.stores {
-        draft.store(store.port.into(), renamed[usize::from(store.value.0)]);
+        draft.formula.stores.push(Store { value: renamed[usize::from(store.value.0)], ..*store });
     }
     Some(draft)
 }

@@ -9,7 +9,7 @@ pub(crate) mod sequence;
 
 use self::quantity::Quantity;
 use crate::element::kind::Kind;
-use crate::formula::{Axes, Draft, ExpSums, Formula, Node, rewrite};
+use crate::formula::{Axes, Draft, ExpSums, Formula, Node, Store, rewrite};
 use crate::layout::description::{Axis, Description};
 
 /// The most ports of a job: a call's own, and one for each fold that an earlier job of its sequence has finished.
@@ -29,6 +29,46 @@ pub struct Port<'a> {
     pub varies: Axes,
     /// Whether it has a reduced axis whose extent is not 1.
     pub per_element: bool,
+    pub addressing: Addressing,
+}
+
+/// Where a port's addresses come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Addressing {
+    /// Its layout, at each index of the whole shape.
+    Streamed,
+    /// The same, but its index along the [ragged](Ragged) axis is a place in a row plus that row's offset. Its layout
+    /// has both axes: the rows, with strides of 0, and then the first axis of its view.
+    Ragged,
+    /// It is a table, or a job's offsets, and has none of the whole shape's axes.
+    Indexed,
+}
+
+/// Two axes of the whole shape: rows, and then places in a row, of which each row has its own number.
+///
+/// The extent of the second is never static nor below 2, and is at least the capacity. If the rows are reduced, so are
+/// the places. If a fold finds a position, no axis before the rows is reduced with the places; and if the rows are, a
+/// position counts the elements of the earlier rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ragged {
+    /// The axis of the rows.
+    pub axis: usize,
+    /// The port of the offsets: integers of rank 1, one more than the rows. No formula loads it.
+    pub offsets: usize,
+    /// The least first extent of the ragged views. A greater offset is bad data, as is one that is negative or falls.
+    pub capacity: i64,
+    /// The first ragged port, which an error names.
+    pub operand: usize,
+}
+
+impl Ragged {
+    pub fn rows(&self) -> Axes {
+        1 << self.axis
+    }
+
+    pub fn places(&self) -> Axes {
+        2 << self.axis
+    }
 }
 
 /// A call whose arguments agree with each other.
@@ -37,12 +77,15 @@ pub struct Port<'a> {
 /// 2. Along each axis that it has, a port has the whole extent or 1. An output has the whole extent along each kept
 ///    axis, and along either every reduced axis or none.
 /// 3. The formula has been analysed for these ports, has a store, and stores no per-element value per result.
+/// 4. Where the bool of a gather or a scatter holds, its offset is that of an element of the table's layout.
+/// 5. Only a ragged port varies along the places of ragged rows, and a per-element output is ragged if those are reduced.
 #[derive(Clone, Copy, Debug)]
 pub struct Job<'a> {
     /// The whole shape, slowest axis first.
     pub shape: &'a [Quantity],
     /// Bit `i` is set if axis `i` is reduced.
     pub reduced: Axes,
+    pub ragged: Option<Ragged>,
     pub ports: &'a [Port<'a>],
     pub formula: &'a Formula,
     /// The formula's host numbers. One of 64 bits starts at an even word, low half first.
@@ -63,10 +106,21 @@ impl Port<'_> {
 }
 
 /// Analyses a formula for the ports and the shape of a job.
-pub fn analyse(formula: &mut Formula, shape: &[Quantity], reduced: Axes, ports: &[Port<'_>]) {
+pub fn analyse(
+    formula: &mut Formula,
+    shape: &[Quantity],
+    reduced: Axes,
+    ragged: Option<Ragged>,
+    ports: &[Port<'_>],
+) {
+    let position = |axis: usize| Axes::from(shape[axis].get != 1) << axis;
+    // What depends on a place, or on how many there are, differs from row to row.
+    let (rows, places) = ragged.map_or((0, 0), |ragged| (position(ragged.axis), ragged.places()));
+    let with_rows = |axes: Axes| if axes & places == 0 { axes } else { axes | rows };
     formula.analyse(reduced, |node| match node {
-        Node::Load(port) => ports[usize::from(port)].varies,
-        Node::Position(axis) => Axes::from(shape[usize::from(axis)].get != 1) << axis,
+        Node::Load(port) => with_rows(ports[usize::from(port)].varies),
+        Node::Position(axis) => with_rows(position(axis.into())),
+        Node::Count if reduced & places != 0 => rows & !reduced,
         _ => 0,
     });
 }
@@ -77,7 +131,7 @@ impl Job<'_> {
     pub fn rewritten<T>(&self, exp_sums: ExpSums, run: impl FnOnce(&Job<'_>) -> T) -> T {
         let mut draft = rewrite(self.formula, self.reduced_count().get, exp_sums);
         if let Some(draft) = &mut draft {
-            analyse(&mut draft.formula, self.shape, self.reduced, self.ports);
+            analyse(&mut draft.formula, self.shape, self.reduced, self.ragged, self.ports);
         }
         let formula = draft.as_ref().map_or(self.formula, |draft| &draft.formula);
         let outcome = run(&Job { formula, ..*self });
@@ -85,7 +139,7 @@ impl Job<'_> {
         outcome
     }
 
-    /// The number of values that become one result.
+    /// The number of values that become one result. If they are in ragged rows, it is only a bound.
     pub fn reduced_count(&self) -> Quantity {
         let reduced = (0..self.shape.len()).filter(|axis| self.reduced >> axis & 1 == 1);
         reduced.fold(Quantity::ONE, |count, axis| count * self.shape[axis])
@@ -120,10 +174,13 @@ impl Job<'_> {
 
     /// Whether an output is per element, if `per_element`, or else whether one is per result.
     pub fn writes(&self, per_element: bool) -> bool {
-        self.formula
-            .stores
-            .iter()
-            .any(|store| self.ports[usize::from(store.port)].per_element == per_element)
+        self.formula.stores.iter().any(|store| self.is_per_element(store) == per_element)
+    }
+
+    /// Whether a store is made for each element, and not once for each result.
+    pub fn is_per_element(&self, store: &Store) -> bool {
+        let own = self.formula.scatter(store).map(|scatter| scatter.per_element);
+        own.unwrap_or(self.ports[usize::from(store.port)].per_element)
     }
 
     /// Whether one pass over the elements gives every output, and each has one element for a result.

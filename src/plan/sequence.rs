@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use arrayvec::ArrayVec;
 
 use super::quantity::Quantity;
-use super::{Job, MAX_PORTS, Port, analyse, members};
+use super::{Addressing, Job, MAX_PORTS, Port, analyse, members};
 use crate::formula::{Axes, Formula, Id, Node, Store};
 use crate::layout::description::{Axis, Description, MAX_RANK};
 
@@ -110,6 +110,7 @@ impl<'a> Sequence<'a> {
             axes,
             varies: axes & !job.unit_axes(),
             per_element: false,
+            addressing: Addressing::Streamed,
         });
         let ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().chain(carried).collect();
         let mut narrow: ArrayVec<_, MAX_RANK> = job.shape.iter().copied().collect();
@@ -123,7 +124,7 @@ impl<'a> Sequence<'a> {
             }
             let carries = stores.iter().any(|store| usize::from(store.port) >= job.ports.len());
             let shape = if carries { &narrow } else { job.shape };
-            analyse(&mut formula, shape, job.reduced, &ports);
+            analyse(&mut formula, shape, job.reduced, job.ragged, &ports);
             run(
                 &Job { shape, ports: &ports, formula: &formula, ..*job },
                 index + 1 == parts.len(),
@@ -142,7 +143,7 @@ impl<'a> Sequence<'a> {
         let mut parts: Vec<(u8, Vec<Store>)> = (0..whole.passes).map(folds_of).collect();
         let mut rest = whole.stores.clone();
         if let (0, Some((_, last))) = (self.shared, parts.last_mut()) {
-            let per_result = |store: &Store| !job.ports[usize::from(store.port)].per_element;
+            let per_result = |store: &Store| !job.is_per_element(store);
             // An output that is also read must keep its old value until every job has read it.
             last.extend(
                 rest.extract_if(.., |store| per_result(store) && whole.read >> store.port & 1 == 0),

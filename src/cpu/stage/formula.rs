@@ -86,6 +86,7 @@ impl Builder<'_> {
         let job = self.context.job;
         let (node, kind) = (job.formula[id].node, job.formula[id].kind);
         let value = match node {
+            Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => todo!(),
             Node::Load(port) => self.load(port.into()),
             Node::Argument(word) => {
                 let words = &job.arguments[word.into()..][..kind.size().div_ceil(4)];

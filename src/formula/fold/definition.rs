@@ -49,7 +49,7 @@ fn formula(inputs: &[Kind], rule: impl FnOnce(&mut Draft, &[Id]) -> Parts<Id>) -
     for (output, value) in rule(&mut draft, &loads).into_iter().enumerate() {
         draft.store(inputs.len() + output, value);
     }
-    draft.formula.analyse(0, |_| 1);
+    draft.formula.analyse(0, |leaf| (leaf != crate::formula::Node::Count).into());
     let formula = draft.formula.clone();
     draft.recycle();
     formula

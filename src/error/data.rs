@@ -1,0 +1,42 @@
+//! Mistakes that only the device can find, since they are in the data.
+
+/// A number in an operand, or one that a formula computed, that cannot be used.
+///
+/// Nothing outside an operand was touched, and the rest of the call ran. The error is returned once: by that call, or by
+/// the next one that waits for the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DataError {
+    /// A coordinate is outside a table that has no border. The read gave 0, or the write was dropped.
+    #[error(
+        "coordinate {coordinate} is outside axis {axis} of operand {operand}, whose extent is {extent}; keep it inside, skip it with `when`, or give a table that is read a border"
+    )]
+    #[non_exhaustive]
+    Coordinate {
+        /// The table's place among the call's operands.
+        operand: usize,
+        /// The table's axis.
+        axis: usize,
+        /// The coordinate. A `u64` is read as an `i64`.
+        coordinate: i64,
+        /// The table's extent on that axis.
+        extent: u64,
+    },
+    /// An offset of ragged rows falls, is negative or passes the end. The outputs' values are unspecified.
+    #[error(
+        "offset {index} of the rows on axis 0 of operand {operand} is {offset}; it must be from {least} to {greatest}, since offsets never fall or pass the end"
+    )]
+    #[non_exhaustive]
+    Offset {
+        /// The place of the first ragged view among the call's operands.
+        operand: usize,
+        /// The offset's place among the offsets.
+        index: u64,
+        /// The offset. A `u64` is read as an `i64`.
+        offset: i64,
+        /// The offset before it, or 0.
+        least: u64,
+        /// The first extent of the shortest ragged view.
+        greatest: u64,
+    },
+}

@@ -1,0 +1,41 @@
+//! Reading and writing tables. All the arithmetic from coordinates to an offset is ordinary terms.
+
+use super::{Formula, Node, Store};
+
+/// An axis of a table, as an error names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TableAxis {
+    pub port: u8,
+    pub axis: u8,
+}
+
+/// How a value joins the element that a table has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    /// It replaces it. Of several for one place, one is stored, whole.
+    Put,
+    /// Integers wrap. Floats are f32 or f64, and are added in any order.
+    Add,
+    /// Of real numbers, as [`Function::Min`](super::Function::Min) and its like.
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scatter {
+    pub port: u8,
+    /// It is the same for all of a table's writes.
+    pub combine: Combine,
+    /// Whether it happens for each element, and not once for each result. If not, none of its operands is per element.
+    pub per_element: bool,
+}
+
+impl Formula {
+    /// The write that a store makes, if its port is a table.
+    pub fn scatter(&self, store: &Store) -> Option<Scatter> {
+        match self[store.value].node {
+            Node::Scatter(scatter, _) => Some(scatter),
+            _ => None,
+        }
+    }
+}
