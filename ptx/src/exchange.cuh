@@ -30,14 +30,17 @@ DEVICE void read_scratch(unsigned first, unsigned end, unsigned step) {
     }
 }
 
+// The number of `members` that have taken a ticket before. The last one leaves it at 0, ready for the next launch.
+DEVICE unsigned take_ticket(unsigned ticket, unsigned members) {
+    unsigned earlier;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier) : "l"(BYTES(scratch) + 4 * ticket), "r"(members - 1) : "memory");
+    return earlier;
+}
+
 // Whether this block is the last of `members` to get here, and so sees what all of them wrote to the scratch.
-// The last one leaves the ticket at 0, ready for the next launch.
 DEVICE bool arrives_last(unsigned ticket, unsigned members) {
     __syncthreads();
-    unsigned earlier = members;
-    if (threadIdx.x == 0) {
-        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                     : "=r"(earlier) : "l"(BYTES(scratch) + 4 * ticket), "r"(members - 1) : "memory");
-    }
+    const unsigned earlier = threadIdx.x == 0 ? take_ticket(ticket, members) : members;
     return __syncthreads_or(earlier == members - 1);
 }

@@ -120,11 +120,11 @@ impl<'a> Nest<'a> {
 
     /// Fills an empty nest.
     pub fn load(&mut self, job: &Job<'a>) {
-        self.load_weighing(job, |_| 0, 0);
+        self.load_weighing(job, job.is_map(), |_| 0, 0);
     }
 
     /// The same, but `weight` ranks the ports before their sizes do, and the axes `apart` merge with no others.
-    pub fn load_weighing(&mut self, job: &Job<'a>, weight: impl Fn(usize) -> i64, apart: Axes) {
+    pub fn load_weighing(&mut self, job: &Job<'a>, is_map: bool, weight: impl Fn(usize) -> i64, apart: Axes) {
         let formula = job.formula;
         // An empty port is never read, and its strides were never checked.
         let is_empty = job.reduced_count().get == 0;
@@ -138,12 +138,14 @@ impl<'a> Nest<'a> {
                 self.tiles[port] = Some(tile);
             }
         }
-        self.join(job, ports.clone());
-        if is_empty && !job.is_map() {
+        self.join(job, is_map, ports.clone());
+        // Ragged rows keep their two loops as they are, and a tile's digits do not line up with their offsets.
+        let ragged = job.ragged.map_or(0, |ragged| ragged.rows() | ragged.places());
+        if is_empty && !is_map {
             self.loops.retain(|each| !each.reduced);
             self.loops.push(Loop { extent: Quantity::ZERO, ..Loop::unit(true) });
         }
-        for port in ports {
+        for port in ports.filter(|_| ragged == 0) {
             if self.tile(port).is_some_and(|tile| recover::dissolve(self, tile, port)) {
                 self.tiles[port] = None;
             }
@@ -160,16 +162,16 @@ impl<'a> Nest<'a> {
         let destination = heaviest(formula.written).expect("a job has a store");
         let source = heaviest(formula.read).unwrap_or(destination);
         (self.source, self.destination) = (source, destination);
-        let leading = if job.is_map() { destination } else { source };
+        let leading = if is_map { destination } else { source };
         for each in &mut self.loops {
-            if each.moves(leading) < (0, 0) {
+            if each.moves(leading) < (0, 0) && each.axes & ragged == 0 {
                 each.flip(&mut self.start);
             }
         }
         self.loops.sort_unstable_by_key(|each| {
             (each.pace(source), each.pace(destination), each.stride(Channel::POSITION))
         });
-        self.merge(apart);
+        self.merge(apart | ragged);
     }
 
     pub fn tile(&self, port: usize) -> Option<&'a TileMap> {
@@ -183,8 +185,8 @@ impl<'a> Nest<'a> {
     }
 
     /// Makes a loop of each axis of the whole shape.
-    fn join(&mut self, job: &Job<'_>, ports: impl Iterator<Item = usize> + Clone) {
-        let (is_map, finds_position) = (job.is_map(), job.formula.finds_position());
+    fn join(&mut self, job: &Job<'_>, is_map: bool, ports: impl Iterator<Item = usize> + Clone) {
+        let finds_position = job.formula.finds_position();
         let mut position = Quantity::ONE;
         for (index, &extent) in job.shape.iter().enumerate().rev() {
             let reduced = job.reduced >> index & 1 == 1;

@@ -37,6 +37,14 @@ impl<'a> Sequence<'a> {
         let feeding = job.formula.folds().filter(|&(id, ..)| job.formula[id].needed_in != 0);
         let lacking = feeding.map(|(id, ..)| sure & !job.formula[id].axes);
         let shared = lacking.max_by_key(|&axes| job.nominal_count(axes))?;
+        // What is left of a job over ragged rows must be one pass, in which pieces of a row need not wait for each other.
+        let is_one_pass = || {
+            let mut feeding = job.formula.folds().filter(|&(id, ..)| job.formula[id].needed_in != 0);
+            !job.writes(true) && feeding.all(|(id, ..)| job.formula[id].axes & shared == 0)
+        };
+        if job.ragged.is_some_and(|ragged| job.reduced & ragged.places() == 0 || !is_one_pass()) {
+            return None;
+        }
         let is_small = run_time == 0 && job.nominal_count(all) < SMALL_JOB;
         (job.nominal_count(shared) > SHARING_RESULTS && !is_small).then(|| Self::new(job, shared))
     }

@@ -3,6 +3,7 @@
 use super::alignment::Alignment;
 use super::call::{Call, Tier, power_below, widest};
 use super::kernel::Packets;
+use super::tables;
 use crate::element::kind::Kind;
 use crate::expr::node::Node;
 use crate::plan::channel::Channel;
@@ -40,6 +41,8 @@ pub struct Access {
     pub copy: [i64; 2],
     pub kind: Kind,
     pub tile: Option<TileExpr>,
+    /// As [`Operand::packed_axis`](super::call::Operand::packed_axis).
+    pub packed_axis: Option<u8>,
     /// Whether it has an element for each lane of a packet. If not, it has one for each result.
     pub per_lane: bool,
     pub pattern: Pattern,
@@ -207,6 +210,16 @@ impl Lanes<'_> {
         let lanes = if per_lane { packets.lanes } else { packets.results() } as i64;
         let chunk = lanes.min(call.per_packet(port));
         let (has_tile, is_half) = (call.tile(port).is_some(), call.bits(port) < 8);
+        if call.is_table(port) {
+            // Its kernel tests each packet's address.
+            let pattern = match self.step(port, packets) {
+                _ if call.hides_steps() => Pattern::Any,
+                Some((0, 0)) => Pattern::Repeated,
+                Some((1, 0)) => Pattern::Forward,
+                _ => Pattern::Strided,
+            };
+            return (pattern, chunk as usize);
+        }
         let aligned = |direction| self.alignment(port, direction, packets.early, chunk);
         if per_lane && let Some(windows) = self.windows(port, packets) {
             let chunk = windows.chunk(call.operands[port].kind, packets.lanes, packets.taps);
@@ -245,7 +258,8 @@ impl Lanes<'_> {
             let shifts =
                 pattern.is_packed() && aligned < pattern.chunk(kind, packets.lanes, packets.taps);
             let own = (pattern.words(kind, packets) as i64) << u32::from(shifts);
-            (words + own * call.port_copies(port), realigns || (shifts && call.is_heavy(port)))
+            let gathers = tables::offsets(&call.formula, port).count().max(1) as i64;
+(words + own * gathers * call.port_copies(port), realigns || (shifts && call.is_heavy(port)))
         })
     }
 
@@ -266,7 +280,7 @@ impl Lanes<'_> {
                 return false;
             };
             let balance = call.ports().filter(|&port| call.is_per_lane(port)).map(|port| {
-                let is_awkward = self.pattern(port, &packets).0 == Pattern::Strided;
+                let is_awkward = self.pattern(port, &packets).0 == Pattern::Strided && !call.is_table(port);
                 // A gather is best with neighbouring threads on neighbouring elements, and a scatter more so.
                 let loss = if call.writes(port) { -4 } else { -2 };
                 i128::from(call.weight(port)) * if is_awkward { loss } else { 1 }

@@ -86,6 +86,7 @@ impl Call {
     pub fn can_start_early(&self, port: usize) -> bool {
         (self.hides_steps() || self.loops[0].moves(port) == (1, 0))
             && self.tile(port).is_none()
+            && !self.is_table(port)
             && self.bits(port) >= 8
     }
 }

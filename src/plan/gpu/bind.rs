@@ -4,7 +4,7 @@ use super::Classified;
 use super::call::Call;
 use super::check::check;
 use super::kernel::{Edge, Kernel};
-use super::numbers::{Divisor, FIRST_HOST_NUMBER, Geometry, Location, Numbers, Walk, Writer};
+use super::numbers::{Divisor, Geometry, Location, Numbers, Walk, Writer};
 use super::skeleton::Rules;
 use crate::Result;
 use crate::formula::Node;
@@ -63,6 +63,7 @@ impl Grid {
 #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
 pub enum Memory {
     Port(usize),
+    Scratch,
     Workspace,
 }
 
@@ -76,18 +77,21 @@ pub struct Pointer {
     pub distance: i64,
 }
 
-/// A launch that lacks only the scratch, its pointers and its host numbers.
+/// A launch that lacks only its pointers and its host numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Binding {
     pub launch: Launch,
     pub arguments: Vec<u64>,
     pub pointers: Vec<Pointer>,
+    /// The least workspace that its call must have.
+    pub workspace_bytes: i64,
 }
 
 impl Classified<'_> {
     /// Replaces `binding` by this launch's, given the kernel that was chosen for its key.
     pub fn bind(&mut self, kernel: &Kernel, binding: &mut Binding) -> Result<()> {
         let rules = self.key.class.scheme.rules();
+        binding.workspace_bytes = self.sequence.map_or(0, |sequence| sequence.workspace_bytes());
         let grid = write(self.call, rules, kernel, self.numbers, binding);
         for pointer in &mut binding.pointers {
             if let (Memory::Port(port), Some(sequence)) = (pointer.memory, self.sequence)
@@ -113,21 +117,18 @@ pub fn write(
     numbers.locations.clear();
     numbers.starts.clear();
     numbers.walks.clear();
-    let Binding { launch, arguments, pointers } = binding;
-    arguments.clear();
-    arguments.resize(FIRST_HOST_NUMBER + call.host_numbers, 0);
-    arguments.extend(
-        call.shifted_positions().map(|(axis, copy)| call.shift(Channel::axis(axis), copy) as u64),
-    );
-    let writer = &mut Writer { call, numbers, arguments };
+    (numbers.counts_places, numbers.offsets) = (false, None);
+    binding.arguments.clear();
+    binding.pointers.clear();
+    let writer = &mut Writer { call, numbers, binding };
+    writer.pointer(Memory::Scratch, 0);
+    let shifts = call.shifted_positions().map(|(axis, copy)| call.shift(Channel::axis(axis), copy) as u64);
+    writer.binding.arguments.extend(std::iter::repeat_n(0, call.host_numbers).chain(shifts));
 
-    pointers.clear();
     for access in &kernel.accesses {
         let (port, channel) = (access.operand, Channel::offset(access.operand));
-        let start = call.start[channel] + call.shift(channel, access.copy);
-        let (argument, distance) = (writer.arguments.len(), start.wrapping_mul(call.size(port)));
-        pointers.push(Pointer { argument, memory: Memory::Port(port), distance });
-        let pointer = writer.input(Quantity::argument(0));
+        let start = if call.is_table(port) { 0 } else { call.start[channel] + call.shift(channel, access.copy) };
+        let pointer = writer.pointer(Memory::Port(port), start.wrapping_mul(call.size(port)));
         let clip = access.overhangs.then(|| {
             let bytes = |offset: i64| (offset - start).wrapping_mul(call.bits(port)).div_euclid(8);
             let (first, last) =
@@ -135,7 +136,7 @@ pub fn write(
             [first, last + call.size(port) - first]
                 .map(|bytes| writer.input(Quantity::argument(bytes)))
         });
-        writer.numbers.locations.push(Location { pointer, clip, staging: None });
+        writer.numbers.locations.push(Location { pointer, clip, staging: None, bins: None });
     }
     for channel in call.counters() {
         let start = writer.input(Quantity::argument(call.start[channel]));
@@ -161,8 +162,8 @@ pub fn write(
         run_length: writer.input(run_length),
         row_length: writer.input(row_length),
     };
-    writer.numbers.argument_count = writer.arguments.len();
+    writer.numbers.argument_count = writer.binding.arguments.len();
     let Grid { blocks, shared_bytes, cluster, .. } = grid;
-    *launch = Launch { blocks, threads: threads.get, shared_bytes, cluster };
+    writer.binding.launch = Launch { blocks, threads: threads.get, shared_bytes, cluster };
     grid
 }

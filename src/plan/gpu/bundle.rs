@@ -68,7 +68,7 @@ impl Call {
     }
 
     pub fn port_copies(&self, port: usize) -> i64 {
-        if self.is_bundled() { self.copies(self.axes_of(Node::Load(port as u8))) } else { 1 }
+        if self.is_bundled() && !self.is_table(port) { self.copies(self.axes_of(Node::Load(port as u8))) } else { 1 }
     }
 
     /// How far a copy has moved a channel.
@@ -110,7 +110,7 @@ impl Call {
             };
             !each.reduced && each.moves(shared).0 != 0 && self.ports().any(shares)
         };
-        if let Some(index) = self.loops.iter().position(is_free).filter(|_| rows) {
+        if let Some(index) = self.dense_loops().iter().position(is_free).filter(|_| rows) {
             let (along, is_in_place) =
                 (self.loops[index], self.formula.read & self.formula.written != 0);
             let fits =
@@ -154,7 +154,7 @@ impl Call {
         let is_large = size >= least * self.target.multiprocessors;
         let is_idle =
             |each: &Loop| !each.reduced && each.extent.get > 1 && each.moves(shared) == (0, 0);
-        let index = 1 + self.loops[1..].iter().position(is_idle)?;
+        let index = 1 + self.dense_loops()[1..].iter().position(is_idle)?;
         (is_large && self.reads(shared) && self.is_per_lane(shared)).then_some((shared, index))
     }
 
@@ -166,7 +166,8 @@ impl Call {
                 || strand.along.strides.get(Channel::tile(port)) == Quantity::ZERO
         };
         // Two threads may store equal bytes to one place, but not halves of a byte, nor to a place that they read.
-        let can_store = members(self.formula.written).all(|port| self.bits(port) >= 8);
+        // And a write to a table must happen once.
+        let can_store = members(self.formula.written).all(|port| self.bits(port) >= 8 && !self.is_table(port));
         if !(can_store && self.ports().all(has_copies) && (strand.is_disjoint() || !is_in_place)) {
             return false;
         }
@@ -203,7 +204,7 @@ impl Call {
     /// The formula of a whole bundle. It adds an access for each further copy of a port.
     pub fn unroll(&self, accesses: &mut Vec<Access>) -> Formula {
         let mut next = self.operands.len()..;
-        for original in accesses.clone() {
+        for original in accesses.clone().into_iter().filter(|access| !self.is_table(access.port)) {
             let copies = self.each_copy(self.axes_of(Node::Load(original.port as u8))).skip(1);
             accesses.extend(copies.zip(&mut next).map(|(copy, port)| Access {
                 port,

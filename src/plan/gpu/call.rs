@@ -5,10 +5,11 @@ use arrayvec::ArrayVec;
 use super::accumulator::Positions;
 use super::alignment::Alignment;
 use super::bundle::Strand;
+use super::skeleton::ragged::Offsets;
 use super::skeleton::taps::Taps;
 use super::target::Target;
 use crate::element::kind::Kind;
-use crate::formula::{Axes, Formula, Function, Node};
+use crate::formula::{Axes, Formula, Function, Node, Store};
 use crate::layout::description::TileMap;
 use crate::math;
 use crate::plan::channel::Place;
@@ -68,6 +69,8 @@ pub struct Operand {
     pub is_staged: bool,
     /// The elements from a 16-byte boundary to its first, its tile aside.
     pub first: i64,
+    /// Of a table: the axis of the whole shape along which it has neighbours, if any.
+    pub packed_axis: Option<u8>,
     /// Its least and greatest offset, its tile included.
     pub range: (i64, i64),
 }
@@ -89,6 +92,8 @@ pub struct Call {
     pub strands: ArrayVec<Strand, 2>,
     /// A loop that lies within each packet, and is not among the others.
     pub taps: Option<Taps>,
+    /// If the last two loops are the places and the rows of ragged rows.
+    pub ragged: Option<Offsets>,
     /// The number of loops in a slab.
     pub slab_depth: usize,
     /// Each channel's first value. An offset counts from its view's.
@@ -121,6 +126,7 @@ impl Call {
             loops: Vec::new(),
             strands: ArrayVec::new(),
             taps: None,
+            ragged: None,
             slab_depth: 0,
             start: Place::ZERO,
             count: Quantity::ONE,
@@ -137,9 +143,14 @@ impl Call {
         }
     }
 
-    /// The ports that the formula reads or writes.
+    /// The ports that the formula reads or writes, and any offsets.
     pub fn ports(&self) -> impl Iterator<Item = usize> + Clone + use<> {
-        members(self.formula.read | self.formula.written)
+        members(self.formula.read | self.formula.written | self.ragged.map_or(0, |offsets| 1 << offsets.port))
+    }
+
+    /// The loops other than the two of ragged rows.
+    pub fn dense_loops(&self) -> &[Loop] {
+        &self.loops[..self.loops.len() - if self.ragged.is_some() { 2 } else { 0 }]
     }
 
     pub fn reads(&self, port: usize) -> bool {
@@ -151,7 +162,13 @@ impl Call {
     }
 
     pub fn writes_elements(&self) -> bool {
-        members(self.formula.written).any(|port| self.is_per_lane(port))
+        self.formula.stores.iter().any(|store| self.is_per_item(store))
+    }
+
+    /// Whether a store is made for each lane of a packet, and not only for each result.
+    pub fn is_per_item(&self, store: &Store) -> bool {
+        let own = self.formula.scatter(store).map(|scatter| scatter.per_element || self.is_map);
+        own.unwrap_or(self.is_per_lane(store.port.into()))
     }
 
     pub fn is_per_lane(&self, port: usize) -> bool {
@@ -186,7 +203,8 @@ impl Call {
         let moves =
             |&port: &usize| self.tier == Tier::General || self.loops[0].moves(port) != (0, 0);
         let fewest = self.heavy_ports().filter(moves).map(|port| self.per_packet(port)).min();
-        fewest.unwrap_or(self.per_packet(self.source)).min(MAX_LANES)
+        let tables = self.heavy_ports().filter(|&port| self.is_table(port)).map(|port| self.table_lanes(port));
+        tables.fold(fewest.unwrap_or(self.per_packet(self.source)).min(MAX_LANES), i64::min)
     }
 
     pub fn bits(&self, port: usize) -> i64 {
@@ -214,7 +232,7 @@ impl Call {
         first: &'a Loop,
         reduced: bool,
     ) -> impl Iterator<Item = &'a Loop> + Clone {
-        [first].into_iter().chain(&self.loops[1..]).filter(move |each| each.reduced == reduced)
+        [first].into_iter().chain(&self.dense_loops()[1..]).filter(move |each| each.reduced == reduced)
     }
 
     /// About how many instructions each element takes.
@@ -228,11 +246,11 @@ impl Call {
     }
 
     fn work_along(&self, varies: Axes) -> i64 {
-        use Function::{Div, Elementary, Magnitude, Rem, Sqrt};
+        use Function::{Div, Elementary, Magnitude, Philox, Rem, Sqrt};
         let cost = |node| match node {
-            Node::Apply(Elementary(_), _) => 12,
+            Node::Apply(Elementary(_) | Philox, _) => 12,
             Node::Apply(Div | Rem | Sqrt | Magnitude, _) => 8,
-            Node::Apply(..) => 1,
+            Node::Apply(..) | Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => 1,
             _ => 0,
         };
         let terms = self.formula.live().filter(|(_, term)| term.axes & varies != 0);

@@ -63,6 +63,7 @@ pub fn check(lanes: &Lanes<'_>, kernel: &Kernel, numbers: &Numbers, grid: &Grid)
 fn is_aligned(lanes: &Lanes<'_>, packets: &Packets, access: &Access) -> bool {
     let (call, port) = (lanes.call, access.operand);
     let (direction, early) = match access.pattern {
+        _ if call.is_table(port) => return true,
         Pattern::Any if lanes.step(port, packets) != Some((1, 0)) => return true,
         Pattern::Windows(_) => (1, None),
         Pattern::Backward => (-1, packets.early),

@@ -5,17 +5,22 @@ use super::load::Role;
 use super::menu::{Class, Menu};
 use super::skeleton::stretch::Search;
 use super::skeleton::{
-    inner_reduce, outer_reduce, row, staged_reduce, staged_transform, stream, taps,
+    inner_reduce, outer_reduce, ragged, row, staged_reduce, staged_transform, stream, tally, taps,
 };
 
 /// Arranges a call's loops for its class. `None` if it should be a launch for each pass instead.
 pub fn classify(call: &mut Call, role: Role) -> Option<Class> {
     let menu = Menu::of(call, role);
-    if call.is_map { Some(map(call, menu)) } else { reduction(call, menu, role) }
+    match (call.ragged, call.is_map) {
+        (Some(_), _) => ragged::classify(call, menu),
+        (None, true) => Some(map(call, menu)),
+        (None, false) => reduction(call, menu, role),
+    }
 }
 
 fn map(call: &mut Call, menu: Menu) -> Class {
-    staged_reduce::classify(call, menu, |search: Search<'_>| search.gaps())
+    tally::classify(call, menu)
+        .or_else(|| staged_reduce::classify(call, menu, |search: Search<'_>| search.gaps()))
         .or_else(|| staged_transform::classify(call, menu))
         .or_else(|| staged_reduce::classify(call, menu, |search| search.tiles()))
         .unwrap_or_else(|| stream::classify(call, menu))

@@ -5,7 +5,7 @@ use super::accumulator::Positions;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
 use super::target::Architecture;
-use crate::formula::Formula;
+use crate::formula::{Formula, Store};
 
 /// The coordinate by which a packet may be partly past an end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,6 +113,8 @@ pub struct Kernel {
     pub destination: usize,
     pub packets: Packets,
     pub rounds: Rounds,
+    /// Whether every fold goes by its definition, since no pass could be taken again.
+    pub is_plain: bool,
     pub merge: Merge,
     /// The bytes of the totals that are merged together.
     pub cell_bytes: i64,
@@ -130,7 +132,13 @@ impl Kernel {
 
     /// Whether it has a pass that stores an output for each element.
     pub fn maps(&self) -> bool {
-        self.formula.stores.iter().any(|store| self.access(store.port.into()).per_lane)
+        self.formula.stores.iter().any(|store| self.is_per_item(store))
+    }
+
+    /// Whether a store is made for each lane of a packet, and not only for each result.
+    pub fn is_per_item(&self, store: &Store) -> bool {
+        let own = self.formula.scatter(store).map(|scatter| scatter.per_element || self.is_map);
+        own.unwrap_or(self.access(store.port.into()).per_lane)
     }
 
     /// The results whose totals a thread merges and finishes together.

@@ -3,6 +3,7 @@
 use super::alignment::Alignment;
 use super::call::{Call, Tier};
 use super::menu::Class;
+use super::skeleton::ragged::Offsets;
 use super::target::Target;
 use crate::plan::NOMINAL_EXTENT;
 use crate::plan::channel::{Channel, Place};
@@ -40,6 +41,7 @@ impl Key {
             loops,
             strands: call.strands.clone(),
             slab_depth: if class.scheme.tells_slabs() { 1 } else { call.slab_depth },
+            ragged: call.ragged.map(Offsets::erased),
             start: Place::ZERO,
             count: erased(call.count, NOMINAL_EXTENT),
             is_outline: true,
@@ -48,7 +50,7 @@ impl Key {
 
         let outline = &mut self.outline;
         let keeps_signs =
-            |index| call.tier == Tier::Regular || (call.tier == Tier::Anchored && index == 0);
+            |index| (call.tier == Tier::Regular && index < call.dense_loops().len()) || (call.tier == Tier::Anchored && index == 0);
         let extent = nominal_extent(&call.loops);
         for (index, each) in outline.loops.iter_mut().enumerate() {
             erase(each, extent, keeps_signs(index));
@@ -56,13 +58,14 @@ impl Key {
         outline.strands.iter_mut().for_each(|strand| erase(&mut strand.along, extent, false));
         outline.taps.iter_mut().for_each(|taps| erase(&mut taps.run, extent, true));
         if matches!(call.tier, Tier::Anchored | Tier::General) {
-            outline.loops[1..].sort_unstable_by_key(|each| !each.reduced);
+            outline.loops[1..call.dense_loops().len()].sort_unstable_by_key(|each| !each.reduced);
         }
         for port in call.ports() {
             let (operand, is_static) = (&mut outline.operands[port], call.tier == Tier::Static);
             operand.first =
                 if is_static { operand.first.rem_euclid(call.per_packet(port)) } else { 0 };
             operand.range = (0, 0);
+            operand.packed_axis.take_if(|_| call.tier != Tier::General);
             if call.alignment != Alignment::Ragged {
                 operand.twin = port;
             }

@@ -10,14 +10,15 @@ use super::accumulator::Positions;
 use super::alignment::Alignment;
 use super::call::{Call, MAX_LANES, Operand, Tier, axes};
 use super::numbers::MAX_ARGUMENTS;
+use super::tables;
 use crate::formula::{Axes, Node};
 use crate::plan::channel::{Channel, Strides};
 use crate::plan::nest::{Loop, Nest, count};
 use crate::plan::quantity::Quantity;
-use crate::plan::{Job, members};
+use crate::plan::{Job, Port, members};
 
 /// Below this, 32-bit indices have room for the overshoot of a last block.
-const NARROW_LIMIT: i64 = 3 << 29;
+pub const NARROW_LIMIT: i64 = 3 << 29;
 /// A static first loop of this many elements fills its packets without merging with the next.
 const ANCHOR_EXTENT: usize = 64;
 
@@ -36,19 +37,25 @@ pub enum Role {
 }
 
 impl Call {
-    /// Replaces it by a job. `phases` has those of the ports that are not in the workspace.
-    pub fn load(&mut self, job: &Job<'_>, phases: &[u8], role: Role) {
-        let (run_time, units) = (job.run_time_axes(), job.unit_axes());
+    /// Replaces it by a job whose tables have made-up layouts. The `real` ports have their own.
+    ///
+    /// `phases` has those of the ports that are not in the workspace.
+    pub fn load(&mut self, job: &Job<'_>, real: &[Port<'_>], phases: &[u8], role: Role) {
+        let dense = !ragged_axes(job);
+        let (run_time, units) = (job.run_time_axes() & dense, job.unit_axes());
         self.is_followed = role == Role::Part { is_last: false };
-        let is_degenerate = run_time & units != 0 && run_time & !units != 0;
-        self.load_nest(job, phases, is_degenerate);
+        let has_others = run_time & !units != 0 || (job.ragged.is_some() && job.nominal_count(dense & !units & ((1 << job.shape.len()) - 1)) > 1);
+        self.load_nest(job, phases, run_time & units != 0 && has_others);
         // A call that needs 64-bit indices is rare, and long enough to bear a general kernel.
-        if self.wide && self.tier == Tier::Regular {
+        if self.wide && self.tier == Tier::Regular && job.ragged.is_none() {
             self.load_nest(job, phases, true);
         }
         if !self.has_arguments_for(2) {
             self.load_nest(job, phases, false);
             self.bake();
+        }
+        for port in members(job.formula.tables) {
+            self.operands[port].range = tables::range(real[port].layout);
         }
     }
 
@@ -82,9 +89,11 @@ impl Call {
         let weight = |port: usize| weigh(port, job.ports[port].varies);
         let anchor = if forgets { anchor(job) } else { 0 };
         let mut nest = Nest::EMPTY;
-        nest.load_weighing(job, weight, anchor);
+        // What is stored for each ragged row may depend on its length, with no fold.
+        let is_per_row = job.ragged.is_some_and(|ragged| job.reduced & ragged.places() != 0) && !job.writes(true);
+        (self.is_map, self.only_reduces) = (job.is_map() && !is_per_row, job.only_reduces());
+        nest.load_weighing(job, self.is_map, weight, anchor);
 
-        (self.is_map, self.only_reduces) = (job.is_map(), job.only_reduces());
         (self.source, self.destination) = (nest.source, nest.destination);
         (self.count, self.start, self.alignment) =
             (job.reduced_count(), nest.start, Alignment::Exact);
@@ -97,9 +106,17 @@ impl Call {
         if self.is_map {
             self.loops.sort_unstable_by_key(|each| each.pace(nest.destination));
         }
+        let mut ragged_loops = |axes: Axes| {
+            let index = self.loops.iter().position(|each| each.axes == axes);
+            let reduced = job.reduced & axes != 0 && !self.is_map;
+            index.map_or(Loop::unit(reduced), |index| self.loops.remove(index))
+        };
+        let ragged_loops = job.ragged.map(|ragged| [ragged.places(), ragged.rows()].map(&mut ragged_loops));
         if self.loops.is_empty() {
             self.loops.push(Loop::unit(!self.is_map));
         }
+        self.loops.extend(ragged_loops.into_iter().flatten());
+        self.ragged = None;
         self.tier = match () {
             () if forgets && anchor != 0 && self.loops[0].axes == anchor => Tier::Anchored,
             () if forgets => Tier::General,
@@ -123,11 +140,18 @@ impl Call {
                 },
                 twin: index,
                 is_staged: false,
+                packed_axis: members(port.varies.into())
+                    .filter(|_| job.formula.tables >> index & 1 == 1)
+                    .find(|&axis| port.axis(axis).is_some_and(|own| own.stride == 1))
+                    .map(|axis| axis as u8),
                 first: 0,
                 range: (0, 0),
             });
         }
         self.measure(job, phases);
+        if let Some(ragged) = job.ragged {
+            self.load_offsets(job, ragged);
+        }
         if forgets {
             self.forget_layouts(job);
         } else {
@@ -135,7 +159,7 @@ impl Call {
         }
         // Which way a port moves in packets is part of every key that keeps the loop.
         let kept = match self.tier {
-            Tier::Static | Tier::Regular => self.loops.len(),
+            Tier::Static | Tier::Regular => self.loops.len() - usize::from(self.ragged.is_some()),
             Tier::Anchored => 1,
             Tier::General => 0,
         };
@@ -153,9 +177,11 @@ impl Call {
 
     /// Finds where each port starts and how far it reaches, and from that the width of the indices.
     fn measure(&mut self, job: &Job<'_>, phases: &[u8]) {
-        let kept = count(self.loops.iter().filter(|each| !each.reduced));
-        let mut longest = kept.get.max(if self.is_map { 0 } else { self.count.get });
-        for port in self.ports() {
+        // Ragged rows share their places.
+        let unshared = self.loops.iter().filter(|each| job.ragged.is_none_or(|ragged| each.axes != ragged.rows()));
+        let [kept, reduced] = [false, true].map(|reduced| count(unshared.clone().filter(|each| each.reduced == reduced)));
+        let mut longest = kept.get.max(reduced.get);
+        for port in members((self.formula.read | self.formula.written) & !self.formula.tables) {
             let start = &mut self.start[Channel::offset(port)];
             *start = start.wrapping_sub(job.ports[port].layout.offset as i64);
             let reaches =
@@ -170,7 +196,7 @@ impl Call {
             operand.first = start.wrapping_add(phases.get(port).map_or(0, |&phase| phase.into()));
             longest = longest.max((greatest - least).saturating_add(span.max(len) as i64));
         }
-        let positions = Positions::of(&self.formula, self.count.get);
+        let positions = Positions::of(&self.formula, reduced.get);
         // A run-time count that outgrows 24 bits shares the kernels of one that outgrows 32.
         self.wide =
             longest >= NARROW_LIMIT || (!self.count.baked && positions != Positions::Bits24);
@@ -192,7 +218,7 @@ impl Call {
                     && self.loops.iter().all(|each| each.moves(port) == each.moves(other))
             };
             // A twin of a twin is one too only if each vouches for as long a packet.
-            let as_narrow = |&other: &usize| self.bits(other) <= self.bits(port);
+            let as_narrow = |&other: &usize| self.bits(other) <= self.bits(port) && !self.is_table(other);
             let twins = self.ports().filter(as_narrow).filter(is_twin);
             self.operands[port].twin = twins.min_by_key(|&other| self.bits(other)).unwrap_or(port);
         }
@@ -201,19 +227,20 @@ impl Call {
     /// Leaves only what every call of the call site would have.
     fn forget_layouts(&mut self, job: &Job<'_>) {
         let run_time = job.run_time_axes();
-        let axes = ((1 << job.shape.len()) - 1) & (run_time | !job.unit_axes());
+        let axes = ((1 << job.shape.len()) - 1) & (run_time | !job.unit_axes()) & !ragged_axes(job);
         let reduced = if self.is_map { 0 } else { job.reduced };
         for (is_reduced, axes) in [(false, axes & !reduced), (true, axes & reduced)] {
-            let present = self.loops.iter().filter(|each| each.reduced == is_reduced).count();
+            let present = self.dense_loops().iter().filter(|each| each.reduced == is_reduced).count();
             let missing = (axes.count_ones() as usize).saturating_sub(present);
-            self.loops.extend(std::iter::repeat_n(Loop::unit(is_reduced), missing));
+            let end = self.dense_loops().len();
+self.loops.splice(end..end, std::iter::repeat_n(Loop::unit(is_reduced), missing));
         }
         for index in usize::from(self.tier == Tier::Anchored)..self.loops.len() {
             self.loops[index] = self.loosened(self.loops[index]);
         }
         self.count = self.count.baked_if(run_time & job.reduced == 0);
 
-        if (axes & reduced).count_ones() > 1 {
+        if ((axes | ragged_axes(job)) & reduced).count_ones() > 1 {
             for port in members(self.formula.read & !self.formula.written) {
                 let may_vary = possible_axes(job, port) & reduced != 0;
                 self.operands[port].per_lane |=
@@ -248,7 +275,7 @@ impl Call {
         }
         let mut stores = self.formula.stores.iter();
         stores.any(|store| {
-            !self.is_per_lane(store.port.into()) && depends[usize::from(store.value.0)]
+            !self.is_per_item(store) && depends[usize::from(store.value.0)]
         })
     }
 
@@ -286,6 +313,7 @@ impl Call {
             Node::Position(axis) => {
                 ([Some(Channel::axis(axis.into())), None], self.reduced_positions >> axis & 1 == 1)
             }
+            Node::Count if self.ragged.is_some() => return axes::KEPT,
             _ => return 0,
         };
         let moves = |each: &Loop| {
@@ -299,6 +327,11 @@ impl Call {
         let own = if per_element && !self.is_map { axes::KEPT | axes::REDUCED } else { axes::KEPT };
         along.fold(own, |set, (_, axis)| set | axis)
     }
+}
+
+/// The rows and their places.
+fn ragged_axes(job: &Job<'_>) -> Axes {
+    job.ragged.map_or(0, |ragged| ragged.rows() | ragged.places())
 }
 
 /// The axes along which a port varies, or might at other run-time extents.

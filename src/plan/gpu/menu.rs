@@ -11,6 +11,8 @@ use super::skeleton::Scheme;
 use super::skeleton::inner_reduce::InnerReduce;
 use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
 use super::skeleton::outer_reduce::{OuterReduce, Runs};
+use super::skeleton::ragged::Ragged;
+use super::skeleton::tally::Tally;
 use super::skeleton::row::Holding::{self, Fixed, Told};
 use super::skeleton::row::Home::{Memory, Registers, Shared};
 use super::skeleton::row::{Row, has_static_rows};
@@ -59,6 +61,14 @@ const fn stream(variants: Variants) -> Offer {
 
 const fn single(variants: Variants) -> Offer {
     offer(Scheme::Stream(Stream::Single), variants)
+}
+
+const fn tally(variants: Variants) -> Offer {
+    offer(Scheme::Tally(Tally), variants)
+}
+
+const fn ragged(variants: Variants) -> Offer {
+    offer(Scheme::Ragged(Ragged), variants)
 }
 
 const fn fixed_box(is_small: bool) -> Offer {
@@ -146,6 +156,10 @@ menus! {
         stream(NARROW | WIDE), single(RAGGED | WIDE_RAGGED), stream(TIDY).of(Few), told_box(Even, false, NARROW),
         told_box(Even, true, WIDE_RAGGED), told_box(Walked, true, RAGGED | WIDE_RAGGED)
     ];
+    /// Maps that write a table by atomics, in any tier.
+    TALLIES: [stream(NARROW | WIDE), single(RAGGED | WIDE_RAGGED), tally(NARROW | WIDE)];
+    /// Each launch over ragged rows, in any tier.
+    RAGGED_ROWS: [ragged(NARROW | WIDE_RAGGED), ragged(TIDY).of(Few), ragged(TIDY).of(Many)];
 
     /// Reductions whose first loop is kept.
     COLUMNS: OUTER_BUNDLES TAPS [outer(Merged, NARROW), outer(Direct, NARROW), outer(Periodic, NARROW), FIXED_STRETCH, NESTED_STRETCH];
@@ -214,11 +228,13 @@ impl Menu {
             |is_first: bool, first: Menu, second: Menu| if is_first { first } else { second };
         match (call.tier, role) {
             (Static, _) => Menu(None),
+            _ if call.ragged.is_some() => RAGGED_ROWS,
             (_, Role::Trivial) => TRIVIAL,
             (Regular, Role::Part { .. }) => {
                 pick(call.is_map, MAP_PARTS, pick(first.reduced, RUN_PARTS, COLUMN_PARTS))
             }
             (_, Role::Part { .. }) => pick(call.is_map, GENERAL_MAP_PARTS, GENERAL_REDUCTION_PARTS),
+            _ if call.is_map && call.combined_tables().count() > 0 => TALLIES,
             (tier, _) if call.is_map => pick(tier == Regular, MAPS, GENERAL_MAPS),
             (General, _) => pick(call.only_reduces, GENERAL_REDUCTIONS, GENERAL_ROWS),
             (Anchored, _) if call.only_reduces => {
@@ -345,7 +361,8 @@ mod tests {
             + most(&[STATIC_ROWS, STATIC_STRIPS, ROWS, STRIPS])
             + most(&[ANCHORED_STATIC_ROWS, ANCHORED_ROWS, ANCHORED_STRIPS, GENERAL_ROWS])
             + parts.into_iter().map(most).sum::<usize>();
-        let sites = [map, reduction, two_passes];
+        // Ragged rows may be regular, or have a first loop that is reduced or one that is kept, in each of two launches.
+        let sites = [map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, 3 * 2 * most(&[RAGGED_ROWS])];
         assert!(sites.iter().all(|&kernels| kernels <= KERNELS_PER_SITE), "{sites:?}");
     }
 }

@@ -17,10 +17,11 @@ pub(crate) mod choose;
 mod classify;
 pub(crate) mod kernel;
 pub(crate) mod key;
-mod load;
+pub(crate) mod load;
 pub(crate) mod menu;
 pub(crate) mod numbers;
 pub(crate) mod skeleton;
+pub(crate) mod tables;
 pub(crate) mod target;
 
 use self::call::Call;
@@ -64,41 +65,33 @@ pub struct Planner {
     call: Call,
     key: Key,
     numbers: Numbers,
+    slopes: Vec<Option<i64>>,
 }
 
 type Visit<'a, E> = &'a mut dyn FnMut(Classified<'_>) -> Result<(), E>;
 
 impl Planner {
     pub fn new(target: Target) -> Self {
-        Planner { call: Call::empty(target), key: Key::empty(target), numbers: Numbers::default() }
+        Planner { call: Call::empty(target), key: Key::empty(target), numbers: Numbers::default(), slopes: Vec::new() }
     }
 
-    /// Lends each launch of a job to `visit`, in order, given the [`phase`] of each port. Returns the workspace's bytes.
-    pub fn launches<E>(
-        &mut self,
-        job: &Job<'_>,
-        phases: &[u8],
-        visit: Visit<'_, E>,
-    ) -> Result<i64, E> {
-        let is_trivial = job.formula.passes > 0
-            && job.reduced_count().get == 1
-            && job.run_time_axes() & job.reduced != 0;
+    /// Lends each launch of a job to `visit`, in order, given the [`phase`] of each port.
+    pub fn launches<E>(&mut self, job: &Job<'_>, phases: &[u8], visit: Visit<'_, E>) -> Result<(), E> {
+        let count = job.reduced_count().get;
+        let is_trivial = job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;
         let role = if is_trivial { Role::Trivial } else { Role::Whole };
+        // With nothing to reduce, the offsets make no difference.
+        let job = Job { ragged: job.ragged.filter(|_| count != 0), ..*job };
         job.rewritten(ExpSums::Fused, |job| {
             let sequence = match Sequence::of_shared_folds(job) {
                 Some(sequence) => sequence,
-                None if self.launch(job, phases, role, None, visit)? => return Ok(0),
+                None if self.launch(job, phases, role, None, visit)? => return Ok(()),
                 None => Sequence::of_passes(job),
             };
             sequence.run(|part, is_last| {
-                let role = if is_last && sequence.shares_folds() {
-                    Role::Rest
-                } else {
-                    Role::Part { is_last }
-                };
+                let role = if is_last && sequence.shares_folds() { Role::Rest } else { Role::Part { is_last } };
                 self.launch(part, phases, role, Some(&sequence), visit).map(drop)
-            })?;
-            Ok(sequence.workspace_bytes())
+            })
         })
     }
 
@@ -111,8 +104,8 @@ impl Planner {
         sequence: Option<&Sequence<'_>>,
         visit: Visit<'_, E>,
     ) -> Result<bool, E> {
-        let Planner { call, key, numbers } = self;
-        call.load(job, phases, role);
+        let Planner { call, key, numbers, slopes } = self;
+        tables::with_strides(job, slopes, |steered| call.load(steered, job.ports, phases, role));
         let Some(class) = classify(call, role) else { return Ok(false) };
         key.fill(call, class);
         visit(Classified { key, call, own_ports: phases.len(), sequence, numbers }).map(|()| true)

@@ -2,7 +2,9 @@
 //!
 //! The same code writes them twice: from a key, to declare them, and from each call, to fill in the arguments.
 
+use super::bind::{Binding, Memory, Pointer};
 use super::call::Call;
+use super::target::{TICKET_BYTES, TOTALS_BYTES};
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
@@ -42,13 +44,20 @@ pub enum Walk {
     SourceRuns,
     DestinationRuns,
     DestinationRun,
+    /// Of ragged rows: along their offsets, from row to row, to a row's first element, past the elements of earlier
+    /// rows, and along a row.
+    Offsets,
+    Rows,
+    Starts,
+    Earlier,
+    Places,
 }
 
 impl Walk {
     pub fn named(name: &str) -> Option<Self> {
         use Walk::*;
         let all =
-            [Kept, Items, Abreast, Stretches, Boxes, SourceRuns, DestinationRuns, DestinationRun];
+            [Kept, Items, Abreast, Stretches, Boxes, SourceRuns, DestinationRuns, DestinationRun, Rows, Starts, Earlier, Places];
         all.into_iter().find(|walk| format!("{walk:?}") == name)
     }
 }
@@ -89,6 +98,17 @@ pub struct Staging {
     pub marks: Option<Input>,
 }
 
+/// The copies of a table in shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bins {
+    /// In bytes, from the start of shared memory.
+    pub region: Input,
+    /// The offset of the first bin, the bins, and the copies of each: a power of two.
+    pub lowest: Input,
+    pub count: Input,
+    pub copies: Input,
+}
+
 /// Where a port is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
@@ -97,6 +117,7 @@ pub struct Location {
     /// If a load may pass either end of the view: the bytes from the pointer to its start, and to its end from there.
     pub clip: Option<[Input; 2]>,
     pub staging: Option<Staging>,
+    pub bins: Option<Bins>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -104,6 +125,10 @@ pub struct Numbers {
     pub geometry: Geometry<Input>,
     /// The elements of each result, if the formula asks for that.
     pub count: Input,
+    /// Whether those are only the elements of one place of a ragged row.
+    pub counts_places: bool,
+    /// The port of any offsets, and the operand that their errors name.
+    pub offsets: Option<[usize; 2]>,
     /// The skeleton's own, in the order of its names.
     pub parameters: Vec<Input>,
     /// One for each of the kernel's accesses.
@@ -133,8 +158,14 @@ impl Parameter for Quantity {
         if self.baked {
             return Input::Baked(self.get);
         }
-        writer.arguments.push(self.get as u64);
-        Input::Argument(writer.arguments.len() - 1)
+        writer.binding.arguments.push(self.get as u64);
+        Input::Argument(writer.binding.arguments.len() - 1)
+    }
+}
+
+impl Parameter for Input {
+    fn write(self, _: &mut Writer<'_>) -> Input {
+        self
     }
 }
 
@@ -153,8 +184,8 @@ impl Parameter for Divisor {
         }
         let Reciprocal { multiplier, shift } =
             Reciprocal::new(divisor as u64, if writer.call.wide { 64 } else { 32 });
-        writer.arguments.extend([divisor as u64, multiplier, shift.into()]);
-        Input::Divisor(writer.arguments.len() - 3)
+        writer.binding.arguments.extend([divisor as u64, multiplier, shift.into()]);
+        Input::Divisor(writer.binding.arguments.len() - 3)
     }
 }
 
@@ -183,12 +214,27 @@ pub(super) use parameters;
 pub struct Writer<'a> {
     pub call: &'a Call,
     pub numbers: &'a mut Numbers,
-    pub arguments: &'a mut Vec<u64>,
+    pub binding: &'a mut Binding,
 }
 
 impl Writer<'_> {
     pub fn input(&mut self, number: impl Parameter) -> Input {
         number.write(self)
+    }
+
+    /// An argument that each call sets to an address.
+    pub fn pointer(&mut self, memory: Memory, distance: i64) -> Input {
+        self.binding.pointers.push(Pointer { argument: self.binding.arguments.len(), memory, distance });
+        self.input(Quantity::argument(0))
+    }
+
+    /// The address of some bytes for this launch alone: in the scratch if they fit, and else at the workspace's end.
+    pub fn room(&mut self, bytes: i64) -> Input {
+        if bytes <= TOTALS_BYTES {
+            return self.pointer(Memory::Scratch, TICKET_BYTES);
+        }
+        self.binding.workspace_bytes += bytes;
+        self.pointer(Memory::Workspace, self.binding.workspace_bytes - bytes)
     }
 
     /// Adds a walk of some loops, fastest first.

@@ -3,6 +3,7 @@
 mod box_shape;
 pub mod inner_reduce;
 pub mod outer_reduce;
+pub mod ragged;
 pub mod row;
 pub mod runs;
 mod slab;
@@ -11,6 +12,7 @@ pub mod staged_transform;
 pub mod stream;
 pub mod stretch;
 mod strips;
+pub mod tally;
 pub mod taps;
 
 use super::access::Lanes;
@@ -104,6 +106,10 @@ skeletons! {
     StagedReduce: staged_reduce;
     /// Reductions whose results are used again, with each row kept on the chip where it fits.
     Row: row;
+    /// A map that adds many elements into a small table, through copies of it in shared memory.
+    Tally: tally;
+    /// Any call over ragged rows, whose work the kernel shares out by their offsets.
+    Ragged: ragged;
 }
 
 impl Scheme {

@@ -90,6 +90,7 @@ fn is_periodic(call: &Call) -> bool {
         // The longest period must fit the smallest block.
         && call.total_words() <= 16
         && call.formula.positions == 0
+        && call.formula.tables == 0
         && members(call.formula.read).all(runs_on)
 }
 

@@ -108,7 +108,7 @@ pub fn classify(call: &mut Call, menu: Menu, may_split: bool) -> Option<Class> {
     (!(are_too_few && may_split)).then_some(class)
 }
 
-fn lanes(call: &Call) -> Lanes<'_> {
+pub fn lanes(call: &Call) -> Lanes<'_> {
     let lanes = along_first(call);
     if lanes.within.reduced {
         lanes
@@ -121,7 +121,7 @@ fn is_held(call: &Call, port: usize) -> bool {
     call.is_per_lane(port) && call.read_in(port).count_ones() > 1
 }
 
-fn most_lanes(call: &Call) -> i64 {
+pub fn most_lanes(call: &Call) -> i64 {
     let (first, natural) = (&call.loops[0], call.natural_lanes());
     if !first.reduced {
         return lanes_for(first.extent, power_below(natural.min(TOTAL_WORDS / call.total_words())));
@@ -133,7 +133,7 @@ fn most_lanes(call: &Call) -> i64 {
 }
 
 /// The packets, and how many of them a thread could take as one but for misaligned stores.
-fn packets(call: &Call) -> (Packets, i64) {
+pub fn packets(call: &Call) -> (Packets, i64) {
     let (lanes, first) = (lanes(call), &call.loops[0]);
     if first.reduced {
         return (
@@ -157,6 +157,15 @@ fn packets(call: &Call) -> (Packets, i64) {
     let narrowest =
         call.heavy_ports().filter(|&port| call.writes(port)).map(piece).fold(widest, i64::min);
     (packets(narrowest), widest / narrowest)
+}
+
+/// The first loop, a packet at a time.
+pub fn first_loop(call: &Call, packets: &Packets) -> Loop {
+    match call.loops[0] {
+        first if first.reduced => packets_along(call, packets),
+        first if packets.lanes == 1 => first,
+        first => first.stepped(packets.lanes as i64).with(Channel::ACROSS, packets.lanes as i64),
+    }
 }
 
 struct Rows<'a> {
@@ -185,13 +194,7 @@ impl<'a> Rows<'a> {
     /// Rows that have yet to be given a home.
     fn new(call: &'a Call, holding: Holding) -> Self {
         let (packets, pieces) = packets(call);
-        let first = match call.loops[0] {
-            first if first.reduced => packets_along(call, &packets),
-            first if packets.lanes == 1 => first,
-            first => {
-                first.stepped(packets.lanes as i64).with(Channel::ACROSS, packets.lanes as i64)
-            }
-        };
+        let first = first_loop(call, &packets);
         let [results, items] = [false, true].map(|reduced| count(call.loops_from(&first, reduced)));
         let words =
             |port| lanes(call).pattern(port, &packets).0.words(call.operands[port].kind, &packets);

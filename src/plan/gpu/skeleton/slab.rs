@@ -53,6 +53,7 @@ impl Slab {
     /// Whether they are dense enough to copy whole.
     pub fn can_be_staged(&self, call: &Call) -> bool {
         call.bits(self.port) >= 8
+            && !call.is_table(self.port)
             && self.is_repeated
             && self.stride.get != 0
             && self.span.get.max(self.pitch().get) / 2 <= self.elements.get

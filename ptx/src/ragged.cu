@@ -1,0 +1,219 @@
+// A job over ragged rows. Each warp takes one span of their path, for one tile of a row's results. It goes through the
+// span 32 rows at a time: teams of a few threads take the short rows, and then the whole warp each of the others.
+//
+// A long row is cut where the spans end. If its places are reduced, its pieces' totals then meet in a tree.
+#include "exchange.cuh"
+#include "path.cuh"
+
+// The totals that each thread merges in one level of that tree.
+constexpr unsigned FAN = 4;
+// A row of more than this many of its team's rounds is left to the whole warp.
+constexpr unsigned TEAM_ROUNDS = 4;
+// The lines that a warp asks for ahead of its short rows, which would each wait for memory in turn.
+constexpr unsigned LINES_AHEAD = 16;
+
+struct Span {
+    Path path;
+    Count number, tile, length;
+
+    // The places of a row that come before a key.
+    __device__ static Count before(Count key, Count row_key, Count length) {
+        return min(max(key, row_key) - row_key, length);
+    }
+
+    // The places from `from` to `to` are the span's own. A short row belongs whole to the span in which it starts.
+    __device__ bool cuts(Count row, Row extent, Count& from, Count& to) const {
+        const Count key = path.key(row, extent.start), begin = number * length;
+        const bool is_cut = extent.length > (FLAG(split) && !FLAG(pools) ? length / 8 : 0);
+        from = is_cut ? before(begin, key, extent.length) : 0;
+        to = is_cut ? before(begin + length, key, extent.length) : extent.length;
+        return is_cut;
+    }
+};
+
+DEVICE unsigned lane() {
+    return threadIdx.x % WARP;
+}
+
+DEVICE void merge_team(unsigned members) {
+    SLOT("merge_in_team 0, %0", "r"(members));
+}
+
+// Merges the pieces of a row that starts in span `first`. Only the warp that ends with the results gets true.
+DEVICE bool merge_pieces(const Span& span, unsigned first, unsigned pieces) {
+    const Quotient thread = DIVIDE(lane(), width);
+    const unsigned members = DIVIDE(WARP, width).quotient, start = span.tile * VALUE(spans) + first;
+    // A span has a cell for the row that comes into it, and one for the row that leaves it.
+    const auto cell = [&](unsigned piece) {
+        return BYTES(cells) + Address(((start + piece) * 2 + (piece == 0)) * VALUE(width) + thread.remainder) * VALUE(cell_bytes);
+    };
+    unsigned piece = span.number - first;
+    ROLLED for (unsigned apart = 1; apart < pieces; apart *= FAN * members) {
+        const unsigned lead = piece & ~(apart * FAN * members - 1);
+        const unsigned count = min(FAN * members, (pieces - lead + apart - 1) / apart);
+        if (count > 1) {
+            if (thread.quotient == 0) SLOT("write_totals 0, global.cg, %0", "l"(cell(piece)));
+            __syncwarp();
+            // No other group, at any level, has the same second piece.
+            const unsigned earlier = lane() == 0 ? take_ticket(start + lead + apart, count) : 0;
+            if (__shfl_sync(WHOLE_WARP, earlier, 0) != count - 1) return false;
+            __syncwarp();
+            SLOT("reset_totals 0");
+            ROLLED for (unsigned other = thread.quotient; other < count; other += members) {
+                SLOT("merge_totals 0, global.cg, %0", "l"(cell(lead + other * apart)));
+            }
+            merge_team(members);
+        }
+        piece = lead;
+    }
+    return true;
+}
+
+DEVICE void enter(const Span& span, Count row, Row extent, Count from, Count result) {
+    ENTER(Rows, row);
+    ADVANCE(Starts, extent.start);
+    ADVANCE(Earlier, extent.start - span.path.first);
+    ADVANCE(Places, from);
+    ADVANCE(Kept, result);
+    SLOT("set_count %0", INDEX(FLAG(counts_all) ? span.path.last - span.path.first : extent.length));
+}
+
+template <unsigned PASS>
+DEVICE void run_pass_if(bool live, Constant<PASS> pass, Items items) {
+    if (live) {
+        run_pass(pass, items);
+    } else {
+        SLOT("reset_totals %0", "n"(PASS));
+    }
+}
+
+// Where the places are kept, each has results of its own, and groups of a team take those through every pass.
+DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Count results, unsigned team) {
+    const Quotient thread = DIVIDE(lane() & (team - 1), group);
+    const Items items = {thread.remainder, COUNT(items), VALUE(group), VALUE(group) * VALUE(unroll)};
+    const unsigned groups = DIVIDE(team, group).quotient;
+    ROLLED for (Count result = thread.quotient; __any_sync(WHOLE_WARP, result < results); result += groups) {
+        enter(span, row, extent, from, result);
+        for_each<MAX_PASSES>(VALUE(passes), [&](auto pass) {
+            run_pass_if(result < results, pass, items);
+            if (pass == VALUE(fold_passes)) return;
+            MERGE_IN_WARP(pass, group);
+            finish(pass);
+        });
+        if (VALUE(fold_passes) == 0) __syncwarp();
+        if (result < results && thread.remainder == 0) store_results();
+    }
+}
+
+// Each team of the warp takes its own row, if it is `live`. Only a whole warp is given a row that is cut.
+DEVICE void take_row(const Span& span, bool live, Count row, Row extent, unsigned team) {
+    Count from = 0, to = extent.length;
+    if (team == WARP) span.cuts(row, extent, from, to);
+    if (FLAG(keeps_places)) return take_places(span, row, extent, from, live ? (to - from) * COUNT(results) : 0, team);
+
+    const Quotient thread = DIVIDE(lane() & (team - 1), width);
+    const unsigned members = DIVIDE(team, width).quotient;
+    const Count result = span.tile * VALUE(width) + thread.remainder;
+    const Items items = {thread.quotient, (to - from) * COUNT(items), members, members * VALUE(unroll)};
+    live &= result < COUNT(results);
+    enter(span, row, extent, from, result);
+    if (FLAG(pools)) {
+        if (live) many_rounds(FirstPass(), items, true, 0, 0);
+        return;
+    }
+    run_pass_if(live, FirstPass(), items);
+    if (FLAG(is_map)) return;
+    merge_team(members);
+    if (FLAG(split) && team == WARP && to - from < extent.length) {
+        const Count key = span.path.key(row, extent.start), first = key / span.length;
+        if (!merge_pieces(span, first, (key + extent.length - 1) / span.length - first + 1)) return;
+    }
+    finish(FirstPass());
+    if (live && thread.quotient == 0) store_results();
+}
+
+// The threads for each of the short rows among 32, given the work of this thread's row.
+DEVICE unsigned team_for(Count work, unsigned rows) {
+    const unsigned unit = FLAG(keeps_places) ? VALUE(group) : VALUE(width);
+    const unsigned round = FLAG(keeps_places) ? 1 : VALUE(unroll);
+    unsigned sum = min(work, Count(WARP * round));
+    for (unsigned apart = 1; apart < WARP; apart *= 2) sum += __shfl_xor_sync(WHOLE_WARP, sum, apart);
+    // Most rows then take one round.
+    unsigned sharers = 1;
+    ROLLED while (sharers * unit < WARP && 2 * sharers * round * rows < 3 * sum) sharers *= 2;
+    return sharers * unit;
+}
+
+// Takes the rows from `own` to `end`, and the part of the one before that lies in the span.
+DEVICE void take_rows(const Span& span, Count own, Count end) {
+    Count prefetched = 0;
+    bool is_sound = true;
+    ROLLED for (Count batch = own - (own > 0); batch < end; batch += WARP) {
+        const Count row = batch + lane();
+        if (row + 2 * WARP < end) SLOT("prefetch_offset %0", INDEX(row + 2 * WARP));
+        Row extent = {0, 0};
+        // After a bad row the others are only checked, since they could each be as long as the buffer.
+        is_sound &= __all_sync(WHOLE_WARP, row >= end || read_row(span.path, row, extent));
+        Count from, to;
+        const bool is_cut = span.cuts(row, extent, from, to);
+        const bool is_own = is_sound && row < end && (is_cut ? from < to : row >= own);
+        const Count work = is_own ? (to - from) * (FLAG(keeps_places) ? COUNT(results) : COUNT(items)) : 0;
+        unsigned left = __ballot_sync(WHOLE_WARP, is_own);
+        const unsigned small_team = team_for(work, __popc(left));
+        const unsigned most = TEAM_ROUNDS * (FLAG(keeps_places) ? DIVIDE(small_team, group).quotient
+                                                                : DIVIDE(small_team, width).quotient * VALUE(unroll));
+        const unsigned large = __ballot_sync(WHOLE_WARP, is_own && (to - from < extent.length || work > most));
+
+        ROLLED while (left != 0) {
+            const unsigned next = __ffs(left) - 1, team = large >> next & 1 ? WARP : small_team;
+            const unsigned shift = __ffs(team) - 1, slot = next + (lane() >> shift);
+            // The rows of this turn: a large one alone, or the small ones among the next few.
+            const unsigned turn = team == WARP ? 1u << next : (WHOLE_WARP >> (WARP - (WARP >> shift)) << next) & left & ~large;
+            left &= ~turn;
+            const Row taken = {__shfl_sync(WHOLE_WARP, extent.start, slot), __shfl_sync(WHOLE_WARP, extent.length, slot)};
+            if (VALUE(line_places) != 0) {
+                const Count here = __shfl_sync(WHOLE_WARP, extent.start + to, next), ahead = LINES_AHEAD * VALUE(line_places);
+                if (prefetched < here + ahead) {
+                    const Count place = max(prefetched, here) + lane() * VALUE(line_places);
+                    if (lane() < LINES_AHEAD && place < span.path.last) SLOT("prefetch_place %0", INDEX(place));
+                    prefetched = max(prefetched, here) + ahead;
+                }
+            }
+            take_row(span, slot < WARP && turn >> slot & 1, batch + slot, taken, team);
+        }
+    }
+}
+
+DEVICE void take_span(Count number, Count tile) {
+    const Path path = find_path();
+    const Count whole = path.key(COUNT(rows), path.last);
+    const Span span = {path, number, tile, max((whole + VALUE(spans) - 1) / VALUE(spans), COUNT(least_span))};
+    const Count begin = number * span.length, found = path.row_at(begin + (lane() < WARP / 2 ? 0 : span.length));
+    const Count first = __shfl_sync(WHOLE_WARP, found, 0), next = __shfl_sync(WHOLE_WARP, found, WARP / 2);
+    const Count result = tile * VALUE(width) + DIVIDE(lane(), width).remainder;
+    const bool live = result < COUNT(results);
+    if (FLAG(pools)) {
+        enter(span, 0, {path.first, 0}, 0, live ? result : 0);
+        begin_pass(FirstPass());
+    }
+    if (begin < whole) take_rows(span, number == 0 ? 0 : first, begin + span.length < whole ? next : COUNT(rows));
+    if (!FLAG(pools)) return;
+    merge_team(DIVIDE(WARP, width).quotient);
+    if (!merge_pieces(span, 0, VALUE(spans))) return;
+    enter(span, 0, {path.first, 0}, 0, result);
+    finish(FirstPass());
+    if (live && lane() < VALUE(width)) store_results();
+}
+
+extern "C" __global__ void tilex_ragged() {
+    // Warps that run together read neighbouring tiles of the same rows.
+    const Quotient warp = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, tiles);
+    wait_for_stream();
+    if (warp.quotient < VALUE(spans)) take_span(warp.quotient, warp.remainder);
+    // Bad offsets can leave a ticket half taken, so the last block clears them all.
+    const unsigned tickets = VALUE(spans) * VALUE(tiles);
+    if (!FLAG(split) || VALUE(spans) == 1 || !arrives_last(tickets, gridDim.x)) return;
+    ROLLED for (unsigned ticket = threadIdx.x; ticket < tickets; ticket += VALUE(threads)) {
+        asm volatile("st.global.u32 [%0], 0;" :: "l"(BYTES(scratch) + 4 * ticket) : "memory");
+    }
+}
