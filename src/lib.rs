@@ -23,6 +23,7 @@
 //! | Rearrange axes with no copy | [`Layout`] |
 //! | Join a layout to memory | [`Tensor`], [`View`], [`ViewMut`] |
 //! | Fuse arithmetic and reductions over several operands | [`Value`], [`Device::map`], [`Device::map_axes`], [`Device::map_reduce`] |
+//! | Gather, scatter, reduce ragged rows, draw random numbers | [`Table`], [`TableMut`], [`View::ragged`], [`indices`], [`random`] |
 //! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
 //! | Quantise to 8 and 4 bits | [`quant`], [`Storable`] |
 //! | See what a call would do | [`explain`], [`picture`] |
@@ -64,6 +65,8 @@ mod memory;
 mod plan;
 #[cfg(feature = "std")]
 pub mod quant;
+#[cfg(feature = "std")]
+pub mod random;
 #[cfg(feature = "std")]
 mod tensor;
 #[cfg(feature = "std")]

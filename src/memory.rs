@@ -9,6 +9,12 @@ pub trait Backend: Send + Sync + 'static {
     /// Where a buffer starts, and whatever else the back end must know of it.
     type Handle: Copy + Send + Sync;
 
+    /// The handle of an operand that has no memory.
+    const NOWHERE: Self::Handle;
+
+    /// Whether two handles that are both live have the same start. It may be false of two borrows of one memory.
+    fn is_same_buffer(a: Self::Handle, b: Self::Handle) -> bool;
+
     /// Runs `job`, or queues it.
     ///
     /// # Safety

@@ -5,8 +5,8 @@ use std::fmt;
 use crate::explain::DryBuffer;
 use crate::layout::traits::Sealed as SealedLayout;
 use crate::{
-    Buffer, BufferMut, CallError, Device, Dim, Element, Layout, Result, RowMajor, Shape, View,
-    ViewMut,
+    AsTable, Buffer, BufferMut, CallError, Device, Dim, Element, Layout, Result, RowMajor, Shape,
+    View, ViewMut,
 };
 
 pub(crate) mod public {
@@ -94,6 +94,18 @@ impl<D: Device, T: Element, L: Layout> Tensor<D, T, L> {
     pub fn view_mut(&mut self) -> ViewMut<'_, D, T, L> {
         // SAFETY: the layout was checked as a destination's against the buffer, which is borrowed exclusively.
         unsafe { ViewMut::unchecked(self.buffer.region_mut().handle, self.layout) }
+    }
+
+    /// The tensor as an operand that a formula reads at coordinates. The closure gets a [`Table`](crate::Table).
+    #[inline]
+    pub fn table(&self) -> AsTable<View<'_, D, T, L>> {
+        self.view().table()
+    }
+
+    /// The tensor as an operand that a formula writes at coordinates. The closure gets a [`TableMut`](crate::TableMut).
+    #[inline]
+    pub fn table_mut(&mut self) -> AsTable<ViewMut<'_, D, T, L>> {
+        self.view_mut().table_mut()
     }
 }
 

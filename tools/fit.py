@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Prints the polynomials of ptx/src/functions.cu and src/cpu/kernel/elementary/, lowest power first. Needs mpmath."""
+"""Prints the polynomials of ptx/src/functions.cu, src/cpu/kernel/elementary/ and src/formula/random.rs.
+
+Each has its lowest power first. Needs mpmath.
+"""
 
 import struct
 from collections.abc import Callable
@@ -79,6 +82,16 @@ def cpu_tail(pole: float, end: float) -> Fit:
     return relative("NORMAL_TAIL", -1, (end - pole) / (end + pole), target)
 
 
+def normal_quantile() -> Fit:
+    shift, centre = 8, mpf(4.5)
+
+    def target(v: mpf) -> mpf:
+        x = mp.sqrt(1 - 2 ** (shift - (v + centre) ** 2))
+        return mp.sqrt(2) * mp.erfinv(x) / x
+
+    return relative("QUANTILE", mp.sqrt(shift) - centre, mp.sqrt(shift + 31) - centre, target)
+
+
 def main() -> None:
     mp.dps = 80
     root = mp.sqrt
@@ -93,6 +106,7 @@ def main() -> None:
         32: [(gpu_tail(), 8), (exp, 5), (atanh, 3), (sin, 3), (cos, 4), (erf, 7), (cpu_tail(3.75, 14.5), 9)],
         64: [(exp, 11), (atanh, 7), (sin, 6), (cos, 7), (erf, 12), (cpu_tail(5, 39), 22)],
     }
+    jobs[32].append((normal_quantile(), 16))
     for bits, fits in jobs.items():
         for fit, terms in fits:
             coefficients, error = solve(fit, terms, bits)

@@ -123,6 +123,12 @@ impl Device for Cpu {
 impl Backend for Cpu {
     type Handle = Address;
 
+    const NOWHERE: Address = Address(std::ptr::dangling_mut::<u64>().cast());
+
+    fn is_same_buffer(a: Address, b: Address) -> bool {
+        a == b
+    }
+
     fn host_address(handle: Address) -> Option<usize> {
         Some(handle.0.addr())
     }

@@ -31,6 +31,8 @@ pub enum Handle {
     Split(NonNull<dyn Foreign>),
     /// An address in this context, whose user orders it with the caller's stream.
     Raw(u64, NonNull<CudaContext>),
+    /// Of an operand that has no memory.
+    Nowhere,
 }
 
 // SAFETY: a handle stands for a reference to a `Send + Sync` value, and its view enforces the borrow.
@@ -66,6 +68,7 @@ impl Handle {
                     (&**stream.context(), (!caller.runs_on(stream)).then_some(Home::Stream(stream)))
                 }
                 Handle::Raw(_, context) => (context.as_ref(), None),
+                Handle::Nowhere => return Ok(None),
             }
         };
         if context.cu_ctx() != caller.context().cu_ctx() {
@@ -93,6 +96,7 @@ impl Handle {
                 }
                 Handle::Foreign(memory) | Handle::Split(memory) => memory.as_ref().read(stream),
                 Handle::Raw(address, _) => (address, SyncOnDrop::Record(None)),
+                Handle::Nowhere => (0, SyncOnDrop::Record(None)),
             }
         }
     }
@@ -105,6 +109,14 @@ impl Handle {
         let Handle::Owned(allocation) = self else { return None };
         // SAFETY: the caller's promise.
         Some(unsafe { allocation.as_ref() }.clone())
+    }
+
+    pub fn is_same(self, other: Handle) -> bool {
+        match (self, other) {
+            (Handle::Owned(a), Handle::Owned(b)) => a == b,
+            (Handle::Raw(a, _), Handle::Raw(b, _)) => a == b,
+            _ => self.same_foreign(other),
+        }
     }
 
     pub fn same_foreign(self, other: Handle) -> bool {

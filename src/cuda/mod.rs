@@ -244,6 +244,12 @@ impl Drop for Cuda {
 impl Backend for Cuda {
     type Handle = Handle;
 
+    const NOWHERE: Handle = Handle::Nowhere;
+
+    fn is_same_buffer(a: Handle, b: Handle) -> bool {
+        a.is_same(b)
+    }
+
     unsafe fn run(&self, job: &Job<'_>, handles: &[Handle]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.launch(job, handles, None) }

@@ -8,8 +8,8 @@ use crate::formula::Axes;
 use crate::layout::check::LIMIT;
 use crate::layout::description::Description;
 use crate::layout::dim::Entries;
-use crate::plan::Port;
 use crate::plan::quantity::Quantity;
+use crate::plan::{Addressing, Port};
 
 /// What a call does with its operands.
 #[derive(Clone, Copy, Default)]
@@ -41,14 +41,7 @@ impl Roles {
 /// A port that is yet to be aligned.
 #[inline]
 pub const fn port(layout: &Description, kind: Kind) -> Port<'_> {
-    Port {
-        layout,
-        kind,
-        axes: 0,
-        varies: 0,
-        per_element: false,
-        addressing: crate::plan::Addressing::Streamed,
-    }
+    Port { layout, kind, axes: 0, varies: 0, per_element: false, addressing: Addressing::Streamed }
 }
 
 /// The set of all `rank` axes.
@@ -109,7 +102,9 @@ pub const fn align(
 ) -> Result<(), CallError> {
     let mut operand = 0;
     while operand < ports.len() {
-        attempt!(broadcast(ports, roles, operand, shape, reduced));
+        if !matches!(ports[operand].addressing, Addressing::Indexed) {
+            attempt!(broadcast(ports, roles, operand, shape, reduced));
+        }
         operand += 1;
     }
     let mut outputs = roles.outputs;

@@ -2,11 +2,12 @@
 
 use super::check::{axis_set, every_axis};
 use super::frame::Frame;
+use super::list::OperandList;
+use crate::layout::description::Description;
 use crate::layout::dim::Entries;
 use crate::memory::{Backend, Returned};
 use crate::plan::Job;
-use crate::value::operands::OperandList;
-use crate::value::recording::{self, CallId, Setting};
+use crate::value::recording::{self, CallId};
 use crate::{Operands, Result};
 
 /// The axes that a call reduces.
@@ -32,30 +33,31 @@ pub fn run<D: Backend, O: Operands<D>>(
 ) -> Result<()> {
     let mut list = OperandList::new();
     operands.list(&mut list);
-    let (mut formula, first_free) = (Some(formula), list.handles.len());
-    let write = &mut |call| {
+    let mut formula = Some(formula);
+    let write = &mut |call, layouts: &[Description]| {
         if let Some(formula) = formula.take() {
-            formula(O::values(call), call, first_free);
+            formula(O::values(call, layouts), call, layouts.len());
         }
     };
     // SAFETY: `operands` still holds the views, each checked against its memory, and the outputs exclusively.
-    unsafe { run_listed(device, &list, axes, returned, write) }
+    unsafe { run_listed(device, &mut list, axes, returned, write) }
 }
 
 /// # Safety
 /// As [`Backend::run`], where the ports with a store are the list's outputs.
 unsafe fn run_listed<D: Backend>(
     device: &D,
-    list: &OperandList<D>,
+    list: &mut OperandList<D>,
     axes: Reduces<'_>,
     returned: &mut Returned,
-    write: &mut dyn FnMut(CallId),
+    write: &mut dyn FnMut(CallId, &[Description]),
 ) -> Result<()> {
-    let mut frame = Frame::default();
-    for (layout, &(kind, is_output)) in list.layouts.iter().zip(&list.roles) {
-        frame.add(layout, kind, is_output);
+    let mut frame = Frame::of_closure(list.close()?);
+    for (layout, &role) in list.layouts.iter().zip(&list.roles) {
+        frame.add_as(layout, role);
     }
-    // SAFETY: the caller's promise. Only an `Output` of this call makes a store to an operand.
+    let write = &mut |call| write(call, &list.layouts);
+    // SAFETY: the caller's promise. Only an `Output` or a `TableMut` of this call makes a store to an operand.
     with_job(&mut frame, axes, write, &mut |job| unsafe {
         match axes {
             Reduces::All => device.run_to_host(job, &list.handles).map(|values| *returned = values),
@@ -78,7 +80,6 @@ fn with_job(
         Reduces::All => Some(every_axis(rank)),
     };
     frame.align(reduced.unwrap_or(0))?;
-    let reduced_count = reduced.map(|_| frame.reduced_count());
-    let (draft, given) = recording::record(Setting { rank, reduced_count }, write)?;
+    let (draft, given) = recording::record(frame.setting(reduced.is_some()), write)?;
     frame.run(draft, &given, run)
 }

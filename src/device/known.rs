@@ -19,11 +19,26 @@ pub struct Known {
     rank: Option<usize>,
     kind: Kind,
     is_output: bool,
+    is_ragged: bool,
 }
 
 impl Known {
+    /// It agrees with any shape, and has no axis of the whole.
+    pub const TABLE: Self = Known {
+        layout: &None,
+        rank: Some(0),
+        kind: Kind::Bool,
+        is_output: false,
+        is_ragged: false,
+    };
+
+    pub const fn ragged<L: Layout>() -> Self {
+        let rank = if let Some(rank @ ..MAX_RANK) = L::RANK { Some(rank + 1) } else { None };
+        Known { rank, is_ragged: true, ..Known::TABLE }
+    }
+
     pub const fn input<T: Storable, L: Layout>() -> Self {
-        Known { layout: const { &L::STATIC }, rank: L::RANK, kind: T::STORED, is_output: false }
+        Known { layout: const { &L::STATIC }, rank: L::RANK, kind: T::STORED, ..Known::TABLE }
     }
 
     pub const fn output<T: Storable, L: Layout>() -> Self {
@@ -77,6 +92,9 @@ pub const fn reduce_axes<O: Operator, T: Storable, S: Layout, A: Dims, U: Storab
 }
 
 const fn formula(operands: &[Known], reduced: Option<Axes>) -> Result<(), CallError> {
+    if operands.len() == MAX_OPERANDS && has_ragged(operands) {
+        return Err(CallError::TooManyOperands { limit: MAX_OPERANDS });
+    }
     let mut shape = [Quantity::ONE; MAX_RANK];
     match (whole_rank(operands), reduced) {
         (Some(rank), Some(_)) => align(operands, false, shape.split_at_mut(rank).0, reduced),
@@ -129,6 +147,10 @@ const fn align(
     }
     let reduced = if let Some(reduced) = reduced { reduced } else { 0 };
     check::align(ports.split_at_mut(len).0, roles, shape, reduced)
+}
+
+const fn has_ragged(operands: &[Known]) -> bool {
+    matches!(operands, [first, rest @ ..] if first.is_ragged || has_ragged(rest))
 }
 
 const fn whole_rank(mut operands: &[Known]) -> Option<usize> {

@@ -5,6 +5,8 @@ mod check;
 mod closure;
 mod frame;
 pub(crate) mod known;
+pub(crate) mod list;
+mod ragged;
 pub(crate) mod reach;
 mod transfer;
 
@@ -161,7 +163,8 @@ pub trait Device: Backend + Sized {
     ///
     /// # Errors
     /// If the shapes do not agree, an output is not set or is too narrow for a position, the formula has a
-    /// reduction, is too large or uses a value of another call, or the device fails.
+    /// reduction, is too large or uses a value of another call, or the device fails. Tables and ragged rows add
+    /// refusals of their own, and a [`DataError`](crate::DataError), which a later call that waits may return instead.
     fn map<O: Operands<Self>>(&self, operands: O, formula: impl FnOnce(O::Values)) -> Result<()> {
         const { require(known::map(O::KNOWN)) }
         closure::run(self, operands, Reduces::Nothing, &mut Returned::default(), |values, _, _| {

@@ -28,7 +28,7 @@ impl Given {
 
     /// Shows `check` each port that is given a tally, with its least and its greatest value.
     ///
-    /// The formula has been analysed for the whole `shape`, and each fold takes `count` elements.
+    /// The formula has been analysed for the whole `shape`, and each fold takes at most `count` elements.
     #[inline]
     pub fn try_for_each_tally<E>(
         &self,
@@ -46,13 +46,14 @@ impl Given {
         let reaches = SPARE.try_with(Cell::take).unwrap_or_default();
         let mut analysis = Analysis { draft, shape, count: count.into(), reaches };
         analysis.run();
-        let verdict = formula.stores.iter().try_for_each(|store| {
-            let port = usize::from(store.port);
-            match analysis.of(self.0[port]) {
-                Reach { origin: Tally, low, high } => check(port, [low, high]),
+        let streamed = formula.stores.iter().filter(|store| formula.scatter(store).is_none());
+        let set = streamed.map(|store| (store.port, self.0[usize::from(store.port)]));
+        let scattered = draft.scattered.iter().filter(|(port, _)| formula.written >> port & 1 == 1);
+        let verdict =
+            set.chain(scattered.copied()).try_for_each(|(port, x)| match analysis.of(x) {
+                Reach { origin: Tally, low, high } => check(port.into(), [low, high]),
                 _ => Ok(()),
-            }
-        });
+            });
         let _ = SPARE.try_with(|spare| spare.set(analysis.reaches));
         verdict
     }
@@ -163,8 +164,6 @@ impl Analysis<'_> {
     fn follow(&self, node: Node, kind: Kind) -> Option<Reach> {
         let tally = |high| Some(Reach { origin: Tally, low: 0, high });
         match node {
-            Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => todo!(),
-
             Node::Position(axis) => tally(i128::from(self.shape[usize::from(axis)].get) - 1),
             Node::Fold(fold, _) if fold.finds_position() => tally(self.count - 1),
             Node::Fold(fold, x) if counts(&self.draft.formula, fold, x) => tally(self.count),
@@ -199,6 +198,8 @@ impl Analysis<'_> {
                 Some(Reach { origin: a.origin.max(b.origin), low, high })
             }
             Node::Apply(..) | Node::Fold(..) | Node::Load(_) | Node::Count => None,
+            // An element of a table is data, even at a position.
+            Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => None,
         }
     }
 

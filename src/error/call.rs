@@ -188,6 +188,114 @@ pub enum CallError {
         /// The number of values.
         found: usize,
     },
+    /// A table is given another number of coordinates than it has axes.
+    #[non_exhaustive]
+    CoordinateCount {
+        /// The table.
+        operand: usize,
+        /// The number of coordinates.
+        found: usize,
+        /// Its rank.
+        rank: usize,
+    },
+    /// A table with no elements is given a border.
+    #[non_exhaustive]
+    BorderOfEmptyTable {
+        /// The table.
+        operand: usize,
+        /// Its axis of extent 0.
+        axis: usize,
+    },
+    /// A call writes to one table in two ways.
+    #[non_exhaustive]
+    MixedWrites {
+        /// The table.
+        operand: usize,
+        /// The method of the earlier write.
+        first: &'static str,
+        /// The method of the later one.
+        second: &'static str,
+    },
+    /// The closure never writes to a `table_mut`.
+    #[non_exhaustive]
+    TableNotWritten {
+        /// The table.
+        operand: usize,
+    },
+    /// An index expression has a constant that the type of its `k` cannot hold.
+    #[non_exhaustive]
+    ConstantTooLarge {
+        /// The constant.
+        constant: u64,
+        /// The name of the type.
+        element: &'static str,
+    },
+    /// The offsets of ragged rows do not have rank 1, or are empty.
+    #[non_exhaustive]
+    OffsetsShape {
+        /// Their rank.
+        rank: usize,
+        /// Their number.
+        len: usize,
+    },
+    /// Two ragged operands have different views as their offsets.
+    #[non_exhaustive]
+    DifferentOffsets {
+        /// The later operand.
+        operand: usize,
+        /// The earlier one.
+        other: usize,
+    },
+    /// A ragged operand's rows and places do not lie on the two axes that the call's do.
+    #[non_exhaustive]
+    RaggedAxes {
+        /// The operand.
+        operand: usize,
+        /// The axes of the whole shape that its rows and places lie on.
+        found: [usize; 2],
+        /// The axis of the first ragged operand's rows, and the next one.
+        expected: [usize; 2],
+    },
+    /// An operand that is not ragged would have to vary along the places of ragged rows.
+    #[non_exhaustive]
+    NotRagged {
+        /// The operand.
+        operand: usize,
+        /// Its axis that lies along the places.
+        axis: usize,
+        /// The extent of that.
+        found: usize,
+    },
+    /// An operand has another number of rows than the offsets give.
+    #[non_exhaustive]
+    RowCount {
+        /// The operand.
+        operand: usize,
+        /// Its axis that lies along the rows.
+        axis: usize,
+        /// The extent of that.
+        found: usize,
+        /// The number of ragged rows.
+        rows: usize,
+    },
+    /// Ragged rows are reduced, and the places in them are not.
+    #[non_exhaustive]
+    RowsReducedAlone {
+        /// The axis of the rows.
+        axis: usize,
+    },
+    /// `argmax` or `argmin` runs over the places of ragged rows, and over an axis before the rows.
+    #[non_exhaustive]
+    PositionAcrossRows {
+        /// That axis.
+        axis: usize,
+    },
+    /// With the offsets of its ragged rows, a call has too many operands.
+    #[non_exhaustive]
+    TooManyOperands {
+        /// The most that it may have.
+        limit: usize,
+    },
 }
 
 impl CallError {
@@ -291,6 +399,10 @@ impl CallError {
                 last,
                 max
             ),
+            Self::TooManyOperands { limit } => message!(
+                "a call has at most {} operands, and the offsets of its ragged rows are one of them; split the call",
+                limit
+            ),
             _ => panic!("this error comes only from run-time values"),
         }
     }
@@ -357,7 +469,56 @@ impl fmt::Display for CallError {
                 f,
                 "there are {found} values for a shape of {expected} elements; give one for each element"
             ),
+            Self::CoordinateCount { operand, found, rank } => write!(
+                f,
+                "operand {operand} is a table of rank {rank}, and is given {found} coordinates; give one for each axis, in a tuple or an array"
+            ),
+            Self::BorderOfEmptyTable { operand, axis } => write!(
+                f,
+                "operand {operand} is a table whose axis {axis} has extent 0, so it has no border; skip its reads with `when` instead"
+            ),
+            Self::MixedWrites { operand, first, second } => write!(
+                f,
+                "operand {operand} is a table that is written by `{first}` and by `{second}`; a call has one kind of write for each table, so split it in two"
+            ),
+            Self::TableNotWritten { operand } => write!(
+                f,
+                "operand {operand} is a `table_mut` that is never written; write to it, as with `put`, or pass it as a `table`"
+            ),
+            Self::ConstantTooLarge { constant, element } => write!(
+                f,
+                "the expression of `eval` has the constant {constant}, which {element} cannot hold; convert the value to a wider type first"
+            ),
+            Self::OffsetsShape { rank, len } => write!(
+                f,
+                "the offsets have rank {rank} and {len} elements; they need rank 1, and one element more than there are rows"
+            ),
+            Self::DifferentOffsets { operand, other } => write!(
+                f,
+                "operands {other} and {operand} are ragged with different offsets; give all the ragged operands of a call the same view of one buffer"
+            ),
+            Self::RaggedAxes { operand, found, expected } => write!(
+                f,
+                "the rows and places of operand {operand} lie on axes {found:?} of the whole shape, and must lie on {expected:?}; operands line up from the last axis, so add axes of extent 1 to the shorter"
+            ),
+            Self::NotRagged { operand, axis, found } => write!(
+                f,
+                "operand {operand} is not ragged, and its axis {axis}, of extent {found}, lies along the places of ragged rows; make it `ragged` too, or give it one element for each row, which an output has only if the places are reduced"
+            ),
+            Self::RowCount { operand, axis, found, rows } => write!(
+                f,
+                "axis {axis} of operand {operand} has extent {found}, and lies along {rows} ragged rows; there must be one offset more than there are rows"
+            ),
+            Self::RowsReducedAlone { axis } => write!(
+                f,
+                "axis {axis} has ragged rows, which differ in length and so cannot be reduced alone; reduce the next axis, their places, too"
+            ),
+            Self::PositionAcrossRows { axis } => write!(
+                f,
+                "`argmax` and `argmin` cannot run over the places of ragged rows and over axis {axis}, which is before the rows; reduce that axis in another call"
+            ),
             Self::OutputRank { .. }
+            | Self::TooManyOperands { .. }
             | Self::OutputExtent { .. }
             | Self::NoBroadcast { .. }
             | Self::TooManyElements { .. }

@@ -9,6 +9,7 @@ mod ranges_tests;
 use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 pub use self::explanation::Explanation;
@@ -66,9 +67,10 @@ impl fmt::Debug for DryRun {
     }
 }
 
-/// A buffer that is only a length.
+/// A buffer that is only a length, and a number that no other has.
 #[derive(Debug)]
 pub struct DryBuffer<T> {
+    number: u64,
     len: usize,
     element: PhantomData<T>,
 }
@@ -120,13 +122,19 @@ impl DryRun {
 }
 
 impl Backend for DryRun {
-    type Handle = ();
+    type Handle = u64;
 
-    unsafe fn run(&self, job: &Job<'_>, _: &[()]) -> Result<()> {
+    const NOWHERE: u64 = 0;
+
+    fn is_same_buffer(a: u64, b: u64) -> bool {
+        a == b
+    }
+
+    unsafe fn run(&self, job: &Job<'_>, _: &[u64]) -> Result<()> {
         self.note(job)
     }
 
-    unsafe fn run_to_host(&self, job: &Job<'_>, _: &[()]) -> Result<Returned> {
+    unsafe fn run_to_host(&self, job: &Job<'_>, _: &[u64]) -> Result<Returned> {
         self.note(job).map(|()| Returned::default())
     }
 }
@@ -139,8 +147,13 @@ impl Device for DryRun {
     }
 
     fn zeros<T: Element>(&self, len: usize) -> Result<DryBuffer<T>> {
-        gpu::target::allocation_bytes(len, size_of::<T>())
-            .map(|_| DryBuffer { len, element: PhantomData })
+        static BUFFERS: AtomicU64 = AtomicU64::new(1);
+        let number = BUFFERS.fetch_add(1, Ordering::Relaxed);
+        gpu::target::allocation_bytes(len, size_of::<T>()).map(|_| DryBuffer {
+            number,
+            len,
+            element: PhantomData,
+        })
     }
 
     fn download<T: Element>(&self, buffer: &DryBuffer<T>) -> Result<Vec<T>> {
@@ -163,7 +176,7 @@ impl<T: Element> Buffer for DryBuffer<T> {
     type Element = T;
 
     fn region(&self) -> Region<DryRun> {
-        Region { handle: (), len: self.len }
+        Region { handle: self.number, len: self.len }
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::cell::RefCell;
 
+use super::address::Entry;
 use super::{Combine, Fold, Formula, Function, Id, Node, Scatter, Store};
 use crate::element::kind::Kind;
+use crate::layout::description::Description;
 
 const BUCKETS: usize = 64;
 
@@ -13,6 +15,11 @@ pub struct Draft {
     pub formula: Formula,
     /// As [`Job::arguments`](crate::plan::Job::arguments).
     pub arguments: Vec<u32>,
+    /// The layouts of the call's tables, and the arguments that their run-time numbers have so far.
+    pub table_layouts: Vec<Description>,
+    pub(super) entries: Vec<(Entry, Id)>,
+    /// The port of each write to a table, and its value before the conversion.
+    pub scattered: Vec<(u8, Id)>,
     /// A hash table of the terms: the last one of each bucket, and for each term the one before it.
     last: [Option<Id>; BUCKETS],
     earlier: Vec<Option<Id>>,
@@ -29,8 +36,10 @@ impl Draft {
     pub fn take() -> Box<Draft> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
         spare.unwrap_or_else(|| {
-            let (formula, arguments, earlier) = Default::default();
-            Box::new(Draft { formula, arguments, last: [None; BUCKETS], earlier })
+            let (formula, arguments, table_layouts, entries, scattered, earlier) =
+                Default::default();
+            let last = [None; BUCKETS];
+            Box::new(Draft { formula, arguments, table_layouts, entries, scattered, last, earlier })
         })
     }
 
@@ -38,6 +47,9 @@ impl Draft {
     pub fn recycle(mut self: Box<Self>) {
         self.formula.clear();
         self.arguments.clear();
+        self.table_layouts.clear();
+        self.entries.clear();
+        self.scattered.clear();
         self.earlier.clear();
         self.last = [None; BUCKETS];
         let _ = SPARE.try_with(|spare| spare.borrow_mut().push(self));
@@ -75,11 +87,13 @@ impl Draft {
         self.formula.stores.push(Store { port, value });
     }
 
-    /// Adds a write to a table: of a value, at an offset, where a bool holds.
-    pub fn scatter(&mut self, port: usize, combine: Combine, operands: [Id; 3]) {
-        let scatter = Scatter { port: port as u8, combine, per_element: false };
-        let value = self.term(Node::Scatter(scatter, operands), self.kind(operands[2]));
-        self.formula.stores.push(Store { port: scatter.port, value });
+    /// Adds a write to a table that holds `kind`: at an offset, where a bool holds, of a value that is converted.
+    pub fn scatter(&mut self, port: u8, combine: Combine, [offset, live, x]: [Id; 3], kind: Kind) {
+        self.scattered.push((port, x));
+        let operands = [offset, live, self.convert(x, kind)];
+        let scatter = Scatter { port, combine, per_element: false };
+        let value = self.term(Node::Scatter(scatter, operands), kind);
+        self.formula.stores.push(Store { port, value });
     }
 
     /// A host number, whose bits are as a constant's.

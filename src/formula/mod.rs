@@ -1,11 +1,14 @@
 //! What a call computes, as a typed graph. Closures record one, and chains of operators are lowered to one.
 
+mod address;
 mod arithmetic;
 mod display;
 mod draft;
 pub(crate) mod fold;
 mod function;
+mod index;
 mod product;
+mod random;
 mod reductions;
 mod rewrite;
 mod slope;
@@ -13,6 +16,7 @@ mod table;
 
 use std::ops::Index;
 
+pub use self::address::Outside;
 pub use self::draft::Draft;
 pub use self::fold::Fold;
 pub use self::function::{Elementary, Function};

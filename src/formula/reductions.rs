@@ -25,12 +25,31 @@ impl Draft {
         self.convert(result, fold.result(self.kind(x)))
     }
 
+    /// A maximum or a minimum. That of an empty row is the far end of the type of `x`.
+    pub fn extreme(&mut self, fold: Fold, x: Id, may_be_empty: bool) -> Id {
+        let (kind, picked) = (self.kind(x), self.narrow_fold(fold, x));
+        // A fold's identity is the far end of its state's type, which has 32 bits or more.
+        if !may_be_empty || kind.bits() >= 32 && self.narrowed(x) == x {
+            return picked;
+        }
+        let end = kind.whole_numbers()[usize::from(fold == Fold::Min)];
+        let end = self.constant(kind, end as u64);
+        self.if_empty(end, picked)
+    }
+
+    /// `empty` where the folds take no elements, and else `x`.
+    pub(super) fn if_empty(&mut self, empty: Id, x: Id) -> Id {
+        let (count, zero) = (self.count(), self.constant(Kind::U64, 0));
+        let is_empty = self.binary(Eq, count, zero);
+        self.select(is_empty, empty, x)
+    }
+
     /// The number of elements that each fold takes.
     fn count(&mut self) -> Id {
         self.term(Node::Count, Kind::U64)
     }
 
-    /// The mean of `count` values. The count only chooses how wide a sum of integers must be.
+    /// The mean of at most `count` values. The count only chooses how wide a sum of integers must be.
     pub fn mean(&mut self, x: Id, count: u64) -> Id {
         let kind = self.kind(x);
         let sum = if kind.is_integer() {

@@ -15,12 +15,12 @@ pub enum ExpSums {
 struct Rewriter<'a> {
     formula: &'a Formula,
     exp_sums: ExpSums,
-    /// The number of elements that each fold takes.
-    count: i64,
+    /// The number of elements that each fold takes, unless ragged rows each have their own.
+    count: Option<i64>,
 }
 
 /// A better formula with the same values, if there is one. It has yet to be analysed.
-pub fn rewrite(formula: &Formula, count: i64, exp_sums: ExpSums) -> Option<Box<Draft>> {
+pub fn rewrite(formula: &Formula, count: Option<i64>, exp_sums: ExpSums) -> Option<Box<Draft>> {
     let rewriter = Rewriter { formula, exp_sums, count };
     formula.folds().find(|&(_, fold, x)| rewriter.changes(fold, x))?;
     let mut draft = Draft::take();
@@ -42,18 +42,23 @@ pub fn rewrite(formula: &Formula, count: i64, exp_sums: ExpSums) -> Option<Box<D
 
 impl Rewriter<'_> {
     fn changes(&self, fold: Fold, x: Id) -> bool {
-        self.count == 1
+        self.count == Some(1)
             || (fold == Fold::ExpSum && self.exp_sums == ExpSums::Apart)
             || self.shifted(fold, x).is_some()
     }
 
     fn fold(&self, draft: &mut Draft, fold: Fold, x: Id, new: impl Fn(Id) -> Id) -> Id {
-        if self.count == 1 {
+        if self.count == Some(1) {
             return draft.fold_of_one(fold, new(x));
         }
         if let Some(shifted) = self.shifted(fold, x) {
             let [_, is_finite, sum] = draft.exp_sum(new(shifted));
-            return draft.or_nan(is_finite, sum);
+            let sum = draft.or_nan(is_finite, sum);
+            if self.count.is_some() {
+                return sum;
+            }
+            let zero = draft.float(draft.kind(sum), 0.0);
+            return draft.if_empty(zero, sum);
         }
         let is_exp_sum = |(_, fold, operand)| self.shifted(fold, operand) == Some(x);
         match (fold, self.exp_sums) {

@@ -31,6 +31,19 @@ pub struct Scatter {
 }
 
 impl Formula {
+    /// Makes each write per element if one of its operands is. If any is, the formula must be analysed again.
+    pub fn settle_scatters(&mut self) -> bool {
+        let mut has_changed = false;
+        for store in &self.stores {
+            let term = &mut self.terms[usize::from(store.value.0)];
+            if let Node::Scatter(scatter, _) = &mut term.node {
+                scatter.per_element = term.axes & self.reduced != 0;
+                has_changed |= scatter.per_element;
+            }
+        }
+        has_changed
+    }
+
     /// The write that a store makes, if its port is a table.
     pub fn scatter(&self, store: &Store) -> Option<Scatter> {
         match self[store.value].node {

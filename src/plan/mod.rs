@@ -38,7 +38,8 @@ pub enum Addressing {
     /// Its layout, at each index of the whole shape.
     Streamed,
     /// The same, but its index along the [ragged](Ragged) axis is a place in a row plus that row's offset. Its layout
-    /// has both axes: the rows, with strides of 0, and then the first axis of its view.
+    /// has both axes: the rows, with strides of 0, and then the first axis of its view. That has the whole shape's
+    /// extent, but only the indices below the capacity are in memory.
     Ragged,
     /// It is a table, or a job's offsets, and has none of the whole shape's axes.
     Indexed,
@@ -129,7 +130,8 @@ impl Job<'_> {
     /// Lends the job to `run`, with its formula as [`rewrite`] leaves it.
     #[inline]
     pub fn rewritten<T>(&self, exp_sums: ExpSums, run: impl FnOnce(&Job<'_>) -> T) -> T {
-        let mut draft = rewrite(self.formula, self.reduced_count().get, exp_sums);
+        let is_exact = self.ragged.is_none_or(|ragged| self.reduced & ragged.places() == 0);
+        let mut draft = rewrite(self.formula, is_exact.then(|| self.reduced_count().get), exp_sums);
         if let Some(draft) = &mut draft {
             analyse(&mut draft.formula, self.shape, self.reduced, self.ragged, self.ports);
         }

@@ -5,9 +5,9 @@
 
 use super::Value;
 use super::recording::{self, binary, ternary, unary};
-use super::types::{Float, HasBits, IntoValue, Takes};
+use super::types::{Float, HasBits, Integer, IntoValue, Takes};
 use crate::formula::{Draft, Function};
-use crate::{Complex, Element, Real, Storable};
+use crate::{Complex, Element, Expr, Real, Storable};
 
 /// # Any number
 impl<T> Value<T> {
@@ -146,6 +146,30 @@ impl<T> Value<T> {
         T: HasBits + Element,
     {
         Value::new(recording::reinterpret(bits.mark(), T::KIND))
+    }
+}
+
+/// # Integers
+impl<T> Value<T> {
+    /// The index expression `E`, with this value as its `k`.
+    ///
+    /// It is computed in `T`, by the rules of a value's operators: it wraps, and a signed quotient is truncated.
+    /// The call is refused if `T` cannot hold a constant of `E`.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, expr};
+    ///
+    /// let dev = Cpu::new();
+    /// let mut x = dev.tensor(&[5_u32, 32, 70], (3,))?;
+    /// dev.map(&mut x, |x| x.set(x.get().eval::<expr!(k + k / 32)>()))?;
+    /// assert_eq!(dev.read(&x)?, [5, 33, 72]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    pub fn eval<E: Expr>(self) -> Self
+    where
+        T: Integer,
+    {
+        Value::new(recording::expression(self.mark, E::AST))
     }
 }
 

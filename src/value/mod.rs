@@ -1,5 +1,6 @@
 //! The values that a closure computes with, and so records a formula.
 
+mod coordinates;
 mod methods;
 mod methods_of_floats;
 pub(crate) mod operands;
@@ -7,18 +8,22 @@ mod operators;
 pub(crate) mod recording;
 mod reductions;
 pub(crate) mod results;
-mod types;
+mod table;
+pub(crate) mod types;
 
 use std::marker::PhantomData;
 use std::{any, fmt};
 
 use self::recording::{CallId, Mark};
+use self::table::{Table, TableMut};
 use self::types::{IntoValue, Takes};
 use crate::Storable;
 
 pub(crate) mod public {
+    pub use super::coordinates::Coordinates;
     pub use super::operands::Operands;
     pub use super::results::Results;
+    pub use super::table::{Table, TableMut};
     pub use super::types::{Float, Integer, IntoValue};
     pub use super::{Output, Value};
 }
@@ -69,7 +74,7 @@ pub struct Value<T> {
 
 impl<T> Value<T> {
     #[inline]
-    fn new(mark: Mark) -> Self {
+    pub(crate) fn new(mark: Mark) -> Self {
         Value { mark, element: PhantomData }
     }
 }
@@ -132,4 +137,4 @@ macro_rules! handles {
         }
     )*};
 }
-handles!(Value, Output);
+handles!(Value, Output, Table, TableMut);

@@ -2,16 +2,17 @@
 
 use std::marker::PhantomData;
 
-use arrayvec::ArrayVec;
-
+use super::recording::tables::Access;
 use super::recording::{self, CallId};
-use super::{Output, Value};
+use super::{Output, Table, TableMut, Value};
 use crate::device::known::Known;
-use crate::element::kind::Kind;
-use crate::formula::MAX_OPERANDS;
+use crate::device::list::OperandList;
 use crate::layout::description::Description;
 use crate::memory::Backend;
-use crate::{Device, Element, Layout, Storable, Tensor, View, ViewMut};
+use crate::{
+    AsTable, Device, Element, Indices, Layout, Ragged, RowMajor, Shape, Storable, Tensor, View,
+    ViewMut,
+};
 
 /// One operand on the device `D`, or a tuple of up to 12 of them. The trait is sealed.
 ///
@@ -19,15 +20,19 @@ use crate::{Device, Element, Layout, Storable, Tensor, View, ViewMut};
 /// |---|---|
 /// | A [`View`] or a `&`[`Tensor`] of `T` | A [`Value`] of [`T::Widened`](Storable::Widened) |
 /// | A [`ViewMut`] or a `&mut `[`Tensor`] of `T` | An [`Output<T>`] |
+/// | Either view, made [`ragged`](View::ragged) | The same |
+/// | A [`table`](View::table) of `T` | A [`Table<T>`] |
+/// | A [`table_mut`](ViewMut::table_mut) of `T` | A [`TableMut<T>`] |
+/// | [`indices`](crate::indices) | A `Value<u64>` |
 ///
-/// Errors number the operands from 0, in their order here.
+/// Errors number the operands from 0, in their order here. The offsets of ragged rows count as one more towards the 12.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand on `{D}`, nor a tuple of up to 12 of them",
     note = "an input is a `View` or a `&Tensor`, and an output is a `ViewMut` or a `&mut Tensor`",
     note = "a host number needs no operand: use it in the closure"
 )]
 pub trait Operands<D: Backend>: Sealed<D> {
-    /// What the closure takes: a `Value` or an `Output`, or a tuple of them.
+    /// What the closure takes: a `Value`, an `Output` or a table, or a tuple of them.
     type Values;
 
     /// What the types alone tell of each.
@@ -38,7 +43,7 @@ pub trait Operands<D: Backend>: Sealed<D> {
     fn list(&mut self, list: &mut OperandList<D>);
 
     #[doc(hidden)]
-    fn values(call: CallId) -> Self::Values;
+    fn values(call: CallId, layouts: &[Description]) -> Self::Values;
 }
 
 /// Seals [`Operands`].
@@ -51,30 +56,7 @@ pub trait Operand {
     const KNOWN: Known;
 
     fn add_to(&mut self, list: &mut OperandList<Self::Device>);
-    fn value(call: CallId, port: usize) -> Self::Value;
-}
-
-/// Operands without their types. It is large, so it is filled in place and lent.
-pub struct OperandList<D: Backend> {
-    pub handles: ArrayVec<D::Handle, MAX_OPERANDS>,
-    pub layouts: ArrayVec<Description, MAX_OPERANDS>,
-    /// Each one's type, and whether it is an output.
-    pub roles: ArrayVec<(Kind, bool), MAX_OPERANDS>,
-}
-
-impl<D: Backend> OperandList<D> {
-    #[inline]
-    pub fn new() -> Self {
-        OperandList { handles: ArrayVec::new(), layouts: ArrayVec::new(), roles: ArrayVec::new() }
-    }
-
-    /// Adds an operand, whose layout the caller must then describe.
-    fn add(&mut self, handle: D::Handle, kind: Kind, is_output: bool) -> &mut Description {
-        self.handles.push(handle);
-        self.roles.push((kind, is_output));
-        self.layouts.push(Description::SCALAR);
-        &mut self.layouts[self.roles.len() - 1]
-    }
+    fn value(call: CallId, port: usize, layout: &Description) -> Self::Value;
 }
 
 impl<D: Backend, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
@@ -86,7 +68,7 @@ impl<D: Backend, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
         self.describe(list.add(self.handle(), T::STORED, false));
     }
 
-    fn value(call: CallId, port: usize) -> Self::Value {
+    fn value(call: CallId, port: usize, _: &Description) -> Self::Value {
         Value::new(recording::load(call, port, T::STORED))
     }
 }
@@ -100,7 +82,7 @@ impl<D: Backend, T: Storable, L: Layout> Operand for ViewMut<'_, D, T, L> {
         self.as_view().describe(list.add(self.handle(), T::STORED, true));
     }
 
-    fn value(call: CallId, port: usize) -> Output<T> {
+    fn value(call: CallId, port: usize, _: &Description) -> Output<T> {
         Output { call, port, element: PhantomData }
     }
 }
@@ -116,8 +98,8 @@ macro_rules! tensors {
                 self.$method().add_to(list);
             }
 
-            fn value(call: CallId, port: usize) -> $value {
-                $view::<D, T, L>::value(call, port)
+            fn value(call: CallId, port: usize, layout: &Description) -> $value {
+                $view::<D, T, L>::value(call, port, layout)
             }
         }
     )*};
@@ -126,6 +108,59 @@ macro_rules! tensors {
 tensors! {
     &Tensor<D, T, L>:     View,    view,     input,  Value<T::Widened>;
     &mut Tensor<D, T, L>: ViewMut, view_mut, output, Output<T>;
+}
+
+macro_rules! views {
+    ($($view:ident: $table:ident;)*) => {$(
+        impl<D: Backend, T: Storable, L: Layout> Operand for AsTable<$view<'_, D, T, L>> {
+            type Device = D;
+            type Value = $table<T>;
+            const KNOWN: Known = Known::TABLE;
+
+            fn add_to(&mut self, list: &mut OperandList<D>) {
+                self.0.add_to(list);
+                list.index_last();
+            }
+
+            fn value(call: CallId, port: usize, layout: &Description) -> $table<T> {
+                $table::new(Access::new(call, port, T::STORED, layout))
+            }
+        }
+
+        impl<'a, D: Backend, T: Storable, L: Layout> Operand for Ragged<'_, D, $view<'a, D, T, L>> {
+            type Device = D;
+            type Value = <$view<'a, D, T, L> as Operand>::Value;
+            const KNOWN: Known = Known::ragged::<L>();
+
+            fn add_to(&mut self, list: &mut OperandList<D>) {
+                self.view.add_to(list);
+                list.cut_last(&self.offsets);
+            }
+
+            fn value(call: CallId, port: usize, layout: &Description) -> Self::Value {
+                $view::<D, T, L>::value(call, port, layout)
+            }
+        }
+    )*};
+}
+
+views! {
+    View: Table;
+    ViewMut: TableMut;
+}
+
+impl<D: Backend, S: Shape> Operand for Indices<D, S> {
+    type Device = D;
+    type Value = Value<u64>;
+    const KNOWN: Known = Known::input::<u64, RowMajor<S>>();
+
+    fn add_to(&mut self, list: &mut OperandList<D>) {
+        list.add_shape(RowMajor::new(self.shape).try_description());
+    }
+
+    fn value(_: CallId, port: usize, layout: &Description) -> Value<u64> {
+        Value::new(recording::indices(port, layout))
+    }
 }
 
 impl<O: Operand> Sealed<O::Device> for O {}
@@ -139,8 +174,8 @@ impl<O: Operand> Operands<O::Device> for O {
         self.add_to(list);
     }
 
-    fn values(call: CallId) -> O::Value {
-        O::value(call, 0)
+    fn values(call: CallId, layouts: &[Description]) -> O::Value {
+        O::value(call, 0, &layouts[0])
     }
 }
 
@@ -167,8 +202,8 @@ macro_rules! tuple {
                 $(self.$port.add_to(list);)*
             }
 
-            fn values(call: CallId) -> Self::Values {
-                ($($name::value(call, $port),)*)
+            fn values(call: CallId, layouts: &[Description]) -> Self::Values {
+                ($($name::value(call, $port, &layouts[$port]),)*)
             }
         }
     };

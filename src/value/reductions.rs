@@ -48,12 +48,13 @@ impl<T> Value<T> {
         }))
     }
 
-    /// The greatest element. NaN wins, and +0 is greater than -0. A call that asks it of nothing is refused.
+    /// The greatest element. NaN wins, and +0 is greater than -0. A call that asks it of nothing is refused,
+    /// but that of an empty ragged row is -∞, or the least `T`.
     pub fn max(self) -> Self
     where
         T: Real,
     {
-        Value::new(reduction("max", self.mark, &|draft, x, _| draft.narrow_fold(Fold::Max, x)))
+        Value::new(recording::extreme(self.mark, Fold::Max))
     }
 
     /// The least element, by the rules of [`max`](Self::max).
@@ -61,11 +62,11 @@ impl<T> Value<T> {
     where
         T: Real,
     {
-        Value::new(reduction("min", self.mark, &|draft, x, _| draft.narrow_fold(Fold::Min, x)))
+        Value::new(recording::extreme(self.mark, Fold::Min))
     }
 
     /// The row-major position, among the reduced axes, of the first NaN or else the first greatest
-    /// element. A call that asks it of nothing is refused.
+    /// element. A call that asks it of nothing is refused, but that of an empty ragged row is 0.
     pub fn argmax(self) -> Value<u64>
     where
         T: Real,

@@ -4,9 +4,11 @@ mod bytes;
 mod check;
 mod exclusive;
 mod halves;
+pub(crate) mod indexed;
 mod shared;
 
 pub(crate) mod public {
     pub use super::exclusive::ViewMut;
+    pub use super::indexed::{AsTable, Indices, Ragged, indices};
     pub use super::shared::View;
 }

@@ -1,5 +1,7 @@
 //! The formula that a closure is writing. Each thread has at most one open, and a nested call sets it aside.
 
+pub mod tables;
+
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -7,11 +9,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::CallError;
 use crate::device::reach::Given;
 use crate::element::kind::Kind;
-use crate::formula::{Draft, Elementary, Function, Id, MAX_ARGUMENT_WORDS, Node};
+use crate::expr::node::Node as Expression;
+use crate::formula::{Axes, Draft, Elementary, Fold, Function, Id, MAX_ARGUMENT_WORDS, Node};
+use crate::layout::description::Description;
 
 /// The most that a user may write. One that is spelled in several terms counts once.
 const MAX_OPERATIONS: usize = 256;
 const MAX_REDUCTIONS: usize = 8;
+/// Only index expressions can reach it. The largest of them adds fewer again, so each term has an `Id`.
+const MAX_TERMS: usize = 1 << 15;
 
 /// The number of a call, which no other call of any thread has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,8 +40,12 @@ impl Mark {
 pub struct Setting {
     /// The rank of the whole shape.
     pub rank: usize,
-    /// The number of elements that a reduction takes, unless the call allows none.
+    /// The axes whose extent is 1.
+    pub unit_axes: Axes,
+    /// The most elements that a reduction takes, unless the call allows none.
     pub reduced_count: Option<u64>,
+    /// Whether ragged rows are reduced, and so some results may have no elements.
+    pub may_be_empty: bool,
 }
 
 struct Recording {
@@ -94,15 +104,17 @@ pub fn record(
 impl Recording {
     #[inline]
     fn excess(&self) -> Option<CallError> {
+        // A table's run-time extents and strides are arguments too.
+        let words = self.argument_words.max(self.draft.arguments.len());
+        let terms = self.draft.formula.terms.len();
         if self.operations > MAX_OPERATIONS {
             Some(CallError::TooManyOperations { count: self.operations, limit: MAX_OPERATIONS })
         } else if self.reductions > MAX_REDUCTIONS {
             Some(CallError::TooManyReductions { count: self.reductions, limit: MAX_REDUCTIONS })
-        } else if self.argument_words > MAX_ARGUMENT_WORDS {
-            Some(CallError::TooManyNumbers {
-                bytes: 4 * self.argument_words,
-                limit: 4 * MAX_ARGUMENT_WORDS,
-            })
+        } else if words > MAX_ARGUMENT_WORDS {
+            Some(CallError::TooManyNumbers { bytes: 4 * words, limit: 4 * MAX_ARGUMENT_WORDS })
+        } else if terms > MAX_TERMS {
+            Some(CallError::TooManyOperations { count: terms, limit: MAX_TERMS })
         } else {
             None
         }
@@ -113,18 +125,32 @@ impl Recording {
         self.refusal.get_or_insert(refusal);
     }
 
-    /// Writes a term, unless the formula is already refused. So the limits bound its size.
+    /// Returns the most elements that the reduction takes.
+    fn count_reduction(&mut self, name: &'static str) -> u64 {
+        self.reductions += 1;
+        self.setting.reduced_count.unwrap_or_else(|| {
+            self.refuse(CallError::ReductionInMap { reduction: name });
+            0
+        })
+    }
+
+    /// Whether to write a term whose operands are of these calls. None is once the formula is refused, so the limits
+    /// bound its size.
+    #[inline]
+    fn accepts(&mut self, mut calls: impl Iterator<Item = CallId>) -> bool {
+        if calls.any(|call| call != self.call) {
+            self.refuse(CallError::ForeignValue);
+        }
+        self.refusal.is_none() && self.excess().is_none()
+    }
+
     #[inline]
     fn write<const N: usize>(
         &mut self,
         operands: [Mark; N],
         term: impl FnOnce(&mut Draft, [Id; N]) -> Id,
     ) -> Mark {
-        if operands.iter().any(|operand| operand.call != self.call) {
-            self.refuse(CallError::ForeignValue);
-        }
-        let is_sound = self.refusal.is_none() && self.excess().is_none();
-        let id = if is_sound {
+        let id = if self.accepts(operands.iter().map(|operand| operand.call)) {
             term(&mut self.draft, operands.map(|operand| operand.id))
         } else {
             Id(0)
@@ -179,15 +205,36 @@ pub fn reinterpret(x: Mark, kind: Kind) -> Mark {
     operation([x], |draft, [x]| draft.reinterpret(x, kind))
 }
 
-/// `spell` is also told how many elements the reduction takes.
+pub fn expression(k: Mark, expression: &Expression) -> Mark {
+    in_open(|recording| {
+        recording.operations += 1;
+        let mut refusal = None;
+        let value = recording.write([k], |draft, [k]| {
+            draft.expression(expression, k).unwrap_or_else(|constant| {
+                let element = draft.kind(k).name();
+                refusal = Some(CallError::ConstantTooLarge { constant, element });
+                k
+            })
+        });
+        recording.refusal = recording.refusal.or(refusal);
+        value
+    })
+}
+
+/// `spell` is also told the most elements that the reduction takes.
 pub fn reduction(name: &'static str, x: Mark, spell: &dyn Fn(&mut Draft, Id, u64) -> Id) -> Mark {
     in_open(|recording| {
-        recording.reductions += 1;
-        let count = recording.setting.reduced_count.unwrap_or_else(|| {
-            recording.refuse(CallError::ReductionInMap { reduction: name });
-            0
-        });
+        let count = recording.count_reduction(name);
         recording.write([x], |draft, [x]| spell(draft, x, count))
+    })
+}
+
+/// A maximum or a minimum.
+pub fn extreme(x: Mark, fold: Fold) -> Mark {
+    in_open(|recording| {
+        recording.count_reduction(fold.name());
+        let may_be_empty = recording.setting.may_be_empty;
+        recording.write([x], |draft, [x]| draft.extreme(fold, x, may_be_empty))
     })
 }
 
@@ -220,6 +267,14 @@ pub fn position(axis: usize) -> Mark {
             recording.refuse(CallError::NoSuchPositionAxis { axis, rank });
         }
         recording.write([], |draft, []| draft.term(Node::Position(axis as u8), Kind::U64))
+    })
+}
+
+/// Each element's row-major index in the shape of a port.
+pub fn indices(port: usize, shape: &Description) -> Mark {
+    in_open(|recording| {
+        let Setting { rank, unit_axes, .. } = recording.setting;
+        recording.write([], |draft, []| draft.row_major_index((port as u8, shape), rank, unit_axes))
     })
 }
 
