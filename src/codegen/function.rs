@@ -6,7 +6,7 @@ use super::convert::convert;
 use super::number::{
     Number, arithmetic, clear_sign, flip_sign, float, fused, ptx_type, width_of, wrap,
 };
-use super::{elementary, index};
+use super::{elementary, index, integer, random};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{self, *};
 use crate::plan::gpu::target::Architecture;
@@ -67,7 +67,8 @@ pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: K
                 y.parts().into_iter().zip(z.parts()).map(|(y, z)| code.select(a, y, z)).collect();
             return Number::from_parts(result, &parts);
         }
-        Clamped | Wrapped | Mirrored | Philox => todo!(),
+        Clamped | Wrapped | Mirrored => integer::border(code, function, a, b),
+        Philox => random::word(code, a, b),
         MulAdd => fused(code, a, b, z.re),
         Sqrt => compute!(code, width, "sqrt.rn.{ty}"; "{a}"),
         Floor => whole(code, "rmi"),

@@ -1,22 +1,30 @@
 //! Specialises a precompiled skeleton, by writing PTX into its slots.
 
 mod accumulate;
+mod alarm;
+mod atomic;
+mod bins;
 mod code;
 mod convert;
 mod divide;
 mod elementary;
 mod fold;
 mod function;
+mod gather;
 mod index;
 #[cfg(test)]
 mod index_tests;
+mod integer;
 mod interior;
+mod linear;
 mod marks;
 mod names;
 mod number;
 mod pass;
 mod port;
 mod products;
+mod random;
+mod scatter;
 mod scope;
 mod site;
 mod slots;

@@ -1,13 +1,14 @@
 //! A thread's passes over its items: what it computes ahead, how it fetches a round, and what it stores.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute, emit};
 use super::divide::Divisor;
 use super::index::{self, Cursor};
 use super::interior;
-use super::number::{Number, Vector};
+use super::number::Number;
 use super::port::{Flight, Port};
 use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
 use super::site::Site;
@@ -36,8 +37,7 @@ pub struct Items {
 /// The registers that outlive a slot, totals aside.
 pub struct Passes<'a> {
     kernel: &'a Kernel,
-    kinds: &'a [Kind],
-    pub ports: Vec<Port<'a>>,
+    pub ports: Rc<[Port<'a>]>,
     pub base: Cursor,
     /// The values that are the same for all items: the folds', and those that `begin` computes.
     kept: Scope<'a>,
@@ -51,10 +51,13 @@ impl<'a> Passes<'a> {
             kernel.accesses.iter().zip(&kernel.numbers.locations).map(|(access, location)| Port {
                 access,
                 location,
-                origin: location.staging.map(|_| code.fresh(B32)),
+                origin: (location.staging.is_some() || location.bins.is_some())
+                    .then(|| code.fresh(B32)),
             });
-        let (ports, kept) = (ports.collect(), Scope::new(kernel, kinds));
-        let mut passes = Passes { kernel, kinds, ports, base, kept, held: BTreeMap::new() };
+        let ports: Rc<[Port<'a>]> = ports.collect();
+        let count = kernel.numbers.counts_places.then(|| code.fresh(base.width));
+        let kept = Scope::new(kernel, kinds, ports.clone(), count);
+        let mut passes = Passes { kernel, ports, base, kept, held: BTreeMap::new() };
         let all = 0..=kernel.formula.passes;
         let folds = kernel.formula.folds().map(|(id, ..)| id);
         for id in all
@@ -82,21 +85,22 @@ impl<'a> Passes<'a> {
     }
 
     pub fn port(&self, port: usize) -> Port<'a> {
-        *self
-            .ports
-            .iter()
-            .find(|known| known.access.port == port)
-            .expect("a port in use has an access")
+        self.kept.port(port)
+    }
+
+    /// Sets the count of a fold from the places that it takes.
+    pub fn set_count(&self, code: &mut Code, places: &str) {
+        if let Some(count) = self.kept.count {
+            let (each, bits) =
+                (index::load(code, count.width, self.kernel.numbers.count), count.width.bits());
+            emit!(code, "mul.lo.u{bits} {count}, {places}, {each}");
+        }
     }
 
     /// The stores that are made for each item, or those that are made for each result.
     fn stores(&self, per_item: bool) -> impl Iterator<Item = &'a Store> + use<'a> {
         let kernel = self.kernel;
-        kernel
-            .formula
-            .stores
-            .iter()
-            .filter(move |store| kernel.access(store.port.into()).per_lane == per_item)
+        kernel.formula.stores.iter().filter(move |store| kernel.is_per_item(store) == per_item)
     }
 
     /// The terms that a pass computes for each item.
@@ -122,7 +126,20 @@ impl<'a> Passes<'a> {
             pass == 0 && term.needed_in != 0 && matches!(term.node, Node::Load(_))
         });
         let all = operands.chain(folded).chain(stored).chain(loads.map(|(id, _)| id));
-        all.filter(|&id| !is_per_item(self.kernel, id)).collect()
+        all.filter(|&id| !is_per_item(self.kernel, id) && !self.is_recomputed(id)).collect()
+    }
+
+    /// Whether a term is a part of an offset that comes from positions alone, and is not worth a register for each lane.
+    fn is_recomputed(&self, id: Id) -> bool {
+        let formula = &self.kernel.formula;
+        let is_cheap = |id: &Id| {
+            let is_whole = formula[*id].kind.is_integer() || formula[*id].kind == Kind::Bool;
+            is_whole
+                && !matches!(formula[*id].node, Node::Load(_) | Node::Fold(..) | Node::Gather(..))
+        };
+        formula.tables != 0
+            && self.kernel.packets.results() > 1
+            && self.kept.below([id]).iter().all(is_cheap)
     }
 
     /// Those of them by which it divides enough lanes to be worth a reciprocal.
@@ -158,19 +175,19 @@ impl<'a> Passes<'a> {
         roots: &[Id],
         is_known: impl Fn(Node) -> bool,
     ) -> Scope<'a> {
-        let (formula, mut scope) = (&self.kernel.formula, Scope::new(self.kernel, self.kinds));
+        let (formula, mut scope) = (&self.kernel.formula, self.kept.fresh());
         let known = self.kept.values.iter().filter(|(id, _)| is_known(formula[**id].node));
         scope
             .values
             .extend(known.map(|(&id, value)| {
                 (id, value.numbers.iter().copied().take(site.lanes).collect())
             }));
-        for id in scope.missing(roots.iter().copied()) {
-            let Node::Load(port) = formula[id].node else { continue };
-            let port = self.port(port.into());
-            let flight = port.fetch(code, site);
-            let words = port.arrive(code, site, flight);
-            scope.values.insert(id, port.unpack(code, site, &words));
+        for id in scope.below(roots.iter().copied()) {
+            let (Node::Load(port), false) = (formula[id].node, scope.values.contains_key(&id))
+            else {
+                continue;
+            };
+            scope.values.insert(id, self.port(port.into()).load(code, site));
         }
         scope
     }
@@ -214,6 +231,10 @@ impl<'a> Passes<'a> {
 
     fn store(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>, per_item: bool) {
         for store in self.stores(per_item) {
+            if let Node::Scatter(scatter, operands) = self.kernel.formula[store.value].node {
+                scope.scatter(code, site, scatter, operands);
+                continue;
+            }
             let value = scope.get_exact(code, site, store.value);
             self.port(store.port.into()).store(code, site, &value);
         }
@@ -239,14 +260,46 @@ impl<'a> Passes<'a> {
         let mut scope = self.kept.clone();
         let divisors = self.divisors(pass);
         scope.divisors.retain(|id, _| divisors.contains(id));
-        for (port, words) in packets {
-            let value: Vector = port.unpack(code, site, words);
-            let loads = self
-                .item_terms(pass)
-                .filter(|&(_, node)| node == Node::Load(port.access.port as u8));
-            scope.values.extend(loads.map(|(id, _)| (id, value.clone())));
+        let (formula, prepared) = (&self.kernel.formula, self.prepared(pass));
+        scope.values.retain(|id, _| {
+            prepared.contains(id) || matches!(formula[*id].node, Node::Load(_) | Node::Fold(..))
+        });
+        for (id, node) in self.item_terms(pass) {
+            let Some((_, words)) =
+                packets.iter().find(|(port, _)| node == Node::Load(port.access.port as u8))
+            else {
+                continue;
+            };
+            scope.packets.insert(id, words.clone());
+            // While gathers are in flight, the other operands wait in fewer registers as they came.
+            if formula.tables == 0 {
+                scope.get(code, site, id);
+            }
         }
         scope
+    }
+
+    /// Starts the gathers of several packets: first all that need no other, then all that need only those, and so on.
+    fn start_gathers(&self, code: &mut Code, pass: u8, packets: &mut [(Site<'a>, Scope<'a>)]) {
+        let formula = &self.kernel.formula;
+        let is_gather = |id: &&Id| matches!(formula[**id].node, Node::Gather(..));
+        let gathers = self.item_terms(pass).filter_map(|(id, node)| match node {
+            Node::Gather(port, operands) => Some((
+                self.kept.below(operands).iter().filter(is_gather).count(),
+                id,
+                port,
+                operands,
+            )),
+            _ => None,
+        });
+        for level in Vec::from_iter(BTreeSet::from_iter(gathers)).chunk_by(|a, b| a.0 == b.0) {
+            for (site, scope) in packets.iter_mut() {
+                for &(_, id, port, operands) in level {
+                    let lookup = scope.start_gather(code, site, port.into(), operands);
+                    scope.lookups.insert(id, lookup);
+                }
+            }
+        }
     }
 
     /// The site of packet `copy` of a round.
@@ -386,7 +439,8 @@ impl<'a> Passes<'a> {
                 .collect();
             packets.push((site, flights));
         }
-        let mut rounds = totals.start_round(items.stash.is_none(), false);
+        let mut rounds = totals.start_round(items.stash.is_none(), self.kernel.is_plain);
+        let mut waiting = Vec::new();
         for (copy, (site, flights)) in packets.into_iter().enumerate() {
             let mut arrived = Vec::new();
             for (&port, flight) in inputs.iter().zip(flights) {
@@ -399,10 +453,18 @@ impl<'a> Passes<'a> {
                 }
                 arrived.push((port, words));
             }
-            let mut scope = self.item_scope(code, &site, pass, &arrived);
-            rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
-            if stores {
-                self.store(code, &mut scope, &site, true);
+            let scope = self.item_scope(code, &site, pass, &arrived);
+            waiting.push((site, scope));
+            // With gathers, no packet goes on until those of all have started.
+            if self.kernel.formula.tables != 0 && copy + 1 < self.kernel.packets.unroll {
+                continue;
+            }
+            self.start_gathers(code, pass, &mut waiting);
+            for (site, mut scope) in waiting.drain(..) {
+                rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
+                if stores {
+                    self.store(code, &mut scope, &site, true);
+                }
             }
         }
         totals.end_round(code, rounds);
@@ -417,7 +479,9 @@ impl<'a> Passes<'a> {
         totals: &Totals<'_>,
         [first, spacing, end, step]: [Reg; 4],
     ) {
-        let Some(are_right) = totals.are_right(code) else { return };
+        let Some(are_right) = totals.are_right(code).filter(|_| !self.kernel.is_plain) else {
+            return;
+        };
         let (width, bits, are_wrong) = (first.width, first.width.bits(), code.not(are_right));
         let per_flush = match self.kernel.rounds {
             Rounds::One => 1,

@@ -15,11 +15,12 @@ use crate::plan::gpu::numbers::Location;
 pub struct Port<'a> {
     pub access: &'a Access,
     pub location: &'a Location,
-    /// If it is staged: the address in shared memory that its offset 0 would have.
+    /// If it is staged, or has bins: the address in shared memory that its offset 0 would have.
     pub origin: Option<Reg>,
 }
 
 /// A packet whose loads have started. It is apart from [`Port::arrive`] so that a thread starts all before it waits.
+#[derive(Clone)]
 pub enum Flight {
     /// The words of the aligned chunks that hold the packet at an address, and whether those would pass the view's ends.
     Packed { words: Vec<Reg>, address: Reg, clipped: Option<Reg> },
@@ -138,7 +139,7 @@ impl Port<'_> {
     }
 
     /// Whether its step from lane to lane is this one, if only an argument tells.
-    fn steps_by(&self, code: &mut Code, site: &Site<'_>, step: i64) -> Option<Reg> {
+    pub fn steps_by(&self, code: &mut Code, site: &Site<'_>, step: i64) -> Option<Reg> {
         (self.pattern(site) == Pattern::Any).then(|| {
             let (zero, bits) = (code.constant(site.place.width, 0), site.place.width.bits());
             let own = site.at_lane(code, Channel::offset(self.access.operand), zero, 1);
@@ -156,25 +157,32 @@ impl Port<'_> {
     fn packet_leaves_view(&self, code: &mut Code, site: &Site<'_>) -> Option<Reg> {
         let (access, packets) = (self.access, &site.kernel.packets);
         let is_exposed = self.pattern(site).is_packed() && self.origin.is_none();
-        let (clip, size) =
-            (self.location.clip.filter(|_| is_exposed && !site.is_interior)?, access.kind.size());
+        if !is_exposed || site.is_interior || self.location.clip.is_none() {
+            return None;
+        }
         if access.kind.bits() < 8 {
             let address = self.packet_address(code, site);
             return self.leaves_view(code, address, self.span(site) / 2);
         }
-        // Offsets are quicker to compare than addresses. Realigned loads start up to `slack` before theirs.
-        let extra = if access.realigns(packets) { access.chunk(packets) } else { 0 };
-        let (offset, slack) = (self.packet_offset(code, site), extra.saturating_sub(1));
-        let (width, bits) = (offset.width, offset.width.bits());
-        let [first, span] = clip.map(|bytes| {
+        let chunk = if access.realigns(packets) { access.chunk(packets) } else { 0 };
+        let offset = self.packet_offset(code, site);
+        let stays = self.has_room(code, offset, chunk, self.span(site));
+        Some(code.not(stays))
+    }
+
+    /// Whether the view holds `span` elements at an offset, and the chunks of this many from which they would be cut.
+    pub fn has_room(&self, code: &mut Code, offset: Reg, chunk: usize, span: usize) -> Reg {
+        // Offsets are quicker to compare than addresses.
+        let (width, bits, slack) = (offset.width, offset.width.bits(), chunk.saturating_sub(1));
+        let [first, length] = self.location.clip.expect("the port is clipped").map(|bytes| {
             let bytes = index::load(code, B64, bytes);
-            let elements = compute!(code, B64, "shr.s64"; "{bytes}, {}", size.ilog2());
+            let elements =
+                compute!(code, B64, "shr.s64"; "{bytes}, {}", self.access.kind.size().ilog2());
             index::resize(code, elements, width)
         });
         let first = compute!(code, width, "add.s{bits}"; "{first}, {slack}");
         let distance = compute!(code, width, "sub.s{bits}"; "{offset}, {first}");
-        let stays = index::is_within(code, distance, span, slack + self.span(site) + extra);
-        Some(code.not(stays))
+        index::is_within(code, distance, length, slack + span + chunk)
     }
 
     /// Reads only those of `bytes` at `address` that are within the view. Few threads of a launch come here.
@@ -244,6 +252,13 @@ impl Port<'_> {
         }
     }
 
+    /// Loads a packet, and waits for it.
+    pub fn load(&self, code: &mut Code, site: &Site<'_>) -> Vector {
+        let flight = self.fetch(code, site);
+        let words = self.arrive(code, site, flight);
+        self.unpack(code, site, &words)
+    }
+
     fn fetch_lanes(&self, code: &mut Code, site: &Site<'_>, is_repeated: bool) -> Flight {
         let addresses = self.addresses(code, site, if is_repeated { 1 } else { site.lanes });
         let lanes = addresses.into_iter().enumerate().map(|(lane, address)| {
@@ -304,12 +319,7 @@ impl Port<'_> {
             let chunk = self.access.chunk(&site.kernel.packets) * kind.size();
             let low = index::resize(code, address, B32);
             let shift = compute!(code, B32, "and.b32"; "{low}, {}", chunk - 1);
-            let (count, chunks) =
-                (chunk.div_ceil(4), words.chunks(chunk.div_ceil(4)).collect::<Vec<_>>());
-            let cut = |pair: &[&[Reg]]| {
-                words::realign(code, pair[0], pair[1], shift, chunk, kind.size())[..count].to_vec()
-            };
-            let cut: Vec<Reg> = chunks.windows(2).flat_map(cut).collect();
+            let cut = words::realign_all(code, &words, shift, chunk, kind.size());
             words = cut.into_iter().map(|word| code.copy(B32, word)).collect();
         }
         if let Some(clipped) = clipped {
@@ -352,7 +362,7 @@ impl Port<'_> {
     }
 
     /// The same, where each element was loaded alone.
-    fn unpack_lanes(&self, code: &mut Code, words: &[Reg]) -> Vector {
+    pub fn unpack_lanes(&self, code: &mut Code, words: &[Reg]) -> Vector {
         let kind = self.access.kind;
         // The load of a short integer has extended it.
         let lane = |words: &[Reg]| match kind.size() < 4 && width_of(kind) == B32 {

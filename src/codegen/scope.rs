@@ -1,14 +1,17 @@
 //! Evaluating a formula's terms, for all lanes of a packet at once.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
 use super::convert::{convert_all, to_integer};
 use super::divide::{Divisor, divide_all};
+use super::gather::Lookup;
 use super::number::{Number, Vector, width_of};
+use super::port::Port;
 use super::site::Site;
-use super::{function, index};
+use super::{function, index, integer};
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node};
 use crate::plan::channel::Channel;
@@ -20,7 +23,9 @@ pub const LANES_FOR_RECIPROCAL: usize = 4;
 
 /// Whether a term is computed for each item, and not once for a whole pass.
 pub fn is_per_item(kernel: &Kernel, id: Id) -> bool {
-    kernel.formula.is_per_element(id) || (kernel.is_map && kernel.formula[id].axes != 0)
+    let term = &kernel.formula[id];
+    kernel.formula.is_per_element(id)
+        || (kernel.is_map && (term.axes != 0 || matches!(term.node, Node::Scatter(..))))
 }
 
 /// The type in which each term is held. A u64 that is sure to fit the kernel's indices is held as one of those.
@@ -31,6 +36,7 @@ pub fn held_kinds(kernel: &Kernel) -> Vec<Kind> {
         let is_short = |id: &Id| kinds[usize::from(id.0)] != Kind::U64;
         let fits = match term.node {
             Node::Position(_) | Node::Count => true,
+            Node::Constant(bits) => bits < 1 << 31,
             Node::Fold(fold, _) => fold.finds_position(),
             Node::Apply(Min | Max | Div | Rem | And | Or | Xor | Shr | Select, _) => {
                 term.node.operands().iter().all(is_short)
@@ -51,31 +57,74 @@ pub fn held_kinds(kernel: &Kernel) -> Vec<Kind> {
 pub struct Scope<'a> {
     kernel: &'a Kernel,
     kinds: &'a [Kind],
+    pub ports: Rc<[Port<'a>]>,
+    /// The register with the count of a fold, if that differs from row to row.
+    pub count: Option<Reg>,
     pub values: BTreeMap<Id, Vector>,
+    /// Loads that have arrived and have yet to be unpacked, and gathers that have yet to arrive.
+    pub packets: BTreeMap<Id, Vec<Reg>>,
+    pub lookups: BTreeMap<Id, Lookup>,
     pub divisors: BTreeMap<Id, Vec<Divisor>>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(kernel: &'a Kernel, kinds: &'a [Kind]) -> Self {
-        Scope { kernel, kinds, values: BTreeMap::new(), divisors: BTreeMap::new() }
+    pub fn new(
+        kernel: &'a Kernel,
+        kinds: &'a [Kind],
+        ports: Rc<[Port<'a>]>,
+        count: Option<Reg>,
+    ) -> Self {
+        let (values, packets, lookups, divisors) = Default::default();
+        Scope { kernel, kinds, ports, count, values, packets, lookups, divisors }
     }
 
-    /// The terms that `roots` need and that are not known yet, in order.
-    pub fn missing(&self, roots: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
-        let (mut missing, mut next) = (BTreeSet::new(), Vec::from_iter(roots));
+    /// A scope of the same kernel, in which nothing is known.
+    pub fn fresh(&self) -> Self {
+        Scope::new(self.kernel, self.kinds, self.ports.clone(), self.count)
+    }
+
+    pub fn port(&self, port: usize) -> Port<'a> {
+        *self
+            .ports
+            .iter()
+            .find(|known| known.access.port == port)
+            .expect("a port in use has an access")
+    }
+
+    /// Some terms, and in order all that they need, down to those at which `descends` fails.
+    fn reach(
+        &self,
+        roots: impl IntoIterator<Item = Id>,
+        descends: impl Fn(Id) -> bool,
+    ) -> BTreeSet<Id> {
+        let (mut reached, mut next) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some(id) = next.pop() {
-            if !self.values.contains_key(&id) && missing.insert(id) {
+            if reached.insert(id) && descends(id) {
                 next.extend(self.kernel.formula[id].node.operands());
             }
         }
-        missing
+        reached
+    }
+
+    /// The same, down to loads and folds.
+    pub fn below(&self, roots: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
+        self.reach(roots, |id| !matches!(self.kernel.formula[id].node, Node::Fold(..)))
     }
 
     /// A term's value. Every load and fold that it needs must be known.
     pub fn get(&mut self, code: &mut Code, site: &Site<'_>, root: Id) -> Vector {
-        for id in self.missing([root]) {
-            let value = self.compute(code, site, id);
-            self.values.insert(id, value);
+        // These may need only the first lane of their operands.
+        let is_eager = |id: Id| {
+            !matches!(
+                self.kernel.formula[id].node,
+                Node::Gather(..) | Node::Apply(Function::Philox, _)
+            )
+        };
+        for id in self.reach([root], |id| !self.values.contains_key(&id) && is_eager(id)) {
+            if !self.values.contains_key(&id) {
+                let value = self.compute(code, site, id);
+                self.values.insert(id, value);
+            }
         }
         self.values[&root].clone()
     }
@@ -91,12 +140,26 @@ impl<'a> Scope<'a> {
         let width = width_of(kind);
         let one = |reg| Vector::from_iter([Number::real(kind, reg)]);
         match node {
-            Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => todo!(),
-            Node::Load(_) | Node::Fold(..) => {
+            Node::Load(port) if self.packets.contains_key(&id) => {
+                self.port(port.into()).unpack(code, site, &self.packets[&id])
+            }
+            Node::Load(_) | Node::Fold(..) | Node::Scatter(..) => {
                 unreachable!("{node:?} is needed where it is not known")
             }
+            Node::Inside(axis, operands) => self.inside(code, site, axis, operands),
+            Node::Gather(port, operands) => {
+                let started = self.lookups.remove(&id);
+                let lookup =
+                    started.unwrap_or_else(|| self.start_gather(code, site, port.into(), operands));
+                self.finish_gather(code, site, port.into(), operands, lookup)
+            }
+            Node::Apply(Function::Philox, [seed, counter, _]) => {
+                self.random(code, site, [seed, counter])
+            }
             Node::Constant(bits) => one(code.constant(width, bits)),
-            Node::Count => one(index::load(code, width, self.kernel.numbers.count)),
+            Node::Count => one(self
+                .count
+                .unwrap_or_else(|| index::load(code, width, self.kernel.numbers.count))),
             Node::Argument(word) => {
                 let (at, stored) = (
                     8 * FIRST_HOST_NUMBER + 4 * usize::from(word),
@@ -114,18 +177,11 @@ impl<'a> Scope<'a> {
                 let lanes = if site.moves(channel) { site.lanes } else { 1 };
                 (0..lanes).map(|lane| Number::real(kind, site.get(code, channel, lane))).collect()
             }
-            Node::Apply(function, _) => self.apply(code, site, function, node.operands(), kind),
+            Node::Apply(function, _) => self.apply(code, function, node.operands(), kind),
         }
     }
 
-    fn apply(
-        &mut self,
-        code: &mut Code,
-        site: &Site<'_>,
-        function: Function,
-        ids: &[Id],
-        kind: Kind,
-    ) -> Vector {
+    fn apply(&mut self, code: &mut Code, function: Function, ids: &[Id], kind: Kind) -> Vector {
         let formula = &self.kernel.formula;
         let mut operands: Vec<Vector> = ids.iter().map(|id| self.values[id].clone()).collect();
         let lanes = operands.iter().map(|operand| operand.numbers.len()).max().unwrap_or(1);
@@ -140,6 +196,13 @@ impl<'a> Scope<'a> {
                     .collect();
             }
             (Function::Convert, _) => return convert_all(code, &operands[0], kind),
+            (Function::Div | Function::Rem, _) if kind.is_integer() => {
+                if let Some(results) =
+                    self.divide_by_constant(code, function, &operands[0], ids, kind)
+                {
+                    return results;
+                }
+            }
             (Function::Div, _) if kind == Kind::F32 && lanes >= LANES_FOR_RECIPROCAL => {
                 if let Some(divisors) = self.divisors(code, ids[1], lanes) {
                     let pair = |lane| {
@@ -175,25 +238,33 @@ impl<'a> Scope<'a> {
         for (operand, &id) in operands.iter_mut().zip(ids).filter(|_| widens) {
             *operand = convert_all(code, operand, formula[id].kind);
         }
-        if matches!(function, Function::Eq | Function::Ne) && !widens {
-            for side in 0..2 {
-                if let Node::Position(axis) = formula[ids[side]].node {
-                    count_from_first_lane(
-                        code,
-                        site,
-                        Channel::axis(axis.into()),
-                        &mut operands,
-                        side,
-                    );
-                }
-            }
-        }
         let lane = |lane| {
             let numbers: Vec<Number> =
                 operands.iter().map(|operand| operand.lane(lane, lanes)).collect();
             function::apply(code, function, &numbers, kind)
         };
         (0..lanes).map(lane).collect()
+    }
+
+    fn divide_by_constant(
+        &self,
+        code: &mut Code,
+        function: Function,
+        dividends: &Vector,
+        ids: &[Id],
+        kind: Kind,
+    ) -> Option<Vector> {
+        let Node::Constant(divisor @ 2..0x8000_0000) = self.kernel.formula[ids[1]].node else {
+            return None;
+        };
+        let is_short = kind != self.kernel.formula[ids[0]].kind;
+        let divide = |&x| {
+            integer::divide(code, x, divisor as i64, is_short)
+                [usize::from(function == Function::Rem)]
+        };
+        Some(
+            dividends.numbers.iter().map(divide).map(|result| Number::real(kind, result)).collect(),
+        )
     }
 
     /// A divisor with its reciprocals, if those are known or several lanes share each.
@@ -205,25 +276,4 @@ impl<'a> Scope<'a> {
         }
         self.divisors.get(&id).cloned()
     }
-}
-
-/// Takes the first lane's position from both sides of an equality, so that each lane's is a constant.
-fn count_from_first_lane(
-    code: &mut Code,
-    site: &Site<'_>,
-    channel: Channel,
-    sides: &mut [Vector],
-    own: usize,
-) {
-    let ([first, _, ..], [other]) = (&sides[own].numbers[..], &sides[1 - own].numbers[..]) else {
-        return;
-    };
-    if !site.walked.is_empty() {
-        return;
-    }
-    let (first, zero) = (*first, code.constant(B32, 0));
-    let distance = compute!(code, B32, "sub.u32"; "{}, {}", other.re, first.re);
-    sides[1 - own] = Vector::from_iter([Number::real(first.kind, distance)]);
-    let from_first = |lane| Number::real(first.kind, site.at_lane(code, channel, zero, lane));
-    sides[own] = (0..site.lanes).map(from_first).collect();
 }

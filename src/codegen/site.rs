@@ -93,7 +93,7 @@ impl<'a> Site<'a> {
         code.both(self.live, Some(inside))
     }
 
-    fn stride(&self, walk: Walk, channel: Channel) -> Option<Input> {
+    pub fn stride(&self, walk: Walk, channel: Channel) -> Option<Input> {
         self.kernel.numbers.walk(walk).find_map(|step| match step {
             WalkPart::Stride(own, stride) if own == channel && stride != Input::Baked(0) => {
                 Some(stride)

@@ -2,16 +2,18 @@
 
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute, emit};
+use super::convert::convert;
 use super::index::{self, Cursor};
-use super::names;
 use super::pass::{Items, Passes};
 use super::site::Site;
 use super::stage::{self, Stretch};
-use super::totals::Totals;
+use super::totals::{Members, Totals};
 use super::words::At;
+use super::{alarm, bins, names};
 use crate::element::kind::Kind;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
+use crate::plan::gpu::alarm::Finding;
 use crate::plan::gpu::kernel::{Kernel, Merge, Rounds};
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 use crate::plan::gpu::target::Architecture;
@@ -64,6 +66,7 @@ impl<'a> Slots<'a> {
         let filled = self.fill_index(name, operands)
             || self.fill_waits(name, operands)
             || self.fill_staging(name, operands)
+            || self.fill_tables(name, operands)
             || self.fill_pass(name, operands);
         assert!(filled, "no slot is called {name} and takes {operands:?}");
     }
@@ -76,6 +79,61 @@ impl<'a> Slots<'a> {
     fn walked(&mut self, from: &Cursor, walk: Walk, index: &str) -> Cursor {
         let index = self.code.copy(self.index, index);
         from.walk(&mut self.code, index, self.kernel.numbers.walk(walk))
+    }
+
+    /// Where every walk begins.
+    fn start(&mut self) -> Cursor {
+        let start = |&(channel, input)| (channel, index::load(&mut self.code, self.index, input));
+        Cursor { width: self.index, values: self.kernel.numbers.starts.iter().map(start).collect() }
+    }
+
+    /// The site of one element, to which an index leads from the start.
+    fn element(&mut self, walk: Walk, index: &str) -> Site<'a> {
+        let start = self.start();
+        Site::new(self.kernel, self.walked(&start, walk, index), 1, 1)
+    }
+
+    fn fill_tables(&mut self, slot: &str, operands: &[&str]) -> bool {
+        let kernel = self.kernel;
+        let offsets = || kernel.numbers.offsets.expect("a kernel of ragged rows has offsets");
+        match (slot, operands) {
+            ("clear_bins" | "empty_bins", &[shared]) => {
+                for port in self.passes.ports.iter() {
+                    let Some(own) = port.location.bins else { continue };
+                    let how = kernel
+                        .formula
+                        .combine(port.access.port)
+                        .expect("a table with bins is written");
+                    let act = if slot == "clear_bins" { bins::clear } else { bins::empty };
+                    act(&mut self.code, port, own, how, shared, kernel.max_threads);
+                }
+            }
+            ("load_offset", &[row, output]) => {
+                let (site, port) =
+                    (self.element(Walk::Offsets, row), self.passes.port(offsets()[0]));
+                let offset = port.load(&mut self.code, &site).numbers[0];
+                let offset = convert(&mut self.code, offset, Kind::I64);
+                self.code.assign(output, offset.re);
+            }
+            ("prefetch_offset" | "prefetch_place", &[index]) => {
+                let (walk, port) = if slot == "prefetch_offset" {
+                    (Walk::Offsets, offsets()[0])
+                } else {
+                    (Walk::Starts, kernel.source)
+                };
+                let site = self.element(walk, index);
+                let address = self.passes.port(port).packet_address(&mut self.code, &site);
+                emit!(self.code, "prefetch.global.L2 [{address}]");
+            }
+            ("report_offset", numbers) => {
+                let numbers =
+                    Vec::from_iter(numbers.iter().map(|number| self.code.copy(B64, number)));
+                alarm::raise(&mut self.code, Finding::Offset(offsets()[1]), &numbers);
+            }
+            ("set_count", &[places]) => self.passes.set_count(&mut self.code, places),
+            _ => return false,
+        }
+        true
     }
 
     fn set_base(&mut self, place: &Cursor) {
@@ -128,12 +186,7 @@ impl<'a> Slots<'a> {
                 }
             }
             ("enter", &[name, index]) => {
-                let start =
-                    |&(channel, input)| (channel, index::load(&mut self.code, self.index, input));
-                let start = Cursor {
-                    width: self.index,
-                    values: kernel.numbers.starts.iter().map(start).collect(),
-                };
+                let start = self.start();
                 let place = self.walked(&start, walk(name), index);
                 self.set_base(&place);
             }
@@ -207,7 +260,7 @@ impl<'a> Slots<'a> {
         let (kernel, lanes) = (self.kernel, self.kernel.packets.lanes);
         match (slot, operands) {
             ("copy_stretch_in" | "copy_stretch_out", &[shared, slabs]) => {
-                for &port in &self.passes.ports {
+                for &port in self.passes.ports.iter() {
                     let stretch = Stretch::new(
                         &mut self.code,
                         port,
@@ -284,7 +337,7 @@ impl<'a> Slots<'a> {
                     Items { first, spacing, end, writes, stash },
                 );
                 if one_round {
-                    totals.flush(code, false);
+                    totals.flush(code, kernel.is_plain);
                 }
             }
             ("check_pass", &[first, spacing, end, step]) => {
@@ -294,20 +347,29 @@ impl<'a> Slots<'a> {
             ("store_results", []) => self.passes.store_results(code),
             ("reset_totals", []) => totals.reset(code),
             ("reset_partials", []) => totals.reset_partials(code),
-            ("flush_partials", []) => totals.flush(code, false),
+            ("flush_partials", []) => totals.flush(code, kernel.is_plain),
             ("finish", []) => {
                 for (id, numbers) in totals.finish(code, self.kinds) {
                     self.passes.keep(code, id, &numbers);
                 }
             }
             (
-                "merge_in_warp" | "write_totals" | "read_totals" | "merge_totals" | "send_totals",
+                "merge_in_warp" | "merge_in_team" | "write_totals" | "read_totals" | "merge_totals"
+                | "send_totals",
                 _,
             ) if totals.is_empty() => {}
             ("merge_in_warp", &[count]) => {
                 let count = names::value(kernel, count)
                     .expect("a test holds each skeleton to its parameters");
+                let count = match count {
+                    Input::Baked(count) => Members::Baked(count),
+                    count => Members::In(index::load(code, B32, count)),
+                };
                 totals.merge_in_warp(code, count);
+            }
+            ("merge_in_team", &[count]) => {
+                let count = code.copy(B32, count);
+                totals.merge_in_warp(code, Members::In(count));
             }
             (
                 "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_scratch",

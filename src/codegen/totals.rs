@@ -35,6 +35,13 @@ pub struct Totals<'a> {
     folds: Vec<Registers>,
 }
 
+/// The number of a warp's threads that merge their totals: a power of two.
+#[derive(Clone, Copy)]
+pub enum Members {
+    Baked(i64),
+    In(Reg),
+}
+
 /// A state for each fold and each result in hand.
 type Hand = Vec<State>;
 type Merge = fn(&Algebra, &mut Code, &[Reg], &[Reg]) -> State;
@@ -226,14 +233,14 @@ impl<'a> Totals<'a> {
     }
 
     /// Merges the totals of `count` threads of a warp, which lie `width` apart.
-    pub fn merge_in_warp(&self, code: &mut Code, count: Input) {
+    pub fn merge_in_warp(&self, code: &mut Code, count: Members) {
         let are_tame = |code: &mut Code| {
             self.in_hand().fold(None, |all, (algebra, total)| {
                 let own = algebra.is_tame(code, total);
                 code.both(all, own)
             })
         };
-        let Some(were_tame) = are_tame(code).filter(|_| !matches!(count, Input::Baked(..=2)))
+        let Some(were_tame) = are_tame(code).filter(|_| !matches!(count, Members::Baked(..=2)))
         else {
             return self.butterfly(code, count, Algebra::merge);
         };
@@ -245,22 +252,27 @@ impl<'a> Totals<'a> {
         let any_is_wrong = compute!(code, Pred, "vote.sync.any.pred"; "!{are_right}, -1");
         code.when(any_is_wrong, |code| {
             self.set(code, &before);
-            let count = index::load(code, B32, count);
+            let count = match count {
+                Members::Baked(count) => code.constant(B32, count as u64),
+                Members::In(count) => count,
+            };
             code.repeat((1, count), ("shl.b32", 1), |code, apart| {
                 self.exchange(code, apart, Algebra::merge)
             });
         });
     }
 
-    fn butterfly(&self, code: &mut Code, count: Input, merge: Merge) {
+    fn butterfly(&self, code: &mut Code, count: Members, merge: Merge) {
         let exchange = |code: &mut Code, level: u32| {
             let apart = code.constant(B32, 1 << level);
             self.exchange(code, apart, merge);
         };
-        if let Input::Baked(count) = count {
-            return (0..count.ilog2()).for_each(|level| exchange(code, level));
-        }
-        let count = index::load(code, B32, count);
+        let count = match count {
+            Members::Baked(count) => {
+                return (0..count.ilog2()).for_each(|level| exchange(code, level));
+            }
+            Members::In(count) => count,
+        };
         for level in 0..WARP.ilog2() {
             let is_needed = compute!(code, Pred, "setp.gt.u32"; "{count}, {}", 1 << level);
             code.when(is_needed, |code| exchange(code, level));

@@ -92,6 +92,22 @@ pub fn realign(
         .collect()
 }
 
+/// The same for each neighbouring pair of several aligned packets.
+pub fn realign_all(
+    code: &mut Code,
+    words: &[Reg],
+    shift: Reg,
+    bytes: usize,
+    element_size: usize,
+) -> Vec<Reg> {
+    let count = bytes.div_ceil(4);
+    let packets = Vec::from_iter(words.chunks(count));
+    let cut = |pair: &[&[Reg]]| {
+        realign(code, pair[0], pair[1], shift, bytes, element_size)[..count].to_vec()
+    };
+    packets.windows(2).flat_map(cut).collect()
+}
+
 /// Element `index` of a packet.
 pub fn unpack(code: &mut Code, kind: Kind, words: &[Reg], index: usize) -> Number {
     let (first, bit) = (index * kind.bits() / 32, index * kind.bits() % 32);

@@ -33,8 +33,17 @@ impl Signature {
     fn fill(&mut self, job: &Job<'_>, phases: &[u8]) {
         self.0.clear();
         self.0.push(u64::from(job.reduced) | (job.arguments.len() as u64) << 32);
+        let ragged = job
+            .ragged
+            .map(|ragged| [1 + ragged.axis as u64, ragged.offsets as u64, ragged.capacity as u64]);
+        self.0.extend(ragged.unwrap_or_default());
         for (port, &phase) in job.ports.iter().zip(phases) {
-            self.0.push(u64::from(port.axes) | (port.kind as u64) << 32 | u64::from(phase) << 40);
+            self.0.push(
+                u64::from(port.axes)
+                    | (port.kind as u64) << 32
+                    | u64::from(phase) << 40
+                    | (port.addressing as u64) << 48,
+            );
             self.add(port.layout);
         }
     }
@@ -87,7 +96,6 @@ struct Recent {
     signature: Signature,
     formula: Formula,
     launches: Vec<Ready>,
-    workspace_bytes: i64,
     last_used: u64,
 }
 
@@ -108,7 +116,6 @@ impl Recent {
             signature: Signature(Vec::with_capacity(64)),
             formula,
             launches: vec![Ready { module: None, binding }],
-            workspace_bytes: 0,
             last_used: 0,
         }
     }
@@ -141,8 +148,8 @@ impl Cache {
         }
     }
 
-    /// The call's launches and the bytes of its workspace, planned anew if it is not a recent one.
-    pub fn find(&mut self, job: &Job<'_>, phases: &[u8]) -> Result<(&mut [Ready], i64), Obstacle> {
+    /// The call's launches, planned anew if it is not a recent one.
+    pub fn find(&mut self, job: &Job<'_>, phases: &[u8]) -> Result<&mut [Ready], Obstacle> {
         self.calls += 1;
         self.signature.fill(job, phases);
         let set = &mut self.recent[self.signature.set(job.formula) * WAYS..][..WAYS];
@@ -154,7 +161,7 @@ impl Cache {
         if known.is_none() {
             recent.clear();
             let (launches, keys, mut planned) = (&mut recent.launches, &self.keys, 0);
-            recent.workspace_bytes = self.planner.launches(job, phases, &mut |mut launch| {
+            self.planner.launches(job, phases, &mut |mut launch| {
                 let (kernel, module) = keys
                     .get(launch.key)
                     .ok_or_else(|| Obstacle::Unloaded(Box::new(launch.key.clone())))?;
@@ -170,7 +177,7 @@ impl Cache {
         recent.last_used = self.calls;
         let modules = recent.launches.iter().filter_map(|ready| ready.module.as_ref());
         modules.for_each(|module| module.last_used.store(self.calls, Relaxed));
-        Ok((&mut recent.launches, recent.workspace_bytes))
+        Ok(&mut recent.launches)
     }
 
     /// Whether a key's kernel is loaded. If so, it is from now on found by that key.

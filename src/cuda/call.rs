@@ -137,23 +137,31 @@ impl Cuda {
 
         // The lock also keeps other calls from coming between this one's launches, which share the scratch.
         let mut cache = lock(&self.cache);
-        let (launches, workspace_bytes) = match cache.find(job, &phases) {
+        let launches = match cache.find(job, &phases) {
             Ok(found) => found,
             Err(Obstacle::Unloaded(key)) => return Ok(Some(key)),
             Err(Obstacle::Refused(error)) => return Err(error),
         };
+        let needs = launches
+            .iter()
+            .filter(|ready| ready.module.is_some())
+            .map(|ready| ready.binding.workspace_bytes);
+        let workspace_bytes = needs.max().unwrap_or(0);
         let workspace = Workspace::new(&self.queue, &turn, &self.scratch, workspace_bytes)?;
         if let Some(capture) = turn.capture {
             // SAFETY: the handles are valid.
             let buffers = handles.iter().filter_map(|handle| unsafe { handle.resource() });
             let modules =
                 launches.iter().filter_map(|ready| Some(ready.module.clone()? as Resource));
-            capture
-                .keep(buffers.chain(modules).chain([self.scratch.clone() as Resource]).collect())?;
+            capture.keep(
+                buffers
+                    .chain(modules)
+                    .chain([self.scratch.clone() as Resource, self.alarm.clone()])
+                    .collect(),
+            )?;
         }
-        for Ready { module, binding: Binding { launch, arguments, pointers } } in launches {
+        for Ready { module, binding: Binding { launch, arguments, pointers, .. } } in launches {
             let Some(module) = module else { break };
-            arguments[0] = self.scratch.address;
             for (argument, words) in
                 arguments[FIRST_HOST_NUMBER..].iter_mut().zip(job.arguments.chunks(2))
             {
@@ -162,6 +170,7 @@ impl Cuda {
             for pointer in pointers {
                 let start = match pointer.memory {
                     Memory::Port(port) => positions[port],
+                    Memory::Scratch => self.scratch.address,
                     Memory::Workspace => workspace.address,
                 };
                 arguments[pointer.argument] = start.wrapping_add_signed(pointer.distance);

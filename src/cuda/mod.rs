@@ -1,5 +1,6 @@
 //! The GPU back end.
 
+mod alarm;
 mod buffer;
 mod cache;
 mod call;
@@ -19,13 +20,14 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
+use self::alarm::Alarm;
 use self::buffer::Allocation;
 pub use self::buffer::CudaBuffer;
 use self::cache::Cache;
 use self::driver::{Doing, Driver, beside_captures, describe};
 use self::graph::Resource;
 use self::handle::Handle;
-use self::host::ResultSlot;
+use self::host::HostSlot;
 use self::queue::{Queue, lock};
 use crate::explain::ranges;
 use crate::memory::{Backend, Returned};
@@ -63,7 +65,8 @@ pub struct Cuda {
     cache: Mutex<Cache>,
     scratch: Arc<Allocation>,
     /// Held from a launch until its result has been read.
-    result: Arc<Mutex<ResultSlot>>,
+    result: Arc<Mutex<HostSlot<Returned>>>,
+    alarm: Arc<Mutex<Alarm>>,
     idle: IdleStream,
 }
 
@@ -143,7 +146,7 @@ impl Cuda {
         let scratch = Allocation::new(&queue, SCRATCH_BYTES as usize, 1, "Cuda::from_stream")?;
         scratch.clear(4 * TICKETS as usize, "Cuda::from_stream")?;
         // A graph may be replayed on any stream, so the scratch must be ready before one can exist.
-        queue.turn()?.finish()?;
+        let alarm = Arc::new(Mutex::new(Alarm::new(scratch.clone())?));
         Ok(Cuda {
             name: context.name().doing("read the GPU's properties")?,
             overlaps: target.architecture >= Architecture::Sm90
@@ -152,7 +155,8 @@ impl Cuda {
             probe,
             cache: Mutex::new(Cache::new(target)),
             scratch,
-            result: Arc::new(Mutex::new(ResultSlot::new(&context)?)),
+            alarm,
+            result: Arc::new(Mutex::new(HostSlot::new(&context)?)),
             idle: IdleStream::new(&context)?,
             queue,
         })
@@ -234,7 +238,7 @@ impl fmt::Debug for Cuda {
 impl Drop for Cuda {
     fn drop(&mut self) {
         let mut in_use = lock(&self.cache).modules();
-        in_use.push(self.result.clone());
+        in_use.extend([self.result.clone() as Resource, self.alarm.clone()]);
         in_use.extend(self.probe.take());
         release::retire(&self.queue, in_use);
         release::free_released();
@@ -261,6 +265,7 @@ impl Backend for Cuda {
         unsafe {
             self.launch(job, handles, Some(slot.address))?;
             self.queue.wait()?;
+            lock(&self.alarm).take("reduce")?;
             Ok(slot.read())
         }
     }
@@ -316,10 +321,11 @@ impl Device for Cuda {
             })?;
             host.set_len(len);
         }
-        Ok(host)
+        lock(&self.alarm).take("download").map(|()| host)
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.queue.uncaptured_turn("synchronize")?.finish()
+        self.queue.uncaptured_turn("synchronize")?.finish()?;
+        lock(&self.alarm).take("synchronize")
     }
 }

@@ -27,32 +27,17 @@ pub struct Explanation {
     next: Option<Box<Explanation>>,
     /// Whether one of the call's run-time extents is 1.
     has_unit: bool,
-    /// That of the whole call, in its first launch.
-    workspace_bytes: i64,
 }
 
 impl Explanation {
     pub(super) fn of_launch(mut launch: Classified<'_>, has_unit: bool) -> Result<Self> {
         let (kernel, mut binding) = (choose(launch.key), Binding::default());
         launch.bind(&kernel, &mut binding)?;
-        Ok(Explanation {
-            call: launch.call.clone(),
-            kernel,
-            binding,
-            next: None,
-            has_unit,
-            workspace_bytes: 0,
-        })
+        Ok(Explanation { call: launch.call.clone(), kernel, binding, next: None, has_unit })
     }
 
-    pub(super) fn of_call(
-        launches: impl DoubleEndedIterator<Item = Self>,
-        workspace_bytes: i64,
-    ) -> Option<Self> {
-        let first = launches
-            .rev()
-            .reduce(|next, launch| Explanation { next: Some(Box::new(next)), ..launch })?;
-        Some(Explanation { workspace_bytes, ..first })
+    pub(super) fn of_call(launches: impl DoubleEndedIterator<Item = Self>) -> Option<Self> {
+        launches.rev().reduce(|next, launch| Explanation { next: Some(Box::new(next)), ..launch })
     }
 
     fn launches(&self) -> impl Iterator<Item = &Explanation> {
@@ -160,6 +145,11 @@ impl Explanation {
         let writes = (formula.written >> access.port & 1 == 1).then(|| "written once".into());
         let step = self.call.loops[0].moves(access.port).0;
         let way = match access.pattern {
+            _ if location.bins.is_some() => "through copies in shared memory",
+            Pattern::Forward if self.call.is_table(access.port) => {
+                "in packets where its offsets are neighbours"
+            }
+            _ if self.call.is_table(access.port) => "an element at a time",
             _ if location.staging.is_some_and(|staging| staging.marks.is_some()) => {
                 "through shared memory, around its gaps"
             }
@@ -176,7 +166,19 @@ impl Explanation {
             Pattern::Windows(_) => "in packets that hold a run for each result",
             Pattern::Strided | Pattern::Walked => "an element at a time",
         };
-        let passes = Vec::from_iter(reads.into_iter().chain(writes)).join(" and ");
+        let passes = match (self.call.is_table(access.port), reads, writes) {
+            (_, None, None) => {
+                return writeln!(
+                    f,
+                    "  operand{}, {}: the offsets of the rows",
+                    access.port,
+                    access.kind.name()
+                );
+            }
+            (true, Some(_), _) => "read at coordinates".into(),
+            (true, ..) => "written at coordinates".into(),
+            (false, reads, writes) => Vec::from_iter(reads.into_iter().chain(writes)).join(" and "),
+        };
         writeln!(f, "  operand{}, {}: {passes}, {way}", access.port, access.kind.name())
     }
 
@@ -210,8 +212,8 @@ impl Explanation {
         if let Some(reason) = self.slowdown() {
             writeln!(f, "  a slower, general kernel: {reason}")?;
         }
-        if self.workspace_bytes > 0 {
-            writeln!(f, "  a workspace of {} bytes", self.workspace_bytes)?;
+        if self.binding.workspace_bytes > 0 {
+            writeln!(f, "  a workspace of {} bytes", self.binding.workspace_bytes)?;
         }
         let ragged = if kernel.packets.edge == Edge::None { "" } else { ", some partial" };
         writeln!(
@@ -232,7 +234,9 @@ impl Explanation {
         )?;
         write!(f, "  {}-bit indices, with arguments in braces:", self.index_bits())?;
         let walks = kernel.numbers.walks.chunk_by(|a, b| a.0 == b.0);
-        for steps in walks.filter(|steps| !matches!(steps[0].0, Walk::Within | Walk::Abreast)) {
+        for steps in walks
+            .filter(|steps| !matches!(steps[0].0, Walk::Within | Walk::Abreast | Walk::Earlier))
+        {
             for (channel, terms) in self.formulas(steps) {
                 write!(f, "\n    {:?}: {channel} += {}", steps[0].0, terms.join(" + "))?;
             }

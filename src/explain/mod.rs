@@ -102,21 +102,20 @@ impl DryRun {
         let Notes { planner, explanations, keys } =
             &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut launches = Vec::new();
-        let workspace_bytes =
-            planner.launches::<Error>(job, &phases, &mut |launch: Classified<'_>| {
-                if explanations.is_some() {
-                    launches.push(Explanation::of_launch(
-                        launch,
-                        job.run_time_axes() & job.unit_axes() != 0,
-                    )?);
-                } else if !keys.contains(launch.key) {
-                    keys.insert(launch.key.clone());
-                }
-                Ok(())
-            })?;
+        planner.launches::<Error>(job, &phases, &mut |launch: Classified<'_>| {
+            if explanations.is_some() {
+                launches.push(Explanation::of_launch(
+                    launch,
+                    job.run_time_axes() & job.unit_axes() != 0,
+                )?);
+            } else if !keys.contains(launch.key) {
+                keys.insert(launch.key.clone());
+            }
+            Ok(())
+        })?;
         explanations
             .iter_mut()
-            .for_each(|all| all.extend(Explanation::of_call(launches.drain(..), workspace_bytes)));
+            .for_each(|all| all.extend(Explanation::of_call(launches.drain(..))));
         Ok(())
     }
 }

@@ -31,6 +31,12 @@ pub struct Scatter {
 }
 
 impl Formula {
+    /// How a table is written, if it is.
+    pub fn combine(&self, port: usize) -> Option<Combine> {
+        let store = self.stores.iter().find(|store| usize::from(store.port) == port)?;
+        self.scatter(store).map(|scatter| scatter.combine)
+    }
+
     /// Makes each write per element if one of its operands is. If any is, the formula must be analysed again.
     pub fn settle_scatters(&mut self) -> bool {
         let mut has_changed = false;

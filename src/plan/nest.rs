@@ -124,7 +124,13 @@ impl<'a> Nest<'a> {
     }
 
     /// The same, but `weight` ranks the ports before their sizes do, and the axes `apart` merge with no others.
-    pub fn load_weighing(&mut self, job: &Job<'a>, is_map: bool, weight: impl Fn(usize) -> i64, apart: Axes) {
+    pub fn load_weighing(
+        &mut self,
+        job: &Job<'a>,
+        is_map: bool,
+        weight: impl Fn(usize) -> i64,
+        apart: Axes,
+    ) {
         let formula = job.formula;
         // An empty port is never read, and its strides were never checked.
         let is_empty = job.reduced_count().get == 0;

@@ -39,7 +39,8 @@ impl<'a> Sequence<'a> {
         let shared = lacking.max_by_key(|&axes| job.nominal_count(axes))?;
         // What is left of a job over ragged rows must be one pass, in which pieces of a row need not wait for each other.
         let is_one_pass = || {
-            let mut feeding = job.formula.folds().filter(|&(id, ..)| job.formula[id].needed_in != 0);
+            let mut feeding =
+                job.formula.folds().filter(|&(id, ..)| job.formula[id].needed_in != 0);
             !job.writes(true) && feeding.all(|(id, ..)| job.formula[id].axes & shared == 0)
         };
         if job.ragged.is_some_and(|ragged| job.reduced & ragged.places() == 0 || !is_one_pass()) {

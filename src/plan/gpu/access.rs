@@ -259,7 +259,10 @@ impl Lanes<'_> {
                 pattern.is_packed() && aligned < pattern.chunk(kind, packets.lanes, packets.taps);
             let own = (pattern.words(kind, packets) as i64) << u32::from(shifts);
             let gathers = tables::offsets(&call.formula, port).count().max(1) as i64;
-(words + own * gathers * call.port_copies(port), realigns || (shifts && call.is_heavy(port)))
+            (
+                words + own * gathers * call.port_copies(port),
+                realigns || (shifts && call.is_heavy(port)),
+            )
         })
     }
 
@@ -280,7 +283,8 @@ impl Lanes<'_> {
                 return false;
             };
             let balance = call.ports().filter(|&port| call.is_per_lane(port)).map(|port| {
-                let is_awkward = self.pattern(port, &packets).0 == Pattern::Strided && !call.is_table(port);
+                let is_awkward =
+                    self.pattern(port, &packets).0 == Pattern::Strided && !call.is_table(port);
                 // A gather is best with neighbouring threads on neighbouring elements, and a scatter more so.
                 let loss = if call.writes(port) { -4 } else { -2 };
                 i128::from(call.weight(port)) * if is_awkward { loss } else { 1 }

@@ -122,12 +122,17 @@ pub fn write(
     binding.pointers.clear();
     let writer = &mut Writer { call, numbers, binding };
     writer.pointer(Memory::Scratch, 0);
-    let shifts = call.shifted_positions().map(|(axis, copy)| call.shift(Channel::axis(axis), copy) as u64);
+    let shifts =
+        call.shifted_positions().map(|(axis, copy)| call.shift(Channel::axis(axis), copy) as u64);
     writer.binding.arguments.extend(std::iter::repeat_n(0, call.host_numbers).chain(shifts));
 
     for access in &kernel.accesses {
         let (port, channel) = (access.operand, Channel::offset(access.operand));
-        let start = if call.is_table(port) { 0 } else { call.start[channel] + call.shift(channel, access.copy) };
+        let start = if call.is_table(port) {
+            0
+        } else {
+            call.start[channel] + call.shift(channel, access.copy)
+        };
         let pointer = writer.pointer(Memory::Port(port), start.wrapping_mul(call.size(port)));
         let clip = access.overhangs.then(|| {
             let bytes = |offset: i64| (offset - start).wrapping_mul(call.bits(port)).div_euclid(8);

@@ -68,7 +68,11 @@ impl Call {
     }
 
     pub fn port_copies(&self, port: usize) -> i64 {
-        if self.is_bundled() && !self.is_table(port) { self.copies(self.axes_of(Node::Load(port as u8))) } else { 1 }
+        if self.is_bundled() && !self.is_table(port) {
+            self.copies(self.axes_of(Node::Load(port as u8)))
+        } else {
+            1
+        }
     }
 
     /// How far a copy has moved a channel.
@@ -167,7 +171,8 @@ impl Call {
         };
         // Two threads may store equal bytes to one place, but not halves of a byte, nor to a place that they read.
         // And a write to a table must happen once.
-        let can_store = members(self.formula.written).all(|port| self.bits(port) >= 8 && !self.is_table(port));
+        let can_store =
+            members(self.formula.written).all(|port| self.bits(port) >= 8 && !self.is_table(port));
         if !(can_store && self.ports().all(has_copies) && (strand.is_disjoint() || !is_in_place)) {
             return false;
         }

@@ -145,7 +145,11 @@ impl Call {
 
     /// The ports that the formula reads or writes, and any offsets.
     pub fn ports(&self) -> impl Iterator<Item = usize> + Clone + use<> {
-        members(self.formula.read | self.formula.written | self.ragged.map_or(0, |offsets| 1 << offsets.port))
+        members(
+            self.formula.read
+                | self.formula.written
+                | self.ragged.map_or(0, |offsets| 1 << offsets.port),
+        )
     }
 
     /// The loops other than the two of ragged rows.
@@ -203,7 +207,10 @@ impl Call {
         let moves =
             |&port: &usize| self.tier == Tier::General || self.loops[0].moves(port) != (0, 0);
         let fewest = self.heavy_ports().filter(moves).map(|port| self.per_packet(port)).min();
-        let tables = self.heavy_ports().filter(|&port| self.is_table(port)).map(|port| self.table_lanes(port));
+        let tables = self
+            .heavy_ports()
+            .filter(|&port| self.is_table(port))
+            .map(|port| self.table_lanes(port));
         tables.fold(fewest.unwrap_or(self.per_packet(self.source)).min(MAX_LANES), i64::min)
     }
 
@@ -232,7 +239,10 @@ impl Call {
         first: &'a Loop,
         reduced: bool,
     ) -> impl Iterator<Item = &'a Loop> + Clone {
-        [first].into_iter().chain(&self.dense_loops()[1..]).filter(move |each| each.reduced == reduced)
+        [first]
+            .into_iter()
+            .chain(&self.dense_loops()[1..])
+            .filter(move |each| each.reduced == reduced)
     }
 
     /// About how many instructions each element takes.

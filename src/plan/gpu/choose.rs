@@ -58,7 +58,7 @@ impl Kernel {
             is_map: call.is_map,
             is_followed: call.is_followed,
             is_bundled: call.is_bundled(),
-is_plain: false,
+            is_plain: false,
             accesses: call.ports().map(access).collect(),
             source: call.source,
             destination: call.destination,

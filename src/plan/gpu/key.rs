@@ -49,8 +49,10 @@ impl Key {
         };
 
         let outline = &mut self.outline;
-        let keeps_signs =
-            |index| (call.tier == Tier::Regular && index < call.dense_loops().len()) || (call.tier == Tier::Anchored && index == 0);
+        let keeps_signs = |index| {
+            (call.tier == Tier::Regular && index < call.dense_loops().len())
+                || (call.tier == Tier::Anchored && index == 0)
+        };
         let extent = nominal_extent(&call.loops);
         for (index, each) in outline.loops.iter_mut().enumerate() {
             erase(each, extent, keeps_signs(index));

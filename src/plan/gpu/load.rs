@@ -44,7 +44,9 @@ impl Call {
         let dense = !ragged_axes(job);
         let (run_time, units) = (job.run_time_axes() & dense, job.unit_axes());
         self.is_followed = role == Role::Part { is_last: false };
-        let has_others = run_time & !units != 0 || (job.ragged.is_some() && job.nominal_count(dense & !units & ((1 << job.shape.len()) - 1)) > 1);
+        let has_others = run_time & !units != 0
+            || (job.ragged.is_some()
+                && job.nominal_count(dense & !units & ((1 << job.shape.len()) - 1)) > 1);
         self.load_nest(job, phases, run_time & units != 0 && has_others);
         // A call that needs 64-bit indices is rare, and long enough to bear a general kernel.
         if self.wide && self.tier == Tier::Regular && job.ragged.is_none() {
@@ -90,7 +92,8 @@ impl Call {
         let anchor = if forgets { anchor(job) } else { 0 };
         let mut nest = Nest::EMPTY;
         // What is stored for each ragged row may depend on its length, with no fold.
-        let is_per_row = job.ragged.is_some_and(|ragged| job.reduced & ragged.places() != 0) && !job.writes(true);
+        let is_per_row = job.ragged.is_some_and(|ragged| job.reduced & ragged.places() != 0)
+            && !job.writes(true);
         (self.is_map, self.only_reduces) = (job.is_map() && !is_per_row, job.only_reduces());
         nest.load_weighing(job, self.is_map, weight, anchor);
 
@@ -111,7 +114,8 @@ impl Call {
             let reduced = job.reduced & axes != 0 && !self.is_map;
             index.map_or(Loop::unit(reduced), |index| self.loops.remove(index))
         };
-        let ragged_loops = job.ragged.map(|ragged| [ragged.places(), ragged.rows()].map(&mut ragged_loops));
+        let ragged_loops =
+            job.ragged.map(|ragged| [ragged.places(), ragged.rows()].map(&mut ragged_loops));
         if self.loops.is_empty() {
             self.loops.push(Loop::unit(!self.is_map));
         }
@@ -178,8 +182,12 @@ impl Call {
     /// Finds where each port starts and how far it reaches, and from that the width of the indices.
     fn measure(&mut self, job: &Job<'_>, phases: &[u8]) {
         // Ragged rows share their places.
-        let unshared = self.loops.iter().filter(|each| job.ragged.is_none_or(|ragged| each.axes != ragged.rows()));
-        let [kept, reduced] = [false, true].map(|reduced| count(unshared.clone().filter(|each| each.reduced == reduced)));
+        let unshared = self
+            .loops
+            .iter()
+            .filter(|each| job.ragged.is_none_or(|ragged| each.axes != ragged.rows()));
+        let [kept, reduced] = [false, true]
+            .map(|reduced| count(unshared.clone().filter(|each| each.reduced == reduced)));
         let mut longest = kept.get.max(reduced.get);
         for port in members((self.formula.read | self.formula.written) & !self.formula.tables) {
             let start = &mut self.start[Channel::offset(port)];
@@ -218,7 +226,8 @@ impl Call {
                     && self.loops.iter().all(|each| each.moves(port) == each.moves(other))
             };
             // A twin of a twin is one too only if each vouches for as long a packet.
-            let as_narrow = |&other: &usize| self.bits(other) <= self.bits(port) && !self.is_table(other);
+            let as_narrow =
+                |&other: &usize| self.bits(other) <= self.bits(port) && !self.is_table(other);
             let twins = self.ports().filter(as_narrow).filter(is_twin);
             self.operands[port].twin = twins.min_by_key(|&other| self.bits(other)).unwrap_or(port);
         }
@@ -230,10 +239,11 @@ impl Call {
         let axes = ((1 << job.shape.len()) - 1) & (run_time | !job.unit_axes()) & !ragged_axes(job);
         let reduced = if self.is_map { 0 } else { job.reduced };
         for (is_reduced, axes) in [(false, axes & !reduced), (true, axes & reduced)] {
-            let present = self.dense_loops().iter().filter(|each| each.reduced == is_reduced).count();
+            let present =
+                self.dense_loops().iter().filter(|each| each.reduced == is_reduced).count();
             let missing = (axes.count_ones() as usize).saturating_sub(present);
             let end = self.dense_loops().len();
-self.loops.splice(end..end, std::iter::repeat_n(Loop::unit(is_reduced), missing));
+            self.loops.splice(end..end, std::iter::repeat_n(Loop::unit(is_reduced), missing));
         }
         for index in usize::from(self.tier == Tier::Anchored)..self.loops.len() {
             self.loops[index] = self.loosened(self.loops[index]);
@@ -274,9 +284,7 @@ self.loops.splice(end..end, std::iter::repeat_n(Loop::unit(is_reduced), missing)
                 .push(term.node == leaf || (!is_fold && term.node.operands().iter().any(through)));
         }
         let mut stores = self.formula.stores.iter();
-        stores.any(|store| {
-            !self.is_per_item(store) && depends[usize::from(store.value.0)]
-        })
+        stores.any(|store| !self.is_per_item(store) && depends[usize::from(store.value.0)])
     }
 
     /// A loop that could be any of the call's: it moves every channel, by arguments.

@@ -12,7 +12,6 @@ use super::skeleton::inner_reduce::InnerReduce;
 use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
 use super::skeleton::outer_reduce::{OuterReduce, Runs};
 use super::skeleton::ragged::Ragged;
-use super::skeleton::tally::Tally;
 use super::skeleton::row::Holding::{self, Fixed, Told};
 use super::skeleton::row::Home::{Memory, Registers, Shared};
 use super::skeleton::row::{Row, has_static_rows};
@@ -21,6 +20,7 @@ use super::skeleton::staged_reduce::StagedReduce::{self, Flat, Nested};
 use super::skeleton::staged_transform::Gather::{self, Even, TwoLoops, Walked, WrapsOnce};
 use super::skeleton::staged_transform::StagedTransform;
 use super::skeleton::stream::Stream;
+use super::skeleton::tally::Tally;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Class {
@@ -362,7 +362,8 @@ mod tests {
             + most(&[ANCHORED_STATIC_ROWS, ANCHORED_ROWS, ANCHORED_STRIPS, GENERAL_ROWS])
             + parts.into_iter().map(most).sum::<usize>();
         // Ragged rows may be regular, or have a first loop that is reduced or one that is kept, in each of two launches.
-        let sites = [map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, 3 * 2 * most(&[RAGGED_ROWS])];
+        let sites =
+            [map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, 3 * 2 * most(&[RAGGED_ROWS])];
         assert!(sites.iter().all(|&kernels| kernels <= KERNELS_PER_SITE), "{sites:?}");
     }
 }

@@ -7,6 +7,7 @@
 
 pub(crate) mod access;
 pub(crate) mod accumulator;
+pub(crate) mod alarm;
 pub(crate) mod alignment;
 pub(crate) mod bind;
 pub(crate) mod budget;
@@ -72,13 +73,24 @@ type Visit<'a, E> = &'a mut dyn FnMut(Classified<'_>) -> Result<(), E>;
 
 impl Planner {
     pub fn new(target: Target) -> Self {
-        Planner { call: Call::empty(target), key: Key::empty(target), numbers: Numbers::default(), slopes: Vec::new() }
+        Planner {
+            call: Call::empty(target),
+            key: Key::empty(target),
+            numbers: Numbers::default(),
+            slopes: Vec::new(),
+        }
     }
 
     /// Lends each launch of a job to `visit`, in order, given the [`phase`] of each port.
-    pub fn launches<E>(&mut self, job: &Job<'_>, phases: &[u8], visit: Visit<'_, E>) -> Result<(), E> {
+    pub fn launches<E>(
+        &mut self,
+        job: &Job<'_>,
+        phases: &[u8],
+        visit: Visit<'_, E>,
+    ) -> Result<(), E> {
         let count = job.reduced_count().get;
-        let is_trivial = job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;
+        let is_trivial =
+            job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;
         let role = if is_trivial { Role::Trivial } else { Role::Whole };
         // With nothing to reduce, the offsets make no difference.
         let job = Job { ragged: job.ragged.filter(|_| count != 0), ..*job };
@@ -89,7 +101,11 @@ impl Planner {
                 None => Sequence::of_passes(job),
             };
             sequence.run(|part, is_last| {
-                let role = if is_last && sequence.shares_folds() { Role::Rest } else { Role::Part { is_last } };
+                let role = if is_last && sequence.shares_folds() {
+                    Role::Rest
+                } else {
+                    Role::Part { is_last }
+                };
                 self.launch(part, phases, role, Some(&sequence), visit).map(drop)
             })
         })

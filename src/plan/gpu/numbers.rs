@@ -56,8 +56,20 @@ pub enum Walk {
 impl Walk {
     pub fn named(name: &str) -> Option<Self> {
         use Walk::*;
-        let all =
-            [Kept, Items, Abreast, Stretches, Boxes, SourceRuns, DestinationRuns, DestinationRun, Rows, Starts, Earlier, Places];
+        let all = [
+            Kept,
+            Items,
+            Abreast,
+            Stretches,
+            Boxes,
+            SourceRuns,
+            DestinationRuns,
+            DestinationRun,
+            Rows,
+            Starts,
+            Earlier,
+            Places,
+        ];
         all.into_iter().find(|walk| format!("{walk:?}") == name)
     }
 }
@@ -224,7 +236,11 @@ impl Writer<'_> {
 
     /// An argument that each call sets to an address.
     pub fn pointer(&mut self, memory: Memory, distance: i64) -> Input {
-        self.binding.pointers.push(Pointer { argument: self.binding.arguments.len(), memory, distance });
+        self.binding.pointers.push(Pointer {
+            argument: self.binding.arguments.len(),
+            memory,
+            distance,
+        });
         self.input(Quantity::argument(0))
     }
 

@@ -24,12 +24,17 @@ pub fn offsets(formula: &Formula, port: usize) -> impl Iterator<Item = Id> + Clo
 }
 
 /// Lends `run` the job with made-up layouts for its tables. `slopes` is room to work in.
-pub fn with_strides<T>(job: &Job<'_>, slopes: &mut Vec<Option<i64>>, run: impl FnOnce(&Job<'_>) -> T) -> T {
+pub fn with_strides<T>(
+    job: &Job<'_>,
+    slopes: &mut Vec<Option<i64>>,
+    run: impl FnOnce(&Job<'_>) -> T,
+) -> T {
     if job.formula.tables == 0 {
         return run(job);
     }
     let tables = members(job.formula.tables);
-    let layouts: ArrayVec<_, MAX_OPERANDS> = tables.clone().map(|port| made_up(job, port, slopes)).collect();
+    let layouts: ArrayVec<_, MAX_OPERANDS> =
+        tables.clone().map(|port| made_up(job, port, slopes)).collect();
     let mut ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().collect();
     for (port, (layout, varies)) in tables.zip(&layouts) {
         let per_element = varies & job.reduced != 0;
@@ -50,14 +55,22 @@ fn made_up(job: &Job<'_>, port: usize, slopes: &mut Vec<Option<i64>>) -> (Descri
         let mut slope = |step: i64| {
             let of_leaf = |leaf| match leaf {
                 Node::Position(own) => Some(if usize::from(own) == axis { step } else { 0 }),
-                Node::Load(own) => (job.ports[usize::from(own)].varies >> axis & 1 == 0).then_some(0),
-                Node::Fold(_, x) => ((formula[x].axes & !job.reduced) >> axis & 1 == 0).then_some(0),
+                Node::Load(own) => {
+                    (job.ports[usize::from(own)].varies >> axis & 1 == 0).then_some(0)
+                }
+                Node::Fold(_, x) => {
+                    ((formula[x].axes & !job.reduced) >> axis & 1 == 0).then_some(0)
+                }
                 _ => Some(0),
             };
             formula.slopes(of_leaf, slopes);
             offsets.clone().try_fold(0, |steepest, offset| {
                 let slope = slopes[usize::from(offset.0)]?;
-                Some(steepest.max(if slope < 0 { NEAR.max(-slope as isize) } else { slope as isize }))
+                Some(steepest.max(if slope < 0 {
+                    NEAR.max(-slope as isize)
+                } else {
+                    slope as isize
+                }))
             })
         };
         let extent = job.shape[axis];
@@ -66,7 +79,8 @@ fn made_up(job: &Job<'_>, port: usize, slopes: &mut Vec<Option<i64>>) -> (Descri
             None if own + 1 == layout.rank && slope(0).is_some() => (NEAR, true),
             None => {
                 let own = (far, is_far_static);
-                (far, is_far_static) = (far.saturating_mul(extent.get as isize), is_far_static && extent.baked);
+                (far, is_far_static) =
+                    (far.saturating_mul(extent.get as isize), is_far_static && extent.baked);
                 own
             }
         };
@@ -79,8 +93,11 @@ fn made_up(job: &Job<'_>, port: usize, slopes: &mut Vec<Option<i64>>) -> (Descri
 /// The least and the greatest offset of a layout, from its own.
 pub fn range(layout: &Description) -> (i64, i64) {
     let (lowest, span) = layout.tile.map_or((0, 1), |tile| (tile.lowest as i64, tile.span as i64));
-    let reaches = layout.axes().iter().map(|axis| axis.extent.saturating_sub(1) as i64 * axis.stride as i64);
-    reaches.fold((lowest, span - 1), |(least, greatest), reach| (least + reach.min(0), greatest + reach.max(0)))
+    let reaches =
+        layout.axes().iter().map(|axis| axis.extent.saturating_sub(1) as i64 * axis.stride as i64);
+    reaches.fold((lowest, span - 1), |(least, greatest), reach| {
+        (least + reach.min(0), greatest + reach.max(0))
+    })
 }
 
 impl Call {
@@ -88,20 +105,15 @@ impl Call {
         self.formula.tables >> port & 1 == 1
     }
 
-    /// How a table is written, if it is.
-    pub fn combine(&self, port: usize) -> Option<Combine> {
-        let store = self.formula.stores.iter().find(|store| usize::from(store.port) == port)?;
-        self.formula.scatter(store).map(|scatter| scatter.combine)
-    }
-
     /// The tables that are written by atomics.
     pub fn combined_tables(&self) -> impl Iterator<Item = usize> + Clone {
-        members(self.formula.tables).filter(|&port| self.combine(port).is_some_and(|how| how != Combine::Put))
+        members(self.formula.tables)
+            .filter(|&port| self.formula.combine(port).is_some_and(|how| how != Combine::Put))
     }
 
     /// The most lanes at which neighbouring threads still share a table's sectors, where it has no packets.
     pub fn table_lanes(&self, port: usize) -> i64 {
-        let is_atomic = self.combine(port).is_some_and(|how| how != Combine::Put);
+        let is_atomic = self.formula.combine(port).is_some_and(|how| how != Combine::Put);
         match self.loops[0].moves(port).0 as isize {
             _ if self.tier == Tier::General => MAX_LANES,
             1 if is_atomic => 1,

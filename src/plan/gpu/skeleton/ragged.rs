@@ -51,11 +51,13 @@ impl Offsets {
 impl Call {
     /// Adds the offsets to a call whose other ports have been measured.
     pub fn load_offsets(&mut self, job: &Job<'_>, ragged: plan::Ragged) {
-        let (port, layout, rows) = (ragged.offsets, job.ports[ragged.offsets].layout, job.shape[ragged.axis].get);
+        let (port, layout, rows) =
+            (ragged.offsets, job.ports[ragged.offsets].layout, job.shape[ragged.axis].get);
         let mut along = Loop { extent: Quantity::argument(rows), ..Loop::unit(false) }
             .with(Channel::offset(port), Quantity::argument(layout.axes[0].stride as i64));
         if layout.tile.is_some() {
-            along = along.with(Channel::tile(port), Quantity::argument(layout.axes[0].tile_stride as i64));
+            along = along
+                .with(Channel::tile(port), Quantity::argument(layout.axes[0].tile_stride as i64));
             self.start[Channel::tile(port)] = layout.tile_start as i64;
         }
         (self.operands[port].tile, self.operands[port].per_lane) = (layout.tile, false);
@@ -69,7 +71,8 @@ impl Call {
             counts_places: job.reduced & ragged.places() != 0,
             counts_all: job.reduced & ragged.rows() != 0,
         });
-        let dense = (0..job.shape.len()).filter(|&axis| (job.reduced & !ragged.rows() & !ragged.places()) >> axis & 1 == 1);
+        let dense = (0..job.shape.len())
+            .filter(|&axis| (job.reduced & !ragged.rows() & !ragged.places()) >> axis & 1 == 1);
         self.count = dense.fold(Quantity::ONE, |count, axis| count * job.shape[axis]);
         // One row would hide which ports the rows move, so any might.
         let last = self.loops.len() - 1;
@@ -77,7 +80,9 @@ impl Call {
         self.loops[last] = self.loosened(Loop { extent: Quantity::ONE, ..each });
         let (least, greatest) = tables::range(layout);
         let path = rows.saturating_mul(ROW_PACKETS).saturating_add(ragged.capacity);
-        if path.max(greatest - least).max(layout.tile.map_or(0, |tile| tile.len as i64)) >= NARROW_LIMIT {
+        if path.max(greatest - least).max(layout.tile.map_or(0, |tile| tile.len as i64))
+            >= NARROW_LIMIT
+        {
             self.widen();
         }
     }
@@ -131,10 +136,12 @@ fn packets(call: &Call) -> Packets {
 
 /// `None` if the pieces of a row would have to wait for each other, so that each pass must be a launch.
 pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
-    if !(call.is_map || keeps_places(call) || (call.formula.passes <= 1 && !call.writes_elements())) {
+    if !(call.is_map || keeps_places(call) || (call.formula.passes <= 1 && !call.writes_elements()))
+    {
         return None;
     }
-    let is_tidy = call.is_tidy(if call.is_map { stream::most_lanes(call) } else { row::most_lanes(call) });
+    let is_tidy =
+        call.is_tidy(if call.is_map { stream::most_lanes(call) } else { row::most_lanes(call) });
     Some(menu.settle_with_bundle(call, Ragged, is_tidy, |call, bundle| {
         call.only_reduces && packets(call).early.is_none() && call.add_bundle(bundle, false)
     }))
@@ -142,7 +149,8 @@ pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
 
 /// The loops within one place, a packet at a time: those from result to result, and those along one.
 fn dense_loops(call: &Call, packets: &Packets) -> [Loops; 2] {
-    let first = if call.is_map { packets_along(call, packets) } else { row::first_loop(call, packets) };
+    let first =
+        if call.is_map { packets_along(call, packets) } else { row::first_loop(call, packets) };
     let part = |reduced| call.loops_from(&first, reduced).copied().collect();
     if call.is_map { [Loops::new(), part(false)] } else { [false, true].map(part) }
 }
@@ -150,7 +158,8 @@ fn dense_loops(call: &Call, packets: &Packets) -> [Loops; 2] {
 /// The threads of a warp that take neighbouring results, and those that share each result of one place.
 fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity; 2] {
     let (first, [places, _]) = (&call.loops[0], ragged_loops(call));
-    let up_to_a_warp = |count: Quantity| count.combine(WARP, |count, warp| power_above(count).min(warp));
+    let up_to_a_warp =
+        |count: Quantity| count.combine(WARP, |count, warp| power_above(count).min(warp));
     if keeps_places(call) {
         // Four threads read a pair of sectors together.
         let group = items.div_ceil(DEPTH / 2).combine(items, |deep, items| deep.max(items.min(4)));
@@ -158,7 +167,10 @@ fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity
     }
     let [step, place] = [first, places].map(|each| each.strides.get(Channel::offset(call.source)));
     let runs_along_places = place.or(0).abs() == 1 && step.or(2).abs() > 1;
-    [if first.reduced || runs_along_places { Quantity::ONE } else { up_to_a_warp(results) }, Quantity::ONE]
+    [
+        if first.reduced || runs_along_places { Quantity::ONE } else { up_to_a_warp(results) },
+        Quantity::ONE,
+    ]
 }
 
 impl Rules for Ragged {
@@ -174,7 +186,8 @@ impl Rules for Ragged {
         let unroll = lanes.in_flight(&packets, DEPTH, call.words_in_flight() * 3 / 4);
         let per_thread = items.div_ceil(group).baked_if(keeps_places(call));
         let unroll = lanes_for(per_thread, unroll);
-        let packets = packets.in_rounds(unroll, per_thread.baked && items.get % (group.get * unroll) == 0);
+        let packets =
+            packets.in_rounds(unroll, per_thread.baked && items.get % (group.get * unroll) == 0);
         let mut kernel = Kernel::new(Skeleton::Ragged, &lanes, packets, THREADS);
         kernel.rounds = match Rounds::many(call, &packets, per_thread, false) {
             // Each row's partials join the totals of those before.
@@ -188,7 +201,8 @@ impl Rules for Ragged {
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
         let (call, packets) = (writer.call, &kernel.packets);
-        let (offsets, [places, rows]) = (call.ragged.expect("the call is ragged"), ragged_loops(call));
+        let (offsets, [places, rows]) =
+            (call.ragged.expect("the call is ragged"), ragged_loops(call));
         let [kept, reduced] = dense_loops(call, packets);
         let (results, items, keeps_places) = (count(&kept), count(&reduced), keeps_places(call));
         let only = |channels: &mut dyn Iterator<Item = Channel>| {
@@ -200,24 +214,31 @@ impl Rules for Ragged {
         writer.digit(Walk::Offsets, None, &offsets.along);
         writer.digit(Walk::Rows, None, rows);
         writer.digit(Walk::Starts, None, &only(&mut moved.map(Channel::offset).chain(tiles)));
-        writer.digit(Walk::Earlier, None, &only(&mut pools(call).then_some(Channel::POSITION).into_iter()));
+        writer.digit(
+            Walk::Earlier,
+            None,
+            &only(&mut pools(call).then_some(Channel::POSITION).into_iter()),
+        );
         writer.digit(Walk::Places, None, places);
         writer.walk(Walk::Kept, kept.into_iter().chain(keeps_places.then_some(*places)));
         writer.walk(Walk::Items, reduced.into_iter().chain((!keeps_places).then_some(*places)));
 
         let [width, group] = width_and_group(call, results, items);
         let tiles = if keeps_places { Quantity::ONE } else { results.div_ceil(width) };
-        let place_packets = if keeps_places { results * items } else { width * items }.combine(1, i64::max);
+        let place_packets =
+            if keeps_places { results * items } else { width * items }.combine(1, i64::max);
         let row_cost = Quantity::baked(ROW_PACKETS).div_ceil(place_packets);
         let least_span = Quantity::baked(2 * WARP * packets.unroll as i64).div_ceil(place_packets);
         let path = offsets.along.extent.get * row_cost.get + offsets.capacity;
         let warps = (call.capacity() / WARP).min(TICKETS - 1);
-        let spans = (warps / tiles.get).min(math::i64::div_rounding_up(path, least_span.get)).max(1);
+        let spans =
+            (warps / tiles.get).min(math::i64::div_rounding_up(path, least_span.get)).max(1);
         let splits = !call.is_map && !keeps_places;
         let shared_tasks = if splits && spans > 1 { spans * tiles.get } else { 0 };
         let place_bits = places.strides.get(Channel::offset(call.source)) * call.bits(call.source);
         let is_streamed = offsets.moved >> call.source & 1 == 1 && call.reads(call.source);
-        let line_places = place_bits.combine(0, |bits, _| if bits > 0 { 8 * LINE / bits } else { 0 });
+        let line_places =
+            place_bits.combine(0, |bits, _| if bits > 0 { 8 * LINE / bits } else { 0 });
         Parameters {
             rows: offsets.along.extent,
             capacity: Quantity::argument(offsets.capacity),
@@ -240,7 +261,8 @@ impl Rules for Ragged {
         writer.numbers.offsets = Some([offsets.port, offsets.operand]);
         let blocks = math::i64::div_rounding_up(spans.saturating_mul(tiles.get), THREADS / WARP);
         let mut grid = Grid::new(call, blocks, THREADS.into());
-        (grid.geometry.width, grid.geometry.members, grid.geometry.split) = (width, group, i64::from(splits).into());
+        (grid.geometry.width, grid.geometry.members, grid.geometry.split) =
+            (width, group, i64::from(splits).into());
         grid.tickets = shared_tasks + 1;
         grid
     }

@@ -56,8 +56,11 @@ pub fn classify(
     };
     let runs_along =
         |&port: &usize| call.tier == Tier::General || call.loops[0].moves(port).0.abs() == 1;
-    let all =
-        call.heavy_ports().filter(|&port| !call.is_table(port)).filter(runs_along).fold(1 << call.source, |set, port| set | 1 << port);
+    let all = call
+        .heavy_ports()
+        .filter(|&port| !call.is_table(port))
+        .filter(runs_along)
+        .fold(1 << call.source, |set, port| set | 1 << port);
     let (has_all, is_told) = (all & !found.staged == 0, !call.is_map);
     let is_tidy = call.is_tidy(most_lanes(call));
     let with = |staged| Stretch { staged, ..found };

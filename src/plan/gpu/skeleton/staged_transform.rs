@@ -84,12 +84,16 @@ parameters! {
 /// The input that a box would hold, if its runs are not the destination's, or are too short.
 fn port_to_stage(call: &Call) -> Option<usize> {
     let (first, destination) = (&call.loops[0], call.destination);
-    if count(&call.loops[1..]).get == 1 || call.bits(destination) < 8 || call.is_table(destination) {
+    if count(&call.loops[1..]).get == 1 || call.bits(destination) < 8 || call.is_table(destination)
+    {
         return None;
     }
-    let inputs = call
-        .heavy_ports()
-        .filter(|&port| call.reads(port) && call.bits(port) >= 8 && !call.is_table(port) && call.tile(port).is_none());
+    let inputs = call.heavy_ports().filter(|&port| {
+        call.reads(port)
+            && call.bits(port) >= 8
+            && !call.is_table(port)
+            && call.tile(port).is_none()
+    });
     let runs_along = |port: usize| first.moves(port).0.abs() <= 1;
     // One that is also written is already in the order of the stores.
     let port =

@@ -59,7 +59,11 @@ impl Rules for Stream {
         // time, and each must take more.
         let (threads, thread_bytes) = if call.work() >= HEAVY_WORK { (128, 32) } else { (512, 8) };
         // A gather waits for its coordinates first, so it takes twice as long.
-        let (threads, thread_bytes) = if call.formula.tables & call.formula.read == 0 { (threads, thread_bytes) } else { (128, 64) };
+        let (threads, thread_bytes) = if call.formula.tables & call.formula.read == 0 {
+            (threads, thread_bytes)
+        } else {
+            (128, 64)
+        };
         let read = call.heavy_ports().filter(|&port| call.reads(port)).map(|port| call.bits(port));
         let packet_bits = packets.lanes as i64 * read.sum::<i64>().max(call.bits(call.source));
         let items = items(call, &packets);
@@ -69,7 +73,11 @@ impl Rules for Stream {
             || call.is_bundled();
         let unroll =
             if takes_one { 1 } else { power_below((8 * thread_bytes / packet_bits).min(8)) };
-        let unroll = if call.formula.tables == 0 { unroll } else { along_first(call).in_flight(&packets, unroll, call.words_in_flight()) };
+        let unroll = if call.formula.tables == 0 {
+            unroll
+        } else {
+            along_first(call).in_flight(&packets, unroll, call.words_in_flight())
+        };
         let certain = if items.or(1) % (threads * unroll) == 0 { unroll as usize } else { 0 };
         let packets = Packets { unroll: unroll as usize, certain, ..packets };
         Kernel::new(Skeleton::Stream, &along_first(call), packets, threads)

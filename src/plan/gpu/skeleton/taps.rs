@@ -71,8 +71,13 @@ fn run_and_row(call: &Call) -> Option<(Loop, &Loop)> {
     let suits =
         run.reduced && !row.reduced && run.moves(call.source) == (1, 0) && row.extent.get > 1;
     let knows_loops = matches!(call.tier, Tier::Static | Tier::Regular);
-    (suits && knows_loops && call.only_reduces && call.formula.tables == 0 && !call.formula.checks && call.tile(call.source).is_none())
-        .then_some((*run, row))
+    (suits
+        && knows_loops
+        && call.only_reduces
+        && call.formula.tables == 0
+        && !call.formula.checks
+        && call.tile(call.source).is_none())
+    .then_some((*run, row))
 }
 
 fn most_results(call: &Call, row: &Loop, most: i64) -> i64 {
