@@ -115,6 +115,8 @@ mod manual {
     struct Expressions;
     #[doc = include_str!("../docs/formulas.md")]
     struct Formulas;
+    #[doc = include_str!("../docs/indexed.md")]
+    struct Indexed;
     #[cfg(feature = "ndarray-017")]
     #[doc = include_str!("../docs/interoperation.md")]
     struct Interoperation;

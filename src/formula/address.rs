@@ -52,10 +52,21 @@ impl Draft {
         for (number, (axis, &coordinate)) in layout.axes().iter().zip(coordinates).enumerate() {
             let name = TableAxis { port, axis: number as u8 };
             let extent = Quantity { get: axis.extent as i64, baked: axis.static_extent };
-            let index = self.index_inside(name, extent, coordinate, outside, &mut live);
-            if extent == Quantity::ONE {
+            let x = self.narrowest(coordinate);
+            if extent == Quantity::ONE || (axis.stride, axis.tile_stride) == (0, 0) {
+                // Whether a value is per element decides how often it is written, so no layout may hide a coordinate.
+                let index = self.index_inside(name, extent, x, outside, &mut live);
+                if let Outside::Moved(_) = outside {
+                    self.index_inside(name, extent, index, Outside::Skipped, &mut live);
+                }
                 continue;
             }
+            let [least, greatest] = self.kind(x).whole_numbers();
+            let always_fits = extent.baked && least >= 0 && greatest < extent.get.into();
+            let index = match always_fits {
+                true => x,
+                false => self.index_inside(name, extent, x, outside, &mut live),
+            };
             let step = |stride: isize| Quantity {
                 get: stride as i64,
                 baked: axis.static_stride || stride.unsigned_abs() <= 1,
@@ -105,23 +116,21 @@ impl Draft {
         index.unwrap_or_else(|| self.constant(Kind::U64, 0))
     }
 
+    /// The term of which `x` is an exact copy, in as few bits as there is one.
+    fn narrowest(&self, x: Id) -> Id {
+        self.formula.widened_from(x).map_or(x, |narrow| self.narrowest(narrow))
+    }
+
     /// A coordinate as an index that is below the extent wherever `live` then holds.
     fn index_inside(
         &mut self,
         axis: TableAxis,
         extent: Quantity,
-        coordinate: Id,
+        x: Id,
         outside: Outside,
         live: &mut Id,
     ) -> Id {
-        let mut x = coordinate;
-        while let Some(narrow) = self.formula.widened_from(x) {
-            x = narrow;
-        }
         let [least, greatest] = self.kind(x).whole_numbers();
-        if extent.baked && least >= 0 && greatest < extent.get.into() {
-            return x;
-        }
         let holds_both = |kind: &Kind| {
             let [low, high] = kind.whole_numbers();
             low <= least && greatest.max(extent.get.into()) <= high
