@@ -92,15 +92,23 @@ thread_local! {
 }
 
 /// Uninitialised bytes that start on a cache line. A thread reuses them from call to call.
+#[derive(Default)]
 pub struct Scratch(Vec<Line>);
 
 impl Scratch {
     pub fn new(bytes: usize) -> Self {
-        let mut lines = SPARE.try_with(Cell::take).unwrap_or_default();
-        if lines.capacity() * LINE < bytes {
-            lines = Vec::with_capacity(bytes.div_ceil(LINE));
+        let mut scratch = Scratch(SPARE.try_with(Cell::take).unwrap_or_default());
+        scratch.at_least(bytes);
+        scratch
+    }
+
+    /// The start of room for `bytes`. What it held may be lost.
+    #[inline]
+    pub fn at_least(&mut self, bytes: usize) -> *mut u8 {
+        if self.0.capacity() * LINE < bytes {
+            self.0 = Vec::with_capacity(bytes.div_ceil(LINE));
         }
-        Scratch(lines)
+        self.start()
     }
 
     #[inline]
@@ -111,7 +119,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if self.0.capacity() * LINE <= KEPT_SCRATCH_BYTES {
+        if (1..=KEPT_SCRATCH_BYTES).contains(&(self.0.capacity() * LINE)) {
             let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
         }
     }

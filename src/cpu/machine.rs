@@ -13,6 +13,7 @@ use super::schedule::Plan;
 use super::shape::Method;
 use super::space::{Carry, FIRST};
 use super::stage::{Action, BASES, Instruction, REGISTERS, RESULTS, Spot, Stage, TOTALS};
+use super::table::{Operands, Table};
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 
@@ -139,6 +140,10 @@ impl<'a> Machine<'a> {
                         if halves.writes { writing } else { reading },
                     );
                 }
+                Action::Read { .. }
+                | Action::Rows(_)
+                | Action::Write { .. }
+                | Action::Check { .. } => self.reach_table(instruction),
                 Action::Dot { kernel, last, lines, rows, runs, len } => kernel(&Products {
                     to: to.cast(),
                     weights: from,
@@ -167,6 +172,30 @@ impl<'a> Machine<'a> {
                 Action::Finish { index, len } => {
                     self.plan.context.folds[index].finish(to, from, len)
                 }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Machine::execute`].
+    #[inline(never)]
+    unsafe fn reach_table(&self, instruction: &Instruction) {
+        let Plan { context, handles, .. } = *self.plan;
+        let from = instruction.from.each_ref().map(|spot| self.address(spot).cast_const());
+        let ([bases, mask, parts, values], to) = (from, self.address(&instruction.to));
+        let (operands, tables) = (Operands { bases, mask, parts }, context.tables);
+        // SAFETY: the builder gave the places their operands, and a job's offsets are inside where its bools hold.
+        unsafe {
+            match instruction.action {
+                Action::Read { ref places, port, memory } => {
+                    memory.gather(handles[port].0, places, operands, tables, to)
+                }
+                Action::Rows(ref places) => {
+                    context.offsets.expect("the job is ragged").gather(places, operands, tables, to)
+                }
+                Action::Write { ref places, port } => tables.write(port, places, operands, values),
+                Action::Check { axis, kind, len } => tables.check(axis, kind, from, len),
+                _ => unreachable!("the action has no table"),
             }
         }
     }

@@ -5,6 +5,7 @@
 //! The loops in `kernel` see dense data only. They are picked by element type for each call, so their
 //! number grows with the sum of types and functions, not with the product.
 
+mod access;
 mod buffer;
 mod dot;
 mod folding;
@@ -12,11 +13,13 @@ mod isa;
 mod kernel;
 mod machine;
 mod pattern;
+mod ragged;
 mod reuse;
 mod schedule;
 mod shape;
 mod space;
 mod stage;
+mod table;
 mod threads;
 mod tuning;
 
@@ -26,14 +29,15 @@ use arrayvec::ArrayVec;
 
 pub(crate) use self::buffer::Address;
 use self::isa::Isa;
+use self::table::Tables;
 use crate::Result;
 use crate::device::Device;
 use crate::element::Element;
-use crate::formula::{MAX_OPERANDS, MAX_RETURNED};
+use crate::formula::{ExpSums, MAX_OPERANDS, MAX_RETURNED};
 use crate::memory::{Backend, Returned};
 use crate::plan::Job;
 
-const MAX_PORTS: usize = MAX_OPERANDS + MAX_RETURNED;
+const MAX_PORTS: usize = MAX_OPERANDS + MAX_RETURNED + ragged::OWN_PORTS;
 
 pub(crate) mod public {
     pub use super::Cpu;
@@ -86,6 +90,10 @@ impl Cpu {
     pub fn without_fast_folds(self) -> Cpu {
         Cpu { has_fast_folds: false, ..self }
     }
+
+    fn exp_sums(self) -> ExpSums {
+        if self.has_fast_folds { ExpSums::Apart } else { ExpSums::Fused }
+    }
 }
 
 impl Default for Cpu {
@@ -135,8 +143,15 @@ impl Backend for Cpu {
 
     unsafe fn run(&self, job: &Job<'_>, handles: &[Address]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { schedule::run(*self, job, handles) };
-        Ok(())
+        unsafe {
+            if let Some(rows) = job.ragged {
+                return job
+                    .rewritten(self.exp_sums(), |job| ragged::run(*self, job, rows, handles));
+            }
+            let tables = Tables::new(job, handles, |axes| space::count(job, axes));
+            schedule::run(*self, job, handles, &tables, None);
+            Ok(tables.finish()?)
+        }
     }
 
     unsafe fn run_to_host(&self, job: &Job<'_>, handles: &[Address]) -> Result<Returned> {
@@ -145,7 +160,7 @@ impl Backend for Cpu {
         all.extend(handles.iter().copied());
         all.extend(values.iter_mut().map(|value| Address(std::ptr::from_mut(value).cast())));
         // SAFETY: the caller's promise, and each other port has room of its own for any element.
-        unsafe { schedule::run(*self, job, &all) };
+        unsafe { self.run(job, &all) }?;
         Ok(values.map(u128::to_ne_bytes))
     }
 }

@@ -12,29 +12,40 @@ use super::folding::Folding;
 use super::kernel::fold::ROW_GROUP;
 use super::kernel::uncached::LINE;
 use super::machine::Machine;
+use super::ragged::Offsets;
 use super::shape::{Method, Shape};
 use super::space::{FIRST, Loop, Loops, Space, Walk};
 use super::stage::{Blocking, Context, Part, Stage};
+use super::table::Tables;
 use super::tuning::{PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
-use super::{reuse, threads};
-use crate::formula::ExpSums;
+use super::{access, reuse, threads};
 use crate::plan::channel::{Channel, Place};
 use crate::plan::nest::Nest;
-use crate::plan::{Job, members};
+use crate::plan::{Addressing, Job, members};
 
 /// With this many tasks for each thread, none waits long for the last.
 const TASKS_PER_THREAD: usize = 8;
 
+/// Runs a job that is not ragged. It may be a part of one that is, which has these `offsets`.
+///
 /// # Safety
-/// As `Backend::run`.
-pub unsafe fn run(cpu: Cpu, job: &Job<'_>, handles: &[Address]) {
-    let exp_sums = if cpu.has_fast_folds { ExpSums::Apart } else { ExpSums::Fused };
-    job.rewritten(exp_sums, |job| {
+/// As `Backend::run`, but that the tables which it writes belong to `tables`.
+pub unsafe fn run(
+    cpu: Cpu,
+    job: &Job<'_>,
+    handles: &[Address],
+    tables: &Tables,
+    offsets: Option<&Offsets>,
+) {
+    job.rewritten(cpu.exp_sums(), |job| {
         let mut nest = Nest::EMPTY;
         nest.load(job);
+        if job.formula.tables != 0 {
+            access::lead_with_table(job, &mut nest);
+        }
         let folds: Vec<_> =
             job.formula.folds().map(|fold| Folding::new(cpu, job.formula, &nest, fold)).collect();
-        let context = Context { isa: cpu.isa, job, nest: &nest, folds: &folds };
+        let context = Context { isa: cpu.isa, job, nest: &nest, folds: &folds, tables, offsets };
         // SAFETY: the caller's promise.
         unsafe { run_space(&context, handles, &mut Space::new(&nest)) };
     });
@@ -142,11 +153,7 @@ impl<'a> Plan<'a> {
                 cut.for_each(|each| each.chunk = each.extent % each.chunk);
                 short
             });
-            let stores = job
-                .formula
-                .stores
-                .iter()
-                .filter(|store| job.ports[usize::from(store.port)].per_element);
+            let stores = job.formula.stores.iter().filter(|store| job.is_per_element(store));
             let count = stores.fold(job.formula.passes, |count, store| {
                 count.max(job.formula[store.value].passes + 1)
             });
@@ -165,7 +172,9 @@ impl<'a> Plan<'a> {
             stages.fold(last.register_bytes, |bytes, stage| bytes.max(stage.register_bytes));
         let ports = members(job.formula.read | job.formula.written).map(|port| &job.ports[port]);
         let moved: usize = ports
-            .filter(|port| port.per_element || reduced == 1)
+            .filter(|port| {
+                port.per_element || reduced == 1 || port.addressing == Addressing::Indexed
+            })
             .map(|port| port.kind.size())
             .sum();
         let instructions = passes

@@ -2,6 +2,8 @@
 
 use arrayvec::ArrayVec;
 
+use crate::formula::Axes;
+use crate::plan::Job;
 use crate::plan::channel::Place;
 use crate::plan::nest::{self, MAX_LOOPS, Nest};
 
@@ -31,6 +33,12 @@ pub const FIRST: Carry = Carry::MAX;
 pub struct Space<'a> {
     pub loops: Loops<'a>,
     pub start: Place,
+}
+
+/// The iterations of a job that differ along some axes.
+pub fn count(job: &Job<'_>, axes: Axes) -> usize {
+    let extents = job.shape.iter().enumerate().filter(|(axis, _)| axes >> axis & 1 == 1);
+    extents.fold(1, |count, (_, extent)| count.saturating_mul(extent.get as usize))
 }
 
 impl Loop<'_> {

@@ -4,9 +4,9 @@
 //! turn, until the stack overflows. So here the caller does the tasks itself, idle threads may help, and
 //! the caller then waits, running nothing, for those tasks alone that a helper has begun.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 
 /// A helper's last task ends about when the caller's does, which is sooner than a sleeper would wake.
@@ -104,4 +104,32 @@ pub fn share(count: usize, work: &Work<'_>) {
     let _waiting = Waiting(&tasks);
     tasks.ask_for(threads - 1);
     tasks.drain();
+}
+
+/// Takes a lock, even one whose holder panicked: none of them guards a value that could be left half made.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A value that shares its cache lines with no other.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Apart<T>(pub T);
+
+/// A value for each thread of the current pool, and one for a caller from outside it.
+pub struct PerThread<T>(Vec<Apart<Mutex<T>>>);
+
+impl<T: Default> PerThread<T> {
+    pub fn new(threads: usize) -> Self {
+        PerThread((0..=threads).map(|_| Apart::default()).collect())
+    }
+
+    pub fn own(&self) -> MutexGuard<'_, T> {
+        let index = rayon::current_thread_index().map_or(0, |index| index + 1);
+        lock(&self.0[index % self.0.len()].0)
+    }
+
+    pub fn each(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().map(|slot| slot.0.get_mut().unwrap_or_else(PoisonError::into_inner))
+    }
 }

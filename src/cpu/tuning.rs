@@ -75,3 +75,24 @@ pub const UNCACHED_BYTES: usize = 32 << 20;
 
 /// A shorter run has too few whole cache lines to gain from that.
 pub const UNCACHED_RUN_BYTES: usize = 256;
+
+/// From this many lanes up, the part of an offset that they share is added as they are moved.
+pub const LISTED_RUN: usize = 16;
+
+/// With fewer writes than this, threads take turns at a whole table.
+pub const SHARED_WRITES: usize = 32 << 10;
+
+/// The largest table of which each thread may have a copy.
+pub const COPIED_TABLE_BYTES: usize = 8 << 20;
+
+/// The neighbouring elements of a larger one that have one lock. It is even, so that no byte has two.
+pub const REGION_ELEMENTS: usize = 4 << 10;
+
+/// With this many locks, a thread seldom waits for one.
+pub const LOCKS_PER_THREAD: usize = 16;
+
+/// The elements of the ragged rows that one thread takes at a time. A row of half as many is a job of its own.
+pub const RAGGED_BATCH: usize = 128 << 10;
+
+/// From this many results for each ragged row, they are folded side by side.
+pub const RAGGED_COLUMNS: usize = 8;

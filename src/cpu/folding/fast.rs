@@ -21,9 +21,21 @@ pub struct Fast {
 
 impl Fast {
     #[inline]
-    pub fn find(isa: Isa, formula: &Formula, fold: Fold, mut operand: Id) -> Option<Self> {
+    pub fn find(
+        isa: Isa,
+        formula: &Formula,
+        fold: Fold,
+        mut operand: Id,
+        may_be_empty: bool,
+    ) -> Option<Self> {
+        // The extreme of nothing is the end of a type's range, which two types share only if it is infinite.
+        let shares_ends = |narrow: Kind| {
+            !(may_be_empty && matches!(fold, Fold::Max | Fold::Min))
+                || matches!(narrow, Kind::F16 | Kind::Bf16 | Kind::F32)
+        };
         while let Some(narrow) = formula.widened_from(operand)
             && folds_alike(fold, formula[narrow].kind, formula[operand].kind)
+            && shares_ends(formula[narrow].kind)
         {
             operand = narrow;
         }

@@ -10,6 +10,7 @@ use super::Cpu;
 use super::dot::Dot;
 use super::kernel::fold::{Block, Folder, Totals};
 use super::kernel::order::Keying;
+use super::kernel::segments::ShortRows;
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Formula, Id};
 use crate::plan::nest::Nest;
@@ -34,22 +35,40 @@ enum Kernels {
 }
 
 impl Folding {
-    pub fn new(
+    pub fn new(cpu: Cpu, formula: &Formula, nest: &Nest<'_>, fold: (Id, Fold, Id)) -> Self {
+        let is_empty = nest.loops.iter().any(|each| each.extent.get == 0);
+        let mut folding = Folding::of_operand(cpu, formula, fold, is_empty);
+        if let (Fold::Sum, Kernels::Fast(_)) = (fold.1, &folding.kernels) {
+            folding.dot = Dot::find(formula, nest, folding.operand);
+        }
+        folding
+    }
+
+    /// One that reads no factors in place of its operand.
+    #[inline]
+    pub fn of_operand(
         cpu: Cpu,
         formula: &Formula,
-        nest: &Nest<'_>,
         (term, fold, operand): (Id, Fold, Id),
+        may_be_empty: bool,
     ) -> Self {
         let (pass, kind) = (formula[operand].passes, formula[operand].kind);
-        let fast = Fast::find(cpu.isa, formula, fold, operand).filter(|_| cpu.has_fast_folds);
+        let fast = Fast::find(cpu.isa, formula, fold, operand, may_be_empty)
+            .filter(|_| cpu.has_fast_folds);
         let Some(Fast { folder, operand, item, keying }) = fast else {
             let kernels = Kernels::Defined(Box::new(Defined::new(cpu.isa, fold, kind)));
             let (result, keying) = (fold.result(kind), Keying::default());
             return Folding { term, pass, operand, dot: None, item: kind, result, keying, kernels };
         };
-        let dot = if fold == Fold::Sum { Dot::find(formula, nest, operand) } else { None };
         let (result, kernels) = (fold.result(item), Kernels::Fast(folder));
-        Folding { term, pass, operand, dot, item, result, keying, kernels }
+        Folding { term, pass, operand, dot: None, item, result, keying, kernels }
+    }
+
+    pub fn short_rows(&self) -> Option<ShortRows> {
+        match &self.kernels {
+            Kernels::Fast(folder) => folder.short_rows,
+            Kernels::Defined(_) => None,
+        }
     }
 
     /// The terms whose values it needs.

@@ -109,7 +109,7 @@ impl Finish for Candidate {
 
     #[inline(always)]
     fn finish(best: Self, _: Keying) -> i64 {
-        best.position
+        if best.position == Candidate::EMPTY.position { 0 } else { best.position }
     }
 }
 

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::slice;
 
 use super::order::Keying;
+use super::segments::ShortRows;
 use super::{in_streams, prefetch_after};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
 
@@ -66,6 +67,7 @@ pub struct Folder {
     pub rows: Compiled<Block>,
     /// Folds each column into a total.
     pub columns: Compiled<Block>,
+    pub short_rows: Option<ShortRows>,
     /// Folds each total of one vector into one of another.
     pub merge: Compiled<Totals>,
     /// Makes results of totals, unless they are results already.
@@ -74,13 +76,18 @@ pub struct Folder {
 
 impl Folder {
     pub fn of<F: Lift>(isa: Isa) -> Self {
-        Folder::new::<F::Total>(isa, isa.compile::<Rows<F>>(), isa.compile::<Columns<F>>())
+        let folder =
+            Folder::new::<F::Total>(isa, isa.compile::<Rows<F>>(), isa.compile::<Columns<F>>());
+        Folder { short_rows: Some(ShortRows::in_windows::<F>(isa)), ..folder }
     }
 
     /// As [`Isa::compile_narrow`].
     pub fn narrow<F: Lift>(isa: Isa) -> Self {
         let (rows, columns) = (isa.compile_narrow::<Rows<F>>(), isa.compile_narrow::<Columns<F>>());
-        Folder::new::<F::Total>(isa, rows, columns)
+        Folder {
+            short_rows: Some(ShortRows::one_by_one::<F>(isa)),
+            ..Folder::new::<F::Total>(isa, rows, columns)
+        }
     }
 
     pub fn new<M: Monoid>(isa: Isa, rows: Compiled<Block>, columns: Compiled<Block>) -> Self {
@@ -90,6 +97,7 @@ impl Folder {
             reset: reset::<M>,
             rows,
             columns,
+            short_rows: None,
             merge: isa.compile_narrow::<Merge<M>>(),
             finish: None,
         }
@@ -169,10 +177,10 @@ impl<M: Monoid> Kernel for Merge<M> {
 }
 
 /// The partial results that a row of floats is folded into, side by side.
-const LANES: usize = 8;
+pub const LANES: usize = 8;
 
 #[inline(always)]
-fn join_lanes<M: Monoid, const N: usize>(lanes: &mut [M; N], other: impl Fn(usize) -> M) {
+pub fn join_lanes<M: Monoid, const N: usize>(lanes: &mut [M; N], other: impl Fn(usize) -> M) {
     for (index, lane) in lanes.iter_mut().enumerate() {
         *lane = lane.join(other(index));
     }

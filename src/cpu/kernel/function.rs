@@ -7,7 +7,8 @@ use num_complex::Complex;
 
 use super::divide::Divide;
 use super::elementary::Elementary as Math;
-use super::{Batch, Same, elementwise};
+use super::philox::Philox;
+use super::{Batch, Same, border, elementwise};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
 use crate::element::kind::Kind;
 use crate::element::{C32, C64};
@@ -141,6 +142,10 @@ pub fn kernel(isa: Isa, function: Function, kind: Kind) -> Compiled<Batch> {
     }
     match kind {
         _ if function == Select => select(isa, kind.size()),
+        _ if function == Function::Philox => isa.compile::<self::Philox<false>>(),
+        _ if matches!(function, Clamped | Wrapped | Mirrored) => {
+            border::kernel(isa, function, kind)
+        }
         Kind::Bool if function == Not => elementwise!(isa.compile_once, |a: bool| !a),
         Kind::Bool | Kind::I8 | Kind::U8 => integer!(compile_once, u8, i8),
         Kind::I16 | Kind::U16 => integer!(compile_once, u16, i16),
@@ -158,8 +163,16 @@ pub fn kernel(isa: Isa, function: Function, kind: Kind) -> Compiled<Batch> {
 /// A faster kernel, where there is one, for when each operand whose bit is in `same` has a single value.
 pub fn with_same(isa: Isa, function: Function, kind: Kind, same: u8) -> Option<Compiled<Batch>> {
     use Function::*;
-    use Kind::{F32, I32, U32, U64};
+    use Kind::{F32, I8, I16, I32, I64, U8, U16, U32, U64};
 
+    macro_rules! divide {
+        ($compile:ident, $t:ty) => {
+            match function {
+                Div => isa.$compile::<Divide<$t, false>>(),
+                _ => isa.$compile::<Divide<$t, true>>(),
+            }
+        };
+    }
     Some(match (function, kind, same) {
         (Add, F32, 0b10) => elementwise!(isa.compile, |a: f32, b: Same<f32>| a + b),
         (Sub, F32, 0b10) => elementwise!(isa.compile, |a: f32, b: Same<f32>| a - b),
@@ -176,9 +189,16 @@ pub fn with_same(isa: Isa, function: Function, kind: Kind, same: u8) -> Option<C
         }
         (And, I32 | U32, 0b10) => elementwise!(isa.compile, |a: u32, b: Same<u32>| a & b),
         (Shr, U32, 0b10) => elementwise!(isa.compile, |a: u32, b: Same<u32>| a.unbounded_shr(b)),
-        (Div, U32, 0b10) => isa.compile::<Divide<false>>(),
-        (Rem, U32, 0b10) => isa.compile::<Divide<true>>(),
-        (Add, U64, 0b10) => {
+        (Div | Rem, U8, 0b10) => divide!(compile_once, u8),
+        (Div | Rem, I8, 0b10) => divide!(compile_once, i8),
+        (Div | Rem, U16, 0b10) => divide!(compile_once, u16),
+        (Div | Rem, I16, 0b10) => divide!(compile_once, i16),
+        (Div | Rem, U32, 0b10) => divide!(compile, u32),
+        (Div | Rem, I32, 0b10) => divide!(compile_narrow, i32),
+        (Div | Rem, U64, 0b10) => divide!(compile_narrow, u64),
+        (Div | Rem, I64, 0b10) => divide!(compile_narrow, i64),
+        (Function::Philox, _, 0b01) => isa.compile::<self::Philox<true>>(),
+        (Add, I64 | U64, 0b10) => {
             elementwise!(isa.compile_narrow, |a: u64, b: Same<u64>| a.wrapping_add(b))
         }
         (And, U64, 0b10) => elementwise!(isa.compile_narrow, |a: u64, b: Same<u64>| a & b),

@@ -2,6 +2,8 @@
 
 pub mod arg;
 pub mod arithmetic;
+pub mod border;
+pub mod combine;
 pub mod convert;
 pub mod copy;
 pub mod deviation;
@@ -11,6 +13,8 @@ pub mod elementary;
 pub mod fold;
 pub mod function;
 pub mod order;
+mod philox;
+pub mod segments;
 pub mod transpose;
 pub mod uncached;
 

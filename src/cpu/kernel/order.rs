@@ -73,6 +73,18 @@ impl Keying {
         Some(Keying { flip, magnitude, nans })
     }
 
+    /// The keys of any real type, where a 4-bit code is the high half of its byte.
+    pub fn of_codes(kind: Kind, seeks_least: bool) -> Self {
+        let like = |kind| Keying::new(kind, seeks_least).expect("a real type has an order");
+        match kind {
+            Kind::I4 => like(Kind::I8),
+            Kind::E2m1 => Keying { nans: 0, ..like(Kind::E4m3) },
+            // Its NaN is the greatest code, which has the least key if the least is sought.
+            Kind::E8m0 => Keying { nans: seeks_least.into(), ..like(Kind::U8) },
+            _ => like(kind),
+        }
+    }
+
     /// Turns a float's sign and magnitude into ones' complement, or back.
     #[inline(always)]
     fn complement<K: Key>(self, bits: K) -> K {

@@ -5,6 +5,7 @@ mod reduction;
 
 use super::folding::Folding;
 use super::space::{Order, Space};
+use crate::formula::Term;
 use crate::plan::Job;
 use crate::plan::nest::Nest;
 
@@ -38,7 +39,7 @@ impl Shape {
     ) -> Self {
         if job.is_map() {
             let sizes = job.formula.live().filter(|(_, term)| term.axes != 0);
-            let widest = sizes.map(|(_, term)| term.kind.size()).max().unwrap_or(0);
+            let widest = sizes.map(|(_, term)| size_in_block(job, term)).max().unwrap_or(0);
             map::choose(job, nest, widest.max(job.ports[nest.destination].kind.size()), space)
         } else {
             reduction::choose(job, folds, space)
@@ -51,4 +52,11 @@ impl Shape {
         let (len, lines) = (space.block_len(line), space.block_len(lines));
         if self.method == Method::Rows { (lines, len) } else { (len, lines) }
     }
+}
+
+/// The bytes that a term is taken to need for each element. Most wide integers beside a table are coordinates, which
+/// are computed once for a line.
+fn size_in_block(job: &Job<'_>, term: &Term) -> usize {
+    let is_coordinate = job.formula.tables != 0 && term.kind.is_integer();
+    if is_coordinate { term.kind.size().min(size_of::<u32>()) } else { term.kind.size() }
 }

@@ -1,6 +1,6 @@
 //! The block of a job that has reduced loops: a matrix of kept by reduced elements.
 
-use super::{Method, Shape};
+use super::{Method, Shape, size_in_block};
 use crate::cpu::folding::Folding;
 use crate::cpu::kernel::fold::ROW_GROUP;
 use crate::cpu::reuse::SharedMatrix;
@@ -46,7 +46,7 @@ impl Limits {
         let terms = formula.live().filter(|&(id, _)| !is_direct && formula.is_per_element(id));
         let items = folds.iter().map(|fold| fold.item.size());
         let widest =
-            terms.map(|(_, term)| term.kind.size()).chain(items.clone()).max().unwrap_or(4);
+            terms.map(|(_, term)| size_in_block(job, term)).chain(items.clone()).max().unwrap_or(4);
         let block = if is_direct { FOLD_BYTES } else { REGISTER_BYTES } / widest;
         let total_size = folds.iter().map(Folding::total_size).max().unwrap_or(1);
         let finds_position = formula.finds_position();

@@ -2,6 +2,7 @@
 
 use super::builder::{Blocking, Builder, Value};
 use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
+use crate::cpu::access::argument;
 use crate::cpu::dot::Dot;
 use crate::cpu::kernel::dot::{self, Form};
 use crate::cpu::shape::Method;
@@ -16,7 +17,7 @@ impl Stage {
         let Context { job, folds, .. } = *context;
         let formula = job.formula;
         let stores = formula.stores.iter().filter(|store| {
-            let per_element = job.ports[usize::from(store.port)].per_element;
+            let per_element = job.is_per_element(store);
             match part {
                 Part::All => true,
                 Part::Pass { is_last, .. } => is_last && per_element,
@@ -27,6 +28,7 @@ impl Stage {
             |&index| matches!(part, Part::Pass { number, .. } if number == folds[index].pass),
         );
 
+        let mut builder = Builder::new(context, blocking);
         let mut needed = vec![false; formula.terms.len()];
         let roots = stores
             .clone()
@@ -37,28 +39,36 @@ impl Stage {
             if !needed[usize::from(id.0)] {
                 continue;
             }
-            let need = |id: Id| needed[usize::from(id.0)] = true;
+            let mut need = |id: Id| needed[usize::from(id.0)] = true;
             match term.node {
                 Node::Fold(..) if part == Part::All => {
                     folds[context.fold_index(id)].inputs().for_each(need)
                 }
                 Node::Fold(..) => {}
+                Node::Gather(..) | Node::Scatter(..) => {
+                    builder.access(id).inputs(&mut need);
+                    term.node.operands()[2..].iter().copied().for_each(need)
+                }
                 _ => term.node.operands().iter().copied().for_each(need),
             }
         }
         let terms = formula.live().filter(|(id, _)| needed[usize::from(id.0)]);
 
-        let mut builder = Builder::new(context, blocking);
         // What an output held is copied before anything is stored.
         for (id, term) in terms.clone() {
             if matches!(term.node, Node::Load(port) if formula.written >> port & 1 == 1) {
                 builder.lower(id, part);
             }
         }
-        for (id, _) in terms {
+        for (id, term) in terms {
             builder.lower(id, part);
             for &Store { port, .. } in stores.clone().filter(|store| store.value == id) {
-                builder.store(port.into(), builder.term(id));
+                match term.node {
+                    Node::Scatter(_, [.., value]) => {
+                        builder.scatter(id, port.into(), builder.term(value))
+                    }
+                    _ => builder.store(port.into(), builder.term(id)),
+                }
             }
             for index in passing.clone().filter(|&index| folds[index].inputs().max() == Some(id)) {
                 builder.fold(index, false);
@@ -75,7 +85,7 @@ impl Context<'_> {
 }
 
 impl Builder<'_> {
-    fn term(&self, id: Id) -> Value {
+    pub fn term(&self, id: Id) -> Value {
         self.terms[usize::from(id.0)].expect("a term comes after its operands")
     }
 
@@ -86,13 +96,11 @@ impl Builder<'_> {
         let job = self.context.job;
         let (node, kind) = (job.formula[id].node, job.formula[id].kind);
         let value = match node {
-            Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => todo!(),
+            Node::Scatter(..) => return,
+            Node::Gather(port, _) => self.gather(id, port.into()),
+            Node::Inside(_, [.., wanted]) => self.inside(id, self.term(wanted)),
             Node::Load(port) => self.load(port.into()),
-            Node::Argument(word) => {
-                let words = &job.arguments[word.into()..][..kind.size().div_ceil(4)];
-                let bits = words.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word));
-                self.constant(bits, kind.size())
-            }
+            Node::Argument(word) => self.constant(argument(job, word, kind.size()), kind.size()),
             Node::Constant(bits) => self.constant(bits, kind.size()),
             Node::Count => self.constant(job.reduced_count().get as u64, kind.size()),
             Node::Position(axis) => self.channel(Channel::axis(axis.into()), kind, 1),

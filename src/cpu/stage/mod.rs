@@ -9,6 +9,7 @@ mod builder;
 mod formula;
 mod port;
 mod registers;
+mod table;
 mod tile;
 
 use self::ahead::Ahead;
@@ -20,8 +21,12 @@ use super::kernel::copy::Repetition;
 use super::kernel::dot::{Last, Products};
 use super::kernel::transpose::Matrix;
 use super::pattern::{Halves, Pattern};
+use super::ragged::Offsets;
 use super::shape::Method;
 use super::space::Carry;
+use super::table::{Memory, Places, Tables};
+use crate::element::kind::Kind;
+use crate::formula::TableAxis;
 use crate::plan::Job;
 use crate::plan::channel::Channel;
 use crate::plan::nest::Nest;
@@ -34,6 +39,9 @@ pub struct Context<'a> {
     pub job: &'a Job<'a>,
     pub nest: &'a Nest<'a>,
     pub folds: &'a [Folding],
+    pub tables: &'a Tables,
+    /// Those of the ragged rows that the job is a part of.
+    pub offsets: Option<&'a Offsets>,
 }
 
 /// The part of a formula that a stage computes.
@@ -120,6 +128,24 @@ pub enum Action {
         pattern: Pattern,
         halves: Halves,
         offset: Channel,
+    },
+    /// In these three, the operands are the bases, the mask and the parts of the places. The values come after them.
+    Read {
+        places: Box<Places>,
+        port: usize,
+        memory: Memory,
+    },
+    /// Finds the ragged row that each element is in.
+    Rows(Box<Places>),
+    Write {
+        places: Box<Places>,
+        port: usize,
+    },
+    /// Reports bad data. It reads which lanes are inside, which were wanted, their coordinates and the extent.
+    Check {
+        axis: TableAxis,
+        kind: Kind,
+        len: usize,
     },
     /// Sums the products of each run, or of each column. It reads weights, factors, zeros and scales.
     Dot {

@@ -66,8 +66,8 @@ impl Builder<'_> {
         (pattern, starts.spot)
     }
 
-    fn is_output(&self, port: usize) -> bool {
-        self.context.job.formula.written >> port & 1 == 1
+    pub fn is_output(&self, port: usize) -> bool {
+        (self.context.job.formula.written | self.context.tables.outputs) >> port & 1 == 1
     }
 
     fn has_halves(&self, port: usize) -> bool {

@@ -20,8 +20,14 @@ impl Builder<'_> {
 
     /// How far a channel is from its value at the block's start, unless it stays there.
     /// An iteration of the first loop that moves it stands for `run` of that loop's own.
-    fn within_block(&mut self, channel: Channel, kind: Kind, run: usize) -> Option<Value> {
-        let mask = self.mask_of(|each| each.stride(channel) != 0);
+    fn within_block(
+        &mut self,
+        channel: Channel,
+        kind: Kind,
+        run: usize,
+        among: Mask,
+    ) -> Option<Value> {
+        let mask = among & self.mask_of(|each| each.stride(channel) != 0);
         let mut strides = self.strides(mask, |each| each.stride(channel));
         strides.first_mut()?.1 *= run as i64;
         let level = self.level_of(|_| false);
@@ -31,10 +37,21 @@ impl Builder<'_> {
 
     /// `run` is as in [`Builder::within_block`].
     pub fn channel(&mut self, channel: Channel, kind: Kind, run: usize) -> Value {
+        self.channel_among(channel, kind, run, Mask::MAX)
+    }
+
+    /// The same, at the first iteration of each loop of the block that is not `among` these.
+    pub fn channel_among(
+        &mut self,
+        channel: Channel,
+        kind: Kind,
+        run: usize,
+        among: Mask,
+    ) -> Value {
         let level = self.level_of(|each| each.stride(channel) != 0);
         let first = self.emit(Action::Channel(channel), &[], WORD, 0, level);
         let first = self.convert(first, Kind::U64, kind);
-        let steps = self.within_block(channel, kind, run);
+        let steps = self.within_block(channel, kind, run, among);
         steps.map_or(first, |steps| self.integer(Function::Add, steps, first))
     }
 
@@ -47,7 +64,7 @@ impl Builder<'_> {
         fastest.inspect(|&index| self.loops[index].chunk /= run);
         let k = self.channel(Channel::tile(port), kind, run);
         let mut starts = self.evaluate(tile.expr, k);
-        if let Some(steps) = self.within_block(Channel::offset(port), kind, 1) {
+        if let Some(steps) = self.within_block(Channel::offset(port), kind, 1, mask) {
             starts = self.integer(Function::Add, starts, steps);
         }
         let (starts, runs) = (self.spread(starts, mask), self.count(mask));

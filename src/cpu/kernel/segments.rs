@@ -1,0 +1,152 @@
+//! Folds many short rows of unequal lengths in one call.
+
+use std::iter::zip;
+use std::marker::PhantomData;
+use std::slice;
+
+use super::fold::{LANES, Lift, Monoid, join_lanes};
+use super::order::Keying;
+use super::prefetch_after;
+use crate::cpu::isa::{Compiled, Isa, Kernel};
+use crate::cpu::tuning::SEQUENTIAL_ROUNDINGS;
+
+/// The items that are taken at once. A row's last ones are masked, so most short rows take no branch on their length.
+const WINDOW: usize = 4 * LANES;
+
+/// The arguments of such a fold.
+///
+/// To run one is safe if `starts` has the first item of each row and then the end of the last, and never falls;
+/// `items` has that many aligned ones; and `totals`, which overlaps neither, holds a total for each row.
+pub struct Segments {
+    pub items: *const u8,
+    pub starts: *const [u32],
+    pub totals: *mut u8,
+    pub keying: Keying,
+}
+
+impl Segments {
+    /// # Safety
+    /// As the type states, for the fold `F`.
+    #[inline(always)]
+    unsafe fn open<'a, F: Lift>(&self) -> (&'a [F::Item], &'a [u32], &'a mut [F::Total]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (starts, rows) = (&*self.starts, self.starts.len() - 1);
+            let items = slice::from_raw_parts(self.items.cast(), starts[rows] as usize);
+            (items, starts, slice::from_raw_parts_mut(self.totals.cast(), rows))
+        }
+    }
+}
+
+/// A kernel that folds each row of up to `longest` items into its total, and leaves the others alone.
+#[derive(Clone, Copy)]
+pub struct ShortRows {
+    pub kernel: Compiled<Segments>,
+    pub longest: u32,
+}
+
+impl ShortRows {
+    pub fn in_windows<F: Lift>(isa: Isa) -> Self {
+        ShortRows {
+            kernel: isa.compile_narrow::<Windows<F>>(),
+            longest: (WINDOW * SEQUENTIAL_ROUNDINGS) as u32,
+        }
+    }
+
+    /// For a fold that is used too seldom to be worth the build time of the other.
+    pub fn one_by_one<F: Lift>(isa: Isa) -> Self {
+        ShortRows {
+            kernel: isa.compile_once::<OneByOne<F>>(),
+            longest: SEQUENTIAL_ROUNDINGS as u32,
+        }
+    }
+}
+
+struct OneByOne<F>(PhantomData<F>);
+
+impl<F: Lift> Kernel for OneByOne<F> {
+    type Arguments = Segments;
+
+    #[inline(always)]
+    unsafe fn run(segments: &Segments) {
+        // SAFETY: the caller's promise.
+        let ((items, starts, totals), keying) = (unsafe { segments.open::<F>() }, segments.keying);
+        for (total, (&start, &end)) in zip(totals, zip(starts, &starts[1..])) {
+            let row = &items[start as usize..end as usize];
+            if row.len() <= SEQUENTIAL_ROUNDINGS {
+                let lane =
+                    row.iter().fold(F::Lane::EMPTY, |lane, &item| lane.join(F::lift(item, keying)));
+                *total = total.join(F::widen(lane));
+            }
+        }
+    }
+}
+
+struct Windows<F>(PhantomData<F>);
+
+/// Joins the first `len` items of a window to the lanes.
+#[inline(always)]
+fn fold_window<F: Lift>(
+    lanes: &mut [F::Lane; LANES],
+    window: &[F::Item; WINDOW],
+    len: i32,
+    keying: Keying,
+) {
+    let mut lifted = [F::Lane::EMPTY; WINDOW];
+    for (index, (lane, &item)) in zip(&mut lifted, window).enumerate() {
+        let own = F::lift(item, keying);
+        *lane = if (index as i32) < len { own } else { F::Lane::EMPTY };
+    }
+    let pair = |index: usize| lifted[index].join(lifted[index + LANES]);
+    join_lanes(lanes, |index| pair(index).join(pair(index + 2 * LANES)));
+}
+
+/// The last items of all, which are fewer than a window but not none, and then copies of one.
+#[cold]
+fn padded<T: Copy>(items: &[T]) -> [T; WINDOW] {
+    std::array::from_fn(|index| items[index.min(items.len() - 1)])
+}
+
+impl<F: Lift> Kernel for Windows<F> {
+    type Arguments = Segments;
+
+    #[inline(always)]
+    unsafe fn run(segments: &Segments) {
+        const BATCH: usize = 16;
+
+        // SAFETY: the caller's promise.
+        let ((items, starts, totals), keying) = (unsafe { segments.open::<F>() }, segments.keying);
+        // As in any fold of rows, lanes are stored before they are joined to each other.
+        let mut stored = [[F::Lane::EMPTY; LANES]; BATCH];
+        for (batch, totals) in totals.chunks_mut(BATCH).enumerate() {
+            let starts = &starts[batch * BATCH..];
+            for (stored, (&start, &end)) in zip(&mut stored, zip(starts, &starts[1..])) {
+                let is_short = (end - start) as usize <= WINDOW * SEQUENTIAL_ROUNDINGS;
+                let (mut rest, mut len) =
+                    (&items[start as usize..], if is_short { (end - start) as i32 } else { 0 });
+                let mut lanes = [F::Lane::EMPTY; LANES];
+                while !rest.is_empty() {
+                    prefetch_after(rest.as_ptr());
+                    let last;
+                    let window = match rest.first_chunk() {
+                        Some(window) => window,
+                        None => {
+                            last = padded(rest);
+                            &last
+                        }
+                    };
+                    fold_window::<F>(&mut lanes, window, len, keying);
+                    if len <= WINDOW as i32 {
+                        break;
+                    }
+                    (rest, len) = (&rest[WINDOW..], len - WINDOW as i32);
+                }
+                *stored = lanes;
+            }
+            for (total, &[a, b, c, d, e, f, g, h]) in zip(totals, &stored) {
+                let (even, odd) = (a.join(e).join(c.join(g)), b.join(f).join(d.join(h)));
+                *total = total.join(F::widen(even.join(odd)));
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Reads and writes at offsets that a formula computes, and finds the coordinates that are outside their tables.
+
+mod places;
+mod ramp;
+mod read;
+mod write;
+
+use std::slice;
+use std::sync::Mutex;
+
+pub use self::places::{Lanes, Listed, Operands, Places};
+pub use self::ramp::{Edge, Ramp, wrap};
+pub use self::read::{Memory, Table};
+use self::write::Writer;
+use super::buffer::Address;
+use super::threads::lock;
+use crate::element::kind::Kind;
+use crate::error::DataError;
+use crate::formula::TableAxis;
+use crate::plan::{Job, members};
+
+/// What the threads of a call share, through all the jobs that it is run as.
+pub struct Tables {
+    /// The ports that the call writes, a bit each.
+    pub outputs: u64,
+    writers: Vec<Writer>,
+    /// The least that was found, so that it does not depend on the threads.
+    outside: Mutex<Option<Outside>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Outside {
+    port: u8,
+    axis: u8,
+    coordinate: i64,
+    extent: i64,
+}
+
+impl Tables {
+    /// `count` gives the iterations of the job that differ along some axes.
+    #[inline]
+    pub fn new(job: &Job<'_>, handles: &[Address], count: impl Fn(u32) -> usize) -> Self {
+        let formula = job.formula;
+        let writers = members(formula.tables & formula.written).map(|port| {
+            let scatters = formula.stores.iter().filter_map(|store| formula.scatter(store));
+            let mut own = scatters.filter(|scatter| usize::from(scatter.port) == port).peekable();
+            let combine = own.peek().expect("a table that is written has a store").combine;
+            let writes =
+                own.map(|scatter| count(if scatter.per_element { !0 } else { !job.reduced }));
+            Writer::new(job, port, handles[port], combine, writes.fold(0, usize::saturating_add))
+        });
+        Tables { outputs: formula.written, writers: writers.collect(), outside: Mutex::new(None) }
+    }
+
+    /// # Safety
+    /// As [`Writer::write`], for a table that the call writes.
+    pub unsafe fn write(
+        &self,
+        port: usize,
+        places: &Places,
+        operands: Operands,
+        values: *const u8,
+    ) {
+        let writer = self.writers.iter().find(|writer| writer.port == port);
+        // SAFETY: the caller's promise.
+        unsafe { writer.expect("it has a writer").write(self, places, operands, values) }
+    }
+
+    #[cold]
+    fn report(&self, TableAxis { port, axis }: TableAxis, coordinate: i64, extent: i64) {
+        let (found, mut least) = (Outside { port, axis, coordinate, extent }, lock(&self.outside));
+        *least = Some(least.map_or(found, |least| least.min(found)));
+    }
+
+    /// Reports the lanes that were wanted and are not inside.
+    ///
+    /// # Safety
+    /// The first three have `len` values each: bools, bools and coordinates of `kind`. The last has one extent.
+    pub unsafe fn check(&self, axis: TableAxis, kind: Kind, from: [*const u8; 4], len: usize) {
+        let [inside, wanted, coordinates, extent] = from;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let [inside, wanted] = [inside, wanted].map(|bools| slice::from_raw_parts(bools, len));
+            if inside != wanted {
+                let lanes = (0..len).filter(|&lane| inside[lane] != wanted[lane]);
+                if let Some(least) = lanes.map(|lane| integer(coordinates, kind, lane)).min() {
+                    self.report(axis, least, integer(extent, kind, 0));
+                }
+            }
+        }
+    }
+
+    /// Completes the writes, and gives the error if there was bad data.
+    ///
+    /// # Safety
+    /// The handles that it was made with are still as `Backend::run` requires.
+    #[inline]
+    pub unsafe fn finish(mut self) -> Result<(), DataError> {
+        // SAFETY: the caller's promise.
+        self.writers.iter_mut().for_each(|writer| unsafe { writer.finish() });
+        let Ok(&mut Some(Outside { port, axis, coordinate, extent })) = self.outside.get_mut()
+        else {
+            return Ok(());
+        };
+        let (operand, axis, extent) = (port.into(), axis.into(), extent as u64);
+        Err(DataError::Coordinate { operand, axis, coordinate, extent })
+    }
+}
+
+/// One of some integers of 32 or 64 bits. A u64 is read as an i64.
+///
+/// # Safety
+/// There is an aligned one of that `kind` at `index`.
+#[inline(always)]
+pub unsafe fn integer(integers: *const u8, kind: Kind, index: usize) -> i64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match kind {
+            Kind::I32 => (*integers.cast::<i32>().add(index)).into(),
+            Kind::U32 => (*integers.cast::<u32>().add(index)).into(),
+            _ => *integers.cast::<i64>().add(index),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Scatters a block's values. No two threads are ever at one byte together, so the kernels need no atomics.
+
+use std::sync::Mutex;
+
+use super::{Lanes, Operands, Places, Tables};
+use crate::cpu::buffer::{Address, Scratch};
+use crate::cpu::kernel::combine::{Combiner, Run, Writes};
+use crate::cpu::threads::{self, Apart, PerThread, lock};
+use crate::cpu::tuning::{
+    COPIED_TABLE_BYTES, LOCKS_PER_THREAD, REGION_ELEMENTS, SHARED_WRITES, TASK_BYTES,
+};
+use crate::formula::Combine;
+use crate::plan::Job;
+
+pub struct Writer {
+    pub port: usize,
+    buffer: Address,
+    size: usize,
+    combiner: Combiner,
+    sharing: Sharing,
+}
+
+enum Sharing {
+    /// One thread at a time has the whole table.
+    Turns(Mutex<()>),
+    /// Each thread writes to a copy of its own of `len` places from `first` on. They join the table at the end.
+    Copies { first: isize, len: usize, copies: PerThread<Option<Scratch>> },
+    /// The buffer is cut into regions, each of which has one of these locks. Their number is a power of two.
+    Regions(Vec<Apart<Mutex<()>>>),
+}
+
+impl Writer {
+    /// For a call that makes up to `writes` writes.
+    pub fn new(
+        job: &Job<'_>,
+        port: usize,
+        buffer: Address,
+        combine: Combine,
+        writes: usize,
+    ) -> Self {
+        let (kind, layout) = (job.ports[port].kind, job.ports[port].layout);
+        let (combiner, size) = (Combiner::new(combine, kind), kind.size());
+        let threads = if writes < SHARED_WRITES { 1 } else { rayon::current_num_threads() };
+        let (first, last) = layout.bounds().unwrap_or((0, 0));
+        let (first, len) = (first as isize, (last - first) as usize + 1);
+        let is_small = len <= COPIED_TABLE_BYTES / size && len * threads <= writes / 2;
+        let sharing = if threads == 1 {
+            Sharing::Turns(Mutex::new(()))
+        } else if is_small && combiner.copies.is_some() {
+            Sharing::Copies { first, len, copies: PerThread::new(threads) }
+        } else {
+            let locks = (threads * LOCKS_PER_THREAD).next_power_of_two();
+            Sharing::Regions((0..locks).map(|_| Apart::default()).collect())
+        };
+        Writer { port, buffer, size, combiner, sharing }
+    }
+
+    /// # Safety
+    /// As [`Operands`] states, and `values` has an aligned one for each lane. The lanes of a ramp are adjacent.
+    pub unsafe fn write(
+        &self,
+        tables: &Tables,
+        places: &Places,
+        operands: Operands,
+        values: *const u8,
+    ) {
+        let writes = Writes { table: self.buffer.0, values, keying: self.combiner.keying };
+        // SAFETY: the caller's promise. Each way holds a lock over the places that it writes.
+        unsafe {
+            match &self.sharing {
+                Sharing::Turns(turn) => {
+                    let _turn = lock(turn);
+                    self.write_alone(tables, places, operands, writes);
+                }
+                &Sharing::Copies { first, len, ref copies } => {
+                    let mut own = copies.own();
+                    let copy = own.get_or_insert_with(|| self.blank_copy(len)).start();
+                    let table = copy.wrapping_offset(-first * self.size as isize);
+                    self.write_alone(tables, places, operands, Writes { table, ..writes });
+                }
+                Sharing::Regions(locks) => {
+                    self.write_by_regions(locks, &runs(tables, places, operands), writes)
+                }
+            }
+        }
+    }
+
+    fn blank_copy(&self, len: usize) -> Scratch {
+        let (mut copy, copies) = (Scratch::new(len * self.size), self.combiner.copies);
+        // SAFETY: there is room for `len` elements.
+        unsafe { (copies.expect("it has copies").blank)(copy.start(), len, self.combiner.keying) };
+        copy
+    }
+
+    /// # Safety
+    /// As [`Writer::write`], and no other thread is at the table of `writes`.
+    unsafe fn write_alone(
+        &self,
+        tables: &Tables,
+        places: &Places,
+        operands: Operands,
+        writes: Writes,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Lanes::Ramp(_) = places.lanes {
+                return (self.combiner.runs)(writes, &runs(tables, places, operands));
+            }
+            for line in 0..places.lines {
+                if let Some(listed) = places.listed(operands, line) {
+                    let values = writes.values.add(line * places.len * self.size);
+                    (self.combiner.listed)(Writes { values, ..writes }, &listed);
+                }
+            }
+        }
+    }
+
+    /// Sorts the runs by their locks, so that each lock is taken once.
+    ///
+    /// # Safety
+    /// As [`Writes`] states, but for the other threads.
+    unsafe fn write_by_regions(&self, locks: &[Apart<Mutex<()>>], runs: &[Run], writes: Writes) {
+        // The product spreads regions that are a power of two apart.
+        let lock_of = |run: &Run| {
+            let region = (run.place as usize / REGION_ELEMENTS) as u64;
+            (region.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - locks.len().ilog2())) as usize
+        };
+        let mut starts = vec![0; locks.len() + 1];
+        runs.iter().for_each(|run| starts[lock_of(run)] += 1);
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let mut sorted = runs.to_vec();
+        for run in runs.iter().rev() {
+            let start = &mut starts[lock_of(run)];
+            *start -= 1;
+            sorted[*start] = *run;
+        }
+        // Threads that started at one lock would queue behind each other all the way round.
+        let first = runs.first().map_or(0, lock_of);
+        for index in (first..locks.len()).chain(0..first) {
+            if let own @ [_, ..] = &sorted[starts[index]..starts[index + 1]] {
+                let _held = lock(&locks[index].0);
+                // SAFETY: the caller's promise, and this lock guards every byte of these runs.
+                unsafe { (self.combiner.runs)(writes, own) };
+            }
+        }
+    }
+
+    /// Joins the threads' copies to the table.
+    ///
+    /// # Safety
+    /// The buffer is live, and nothing else is at the table's places.
+    pub unsafe fn finish(&mut self) {
+        let (&mut Sharing::Copies { first, len, ref mut copies }, Some(kernels)) =
+            (&mut self.sharing, self.combiner.copies)
+        else {
+            return;
+        };
+        let copies: Vec<_> = copies.each().flatten().map(|copy| Address(copy.start())).collect();
+        let (buffer, size, keying) = (self.buffer, self.size, self.combiner.keying);
+        let grain = TASK_BYTES / size;
+        threads::share(len.div_ceil(grain), &|task| {
+            let start = task * grain;
+            let table = { buffer }.0.wrapping_offset((first + start as isize) * size as isize);
+            for copy in &copies {
+                let writes = Writes { table, values: copy.0.wrapping_add(start * size), keying };
+                // SAFETY: the caller's promise. Each task has places of its own, and only the table's were written.
+                unsafe { (kernels.join)(writes, grain.min(len - start)) };
+            }
+        });
+    }
+}
+
+/// The lanes that are written, in runs that each lie in one region.
+///
+/// # Safety
+/// As [`Writer::write`].
+unsafe fn runs(tables: &Tables, places: &Places, operands: Operands) -> Vec<Run> {
+    let Lanes::Ramp(ramp) = &places.lanes else {
+        let mut runs = Vec::with_capacity(places.lines * places.len);
+        for line in 0..places.lines {
+            // SAFETY: the caller's promise.
+            let Some(listed) = (unsafe { places.listed(operands, line) }) else { continue };
+            listed.each(|lane, place| {
+                let lane = (line * places.len + lane) as u32;
+                if let Some(place) = place {
+                    runs.push(Run { place, lane, len: 1 });
+                }
+            });
+        }
+        return runs;
+    };
+    let mut runs = Vec::with_capacity(2 * places.lines);
+    // SAFETY: the caller's promise.
+    unsafe {
+        places.each_stretch(ramp, operands, tables, |stretch| {
+            let (Some((first, _)), mut done) = (stretch.place, 0) else { return };
+            while done < stretch.len {
+                let place = first + done as isize;
+                let len =
+                    (stretch.len - done).min(REGION_ELEMENTS - place as usize % REGION_ELEMENTS);
+                runs.push(Run { place, lane: (stretch.lane + done) as u32, len: len as u32 });
+                done += len;
+            }
+        });
+    }
+    runs
+}
