@@ -1,32 +1,24 @@
 //! Runs jobs: checks each against the CPU, and times it. The memory is kept from one to the next.
 
-use std::any::TypeId;
-use std::collections::HashMap;
-use std::time::Instant;
+use std::panic::{self, AssertUnwindSafe};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use tilex::interop::cudarc_019::CudaExt;
-use tilex::{Cpu, Cuda, CudaBuffer, Device};
+use tilex::{Cpu, Cuda, CudaBuffer, Device, op};
 
 use crate::failure::Outcome;
-use crate::job::{Job, Views};
+use crate::inputs::Inputs;
+use crate::job::{Job, Views, job};
 use crate::options::Options;
 use crate::runner::Measurement;
 use crate::timing;
 
 const MOST_COPIES: usize = 64;
-/// Inputs that are not checked repeat after this many bytes, which is quicker to make.
-const UNCHECKED_PERIOD: usize = 1 << 22;
-
-/// The same random elements on both devices.
-struct Pool {
-    host: Vec<u8>,
-    gpu: CudaBuffer<u8>,
-}
 
 pub struct Bench {
     pub gpu: Cuda,
-    pools: HashMap<TypeId, Pool>,
+    inputs: Inputs,
     outputs: Vec<CudaBuffer<u8>>,
     expected: Vec<Vec<u8>>,
     actual: Vec<u8>,
@@ -34,8 +26,8 @@ pub struct Bench {
 
 impl Bench {
     pub fn new() -> tilex::Result<Self> {
-        let (pools, outputs, expected, actual) = Default::default();
-        Ok(Bench { gpu: Cuda::new(0)?, pools, outputs, expected, actual })
+        let (inputs, outputs, expected, actual) = Default::default();
+        Ok(Bench { gpu: Cuda::new(0)?, inputs, outputs, expected, actual })
     }
 
     /// Measures jobs that differ only in what is baked in, so one result of the CPU serves them all.
@@ -48,34 +40,46 @@ impl Bench {
         let input_bytes = job.inputs.iter().map(|input| input.operand.spacing()).sum();
         let copies =
             if options.times() { timing::rotation(input_bytes).min(MOST_COPIES) } else { 1 };
-        let starts = self.reserve_inputs(job, copies, options.checks())?;
+        self.inputs.reserve(&self.gpu, job, copies, options.checks())?;
         self.reserve_outputs(job, copies)?;
         if options.checks() {
-            let Bench { pools, expected, .. } = self;
+            let Bench { inputs, expected, .. } = self;
             expected.resize_with(expected.len().max(job.outputs.len()), Vec::new);
             for (bytes, output) in expected.iter_mut().zip(&job.outputs) {
                 zeroed(bytes, output.operand.spacing());
             }
-            let sources = job.inputs.iter().zip(&starts);
-            let sources = sources.map(|(input, &start)| (&pools[&input.element].host, start));
-            (job.on_cpu)(&Cpu::new(), Views::new(job, sources, expected, 0))?;
+            (job.on_cpu)(&Cpu::new(), Views::new(job, inputs.on_host(), expected, 0))?;
         }
-        Ok(variants.map(|job| self.measure_variant(job, &starts, copies, options)))
+        Ok(variants.map(|job| self.measure_variant(job, copies, options)))
+    }
+
+    /// A copy's speed, in bytes for each microsecond, read and written.
+    pub fn measure_copy(&mut self, options: &Options) -> Outcome<Option<f64>> {
+        let shape = [(1_usize << 26).div_ceil(options.shrink.get())];
+        let copy = job!("copy", (x: f32 = shape) -> (y: f32 = shape), |dev| dev.transform(op::Identity, x, y));
+        // The first measurement wakes an idle card.
+        let [_, measured] = self.measure([&copy; 2], options)?;
+        Ok(measured?.microseconds.map(|time| copy.bytes() as f64 / time))
+    }
+
+    /// On every core. A failure here is left for the job's own call to report.
+    pub fn compile<'a>(&self, jobs: impl ParallelIterator<Item = &'a Job>) -> Duration {
+        let (gpu, start) = (&self.gpu, Instant::now());
+        jobs.for_each(|job| {
+            let _ = panic::catch_unwind(AssertUnwindSafe(|| gpu.prepare(|dry| job.rehearse(dry))));
+        });
+        start.elapsed()
     }
 
     fn measure_variant(
         &mut self,
         job: &Job,
-        starts: &[usize],
         copies: usize,
         options: &Options,
     ) -> Outcome<Measurement> {
-        let Bench { gpu, pools, outputs, expected, actual } = self;
+        let Bench { gpu, inputs, outputs, expected, actual } = self;
         let call = |outputs: &mut [CudaBuffer<u8>], copy: usize| {
-            let sources = job.inputs.iter().zip(starts).map(|(input, start)| {
-                (&pools[&input.element].gpu, start + copy * input.operand.spacing())
-            });
-            (job.on_gpu)(gpu, Views::new(job, sources, outputs, copy))
+            (job.on_gpu)(gpu, Views::new(job, inputs.on_gpu(copy), outputs, copy))
         };
 
         // Only a check needs outputs of zeros, which are slow to allocate.
@@ -98,36 +102,13 @@ impl Bench {
                 return Err(format!("output {number}: {fault}").into());
             }
         }
-        let time = || timing::in_graph(gpu, copies, options.replays(), |copy| call(outputs, copy));
+        let timed = |copy| call(outputs, copy);
+        let time = || match options.is_indexed() {
+            true => timing::within_budget(gpu, copies, timed),
+            false => timing::in_graph(gpu, copies, options.replays(), timed),
+        };
         let microseconds = options.times().then(time).transpose()?;
         Ok(Measurement { microseconds, first_call_milliseconds })
-    }
-
-    /// The first byte of each input's first copy, in the pool of its type. No two copies overlap.
-    fn reserve_inputs(
-        &mut self,
-        job: &Job,
-        copies: usize,
-        checks: bool,
-    ) -> tilex::Result<Vec<usize>> {
-        let (mut used, mut starts) = (HashMap::<TypeId, usize>::new(), Vec::new());
-        for input in &job.inputs {
-            let used = used.entry(input.element).or_default();
-            starts.push(*used);
-            *used += copies * input.operand.spacing();
-        }
-        for input in &job.inputs {
-            let len = used[&input.element];
-            if self.pools.get(&input.element).is_none_or(|pool| pool.host.len() < len) {
-                let len = len.next_power_of_two();
-                let host = match checks {
-                    true => (input.random_bytes)(len),
-                    false => repeated(&(input.random_bytes)(UNCHECKED_PERIOD), len),
-                };
-                self.pools.insert(input.element, Pool { gpu: self.gpu.upload(&host)?, host });
-            }
-        }
-        Ok(starts)
     }
 
     fn reserve_outputs(&mut self, job: &Job, copies: usize) -> tilex::Result<()> {
@@ -141,13 +122,6 @@ impl Bench {
         }
         Ok(())
     }
-}
-
-fn repeated(period: &[u8], len: usize) -> Vec<u8> {
-    let mut bytes = vec![0; len];
-    let chunks = bytes.par_chunks_mut(period.len());
-    chunks.for_each(|chunk| chunk.copy_from_slice(&period[..chunk.len()]));
-    bytes
 }
 
 /// Makes the first `len` bytes zeros, on every core, since the first touch of a page is slow.

@@ -33,7 +33,7 @@ macro_rules! tolerances {
 }
 
 tolerances! {
-    u8, i8, i64, e2m1, e8m0 => Tolerance::Exact;
+    u8, i8, i32, i64, e2m1, e8m0 => Tolerance::Exact;
     f32 => Tolerance::Relative(F32_ERROR);
     f64 => Tolerance::Relative(1e-12);
     f16 => Tolerance::Step(1.0 / 1024.0, 6e-8);

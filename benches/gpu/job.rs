@@ -7,11 +7,14 @@ use tilex::{AnyLayout, Cpu, Cuda, Device, DryRun, Result, Storable, View, ViewMu
 
 use crate::compare::{self, Compared};
 use crate::random::{self, Sample};
+use crate::table::Baking;
 
 /// Operands start at multiples of this many bytes, as allocations do.
-const ALIGNMENT: usize = 512;
+pub const ALIGNMENT: usize = 512;
 
 pub type Call<D> = Box<dyn Fn(&D, Views<'_, D>) -> Result<()> + Send + Sync>;
+/// Makes an input's elements. If they are too few, they repeat.
+pub type Integers = Box<dyn Fn() -> Vec<i32> + Send + Sync>;
 type Comparison =
     fn(&AnyLayout, expected: &[u8], actual: &[u8], slack: f64) -> Result<Option<String>>;
 
@@ -23,6 +26,7 @@ pub struct Job {
     pub least_bytes: Option<usize>,
     /// How many times the usual error its formula may get from cancellation.
     pub slack: f64,
+    pub baking: Baking,
     pub on_gpu: Call<Cuda>,
     pub on_cpu: Call<Cpu>,
     pub dry: Call<DryRun>,
@@ -44,17 +48,25 @@ impl Job {
         (self.dry)(dry, Views::new(self, inputs.iter().map(|bytes| (bytes, 0)), &mut outputs, 0))
     }
 
-    pub fn take_leading_extents_at_run_time(&mut self) {
+    /// Bakes in these extents of every operand, and no others.
+    pub fn baked(mut self, baking: Baking) -> Self {
         let inputs = self.inputs.iter_mut().map(|input| &mut input.operand);
         for operand in inputs.chain(self.outputs.iter_mut().map(|output| &mut output.operand)) {
-            operand.layout = operand.layout.specialized_except([0]);
+            let varying = match baking {
+                Baking::All => 0,
+                Baking::AllButLeading => 1,
+                Baking::Nothing => operand.layout.rank(),
+            };
+            operand.layout = operand.layout.specialized_except(Vec::from_iter(0..varying));
         }
+        Job { baking, ..self }
     }
 }
 
 /// Makes a [`Job`] from a name, `(inputs) -> (outputs)`, and a call on the views that those name.
 ///
 /// An operand is `name: type = shape or layout`, and all of its layout is baked in unless it is [`AsGiven`].
+/// An input is random unless it is [`Addresses`].
 macro_rules! job {
     (
         $name:expr,
@@ -76,6 +88,7 @@ macro_rules! job {
             outputs: vec![$($crate::job::Output::new::<$to>($destination)?),+],
             least_bytes: None,
             slack: 1.0,
+            baking: $crate::table::Baking::All,
             on_gpu: call!(),
             on_cpu: call!(),
             dry: call!(),
@@ -146,16 +159,38 @@ impl Operand {
     }
 }
 
+/// The arrangement of an input, and its elements unless any will do.
+pub trait Source {
+    fn into_parts(self) -> (impl Arrangement, Option<Integers>);
+}
+
+impl<A: Arrangement> Source for A {
+    fn into_parts(self) -> (impl Arrangement, Option<Integers>) {
+        (self, None)
+    }
+}
+
+/// The shape and the elements of an input of coordinates or offsets.
+pub struct Addresses<const RANK: usize>(pub [usize; RANK], pub Integers);
+
+impl<const RANK: usize> Source for Addresses<RANK> {
+    fn into_parts(self) -> (impl Arrangement, Option<Integers>) {
+        (self.0, Some(self.1))
+    }
+}
+
 pub struct Input {
     pub operand: Operand,
+    pub addresses: Option<Integers>,
     pub element: TypeId,
     pub random_bytes: fn(len: usize) -> Vec<u8>,
 }
 
 impl Input {
-    pub fn new<T: Sample>(arrangement: impl Arrangement) -> Result<Self> {
-        let operand = Operand::new::<T>(arrangement)?;
-        Ok(Input { operand, element: TypeId::of::<T>(), random_bytes: random::bytes::<T> })
+    pub fn new<T: Sample>(source: impl Source) -> Result<Self> {
+        let (arrangement, addresses) = source.into_parts();
+        let (operand, element) = (Operand::new::<T>(arrangement)?, TypeId::of::<T>());
+        Ok(Input { operand, addresses, element, random_bytes: random::bytes::<T> })
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! `cargo bench --bench gpu -- --help` lists the tables and the flags.
 
+mod addresses;
 mod bench;
 mod compare;
 mod costs;
 mod drawn;
 mod failure;
+mod indexed_table;
+mod inputs;
 mod job;
 mod jobs;
 mod options;
@@ -61,6 +64,9 @@ fn run() -> Outcome<()> {
             }
             bench if options.drawn.is_some() => {
                 failures = drawn::shares::print_table(bench?, &drawn, options)?;
+            }
+            bench if options.is_indexed() => {
+                failures = indexed_table::print(bench?, &tasks, options)?;
             }
             bench => failures = print_table(bench?, &tasks, options)?,
         }

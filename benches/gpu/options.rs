@@ -26,8 +26,22 @@ pub enum Group {
     Survey,
     /// Several results that share an operand: batches of vectors, and attention
     Reuse,
+    /// Addresses from data: gathers, scatters, ragged rows and random numbers
+    Tables,
+    /// Gathered rows, by their size
+    Gathers,
+    /// Sums of ragged rows, by their mean length
+    Ragged,
+    /// Histograms, by the number of bins
+    Histograms,
     /// The host's time for a warm call, and the wait for a new formula
     Costs,
+}
+
+impl Group {
+    fn is_indexed(&self) -> bool {
+        matches!(self, Group::Tables | Group::Gathers | Group::Ragged | Group::Histograms)
+    }
 }
 
 /// Times jobs on the GPU, each first checked against the CPU, and prints a tab-separated table.
@@ -43,14 +57,17 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub table: Option<PathBuf>,
     /// Only the jobs that draw.py has written to this file, or to `-`, baked and at run-time extents
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["groups", "table", "static_only", "leading"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["groups", "table", "static_only", "extents"])]
     pub drawn: Option<PathBuf>,
     /// Time workloads only with every extent baked in, as the other jobs are
     #[arg(long)]
     static_only: bool,
     /// Take each operand's first extent at run time (not for workloads)
-    #[arg(long)]
-    pub leading: bool,
+    #[arg(long, group = "extents")]
+    leading: bool,
+    /// Take every extent at run time, as gathers, ragged and histograms do anyway (not for workloads)
+    #[arg(long, group = "extents")]
+    run_time: bool,
     /// Make the jobs about N times smaller (not for workloads)
     #[arg(long, value_name = "N", default_value = "1")]
     pub shrink: NonZero<usize>,
@@ -95,7 +112,21 @@ impl Options {
                 options.groups.push(Group::Costs);
             }
         }
+        if options.is_indexed() && !options.groups.iter().all(Group::is_indexed) {
+            let reason = "tables, gathers, ragged and histograms do not go with other groups";
+            return Err(io::Error::other(reason));
+        }
         Ok(options)
+    }
+
+    /// Whether the jobs take addresses from data. Those have a table of their own.
+    pub fn is_indexed(&self) -> bool {
+        self.groups.iter().any(Group::is_indexed)
+    }
+
+    /// What takes the place of each job's own baking.
+    pub fn baking_of_jobs(&self) -> Option<Baking> {
+        self.leading.then_some(Baking::AllButLeading).or(self.run_time.then_some(Baking::Nothing))
     }
 
     /// The text of a table that the command line names.

@@ -13,6 +13,11 @@ fn scramble(index: u64) -> u64 {
     x ^ x >> 31
 }
 
+/// Number `index` of a sequence that is uniform in `[0, 1)`.
+pub fn uniform(seed: u32, index: usize) -> f64 {
+    (scramble((u64::from(seed) << 32) + index as u64) >> 11) as f64 / (1_u64 << 53) as f64
+}
+
 /// The sum of four uniform numbers: nearly normal, of variance 1, and never zero.
 fn normal(bits: u64) -> f32 {
     let sum: i32 = [0, 16, 32, 48].map(|shift| i32::from((bits >> shift) as u16)).iter().sum();
@@ -38,6 +43,7 @@ macro_rules! samples {
 samples! {
     u4, u8, i8 => |bits| bits as u8;
     i16 => |bits| bits as i16;
+    i32 => |bits| bits as i32;
     // Class labels.
     i64 => |bits| bits % 100;
     f16 => |bits| f16::from_f32(normal(bits));

@@ -18,11 +18,11 @@ impl Task {
     /// Those that the command line asks for.
     pub fn all(options: &Options) -> Outcome<Vec<Task>> {
         let mut tasks: Vec<Task> = workloads(options)?.into_iter().map(Task::Workload).collect();
-        for mut job in crate::jobs::of(&options.groups, options.shrink)? {
-            if options.leading {
-                job.take_leading_extents_at_run_time();
-            }
-            tasks.push(Task::Job(job));
+        for job in crate::jobs::of(&options.groups, options.shrink)? {
+            tasks.push(Task::Job(match options.baking_of_jobs() {
+                Some(baking) => job.baked(baking),
+                None => job,
+            }));
         }
         Ok(options.select(tasks, Task::name)?)
     }
@@ -34,6 +34,13 @@ impl Task {
         }
     }
 
+    pub fn job(&self) -> Option<&Job> {
+        match self {
+            Task::Workload(_) => None,
+            Task::Job(job) => Some(job),
+        }
+    }
+
     /// Each input read once, and each output written once.
     pub fn bytes(&self) -> Outcome<usize> {
         match self {
@@ -42,11 +49,10 @@ impl Task {
         }
     }
 
-    pub fn bakings(&self, options: &Options) -> &'static [Baking] {
+    pub fn bakings(&self, options: &Options) -> &[Baking] {
         match self {
             Task::Workload(_) => options.bakings(),
-            Task::Job(_) if options.leading => &[Baking::AllButLeading],
-            Task::Job(_) => &[Baking::All],
+            Task::Job(job) => std::slice::from_ref(&job.baking),
         }
     }
 

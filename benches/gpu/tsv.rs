@@ -1,4 +1,4 @@
-//! Reads a table: tab-separated, with a header that names its columns.
+//! Tables: tab-separated, with a header that names its columns.
 
 use std::str::FromStr;
 
@@ -71,4 +71,9 @@ pub fn check_shape(shape: &[usize]) -> Result<(), String> {
     len.filter(|len| !shape.is_empty() && (1..1 << 40).contains(len))
         .map(drop)
         .ok_or(format!("the shape {shape:?} is empty or too large"))
+}
+
+/// A number as a table prints it, or `-` for none.
+pub fn cell(value: Option<f64>, decimals: usize) -> String {
+    value.map_or("-".into(), |value| format!("{value:.decimals$}"))
 }

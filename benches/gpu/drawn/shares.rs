@@ -4,13 +4,13 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use tilex::{Cuda, Device, op};
 
 use super::{BAKINGS, Drawn};
 use crate::bench::Bench;
 use crate::failure::{Outcome, attempt, hand_over_after_fault};
-use crate::job::{Job, job};
+use crate::job::Job;
 use crate::options::Options;
+use crate::tsv::cell;
 
 /// The jobs that are compiled together. With a few launches for each variant, they still fit the cache of kernels.
 const BATCH: usize = 100;
@@ -20,7 +20,7 @@ pub fn print_table(mut bench: Bench, jobs: &[Drawn], options: &Options) -> Outco
     let (start, mut compiling) = (Instant::now(), Duration::ZERO);
     let mut copy_speed = None;
     let mut failures = attempt("copy", || {
-        copy_speed = measure_copy(&mut bench, options)?;
+        copy_speed = bench.measure_copy(options)?;
         Ok(())
     });
     println!(
@@ -36,7 +36,8 @@ pub fn print_table(mut bench: Bench, jobs: &[Drawn], options: &Options) -> Outco
     let mut all_shares = Vec::new();
     for (number, drawn) in jobs.iter().enumerate().skip(options.done) {
         if (number - options.done).is_multiple_of(BATCH) {
-            compiling += compile(&bench.gpu, &jobs[number..jobs.len().min(number + BATCH)]);
+            let batch = &jobs[number..jobs.len().min(number + BATCH)];
+            compiling += bench.compile(batch.par_iter().flat_map(|drawn| &drawn.variants));
         }
         let (times, failed) = measure(&mut bench, drawn, options);
         let bytes = drawn.variants[0].bytes() as f64;
@@ -59,25 +60,6 @@ pub fn print_table(mut bench: Bench, jobs: &[Drawn], options: &Options) -> Outco
         );
     }
     Ok(failures)
-}
-
-/// Its speed, in bytes for each microsecond, read and written.
-fn measure_copy(bench: &mut Bench, options: &Options) -> Outcome<Option<f64>> {
-    let shape = [(1_usize << 26).div_ceil(options.shrink.get())];
-    let copy =
-        job!("copy", (x: f32 = shape) -> (y: f32 = shape), |dev| dev.transform(op::Identity, x, y));
-    // The first measurement wakes an idle card.
-    let [_, measured] = bench.measure([&copy; 2], options)?;
-    Ok(measured?.microseconds.map(|time| copy.bytes() as f64 / time))
-}
-
-/// On every core. A failure here is left for the job's own call to report.
-fn compile(gpu: &Cuda, jobs: &[Drawn]) -> Duration {
-    let start = Instant::now();
-    jobs.par_iter().flat_map(|drawn| &drawn.variants).for_each(|job| {
-        let _ = panic::catch_unwind(AssertUnwindSafe(|| gpu.prepare(|dry| job.rehearse(dry))));
-    });
-    start.elapsed()
 }
 
 /// Each variant's microseconds, and whether any has failed.
@@ -103,10 +85,6 @@ fn skeletons(job: &Job) -> String {
     let Ok(Ok(calls)) = panic::catch_unwind(explain) else { return "-".into() };
     let names = crate::plans::launches(&calls).map(|launch| format!("{:?}", launch.skeleton()));
     names.collect::<Vec<_>>().join("+")
-}
-
-fn cell(value: Option<f64>, decimals: usize) -> String {
-    value.map_or("-".into(), |value| format!("{value:.decimals$}"))
 }
 
 fn print_distribution(baking: &str, mut shares: Vec<f64>) {

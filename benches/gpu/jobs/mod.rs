@@ -1,6 +1,7 @@
 //! The jobs that a table of workloads cannot express. `benches/torch_jobs.py` has their twins in PyTorch.
 
 mod fused;
+mod indexed;
 mod quantised;
 mod reuse;
 mod rows;
@@ -31,6 +32,10 @@ pub fn of(groups: &[Group], shrink: NonZero<usize>) -> Result<Vec<Job>> {
             Group::Rows => jobs.extend(rows::sweep(size)?),
             Group::Survey => jobs.extend(survey::all(size)?),
             Group::Reuse => jobs.extend(reuse::all(size)?),
+            Group::Tables => jobs.extend(indexed::tables(size)?),
+            Group::Gathers => jobs.extend(indexed::sweeps::gathers(size)?),
+            Group::Ragged => jobs.extend(indexed::sweeps::ragged(size)?),
+            Group::Histograms => jobs.extend(indexed::sweeps::histograms(size)?),
             Group::Workloads | Group::Costs => {}
         }
     }
