@@ -8,6 +8,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
+import indexed_chart
+
 Row = dict[str, str]
 PEERS = {
     "eager_us": ("PyTorch eager", "s"),
@@ -59,6 +61,9 @@ def main() -> None:
     lines = [line for line in arguments.results.read_text().splitlines() if not line.startswith("#")]
     rows = list(csv.DictReader(lines, delimiter="\t"))
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tilex", "font.size": 9})
+    if any(map(indexed_chart.is_point, rows)):
+        indexed_chart.draw(rows, PEERS).savefig(arguments.picture)
+        return
     (draw_peers if "eager_us" in rows[0] else draw_sweep)(rows).savefig(arguments.picture)
 
 

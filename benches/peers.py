@@ -20,6 +20,7 @@ from pathlib import Path
 
 import torch
 
+import indexed_peers
 import job_peers
 from timing import in_graph
 
@@ -113,7 +114,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", type=Path, help="default: benches/workloads.tsv")
     parser.add_argument("--tilex", default="cargo bench --bench gpu --", help="the command of tilex's benchmark")
-    parser.add_argument("--groups", choices=["fused", "views", "fused,views", "reuse"], help="these jobs, and no table")
+    choices = ["fused", "views", "fused,views", "reuse", *indexed_peers.GROUPS]
+    parser.add_argument("--groups", choices=choices, help="these jobs, and no table")
+    indexed = parser.add_argument_group("for tables, gathers, ragged and histograms")
+    indexed.add_argument("--peers", type=indexed_peers.peer_list, default="eager,compile,cub", help="default: %(default)s")
+    indexed.add_argument("--shrink", type=int, default=1, metavar="N", help="make the jobs about N times smaller")
     parser.add_argument("--workers", type=int, default=12, help="processes that compile those jobs (default: 12)")
     parser.add_argument("names", nargs="*", help="only the job of each name, or else those whose names contain it")
     arguments = parser.parse_args()
@@ -122,6 +127,10 @@ def main() -> None:
     groups = ["--groups", arguments.groups or "workloads,costs"]
     table = ["--table", str(arguments.table.resolve())] if arguments.table else []
     command = shlex.split(arguments.tilex) + (table or groups) + arguments.names
+    if arguments.groups in indexed_peers.GROUPS:
+        sys.exit(indexed_peers.compare(command, arguments.peers, arguments.shrink, arguments.workers))
+    if arguments.peers != indexed_peers.PEERS or arguments.shrink != 1:
+        parser.error("--peers and --shrink do not go with these jobs")
     # A job that fails in tilex is named in the report, and the others are still compared.
     tilex = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
     report = tilex.stdout

@@ -1,0 +1,160 @@
+"""Times the peers of one job of indexed_jobs.py. Several processes do so at once, and take turns on the GPU."""
+
+import contextlib
+import fcntl
+import importlib
+import itertools
+import math
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import addresses
+import torch
+from cub_indexed import Cub
+from indexed_jobs import Function, Input, Job, job_named
+from job_peers import MOST_COPIES, compile_in_two_steps
+from timing import LEAST_CALLS, REPLAYS
+from torch import Tensor
+
+# What may be spent on one peer of one job.
+BUDGET_SECONDS = 0.3
+# How far apart two peers' results may be, for their norm. Histograms differ in what they do with outliers.
+DISAGREEMENT = 0.05
+
+
+@dataclass
+class Settings:
+    peers: list[str]
+    shrink: int
+    lock: Path
+    cub_library: Path
+
+
+@dataclass
+class Timed:
+    microseconds: dict[str, float] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+    # A kernel's fault spoils the driver for the rest of the process.
+    is_spoiled: bool = False
+
+    @contextlib.contextmanager
+    def attempt(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001
+            self.failures.append(f"{what}: {' '.join(str(error).split())[:300] or type(error).__name__}")
+
+
+def warm_up(peers: list[str]) -> None:
+    """Imports what takes seconds, without using the GPU."""
+    warnings.filterwarnings("ignore", "Sparse")
+    if "compile" in peers:
+        importlib.import_module("torch._inductor.compile_fx")
+
+
+def allocate(operand: Input) -> Tensor:
+    buffer = torch.empty(operand.late + math.prod(operand.shape), dtype=operand.dtype, device=addresses.DEVICE)
+    return buffer[operand.late :].view(operand.shape).detach()
+
+
+def fill(job: Job, copies: list[list[Tensor]]) -> None:
+    for number, operand in enumerate(job.inputs):
+        drawn = operand.draw().view(operand.shape) if operand.draw else None
+        for inputs in copies:
+            if drawn is None:
+                inputs[number].normal_()
+            else:
+                inputs[number].copy_(drawn)
+
+
+def within_budget(function: Function, copies: list[list[Tensor]], waits: bool) -> float:
+    """Microseconds for one call, as `within_budget` of benches/gpu/timing.rs. A function that `waits` has no graph."""
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    function(*copies[0])
+    torch.cuda.synchronize()
+    seconds = time.perf_counter() - start
+    affordable = int(BUDGET_SECONDS / seconds)
+    if affordable < 3:
+        return seconds * 1e6
+    calls = max(1, min(affordable // (REPLAYS + 1), math.ceil(LEAST_CALLS / len(copies)) * len(copies)))
+    # Holding the outputs makes them rotate too.
+    outputs: dict[int, Tensor] = {}
+
+    def all_calls() -> None:
+        for call in range(calls):
+            outputs[call % len(copies)] = function(*copies[call % len(copies)])
+
+    replay: Callable[[], None] = all_calls
+    if not waits:
+        graph = torch.cuda.CUDAGraph()
+        # A capture that fails leaves its own stream as the current one, and the outer context puts that right.
+        with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
+            all_calls()
+        replay = graph.replay
+    event: Any = torch.cuda.Event
+    marks = [event(enable_timing=True) for _ in range(min(REPLAYS + 1, affordable))]
+    for mark in marks:
+        replay()
+        mark.record()
+    torch.cuda.synchronize()
+    milliseconds: list[float] = [first.elapsed_time(second) for first, second in itertools.pairwise(marks)]
+    return statistics.median(milliseconds) * 1e3 / calls
+
+
+def cub_function(library: Path, name: str, constants: tuple[int, ...]) -> Function:
+    def run(*inputs: Tensor) -> Tensor:
+        result: Tensor = getattr(Cub(library), name)(*inputs, *constants)
+        return result
+
+    return run
+
+
+def time_peers(job: Job, settings: Settings, take_turn: Callable[[], None], timed: Timed) -> None:
+    first = [allocate(operand) for operand in job.inputs]
+    count = max(1, min(MOST_COPIES, 2**30 // sum(x.nbytes for x in first)))
+    copies: list[list[Tensor]] = []
+
+    def take_turn_and_fill() -> None:
+        if not copies:
+            take_turn()
+            made = [first, *([allocate(operand) for operand in job.inputs] for _ in range(count - 1))]
+            fill(job, made)
+            copies.extend(made)
+
+    functions = {"eager": job.eager or job.formula} if "eager" in settings.peers else {}
+    if "compile" in settings.peers:
+        with timed.attempt("compile"):
+            compiled = compile_in_two_steps(job.formula, take_turn_and_fill)
+            compiled(*first)
+            functions["compile"] = compiled
+    if "cub" in settings.peers and job.cub:
+        functions["cub"] = cub_function(settings.cub_library, *job.cub)
+    take_turn_and_fill()
+    expected = None
+    for peer, function in functions.items():
+        with timed.attempt(peer):
+            result = function(*first).float()
+            expected = result if expected is None else expected
+            if not job.is_random and not torch.dist(result, expected) <= DISAGREEMENT * expected.norm():
+                timed.failures.append(f"{peer}: its result is not that of the peer before it")
+            timed.microseconds[peer] = within_budget(function, copies, job.eager_waits and peer == "eager")
+
+
+def time_job(name: str, settings: Settings) -> Timed:
+    timed = Timed()
+    # The lock of a file is freed even if its process dies.
+    with settings.lock.open("w") as lock:
+        with timed.attempt("the inputs"):
+            time_peers(job_named(name, settings.shrink), settings, lambda: fcntl.flock(lock, fcntl.LOCK_EX), timed)
+        try:
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+        except RuntimeError:
+            timed.is_spoiled = True
+    return timed
