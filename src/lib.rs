@@ -23,6 +23,7 @@
 //! | Rearrange axes with no copy | [`Layout`] |
 //! | Join a layout to memory | [`Tensor`], [`View`], [`ViewMut`] |
 //! | Fuse arithmetic and reductions over several operands | [`Value`], [`Device::map`], [`Device::map_axes`], [`Device::map_reduce`] |
+//! | Gather, scatter, reduce ragged rows, draw random numbers | [`Table`], [`TableMut`], [`View::ragged`], [`indices`], [`random`] |
 //! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
 //! | Quantise to 8 and 4 bits | [`quant`], [`Storable`] |
 //! | See what a call would do | [`explain`], [`picture`] |
@@ -65,6 +66,8 @@ mod plan;
 #[cfg(feature = "std")]
 pub mod quant;
 #[cfg(feature = "std")]
+pub mod random;
+#[cfg(feature = "std")]
 mod tensor;
 #[cfg(feature = "std")]
 mod value;
@@ -73,7 +76,7 @@ mod view;
 
 #[cfg(feature = "cuda")]
 pub use self::cuda::{Cuda, CudaBuffer};
-pub use self::error::{AlgebraError, CallError, Error, LayoutError, Result};
+pub use self::error::{AlgebraError, CallError, DataError, Error, LayoutError, Result};
 #[cfg(feature = "std")]
 pub use self::explain::{DryRun, Explanation, Skeleton, explain, explain_for};
 #[doc(no_inline)]
@@ -112,6 +115,8 @@ mod manual {
     struct Expressions;
     #[doc = include_str!("../docs/formulas.md")]
     struct Formulas;
+    #[doc = include_str!("../docs/indexed.md")]
+    struct Indexed;
     #[cfg(feature = "ndarray-017")]
     #[doc = include_str!("../docs/interoperation.md")]
     struct Interoperation;

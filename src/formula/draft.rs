@@ -2,8 +2,10 @@
 
 use std::cell::RefCell;
 
-use super::{Fold, Formula, Function, Id, Node, Store};
+use super::address::Entry;
+use super::{Combine, Fold, Formula, Function, Id, Node, Scatter, Store};
 use crate::element::kind::Kind;
+use crate::layout::description::Description;
 
 const BUCKETS: usize = 64;
 
@@ -13,6 +15,11 @@ pub struct Draft {
     pub formula: Formula,
     /// As [`Job::arguments`](crate::plan::Job::arguments).
     pub arguments: Vec<u32>,
+    /// The layouts of the call's tables, and the arguments that their run-time numbers have so far.
+    pub table_layouts: Vec<Description>,
+    pub(super) entries: Vec<(Entry, Id)>,
+    /// The port of each write to a table, and its value before the conversion.
+    pub scattered: Vec<(u8, Id)>,
     /// A hash table of the terms: the last one of each bucket, and for each term the one before it.
     last: [Option<Id>; BUCKETS],
     earlier: Vec<Option<Id>>,
@@ -29,8 +36,10 @@ impl Draft {
     pub fn take() -> Box<Draft> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
         spare.unwrap_or_else(|| {
-            let (formula, arguments, earlier) = Default::default();
-            Box::new(Draft { formula, arguments, last: [None; BUCKETS], earlier })
+            let (formula, arguments, table_layouts, entries, scattered, earlier) =
+                Default::default();
+            let last = [None; BUCKETS];
+            Box::new(Draft { formula, arguments, table_layouts, entries, scattered, last, earlier })
         })
     }
 
@@ -38,6 +47,9 @@ impl Draft {
     pub fn recycle(mut self: Box<Self>) {
         self.formula.clear();
         self.arguments.clear();
+        self.table_layouts.clear();
+        self.entries.clear();
+        self.scattered.clear();
         self.earlier.clear();
         self.last = [None; BUCKETS];
         let _ = SPARE.try_with(|spare| spare.borrow_mut().push(self));
@@ -72,6 +84,15 @@ impl Draft {
     pub fn store(&mut self, port: usize, value: Id) {
         let port = port as u8;
         self.formula.stores.retain(|store| store.port != port);
+        self.formula.stores.push(Store { port, value });
+    }
+
+    /// Adds a write to a table that holds `kind`: at an offset, where a bool holds, of a value that is converted.
+    pub fn scatter(&mut self, port: u8, combine: Combine, [offset, live, x]: [Id; 3], kind: Kind) {
+        self.scattered.push((port, x));
+        let operands = [offset, live, self.convert(x, kind)];
+        let scatter = Scatter { port, combine, per_element: false };
+        let value = self.term(Node::Scatter(scatter, operands), kind);
         self.formula.stores.push(Store { port, value });
     }
 
@@ -114,6 +135,7 @@ impl Draft {
             (Function::Eq | Function::Ne | Function::Lt | Function::Le, _) => Kind::Bool,
             (Function::Complex, Kind::F32) => Kind::C32,
             (Function::Complex, _) => Kind::C64,
+            (Function::Philox, _) => Kind::U32,
             (_, kind) => kind,
         };
         self.term(Node::Apply(function, [a, b, Id(0)]), kind)
@@ -155,7 +177,10 @@ fn float_bits(kind: Kind, value: f64) -> u64 {
 #[inline(always)]
 fn bucket(node: Node) -> usize {
     let key = match node {
-        Node::Apply(_, [a, b, c]) => u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32,
+        Node::Gather(_, [a, b]) => u64::from(a.0) | u64::from(b.0) << 16,
+        Node::Apply(_, [a, b, c]) | Node::Inside(_, [a, b, c]) | Node::Scatter(_, [a, b, c]) => {
+            u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32
+        }
         Node::Fold(_, x) => x.0.into(),
         Node::Load(index) | Node::Position(index) => !u64::from(index),
         Node::Argument(word) => u64::from(word) << 48,

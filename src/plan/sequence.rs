@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use arrayvec::ArrayVec;
 
 use super::quantity::Quantity;
-use super::{Job, MAX_PORTS, Port, analyse, members};
+use super::{Addressing, Job, MAX_PORTS, Port, analyse, members};
 use crate::formula::{Axes, Formula, Id, Node, Store};
 use crate::layout::description::{Axis, Description, MAX_RANK};
 
@@ -37,6 +37,15 @@ impl<'a> Sequence<'a> {
         let feeding = job.formula.folds().filter(|&(id, ..)| job.formula[id].needed_in != 0);
         let lacking = feeding.map(|(id, ..)| sure & !job.formula[id].axes);
         let shared = lacking.max_by_key(|&axes| job.nominal_count(axes))?;
+        // What is left of a job over ragged rows must be one pass, in which pieces of a row need not wait for each other.
+        let is_one_pass = || {
+            let mut feeding =
+                job.formula.folds().filter(|&(id, ..)| job.formula[id].needed_in != 0);
+            !job.writes(true) && feeding.all(|(id, ..)| job.formula[id].axes & shared == 0)
+        };
+        if job.ragged.is_some_and(|ragged| job.reduced & ragged.places() == 0 || !is_one_pass()) {
+            return None;
+        }
         let is_small = run_time == 0 && job.nominal_count(all) < SMALL_JOB;
         (job.nominal_count(shared) > SHARING_RESULTS && !is_small).then(|| Self::new(job, shared))
     }
@@ -110,6 +119,7 @@ impl<'a> Sequence<'a> {
             axes,
             varies: axes & !job.unit_axes(),
             per_element: false,
+            addressing: Addressing::Streamed,
         });
         let ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().chain(carried).collect();
         let mut narrow: ArrayVec<_, MAX_RANK> = job.shape.iter().copied().collect();
@@ -123,7 +133,7 @@ impl<'a> Sequence<'a> {
             }
             let carries = stores.iter().any(|store| usize::from(store.port) >= job.ports.len());
             let shape = if carries { &narrow } else { job.shape };
-            analyse(&mut formula, shape, job.reduced, &ports);
+            analyse(&mut formula, shape, job.reduced, job.ragged, &ports);
             run(
                 &Job { shape, ports: &ports, formula: &formula, ..*job },
                 index + 1 == parts.len(),
@@ -142,7 +152,7 @@ impl<'a> Sequence<'a> {
         let mut parts: Vec<(u8, Vec<Store>)> = (0..whole.passes).map(folds_of).collect();
         let mut rest = whole.stores.clone();
         if let (0, Some((_, last))) = (self.shared, parts.last_mut()) {
-            let per_result = |store: &Store| !job.ports[usize::from(store.port)].per_element;
+            let per_result = |store: &Store| !job.is_per_element(store);
             // An output that is also read must keep its old value until every job has read it.
             last.extend(
                 rest.extract_if(.., |store| per_result(store) && whole.read >> store.port & 1 == 0),
