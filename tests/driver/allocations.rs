@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
 
-use tilex::{Const, Cuda, Device, bf16};
+use tilex::{Const, Cuda, Device, Value, bf16, indices, random};
 
 use crate::{Outcome, State};
 
@@ -48,4 +48,26 @@ fn a_warm_rms_norm_allocates_nothing(driver: &State) -> Outcome {
     Ok(())
 }
 
-on_the_mock!(a_warm_rms_norm_allocates_nothing);
+fn warm_tables_and_ragged_rows_allocate_nothing(_: &State) -> Outcome {
+    let gpu = Cuda::new(0)?;
+    let (ids, offsets) = (gpu.zero_tensor::<u32, _>((50,))?, gpu.tensor(&[0_u32, 9, 40], (3,))?);
+    let (table, mut sums) = (gpu.zero_tensor::<f32, _>((7, 2))?, gpu.zero_tensor::<f32, _>((2,))?);
+    let mut counts = gpu.zero_tensor::<u32, _>((7,))?;
+    let mut allocations = |seed: u64| -> tilex::Result<usize> {
+        let before = ALLOCATIONS.get();
+        gpu.map_axes(
+            (ids.view().ragged(&offsets)?, table.table(), &mut sums),
+            [1],
+            |(id, table, y)| y.set(table.at((id, Value::position(0))).sum()),
+        )?;
+        gpu.map((indices((50,)), counts.table_mut()), |(i, counts)| {
+            counts.add(random::bits(seed, i) % 7, i)
+        })?;
+        Ok(ALLOCATIONS.get() - before)
+    };
+    assert!(allocations(1)? > 0, "the first calls write kernels");
+    assert_eq!([allocations(1)?, allocations(2)?], [0; 2]);
+    Ok(())
+}
+
+on_the_mock!(a_warm_rms_norm_allocates_nothing, warm_tables_and_ragged_rows_allocate_nothing);

@@ -88,6 +88,7 @@ mod formulas;
 mod functions;
 mod half_skeletons;
 mod huge;
+mod indexed;
 mod layouts;
 mod long_integers;
 mod properties;

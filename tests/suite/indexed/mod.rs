@@ -1,0 +1,33 @@
+//! Addresses from data: tables, ragged rows, indices and random numbers.
+//!
+//! A property test draws a [`case::Case`], and builds its formula from [`term::Term`]s, each of which also has the
+//! values that a plain loop gives. To repeat a case, run its test with `TILEX_CASES=1` and the seed that was printed.
+
+mod access;
+mod case;
+mod domain;
+mod memory;
+mod offsets;
+mod term;
+
+mod element_types;
+mod expressions;
+mod programs;
+mod properties;
+mod ragged_floats;
+mod ragged_rules;
+mod random;
+mod refusals;
+mod table_rules;
+
+use tilex::{DataError, Device, Error, Result};
+
+/// The bad data that a call found. It must be reported once, by the call or by the next wait.
+fn bad_data<D: Device>(device: &D, call: Result<()>) -> Result<Option<DataError>> {
+    let found = match call.and_then(|()| device.synchronize()) {
+        Ok(()) => None,
+        Err(Error::Data(found)) => Some(found),
+        Err(other) => return Err(other),
+    };
+    device.synchronize().map(|()| found)
+}
