@@ -203,16 +203,19 @@ impl Case {
             if access.mask.as_ref().is_some_and(|mask| mask.at(domain, per_element, at) & 1 == 1) {
                 return None;
             }
-            let mut axes = access.coordinates.iter().zip(&access.shape).enumerate();
-            axes.try_fold(0, |position, (axis, (term, &extent))| {
+            // Each axis is tried, since an error may name any on which the coordinate is outside.
+            let mut position = Some(0);
+            for (axis, (term, &extent)) in access.coordinates.iter().zip(&access.shape).enumerate()
+            {
                 let coordinate = term.at(domain, per_element, at);
                 let index = access.border.index(coordinate, extent);
                 if index.is_none() && access.border == Border::None {
                     faults.insert((operand, axis, coordinate, extent as u64));
                     *must_fault |= per_element || !domain.members[at].is_empty();
                 }
-                Some(position * extent + index?)
-            })
+                position = position.zip(index).map(|(outer, index)| outer * extent + index);
+            }
+            position
         };
         let positions = (0..domain.indices(per_element).len()).map(position).collect();
         if per_element && !access.is_per_element() {

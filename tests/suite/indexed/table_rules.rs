@@ -179,7 +179,7 @@ fn a_write_is_per_result_unless_an_operand_is_per_element<D: Device>(device: &D)
             [1],
             |(i, one, counts)| {
                 counts.add(0, 1);
-                counts.add(i - i + 1, 1);
+                counts.add(i.clamp(1, 1), 1);
                 counts.when(i.ge(0)).add(2, 1);
                 counts.when(i.ge(0).all()).add(3, 1);
                 counts.add(4, one.clamped().at(i));
