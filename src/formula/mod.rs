@@ -1,6 +1,8 @@
 //! What a call computes, as a typed graph. Closures record one, and chains of operators are lowered to one.
 
 mod address;
+#[cfg(test)]
+mod address_tests;
 mod arithmetic;
 mod display;
 mod draft;
