@@ -89,6 +89,7 @@ mod functions;
 mod general_kernels;
 mod half_skeletons;
 mod huge;
+mod indexed;
 mod layouts;
 mod long_integers;
 mod properties;
