@@ -60,7 +60,7 @@ struct Quotient {
     return q; }(dividend))
 
 // Where an index leads: offsets in the two leading operands and in shared memory, which count elements, and
-// two coordinates, for finding ragged edges.
+// two coordinates, for finding partial packets.
 struct Reach {
     Offset source, destination, staged, along, across;
 };

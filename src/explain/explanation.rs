@@ -191,7 +191,7 @@ impl Explanation {
             (Tier::General, _) => {
                 Some("its indices need 64 bits; give it static extents, or make it in parts")
             }
-            (_, Alignment::Ragged) => Some(
+            (_, Alignment::Untidy) => Some(
                 "it counts on no run-time extent, stride or offset being aligned; make the fastest extents static",
             ),
             _ => None,
@@ -215,10 +215,10 @@ impl Explanation {
         if self.binding.workspace_bytes > 0 {
             writeln!(f, "  a workspace of {} bytes", self.binding.workspace_bytes)?;
         }
-        let ragged = if kernel.packets.edge == Edge::None { "" } else { ", some partial" };
+        let partial = if kernel.packets.edge == Edge::None { "" } else { ", some partial" };
         writeln!(
             f,
-            "  packets of {} lanes{ragged}, {} at a time",
+            "  packets of {} lanes{partial}, {} at a time",
             self.lanes(),
             kernel.packets.unroll
         )?;

@@ -144,7 +144,11 @@ impl Lanes<'_> {
     ) -> impl Iterator<Item = Quantity> + Clone {
         // Packets that start early move with their lead, and so are aligned where the two are in step.
         let apart = move |number: &dyn Fn(usize) -> Quantity| {
-            early.map_or(number(port), |lead| number(port) - number(lead) * direction)
+            let Some(lead) = early else { return number(port) };
+            let (own, lead) = (number(port), number(lead) * direction);
+            // A tidy call vouches only for a run-time number, and not for its distance from a static one.
+            let is_known = self.call.alignment == Alignment::Tidy && own.baked != lead.baked;
+            Quantity { baked: is_known || (own - lead).baked, ..own - lead }
         };
         let strides = self
             .others
@@ -227,7 +231,7 @@ impl Lanes<'_> {
             return (windows, if is_aligned { chunk } else { 1 });
         }
         let packs = || {
-            let is_known = packets.early.is_none() && call.alignment != Alignment::Ragged;
+            let is_known = packets.early.is_none() && call.alignment != Alignment::Untidy;
             is_known && self.tile_packs(port, lanes) && aligned(1) == chunk
         };
         let (pattern, aligned) = match self.step(port, packets) {

@@ -12,7 +12,7 @@ pub enum Alignment {
     Exact,
     /// Each port that moves in packets starts on one, and run-time numbers keep it so.
     Tidy,
-    Ragged,
+    Untidy,
 }
 
 impl Call {
@@ -50,7 +50,7 @@ impl Call {
     pub fn divides(&self, divisor: i64, number: Quantity) -> bool {
         match self.alignment {
             Alignment::Tidy if !number.baked => true,
-            Alignment::Ragged if !number.baked => divisor == 1,
+            Alignment::Untidy if !number.baked => divisor == 1,
             _ => number.get % divisor == 0,
         }
     }

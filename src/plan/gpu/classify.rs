@@ -51,6 +51,6 @@ fn reduction(call: &mut Call, menu: Menu, role: Role) -> Option<Class> {
 fn has_tiny_runs(call: &Call) -> bool {
     let [first, next, ..] = &call.loops[..] else { return false };
     let bytes = first.extent.get.saturating_mul(call.bits(call.source)) / 8;
-    let few_and_ragged = first.extent.get < 8 && bytes % PACKET != 0 && next.extent.get >= WARP;
-    first.reduced && !next.reduced && next.extent.get > 1 && (bytes < PACKET || few_and_ragged)
+    let few_and_untidy = first.extent.get < 8 && bytes % PACKET != 0 && next.extent.get >= WARP;
+    first.reduced && !next.reduced && next.extent.get > 1 && (bytes < PACKET || few_and_untidy)
 }

@@ -68,7 +68,7 @@ impl Key {
                 if is_static { operand.first.rem_euclid(call.per_packet(port)) } else { 0 };
             operand.range = (0, 0);
             operand.packed_axis.take_if(|_| call.tier != Tier::General);
-            if call.alignment != Alignment::Ragged {
+            if call.alignment != Alignment::Untidy {
                 operand.twin = port;
             }
             if is_static && operand.tile.is_some() {

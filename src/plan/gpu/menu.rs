@@ -33,11 +33,11 @@ pub struct Class {
 /// A set of the ways to align packets and to size indices, which are tried in this order.
 type Variants = u8;
 const TIDY: Variants = 1;
-const RAGGED: Variants = 2;
+const UNTIDY: Variants = 2;
 const WIDE_TIDY: Variants = 4;
-const WIDE_RAGGED: Variants = 8;
-const NARROW: Variants = TIDY | RAGGED;
-const WIDE: Variants = WIDE_TIDY | WIDE_RAGGED;
+const WIDE_UNTIDY: Variants = 8;
+const NARROW: Variants = TIDY | UNTIDY;
+const WIDE: Variants = WIDE_TIDY | WIDE_UNTIDY;
 
 /// A class for each of several variants.
 type Offer = Class;
@@ -110,18 +110,18 @@ const fn across(holding: Holding, variants: Variants) -> Offer {
 type Offers = &'static [Offer];
 
 const FIXED_STRETCH: Offer = stretch(StagedReduce::Fixed, NARROW);
-const FLAT_STRETCH: Offer = stretch(Flat, RAGGED);
-const NESTED_STRETCH: Offer = stretch(Nested { stages_all: true }, RAGGED);
-const NESTED_SOURCE: Offer = stretch(Nested { stages_all: false }, RAGGED);
+const FLAT_STRETCH: Offer = stretch(Flat, UNTIDY);
+const NESTED_STRETCH: Offer = stretch(Nested { stages_all: true }, UNTIDY);
+const NESTED_SOURCE: Offer = stretch(Nested { stages_all: false }, UNTIDY);
 
-const TOLD_BOXES: Offers = &[told_box(TwoLoops, false, RAGGED), told_box(WrapsOnce, false, RAGGED)];
+const TOLD_BOXES: Offers = &[told_box(TwoLoops, false, UNTIDY), told_box(WrapsOnce, false, UNTIDY)];
 const FIXED_INNERS: Offers =
     &[fixed_inner(Tiny), fixed_inner(Small), fixed_inner(Large), fixed_inner(Huge)];
 const INNER_BUNDLES: Offers = &[inner(NARROW).of(Few), inner(TIDY).of(Many)];
 const FIXED_BUNDLES: Offers = &[fixed_inner(Huge).of(Few), fixed_inner(Huge).of(Many)];
 const OUTER_BUNDLES: Offers =
     &[outer(Merged, NARROW).of(Few), outer(Merged, TIDY).of(Many), outer(Direct, TIDY).of(Few)];
-const TAPS: Offers = &[tapped(Runs::Tapped, Direct, NARROW), tapped(Runs::Tapped, Merged, RAGGED)];
+const TAPS: Offers = &[tapped(Runs::Tapped, Direct, NARROW), tapped(Runs::Tapped, Merged, UNTIDY)];
 const FIXED_ALONG: Offers = &[
     along(Fixed(Tiny), TIDY),
     along(Fixed(Small), TIDY),
@@ -147,19 +147,19 @@ macro_rules! menus {
 
 menus! {
     MAPS: TOLD_BOXES [
-        stream(NARROW), single(RAGGED), stream(TIDY).of(Few), stream(TIDY).of(Many), FIXED_STRETCH,
-        fixed_box(false), fixed_box(true), told_box(Even, false, NARROW), told_box(Even, true, RAGGED),
-        told_box(TwoLoops, true, RAGGED), told_box(Walked, false, RAGGED),
-        told_box(Walked, true, RAGGED)
+        stream(NARROW), single(UNTIDY), stream(TIDY).of(Few), stream(TIDY).of(Many), FIXED_STRETCH,
+        fixed_box(false), fixed_box(true), told_box(Even, false, NARROW), told_box(Even, true, UNTIDY),
+        told_box(TwoLoops, true, UNTIDY), told_box(Walked, false, UNTIDY),
+        told_box(Walked, true, UNTIDY)
     ];
     GENERAL_MAPS: TOLD_BOXES [
-        stream(NARROW | WIDE), single(RAGGED | WIDE_RAGGED), stream(TIDY).of(Few), told_box(Even, false, NARROW),
-        told_box(Even, true, WIDE_RAGGED), told_box(Walked, true, RAGGED | WIDE_RAGGED)
+        stream(NARROW | WIDE), single(UNTIDY | WIDE_UNTIDY), stream(TIDY).of(Few), told_box(Even, false, NARROW),
+        told_box(Even, true, WIDE_UNTIDY), told_box(Walked, true, UNTIDY | WIDE_UNTIDY)
     ];
     /// Maps that write a table by atomics, in any tier.
-    TALLIES: [stream(NARROW | WIDE), single(RAGGED | WIDE_RAGGED), tally(NARROW | WIDE)];
+    TALLIES: [stream(NARROW | WIDE), single(UNTIDY | WIDE_UNTIDY), tally(NARROW | WIDE)];
     /// Each launch over ragged rows, in any tier.
-    RAGGED_ROWS: [ragged(NARROW | WIDE_RAGGED), ragged(TIDY).of(Few), ragged(TIDY).of(Many)];
+    RAGGED_ROWS: [ragged(NARROW | WIDE_UNTIDY), ragged(TIDY).of(Few), ragged(TIDY).of(Many)];
 
     /// Reductions whose first loop is kept.
     COLUMNS: OUTER_BUNDLES TAPS [outer(Merged, NARROW), outer(Direct, NARROW), outer(Periodic, NARROW), FIXED_STRETCH, NESTED_STRETCH];
@@ -169,45 +169,45 @@ menus! {
         inner(NARROW), tapped(Runs::Tapped, Direct, NARROW), FIXED_STRETCH, NESTED_STRETCH
     ];
     RUNS: INNER_BUNDLES TAPS [
-        inner(NARROW), outer(Merged, RAGGED), outer(Direct, RAGGED), FLAT_STRETCH, NESTED_STRETCH, NESTED_SOURCE,
+        inner(NARROW), outer(Merged, UNTIDY), outer(Direct, UNTIDY), FLAT_STRETCH, NESTED_STRETCH, NESTED_SOURCE,
         tapped(Runs::Of(2), Direct, TIDY), tapped(Runs::Of(4), Direct, TIDY), tapped(Runs::Of(8), Direct, TIDY)
     ];
     ANCHORED_COLUMNS: OUTER_BUNDLES [outer(Merged, NARROW | WIDE), outer(Direct, NARROW), outer(Periodic, NARROW), NESTED_STRETCH];
     ANCHORED_RUNS: FIXED_INNERS FIXED_BUNDLES [inner(NARROW | WIDE), inner(TIDY).of(Few), inner(TIDY).of(Many), FLAT_STRETCH];
     GENERAL_REDUCTIONS: [
-        inner(NARROW | WIDE), inner(TIDY).of(Few), outer(Merged, NARROW | WIDE_RAGGED), outer(Merged, TIDY).of(Few),
+        inner(NARROW | WIDE), inner(TIDY).of(Few), outer(Merged, NARROW | WIDE_UNTIDY), outer(Merged, TIDY).of(Few),
         outer(Direct, TIDY), outer(Periodic, NARROW), FLAT_STRETCH
     ];
 
     /// Calls of several passes, whose first loop is reduced or kept, and whose rows are static or not.
     STATIC_ROWS: FIXED_ALONG [
-        along(Told(Registers), RAGGED), along(Told(Shared), RAGGED), along(Told(Memory), RAGGED),
-        across(Told(Registers), NARROW), across(Told(Memory), RAGGED), FIXED_STRETCH
+        along(Told(Registers), UNTIDY), along(Told(Shared), UNTIDY), along(Told(Memory), UNTIDY),
+        across(Told(Registers), NARROW), across(Told(Memory), UNTIDY), FIXED_STRETCH
     ];
     STATIC_STRIPS: FIXED_ACROSS [
-        across(Told(Registers), RAGGED), across(Told(Shared), RAGGED), across(Told(Memory), RAGGED), FIXED_STRETCH, NESTED_STRETCH
+        across(Told(Registers), UNTIDY), across(Told(Shared), UNTIDY), across(Told(Memory), UNTIDY), FIXED_STRETCH, NESTED_STRETCH
     ];
     ROWS: [
         along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), NARROW), FLAT_STRETCH,
-        NESTED_STRETCH, NESTED_SOURCE, across(Told(Registers), RAGGED), across(Told(Shared), RAGGED), across(Told(Memory), RAGGED)
+        NESTED_STRETCH, NESTED_SOURCE, across(Told(Registers), UNTIDY), across(Told(Shared), UNTIDY), across(Told(Memory), UNTIDY)
     ];
     STRIPS: [
         across(Told(Registers), NARROW), across(Told(Shared), NARROW), across(Told(Memory), NARROW), NESTED_STRETCH, NESTED_SOURCE
     ];
     ANCHORED_STATIC_ROWS: FIXED_ALONG [
-        along(Told(Registers), WIDE), along(Told(Shared), WIDE_RAGGED), along(Told(Memory), WIDE_RAGGED), FLAT_STRETCH
+        along(Told(Registers), WIDE), along(Told(Shared), WIDE_UNTIDY), along(Told(Memory), WIDE_UNTIDY), FLAT_STRETCH
     ];
     ANCHORED_ROWS: [
-        along(Told(Registers), NARROW | WIDE_RAGGED), along(Told(Shared), NARROW | WIDE_RAGGED),
+        along(Told(Registers), NARROW | WIDE_UNTIDY), along(Told(Shared), NARROW | WIDE_UNTIDY),
         along(Told(Memory), WIDE), NESTED_STRETCH
     ];
     ANCHORED_STRIPS: [
-        across(Told(Registers), NARROW | WIDE_RAGGED), across(Told(Shared), NARROW | WIDE_RAGGED),
+        across(Told(Registers), NARROW | WIDE_UNTIDY), across(Told(Shared), NARROW | WIDE_UNTIDY),
         across(Told(Memory), WIDE), NESTED_STRETCH
     ];
     GENERAL_ROWS: [
-        along(Told(Registers), TIDY | WIDE_RAGGED), along(Told(Shared), TIDY | WIDE_RAGGED),
-        along(Told(Memory), WIDE_RAGGED), across(Told(Registers), TIDY | WIDE_RAGGED), across(Told(Memory), WIDE_RAGGED),
+        along(Told(Registers), TIDY | WIDE_UNTIDY), along(Told(Shared), TIDY | WIDE_UNTIDY),
+        along(Told(Memory), WIDE_UNTIDY), across(Told(Registers), TIDY | WIDE_UNTIDY), across(Told(Memory), WIDE_UNTIDY),
         FLAT_STRETCH
     ];
 
@@ -216,8 +216,8 @@ menus! {
     RUN_PARTS: [inner(NARROW)];
     COLUMN_PARTS: [outer(Merged, NARROW)];
     GENERAL_MAP_PARTS: [stream(WIDE)];
-    GENERAL_REDUCTION_PARTS: [inner(WIDE_RAGGED), outer(Merged, WIDE_RAGGED)];
-    TRIVIAL: [stream(WIDE_RAGGED)];
+    GENERAL_REDUCTION_PARTS: [inner(WIDE_UNTIDY), outer(Merged, WIDE_UNTIDY)];
+    TRIVIAL: [stream(WIDE_UNTIDY)];
 }
 
 impl Menu {
@@ -295,7 +295,7 @@ impl Menu {
         let variants = self.variants(scheme, bundle) & right;
         let variant = (variants != 0).then(|| 1 << variants.trailing_zeros())?;
         if self.0.is_some() {
-            call.alignment = if variant & tidy != 0 { Alignment::Tidy } else { Alignment::Ragged };
+            call.alignment = if variant & tidy != 0 { Alignment::Tidy } else { Alignment::Untidy };
         }
         if variant & WIDE != 0 {
             call.widen();

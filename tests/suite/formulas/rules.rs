@@ -279,8 +279,21 @@ fn a_copy_keeps_every_bit<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+fn a_static_odd_pitch_beside_a_run_time_even_one<D: Device>(device: &D) -> Result<()> {
+    let (wide, biases) =
+        (device.upload(&Vec::from_iter(0..21))?, device.tensor(&[100_i64; 7], (7, 1))?);
+    let x = tilex::View::new(&wide, tilex::AnyLayout::new(&[7, 2], &[3, 1], 0)?.specialized())?;
+    let mut y = device.zero_tensor::<i64, _>((7, 2))?;
+    device.map((x, &biases, &mut y), |(x, bias, y): (Value<i32>, _, _)| {
+        y.set(x.to::<i64>() + bias)
+    })?;
+    assert_eq!(device.read(&y)?, Vec::from_iter((0..21).filter(|k| k % 3 < 2).map(|k| 100 + k)));
+    Ok(())
+}
+
 on_every_device!(
     each_architecture:
+    a_static_odd_pitch_beside_a_run_time_even_one,
     division_is_exact_however_the_divisor_comes,
     a_host_number_stands_on_either_side,
     two_parts_of_one_buffer_are_two_outputs,

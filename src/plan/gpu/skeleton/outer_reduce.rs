@@ -196,7 +196,7 @@ impl OuterReduce {
         let early = (may_start_early && !call.trusts_runs(call.destination, totals))
             .then_some(call.destination);
         let edge = match () {
-            () if call.taps.is_some_and(|taps| taps.is_ragged()) => Edge::Both,
+            () if call.taps.is_some_and(|taps| taps.is_untidy()) => Edge::Both,
             () if self.is_periodic() => Edge::Along,
             () if early.is_some() || !call.divides(totals, row) => Edge::Across,
             () => Edge::None,

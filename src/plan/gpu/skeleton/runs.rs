@@ -10,7 +10,7 @@ use crate::plan::quantity::Quantity;
 
 /// With fewer packets, a run is mostly the partial ones at its ends.
 pub const LONG_RUN_PACKETS: i64 = 16;
-/// With fewer bytes, a run that is ragged or misaligned is better passed through shared memory.
+/// With fewer bytes, a run that is untidy is better passed through shared memory.
 pub const LONG_RUN_BYTES: i64 = 512;
 
 /// About how many results share the GPU. A kernel for rows of a static length is made for one such number.
@@ -57,10 +57,10 @@ pub fn packets_of(call: &Call, lanes: i64) -> Packets {
     let is_worth = stores || extent.or(i64::MAX) >= LONG_RUN_PACKETS * lanes;
     let can_lead = call.is_per_lane(lead) && call.can_start_early(lead);
     let early = (is_worth && can_lead && !call.trusts_runs(lead, lanes)).then_some(lead);
-    let is_ragged = early.is_some() || !call.divides(lanes, extent);
+    let is_untidy = early.is_some() || !call.divides(lanes, extent);
     Packets {
         early,
-        edge: if is_ragged { Edge::Along } else { Edge::None },
+        edge: if is_untidy { Edge::Along } else { Edge::None },
         positions_fall: call.loops[0].stride(Channel::POSITION) < 0,
         ..Packets::of(lanes)
     }

@@ -98,7 +98,7 @@ fn port_to_stage(call: &Call) -> Option<usize> {
     // One that is also written is already in the order of the stores.
     let port =
         inputs.min_by_key(|&port| (runs_along(port), call.writes(port), -call.weight(port)))?;
-    let is_ragged = || {
+    let is_untidy = || {
         let packets = stream::packets(call);
         let (pattern, aligned) = along_first(call).pattern(port, &packets);
         let is_shifted = pattern != Pattern::Repeated
@@ -107,7 +107,7 @@ fn port_to_stage(call: &Call) -> Option<usize> {
     };
     let bytes = first.extent.get.saturating_mul(call.size(port).min(call.size(destination)));
     let streams =
-        runs_along(port) && bytes >= 2 * SECTOR && (bytes >= LONG_RUN_BYTES || !is_ragged());
+        runs_along(port) && bytes >= 2 * SECTOR && (bytes >= LONG_RUN_BYTES || !is_untidy());
     (!streams && (call.tier != Tier::General || port == call.source)).then_some(port)
 }
 

@@ -13,7 +13,7 @@ use crate::plan::{NOMINAL_EXTENT, members};
 /// Small stretches let one block add while others copy.
 const BYTES: i64 = 16 << 10;
 pub const THREADS: i64 = 256;
-/// Ragged rows up to this length are faster staged than realigned, in a job that fills the GPU.
+/// Untidy rows up to this length are faster staged than realigned, in a job that fills the GPU.
 const ROW_BYTES: i64 = 8192;
 /// A run of a line or more is read well as it lies.
 const LINE: i64 = 128;
@@ -45,7 +45,7 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// For rows that are too short, or too ragged, to read as packets.
+    /// For rows that are too short, or too untidy, to read as packets.
     pub fn rows(self) -> Option<Stretch> {
         let (call, source) = (self.call, self.call.source);
         let is_inside =

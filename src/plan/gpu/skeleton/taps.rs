@@ -27,7 +27,7 @@ impl Taps {
     }
 
     /// Whether a run's last packet may have too many taps.
-    pub fn is_ragged(&self) -> bool {
+    pub fn is_untidy(&self) -> bool {
         self.run.extent.or(1) % self.count != 0
     }
 
