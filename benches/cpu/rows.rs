@@ -50,11 +50,15 @@ fn cross_entropy() -> Timing {
         1e-4,
         |cpu, y| {
             cpu.map_axes(
-                (view(&x, shape), view(&targets, [128, 1]), view_mut(y, [128])),
+                (
+                    view(&x, shape),
+                    view(&x, shape).table(),
+                    view(&targets, [128, 1]),
+                    view_mut(y, [128]),
+                ),
                 [1],
-                |(x, target, y)| {
-                    let is_target = Value::position(1).eq(target.to::<u64>());
-                    let (max, picked) = (x.max(), is_target.select(x, 0.0).sum());
+                |(x, logits, target, y)| {
+                    let (max, picked) = (x.max(), logits.at((Value::position(0), target)));
                     // Added to a large maximum first, the logarithm would be rounded away.
                     y.set((max - picked) + (x - max).exp().sum().ln());
                 },

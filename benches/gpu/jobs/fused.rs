@@ -88,9 +88,8 @@ pub fn reductions(size: Size) -> Result<Vec<Job>> {
             dev.map_axes((w, x, y), [0], |(w, x, y)| y.set((w * x).sum()))
         }),
         job!("cross_entropy", (x: bf16 = [tokens, 50257], label: i64 = [tokens, 1]) -> (loss: f32 = [tokens]), |dev| {
-            dev.map_axes((x, label, loss), [1], |(x, label, loss)| {
-                let is_label = Value::position(1).eq(label.to::<u64>());
-                let (max, picked) = (x.max(), is_label.select(x, 0.0).sum());
+            dev.map_axes((x, x.table(), label, loss), [1], |(x, logits, label, loss)| {
+                let (max, picked) = (x.max(), logits.at((Value::position(0), label)));
                 // Added to a large maximum first, the logarithm would be rounded away.
                 loss.set((max - picked) + (x - max).exp().sum().ln());
             })
