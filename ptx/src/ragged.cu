@@ -121,7 +121,8 @@ DEVICE void take_row(const Span& span, bool live, Count row, Row extent, unsigne
         if (live) many_rounds(FirstPass(), items, true, 0, 0);
         return;
     }
-    run_pass_if(live, FirstPass(), items);
+    // An empty row reads no table, so its coordinates are not checked.
+    run_pass_if(live && from < to, FirstPass(), items);
     if (FLAG(is_map)) return;
     merge_team(members);
     if (FLAG(split) && team == WARP && to - from < extent.length) {
@@ -194,7 +195,8 @@ DEVICE void take_span(Count number, Count tile) {
     const bool live = result < COUNT(results);
     if (FLAG(pools)) {
         enter(span, 0, {path.first, 0}, 0, live ? result : 0);
-        begin_pass(FirstPass());
+        SLOT("reset_totals 0");
+        if (path.first < path.last) begin_pass(FirstPass());
     }
     if (begin < whole) take_rows(span, number == 0 ? 0 : first, begin + span.length < whole ? next : COUNT(rows));
     if (!FLAG(pools)) return;

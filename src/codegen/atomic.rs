@@ -71,7 +71,7 @@ fn swap_until_joined(code: &mut Code, how: Combine, space: &str, address: Reg, v
             )
         }
     };
-    let own = if bits == 64 { value.re } else { words::pack(code, &[value])[0] };
+    let own = if matches!(bits, 4 | 64) { value.re } else { words::pack(code, &[value])[0] };
     let (wide, seen) = (
         convert(code, value, kind.in_register()),
         compute!(code, width, "ld.relaxed.{space}.{width}"; "[{word}]"),

@@ -1,4 +1,7 @@
 //! A block's copies of a table, in shared memory. The copies of a bin are neighbours, so a warp's lie in different banks.
+//!
+//! A table that is too large has a cache instead. A bin belongs to the first element that asks for it, which is
+//! likely to be one that many do, and the others go to global memory.
 
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute, emit};
@@ -11,6 +14,11 @@ use crate::element::kind::Kind;
 use crate::formula::Combine;
 use crate::plan::gpu::numbers::Bins;
 
+/// The tag of a bin that no element has asked for.
+const FREE: u32 = u32::MAX;
+/// 2^32 over the golden ratio. Its multiples spread indices of any stride over a cache.
+const SPREAD: u32 = 0x9E37_79B9;
+
 /// The type of a bin, and its bytes.
 fn cell(port: &Port<'_>) -> (Kind, usize) {
     let kind = port.access.kind.in_register();
@@ -22,6 +30,19 @@ fn numbers(code: &mut Code, bins: Bins, shared: &str) -> [Reg; 3] {
     let [region, count, copies] =
         [bins.region, bins.count, bins.copies].map(|input| index::load(code, B32, input));
     [compute!(code, B32, "add.u32"; "{shared}, {region}"), count, copies]
+}
+
+pub fn are_cache(code: &mut Code, bins: Bins) -> Reg {
+    let tags = index::load(code, B32, bins.tags);
+    compute!(code, Pred, "setp.ne.u32"; "{tags}, 0")
+}
+
+/// The address of a bin's tag, given that of the first bin.
+fn tag_address(code: &mut Code, bins: Bins, start: Reg, bin: Reg) -> Reg {
+    let [region, tags] = [bins.region, bins.tags].map(|input| index::load(code, B32, input));
+    let distance = compute!(code, B32, "sub.u32"; "{tags}, {region}");
+    let first = compute!(code, B32, "add.u32"; "{start}, {distance}");
+    compute!(code, B32, "mad.lo.u32"; "{bin}, 4, {first}")
 }
 
 /// Empties the bins, and points the port's origin at this thread's copy.
@@ -39,7 +60,10 @@ pub fn clear(
         code.constant(width, atomic::identity(how, kind)),
         compute!(code, B32, "mul.lo.u32"; "{count}, {copies}"),
     );
+    let (is_cache, free) = (are_cache(code, bins), code.constant(B32, FREE.into()));
     code.repeat((thread, cells), ("add.u32", threads), |code, cell| {
+        let tag = tag_address(code, bins, start, cell);
+        emit!(code, "@{is_cache} st.shared.b32 [{tag}], {free}");
         let address = compute!(code, B32, "mad.lo.u32"; "{cell}, {size}, {start}");
         emit!(code, "st.shared.{width} [{address}], {identity}");
     });
@@ -62,7 +86,7 @@ pub fn combine(
     port: &Port<'_>,
     bins: Bins,
     how: Combine,
-    only: Option<Reg>,
+    only: Reg,
     offset: Reg,
     value: Number,
 ) {
@@ -71,7 +95,39 @@ pub fn combine(
         (compute!(code, B32, "mul.lo.u32"; "{copies}, {size}"), index::resize(code, offset, B32));
     let address = compute!(code, B32, "mad.lo.u32"; "{offset}, {pitch}, {}", port.origin.expect("a port with bins has an origin"));
     let value = convert(code, value, kind);
-    atomic::combine(code, how, only, address, value);
+    atomic::combine(code, how, Some(only), address, value);
+}
+
+/// The same, where the bins are a cache.
+pub fn combine_in_cache(
+    code: &mut Code,
+    port: &Port<'_>,
+    bins: Bins,
+    how: Combine,
+    only: Reg,
+    offset: Reg,
+    value: Number,
+) {
+    let [lowest, count] = [bins.lowest, bins.count].map(|input| index::load(code, B32, input));
+    let (low, (kind, size)) = (index::resize(code, offset, B32), cell(port));
+    let element = compute!(code, B32, "sub.u32"; "{low}, {lowest}");
+    let spread = compute!(code, B32, "mul.lo.u32"; "{element}, {SPREAD}");
+    let bin = compute!(code, B32, "mul.hi.u32"; "{spread}, {count}");
+    let origin = port.origin.expect("a port with bins has an origin");
+    let start = compute!(code, B32, "mad.lo.u32"; "{lowest}, {size}, {origin}");
+    let (tag, owner) = (tag_address(code, bins, start, bin), code.constant(B32, 0));
+    emit!(code, "@{only} ld.relaxed.cta.shared.b32 {owner}, [{tag}]");
+    let is_free = compute!(code, Pred, "setp.eq.u32"; "{owner}, {FREE}");
+    emit!(code, "@{is_free} atom.relaxed.cta.shared.cas.b32 {owner}, [{tag}], {owner}, {element}");
+    let has_claimed = compute!(code, Pred, "setp.eq.u32"; "{owner}, {FREE}");
+    let is_own = compute!(code, Pred, "setp.eq.or.u32"; "{owner}, {element}, {has_claimed}");
+    let is_others = code.not(is_own);
+    let [hits, misses] = [is_own, is_others].map(|each| code.both(Some(each), Some(only)));
+    let (address, wide) =
+        (compute!(code, B32, "mad.lo.u32"; "{bin}, {size}, {start}"), convert(code, value, kind));
+    atomic::combine(code, how, hits, address, wide);
+    let address = port.global(code, offset);
+    atomic::combine(code, how, misses, address, value);
 }
 
 /// Joins each bin to its element of the table. One that nothing has changed is left out, and so is every gap.
@@ -103,8 +159,12 @@ pub fn empty(
             };
             code.assign(total, joined);
         });
-        let (lowest, bin) = (index::load(code, B64, bins.lowest), index::resize(code, bin, B64));
-        let offset = compute!(code, B64, "add.s64"; "{lowest}, {bin}");
+        let (element, is_cache, tag) =
+            (code.copy(B32, bin), are_cache(code, bins), tag_address(code, bins, start, bin));
+        emit!(code, "@{is_cache} ld.shared.b32 {element}, [{tag}]");
+        let (lowest, element) =
+            (index::load(code, B64, bins.lowest), compute!(code, B64, "cvt.u64.u32"; "{element}"));
+        let offset = compute!(code, B64, "add.s64"; "{lowest}, {element}");
         let (address, is_used) = (
             port.global(code, offset),
             compute!(code, Pred, "setp.ne.{width}"; "{total}, {identity}"),

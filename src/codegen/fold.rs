@@ -112,7 +112,13 @@ impl Algebra {
 
     pub fn finish(&self, code: &mut Code, total: &[Reg]) -> Number {
         if self.is_keyed {
-            return Number::real(Kind::U32, self.position_in_key(code, total[0]));
+            let (identity, position) =
+                (self.identity(code)[0], self.position_in_key(code, total[0]));
+            let (is_empty, first) = (
+                compute!(code, Pred, "setp.eq.u32"; "{}, {identity}", total[0]),
+                code.constant(B32, 0),
+            );
+            return Number::real(Kind::U32, code.select(is_empty, first, position));
         }
         evaluate(code, &self.definition.finish, &self.numbers(total))[0]
     }

@@ -13,6 +13,9 @@ use crate::element::kind::Kind;
 use crate::formula::{Id, TableAxis};
 use crate::plan::gpu::alarm::Finding;
 
+/// The bytes from which the elements of a misaligned packet are loaded one by one. That takes fewer instructions than to cut it.
+const WORD: usize = 4;
+
 /// A gather whose loads have started. A thread starts those of all its packets before it waits for any.
 #[derive(Clone)]
 pub enum Lookup {
@@ -23,7 +26,8 @@ pub enum Lookup {
 /// The neighbours in a table that a packet reaches, if it does.
 #[derive(Clone, Copy)]
 pub struct Run {
-    /// The address of the aligned chunk in which they start, and the bytes from there to the first.
+    /// The address of the first, that of the aligned chunk in which it lies, and the bytes between those.
+    first: Reg,
     pub start: Reg,
     pub shift: Reg,
     offset: Reg,
@@ -102,7 +106,7 @@ impl Scope<'_> {
         let shift = compute!(code, B32, "and.b32"; "{low}, {}", (chunk << halves) - 1);
         let bytes = compute!(code, B64, "shr.u64"; "{address}, {halves}");
         let start = compute!(code, B64, "and.b64"; "{bytes}, -{chunk}");
-        Some(Run { start, shift, offset: line.first, is_whole })
+        Some(Run { first: address, start, shift, offset: line.first, is_whole })
     }
 
     pub fn start_gather(
@@ -117,8 +121,19 @@ impl Scope<'_> {
             return Lookup::Lanes(self.gather_lanes(code, site, &port, operands));
         };
         let (bytes, chunk) = sizes(&port, site);
-        // A misaligned packet is cut from the chunks around it, if those are within the view.
         let mut can_load = compute!(code, Pred, "setp.eq.u32"; "{}, 0", run.shift);
+        if let size @ WORD.. = port.access.kind.size() {
+            let is_shifted = code.not(can_load);
+            let [whole, apart] =
+                [can_load, is_shifted].map(|each| code.both(Some(each), Some(run.is_whole)));
+            let at = At::new("global", run.first);
+            let words = at.load(code, whole, bytes);
+            for (lane, element) in words.chunks(size / WORD).enumerate() {
+                at.plus(lane * size).load_into(code, apart, size, element);
+            }
+            return Lookup::Packet { words, run: Run { shift: code.constant(B32, 0), ..run } };
+        }
+        // A misaligned packet of narrow elements is cut from the chunks around it, if those are within the view.
         if port.access.kind.bits() >= 8 {
             let has_room =
                 port.has_room(code, run.offset, chunk / port.access.kind.size(), site.lanes);
@@ -176,7 +191,7 @@ impl Scope<'_> {
         let is_late = code.both(Some(is_late), site.live).unwrap_or(is_late);
         code.when(is_late, |code| {
             code.either(run.is_whole, |code, is_whole| match is_whole {
-                true if kind.bits() < 8 => {}
+                true if kind.bits() < 8 || kind.size() >= WORD => {}
                 // The next thread has just loaded this chunk.
                 true => {
                     let (bytes, chunk) = sizes(&port, site);

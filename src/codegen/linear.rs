@@ -8,7 +8,7 @@ use super::convert::convert;
 use super::number::Number;
 use super::scope::Scope;
 use super::site::Site;
-use super::{function, integer};
+use super::{function, index};
 use crate::formula::Function::{Clamped, Convert, Mirrored, Wrapped};
 use crate::formula::{Id, Node};
 use crate::plan::channel::Channel;
@@ -94,7 +94,7 @@ impl Tracer<'_, '_> {
         let (site, bits) = (self.site, self.site.place.width.bits());
         let is_right = match site.kernel.formula[id].node {
             Node::Position(axis) if !matches!(step(site, axis), Input::Baked(_)) => {
-                let own = super::index::load(code, site.place.width, step(site, axis));
+                let own = index::load(code, site.place.width, step(site, axis));
                 Some(compute!(code, Pred, "setp.eq.s{bits}"; "{own}, {}", self.slope(id)))
             }
             Node::Load(port) => self.scope.port(port.into()).steps_by(code, site, 0),
@@ -111,10 +111,11 @@ impl Tracer<'_, '_> {
     /// Requires a coordinate to be inside at both ends of the packet.
     fn require_inside(&mut self, code: &mut Code, x: Id, extent: Id) -> Number {
         let [first, extent] = [x, extent].map(|id| self.first(code, id));
-        for end in [first, self.last(code, first, self.slope(x))] {
-            let is_inside = integer::is_inside(code, end.re, extent.re);
-            self.require(code, Some(is_inside));
-        }
+        let (slope, steps) = (self.slope(x), self.site.lanes - 1);
+        let least = self.last(code, first, slope.min(0));
+        let count = slope.unsigned_abs() as usize * steps + 1;
+        let is_inside = index::is_within(code, least.re, extent.re, count);
+        self.require(code, Some(is_inside));
         first
     }
 

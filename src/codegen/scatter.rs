@@ -62,21 +62,30 @@ impl Scope<'_> {
         values: &Vector,
     ) {
         let [offsets, lives] = place.map(|id| self.get_exact(code, site, id));
-        for lane in 0..site.lanes {
+        let lane_of = |code: &mut Code, lane| {
             let [offset, live, value] =
                 [&offsets, &lives, values].map(|each| each.lane(lane, site.lanes));
             let exists = site.has(code, lane);
-            let only = code.both(Some(live.re), exists);
-            if let Some(own) = port.location.bins {
-                bins::combine(code, port, own, how, only, offset.re, value);
-                continue;
-            }
-            let address = port.global(code, offset.re);
+            (code.both(Some(live.re), exists).unwrap_or(live.re), offset.re, value)
+        };
+        if let Some(own) = port.location.bins {
+            let is_cache = bins::are_cache(code, own);
+            return code.either(is_cache, |code, is_cache| {
+                let combine = if is_cache { bins::combine_in_cache } else { bins::combine };
+                for lane in 0..site.lanes {
+                    let (only, offset, value) = lane_of(code, lane);
+                    combine(code, port, own, how, only, offset, value);
+                }
+            });
+        }
+        for lane in 0..site.lanes {
+            let (only, offset, value) = lane_of(code, lane);
+            let address = port.global(code, offset);
             if how == Combine::Put && value.kind.bits() >= 8 {
                 let words = words::pack(code, &[value]);
-                At::new("global", address).store(code, only, value.kind.size(), &words);
+                At::new("global", address).store(code, Some(only), value.kind.size(), &words);
             } else {
-                atomic::combine(code, how, only, address, value);
+                atomic::combine(code, how, Some(only), address, value);
             }
         }
     }

@@ -310,9 +310,9 @@ impl<'a> Slots<'a> {
             (_, [pass, rest @ ..]) => (number(pass), rest),
             (_, []) => return false,
         };
-        let Some(totals) =
-            self.totals.get(pass).filter(|totals| kernel.maps() || !totals.is_empty())
-        else {
+        let has_work =
+            |totals: &&Totals<'_>| slot == "store_results" || kernel.maps() || !totals.is_empty();
+        let Some(totals) = self.totals.get(pass).filter(has_work) else {
             return true;
         };
         let (one_round, is_split) =

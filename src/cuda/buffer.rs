@@ -31,7 +31,7 @@ impl Allocation {
         call: &'static str,
     ) -> Result<Arc<Self>> {
         release::free_released();
-        // Half of a byte may be stored by an atomic on its word.
+        // Part of a word may be changed by an atomic on all of it.
         let bytes = allocation_bytes(len, element_size)?.next_multiple_of(4);
         let turn = queue.uncaptured_turn(call)?;
         // SAFETY: the context is bound, and the stream is live.
@@ -55,14 +55,17 @@ impl Allocation {
         }
     }
 
+    /// Sets the first `bytes` to 0, and the rest of their last word.
     pub fn clear(&self, bytes: usize, call: &'static str) -> Result<()> {
         let turn = self.queue.uncaptured_turn(call)?;
         if bytes == 0 {
             return Ok(());
         }
         // SAFETY: callers pass no more than they allocated.
-        unsafe { result::memset_d8_async(self.address, 0, bytes, turn.stream()) }
-            .doing("clear a buffer")
+        unsafe {
+            result::memset_d8_async(self.address, 0, bytes.next_multiple_of(4), turn.stream())
+        }
+        .doing("clear a buffer")
     }
 }
 

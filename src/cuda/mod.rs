@@ -32,7 +32,7 @@ use self::queue::{Queue, lock};
 use crate::explain::ranges;
 use crate::memory::{Backend, Returned};
 use crate::plan::Job;
-use crate::plan::gpu::target::{Architecture, SCRATCH_BYTES, TICKETS, Target};
+use crate::plan::gpu::target::{Architecture, SCRATCH_BYTES, Target};
 use crate::{Buffer, Device, DryRun, Element, Error, Result};
 
 /// CUDA 12.3, the first whose graphs can hold overlapping launches.
@@ -144,7 +144,8 @@ impl Cuda {
         let (target, probe) = limits::target(driver, &stream)?;
         let queue = Arc::new(Queue::new(driver, stream)?);
         let scratch = Allocation::new(&queue, SCRATCH_BYTES as usize, 1, "Cuda::from_stream")?;
-        scratch.clear(4 * TICKETS as usize, "Cuda::from_stream")?;
+        // Tickets start at 0, and after bad offsets a launch may read totals that none has written.
+        scratch.clear(SCRATCH_BYTES as usize, "Cuda::from_stream")?;
         // A graph may be replayed on any stream, so the scratch must be ready before one can exist.
         let alarm = Arc::new(Mutex::new(Alarm::new(scratch.clone())?));
         Ok(Cuda {
@@ -280,6 +281,10 @@ impl Device for Cuda {
 
     fn upload<T: Element>(&self, host: &[T]) -> Result<CudaBuffer<T>> {
         let buffer = CudaBuffer::uninitialised(&self.queue, host.len(), "upload")?;
+        if size_of_val(host) % 4 != 0 {
+            // An atomic on the last element reads its whole word.
+            buffer.allocation.clear(size_of_val(host), "upload")?;
+        }
         let turn = self.queue.uncaptured_turn("upload")?;
         if !host.is_empty() {
             // SAFETY: the buffer is as long as `host`. The driver may go on reading that until the wait below.

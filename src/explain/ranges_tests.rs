@@ -64,6 +64,45 @@ fn a_sample_finds_the_kernels_that_every_extent_does() -> Result<()> {
     Ok(())
 }
 
+fn embed(device: &DryRun, [tokens, words, width]: [usize; 3]) -> Result<()> {
+    let (ids, table) = (
+        device.zero_tensor::<i32, _>((tokens, Const::<1>))?,
+        device.zero_tensor::<bf16, _>((words, width))?,
+    );
+    let mut y = device.zero_tensor::<bf16, _>((tokens, width))?;
+    device.map((&ids, table.table(), &mut y), |(id, table, y)| {
+        y.set(table.at((id, Value::position(1))))
+    })
+}
+
+fn histograms(device: &DryRun, [rows, len, bins]: [usize; 3]) -> Result<()> {
+    let (x, mut counts) =
+        (device.zero_tensor::<u16, _>((rows, len))?, device.zero_tensor::<u32, _>((rows, bins))?);
+    device.map((&x, counts.table_mut()), |(x, counts)| counts.add((Value::position(0), x), 1))
+}
+
+fn ragged_softmax(device: &DryRun, [places, rows, heads]: [usize; 3]) -> Result<()> {
+    let (x, offsets) = (
+        device.zero_tensor::<f32, _>((places, heads))?,
+        device.zero_tensor::<u32, _>((rows + 1,))?,
+    );
+    let mut y = device.zero_tensor::<f32, _>((places, heads))?;
+    let operands = (x.view().ragged(&offsets)?, y.view_mut().ragged(&offsets)?);
+    device.map_axes(operands, [1], |(x, y)| y.set(x.softmax()))
+}
+
+#[test]
+fn tables_and_ragged_rows_meet_few_kernels() -> Result<()> {
+    let sizes = [1..=1 << 22, 1..=1 << 20, 1..=1 << 12];
+    let counts = [
+        count(&sizes, 2000, embed)?,
+        count(&sizes, 2000, histograms)?,
+        count(&sizes, 2000, ragged_softmax)?,
+    ];
+    assert!(counts.iter().all(|count| (2..=KERNELS_PER_SITE).contains(count)), "{counts:?}");
+    Ok(())
+}
+
 #[test]
 fn every_extent_is_within_its_range() -> Result<()> {
     for ranges in [[3..=5, 7..=7], [0..=usize::MAX, 1000..=1_000_000]] {
@@ -224,9 +263,6 @@ fn a_random_call_site_has_few_kernels() -> Result<()> {
     let cases = std::env::var("TILEX_CASES").map_or(90, |cases| cases.parse().unwrap());
     for site in (0..cases).map(Site::draw) {
         let kernels = site.kernels()?;
-        if std::env::var("SHOW").is_ok() {
-            eprintln!("{kernels} {site:?}");
-        }
         if kernels > KERNELS_PER_SITE {
             crowded.push(format!("{kernels} kernels for {site:?}"));
         }

@@ -151,12 +151,15 @@ impl<'a> Sequence<'a> {
         };
         let mut parts: Vec<(u8, Vec<Store>)> = (0..whole.passes).map(folds_of).collect();
         let mut rest = whole.stores.clone();
-        if let (0, Some((_, last))) = (self.shared, parts.last_mut()) {
+        if self.shared == 0 {
             let per_result = |store: &Store| !job.is_per_element(store);
             // An output that is also read must keep its old value until every job has read it.
-            last.extend(
-                rest.extract_if(.., |store| per_result(store) && whole.read >> store.port & 1 == 0),
-            );
+            let is_free =
+                |store: &mut Store| per_result(store) && whole.read >> store.port & 1 == 0;
+            parts
+                .last_mut()
+                .into_iter()
+                .for_each(|(_, last)| last.extend(rest.extract_if(.., is_free)));
             parts.push((whole.passes, rest.extract_if(.., |store| !per_result(store)).collect()));
         }
         parts.push((whole.passes, rest));

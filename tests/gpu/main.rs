@@ -3,6 +3,7 @@
 
 mod formulas;
 mod graphs;
+mod indexed;
 mod interop;
 mod load;
 

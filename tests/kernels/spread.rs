@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use tilex::op::{self, ReductionInto, Transform};
 use tilex::quant::{self, MxRule};
 use tilex::{
-    AnyLayout, Complex, Device, DryRun, Element, Explanation, Result, Skeleton, Tile, View,
-    ViewMut, bf16, e2m1, e4m3, e8m0, expr, f16,
+    AnyLayout, Complex, Device, DryRun, Element, Explanation, Result, Skeleton, Tile, Value, View,
+    ViewMut, bf16, e2m1, e4m3, e8m0, expr, f16, random,
 };
 
 use crate::{dense, launches, permuted};
@@ -103,17 +103,41 @@ fn formulas(device: &DryRun) -> Result<()> {
     device.map((nibbles, &mut bytes), |(x, y)| y.set(x.gelu().powf(y.get().erf())))
 }
 
+fn addresses_from_data(device: &DryRun) -> Result<()> {
+    for len in [1 << 24, 1 << 33] {
+        let x = device.zero_tensor::<u16, _>((len,))?;
+        let (offsets, table) =
+            (device.zero_tensor::<i64, _>((1001,))?, device.zero_tensor::<bf16, _>((77, 9))?);
+        let (mut counts, mut peaks) =
+            (device.zero_tensor::<u64, _>((500,))?, device.zero_tensor::<f16, _>((1 << 20,))?);
+        device.map((&x, counts.table_mut(), peaks.table_mut()), |(x, counts, peaks)| {
+            counts.add(x, 1);
+            peaks.maximum(x, random::normal(1, Value::position(0)));
+        })?;
+        let mut spreads = device.zero_tensor::<f32, _>((1000,))?;
+        device.map_axes(
+            (x.view().ragged(&offsets)?, table.table(), &mut spreads),
+            [1],
+            |(x, table, y)| {
+                y.set(table.mirrored().at((x, Value::position(1))).variance(0));
+            },
+        )?;
+    }
+    Ok(())
+}
+
 #[test]
 fn every_skeleton_is_filled_at_both_index_widths() -> Result<()> {
     for (major, minor) in [(7, 5), (8, 0), (9, 0)] {
         let explained = tilex::explain_for((major, minor), 100, |device| {
             calls(device)?;
+            addresses_from_data(device)?;
             formulas(device)
         })?;
         let launches: Vec<&Explanation> = explained.iter().flat_map(launches).collect();
         let reached: HashSet<(Skeleton, u32)> =
             launches.iter().map(|launch| (launch.skeleton(), launch.index_bits())).collect();
-        assert_eq!(reached.len(), 12, "{reached:?}");
+        assert_eq!(reached.len(), 16, "{reached:?}");
         for (index, launch) in launches.iter().enumerate() {
             let text = launch.ptx();
             assert!(text.contains(&format!(".target sm_{major}{minor}")));

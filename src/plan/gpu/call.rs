@@ -206,7 +206,15 @@ impl Call {
     pub fn natural_lanes(&self) -> i64 {
         let moves =
             |&port: &usize| self.tier == Tier::General || self.loops[0].moves(port) != (0, 0);
-        let fewest = self.heavy_ports().filter(moves).map(|port| self.per_packet(port)).min();
+        let has_packets = |&port: &usize| {
+            self.tier == Tier::General || self.reads(port) || !self.is_scattered(port)
+        };
+        let fewest = self
+            .heavy_ports()
+            .filter(moves)
+            .filter(has_packets)
+            .map(|port| self.per_packet(port))
+            .min();
         let tables = self
             .heavy_ports()
             .filter(|&port| self.is_table(port))

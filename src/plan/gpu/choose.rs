@@ -43,7 +43,7 @@ impl Kernel {
                 per_lane: call.is_per_lane(port),
                 pattern,
                 aligned,
-                overhangs: call.is_table(port) && call.reads(port),
+                overhangs: call.is_table(port) && call.reads(port) && call.size(port) < 4,
                 read_in: call.read_in(port),
                 held: false,
                 is_light: !call.is_heavy(port),

@@ -189,11 +189,16 @@ impl Call {
         let [kept, reduced] = [false, true]
             .map(|reduced| count(unshared.clone().filter(|each| each.reduced == reduced)));
         let mut longest = kept.get.max(reduced.get);
+        // The places have an extent of at least 2, even in a shorter buffer.
+        let extent = |each: &Loop| match job.ragged {
+            Some(ragged) if each.axes == ragged.places() => ragged.capacity,
+            _ => each.extent.get,
+        };
         for port in members((self.formula.read | self.formula.written) & !self.formula.tables) {
             let start = &mut self.start[Channel::offset(port)];
             *start = start.wrapping_sub(job.ports[port].layout.offset as i64);
             let reaches =
-                self.loops.iter().map(|each| (each.extent.get - 1).max(0) * each.moves(port).0);
+                self.loops.iter().map(|each| (extent(each) - 1).max(0) * each.moves(port).0);
             let (least, greatest) = reaches.fold((*start, *start), |(least, greatest), reach| {
                 (least + reach.min(0), greatest + reach.max(0))
             });

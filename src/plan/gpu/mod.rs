@@ -106,7 +106,9 @@ impl Planner {
                 } else {
                     Role::Part { is_last }
                 };
-                self.launch(part, phases, role, Some(&sequence), visit).map(drop)
+                let is_launched = self.launch(part, phases, role, Some(&sequence), visit)?;
+                assert!(is_launched, "each job of a sequence is one launch");
+                Ok(())
             })
         })
     }

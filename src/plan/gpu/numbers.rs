@@ -119,6 +119,8 @@ pub struct Bins {
     pub lowest: Input,
     pub count: Input,
     pub copies: Input,
+    /// Where each bin's tag is, in bytes, if the bins are a cache of a larger table; else 0.
+    pub tags: Input,
 }
 
 /// Where a port is.

@@ -111,6 +111,12 @@ impl Call {
             .filter(|&port| self.formula.combine(port).is_some_and(|how| how != Combine::Put))
     }
 
+    /// Whether the lanes of a packet may be anywhere in a table.
+    pub fn is_scattered(&self, port: usize) -> bool {
+        self.is_table(port)
+            && (self.tier == Tier::General || self.loops[0].moves(port).0 >= FAR as i64)
+    }
+
     /// The most lanes at which neighbouring threads still share a table's sectors, where it has no packets.
     pub fn table_lanes(&self, port: usize) -> i64 {
         let is_atomic = self.formula.combine(port).is_some_and(|how| how != Combine::Put);

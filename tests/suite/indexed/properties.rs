@@ -282,3 +282,31 @@ on_every_device!(
     any_bits_in_coordinates,
     any_bits_in_offsets,
 );
+
+/// With `TILEX_PTX_DIR` set they are written there, for ptxas to assemble.
+#[test]
+fn a_sample_of_the_kernels_is_written_for_each_architecture() {
+    for_each_seed("assembled", 2, |seed, mut random| {
+        let (major, minor) = [(9, 0), (8, 0), (7, 5)][seed as usize % 3];
+        let domain =
+            if seed % 2 == 0 { small_dense(&mut random) } else { small_ragged(&mut random) };
+        let mut case = Case::new(domain, Mistakes::None, random);
+        let targets = Targets::draw(&mut case);
+        let plans = tilex::explain_for((major, minor), 132, |device| {
+            let (shared, written) =
+                (case.upload(device)?, targets.memories().map(|memory| memory.upload(device)));
+            targets.call(device, &case, &shared, &mut written.collect::<Result<Vec<_>>>()?)
+        })?;
+        for plan in plans {
+            let text = plan.ptx();
+            assert!(text.contains(&format!(".target sm_{major}{minor}")), "{plan}");
+            if let Some(folder) = std::env::var_os("TILEX_PTX_DIR") {
+                std::fs::write(
+                    std::path::Path::new(&folder).join(format!("indexed_{seed}.ptx")),
+                    text,
+                )?;
+            }
+        }
+        Ok(())
+    });
+}

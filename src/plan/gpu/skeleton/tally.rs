@@ -1,4 +1,4 @@
-//! The rules of the tally skeleton, which keeps copies of small tables in shared memory.
+//! The rules of the tally skeleton, which keeps copies of small tables in shared memory, and a cache of large ones.
 
 use super::runs::{along_first, packets_along};
 use super::{Rules, Skeleton, stream};
@@ -14,6 +14,11 @@ use crate::plan::quantity::Quantity;
 const ELEMENTS_PER_CELL: i64 = 2;
 /// The packets that a thread has in flight.
 const DEPTH: i64 = 4;
+/// A tag holds the index of an element of its table, or says that its bin is free.
+const TAG_BYTES: i64 = 4;
+const MOST_TAGGED: i64 = u32::MAX as i64;
+/// A cache with fewer bins would miss too many of the places that elements crowd into.
+const LEAST_CACHE: i64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tally;
@@ -22,41 +27,45 @@ parameters! {
     items: Quantity,
 }
 
-/// Each table that has bins: their number, and the bytes of each.
-fn tables(call: &Call) -> impl Iterator<Item = (usize, i64, i64)> + Clone {
-    call.combined_tables().map(|port| {
-        let operand = &call.operands[port];
-        (port, operand.range.1 - operand.range.0 + 1, operand.kind.in_register().size() as i64)
-    })
+/// What a block keeps of one table.
+#[derive(Clone, Copy)]
+struct Share {
+    bins: i64,
+    copies: i64,
+    is_cache: bool,
 }
 
-/// The blocks, and the copies of the tables that each has use and room for.
-fn blocks_and_copies(call: &Call) -> (i64, i64) {
-    let elements = count(&call.loops).get;
-    let blocks = (elements / (MAX_THREADS * DEPTH * stream::most_lanes(call)))
-        .clamp(1, call.target.multiprocessors);
-    let add = |(cells, bytes): (i64, i64), (_, bins, size): (usize, i64, i64)| {
-        (
-            cells.saturating_add(bins),
-            bytes.saturating_add(bins.saturating_mul(size).saturating_add(size)),
-        )
-    };
-    let (cells, bytes) = tables(call).fold((0, 0), add);
-    (
-        blocks,
-        (call.target.shared_bytes / bytes)
-            .min(elements / blocks / ELEMENTS_PER_CELL / cells)
-            .min(WARP),
-    )
+fn blocks(call: &Call) -> i64 {
+    (count(&call.loops).get / (MAX_THREADS * DEPTH * stream::most_lanes(call)))
+        .clamp(1, call.target.multiprocessors)
 }
 
-/// For a map that combines its elements into tables, if those are small.
+fn bin_bytes(call: &Call, port: usize) -> i64 {
+    call.operands[port].kind.in_register().size() as i64
+}
+
+/// `None` if shared memory would not help.
+fn share(call: &Call, port: usize) -> Option<Share> {
+    let ((least, greatest), size) = (call.operands[port].range, bin_bytes(call, port));
+    let (span, tables) = (greatest - least + 1, call.combined_tables().count() as i64);
+    let room = call.target.shared_bytes / tables - size;
+    let useful = count(&call.loops).get / blocks(call) / ELEMENTS_PER_CELL / tables;
+    let copies = (room / size).min(useful) / span;
+    if copies >= 1 {
+        return Some(Share { bins: span, copies: power_below(copies.min(WARP)), is_cache: false });
+    }
+    // The card takes a warp's atomics on neighbouring places together, and any others one at a time.
+    let bins = (room / (size + TAG_BYTES)).min(useful / ELEMENTS_PER_CELL);
+    let helps = call.is_scattered(port) && bins >= LEAST_CACHE && span <= MOST_TAGGED;
+    helps.then_some(Share { bins, copies: 1, is_cache: true })
+}
+
+/// For a map that combines its elements into tables.
 pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
     // A float of one byte might not come back from its register with the same bits.
     let converts = |port: usize| call.operands[port].kind.is_integer() || call.size(port) > 1;
-    let suits = tables(call).count() > 0
-        && call.combined_tables().all(converts)
-        && blocks_and_copies(call).1 >= 1;
+    let suits = call.combined_tables().count() > 0
+        && call.combined_tables().all(|port| converts(port) && share(call, port).is_some());
     let is_tidy = call.is_tidy(stream::most_lanes(call));
     suits.then(|| menu.settle(call, Tally, is_tidy))?
 }
@@ -75,22 +84,21 @@ impl Rules for Tally {
         let (call, packets) = (writer.call, &kernel.packets);
         writer.walk(Walk::Items, call.loops_from(&packets_along(call, packets), false).copied());
         Parameters { items: stream::items(call, packets) }.write(writer);
-        let (blocks, copies) = blocks_and_copies(call);
-        let (copies, mut region) = (power_below(copies), 0);
-        for (port, count, size) in tables(call) {
-            region = crate::math::i64::round_up(region, size);
-            let numbers = [region, call.operands[port].range.0, count, copies];
-            let [start, lowest, bins, each] =
+        let mut end = 0;
+        for port in call.combined_tables() {
+            // An outline has none, and needs only arguments.
+            let share = share(call, port).unwrap_or(Share { bins: 1, copies: 1, is_cache: false });
+            let region = crate::math::i64::round_up(end, bin_bytes(call, port));
+            end = region + share.bins * share.copies * bin_bytes(call, port);
+            let tags = if share.is_cache { end } else { 0 };
+            end += if share.is_cache { share.bins * TAG_BYTES } else { 0 };
+            let numbers = [region, call.operands[port].range.0, share.bins, share.copies, tags];
+            let [region, lowest, count, copies, tags] =
                 numbers.map(|number| writer.input(Quantity::argument(number)));
-            let at = kernel
-                .accesses
-                .iter()
-                .position(|access| access.port == port)
-                .expect("a table is in use");
-            writer.numbers.locations[at].bins =
-                Some(Bins { region: start, lowest, count: bins, copies: each });
-            region += count * copies * size;
+            let at = kernel.accesses.iter().position(|access| access.port == port);
+            writer.numbers.locations[at.expect("a table is in use")].bins =
+                Some(Bins { region, lowest, count, copies, tags });
         }
-        Grid { shared_bytes: region, ..Grid::new(call, blocks, MAX_THREADS.into()) }
+        Grid { shared_bytes: end, ..Grid::new(call, blocks(call), MAX_THREADS.into()) }
     }
 }
