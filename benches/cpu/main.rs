@@ -1,5 +1,5 @@
 //! Times `Cpu` beside ndarray on the table of workloads and on fused jobs, and beside a plain loop on
-//! irregular tiles. It checks every result.
+//! irregular tiles, tables and ragged rows. It checks every result.
 //!
 //! `cargo bench --bench cpu [-- NAME...]` runs the rows whose names, or whose tables' names, contain any `NAME`.
 //! ndarray uses one thread, so tilex is also timed on one. `numpy_times.py` gives NumPy's times.
@@ -7,6 +7,7 @@
 mod compare;
 mod folds;
 mod fused;
+mod indexed;
 mod measure;
 mod peer;
 mod products;
@@ -195,6 +196,7 @@ fn main() {
     report("fused", "Zip", &names, fused);
     report("products", "Zip", &names, rows(products::JOBS));
     report("tiles", "eval", &names, rows(tiles::JOBS));
+    report("indexed", "loop", &names, indexed::JOBS.into_iter().flat_map(rows));
     if is_asked(&names, "reuse") {
         reuse::report();
     }
@@ -220,19 +222,19 @@ fn report(
         rows.filter(|(name, _)| is_asked(names, title) || is_asked(names, name)).peekable();
     if rows.peek().is_some() {
         println!(
-            "\n{title:<18} {:>10} {:>7} {peer:>10} {:>7} {:>10} {:>7}",
+            "\n{title:<20} {:>10} {:>7} {peer:>10} {:>7} {:>10} {:>7}",
             "tilex", "GB/s", "ratio", "1 thread", "ratio"
         );
     }
     let mut ratios = Vec::new();
     for (name, row) in rows {
         let Some(Timing { bytes, tilex, one_thread, peer }) = row() else {
-            println!("{name:<18} skipped: there is no ndarray version of it");
+            println!("{name:<20} skipped: there is no ndarray version of it");
             continue;
         };
         let [all, one] = [peer / tilex, peer / one_thread];
         println!(
-            "{name:<18} {:>10.4} {:>7.1} {:>10.4} {all:>7.2} {:>10.4} {one:>7.2}",
+            "{name:<20} {:>10.4} {:>7.1} {:>10.4} {all:>7.2} {:>10.4} {one:>7.2}",
             tilex * 1e3,
             bytes as f64 / tilex / 1e9,
             peer * 1e3,
@@ -246,6 +248,6 @@ fn report(
     let column = |index: usize| ratios.iter().map(move |pair| pair[index]);
     let mean = |index| (column(index).map(f64::ln).sum::<f64>() / ratios.len() as f64).exp();
     let least = |index| column(index).fold(f64::INFINITY, f64::min);
-    println!("{:<48} {:>7.2} {:>18.2}", "geometric mean", mean(0), mean(1));
-    println!("{:<48} {:>7.2} {:>18.2}", "least", least(0), least(1));
+    println!("{:<50} {:>7.2} {:>18.2}", "geometric mean", mean(0), mean(1));
+    println!("{:<50} {:>7.2} {:>18.2}", "least", least(0), least(1));
 }

@@ -1,6 +1,7 @@
 //! Seeded data and layouts, large enough to span many of the CPU's blocks.
 
-use tilex::AnyLayout;
+use rayon::ThreadPoolBuilder;
+use tilex::{AnyLayout, Cpu, Element, View, ViewMut};
 
 pub struct Random(pub u64);
 
@@ -67,4 +68,19 @@ pub struct Placed {
 pub fn row_major(shape: &[usize]) -> AnyLayout {
     let stride = |axis| shape[axis..].iter().product::<usize>() as isize;
     AnyLayout::new(shape, &(1..=shape.len()).map(stride).collect::<Vec<_>>(), 0).unwrap()
+}
+
+pub fn view<'a, T: Element>(data: &'a [T], shape: &[usize]) -> View<'a, Cpu, T, AnyLayout> {
+    View::new(data, row_major(shape)).unwrap()
+}
+
+pub fn view_mut<'a, T: Element>(
+    data: &'a mut [T],
+    shape: &[usize],
+) -> ViewMut<'a, Cpu, T, AnyLayout> {
+    ViewMut::new(data, row_major(shape)).unwrap()
+}
+
+pub fn on_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> R {
+    ThreadPoolBuilder::new().num_threads(count).build().unwrap().install(work)
 }

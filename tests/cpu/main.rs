@@ -10,10 +10,18 @@ mod common;
 mod definitions;
 mod fragments;
 #[cfg(feature = "std")]
+mod gathers;
+#[cfg(feature = "std")]
+mod integers;
+#[cfg(feature = "std")]
 mod products;
+#[cfg(feature = "std")]
+mod ragged;
 #[cfg(feature = "std")]
 mod repeatable;
 #[cfg(feature = "std")]
 mod reuse;
+#[cfg(feature = "std")]
+mod scatters;
 #[cfg(feature = "std")]
 mod threads;

@@ -1,12 +1,11 @@
 //! Results have the same bits at any thread count, address and instruction set.
 
-use rayon::ThreadPoolBuilder;
 use tilex::op::{self, ReductionOp, Transform};
 use tilex::{
     ColMajor, Complex, ConvertTo, Cpu, Device, Element, Layout, RowMajor, View, ViewMut, bf16, f16,
 };
 
-use crate::common::{Random, row_major};
+use crate::common::{Random, on_threads, row_major};
 
 /// Values of mixed size and sign, whose sum depends on the order of adding.
 fn mixed(len: usize) -> Vec<f32> {
@@ -28,10 +27,6 @@ fn sum_bits(cpu: Cpu, data: &[f32], shape: &[usize], axis: usize) -> Vec<u32> {
     )
     .unwrap();
     sums.into_iter().map(f32::to_bits).collect()
-}
-
-fn on_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> R {
-    ThreadPoolBuilder::new().num_threads(count).build().unwrap().install(work)
 }
 
 #[test]

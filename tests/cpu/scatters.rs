@@ -1,0 +1,85 @@
+//! Scatters that are large enough for threads: to copies of a small table, and under locks to a large one.
+
+use tilex::{AnyLayout, Complex, Cpu, Device, Value, ViewMut};
+
+use crate::common::{Random, on_threads, view, view_mut};
+
+/// Enough for several threads.
+const WRITES: usize = 1 << 19;
+
+/// Half of them are one place, at which threads meet.
+fn places(count: usize, below: usize) -> Vec<u32> {
+    let mut random = Random(3);
+    (0..count).map(|_| (random.below(2) * random.below(below)) as u32).collect()
+}
+
+#[test]
+fn no_write_is_lost_and_no_gap_is_touched() {
+    for (rows, width) in [(300, 1), (200_000, 1), (40, 64), (5000, 64), (70, 8192)] {
+        let (ids, mut random) = (places(WRITES / width, rows), Random(4));
+        let x: Vec<i32> = (0..WRITES).map(|_| random.bits() as i32).collect();
+        // The rows run backwards, with a gap after each.
+        let (pitch, len) = (width + 1, rows * (width + 1));
+        let layout = AnyLayout::new(&[rows, width], &[-(pitch as isize), 1], len - pitch).unwrap();
+        let (mut expected, mut got) =
+            ([(); 2].map(|()| vec![5_i32; len]), [(); 2].map(|()| vec![5; len]));
+        for (index, &x) in x.iter().enumerate() {
+            let place = len - pitch * (ids[index / width] as usize + 1) + index % width;
+            expected[0][place] = expected[0][place].wrapping_add(x).wrapping_add(1);
+            expected[1][place] = expected[1][place].min(x);
+        }
+        let [sums, least] =
+            got.each_mut().map(|table| ViewMut::new(table, &layout).unwrap().table_mut());
+        let operands = (view(&x, &[ids.len(), width]), view(&ids, &[ids.len(), 1]), sums, least);
+        on_threads(4, || {
+            Cpu::new().map(operands, |(x, id, sums, least)| {
+                let place = (id, Value::position(1));
+                sums.add(place, x);
+                sums.add(place, 1);
+                least.minimum(place, x);
+            })
+        })
+        .unwrap();
+        assert!(got == expected, "{rows} rows of {width}");
+    }
+}
+
+#[test]
+fn a_put_stores_one_value_whole() {
+    let (ids, mut table) = (places(WRITES, 20_000), vec![Complex::new(-1.0, 1.0); 20_000]);
+    let operands = (view(&ids, &[WRITES]), view_mut(&mut table, &[20_000]).table_mut());
+    on_threads(4, || {
+        Cpu::new().map(operands, |(id, table)| {
+            let i = Value::position(0).to::<f64>();
+            table.put(id, Value::complex(i, -i))
+        })
+    })
+    .unwrap();
+    for (place, z) in table.iter().enumerate() {
+        assert_eq!(z.re, -z.im);
+        match z.re {
+            -1.0 => assert!(!ids.contains(&(place as u32))),
+            writer => assert_eq!(ids[writer as usize], place as u32),
+        }
+    }
+}
+
+#[test]
+fn copies_keep_the_sign_of_a_zero_and_the_bits_of_a_nan() {
+    let (ids, nan) = (vec![0_u8; WRITES], f32::from_bits(0xFF80_0001));
+    let (mut sums, mut greatest) = ([1.0, -0.0, nan], [f32::NEG_INFINITY, -0.0, nan]);
+    let operands = (
+        view(&ids, &[WRITES]),
+        view_mut(&mut sums, &[3]).table_mut(),
+        view_mut(&mut greatest, &[3]).table_mut(),
+    );
+    on_threads(4, || {
+        Cpu::new().map(operands, |(id, sums, greatest)| {
+            sums.add_unordered(id, 1.0);
+            greatest.maximum(id, -2.0);
+        })
+    })
+    .unwrap();
+    assert_eq!(sums.map(f32::to_bits), [1.0 + WRITES as f32, -0.0, nan].map(f32::to_bits));
+    assert_eq!(greatest.map(f32::to_bits), [-2.0, -0.0, nan].map(f32::to_bits));
+}
