@@ -38,10 +38,13 @@ pub struct Slope {
 }
 
 impl<'a> Access<'a> {
-    /// Computes the whole offset of the gather or scatter `id` for each lane.
+    /// Computes the whole offset of the gather, scatter or check `id` for each lane.
     pub fn whole(job: &'a Job<'a>, id: Id) -> Self {
-        let operands = job.formula[id].node.operands();
-        let (offset, mask) = (operands[0], operands[1]);
+        let (offset, mask) = match job.formula[id].node {
+            // A check is its own mask. It has no offset, so any number that no loop changes will do.
+            Node::Inside(_, [_, extent, _]) => (extent, id),
+            node => (node.operands()[0], node.operands()[1]),
+        };
         Access { job, axes: 0, offset, mask, pivot: offset, slope: None }
     }
 

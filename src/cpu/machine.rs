@@ -13,7 +13,7 @@ use super::schedule::Plan;
 use super::shape::Method;
 use super::space::{Carry, FIRST};
 use super::stage::{Action, BASES, Instruction, REGISTERS, RESULTS, Spot, Stage, TOTALS};
-use super::table::{Operands, Table};
+use super::table::{Marks, Operands, Table};
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 
@@ -142,6 +142,7 @@ impl<'a> Machine<'a> {
                 }
                 Action::Read { .. }
                 | Action::Rows(_)
+                | Action::Mark(_)
                 | Action::Write { .. }
                 | Action::Check { .. } => self.reach_table(instruction),
                 Action::Dot { kernel, last, lines, rows, runs, len } => kernel(&Products {
@@ -183,7 +184,8 @@ impl<'a> Machine<'a> {
         let Plan { context, handles, .. } = *self.plan;
         let from = instruction.from.each_ref().map(|spot| self.address(spot).cast_const());
         let ([bases, mask, parts, values], to) = (from, self.address(&instruction.to));
-        let (operands, tables) = (Operands { bases, mask, parts }, context.tables);
+        let (operands, tables) =
+            (Operands { bases, mask, parts, ports: &self.bases }, context.tables);
         // SAFETY: the builder gave the places their operands, and a job's offsets are inside where its bools hold.
         unsafe {
             match instruction.action {
@@ -193,6 +195,7 @@ impl<'a> Machine<'a> {
                 Action::Rows(ref places) => {
                     context.offsets.expect("the job is ragged").gather(places, operands, tables, to)
                 }
+                Action::Mark(ref places) => Marks.gather(places, operands, tables, to),
                 Action::Write { ref places, port } => tables.write(port, places, operands, values),
                 Action::Check { axis, kind, len } => tables.check(axis, kind, from, len),
                 _ => unreachable!("the action has no table"),

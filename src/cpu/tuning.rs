@@ -79,6 +79,9 @@ pub const UNCACHED_RUN_BYTES: usize = 256;
 /// From this many lanes up, the part of an offset that they share is added as they are moved.
 pub const LISTED_RUN: usize = 16;
 
+/// This much of each gathered row of a block is asked for before any is copied.
+pub const ROW_AHEAD_BYTES: usize = 512;
+
 /// With fewer writes than this, threads take turns at a whole table.
 pub const SHARED_WRITES: usize = 32 << 10;
 

@@ -9,7 +9,7 @@ use crate::element::kind::{Class, Kind};
 use crate::formula::Combine;
 
 /// The runs between the one that is asked for from memory and the one that is written.
-const RUNS_AHEAD: usize = 8;
+const RUNS_AHEAD: usize = 16;
 
 /// The arguments of a scatter.
 ///

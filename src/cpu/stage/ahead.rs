@@ -3,9 +3,10 @@
 //! An instruction that waits for memory does nothing else, and one on registers leaves memory idle. Requests between
 //! the instructions keep both busy.
 
-use super::Instruction;
+use super::{Action, Instruction};
 use crate::cpu::kernel::uncached::LINE;
-use crate::cpu::tuning::{AHEAD_BYTES, AHEAD_INSTRUCTIONS};
+use crate::cpu::table::Lanes;
+use crate::cpu::tuning::{AHEAD_BYTES, AHEAD_INSTRUCTIONS, LONG_RUN};
 
 #[derive(Default)]
 pub struct Ahead {
@@ -20,6 +21,31 @@ impl Ahead {
         if self.lines.len() * LINE + bytes <= AHEAD_BYTES {
             let lines = (0..bytes as isize).step_by(LINE);
             self.lines.extend(lines.map(|line| (port, distance.wrapping_add(line))));
+        }
+    }
+
+    /// Hands the lines to an instruction that walks a list, which is slow enough to hide them all. If there is none, it
+    /// drops them unless there is enough work beside that on coordinates.
+    pub fn fit_to_tables(&mut self, instructions: &mut [Instruction]) {
+        let mut long = 0;
+        for instruction in instructions.iter_mut().filter(|instruction| instruction.level == 0) {
+            match &mut instruction.action {
+                Action::Read { places, .. } | Action::Write { places, .. }
+                    if places.len >= LONG_RUN =>
+                {
+                    if let Lanes::Listed { .. } = places.lanes {
+                        places.ahead = std::mem::take(&mut self.lines);
+                    }
+                    long += 1;
+                }
+                Action::Apply { len: LONG_RUN.., .. }
+                | Action::Dot { .. }
+                | Action::Fold { .. } => long += 1,
+                _ => {}
+            }
+        }
+        if long < AHEAD_INSTRUCTIONS {
+            self.lines.clear();
         }
     }
 

@@ -266,6 +266,9 @@ impl<'a> Builder<'a> {
 
     pub fn finish(mut self) -> Stage {
         self.read_in_place();
+        if self.context.job.formula.tables != 0 {
+            self.stage.ahead.fit_to_tables(&mut self.stage.instructions);
+        }
         self.stage.ahead.spread_over(&self.stage.instructions);
         for instruction in &mut self.stage.instructions {
             if let Action::Apply { lines, len, .. } = &mut instruction.action {

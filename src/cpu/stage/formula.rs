@@ -45,6 +45,9 @@ impl Stage {
                     folds[context.fold_index(id)].inputs().for_each(need)
                 }
                 Node::Fold(..) => {}
+                Node::Inside(..) if builder.access(id).slope.is_some() => {
+                    builder.access(id).inputs(&mut need)
+                }
                 Node::Gather(..) | Node::Scatter(..) => {
                     builder.access(id).inputs(&mut need);
                     term.node.operands()[2..].iter().copied().for_each(need)
@@ -98,6 +101,7 @@ impl Builder<'_> {
         let value = match node {
             Node::Scatter(..) => return,
             Node::Gather(port, _) => self.gather(id, port.into()),
+            Node::Inside(..) if self.access(id).slope.is_some() => self.mark(id),
             Node::Inside(_, [.., wanted]) => self.inside(id, self.term(wanted)),
             Node::Load(port) => self.load(port.into()),
             Node::Argument(word) => self.constant(argument(job, word, kind.size()), kind.size()),

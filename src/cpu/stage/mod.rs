@@ -129,7 +129,7 @@ pub enum Action {
         halves: Halves,
         offset: Channel,
     },
-    /// In these three, the operands are the bases, the mask and the parts of the places. The values come after them.
+    /// In these four, the operands are the bases, the mask and the parts of the places. The values come after them.
     Read {
         places: Box<Places>,
         port: usize,
@@ -137,6 +137,8 @@ pub enum Action {
     },
     /// Finds the ragged row that each element is in.
     Rows(Box<Places>),
+    /// Gives the bools of the lanes that are inside.
+    Mark(Box<Places>),
     Write {
         places: Box<Places>,
         port: usize,

@@ -113,9 +113,11 @@ impl Builder<'_> {
         let (bits, len) = (job.ports[port].kind.bits(), self.count(route.mask));
         let is_one_run =
             route.direct.is_some() && leading_run(route.strides.iter().copied()) == len;
+        // A part of a ragged job is small, but its port may not be.
         if let Some(next) = self.blocking.outer.first()
             && is_one_run
-            && nest.bits_moved(job, port) / 8 >= AHEAD_PORT_BYTES as i64
+            && (self.context.offsets.is_some()
+                || nest.bits_moved(job, port) / 8 >= AHEAD_PORT_BYTES as i64)
         {
             let distance =
                 (next.of.moves(port).0 as isize).wrapping_mul((next.chunk * bits / 8) as isize);

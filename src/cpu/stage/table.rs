@@ -20,11 +20,11 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// How a gather or a scatter moves along the fastest of its loops.
+    /// How a gather, a scatter or a check moves along the fastest of its loops.
     pub fn access(&self, id: Id) -> Access<'a> {
         let job = self.context.job;
         let run = members(self.lanes_of(id)).next().map(|index| self.loops[index]);
-        let reads = matches!(job.formula[id].node, Node::Gather(..));
+        let reads = !matches!(job.formula[id].node, Node::Scatter(..));
         let access = run.and_then(|run| {
             let access = Access::along(job, id, run.of);
             let is_useful = match access.slope {
@@ -39,7 +39,7 @@ impl<'a> Builder<'a> {
     pub fn gather(&mut self, id: Id, port: usize) -> Value {
         let (context, mask) = (self.context, self.lanes_of(id));
         let kind = context.job.formula[id].kind;
-        let (places, from, level) = self.places(id, port, mask);
+        let (places, from, level) = self.places(id, context.job.ports[port].layout.offset, mask);
         let action = match kind.bits() {
             _ if context.offsets.is_some_and(|offsets| offsets.rows_port == port) => {
                 Action::Rows(places)
@@ -55,9 +55,17 @@ impl<'a> Builder<'a> {
 
     pub fn scatter(&mut self, id: Id, port: usize, value: Value) {
         let mask = self.lanes_of(id);
-        let (places, [bases, holds, parts], _) = self.places(id, port, mask);
+        let (places, [bases, holds, parts], _) =
+            self.places(id, self.context.job.ports[port].layout.offset, mask);
         let values = self.packed(value, mask);
         self.push(Action::Write { places, port }, Spot::NONE, &[bases, holds, parts, values], 0);
+    }
+
+    /// The check `id`, whose coordinate has a slope.
+    pub fn mark(&mut self, id: Id) -> Value {
+        let mask = self.lanes_of(id);
+        let (places, from, level) = self.places(id, 0, mask);
+        self.emit(Action::Mark(places), &from, 1, mask, level)
     }
 
     /// The check `id`, of the lanes that are `wanted`.
@@ -85,7 +93,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The places of an access over the loops `mask`, with their operands and their level.
-    fn places(&mut self, id: Id, port: usize, mask: Mask) -> (Box<Places>, [Spot; 3], Carry) {
+    fn places(&mut self, id: Id, origin: isize, mask: Mask) -> (Box<Places>, [Spot; 3], Carry) {
         let (job, access) = (self.context.job, self.access(id));
         let kind = job.formula[access.offset].kind;
         let base = self.with_pivot(&access, access.offset, access.pivot, None);
@@ -118,9 +126,9 @@ impl<'a> Builder<'a> {
             self.packed(holds, if holds.mask & run == 0 { lines } else { mask }),
             self.packed(parts, if shares_parts { of_parts } else { of_parts | lines }),
         ];
-        let (origin, lines, len) =
-            (job.ports[port].layout.offset, self.count(lines), self.count(run));
-        let places = Box::new(Places { origin, kind, lines, len, lanes, shares_parts });
+        let (lines, len) = (self.count(lines), self.count(run));
+        let places =
+            Box::new(Places { origin, kind, lines, len, lanes, shares_parts, ahead: Vec::new() });
         (places, from, base.level.min(holds.level).min(parts.level))
     }
 

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 
 pub use self::places::{Lanes, Listed, Operands, Places};
 pub use self::ramp::{Edge, Ramp, wrap};
-pub use self::read::{Memory, Table};
+pub use self::read::{Marks, Memory, Table};
 use self::write::Writer;
 use super::buffer::Address;
 use super::threads::lock;
@@ -58,7 +58,7 @@ impl Tables {
         &self,
         port: usize,
         places: &Places,
-        operands: Operands,
+        operands: Operands<'_>,
         values: *const u8,
     ) {
         let writer = self.writers.iter().find(|writer| writer.port == port);

@@ -3,19 +3,30 @@
 use std::slice;
 
 use super::{Edge, Ramp, Tables, integer, wrap};
+use crate::cpu::kernel::prefetch;
+use crate::cpu::kernel::uncached::LINE;
 use crate::element::kind::Kind;
+
+/// The lanes of a list whose places are all found before any is reached. A load may have to wait for the address of
+/// each store before it, and a scatter would otherwise do so at every lane.
+const GROUP: usize = 8;
+
+/// The cache lines that are asked for with each group.
+const LINES_PER_GROUP: usize = 2;
 
 /// A block is `lines` lines of `len` lanes. A lane's offset is its line's base plus a part of its own.
 pub struct Places {
     /// The layout's own offset.
     pub origin: isize,
-    /// That of the offsets: i32 or i64.
+    /// That of the bases, and of parts that are listed. Those are i32 or i64.
     pub kind: Kind,
     pub lines: usize,
     pub len: usize,
     pub lanes: Lanes,
     /// Whether all the lines have the same parts, which are then given once.
     pub shares_parts: bool,
+    /// Cache lines to ask for while lists are walked, each as a port and the bytes from its base.
+    pub ahead: Vec<(u8, isize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,10 +42,12 @@ pub enum Lanes {
 /// To use them is safe if they have what the [`Places`] name, and the offset of each lane that is neither masked nor
 /// skipped is that of an element of the table.
 #[derive(Clone, Copy)]
-pub struct Operands {
+pub struct Operands<'a> {
     pub bases: *const u8,
     pub mask: *const u8,
     pub parts: *const u8,
+    /// Where each port's part of the block starts.
+    pub ports: &'a [*mut u8],
 }
 
 /// Lanes that are evenly spaced in the table.
@@ -54,6 +67,8 @@ pub struct Listed<'a> {
     parts: Parts<'a>,
     /// Only if some lane is masked.
     mask: Option<&'a [bool]>,
+    ahead: &'a [(u8, isize)],
+    ports: &'a [*mut u8],
 }
 
 enum Parts<'a> {
@@ -70,7 +85,7 @@ impl Places {
     pub unsafe fn each_stretch(
         &self,
         ramp: &Ramp,
-        operands: Operands,
+        operands: Operands<'_>,
         tables: &Tables,
         mut visit: impl FnMut(Stretch),
     ) {
@@ -94,9 +109,9 @@ impl Places {
                 for (line, &holds) in (group * sharing..).zip(mask) {
                     // SAFETY: each line has a base.
                     let offset = unsafe {
-                        match kind {
-                            Kind::I32 => integer(operands.bases, kind, line).wrapping_add(part)
-                                as i32 as isize,
+                        match kind.size() {
+                            4 => integer(operands.bases, Kind::I32, line).wrapping_add(part) as i32
+                                as isize,
                             _ => {
                                 integer(operands.bases, Kind::I64, line).wrapping_add(part) as isize
                             }
@@ -111,13 +126,26 @@ impl Places {
         }
     }
 
+    /// Whether there are lines of a cache line or more that seem not to follow each other in memory.
+    ///
+    /// # Safety
+    /// As [`Operands`] states.
+    pub unsafe fn are_far_apart(&self, operands: Operands<'_>, size: usize) -> bool {
+        // SAFETY: the caller's promise, and there are several lines.
+        let base = |line| unsafe { integer(operands.bases, self.kind, line) };
+        self.lines > 1
+            && self.len * size >= LINE
+            && base(0).abs_diff(base(self.lines - 1)) > (2 * self.lines * self.len) as u64
+    }
+
     /// One of the lines, unless all of it is masked.
     ///
     /// # Safety
     /// As [`Operands`] states, for as long as the line is kept. The lanes are listed, and `line` is below `lines`.
     #[inline]
-    pub unsafe fn listed<'a>(&self, operands: Operands, line: usize) -> Option<Listed<'a>> {
+    pub unsafe fn listed<'a>(&'a self, operands: Operands<'a>, line: usize) -> Option<Listed<'a>> {
         let (len, mask) = (self.len, operands.mask.cast::<bool>());
+        let share = len / GROUP * LINES_PER_GROUP;
         let first = if self.shares_parts { 0 } else { line * len };
         // SAFETY: the caller's promise.
         unsafe {
@@ -143,6 +171,8 @@ impl Places {
                 base: integer(operands.bases, self.kind, line),
                 parts,
                 mask,
+                ahead: &self.ahead[self.ahead.len().min(line * share)..],
+                ports: operands.ports,
             })
         }
     }
@@ -152,33 +182,40 @@ impl Listed<'_> {
     /// Calls `visit` with each lane's number in the line, and with its place unless it is masked.
     #[inline(always)]
     pub fn each(&self, visit: impl FnMut(usize, Option<isize>)) {
-        let Listed { origin, base, mask, .. } = *self;
+        let Listed { origin, base, .. } = *self;
         match self.parts {
             Parts::Narrow(parts) => {
                 let place =
                     move |part: i32| origin.wrapping_add(part.wrapping_add(base as i32) as isize);
-                each(parts, mask, place, visit)
+                self.walk(parts, place, visit)
             }
             Parts::Wide(parts) => {
                 let first = origin.wrapping_add(base as isize);
-                each(parts, mask, move |part| first.wrapping_add(part as isize), visit)
+                self.walk(parts, move |part| first.wrapping_add(part as isize), visit)
             }
         }
     }
-}
 
-#[inline(always)]
-fn each<T: Copy>(
-    parts: &[T],
-    mask: Option<&[bool]>,
-    place: impl Fn(T) -> isize,
-    mut visit: impl FnMut(usize, Option<isize>),
-) {
-    let lanes = parts.iter().enumerate();
-    match mask {
-        None => lanes.for_each(|(lane, &part)| visit(lane, Some(place(part)))),
-        Some(mask) => lanes
-            .zip(mask)
-            .for_each(|((lane, &part), holds)| visit(lane, holds.then(|| place(part)))),
+    #[inline(always)]
+    fn walk<T: Copy>(
+        &self,
+        parts: &[T],
+        place: impl Fn(T) -> isize,
+        mut visit: impl FnMut(usize, Option<isize>),
+    ) {
+        let Listed { mask, ahead, ports, .. } = *self;
+        let groups = if mask.is_none() { parts.as_chunks::<GROUP>().0 } else { &[] };
+        let ahead = ahead.as_chunks::<LINES_PER_GROUP>().0;
+        for (number, group) in groups.iter().enumerate() {
+            for &(port, bytes) in ahead.get(number).into_iter().flatten() {
+                prefetch(ports[usize::from(port)].wrapping_offset(bytes));
+            }
+            let mut places = [0; GROUP];
+            (0..GROUP).for_each(|at| places[at] = place(group[at]));
+            (0..GROUP).for_each(|at| visit(number * GROUP + at, Some(places[at])));
+        }
+        for (lane, &part) in parts.iter().enumerate().skip(groups.len() * GROUP) {
+            visit(lane, mask.is_none_or(|mask| mask[lane]).then(|| place(part)));
+        }
     }
 }

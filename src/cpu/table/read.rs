@@ -8,7 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::places::Stretch;
 use super::{Lanes, Operands, Places, Tables};
 use crate::cpu::isa::Compiled;
-use crate::cpu::kernel::Batch;
+use crate::cpu::kernel::uncached::LINE;
+use crate::cpu::kernel::{Batch, prefetch};
+use crate::cpu::tuning::ROW_AHEAD_BYTES;
 
 /// Whatever has a value at each of some places.
 pub trait Table: Copy {
@@ -28,7 +30,7 @@ pub trait Table: Copy {
     /// # Safety
     /// As [`Operands`] states, and `to` has aligned room for the block apart from all else.
     #[inline(never)]
-    unsafe fn gather(self, places: &Places, operands: Operands, tables: &Tables, to: *mut u8) {
+    unsafe fn gather(self, places: &Places, operands: Operands<'_>, tables: &Tables, to: *mut u8) {
         let to = to.cast::<Self::Item>();
         // SAFETY: the caller's promise.
         unsafe {
@@ -76,10 +78,24 @@ impl Memory {
         self,
         start: *mut u8,
         places: &Places,
-        operands: Operands,
+        operands: Operands<'_>,
         tables: &Tables,
         to: *mut u8,
     ) {
+        if let (Memory::Bytes(size), Lanes::Ramp(ramp)) = (self, &places.lanes)
+            // SAFETY: the caller's promise.
+            && unsafe { places.are_far_apart(operands, size) }
+        {
+            let ask = |Stretch { len, place, .. }| {
+                let Some((place, 1)) = place else { return };
+                let first = start.wrapping_offset(place * size as isize);
+                (0..ROW_AHEAD_BYTES.min(len * size))
+                    .step_by(LINE)
+                    .for_each(|line| prefetch(first.wrapping_add(line)));
+            };
+            // SAFETY: as above.
+            unsafe { places.each_stretch(ramp, operands, tables, ask) };
+        }
         macro_rules! from {
             ($table:expr) => {
                 // SAFETY: the caller's promise.
@@ -163,5 +179,24 @@ impl Table for Halves {
                 *to.add(lane) = self.one(place + lane as isize);
             }
         }
+    }
+}
+
+/// True everywhere.
+#[derive(Clone, Copy)]
+pub struct Marks;
+
+impl Table for Marks {
+    type Item = bool;
+
+    #[inline(always)]
+    unsafe fn one(self, _: isize) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn run(self, _: isize, to: *mut bool, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { to.write_bytes(1, len) }
     }
 }

@@ -1,6 +1,8 @@
 //! Scatters a block's values. No two threads are ever at one byte together, so the kernels need no atomics.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Lanes, Operands, Places, Tables};
 use crate::cpu::buffer::{Address, Scratch};
@@ -23,10 +25,16 @@ pub struct Writer {
 enum Sharing {
     /// One thread at a time has the whole table.
     Turns(Mutex<()>),
-    /// Each thread writes to a copy of its own of `len` places from `first` on. They join the table at the end.
-    Copies { first: isize, len: usize, copies: PerThread<Option<Scratch>> },
+    /// The first thread to come takes the table. Each other writes to a copy of its own of `len` places from `first` on,
+    /// and those join the table at the end.
+    Copies { first: isize, len: usize, is_taken: AtomicBool, copies: PerThread<Option<Own>> },
     /// The buffer is cut into regions, each of which has one of these locks. Their number is a power of two.
     Regions(Vec<Apart<Mutex<()>>>),
+}
+
+enum Own {
+    Table,
+    Copy(Scratch),
 }
 
 impl Writer {
@@ -47,7 +55,12 @@ impl Writer {
         let sharing = if threads == 1 {
             Sharing::Turns(Mutex::new(()))
         } else if is_small && combiner.copies.is_some() {
-            Sharing::Copies { first, len, copies: PerThread::new(threads) }
+            Sharing::Copies {
+                first,
+                len,
+                is_taken: AtomicBool::new(false),
+                copies: PerThread::new(threads),
+            }
         } else {
             let locks = (threads * LOCKS_PER_THREAD).next_power_of_two();
             Sharing::Regions((0..locks).map(|_| Apart::default()).collect())
@@ -61,7 +74,7 @@ impl Writer {
         &self,
         tables: &Tables,
         places: &Places,
-        operands: Operands,
+        operands: Operands<'_>,
         values: *const u8,
     ) {
         let writes = Writes { table: self.buffer.0, values, keying: self.combiner.keying };
@@ -72,10 +85,18 @@ impl Writer {
                     let _turn = lock(turn);
                     self.write_alone(tables, places, operands, writes);
                 }
-                &Sharing::Copies { first, len, ref copies } => {
+                &Sharing::Copies { first, len, ref is_taken, ref copies } => {
                     let mut own = copies.own();
-                    let copy = own.get_or_insert_with(|| self.blank_copy(len)).start();
-                    let table = copy.wrapping_offset(-first * self.size as isize);
+                    let take = || match is_taken.swap(true, Relaxed) {
+                        false => Own::Table,
+                        true => Own::Copy(self.blank_copy(len)),
+                    };
+                    let table = match own.get_or_insert_with(take) {
+                        Own::Table => writes.table,
+                        Own::Copy(copy) => {
+                            copy.start().wrapping_offset(-first * self.size as isize)
+                        }
+                    };
                     self.write_alone(tables, places, operands, Writes { table, ..writes });
                 }
                 Sharing::Regions(locks) => {
@@ -98,7 +119,7 @@ impl Writer {
         &self,
         tables: &Tables,
         places: &Places,
-        operands: Operands,
+        operands: Operands<'_>,
         writes: Writes,
     ) {
         // SAFETY: the caller's promise.
@@ -150,12 +171,16 @@ impl Writer {
     /// # Safety
     /// The buffer is live, and nothing else is at the table's places.
     pub unsafe fn finish(&mut self) {
-        let (&mut Sharing::Copies { first, len, ref mut copies }, Some(kernels)) =
+        let (&mut Sharing::Copies { first, len, ref mut copies, .. }, Some(kernels)) =
             (&mut self.sharing, self.combiner.copies)
         else {
             return;
         };
-        let copies: Vec<_> = copies.each().flatten().map(|copy| Address(copy.start())).collect();
+        let start = |own: &mut Option<Own>| match own {
+            Some(Own::Copy(copy)) => Some(Address(copy.start())),
+            Some(Own::Table) | None => None,
+        };
+        let copies: Vec<_> = copies.each().filter_map(start).collect();
         let (buffer, size, keying) = (self.buffer, self.size, self.combiner.keying);
         let grain = TASK_BYTES / size;
         threads::share(len.div_ceil(grain), &|task| {
@@ -174,7 +199,7 @@ impl Writer {
 ///
 /// # Safety
 /// As [`Writer::write`].
-unsafe fn runs(tables: &Tables, places: &Places, operands: Operands) -> Vec<Run> {
+unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> Vec<Run> {
     let Lanes::Ramp(ramp) = &places.lanes else {
         let mut runs = Vec::with_capacity(places.lines * places.len);
         for line in 0..places.lines {
