@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::order::{Key, Keying};
 use super::prefetch;
 use crate::cpu::table::Listed;
+use crate::cpu::tuning::LONG_RUN;
 use crate::element::kind::{Class, Kind};
 use crate::formula::Combine;
 
@@ -96,6 +97,8 @@ impl Combiner {
 /// The element that comes of an old one and a value.
 trait Join {
     type Bits: Copy + PartialEq;
+    /// Whether it is always the value.
+    const REPLACES: bool = false;
 
     fn join(old: Self::Bits, value: Self::Bits, keying: Keying) -> Self::Bits;
 }
@@ -108,6 +111,7 @@ struct Put<const SIZE: usize>;
 
 impl<const SIZE: usize> Join for Put<SIZE> {
     type Bits = [u8; SIZE];
+    const REPLACES: bool = true;
 
     #[inline(always)]
     fn join(_: [u8; SIZE], value: [u8; SIZE], _: Keying) -> [u8; SIZE] {
@@ -185,6 +189,8 @@ impl<K: Key> Blank for Best<K> {
 
 trait Write {
     const BITS: isize;
+    /// Whether a run may be copied as bytes.
+    const COPIES: bool = false;
 
     /// # Safety
     /// As [`Writes`] states.
@@ -193,6 +199,7 @@ trait Write {
 
 impl<J: Join> Write for J {
     const BITS: isize = 8 * size_of::<J::Bits>() as isize;
+    const COPIES: bool = J::REPLACES;
 
     #[inline(always)]
     unsafe fn write(Writes { table, values, keying }: Writes, place: isize, lane: usize) {
@@ -227,6 +234,18 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
     for (index, &Run { place, lane, len }) in runs.iter().enumerate() {
         if let Some(later) = runs.get(index + RUNS_AHEAD) {
             prefetch(writes.table.wrapping_offset(later.place.wrapping_mul(W::BITS) >> 3));
+        }
+        let size = W::BITS as usize / 8;
+        if W::COPIES && len as usize >= LONG_RUN {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let to = writes.table.offset(place * size as isize);
+                to.copy_from_nonoverlapping(
+                    writes.values.add(lane as usize * size),
+                    len as usize * size,
+                );
+            }
+            continue;
         }
         for at in 0..len as usize {
             // SAFETY: the caller's promise.

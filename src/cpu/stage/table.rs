@@ -8,6 +8,7 @@ use crate::cpu::space::Carry;
 use crate::cpu::table::{Lanes, Memory, Places};
 use crate::cpu::tuning::LISTED_RUN;
 use crate::formula::{Function, Id, Node};
+use crate::layout::description::Description;
 use crate::plan::members;
 
 impl<'a> Builder<'a> {
@@ -39,7 +40,7 @@ impl<'a> Builder<'a> {
     pub fn gather(&mut self, id: Id, port: usize) -> Value {
         let (context, mask) = (self.context, self.lanes_of(id));
         let kind = context.job.formula[id].kind;
-        let (places, from, level) = self.places(id, context.job.ports[port].layout.offset, mask);
+        let (places, from, level) = self.places(id, context.job.ports[port].layout, mask);
         let action = match kind.bits() {
             _ if context.offsets.is_some_and(|offsets| offsets.rows_port == port) => {
                 Action::Rows(places)
@@ -56,7 +57,7 @@ impl<'a> Builder<'a> {
     pub fn scatter(&mut self, id: Id, port: usize, value: Value) {
         let mask = self.lanes_of(id);
         let (places, [bases, holds, parts], _) =
-            self.places(id, self.context.job.ports[port].layout.offset, mask);
+            self.places(id, self.context.job.ports[port].layout, mask);
         let values = self.packed(value, mask);
         self.push(Action::Write { places, port }, Spot::NONE, &[bases, holds, parts, values], 0);
     }
@@ -64,7 +65,7 @@ impl<'a> Builder<'a> {
     /// The check `id`, whose coordinate has a slope.
     pub fn mark(&mut self, id: Id) -> Value {
         let mask = self.lanes_of(id);
-        let (places, from, level) = self.places(id, 0, mask);
+        let (places, from, level) = self.places(id, &Description::SCALAR, mask);
         self.emit(Action::Mark(places), &from, 1, mask, level)
     }
 
@@ -93,7 +94,12 @@ impl<'a> Builder<'a> {
     }
 
     /// The places of an access over the loops `mask`, with their operands and their level.
-    fn places(&mut self, id: Id, origin: isize, mask: Mask) -> (Box<Places>, [Spot; 3], Carry) {
+    fn places(
+        &mut self,
+        id: Id,
+        layout: &Description,
+        mask: Mask,
+    ) -> (Box<Places>, [Spot; 3], Carry) {
         let (job, access) = (self.context.job, self.access(id));
         let kind = job.formula[access.offset].kind;
         let base = self.with_pivot(&access, access.offset, access.pivot, None);
@@ -127,8 +133,18 @@ impl<'a> Builder<'a> {
             self.packed(parts, if shares_parts { of_parts } else { of_parts | lines }),
         ];
         let (lines, len) = (self.count(lines), self.count(run));
-        let places =
-            Box::new(Places { origin, kind, lines, len, lanes, shares_parts, ahead: Vec::new() });
+        let (origin, (least, greatest)) = (layout.offset, layout.bounds().unwrap_or_default());
+        let bounds = [least, greatest].map(|bound| (bound - origin as i128) as i64);
+        let places = Box::new(Places {
+            origin,
+            bounds,
+            kind,
+            lines,
+            len,
+            lanes,
+            shares_parts,
+            ahead: Vec::new(),
+        });
         (places, from, base.level.min(holds.level).min(parts.level))
     }
 

@@ -7,17 +7,16 @@ use crate::cpu::kernel::prefetch;
 use crate::cpu::kernel::uncached::LINE;
 use crate::element::kind::Kind;
 
-/// The lanes of a list whose places are all found before any is reached. A load may have to wait for the address of
-/// each store before it, and a scatter would otherwise do so at every lane.
-const GROUP: usize = 8;
-
-/// The cache lines that are asked for with each group.
-const LINES_PER_GROUP: usize = 2;
+/// The lanes of a list that are reached in one turn of a loop, and the cache lines that are asked for with them.
+const GROUP: usize = 32;
+const LINES_PER_GROUP: usize = 8;
 
 /// A block is `lines` lines of `len` lanes. A lane's offset is its line's base plus a part of its own.
 pub struct Places {
     /// The layout's own offset.
     pub origin: isize,
+    /// The least and the greatest offset from that, where offsets are i32.
+    pub bounds: [i64; 2],
     /// That of the bases, and of parts that are listed. Those are i32 or i64.
     pub kind: Kind,
     pub lines: usize,
@@ -67,6 +66,8 @@ pub struct Listed<'a> {
     parts: Parts<'a>,
     /// Only if some lane is masked.
     mask: Option<&'a [bool]>,
+    /// Whether the sum of the base and a part may have to wrap.
+    may_wrap: bool,
     ahead: &'a [(u8, isize)],
     ports: &'a [*mut u8],
 }
@@ -166,12 +167,18 @@ impl Places {
             };
             let mask =
                 mask.filter(|mask| mask.iter().fold(1, |all, &holds| all & u8::from(holds)) == 0);
+            let base = integer(operands.bases, self.kind, line);
+            // Each offset is within the bounds, so it is its base plus its part if that difference always fits.
+            let fits = |&bound: &i64| i32::try_from(bound - base).is_ok();
+            let may_wrap = self.kind == Kind::I32 && !self.bounds.iter().all(fits);
+            let ahead = &self.ahead[self.ahead.len().min(line * share)..];
             Some(Listed {
                 origin: self.origin,
-                base: integer(operands.bases, self.kind, line),
+                base,
                 parts,
                 mask,
-                ahead: &self.ahead[self.ahead.len().min(line * share)..],
+                may_wrap,
+                ahead,
                 ports: operands.ports,
             })
         }
@@ -182,40 +189,33 @@ impl Listed<'_> {
     /// Calls `visit` with each lane's number in the line, and with its place unless it is masked.
     #[inline(always)]
     pub fn each(&self, visit: impl FnMut(usize, Option<isize>)) {
-        let Listed { origin, base, .. } = *self;
         match self.parts {
-            Parts::Narrow(parts) => {
-                let place =
-                    move |part: i32| origin.wrapping_add(part.wrapping_add(base as i32) as isize);
-                self.walk(parts, place, visit)
-            }
-            Parts::Wide(parts) => {
-                let first = origin.wrapping_add(base as isize);
-                self.walk(parts, move |part| first.wrapping_add(part as isize), visit)
-            }
+            Parts::Narrow(parts) => self.walk(parts, visit),
+            Parts::Wide(parts) => self.walk(parts, visit),
         }
     }
 
     #[inline(always)]
-    fn walk<T: Copy>(
-        &self,
-        parts: &[T],
-        place: impl Fn(T) -> isize,
-        mut visit: impl FnMut(usize, Option<isize>),
-    ) {
-        let Listed { mask, ahead, ports, .. } = *self;
-        let groups = if mask.is_none() { parts.as_chunks::<GROUP>().0 } else { &[] };
-        let ahead = ahead.as_chunks::<LINES_PER_GROUP>().0;
+    fn walk<T: Copy + Into<i64>>(&self, parts: &[T], mut visit: impl FnMut(usize, Option<isize>)) {
+        let Listed { origin, base, mask, may_wrap, mut ahead, ports, .. } = *self;
+        let groups = if mask.is_none() && !may_wrap { parts.as_chunks::<GROUP>().0 } else { &[] };
+        let first = origin.wrapping_add(base as isize);
         for (number, group) in groups.iter().enumerate() {
-            for &(port, bytes) in ahead.get(number).into_iter().flatten() {
-                prefetch(ports[usize::from(port)].wrapping_offset(bytes));
+            if let Some((lines, later)) = ahead.split_first_chunk::<LINES_PER_GROUP>() {
+                lines.iter().for_each(|&(port, bytes)| {
+                    prefetch(ports[usize::from(port)].wrapping_offset(bytes))
+                });
+                ahead = later;
             }
-            let mut places = [0; GROUP];
-            (0..GROUP).for_each(|at| places[at] = place(group[at]));
-            (0..GROUP).for_each(|at| visit(number * GROUP + at, Some(places[at])));
+            for (at, &part) in group.iter().enumerate() {
+                visit(number * GROUP + at, Some(first.wrapping_add(part.into() as isize)));
+            }
         }
+        let unused = 64 - 8 * size_of::<T>();
         for (lane, &part) in parts.iter().enumerate().skip(groups.len() * GROUP) {
-            visit(lane, mask.is_none_or(|mask| mask[lane]).then(|| place(part)));
+            let offset = base.wrapping_add(part.into()) << unused >> unused;
+            let place = origin.wrapping_add(offset as isize);
+            visit(lane, mask.is_none_or(|mask| mask[lane]).then_some(place));
         }
     }
 }

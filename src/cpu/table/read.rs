@@ -89,9 +89,9 @@ impl Memory {
             let ask = |Stretch { len, place, .. }| {
                 let Some((place, 1)) = place else { return };
                 let first = start.wrapping_offset(place * size as isize);
-                (0..ROW_AHEAD_BYTES.min(len * size))
-                    .step_by(LINE)
-                    .for_each(|line| prefetch(first.wrapping_add(line)));
+                let bytes = ROW_AHEAD_BYTES.min(len * size) + first.addr() % LINE;
+                (0..bytes.div_ceil(LINE))
+                    .for_each(|line| prefetch(first.wrapping_add(line * LINE)));
             };
             // SAFETY: as above.
             unsafe { places.each_stretch(ramp, operands, tables, ask) };
