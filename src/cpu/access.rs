@@ -48,9 +48,10 @@ impl<'a> Access<'a> {
         Access { job, axes: 0, offset, mask, pivot: offset, slope: None }
     }
 
-    pub fn along(job: &'a Job<'a>, id: Id, run: &Loop) -> Self {
+    /// A gather from `rows_port` is the ragged row of an element, which may then be a pivot.
+    pub fn along(job: &'a Job<'a>, id: Id, run: &Loop, rows_port: Option<usize>) -> Self {
         let mut access = Access { axes: run.axes, ..Access::whole(job, id) };
-        if let Some((pivot, slope)) = access.find_slope(run) {
+        if let Some((pivot, slope)) = access.find_slope(run, rows_port) {
             return Access { pivot, slope: Some(slope), ..access };
         }
         for _ in 0..MOST_TERMS {
@@ -70,7 +71,9 @@ impl<'a> Access<'a> {
 
     /// Whether neighbouring lanes are neighbours in the table, as long as they are inside it.
     pub fn is_adjacent(&self) -> bool {
-        self.slope.is_some_and(|Slope { ramp, .. }| ramp.slope.wrapping_mul(ramp.stride) == 1)
+        self.slope.is_some_and(|Slope { ramp, .. }| {
+            ramp.slope.wrapping_mul(ramp.stride) == 1 && !matches!(ramp.edge, Edge::Rows)
+        })
     }
 
     /// Calls `need` with each term whose value it takes.
@@ -111,7 +114,7 @@ impl<'a> Access<'a> {
         }
     }
 
-    fn find_slope(&self, run: &Loop) -> Option<(Id, Slope)> {
+    fn find_slope(&self, run: &Loop, rows_port: Option<usize>) -> Option<(Id, Slope)> {
         let formula = self.job.formula;
         let (pivot, coordinate, extent, edge) = if self.varies(self.mask) {
             let Node::Inside(axis, [x, extent, _]) = formula[self.varying_check()?].node else {
@@ -124,6 +127,9 @@ impl<'a> Access<'a> {
             match formula[pivot].node {
                 Node::Apply(border @ (Clamped | Wrapped | Mirrored), [x, extent, _]) => {
                     (pivot, x, self.number(extent)?, Edge::Border(border))
+                }
+                Node::Gather(port, [element, _]) if rows_port == Some(port.into()) => {
+                    (pivot, element, i64::MAX, Edge::Rows)
                 }
                 _ => (pivot, pivot, i64::MAX, Edge::Checked(None)),
             }
@@ -141,7 +147,8 @@ impl<'a> Access<'a> {
         let (slope, stride) =
             (signed(slope, coordinate), signed(gain(self.offset, pivot)?, self.offset));
         let ramp = Ramp { kind, slope, extent, edge, stride };
-        Some((pivot, Slope { ramp, coordinate, position: (position, channel) }))
+        let is_known = slope == 1 || !matches!(edge, Edge::Rows);
+        is_known.then_some((pivot, Slope { ramp, coordinate, position: (position, channel) }))
     }
 
     /// The term of which a coordinate is a copy. A u64 is read as an i64 either way.
@@ -232,7 +239,8 @@ pub fn argument(job: &Job<'_>, word: u16, size: usize) -> u64 {
 pub fn lead_with_table(job: &Job<'_>, nest: &mut Nest<'_>) {
     let accesses = job.formula.live().filter_map(|(id, term)| {
         matches!(term.node, Node::Gather(..) | Node::Scatter(..)).then_some(())?;
-        let index = nest.loops.iter().position(|run| Access::along(job, id, run).is_adjacent())?;
+        let index =
+            nest.loops.iter().position(|run| Access::along(job, id, run, None).is_adjacent())?;
         let count = nest::count(nest.loops.iter().filter(|each| each.axes & term.axes != 0));
         Some((count.get.saturating_mul(term.kind.bits() as i64), index))
     });

@@ -184,8 +184,10 @@ impl<'a> Machine<'a> {
         let Plan { context, handles, .. } = *self.plan;
         let from = instruction.from.each_ref().map(|spot| self.address(spot).cast_const());
         let ([bases, mask, parts, values], to) = (from, self.address(&instruction.to));
-        let (operands, tables) =
-            (Operands { bases, mask, parts, ports: &self.bases }, context.tables);
+        let (operands, tables) = (
+            Operands { bases, mask, parts, ports: &self.bases, offsets: context.offsets },
+            context.tables,
+        );
         // SAFETY: the builder gave the places their operands, and a job's offsets are inside where its bools hold.
         unsafe {
             match instruction.action {

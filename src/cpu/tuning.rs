@@ -79,6 +79,9 @@ pub const UNCACHED_RUN_BYTES: usize = 256;
 /// From this many lanes up, the part of an offset that they share is added as they are moved.
 pub const LISTED_RUN: usize = 16;
 
+/// A scatter lists the lanes of a run that is shorter than this.
+pub const SCATTERED_RUN: usize = 5;
+
 /// This much of each gathered row of a block is asked for before any is copied.
 pub const ROW_AHEAD_BYTES: usize = 512;
 
@@ -99,3 +102,6 @@ pub const RAGGED_BATCH: usize = 128 << 10;
 
 /// From this many results for each ragged row, they are folded side by side.
 pub const RAGGED_COLUMNS: usize = 8;
+
+/// From this mean length up, a value is spread over each ragged row in turn, and not gathered for each element.
+pub const LONG_RAGGED_ROW: usize = 8;

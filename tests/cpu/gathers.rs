@@ -144,3 +144,19 @@ fn a_run_that_leaves_its_table_is_reported_only_where_it_is_wanted() {
         assert_eq!(y, (0..80).chain(second).collect::<Vec<_>>());
     }
 }
+
+/// The sum of a line's part and a lane's is inside the table only once it has wrapped.
+#[test]
+fn a_coordinate_may_wrap_into_its_table() {
+    let table: Vec<i32> = (0..100).collect();
+    let (of_lines, of_lanes) = ([i32::MIN, i32::MIN + 20], Vec::from_iter(i32::MIN..i32::MIN + 70));
+    let mut y = vec![-1; 140];
+    let operands = (
+        view(&table, &[100]).table(),
+        view(&of_lines, &[2, 1]),
+        view(&of_lanes, &[70]),
+        view_mut(&mut y, &[2, 70]),
+    );
+    Cpu::new().map(operands, |(table, a, b, y)| y.set(table.at(a + b))).unwrap();
+    assert_eq!(y, (0..70).chain(20..90).collect::<Vec<_>>());
+}

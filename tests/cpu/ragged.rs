@@ -94,7 +94,13 @@ fn folds_of_several_passes_with_inner_axes() {
 
 #[test]
 fn each_element_finds_its_row() {
-    let offsets = uneven(1);
+    let mostly_empty = uneven(1);
+    // Without most of the empty rows, the mean length is enough for rows to be taken one at a time.
+    let mostly_long = [&mostly_empty[..90], &mostly_empty[140_000..]].concat();
+    [mostly_empty, mostly_long].into_iter().for_each(scale_rows);
+}
+
+fn scale_rows(offsets: Vec<u32>) {
     let (count, len) = (offsets.len() - 1, capacity(&offsets));
     let (x, weights, mut y) = (integers(len), integers(count), vec![-1; len]);
     let (mut expected, mut total) = (y.clone(), 0);

@@ -44,22 +44,33 @@ fn no_write_is_lost_and_no_gap_is_touched() {
     }
 }
 
+/// Complex numbers are put under locks, and real ones by atomic stores.
 #[test]
 fn a_put_stores_one_value_whole() {
-    let (ids, mut table) = (places(WRITES, 20_000), vec![Complex::new(-1.0, 1.0); 20_000]);
-    let operands = (view(&ids, &[WRITES]), view_mut(&mut table, &[20_000]).table_mut());
+    const LEN: usize = 20_000;
+
+    let ids = places(WRITES, LEN);
+    let (mut pairs, mut reals) = (vec![Complex::new(-1.0, 1.0); LEN], vec![-1.0; LEN]);
+    let operands = (
+        view(&ids, &[WRITES]),
+        view_mut(&mut pairs, &[LEN]).table_mut(),
+        view_mut(&mut reals, &[LEN]).table_mut(),
+    );
     on_threads(4, || {
-        Cpu::new().map(operands, |(id, table)| {
+        Cpu::new().map(operands, |(id, pairs, reals)| {
             let i = Value::position(0).to::<f64>();
-            table.put(id, Value::complex(i, -i))
+            pairs.put(id, Value::complex(i, -i));
+            reals.put(id, i);
         })
     })
     .unwrap();
-    for (place, z) in table.iter().enumerate() {
+    for (place, (z, &x)) in pairs.iter().zip(&reals).enumerate() {
         assert_eq!(z.re, -z.im);
-        match z.re {
-            -1.0 => assert!(!ids.contains(&(place as u32))),
-            writer => assert_eq!(ids[writer as usize], place as u32),
+        for stored in [z.re, x] {
+            match stored {
+                -1.0 => assert!(!ids.contains(&(place as u32))),
+                writer => assert_eq!(ids[writer as usize], place as u32),
+            }
         }
     }
 }

@@ -66,7 +66,7 @@ impl Folding {
 
     pub fn short_rows(&self) -> Option<ShortRows> {
         match &self.kernels {
-            Kernels::Fast(folder) => folder.short_rows,
+            Kernels::Fast(folder) => Some(folder.short_rows),
             Kernels::Defined(_) => None,
         }
     }

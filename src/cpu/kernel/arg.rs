@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 use super::fold::{Block, Finish, Folder, Monoid};
 use super::order::{Key, Keying};
-use crate::cpu::isa::{Isa, Kernel};
+use super::segments::{ShortRow, ShortRows};
+use crate::cpu::isa::{Compiled, Isa, Kernel};
 use crate::cpu::tuning::FOLD_BYTES;
 
 /// The columns that are tracked together.
@@ -73,6 +74,21 @@ impl<K: Key> Kernel for Rows<K> {
     }
 }
 
+impl<K: Key> ShortRow for Rows<K> {
+    type Item = K;
+    type Total = Candidate;
+
+    #[inline(always)]
+    fn fold(row: &[K], keying: Keying) -> Candidate {
+        let mut best = (K::MIN, 0);
+        for (position, &bits) in row.iter().enumerate() {
+            let rank = keying.rank(bits);
+            best = std::hint::select_unpredictable(rank > best.0, (rank, position), best);
+        }
+        Candidate { rank: best.0.into(), position: best.1 as i64 }
+    }
+}
+
 struct Columns<K>(PhantomData<K>);
 
 impl<K: Key> Kernel for Columns<K> {
@@ -115,12 +131,16 @@ impl Finish for Candidate {
 
 /// The folder for elements of `size` bytes.
 pub fn folder(isa: Isa, size: usize) -> Folder {
-    let (rows, columns) = match size {
-        1 => (isa.compile::<Rows<i8>>(), isa.compile_narrow::<Columns<i8>>()),
-        2 => (isa.compile::<Rows<i16>>(), isa.compile_narrow::<Columns<i16>>()),
-        4 => (isa.compile::<Rows<i32>>(), isa.compile_narrow::<Columns<i32>>()),
-        8 => (isa.compile_narrow::<Rows<i64>>(), isa.compile_narrow::<Columns<i64>>()),
+    fn of<K: Key>(isa: Isa, rows: Compiled<Block>) -> Folder {
+        let (columns, short_rows) =
+            (isa.compile_narrow::<Columns<K>>(), ShortRows::one_by_one::<Rows<K>>(isa));
+        Folder::new::<Candidate>(isa, rows, columns, short_rows).finished::<Candidate>()
+    }
+    match size {
+        1 => of::<i8>(isa, isa.compile::<Rows<i8>>()),
+        2 => of::<i16>(isa, isa.compile::<Rows<i16>>()),
+        4 => of::<i32>(isa, isa.compile::<Rows<i32>>()),
+        8 => of::<i64>(isa, isa.compile_narrow::<Rows<i64>>()),
         _ => unreachable!("no real number has {size} bytes"),
-    };
-    Folder::new::<Candidate>(isa, rows, columns).finished::<Candidate>()
+    }
 }

@@ -1,6 +1,8 @@
 //! Joins values to the elements of a table: the kernels of each kind of scatter, on the bits of each type.
 
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::order::{Key, Keying};
 use super::prefetch;
@@ -15,7 +17,7 @@ const RUNS_AHEAD: usize = 16;
 /// The arguments of a scatter.
 ///
 /// To run one is safe if each place that it is given is an element from `table` on, at whose bytes no other thread
-/// is, and `values` has an aligned one for each lane, apart from the table.
+/// is unless the put is atomic, and `values` has an aligned one for each lane, apart from the table.
 #[derive(Clone, Copy)]
 pub struct Writes {
     pub table: *mut u8,
@@ -80,6 +82,19 @@ impl Combiner {
             (_, _) => Self::copied::<Best<i64>>,
         };
         new(keying)
+    }
+
+    /// A put that threads may run at one place together, if the type has one.
+    pub fn atomic_put(kind: Kind) -> Option<Self> {
+        let new = match kind.bits() {
+            _ if kind.is_complex() => return None,
+            8 => Self::of::<Store<AtomicU8>>,
+            16 => Self::of::<Store<AtomicU16>>,
+            32 => Self::of::<Store<AtomicU32>>,
+            64 if align_of::<u64>() == align_of::<AtomicU64>() => Self::of::<Store<AtomicU64>>,
+            _ => return None,
+        };
+        Some(new(Keying::default()))
     }
 
     fn of<W: Write>(keying: Keying) -> Self {
@@ -208,6 +223,26 @@ impl<J: Join> Write for J {
         unsafe { *element = J::join(*element, *values.cast::<J::Bits>().add(lane), keying) }
     }
 }
+
+struct Store<A>(PhantomData<A>);
+
+macro_rules! stores {
+    ($($atomic:ty: $bits:ty),*) => {$(
+        impl Write for Store<$atomic> {
+            const BITS: isize = <$bits>::BITS as isize;
+
+            #[inline(always)]
+            unsafe fn write(Writes { table, values, .. }: Writes, place: isize, lane: usize) {
+                // SAFETY: the caller's promise, and any other thread at this place is in this function.
+                unsafe {
+                    let element = <$atomic>::from_ptr(table.cast::<$bits>().offset(place));
+                    element.store(*values.cast::<$bits>().add(lane), Relaxed);
+                }
+            }
+        }
+    )*};
+}
+stores!(AtomicU8: u8, AtomicU16: u16, AtomicU32: u32, AtomicU64: u64);
 
 /// Joins 4-bit codes as the high halves of the bytes that `J` takes.
 struct Halves<J>(PhantomData<J>);

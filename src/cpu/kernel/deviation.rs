@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::elementary::Float;
 use super::fold::{Block, Finish, Folder, Monoid};
 use super::order::Keying;
+use super::segments::{ShortRow, ShortRows};
 use crate::cpu::isa::{Isa, Kernel};
 use crate::formula::fold::LARGE_DEVIATION_EXPONENT;
 
@@ -37,6 +38,15 @@ impl Moments {
             pivot: pivot.into(),
             mean: mean.into(),
             squares: squares.into(),
+        }
+    }
+
+    /// From the two passes over a row whose pivot is its first value.
+    #[inline(always)]
+    fn of_row<T: Float>(row: &[T], mean: T, squares: T) -> Self {
+        match squares < T::INFINITY {
+            true => Moments::new(row.len(), row[0], mean, squares),
+            false => Moments::one_by_one(0..row.len(), &|at| row[at].into()),
         }
     }
 
@@ -115,11 +125,22 @@ impl<T: Float> Kernel for Rows<T> {
             let pivot = row[0];
             let mean = sum(row, |x| x - pivot) / T::of(row.len() as f64);
             let squares = sum(row, |x| (x - pivot - mean) * (x - pivot - mean));
-            *total = total.merged::<T>(match squares < T::INFINITY {
-                true => Moments::new(row.len(), pivot, mean, squares),
-                false => Moments::one_by_one(0..row.len(), &|at| row[at].into()),
-            });
+            *total = total.merged::<T>(Moments::of_row(row, mean, squares));
         }
+    }
+}
+
+impl<T: Float> ShortRow for Rows<T> {
+    type Item = T;
+    type Total = Moments;
+
+    #[inline(always)]
+    fn fold(row: &[T], _: Keying) -> Moments {
+        let pivot = row[0];
+        let mean = row.iter().fold(T::ZERO, |sum, &x| sum + (x - pivot)) / T::of(row.len() as f64);
+        let squares =
+            row.iter().fold(T::ZERO, |sum, &x| sum + (x - pivot - mean) * (x - pivot - mean));
+        Moments::of_row(row, mean, squares)
     }
 }
 
@@ -186,5 +207,6 @@ impl<T: Float> Finish for Rows<T> {
 
 pub fn folder<T: Float>(isa: Isa) -> Folder {
     let (rows, columns) = (isa.compile_narrow::<Rows<T>>(), isa.compile_narrow::<Columns<T>>());
-    Folder::new::<Moments>(isa, rows, columns).finished::<Rows<T>>()
+    Folder::new::<Moments>(isa, rows, columns, ShortRows::one_by_one::<Rows<T>>(isa))
+        .finished::<Rows<T>>()
 }

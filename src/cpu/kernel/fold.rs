@@ -67,7 +67,7 @@ pub struct Folder {
     pub rows: Compiled<Block>,
     /// Folds each column into a total.
     pub columns: Compiled<Block>,
-    pub short_rows: Option<ShortRows>,
+    pub short_rows: ShortRows,
     /// Folds each total of one vector into one of another.
     pub merge: Compiled<Totals>,
     /// Makes results of totals, unless they are results already.
@@ -76,28 +76,29 @@ pub struct Folder {
 
 impl Folder {
     pub fn of<F: Lift>(isa: Isa) -> Self {
-        let folder =
-            Folder::new::<F::Total>(isa, isa.compile::<Rows<F>>(), isa.compile::<Columns<F>>());
-        Folder { short_rows: Some(ShortRows::in_windows::<F>(isa)), ..folder }
+        let (rows, columns) = (isa.compile::<Rows<F>>(), isa.compile::<Columns<F>>());
+        Folder::new::<F::Total>(isa, rows, columns, ShortRows::in_windows::<F>(isa))
     }
 
     /// As [`Isa::compile_narrow`].
     pub fn narrow<F: Lift>(isa: Isa) -> Self {
         let (rows, columns) = (isa.compile_narrow::<Rows<F>>(), isa.compile_narrow::<Columns<F>>());
-        Folder {
-            short_rows: Some(ShortRows::one_by_one::<F>(isa)),
-            ..Folder::new::<F::Total>(isa, rows, columns)
-        }
+        Folder::new::<F::Total>(isa, rows, columns, ShortRows::one_by_one::<F>(isa))
     }
 
-    pub fn new<M: Monoid>(isa: Isa, rows: Compiled<Block>, columns: Compiled<Block>) -> Self {
+    pub fn new<M: Monoid>(
+        isa: Isa,
+        rows: Compiled<Block>,
+        columns: Compiled<Block>,
+        short_rows: ShortRows,
+    ) -> Self {
         Folder {
             total_size: size_of::<M>(),
             is_exact: M::IS_EXACT,
             reset: reset::<M>,
             rows,
             columns,
-            short_rows: None,
+            short_rows,
             merge: isa.compile_narrow::<Merge<M>>(),
             finish: None,
         }

@@ -26,9 +26,9 @@ pub struct Segments {
 
 impl Segments {
     /// # Safety
-    /// As the type states, for the fold `F`.
+    /// As the type states, for these items and totals.
     #[inline(always)]
-    unsafe fn open<'a, F: Lift>(&self) -> (&'a [F::Item], &'a [u32], &'a mut [F::Total]) {
+    unsafe fn open<'a, Item, Total>(&self) -> (&'a [Item], &'a [u32], &'a mut [Total]) {
         // SAFETY: the caller's promise.
         unsafe {
             let (starts, rows) = (&*self.starts, self.starts.len() - 1);
@@ -53,8 +53,7 @@ impl ShortRows {
         }
     }
 
-    /// For a fold that is used too seldom to be worth the build time of the other.
-    pub fn one_by_one<F: Lift>(isa: Isa) -> Self {
+    pub fn one_by_one<F: ShortRow>(isa: Isa) -> Self {
         ShortRows {
             kernel: isa.compile_once::<OneByOne<F>>(),
             longest: SEQUENTIAL_ROUNDINGS as u32,
@@ -62,21 +61,38 @@ impl ShortRows {
     }
 }
 
+/// A fold by a plain loop, where windows would not be worth their build time, or cannot be had.
+pub trait ShortRow {
+    type Item;
+    type Total: Monoid;
+
+    /// The row is not empty.
+    fn fold(row: &[Self::Item], keying: Keying) -> Self::Total;
+}
+
+impl<F: Lift> ShortRow for F {
+    type Item = F::Item;
+    type Total = F::Total;
+
+    #[inline(always)]
+    fn fold(row: &[F::Item], keying: Keying) -> F::Total {
+        F::widen(row.iter().fold(F::Lane::EMPTY, |lane, &item| lane.join(F::lift(item, keying))))
+    }
+}
+
 struct OneByOne<F>(PhantomData<F>);
 
-impl<F: Lift> Kernel for OneByOne<F> {
+impl<F: ShortRow> Kernel for OneByOne<F> {
     type Arguments = Segments;
 
     #[inline(always)]
     unsafe fn run(segments: &Segments) {
         // SAFETY: the caller's promise.
-        let ((items, starts, totals), keying) = (unsafe { segments.open::<F>() }, segments.keying);
+        let (items, starts, totals) = unsafe { segments.open::<F::Item, F::Total>() };
         for (total, (&start, &end)) in zip(totals, zip(starts, &starts[1..])) {
             let row = &items[start as usize..end as usize];
-            if row.len() <= SEQUENTIAL_ROUNDINGS {
-                let lane =
-                    row.iter().fold(F::Lane::EMPTY, |lane, &item| lane.join(F::lift(item, keying)));
-                *total = total.join(F::widen(lane));
+            if (1..=SEQUENTIAL_ROUNDINGS).contains(&row.len()) {
+                *total = total.join(F::fold(row, segments.keying));
             }
         }
     }
@@ -115,7 +131,8 @@ impl<F: Lift> Kernel for Windows<F> {
         const BATCH: usize = 16;
 
         // SAFETY: the caller's promise.
-        let ((items, starts, totals), keying) = (unsafe { segments.open::<F>() }, segments.keying);
+        let ((items, starts, totals), keying) =
+            (unsafe { segments.open::<F::Item, F::Total>() }, segments.keying);
         // As in any fold of rows, lanes are stored before they are joined to each other.
         let mut stored = [[F::Lane::EMPTY; LANES]; BATCH];
         for (batch, totals) in totals.chunks_mut(BATCH).enumerate() {

@@ -1,5 +1,6 @@
 //! The offsets of ragged rows: their check, and the way from an element to its row.
 
+use std::hint::select_unpredictable;
 use std::iter::zip;
 use std::ops::Range;
 use std::slice;
@@ -8,8 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::Result;
 use crate::cpu::buffer::{self, Address};
-use crate::cpu::table::Table;
-use crate::cpu::tuning::RAGGED_BATCH;
+use crate::cpu::table::{Piece, Table};
+use crate::cpu::tuning::{LONG_RAGGED_ROW, RAGGED_BATCH};
 use crate::cpu::{Cpu, threads};
 use crate::element::kind::Kind;
 use crate::error::DataError;
@@ -19,8 +20,8 @@ use crate::memory::Backend;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Addressing, Job, Port, Ragged, analyse};
 
-/// A loop whose end is hard to predict costs about as much as this many elements, and so does a search.
-const ROW_COST: usize = 24;
+/// A search for a row costs about as much as to pass over this many.
+const SEARCH_COST: usize = 24;
 
 /// Offsets that never fall, and that lie from 0 to the capacity.
 pub struct Offsets {
@@ -141,6 +142,30 @@ impl Offsets {
         Some(first_bad.into_inner()).filter(|&index| index != usize::MAX)
     }
 
+    /// Whether it costs less to take the rows one at a time than to list that of each element.
+    pub fn has_long_rows(&self) -> bool {
+        self.elements(&(0..self.rows)).len() / LONG_RAGGED_ROW >= self.rows
+    }
+
+    /// Those of `len` elements that share the first one's row. `next` is that row or an earlier, and moves past it.
+    #[inline]
+    pub fn piece(&self, first: usize, len: usize, next: &mut usize) -> Piece {
+        let row = if self.get(*next + 1) > first { *next } else { self.search_from(*next, first) };
+        *next = row + 1;
+        Piece {
+            len: len.min(self.get(row + 1) - first),
+            first: row as i64,
+            slope: 0,
+            is_inside: true,
+        }
+    }
+
+    /// The row of an element, which is after an `earlier` one, and likely soon after.
+    fn search_from(&self, earlier: usize, element: usize) -> usize {
+        let near = self.rows.min(earlier + 4);
+        self.row_of(element, if self.get(near) > element { earlier..near } else { near..self.rows })
+    }
+
     /// The row of an element, which is one of `among`.
     fn row_of(&self, element: usize, among: Range<usize>) -> usize {
         let later = among.start + 1..among.end;
@@ -167,26 +192,19 @@ impl Table for &Offsets {
             to.write_bytes(0, len);
             slice::from_raw_parts_mut(to, len)
         };
-        if high - low > len * ROW_COST {
-            zip(rows, first..)
+        if high - low > len * SEARCH_COST {
+            return zip(rows, first..)
                 .for_each(|(row, element)| *row = self.row_of(element, low..high + 1) as i64);
-        } else if (high - low) * ROW_COST > len {
-            // Each row marks its start, where the last to do so is the one that is not empty.
-            rows[0] = low as i64;
-            with_slice!(self, low + 1..high + 1, |own| {
-                zip(own, low + 1..)
-                    .for_each(|(&offset, row)| rows[wide(offset) as usize - first] = row as i64)
-            });
-            let mut current = 0;
-            for row in rows {
-                current = current.max(*row);
-                *row = current;
-            }
-        } else {
-            for row in low..=high {
-                let Range { start, end } = self.elements(&(row..row + 1));
-                rows[start.saturating_sub(first)..len.min(end - first)].fill(row as i64);
-            }
+        }
+        // Each row marks its start, where the last to do so is the one that is not empty. No branch waits on a length.
+        with_slice!(self, low + 1..high + 1, |own| {
+            zip(own, low + 1..)
+                .for_each(|(&offset, row)| rows[wide(offset) as usize - first] = row as i64)
+        });
+        let mut current = low as i64;
+        for row in rows {
+            current = select_unpredictable(*row > current, *row, current);
+            *row = current;
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::cpu::access::{Access, Slope};
 use crate::cpu::kernel::{border, copy};
 use crate::cpu::space::Carry;
 use crate::cpu::table::{Lanes, Memory, Places};
-use crate::cpu::tuning::LISTED_RUN;
+use crate::cpu::tuning::{LISTED_RUN, LONG_RUN, SCATTERED_RUN};
 use crate::formula::{Function, Id, Node};
 use crate::layout::description::Description;
 use crate::plan::members;
@@ -25,12 +25,14 @@ impl<'a> Builder<'a> {
     pub fn access(&self, id: Id) -> Access<'a> {
         let job = self.context.job;
         let run = members(self.lanes_of(id)).next().map(|index| self.loops[index]);
-        let reads = !matches!(job.formula[id].node, Node::Scatter(..));
+        let long_rows = self.context.offsets.filter(|offsets| offsets.has_long_rows());
         let access = run.and_then(|run| {
-            let access = Access::along(job, id, run.of);
-            let is_useful = match access.slope {
-                Some(_) => reads || access.is_adjacent(),
-                None => run.chunk >= LISTED_RUN,
+            let access = Access::along(job, id, run.of, long_rows.map(|offsets| offsets.rows_port));
+            let is_useful = match (access.slope, job.formula[id].node) {
+                (None, _) => run.chunk >= LISTED_RUN,
+                (_, Node::Scatter(..)) => access.is_adjacent() && run.chunk >= SCATTERED_RUN,
+                (_, Node::Inside(..)) => run.chunk >= LONG_RUN,
+                _ => true,
             };
             is_useful.then_some(access)
         });

@@ -9,7 +9,7 @@ use std::slice;
 use std::sync::Mutex;
 
 pub use self::places::{Lanes, Listed, Operands, Places};
-pub use self::ramp::{Edge, Ramp, wrap};
+pub use self::ramp::{Edge, Piece, Ramp, wrap};
 pub use self::read::{Marks, Memory, Table};
 use self::write::Writer;
 use super::buffer::Address;

@@ -5,6 +5,7 @@ use std::slice;
 use super::{Edge, Ramp, Tables, integer, wrap};
 use crate::cpu::kernel::prefetch;
 use crate::cpu::kernel::uncached::LINE;
+use crate::cpu::ragged::Offsets;
 use crate::element::kind::Kind;
 
 /// The lanes of a list that are reached in one turn of a loop, and the cache lines that are asked for with them.
@@ -47,6 +48,7 @@ pub struct Operands<'a> {
     pub parts: *const u8,
     /// Where each port's part of the block starts.
     pub ports: &'a [*mut u8],
+    pub offsets: Option<&'a Offsets>,
 }
 
 /// Lanes that are evenly spaced in the table.
@@ -97,9 +99,13 @@ impl Places {
         for (group, mask) in mask.chunks(sharing).enumerate() {
             // SAFETY: each group of lines has a first coordinate.
             let (first, mut done) = (unsafe { integer(operands.parts, ramp.kind, group) }, 0);
+            let mut row = 0;
             while done < len {
                 let x = wrap(ramp.kind, first.wrapping_add(ramp.slope.wrapping_mul(done as i64)));
-                let piece = ramp.piece(x, len - done);
+                let piece = match (ramp.edge, operands.offsets) {
+                    (Edge::Rows, Some(offsets)) => offsets.piece(x as usize, len - done, &mut row),
+                    _ => ramp.piece(x, len - done),
+                };
                 if let (false, Edge::Checked(Some(axis))) = (piece.is_inside, ramp.edge)
                     && mask.contains(&true)
                 {

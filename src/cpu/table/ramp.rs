@@ -21,6 +21,8 @@ pub enum Edge {
     /// Its lane is skipped. That is bad data if an axis is named.
     Checked(Option<TableAxis>),
     Border(Function),
+    /// There is none. The coordinate is an element of ragged rows, its slope is 1, and it stands for its row.
+    Rows,
 }
 
 /// Lanes whose coordinates are evenly spaced, and either all inside the table or all skipped.

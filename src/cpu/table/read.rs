@@ -41,6 +41,10 @@ pub trait Table: Copy {
                     match place {
                         None => to.write_bytes(0, len),
                         Some((place, 1)) => self.run(place, to, len),
+                        Some((place, 0)) => {
+                            let item = self.one(place);
+                            (0..len).for_each(|at| *to.add(at) = item)
+                        }
                         Some((place, -1)) => {
                             self.run(place + 1 - len as isize, to, len);
                             slice::from_raw_parts_mut(to, len).reverse()

@@ -1,4 +1,4 @@
-//! Scatters a block's values. No two threads are ever at one byte together, so the kernels need no atomics.
+//! Scatters a block's values. Threads keep out of each other's way by one of four kinds of [`Sharing`].
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -28,6 +28,8 @@ enum Sharing {
     /// The first thread to come takes the table. Each other writes to a copy of its own of `len` places from `first` on,
     /// and those join the table at the end.
     Copies { first: isize, len: usize, is_taken: AtomicBool, copies: PerThread<Option<Own>> },
+    /// Each element is put by an atomic store.
+    Atomic,
     /// The buffer is cut into regions, each of which has one of these locks. Their number is a power of two.
     Regions(Vec<Apart<Mutex<()>>>),
 }
@@ -47,11 +49,14 @@ impl Writer {
         writes: usize,
     ) -> Self {
         let (kind, layout) = (job.ports[port].kind, job.ports[port].layout);
-        let (combiner, size) = (Combiner::new(combine, kind), kind.size());
+        let (mut combiner, size) = (Combiner::new(combine, kind), kind.size());
         let threads = if writes < SHARED_WRITES { 1 } else { rayon::current_num_threads() };
         let (first, last) = layout.bounds().unwrap_or((0, 0));
         let (first, len) = (first as isize, (last - first) as usize + 1);
         let is_small = len <= COPIED_TABLE_BYTES / size && len * threads <= writes / 2;
+        // Runs are faster to copy under a lock, but there are none without a position.
+        let puts_singly =
+            combine == Combine::Put && (job.formula.positions == 0 || layout.rank == 1);
         let sharing = if threads == 1 {
             Sharing::Turns(Mutex::new(()))
         } else if is_small && combiner.copies.is_some() {
@@ -61,6 +66,9 @@ impl Writer {
                 is_taken: AtomicBool::new(false),
                 copies: PerThread::new(threads),
             }
+        } else if let Some(atomic) = Combiner::atomic_put(kind).filter(|_| puts_singly) {
+            combiner = atomic;
+            Sharing::Atomic
         } else {
             let locks = (threads * LOCKS_PER_THREAD).next_power_of_two();
             Sharing::Regions((0..locks).map(|_| Apart::default()).collect())
@@ -78,12 +86,12 @@ impl Writer {
         values: *const u8,
     ) {
         let writes = Writes { table: self.buffer.0, values, keying: self.combiner.keying };
-        // SAFETY: the caller's promise. Each way holds a lock over the places that it writes.
+        // SAFETY: the caller's promise. Each way but the atomic one holds a lock over the places that it writes.
         unsafe {
             match &self.sharing {
                 Sharing::Turns(turn) => {
                     let _turn = lock(turn);
-                    self.write_alone(tables, places, operands, writes);
+                    self.write_in_order(tables, places, operands, writes);
                 }
                 &Sharing::Copies { first, len, ref is_taken, ref copies } => {
                     let mut own = copies.own();
@@ -97,8 +105,9 @@ impl Writer {
                             copy.start().wrapping_offset(-first * self.size as isize)
                         }
                     };
-                    self.write_alone(tables, places, operands, Writes { table, ..writes });
+                    self.write_in_order(tables, places, operands, Writes { table, ..writes });
                 }
+                Sharing::Atomic => self.write_in_order(tables, places, operands, writes),
                 Sharing::Regions(locks) => {
                     self.write_by_regions(locks, &runs(tables, places, operands), writes)
                 }
@@ -114,8 +123,8 @@ impl Writer {
     }
 
     /// # Safety
-    /// As [`Writer::write`], and no other thread is at the table of `writes`.
-    unsafe fn write_alone(
+    /// As [`Writer::write`], and as [`Writes`] states for the other threads.
+    unsafe fn write_in_order(
         &self,
         tables: &Tables,
         places: &Places,
