@@ -10,7 +10,7 @@ use crate::element::C64;
 /// Any element of 8 bytes. A `Complex<f32>` is aligned to 4 only.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
-pub struct Eight(u64);
+pub struct Eight(pub u64);
 
 /// Copies elements of `size` bytes.
 pub fn plain(size: usize) -> Compiled<Batch> {

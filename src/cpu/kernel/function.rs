@@ -5,6 +5,7 @@ use std::slice;
 
 use num_complex::Complex;
 
+use super::copy::Eight;
 use super::divide::Divide;
 use super::elementary::Elementary as Math;
 use super::philox::Philox;
@@ -207,17 +208,28 @@ pub fn with_same(isa: Isa, function: Function, kind: Kind, same: u8) -> Option<C
 }
 
 fn select(isa: Isa, size: usize) -> Compiled<Batch> {
+    // With an `if`, the compiler may choose between addresses, and load one lane at a time.
+    macro_rules! blend {
+        ($t:ty, $holds:ident, $a:expr, $b:expr) => {{
+            let mask = <$t>::from($holds).wrapping_neg();
+            $a & mask | $b & !mask
+        }};
+    }
     macro_rules! of {
         ($compile:ident, $t:ty) => {
-            elementwise!(isa.$compile, |holds: bool, a: $t, b: $t| if holds { a } else { b })
+            elementwise!(isa.$compile, |holds: bool, a: $t, b: $t| blend!($t, holds, a, b))
         };
     }
     match size {
         1 => of!(compile_once, u8),
         2 => of!(compile_once, u16),
         4 => of!(compile_narrow, u32),
-        8 => of!(compile_narrow, super::copy::Eight),
-        16 => of!(compile_once, C64),
+        8 => elementwise!(isa.compile_narrow, |holds: bool, a: Eight, b: Eight| Eight(blend!(
+            u64, holds, a.0, b.0
+        ))),
+        16 => {
+            elementwise!(isa.compile_once, |holds: bool, a: C64, b: C64| if holds { a } else { b })
+        }
         _ => unreachable!("no element has {size} bytes"),
     }
 }
