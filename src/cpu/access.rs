@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::table::{Edge, Ramp, wrap};
+use super::tuning::LONG_RUN;
 use crate::element::kind::Kind;
 use crate::formula::Function::{
     Add, Clamped, Convert, Mirrored, Mul, Neg, Reinterpret, Sub, Wrapped,
@@ -249,4 +250,17 @@ pub fn lead_with_table(job: &Job<'_>, nest: &mut Nest<'_>) {
     {
         nest.loops[..=index].rotate_right(1);
     }
+}
+
+/// Whether a map does nothing along a loop but copy runs to or from tables, and so has no register for its lanes.
+pub fn only_copies_runs(job: &Job<'_>, run: &Loop) -> bool {
+    let is_run = |id: Id| Access::along(job, id, run, None).is_adjacent();
+    let copies = |id: Id| match job.formula[id].node {
+        Node::Gather(..) => is_run(id),
+        Node::Scatter(_, [.., value]) => {
+            is_run(id) && matches!(job.formula[value].node, Node::Load(_))
+        }
+        _ => false,
+    };
+    run.extent.get >= LONG_RUN as i64 && job.formula.stores.iter().all(|store| copies(store.value))
 }

@@ -46,6 +46,9 @@ pub const TOTALS_BYTES: usize = 8 << 10;
 /// of several cache lines on both sides.
 pub const CROSSED_BLOCK_BYTES: usize = 64 << 10;
 
+/// A block that only copies runs to or from a table need not fit a cache, but should make several to a task.
+pub const COPIED_BLOCK_BYTES: usize = 64 << 10;
+
 /// The most scratch that a thread keeps for its next call.
 pub const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 

@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 
 use super::{Method, Shape};
+use crate::cpu::access::only_copies_runs;
 use crate::cpu::pattern::leading_run;
 use crate::cpu::space::{Order, Space};
 use crate::cpu::tuning::{
-    AHEAD_BYTES, CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES, TRANSPOSED_RUN, WHOLE_TILE,
+    AHEAD_BYTES, COPIED_BLOCK_BYTES, CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES, TRANSPOSED_RUN,
+    WHOLE_TILE,
 };
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
@@ -32,6 +34,12 @@ pub fn choose(job: &Job<'_>, nest: &Nest<'_>, widest: usize, space: &mut Space<'
             members(job.formula.read | job.formula.written).filter_map(|port| nest.tile(port));
         let read: usize = members(job.formula.read).map(|port| job.ports[port].kind.size()).sum();
         let capacity = match tiles.map(|tile| tile.len).max() {
+            None if order
+                .first()
+                .is_some_and(|&first| only_copies_runs(job, space.loops[first].of)) =>
+            {
+                COPIED_BLOCK_BYTES / job.ports[destination].kind.size()
+            }
             None => (REGISTER_BYTES / widest).min(AHEAD_BYTES / read.max(1)),
             Some(len @ ..=WHOLE_TILE) => len.max(REGISTER_BYTES / widest),
             Some(_) => REGISTER_BYTES / widest.max(size_of::<u32>()),
