@@ -1,20 +1,23 @@
 //! Joins values to the elements of a table: the kernels of each kind of scatter, on the bits of each type.
 
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::order::{Key, Keying};
 use super::prefetch;
 use crate::cpu::table::Listed;
+use crate::cpu::tuning::LONG_RUN;
 use crate::element::kind::{Class, Kind};
 use crate::formula::Combine;
 
 /// The runs between the one that is asked for from memory and the one that is written.
-const RUNS_AHEAD: usize = 8;
+const RUNS_AHEAD: usize = 16;
 
 /// The arguments of a scatter.
 ///
 /// To run one is safe if each place that it is given is an element from `table` on, at whose bytes no other thread
-/// is, and `values` has an aligned one for each lane, apart from the table.
+/// is unless the put is atomic, and `values` has an aligned one for each lane, apart from the table.
 #[derive(Clone, Copy)]
 pub struct Writes {
     pub table: *mut u8,
@@ -81,6 +84,19 @@ impl Combiner {
         new(keying)
     }
 
+    /// A put that threads may run at one place together, if the type has one.
+    pub fn atomic_put(kind: Kind) -> Option<Self> {
+        let new = match kind.bits() {
+            _ if kind.is_complex() => return None,
+            8 => Self::of::<Store<AtomicU8>>,
+            16 => Self::of::<Store<AtomicU16>>,
+            32 => Self::of::<Store<AtomicU32>>,
+            64 if align_of::<u64>() == align_of::<AtomicU64>() => Self::of::<Store<AtomicU64>>,
+            _ => return None,
+        };
+        Some(new(Keying::default()))
+    }
+
     fn of<W: Write>(keying: Keying) -> Self {
         Combiner { keying, runs: runs::<W>, listed: listed::<W>, copies: None }
     }
@@ -96,6 +112,8 @@ impl Combiner {
 /// The element that comes of an old one and a value.
 trait Join {
     type Bits: Copy + PartialEq;
+    /// Whether it is always the value.
+    const REPLACES: bool = false;
 
     fn join(old: Self::Bits, value: Self::Bits, keying: Keying) -> Self::Bits;
 }
@@ -108,6 +126,7 @@ struct Put<const SIZE: usize>;
 
 impl<const SIZE: usize> Join for Put<SIZE> {
     type Bits = [u8; SIZE];
+    const REPLACES: bool = true;
 
     #[inline(always)]
     fn join(_: [u8; SIZE], value: [u8; SIZE], _: Keying) -> [u8; SIZE] {
@@ -185,6 +204,8 @@ impl<K: Key> Blank for Best<K> {
 
 trait Write {
     const BITS: isize;
+    /// Whether a run may be copied as bytes.
+    const COPIES: bool = false;
 
     /// # Safety
     /// As [`Writes`] states.
@@ -193,6 +214,7 @@ trait Write {
 
 impl<J: Join> Write for J {
     const BITS: isize = 8 * size_of::<J::Bits>() as isize;
+    const COPIES: bool = J::REPLACES;
 
     #[inline(always)]
     unsafe fn write(Writes { table, values, keying }: Writes, place: isize, lane: usize) {
@@ -201,6 +223,26 @@ impl<J: Join> Write for J {
         unsafe { *element = J::join(*element, *values.cast::<J::Bits>().add(lane), keying) }
     }
 }
+
+struct Store<A>(PhantomData<A>);
+
+macro_rules! stores {
+    ($($atomic:ty: $bits:ty),*) => {$(
+        impl Write for Store<$atomic> {
+            const BITS: isize = <$bits>::BITS as isize;
+
+            #[inline(always)]
+            unsafe fn write(Writes { table, values, .. }: Writes, place: isize, lane: usize) {
+                // SAFETY: the caller's promise, and any other thread at this place is in this function.
+                unsafe {
+                    let element = <$atomic>::from_ptr(table.cast::<$bits>().offset(place));
+                    element.store(*values.cast::<$bits>().add(lane), Relaxed);
+                }
+            }
+        }
+    )*};
+}
+stores!(AtomicU8: u8, AtomicU16: u16, AtomicU32: u32, AtomicU64: u64);
 
 /// Joins 4-bit codes as the high halves of the bytes that `J` takes.
 struct Halves<J>(PhantomData<J>);
@@ -227,6 +269,18 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
     for (index, &Run { place, lane, len }) in runs.iter().enumerate() {
         if let Some(later) = runs.get(index + RUNS_AHEAD) {
             prefetch(writes.table.wrapping_offset(later.place.wrapping_mul(W::BITS) >> 3));
+        }
+        let size = W::BITS as usize / 8;
+        if W::COPIES && len as usize >= LONG_RUN {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let to = writes.table.offset(place * size as isize);
+                to.copy_from_nonoverlapping(
+                    writes.values.add(lane as usize * size),
+                    len as usize * size,
+                );
+            }
+            continue;
         }
         for at in 0..len as usize {
             // SAFETY: the caller's promise.

@@ -6,8 +6,9 @@ use crate::cpu::access::{Access, Slope};
 use crate::cpu::kernel::{border, copy};
 use crate::cpu::space::Carry;
 use crate::cpu::table::{Lanes, Memory, Places};
-use crate::cpu::tuning::LISTED_RUN;
+use crate::cpu::tuning::{LISTED_RUN, LONG_RUN, SCATTERED_RUN};
 use crate::formula::{Function, Id, Node};
+use crate::layout::description::Description;
 use crate::plan::members;
 
 impl<'a> Builder<'a> {
@@ -20,16 +21,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// How a gather or a scatter moves along the fastest of its loops.
+    /// How a gather, a scatter or a check moves along the fastest of its loops.
     pub fn access(&self, id: Id) -> Access<'a> {
         let job = self.context.job;
         let run = members(self.lanes_of(id)).next().map(|index| self.loops[index]);
-        let reads = matches!(job.formula[id].node, Node::Gather(..));
+        let long_rows = self.context.offsets.filter(|offsets| offsets.has_long_rows());
         let access = run.and_then(|run| {
-            let access = Access::along(job, id, run.of);
-            let is_useful = match access.slope {
-                Some(_) => reads || access.is_adjacent(),
-                None => run.chunk >= LISTED_RUN,
+            let access = Access::along(job, id, run.of, long_rows.map(|offsets| offsets.rows_port));
+            let is_useful = match (access.slope, job.formula[id].node) {
+                (None, _) => run.chunk >= LISTED_RUN,
+                (_, Node::Scatter(..)) => access.is_adjacent() && run.chunk >= SCATTERED_RUN,
+                (_, Node::Inside(..)) => run.chunk >= LONG_RUN,
+                _ => true,
             };
             is_useful.then_some(access)
         });
@@ -39,7 +42,7 @@ impl<'a> Builder<'a> {
     pub fn gather(&mut self, id: Id, port: usize) -> Value {
         let (context, mask) = (self.context, self.lanes_of(id));
         let kind = context.job.formula[id].kind;
-        let (places, from, level) = self.places(id, port, mask);
+        let (places, from, level) = self.places(id, context.job.ports[port].layout, mask);
         let action = match kind.bits() {
             _ if context.offsets.is_some_and(|offsets| offsets.rows_port == port) => {
                 Action::Rows(places)
@@ -55,9 +58,17 @@ impl<'a> Builder<'a> {
 
     pub fn scatter(&mut self, id: Id, port: usize, value: Value) {
         let mask = self.lanes_of(id);
-        let (places, [bases, holds, parts], _) = self.places(id, port, mask);
+        let (places, [bases, holds, parts], _) =
+            self.places(id, self.context.job.ports[port].layout, mask);
         let values = self.packed(value, mask);
         self.push(Action::Write { places, port }, Spot::NONE, &[bases, holds, parts, values], 0);
+    }
+
+    /// The check `id`, whose coordinate has a slope.
+    pub fn mark(&mut self, id: Id) -> Value {
+        let mask = self.lanes_of(id);
+        let (places, from, level) = self.places(id, &Description::SCALAR, mask);
+        self.emit(Action::Mark(places), &from, 1, mask, level)
     }
 
     /// The check `id`, of the lanes that are `wanted`.
@@ -85,7 +96,12 @@ impl<'a> Builder<'a> {
     }
 
     /// The places of an access over the loops `mask`, with their operands and their level.
-    fn places(&mut self, id: Id, port: usize, mask: Mask) -> (Box<Places>, [Spot; 3], Carry) {
+    fn places(
+        &mut self,
+        id: Id,
+        layout: &Description,
+        mask: Mask,
+    ) -> (Box<Places>, [Spot; 3], Carry) {
         let (job, access) = (self.context.job, self.access(id));
         let kind = job.formula[access.offset].kind;
         let base = self.with_pivot(&access, access.offset, access.pivot, None);
@@ -118,9 +134,19 @@ impl<'a> Builder<'a> {
             self.packed(holds, if holds.mask & run == 0 { lines } else { mask }),
             self.packed(parts, if shares_parts { of_parts } else { of_parts | lines }),
         ];
-        let (origin, lines, len) =
-            (job.ports[port].layout.offset, self.count(lines), self.count(run));
-        let places = Box::new(Places { origin, kind, lines, len, lanes, shares_parts });
+        let (lines, len) = (self.count(lines), self.count(run));
+        let (origin, (least, greatest)) = (layout.offset, layout.bounds().unwrap_or_default());
+        let bounds = [least, greatest].map(|bound| (bound - origin as i128) as i64);
+        let places = Box::new(Places {
+            origin,
+            bounds,
+            kind,
+            lines,
+            len,
+            lanes,
+            shares_parts,
+            ahead: Vec::new(),
+        });
         (places, from, base.level.min(holds.level).min(parts.level))
     }
 

@@ -1,6 +1,8 @@
-//! Scatters a block's values. No two threads are ever at one byte together, so the kernels need no atomics.
+//! Scatters a block's values. Threads keep out of each other's way by one of four kinds of [`Sharing`].
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Lanes, Operands, Places, Tables};
 use crate::cpu::buffer::{Address, Scratch};
@@ -23,10 +25,18 @@ pub struct Writer {
 enum Sharing {
     /// One thread at a time has the whole table.
     Turns(Mutex<()>),
-    /// Each thread writes to a copy of its own of `len` places from `first` on. They join the table at the end.
-    Copies { first: isize, len: usize, copies: PerThread<Option<Scratch>> },
+    /// The first thread to come takes the table. Each other writes to a copy of its own of `len` places from `first` on,
+    /// and those join the table at the end.
+    Copies { first: isize, len: usize, is_taken: AtomicBool, copies: PerThread<Option<Own>> },
+    /// Each element is put by an atomic store.
+    Atomic,
     /// The buffer is cut into regions, each of which has one of these locks. Their number is a power of two.
     Regions(Vec<Apart<Mutex<()>>>),
+}
+
+enum Own {
+    Table,
+    Copy(Scratch),
 }
 
 impl Writer {
@@ -39,15 +49,26 @@ impl Writer {
         writes: usize,
     ) -> Self {
         let (kind, layout) = (job.ports[port].kind, job.ports[port].layout);
-        let (combiner, size) = (Combiner::new(combine, kind), kind.size());
+        let (mut combiner, size) = (Combiner::new(combine, kind), kind.size());
         let threads = if writes < SHARED_WRITES { 1 } else { rayon::current_num_threads() };
         let (first, last) = layout.bounds().unwrap_or((0, 0));
         let (first, len) = (first as isize, (last - first) as usize + 1);
         let is_small = len <= COPIED_TABLE_BYTES / size && len * threads <= writes / 2;
+        // Runs are faster to copy under a lock, but there are none without a position.
+        let puts_singly =
+            combine == Combine::Put && (job.formula.positions == 0 || layout.rank == 1);
         let sharing = if threads == 1 {
             Sharing::Turns(Mutex::new(()))
         } else if is_small && combiner.copies.is_some() {
-            Sharing::Copies { first, len, copies: PerThread::new(threads) }
+            Sharing::Copies {
+                first,
+                len,
+                is_taken: AtomicBool::new(false),
+                copies: PerThread::new(threads),
+            }
+        } else if let Some(atomic) = Combiner::atomic_put(kind).filter(|_| puts_singly) {
+            combiner = atomic;
+            Sharing::Atomic
         } else {
             let locks = (threads * LOCKS_PER_THREAD).next_power_of_two();
             Sharing::Regions((0..locks).map(|_| Apart::default()).collect())
@@ -61,23 +82,32 @@ impl Writer {
         &self,
         tables: &Tables,
         places: &Places,
-        operands: Operands,
+        operands: Operands<'_>,
         values: *const u8,
     ) {
         let writes = Writes { table: self.buffer.0, values, keying: self.combiner.keying };
-        // SAFETY: the caller's promise. Each way holds a lock over the places that it writes.
+        // SAFETY: the caller's promise. Each way but the atomic one holds a lock over the places that it writes.
         unsafe {
             match &self.sharing {
                 Sharing::Turns(turn) => {
                     let _turn = lock(turn);
-                    self.write_alone(tables, places, operands, writes);
+                    self.write_in_order(tables, places, operands, writes);
                 }
-                &Sharing::Copies { first, len, ref copies } => {
+                &Sharing::Copies { first, len, ref is_taken, ref copies } => {
                     let mut own = copies.own();
-                    let copy = own.get_or_insert_with(|| self.blank_copy(len)).start();
-                    let table = copy.wrapping_offset(-first * self.size as isize);
-                    self.write_alone(tables, places, operands, Writes { table, ..writes });
+                    let take = || match is_taken.swap(true, Relaxed) {
+                        false => Own::Table,
+                        true => Own::Copy(self.blank_copy(len)),
+                    };
+                    let table = match own.get_or_insert_with(take) {
+                        Own::Table => writes.table,
+                        Own::Copy(copy) => {
+                            copy.start().wrapping_offset(-first * self.size as isize)
+                        }
+                    };
+                    self.write_in_order(tables, places, operands, Writes { table, ..writes });
                 }
+                Sharing::Atomic => self.write_in_order(tables, places, operands, writes),
                 Sharing::Regions(locks) => {
                     self.write_by_regions(locks, &runs(tables, places, operands), writes)
                 }
@@ -93,12 +123,12 @@ impl Writer {
     }
 
     /// # Safety
-    /// As [`Writer::write`], and no other thread is at the table of `writes`.
-    unsafe fn write_alone(
+    /// As [`Writer::write`], and as [`Writes`] states for the other threads.
+    unsafe fn write_in_order(
         &self,
         tables: &Tables,
         places: &Places,
-        operands: Operands,
+        operands: Operands<'_>,
         writes: Writes,
     ) {
         // SAFETY: the caller's promise.
@@ -150,12 +180,16 @@ impl Writer {
     /// # Safety
     /// The buffer is live, and nothing else is at the table's places.
     pub unsafe fn finish(&mut self) {
-        let (&mut Sharing::Copies { first, len, ref mut copies }, Some(kernels)) =
+        let (&mut Sharing::Copies { first, len, ref mut copies, .. }, Some(kernels)) =
             (&mut self.sharing, self.combiner.copies)
         else {
             return;
         };
-        let copies: Vec<_> = copies.each().flatten().map(|copy| Address(copy.start())).collect();
+        let start = |own: &mut Option<Own>| match own {
+            Some(Own::Copy(copy)) => Some(Address(copy.start())),
+            Some(Own::Table) | None => None,
+        };
+        let copies: Vec<_> = copies.each().filter_map(start).collect();
         let (buffer, size, keying) = (self.buffer, self.size, self.combiner.keying);
         let grain = TASK_BYTES / size;
         threads::share(len.div_ceil(grain), &|task| {
@@ -174,7 +208,7 @@ impl Writer {
 ///
 /// # Safety
 /// As [`Writer::write`].
-unsafe fn runs(tables: &Tables, places: &Places, operands: Operands) -> Vec<Run> {
+unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> Vec<Run> {
     let Lanes::Ramp(ramp) = &places.lanes else {
         let mut runs = Vec::with_capacity(places.lines * places.len);
         for line in 0..places.lines {
