@@ -114,7 +114,7 @@ impl Draft {
 }
 
 /// A bound on an expression's value for any `k` up to `last`, unless some part of it may need more than 32 bits.
-pub(super) fn bound_in_32_bits(expression: &Expression, last: u32) -> Option<u32> {
+pub fn bound_in_32_bits(expression: &Expression, last: u32) -> Option<u32> {
     let (op, left, right) = match *expression {
         Expression::Index => return Some(last),
         Expression::Literal(number) => return number.try_into().ok(),

@@ -22,6 +22,7 @@ pub use self::address::Outside;
 pub use self::draft::Draft;
 pub use self::fold::Fold;
 pub use self::function::{Elementary, Function};
+pub use self::index::bound_in_32_bits;
 pub use self::product::Product;
 pub use self::rewrite::{ExpSums, rewrite};
 pub use self::table::{Combine, Scatter, TableAxis};

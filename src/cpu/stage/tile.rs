@@ -5,7 +5,7 @@ use super::builder::{Builder, Mask, Value};
 use crate::cpu::pattern::{Pattern, tabulate};
 use crate::element::kind::Kind;
 use crate::expr::node::{BinaryOp, Node};
-use crate::formula::Function;
+use crate::formula::{Function, bound_in_32_bits};
 use crate::layout::description::TileMap;
 use crate::plan::channel::Channel;
 use crate::plan::members;
@@ -91,7 +91,7 @@ impl Builder<'_> {
             reach.saturating_add(stride.saturating_mul(each.chunk as u64))
         });
         let last = u32::try_from(tile.len.saturating_sub(1)).ok();
-        let fits = last.and_then(|last| narrow_bound(tile.expr, last)).is_some();
+        let fits = last.and_then(|last| bound_in_32_bits(tile.expr, last)).is_some();
         if fits && i32::try_from(reach).is_ok() { Kind::U32 } else { Kind::U64 }
     }
 
@@ -144,27 +144,5 @@ impl Builder<'_> {
         let one = self.constant(1, a.size());
         let extra = self.integer(Function::Min, rest, one);
         self.integer(Function::Add, quotient, extra)
-    }
-}
-
-/// A bound on the expression for each `k` up to `last`, if all its parts are sure to fit 32 bits.
-fn narrow_bound(node: &Node, last: u32) -> Option<u32> {
-    let (operator, left, right) = match *node {
-        Node::Index => return Some(last),
-        Node::Literal(value) => return value.try_into().ok(),
-        Node::Substitute(outer, inner) => return narrow_bound(outer, narrow_bound(inner, last)?),
-        Node::Binary(operator, left, right) => (operator, left, right),
-    };
-    let (a, b) = (narrow_bound(left, last)?, narrow_bound(right, last)?);
-    let is_literal = matches!(right, Node::Literal(_));
-    match operator {
-        BinaryOp::Add | BinaryOp::RoundUp | BinaryOp::Or | BinaryOp::Xor => a.checked_add(b),
-        BinaryOp::Mult => a.checked_mul(b),
-        BinaryOp::Shl => a.checked_mul(1_u32.checked_shl(b)?),
-        BinaryOp::Div if is_literal => a.checked_div(b),
-        BinaryOp::Shr if is_literal => Some(a.unbounded_shr(b)),
-        BinaryOp::Sub | BinaryOp::Div | BinaryOp::DivCeil | BinaryOp::Shr => Some(a),
-        BinaryOp::Mod | BinaryOp::Min | BinaryOp::And => Some(a.min(b)),
-        BinaryOp::Max => Some(a.max(b)),
     }
 }
