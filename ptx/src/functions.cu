@@ -24,6 +24,11 @@ LIBDEVICE(erf, erf)
 LIBDEVICE_OF_TWO(powf, pow)
 LIBDEVICE_OF_TWO(hypot, hypot)
 
+FUNCTION float rough_log2_f32(float x) {
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 // Activations. An error in an exponent is that relative error in the result, so exponents are kept in two parts.
 // `__fmul_rn` is a product that the compiler may not fuse.
 

@@ -26,6 +26,8 @@ elementary! {
     ExpM1:    "exp_m1",    1;
     Ln:       "ln",        1;
     Log2:     "log2",      1;
+    // Only of a normal f32, and with an error of up to 2^-22 however small its result is.
+    RoughLog2: "rough_log2", 1;
     Ln1p:     "ln_1p",     1;
     Pow:      "powf",      2;
     Sin:      "sin",       1;

@@ -53,7 +53,7 @@ impl Draft {
         });
         let rest = self.binary(Sub, two, tail);
         let product = self.binary(Mul, tail, rest);
-        let logarithm = self.unary(Elementary(super::Elementary::Log2), product);
+        let logarithm = self.unary(Elementary(super::Elementary::RoughLog2), product);
         let square = self.binary(Sub, shift, logarithm);
         let root = self.unary(Sqrt, square);
         let variable = self.binary(Sub, root, centre);

@@ -114,7 +114,7 @@ pub fn kernel(isa: Isa, function: Function, kind: Kind) -> Compiled<Batch> {
                 Exp2 => elementwise!(isa.$compile, |x: $t| Math::exp2(x)),
                 ExpM1 => elementwise!(isa.compile_narrow, |x: $t| Math::exp_m1(x)),
                 Ln => elementwise!(isa.compile_narrow, |x: $t| Math::ln(x)),
-                Log2 => elementwise!(isa.compile_narrow, |x: $t| Math::log2(x)),
+                Log2 | RoughLog2 => elementwise!(isa.compile_narrow, |x: $t| Math::log2(x)),
                 Ln1p => elementwise!(isa.compile_narrow, |x: $t| Math::ln_1p(x)),
                 Pow => elementwise!(isa.compile_narrow, |x: $t, y: $t| Math::powf(x, y)),
                 Sin => isa.compile_narrow::<Wave<$t, true>>(),
