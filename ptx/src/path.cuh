@@ -23,6 +23,8 @@ struct Path {
         return start - first + row * VALUE(row_cost);
     }
 
+    __device__ Count end() const { return key(COUNT(rows), last); }
+
     // The first row that starts at a key or later. Each half of a warp looks for one key.
     __device__ Count row_at(Count wanted) const {
         const unsigned half = WARP / 2, lane = threadIdx.x % WARP;

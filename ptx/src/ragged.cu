@@ -1,72 +1,18 @@
 // A job over ragged rows. Each warp takes one span of their path, for one tile of a row's results. It goes through the
 // span 32 rows at a time: teams of a few threads take the short rows, and then the whole warp each of the others.
-//
-// A long row is cut where the spans end. If its places are reduced, its pieces' totals then meet in a tree.
-#include "exchange.cuh"
-#include "path.cuh"
+#include "pieces.cuh"
 
-// The totals that each thread merges in one level of that tree.
-constexpr unsigned FAN = 4;
 // A row of more than this many of its team's rounds is left to the whole warp.
 constexpr unsigned TEAM_ROUNDS = 4;
 // The lines that a warp asks for ahead of its short rows, which would each wait for memory in turn.
 constexpr unsigned LINES_AHEAD = 16;
 
-struct Span {
-    Path path;
-    Count number, tile, length;
-
-    // The places of a row that come before a key.
-    __device__ static Count before(Count key, Count row_key, Count length) {
-        return min(max(key, row_key) - row_key, length);
-    }
-
-    // The places from `from` to `to` are the span's own. A short row belongs whole to the span in which it starts.
-    __device__ bool cuts(Count row, Row extent, Count& from, Count& to) const {
-        const Count key = path.key(row, extent.start), begin = number * length;
-        const bool is_cut = extent.length > (FLAG(split) && !FLAG(pools) ? length / 8 : 0);
-        from = is_cut ? before(begin, key, extent.length) : 0;
-        to = is_cut ? before(begin + length, key, extent.length) : extent.length;
-        return is_cut;
-    }
-};
-
-DEVICE unsigned lane() {
-    return threadIdx.x % WARP;
-}
-
-DEVICE void merge_team(unsigned members) {
-    SLOT("merge_in_team 0, %0", "r"(members));
-}
-
-// Merges the pieces of a row that starts in span `first`. Only the warp that ends with the results gets true.
-DEVICE bool merge_pieces(const Span& span, unsigned first, unsigned pieces) {
-    const Quotient thread = DIVIDE(lane(), width);
-    const unsigned members = DIVIDE(WARP, width).quotient, start = span.tile * VALUE(spans) + first;
-    // A span has a cell for the row that comes into it, and one for the row that leaves it.
-    const auto cell = [&](unsigned piece) {
-        return BYTES(cells) + Address(((start + piece) * 2 + (piece == 0)) * VALUE(width) + thread.remainder) * VALUE(cell_bytes);
-    };
-    unsigned piece = span.number - first;
-    ROLLED for (unsigned apart = 1; apart < pieces; apart *= FAN * members) {
-        const unsigned lead = piece & ~(apart * FAN * members - 1);
-        const unsigned count = min(FAN * members, (pieces - lead + apart - 1) / apart);
-        if (count > 1) {
-            if (thread.quotient == 0) SLOT("write_totals 0, global.cg, %0", "l"(cell(piece)));
-            __syncwarp();
-            // No other group, at any level, has the same second piece.
-            const unsigned earlier = lane() == 0 ? take_ticket(start + lead + apart, count) : 0;
-            if (__shfl_sync(WHOLE_WARP, earlier, 0) != count - 1) return false;
-            __syncwarp();
-            SLOT("reset_totals 0");
-            ROLLED for (unsigned other = thread.quotient; other < count; other += members) {
-                SLOT("merge_totals 0, global.cg, %0", "l"(cell(lead + other * apart)));
-            }
-            merge_team(members);
-        }
-        piece = lead;
-    }
-    return true;
+// The places from `from` to `to` are the span's own. A short row belongs whole to the span in which it starts.
+DEVICE bool cuts(const Span& span, Count row, Row extent, Count& from, Count& to) {
+    const bool is_cut = extent.length > (FLAG(split) && !FLAG(pools) ? span.length / 8 : 0);
+    from = is_cut ? span.before(span.begin(), row, extent) : 0;
+    to = is_cut ? span.before(span.begin() + span.length, row, extent) : extent.length;
+    return is_cut;
 }
 
 DEVICE void enter(const Span& span, Count row, Row extent, Count from, Count result) {
@@ -108,7 +54,7 @@ DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Cou
 // Each team of the warp takes its own row, if it is `live`. Only a whole warp is given a row that is cut.
 DEVICE void take_row(const Span& span, bool live, Count row, Row extent, unsigned team) {
     Count from = 0, to = extent.length;
-    if (team == WARP) span.cuts(row, extent, from, to);
+    if (team == WARP) cuts(span, row, extent, from, to);
     if (FLAG(keeps_places)) return take_places(span, row, extent, from, live ? (to - from) * COUNT(results) : 0, team);
 
     const Quotient thread = DIVIDE(lane() & (team - 1), width);
@@ -125,10 +71,7 @@ DEVICE void take_row(const Span& span, bool live, Count row, Row extent, unsigne
     run_pass_if(live && from < to, FirstPass(), items);
     if (FLAG(is_map)) return;
     merge_team(members);
-    if (FLAG(split) && team == WARP && to - from < extent.length) {
-        const Count key = span.path.key(row, extent.start), first = key / span.length;
-        if (!merge_pieces(span, first, (key + extent.length - 1) / span.length - first + 1)) return;
-    }
+    if (FLAG(split) && team == WARP && to - from < extent.length && !merge_row(span, row, extent)) return;
     finish(FirstPass());
     if (live && thread.quotient == 0) store_results();
 }
@@ -156,7 +99,7 @@ DEVICE void take_rows(const Span& span, Count own, Count end) {
         // After a bad row the others are only checked, since they could each be as long as the buffer.
         is_sound &= __all_sync(WHOLE_WARP, row >= end || read_row(span.path, row, extent));
         Count from, to;
-        const bool is_cut = span.cuts(row, extent, from, to);
+        const bool is_cut = cuts(span, row, extent, from, to);
         const bool is_own = is_sound && row < end && (is_cut ? from < to : row >= own);
         const Count work = is_own ? (to - from) * (FLAG(keeps_places) ? COUNT(results) : COUNT(items)) : 0;
         unsigned left = __ballot_sync(WHOLE_WARP, is_own);
@@ -186,10 +129,9 @@ DEVICE void take_rows(const Span& span, Count own, Count end) {
 }
 
 DEVICE void take_span(Count number, Count tile) {
-    const Path path = find_path();
-    const Count whole = path.key(COUNT(rows), path.last);
-    const Span span = {path, number, tile, max((whole + VALUE(spans) - 1) / VALUE(spans), COUNT(least_span))};
-    const Count begin = number * span.length, found = path.row_at(begin + (lane() < WARP / 2 ? 0 : span.length));
+    const Span span = find_span(number, tile);
+    const Path& path = span.path;
+    const Count found = span.first_rows();
     const Count first = __shfl_sync(WHOLE_WARP, found, 0), next = __shfl_sync(WHOLE_WARP, found, WARP / 2);
     const Count result = tile * VALUE(width) + DIVIDE(lane(), width).remainder;
     const bool live = result < COUNT(results);
@@ -198,7 +140,7 @@ DEVICE void take_span(Count number, Count tile) {
         SLOT("reset_totals 0");
         if (path.first < path.last) begin_pass(FirstPass());
     }
-    if (begin < whole) take_rows(span, number == 0 ? 0 : first, begin + span.length < whole ? next : COUNT(rows));
+    if (span.begin() < path.end()) take_rows(span, first, next);
     if (!FLAG(pools)) return;
     merge_team(DIVIDE(WARP, width).quotient);
     if (!merge_pieces(span, 0, VALUE(spans))) return;
@@ -212,10 +154,5 @@ extern "C" __global__ void tilex_ragged() {
     const Quotient warp = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, tiles);
     wait_for_stream();
     if (warp.quotient < VALUE(spans)) take_span(warp.quotient, warp.remainder);
-    // Bad offsets can leave a ticket half taken, so the last block clears them all.
-    const unsigned tickets = VALUE(spans) * VALUE(tiles);
-    if (!FLAG(split) || VALUE(spans) == 1 || !arrives_last(tickets, gridDim.x)) return;
-    ROLLED for (unsigned ticket = threadIdx.x; ticket < tickets; ticket += VALUE(threads)) {
-        asm volatile("st.global.u32 [%0], 0;" :: "l"(BYTES(scratch) + 4 * ticket) : "memory");
-    }
+    clear_tickets(VALUE(spans) * VALUE(tiles));
 }

@@ -32,13 +32,13 @@ pub struct Round<'a> {
 }
 
 /// Whether some lanes of a live packet may be missing from their fold.
-fn is_ragged(site: &Site<'_>) -> bool {
+fn is_partial(site: &Site<'_>) -> bool {
     matches!(site.kernel.packets.edge, Edge::Along | Edge::Both)
 }
 
-/// Sets the missing lanes of a ragged packet to `neutral`. `rows` has the registers of each lane.
+/// Sets the missing lanes of a partial packet to `neutral`. `rows` has the registers of each lane.
 pub fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Reg]) {
-    let Some(bounds) = site.bounds.filter(|_| is_ragged(site)) else { return };
+    let Some(bounds) = site.bounds.filter(|_| is_partial(site)) else { return };
     if site.kernel.packets.edge == Edge::Both {
         for (lane, row) in rows.iter_mut().enumerate() {
             let present = site.has(code, lane).expect("the packet has bounds");
@@ -274,7 +274,7 @@ impl<'a> Round<'a> {
             return None;
         }
         let words: Vec<Reg> = words.iter().map(|&word| code.copy(B32, word)).collect();
-        if let Some(bounds) = site.bounds.filter(|_| is_ragged(site)) {
+        if let Some(bounds) = site.bounds.filter(|_| is_partial(site)) {
             let partial = code.not(bounds.whole);
             code.when(partial, |code| {
                 for lane in 0..site.lanes {
@@ -321,7 +321,7 @@ impl<'a> Round<'a> {
             blank(code, site, &mut lanes, &[neutral]);
         }
         for (lane, value) in lanes.iter().enumerate() {
-            let entry = match (is_scaled, is_ragged(site)) {
+            let entry = match (is_scaled, is_partial(site)) {
                 (true, true) => (value[0], None),
                 (true, false) => {
                     (site.live.map_or(value[0], |live| code.select(live, value[0], neutral)), None)

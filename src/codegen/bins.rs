@@ -86,7 +86,7 @@ pub fn combine(
     port: &Port<'_>,
     bins: Bins,
     how: Combine,
-    only: Reg,
+    only: Option<Reg>,
     offset: Reg,
     value: Number,
 ) {
@@ -95,7 +95,7 @@ pub fn combine(
         (compute!(code, B32, "mul.lo.u32"; "{copies}, {size}"), index::resize(code, offset, B32));
     let address = compute!(code, B32, "mad.lo.u32"; "{offset}, {pitch}, {}", port.origin.expect("a port with bins has an origin"));
     let value = convert(code, value, kind);
-    atomic::combine(code, how, Some(only), address, value);
+    atomic::combine(code, how, only, address, value);
 }
 
 /// The same, where the bins are a cache.

@@ -164,6 +164,26 @@ impl Code {
         self.text.extend([&end, ":\n"]);
     }
 
+    pub fn unless(&mut self, condition: Reg, body: impl FnOnce(&mut Code)) {
+        let fails = self.not(condition);
+        self.when(fails, body);
+    }
+
+    pub fn if_else(
+        &mut self,
+        condition: Reg,
+        then: impl FnOnce(&mut Code),
+        otherwise: impl FnOnce(&mut Code),
+    ) {
+        let end = self.label();
+        self.when(condition, |code| {
+            then(code);
+            emit!(code, "bra {end}");
+        });
+        otherwise(self);
+        self.text.extend([&end, ":\n"]);
+    }
+
     /// Writes `body` twice: for where the condition holds, and for where it does not.
     pub fn either(&mut self, condition: Reg, mut body: impl FnMut(&mut Code, bool)) {
         let end = self.label();

@@ -10,7 +10,7 @@ use super::site::Site;
 use super::words::{self, At};
 use super::{alarm, index, integer};
 use crate::element::kind::Kind;
-use crate::formula::{Id, TableAxis};
+use crate::formula::{Id, Node};
 use crate::plan::gpu::alarm::Finding;
 
 /// The bytes from which the elements of a misaligned packet are loaded one by one. That takes fewer instructions than to cut it.
@@ -20,24 +20,58 @@ const WORD: usize = 4;
 #[derive(Clone)]
 pub enum Lookup {
     Lanes(Flight),
-    Packet { words: Vec<Reg>, run: Run },
+    Packet(Vec<Reg>),
 }
 
 /// The neighbours in a table that a packet reaches, if it does.
 #[derive(Clone, Copy)]
 pub struct Run {
     /// The address of the first, that of the aligned chunk in which it lies, and the bytes between those.
-    first: Reg,
-    pub start: Reg,
-    pub shift: Reg,
+    pub first: Reg,
+    start: Reg,
+    shift: Reg,
     offset: Reg,
-    /// Whether every lane exists, is live, and lies next to the one before.
-    pub is_whole: Reg,
+    /// Whether every lane exists, is live, and lies next to the one before; and whether they are also aligned.
+    is_whole: Reg,
+    pub is_aligned: Reg,
+}
+
+impl Run {
+    /// Whether it can be loaded though it is misaligned. Narrow elements are cut from the chunks around them.
+    fn can_shift(&self, code: &mut Code, port: &Port<'_>, site: &Site<'_>) -> Option<Reg> {
+        let (kind, (_, chunk)) = (port.access.kind, sizes(port, site));
+        let has_room = (8..8 * WORD)
+            .contains(&kind.bits())
+            .then(|| port.has_room(code, self.offset, chunk / kind.size(), site.lanes));
+        code.both(Some(self.is_whole), has_room).filter(|_| kind.bits() >= 8)
+    }
+
+    fn load_shifted(&self, code: &mut Code, port: &Port<'_>, site: &Site<'_>) -> Vec<Reg> {
+        let (size, (bytes, chunk)) = (port.access.kind.size(), sizes(port, site));
+        let mut load = |from, bytes, each| {
+            Vec::from_iter(
+                (0..bytes)
+                    .step_by(each)
+                    .flat_map(|done| At::new("global", from).plus(done).load(code, None, each)),
+            )
+        };
+        if size >= WORD {
+            return load(self.first, bytes, size);
+        }
+        let around = load(self.start, bytes + chunk, chunk);
+        words::realign_all(code, &around, self.shift, chunk, size)
+    }
 }
 
 /// Whether the lanes exist that one of `count` numbers stands for, unless that is sure.
 pub fn exists(code: &mut Code, site: &Site<'_>, number: usize, count: usize) -> Option<Reg> {
     if count == site.lanes { site.has(code, number) } else { site.live }
+}
+
+fn any(code: &mut Code, conditions: &[Reg]) -> Reg {
+    conditions[1..]
+        .iter()
+        .fold(conditions[0], |any, own| compute!(code, Pred, "or.pred"; "{any}, {own}"))
 }
 
 /// The bytes of a packet of a table, and those of each access to it.
@@ -47,43 +81,64 @@ pub fn sizes(port: &Port<'_>, site: &Site<'_>) -> (usize, usize) {
 }
 
 impl Scope<'_> {
-    pub fn inside(
-        &mut self,
-        code: &mut Code,
-        site: &Site<'_>,
-        axis: Option<TableAxis>,
-        operands: [Id; 3],
-    ) -> Vector {
+    pub fn inside(&mut self, code: &mut Code, site: &Site<'_>, operands: [Id; 3]) -> Vector {
         let operands = operands.map(|id| self.get_exact(code, site, id));
         let count = operands.iter().map(|operand| operand.numbers.len()).max().unwrap_or(1);
-        let (mut holds, mut bad) = (Vec::new(), Vec::new());
-        for number in 0..count {
-            let [x, extent, mask] = operands.each_ref().map(|operand| operand.lane(number, count));
-            let is_inside = integer::is_inside(code, x.re, extent.re);
-            holds.push(Number::real(
-                Kind::Bool,
-                compute!(code, Pred, "and.pred"; "{is_inside}, {}", mask.re),
-            ));
-            if axis.is_some() {
-                let (is_outside, exists) = (code.not(is_inside), exists(code, site, number, count));
-                let is_bad = compute!(code, Pred, "and.pred"; "{is_outside}, {}", mask.re);
-                bad.push((code.both(Some(is_bad), exists).unwrap_or(is_bad), x, extent));
+        let holds = |number| {
+            let [x, extent, mask] =
+                operands.each_ref().map(|operand| operand.lane(number, count).re);
+            let is_inside = integer::is_inside(code, x, extent);
+            Number::real(Kind::Bool, compute!(code, Pred, "and.pred"; "{is_inside}, {mask}"))
+        };
+        (0..count).map(holds).collect()
+    }
+
+    /// For each lane that exists, whether a mask lets it through and a later check does not.
+    fn failures(&mut self, code: &mut Code, site: &Site<'_>, mask_and_check: [Id; 2]) -> Vec<Reg> {
+        let [mask, holds] = mask_and_check.map(|id| self.get_exact(code, site, id));
+        let count = mask.numbers.len().max(holds.numbers.len());
+        let fails = |number| {
+            let (is_outside, exists) =
+                (code.not(holds.lane(number, count).re), exists(code, site, number, count));
+            let fails =
+                compute!(code, Pred, "and.pred"; "{is_outside}, {}", mask.lane(number, count).re);
+            code.both(Some(fails), exists).unwrap_or(fails)
+        };
+        (0..count).map(fails).collect()
+    }
+
+    /// Reports any bad coordinate in the chain of checks that ends at `live`. One test serves for all of them.
+    pub fn report_outside(&mut self, code: &mut Code, site: &Site<'_>, live: Id) {
+        let operands = |id: Id| match site.kernel.formula[id].node {
+            Node::Inside(axis, operands) => Some((id, axis, operands)),
+            _ => None,
+        };
+        let chain = std::iter::successors(operands(live), |(.., [.., mask])| operands(*mask));
+        let checks =
+            Vec::from_iter(chain.filter_map(|(id, axis, operands)| Some((id, axis?, operands))));
+        let Some(&(.., [_, _, first_mask])) = checks.last() else { return };
+        let failures = self.failures(code, site, [first_mask, live]);
+        let fails = any(code, &failures);
+        let mut scope = self.clone();
+        code.when(fails, |code| {
+            for &(id, axis, [x, extent, mask]) in checks.iter().rev() {
+                let failures = scope.failures(code, site, [mask, id]);
+                let ([x, extent], fails) =
+                    ([x, extent].map(|id| scope.get_exact(code, site, id)), any(code, &failures));
+                code.when(fails, |code| {
+                    let pick = |later: Reg, (number, &fails): (usize, &Reg)| {
+                        code.select(fails, x.lane(number, failures.len()).re, later)
+                    };
+                    let first_bad = Number {
+                        re: failures.iter().enumerate().rfold(x.numbers[0].re, pick),
+                        ..x.numbers[0]
+                    };
+                    let numbers = [first_bad, extent.numbers[0]]
+                        .map(|number| convert(code, number, Kind::I64).re);
+                    alarm::raise(code, Finding::Coordinate(axis), &numbers);
+                });
             }
-        }
-        if let (Some(axis), Some(&(first, x, extent))) = (axis, bad.first()) {
-            let any = bad[1..]
-                .iter()
-                .fold(first, |any, (own, ..)| compute!(code, Pred, "or.pred"; "{any}, {own}"));
-            code.when(any, |code| {
-                let pick = |later: Reg, &(is_bad, own, _): &(Reg, Number, Number)| {
-                    code.select(is_bad, own.re, later)
-                };
-                let first_bad = Number { re: bad.iter().rfold(x.re, pick), ..x };
-                let numbers = [first_bad, extent].map(|number| convert(code, number, Kind::I64).re);
-                alarm::raise(code, Finding::Coordinate(axis), &numbers);
-            });
-        }
-        holds.into_iter().collect()
+        });
     }
 
     /// `None` if a packet's offsets are not known to be neighbours.
@@ -104,11 +159,13 @@ impl Scope<'_> {
         let halves = usize::from(port.access.kind.bits() < 8);
         let low = index::resize(code, address, B32);
         let shift = compute!(code, B32, "and.b32"; "{low}, {}", (chunk << halves) - 1);
-        let bytes = compute!(code, B64, "shr.u64"; "{address}, {halves}");
-        let start = compute!(code, B64, "and.b64"; "{bytes}, -{chunk}");
-        Some(Run { first: address, start, shift, offset: line.first, is_whole })
+        let first = compute!(code, B64, "shr.u64"; "{address}, {halves}");
+        let start = compute!(code, B64, "and.b64"; "{first}, -{chunk}");
+        let is_aligned = compute!(code, Pred, "setp.eq.and.u32"; "{shift}, 0, {is_whole}");
+        Some(Run { first, start, shift, offset: line.first, is_whole, is_aligned })
     }
 
+    /// Every way to load a packet is here, so that nothing but its words has to be kept until they arrive.
     pub fn start_gather(
         &mut self,
         code: &mut Code,
@@ -117,32 +174,40 @@ impl Scope<'_> {
         operands: [Id; 2],
     ) -> Lookup {
         let port = self.port(port);
-        let Some(mut run) = self.run(code, site, &port, operands) else {
+        let Some(run) = self.run(code, site, &port, operands) else {
             return Lookup::Lanes(self.gather_lanes(code, site, &port, operands));
         };
-        let (bytes, chunk) = sizes(&port, site);
-        let mut can_load = compute!(code, Pred, "setp.eq.u32"; "{}, 0", run.shift);
-        if let size @ WORD.. = port.access.kind.size() {
-            let is_shifted = code.not(can_load);
-            let [whole, apart] =
-                [can_load, is_shifted].map(|each| code.both(Some(each), Some(run.is_whole)));
-            let at = At::new("global", run.first);
-            let words = at.load(code, whole, bytes);
-            for (lane, element) in words.chunks(size / WORD).enumerate() {
-                at.plus(lane * size).load_into(code, apart, size, element);
-            }
-            return Lookup::Packet { words, run: Run { shift: code.constant(B32, 0), ..run } };
-        }
-        // A misaligned packet of narrow elements is cut from the chunks around it, if those are within the view.
-        if port.access.kind.bits() >= 8 {
-            let has_room =
-                port.has_room(code, run.offset, chunk / port.access.kind.size(), site.lanes);
-            can_load = compute!(code, Pred, "or.pred"; "{can_load}, {has_room}");
-        }
-        run.is_whole = compute!(code, Pred, "and.pred"; "{}, {can_load}", run.is_whole);
-        let load =
-            |done| At::new("global", run.start).plus(done).load(code, Some(run.is_whole), chunk);
-        Lookup::Packet { words: (0..bytes).step_by(chunk).flat_map(load).collect(), run }
+        let (bytes, _) = sizes(&port, site);
+        let words = Vec::from_iter((0..bytes.div_ceil(WORD)).map(|_| code.fresh(B32)));
+        let set = |code: &mut Code, new: Vec<Reg>| {
+            words.iter().zip(new).for_each(|(word, new)| code.assign(word, new))
+        };
+        let by_lanes = |code: &mut Code| {
+            let flight = self.clone().gather_lanes(code, site, &port, operands);
+            let numbers = port.arrive_lanes(code, site, flight).spread(site.lanes);
+            let packed = words::pack(code, &numbers);
+            set(code, packed);
+        };
+        let otherwise = |code: &mut Code| match run.can_shift(code, &port, site) {
+            None => by_lanes(code),
+            Some(can_shift) => code.either(can_shift, |code, can_shift| {
+                if can_shift {
+                    let shifted = run.load_shifted(code, &port, site);
+                    set(code, shifted);
+                } else {
+                    by_lanes(code);
+                }
+            }),
+        };
+        let aligned =
+            |code: &mut Code| At::new("global", run.first).load_into(code, None, bytes, &words);
+        code.if_else(run.is_aligned, aligned, |code| {
+            let Some(live) = site.live else { return otherwise(code) };
+            let zero = code.constant(B32, 0);
+            set(code, vec![zero; words.len()]);
+            code.when(live, otherwise);
+        });
+        Lookup::Packet(words)
     }
 
     fn gather_lanes(
@@ -152,6 +217,7 @@ impl Scope<'_> {
         port: &Port<'_>,
         operands: [Id; 2],
     ) -> Flight {
+        self.report_outside(code, site, operands[1]);
         let [offsets, lives] = operands.map(|id| self.get_exact(code, site, id));
         let count = offsets.numbers.len().max(lives.numbers.len());
         let fetch = |number| {
@@ -170,48 +236,12 @@ impl Scope<'_> {
         code: &mut Code,
         site: &Site<'_>,
         port: usize,
-        operands: [Id; 2],
         lookup: Lookup,
     ) -> Vector {
         let (port, kind) = (self.port(port), self.port(port).access.kind);
-        let arrive = |code: &mut Code, flight| {
-            let words = port.arrive(code, site, flight);
-            port.unpack_lanes(code, &words)
-        };
-        let (words, run) = match lookup {
-            Lookup::Lanes(flight) => return arrive(code, flight),
-            Lookup::Packet { words, run } => (words, run),
-        };
-        let replace = |code: &mut Code, new: Vec<Reg>| {
-            words.iter().zip(new).for_each(|(word, new)| code.assign(word, new))
-        };
-        let is_ready =
-            compute!(code, Pred, "setp.eq.and.u32"; "{}, 0, {}", run.shift, run.is_whole);
-        let is_late = code.not(is_ready);
-        let is_late = code.both(Some(is_late), site.live).unwrap_or(is_late);
-        code.when(is_late, |code| {
-            code.either(run.is_whole, |code, is_whole| match is_whole {
-                true if kind.bits() < 8 || kind.size() >= WORD => {}
-                // The next thread has just loaded this chunk.
-                true => {
-                    let (bytes, chunk) = sizes(&port, site);
-                    let all = [
-                        &words[..],
-                        &At::new("global", run.start).plus(bytes).load(code, None, chunk),
-                    ]
-                    .concat();
-                    let cut = words::realign_all(code, &all, run.shift, chunk, kind.size());
-                    replace(code, cut);
-                }
-                false => {
-                    let flight = self.clone().gather_lanes(code, site, &port, operands);
-                    let numbers = arrive(code, flight).spread(site.lanes);
-                    let packed = words::pack(code, &numbers);
-                    replace(code, packed);
-                }
-            })
-        });
-        let numbers = (0..site.lanes).map(|lane| words::unpack(code, kind, &words, lane)).collect();
-        Vector { numbers, packed: Some((kind, words)) }
+        match lookup {
+            Lookup::Lanes(flight) => port.arrive_lanes(code, site, flight),
+            Lookup::Packet(words) => words::unpack_all(code, kind, words, site.lanes),
+        }
     }
 }

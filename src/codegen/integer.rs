@@ -23,8 +23,7 @@ pub fn border(code: &mut Code, function: Function, x: Reg, extent: Reg) -> Reg {
         return compute!(code, width, "min.s{bits}"; "{raised}, {last}");
     }
     let (result, is_inside) = (code.copy(width, x), is_inside(code, x, extent));
-    let is_outside = code.not(is_inside);
-    code.when(is_outside, |code| {
+    code.unless(is_inside, |code| {
         let inside = if function == Function::Wrapped {
             let rest = compute!(code, width, "rem.s{bits}"; "{x}, {extent}");
             let is_negative = compute!(code, Pred, "setp.lt.s{bits}"; "{rest}, 0");

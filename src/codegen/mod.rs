@@ -26,6 +26,7 @@ mod products;
 mod random;
 mod scatter;
 mod scope;
+mod segments;
 mod site;
 mod slots;
 mod small_float;

@@ -33,6 +33,11 @@ impl Port<'_> {
         if self.origin.is_some() { "shared" } else { "global" }
     }
 
+    /// The same, with what a load asks of the caches.
+    fn space_to_load(&self) -> &'static str {
+        if self.access.is_passing && self.origin.is_none() { "global.cs" } else { self.space() }
+    }
+
     fn pattern(&self, site: &Site<'_>) -> Pattern {
         if site.lanes == 1 { Pattern::Strided } else { self.access.pattern }
     }
@@ -240,7 +245,7 @@ impl Port<'_> {
         let leaves = self.overhangs(code, site);
         let stays = leaves.map(|leaves| code.not(leaves));
         let (only, is_packed) = (code.both(site.live, stays), self.steps_by(code, site, 1));
-        let (only, at) = (code.both(only, is_packed), At::new(self.space(), start));
+        let (only, at) = (code.both(only, is_packed), At::new(self.space_to_load(), start));
         let words = (0..bytes)
             .step_by(chunk)
             .flat_map(|done| at.plus(done).load(code, only, chunk))
@@ -273,8 +278,7 @@ impl Port<'_> {
         let is_repeated = self.steps_by(code, site, 0).expect("its step is an argument");
         code.either(is_repeated, |code, is_repeated| {
             let flight = self.fetch_lanes(code, site, is_repeated);
-            let lanes = self.arrive(code, site, flight);
-            let numbers = self.unpack_lanes(code, &lanes).spread(site.lanes);
+            let numbers = self.arrive_lanes(code, site, flight).spread(site.lanes);
             let gathered = words::pack(code, &numbers);
             words.iter().zip(gathered).for_each(|(word, gathered)| code.assign(word, gathered));
         });
@@ -287,7 +291,7 @@ impl Port<'_> {
         address: Reg,
     ) -> (Vec<Reg>, Option<Reg>) {
         let (kind, space) =
-            (self.access.kind, if address.width == B32 { "shared" } else { "global" });
+            (self.access.kind, if address.width == B32 { "shared" } else { self.space_to_load() });
         if kind.bits() < 8 {
             let (byte, shift) =
                 (compute!(code, B64, "shr.u64"; "{address}, 1"), half_shift(code, address, 1));
@@ -336,15 +340,17 @@ impl Port<'_> {
         words
     }
 
+    /// The values of lanes that were loaded alone.
+    pub fn arrive_lanes(&self, code: &mut Code, site: &Site<'_>, flight: Flight) -> Vector {
+        let words = self.arrive(code, site, flight);
+        self.unpack_lanes(code, &words)
+    }
+
     /// The values in a packet's words.
     pub fn unpack(&self, code: &mut Code, site: &Site<'_>, words: &[Reg]) -> Vector {
         let (kind, lanes) = (self.access.kind, site.lanes);
         match self.pattern(site) {
-            Pattern::Forward | Pattern::Any => {
-                let numbers =
-                    (0..lanes).map(|lane| words::unpack(code, kind, words, lane)).collect();
-                Vector { numbers, packed: Some((kind, words.to_vec())) }
-            }
+            Pattern::Forward | Pattern::Any => words::unpack_all(code, kind, words.to_vec(), lanes),
             Pattern::Windows(step) => {
                 let elements: Vec<Number> =
                     (0..self.span(site)).map(|at| words::unpack(code, kind, words, at)).collect();
@@ -362,7 +368,7 @@ impl Port<'_> {
     }
 
     /// The same, where each element was loaded alone.
-    pub fn unpack_lanes(&self, code: &mut Code, words: &[Reg]) -> Vector {
+    fn unpack_lanes(&self, code: &mut Code, words: &[Reg]) -> Vector {
         let kind = self.access.kind;
         // The load of a short integer has extended it.
         let lane = |words: &[Reg]| match kind.size() < 4 && width_of(kind) == B32 {

@@ -27,28 +27,12 @@ impl Scope<'_> {
         let Some(run) = run else {
             return self.scatter_lanes(code, site, &port, scatter.combine, [offset, live], &value);
         };
-        let is_aligned =
-            compute!(code, Pred, "setp.eq.and.u32"; "{}, 0, {}", run.shift, run.is_whole);
-        code.either(is_aligned, |code, is_aligned| {
-            if !is_aligned {
-                return self.clone().scatter_lanes(
-                    code,
-                    site,
-                    &port,
-                    Combine::Put,
-                    [offset, live],
-                    &value,
-                );
-            }
-            let words = match &value.packed {
-                Some((kind, words))
-                    if *kind == port.access.kind && value.numbers.len() == site.lanes =>
-                {
-                    words.clone()
-                }
-                _ => words::pack(code, &value.spread(site.lanes)),
-            };
-            At::new("global", run.start).store(code, None, sizes(&port, site).0, &words);
+        let aligned = |code: &mut Code| {
+            let words = words::pack_all(code, &value, site.lanes);
+            At::new("global", run.first).store(code, None, sizes(&port, site).0, &words);
+        };
+        code.if_else(run.is_aligned, aligned, |code| {
+            self.clone().scatter_lanes(code, site, &port, Combine::Put, [offset, live], &value)
         });
     }
 
@@ -61,6 +45,38 @@ impl Scope<'_> {
         place: [Id; 2],
         values: &Vector,
     ) {
+        let Some(own) = port.location.bins else {
+            return self.scatter_each(code, site, port, how, place, values);
+        };
+        let ([offsets, lives], is_cache) =
+            (place.map(|id| self.get_exact(code, site, id)), bins::are_cache(code, own));
+        let (has_copies, exists) =
+            (code.not(is_cache), site.bounds.map(|bounds| bounds.whole).or(site.live));
+        let conditions = lives.numbers.iter().map(|live| live.re).chain(exists);
+        let is_plain = conditions
+            .fold(has_copies, |all, own| compute!(code, Pred, "and.pred"; "{all}, {own}"));
+        let plain = |code: &mut Code| {
+            for lane in 0..site.lanes {
+                let [offset, value] = [&offsets, values].map(|each| each.lane(lane, site.lanes));
+                bins::combine(code, port, own, how, None, offset.re, value);
+            }
+        };
+        code.if_else(is_plain, plain, |code| {
+            self.clone().scatter_each(code, site, port, how, place, values)
+        });
+    }
+
+    /// The same, with a test of each lane.
+    fn scatter_each(
+        &mut self,
+        code: &mut Code,
+        site: &Site<'_>,
+        port: &Port<'_>,
+        how: Combine,
+        place: [Id; 2],
+        values: &Vector,
+    ) {
+        self.report_outside(code, site, place[1]);
         let [offsets, lives] = place.map(|id| self.get_exact(code, site, id));
         let lane_of = |code: &mut Code, lane| {
             let [offset, live, value] =
@@ -71,10 +87,12 @@ impl Scope<'_> {
         if let Some(own) = port.location.bins {
             let is_cache = bins::are_cache(code, own);
             return code.either(is_cache, |code, is_cache| {
-                let combine = if is_cache { bins::combine_in_cache } else { bins::combine };
                 for lane in 0..site.lanes {
                     let (only, offset, value) = lane_of(code, lane);
-                    combine(code, port, own, how, only, offset, value);
+                    match is_cache {
+                        true => bins::combine_in_cache(code, port, own, how, only, offset, value),
+                        false => bins::combine(code, port, own, how, Some(only), offset, value),
+                    }
                 }
             });
         }

@@ -38,7 +38,8 @@ pub fn held_kinds(kernel: &Kernel) -> Vec<Kind> {
             Node::Position(_) | Node::Count => true,
             Node::Constant(bits) => bits < 1 << 31,
             Node::Fold(fold, _) => fold.finds_position(),
-            Node::Apply(Min | Max | Div | Rem | And | Or | Xor | Shr | Select, _) => {
+            Node::Apply(Div | Rem, [dividend, ..]) => is_short(&dividend),
+            Node::Apply(Min | Max | And | Or | Xor | Shr | Select, _) => {
                 term.node.operands().iter().all(is_short)
             }
             _ => false,
@@ -55,7 +56,7 @@ pub fn held_kinds(kernel: &Kernel) -> Vec<Kind> {
 /// The values that are known at some point of a kernel.
 #[derive(Clone)]
 pub struct Scope<'a> {
-    kernel: &'a Kernel,
+    pub kernel: &'a Kernel,
     kinds: &'a [Kind],
     pub ports: Rc<[Port<'a>]>,
     /// The register with the count of a fold, if that differs from row to row.
@@ -81,6 +82,11 @@ impl<'a> Scope<'a> {
     /// A scope of the same kernel, in which nothing is known.
     pub fn fresh(&self) -> Self {
         Scope::new(self.kernel, self.kinds, self.ports.clone(), self.count)
+    }
+
+    /// The type in which a term is held.
+    pub fn kind(&self, id: Id) -> Kind {
+        self.kinds[usize::from(id.0)]
     }
 
     pub fn port(&self, port: usize) -> Port<'a> {
@@ -111,6 +117,13 @@ impl<'a> Scope<'a> {
         self.reach(roots, |id| !matches!(self.kernel.formula[id].node, Node::Fold(..)))
     }
 
+    /// The same, down to what is known.
+    pub fn needed_for(&self, roots: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
+        let mut needed = self.reach(roots, |id| !self.values.contains_key(&id));
+        needed.retain(|id| !self.values.contains_key(id));
+        needed
+    }
+
     /// A term's value. Every load and fold that it needs must be known.
     pub fn get(&mut self, code: &mut Code, site: &Site<'_>, root: Id) -> Vector {
         // These may need only the first lane of their operands.
@@ -136,7 +149,7 @@ impl<'a> Scope<'a> {
     }
 
     fn compute(&mut self, code: &mut Code, site: &Site<'_>, id: Id) -> Vector {
-        let (node, kind) = (self.kernel.formula[id].node, self.kinds[usize::from(id.0)]);
+        let (node, kind) = (self.kernel.formula[id].node, self.kind(id));
         let width = width_of(kind);
         let one = |reg| Vector::from_iter([Number::real(kind, reg)]);
         match node {
@@ -146,12 +159,12 @@ impl<'a> Scope<'a> {
             Node::Load(_) | Node::Fold(..) | Node::Scatter(..) => {
                 unreachable!("{node:?} is needed where it is not known")
             }
-            Node::Inside(axis, operands) => self.inside(code, site, axis, operands),
+            Node::Inside(_, operands) => self.inside(code, site, operands),
             Node::Gather(port, operands) => {
                 let started = self.lookups.remove(&id);
                 let lookup =
                     started.unwrap_or_else(|| self.start_gather(code, site, port.into(), operands));
-                self.finish_gather(code, site, port.into(), operands, lookup)
+                self.finish_gather(code, site, port.into(), lookup)
             }
             Node::Apply(Function::Philox, [seed, counter, _]) => {
                 self.random(code, site, [seed, counter])
@@ -218,9 +231,10 @@ impl<'a> Scope<'a> {
             _ => {}
         }
         let is_long = |kind| kind == Kind::U64;
+        let divides = matches!(function, Function::Div | Function::Rem) && !is_long(kind);
         let compares =
             matches!(function, Function::Eq | Function::Ne | Function::Lt | Function::Le);
-        if compares
+        if (compares || divides)
             && is_long(formula[ids[0]].kind)
             && operands.iter().any(|x| !is_long(x.numbers[0].kind))
         {

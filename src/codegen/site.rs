@@ -15,6 +15,7 @@ pub struct Bounds {
     length: Reg,
     unit: usize,
     steps: usize,
+    may_start_early: bool,
     /// Whether that is all of it, and it is live.
     pub whole: Reg,
 }
@@ -56,7 +57,7 @@ impl<'a> Site<'a> {
         Site { live: None, bounds, is_interior: true, ..self }
     }
 
-    /// Cuts the packet off at the kernel's ragged edge, if it has one.
+    /// Cuts the packet off at the kernel's edge, if it has one.
     pub fn cut(&mut self, code: &mut Code) {
         let geometry = &self.kernel.numbers.geometry;
         let (channel, length, unit, steps) = match self.kernel.packets.edge {
@@ -75,15 +76,31 @@ impl<'a> Site<'a> {
             self.live = code.both(self.live, Some(any));
         }
         let whole = index::is_within(code, at, length, steps);
-        let whole = code.both(self.live, Some(whole)).unwrap_or(whole);
-        self.bounds = Some(Bounds { at, length, unit, steps, whole });
+        let (whole, may_start_early) = (
+            code.both(self.live, Some(whole)).unwrap_or(whole),
+            self.kernel.packets.early.is_some(),
+        );
+        self.bounds = Some(Bounds { at, length, unit, steps, may_start_early, whole });
+    }
+
+    /// Cuts it off at both ends of a run, in which its first lane is `at`.
+    pub fn cut_to(&mut self, code: &mut Code, at: Reg, length: Reg) {
+        let (steps, bits) = (self.lanes, at.width.bits());
+        let [last, reach] = [at, length]
+            .map(|each| compute!(code, at.width, "add.s{bits}"; "{each}, {}", steps - 1));
+        let any = compute!(code, Pred, "setp.ne.s{bits}"; "{length}, 0");
+        self.live = Some(compute!(code, Pred, "setp.lt.and.u{bits}"; "{last}, {reach}, {any}"));
+        let whole = index::is_within(code, at, length, steps);
+        self.bounds = Some(Bounds { at, length, unit: 1, steps, may_start_early: true, whole });
     }
 
     /// Whether a lane exists, unless that is sure.
     pub fn has(&self, code: &mut Code, lane: usize) -> Option<Reg> {
-        let Some(Bounds { at, length, unit, steps, .. }) = self.bounds else { return self.live };
+        let Some(Bounds { at, length, unit, steps, may_start_early, .. }) = self.bounds else {
+            return self.live;
+        };
         let (step, bits) = (lane / unit % steps, at.width.bits());
-        let inside = if self.kernel.packets.early.is_some() {
+        let inside = if may_start_early {
             let own = compute!(code, at.width, "add.s{bits}"; "{at}, {step}");
             compute!(code, Pred, "setp.lt.u{bits}"; "{own}, {length}")
         } else {

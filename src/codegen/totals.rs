@@ -1,6 +1,6 @@
 //! A thread's partials and totals in one pass, and the ways in which threads merge them.
 
-use super::accumulate::Round;
+use super::accumulate::{Round, blank};
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute};
 use super::convert::convert;
@@ -8,11 +8,14 @@ use super::fold::{Algebra, State};
 use super::index;
 use super::number::Number;
 use super::products::Products;
+use super::scope::Scope;
+use super::site::Site;
 use super::statistics::pairwise;
 use super::words::At;
 use crate::element::kind::Kind;
 use crate::formula::fold::Order;
 use crate::formula::{Fold, Id};
+use crate::plan::channel::Channel;
 use crate::plan::gpu::accumulator::{Accumulator, padded};
 use crate::plan::gpu::budget::TOTAL_WORDS;
 use crate::plan::gpu::call::WARP;
@@ -57,10 +60,49 @@ fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
         .collect()
 }
 
-fn store(code: &mut Code, at: At<'_, &str>, hand: &[State]) {
+fn store(code: &mut Code, at: At<'_, &str>, only: Option<Reg>, hand: &[State]) {
     let mut words = words_of(code, hand);
     words.resize(padded(words.len()), words[0]);
-    at.store(code, None, 4 * words.len(), &words);
+    at.store(code, only, 4 * words.len(), &words);
+}
+
+impl Registers {
+    fn as_total(&self, code: &mut Code, partial: &State) -> State {
+        match self.partial.kinds() {
+            kinds if kinds == self.total.kinds() => partial.clone(),
+            kinds => self.total.lift(code, Number::real(kinds[0], partial[0]), None),
+        }
+    }
+
+    /// The total of each lane alone.
+    fn lift_lanes(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>) -> Vec<State> {
+        let value = scope.get(code, site, self.operand);
+        let lift = |lane| {
+            let (x, position) =
+                (value.lane(lane, site.lanes), site.get(code, Channel::POSITION, lane));
+            let partial = match self.partial.is_keyed {
+                true => vec![self.partial.key(code, (x.re, 0), position)],
+                false => self.partial.lift(
+                    code,
+                    x,
+                    self.partial.fold().finds_position().then_some(position),
+                ),
+            };
+            self.as_total(code, &partial)
+        };
+        let mut lanes = Vec::from_iter((0..site.lanes).map(lift));
+        let identity = self.total.identity(code);
+        blank(code, site, &mut lanes, &identity);
+        lanes
+    }
+}
+
+/// The second of each pair of states where `condition` fails.
+fn select(code: &mut Code, condition: Reg, a: &Hand, b: &Hand) -> Hand {
+    let state = |(a, b): (&State, &State)| {
+        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).collect()
+    };
+    a.iter().zip(b).map(state).collect()
 }
 
 impl<'a> Totals<'a> {
@@ -138,10 +180,7 @@ impl<'a> Totals<'a> {
     pub fn flush(&self, code: &mut Code, is_plain: bool) {
         for fold in &self.folds {
             for (partial, total) in fold.partials.iter().zip(&fold.totals) {
-                let mut state = match fold.partial.kinds() {
-                    kinds if kinds == fold.total.kinds() => partial.clone(),
-                    kinds => fold.total.lift(code, Number::real(kinds[0], partial[0]), None),
-                };
+                let mut state = fold.as_total(code, partial);
                 if let Rounds::Many { per_flush: Some(_), .. } = self.kernel.rounds {
                     let merge = if is_plain { Algebra::merge } else { Algebra::merge_quickly };
                     state = merge(&fold.total, code, total, &state);
@@ -192,14 +231,62 @@ impl<'a> Totals<'a> {
     }
 
     pub fn write(&self, code: &mut Code, at: At<'_, &str>) {
-        store(code, at, &self.hand());
+        store(code, at, None, &self.hand());
     }
 
     /// Writes the totals of one lane, with their positions moved on by `bias`.
     pub fn write_lane(&self, code: &mut Code, lane: usize, at: At<'_, &str>, bias: Reg) {
         let states = self.folds.iter().map(|fold| fold.total.moved(code, &fold.totals[lane], bias));
         let states: Hand = states.collect();
-        store(code, at, &states);
+        store(code, at, None, &states);
+    }
+
+    /// Merges in a packet's lanes from the last of its `heads` on, which are a bit each. Where `only` holds, it also
+    /// writes the running totals of each lane since a head, `pitch` bytes apart.
+    pub fn add_segments(
+        &self,
+        code: &mut Code,
+        (site, scope): (&Site<'_>, &mut Scope<'_>),
+        heads: Reg,
+        (at, pitch, only): (At<'_, &str>, usize, Reg),
+    ) {
+        let lifted =
+            Vec::from_iter(self.folds.iter().map(|fold| fold.lift_lanes(code, scope, site)));
+        let mut running = Hand::new();
+        for lane in 0..site.lanes {
+            let own: Hand = lifted.iter().map(|lanes| lanes[lane].clone()).collect();
+            running = if lane == 0 {
+                own
+            } else {
+                let (bit, merged) = (
+                    compute!(code, B32, "and.b32"; "{heads}, {}", 1 << lane),
+                    self.merged(code, &running, &own),
+                );
+                let is_head = compute!(code, Pred, "setp.ne.u32"; "{bit}, 0");
+                select(code, is_head, &own, &merged)
+            };
+            store(code, at.plus(lane * pitch), Some(only), &running);
+        }
+        let merged = self.merged(code, &self.hand(), &running);
+        self.set(code, &merged);
+    }
+
+    /// Merges in those of the `reach` threads of the warp before this one.
+    pub fn scan(&self, code: &mut Code, reach: Reg) {
+        for apart in (0..WARP.ilog2()).map(|level| 1 << level) {
+            let own = self.hand();
+            let words = words_of(code, &own).into_iter();
+            let words = words
+                .map(|word| compute!(code, B32, "shfl.sync.up.b32"; "{word}, {apart}, 0, -1"))
+                .collect();
+            let before = self.hand_of(code, words);
+            let (merged, is_near) = (
+                self.merged(code, &before, &own),
+                compute!(code, Pred, "setp.ge.u32"; "{reach}, {apart}"),
+            );
+            let next = select(code, is_near, &merged, &own);
+            self.set(code, &next);
+        }
     }
 
     pub fn read(&self, code: &mut Code, at: At<'_, &str>) {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::code::Width::{B16, B32, Pred};
 use super::code::{Code, Reg, compute, emit, guard};
-use super::number::{Number, width_of};
+use super::number::{Number, Vector, width_of};
 use crate::element::kind::{Class, Kind};
 
 /// A place in memory: a state space with its qualifiers, a register, and a distance from that.
@@ -134,6 +134,21 @@ pub fn unpack(code: &mut Code, kind: Kind, words: &[Reg], index: usize) -> Numbe
         }
     };
     Number::real(kind, value)
+}
+
+pub fn unpack_all(code: &mut Code, kind: Kind, words: Vec<Reg>, lanes: usize) -> Vector {
+    let numbers = (0..lanes).map(|lane| unpack(code, kind, &words, lane)).collect();
+    Vector { numbers, packed: Some((kind, words)) }
+}
+
+/// The words of a packet, which are those that it came in if it has not changed.
+pub fn pack_all(code: &mut Code, value: &Vector, lanes: usize) -> Vec<Reg> {
+    match &value.packed {
+        Some((kind, words)) if *kind == value.numbers[0].kind && value.numbers.len() == lanes => {
+            words.clone()
+        }
+        _ => pack(code, &value.spread(lanes)),
+    }
 }
 
 /// The words that hold a power-of-two count of elements of one type.

@@ -69,19 +69,24 @@ impl Explanation {
         codegen::specialize(&self.kernel)
     }
 
-    /// The launch that follows this one. A call takes several if its rows are too long for the chip and too few to fill
+    /// The launch that follows this one. A call takes several if its rows are ragged, or too long for the chip and too few to fill
     /// it, or if many of its results share a reduction, which is then computed ahead.
     pub fn next_launch(&self) -> Option<&Explanation> {
         self.next.as_deref()
+    }
+
+    fn get(&self, input: Input) -> i64 {
+        match input {
+            Input::Baked(value) => value,
+            Input::Argument(index) | Input::Divisor(index) => self.binding.arguments[index] as i64,
+        }
     }
 
     /// A number that is an argument stands in braces.
     fn number(&self, input: Input) -> String {
         match input {
             Input::Baked(value) => value.to_string(),
-            Input::Argument(index) | Input::Divisor(index) => {
-                format!("{{{}}}", self.binding.arguments[index] as i64)
-            }
+            _ => format!("{{{}}}", self.get(input)),
         }
     }
 
@@ -127,6 +132,12 @@ impl Explanation {
         if self.call.loops.iter().any(moves) { count(slower.map(|(_, each)| each)).get } else { 1 }
     }
 
+    /// Whether a port is not ragged, in a kernel that runs through the places of all rows.
+    fn is_listed(&self, access: &Access) -> bool {
+        self.kernel.skeleton == Skeleton::Segments
+            && self.call.ragged.is_some_and(|offsets| !offsets.moves(access.port))
+    }
+
     fn write_access(
         &self,
         f: &mut fmt::Formatter<'_>,
@@ -139,12 +150,16 @@ impl Explanation {
         let reads =
             (formula.read >> access.port & 1 == 1).then(|| match (passes, self.sweeps(access)) {
                 (1, ..=1) => "read once".into(),
+                _ if self.is_listed(access) => "read once".into(),
                 (_, ..=1) => format!("read {passes} times"),
                 (_, sweeps) => format!("swept {} times", sweeps.saturating_mul(passes.into())),
             });
         let writes = (formula.written >> access.port & 1 == 1).then(|| "written once".into());
         let step = self.call.loops[0].moves(access.port).0;
         let way = match access.pattern {
+            _ if location.bins.is_some_and(|bins| self.get(bins.tags) != 0) => {
+                "through a cache in shared memory"
+            }
             _ if location.bins.is_some() => "through copies in shared memory",
             Pattern::Forward if self.call.is_table(access.port) => {
                 "in packets where its offsets are neighbours"
@@ -155,6 +170,7 @@ impl Explanation {
             }
             _ if location.staging.is_some() => "through shared memory",
             Pattern::Boxed => "through shared memory",
+            _ if self.is_listed(access) => "for each row",
             _ if !access.per_lane => "for each result",
             Pattern::Repeated => "one element for each packet",
             Pattern::Any if step == 0 => "one element for each packet",

@@ -114,6 +114,10 @@ fn addresses_from_data(device: &DryRun) -> Result<()> {
             counts.add(x, 1);
             peaks.maximum(x, random::normal(1, Value::position(0)));
         })?;
+        let (wide, mut sums) =
+            (device.zero_tensor::<f16, _>((len, 24))?, device.zero_tensor::<f32, _>((1000, 24))?);
+        device
+            .map_axes((wide.view().ragged(&offsets)?, &mut sums), [1], |(x, y)| y.set(x.sum()))?;
         let mut spreads = device.zero_tensor::<f32, _>((1000,))?;
         device.map_axes(
             (x.view().ragged(&offsets)?, table.table(), &mut spreads),
@@ -137,7 +141,7 @@ fn every_skeleton_is_filled_at_both_index_widths() -> Result<()> {
         let launches: Vec<&Explanation> = explained.iter().flat_map(launches).collect();
         let reached: HashSet<(Skeleton, u32)> =
             launches.iter().map(|launch| (launch.skeleton(), launch.index_bits())).collect();
-        assert_eq!(reached.len(), 16, "{reached:?}");
+        assert_eq!(reached.len(), 18, "{reached:?}");
         for (index, launch) in launches.iter().enumerate() {
             let text = launch.ptx();
             assert!(text.contains(&format!(".target sm_{major}{minor}")));

@@ -56,6 +56,8 @@ pub struct Access {
     pub held: bool,
     /// Whether it is broadcast so widely that many threads meet the ends of its view.
     pub is_light: bool,
+    /// Whether the caches should drop what it loads first, to keep what is used again.
+    pub is_passing: bool,
 }
 
 impl Pattern {

@@ -117,7 +117,7 @@ pub fn write(
     numbers.locations.clear();
     numbers.starts.clear();
     numbers.walks.clear();
-    (numbers.counts_places, numbers.offsets) = (false, None);
+    numbers.offsets = None;
     binding.arguments.clear();
     binding.pointers.clear();
     let writer = &mut Writer { call, numbers, binding };

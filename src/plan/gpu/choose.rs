@@ -47,6 +47,11 @@ impl Kernel {
                 read_in: call.read_in(port),
                 held: false,
                 is_light: !call.is_heavy(port),
+                // The L2 does a table's atomics, and should keep its lines.
+                is_passing: call.is_map
+                    && call.is_heavy(port)
+                    && !call.is_table(port)
+                    && call.combined_tables().count() > 0,
             }
         };
         Kernel {
@@ -58,6 +63,7 @@ impl Kernel {
             is_map: call.is_map,
             is_followed: call.is_followed,
             is_bundled: call.is_bundled(),
+            listed: Default::default(),
             is_plain: false,
             accesses: call.ports().map(access).collect(),
             source: call.source,

@@ -4,6 +4,7 @@ use super::access::Access;
 use super::accumulator::Positions;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
+use super::skeleton::listed::Listed;
 use super::target::Architecture;
 use crate::formula::{Formula, Store};
 
@@ -116,6 +117,8 @@ pub struct Kernel {
     /// Whether every fold goes by its definition, since no pass could be taken again.
     pub is_plain: bool,
     pub merge: Merge,
+    /// In the segments skeleton.
+    pub listed: Listed,
     /// The bytes of the totals that are merged together.
     pub cell_bytes: i64,
     pub max_threads: i64,

@@ -16,6 +16,7 @@ use super::skeleton::row::Holding::{self, Fixed, Told};
 use super::skeleton::row::Home::{Memory, Registers, Shared};
 use super::skeleton::row::{Row, has_static_rows};
 use super::skeleton::runs::Crowd::{self, Huge, Large, Small, Tiny};
+use super::skeleton::segments::Segments;
 use super::skeleton::staged_reduce::StagedReduce::{self, Flat, Nested};
 use super::skeleton::staged_transform::Gather::{self, Even, TwoLoops, Walked, WrapsOnce};
 use super::skeleton::staged_transform::StagedTransform;
@@ -69,6 +70,10 @@ const fn tally(variants: Variants) -> Offer {
 
 const fn ragged(variants: Variants) -> Offer {
     offer(Scheme::Ragged(Ragged), variants)
+}
+
+const fn segments(variants: Variants) -> Offer {
+    offer(Scheme::Segments(Segments), variants)
 }
 
 const fn fixed_box(is_small: bool) -> Offer {
@@ -158,8 +163,9 @@ menus! {
     ];
     /// Maps that write a table by atomics, in any tier.
     TALLIES: [stream(NARROW | WIDE), single(UNTIDY | WIDE_UNTIDY), tally(NARROW | WIDE)];
-    /// Each launch over ragged rows, in any tier.
-    RAGGED_ROWS: [ragged(NARROW | WIDE_UNTIDY), ragged(TIDY).of(Few), ragged(TIDY).of(Many)];
+    /// Each launch over ragged rows.
+    RAGGED_ROWS: [segments(NARROW | WIDE_UNTIDY), ragged(NARROW | WIDE_UNTIDY), ragged(TIDY).of(Few), ragged(TIDY).of(Many)];
+    GENERAL_RAGGED_ROWS: [ragged(NARROW | WIDE_UNTIDY), ragged(TIDY).of(Few)];
 
     /// Reductions whose first loop is kept.
     COLUMNS: OUTER_BUNDLES TAPS [outer(Merged, NARROW), outer(Direct, NARROW), outer(Periodic, NARROW), FIXED_STRETCH, NESTED_STRETCH];
@@ -228,7 +234,9 @@ impl Menu {
             |is_first: bool, first: Menu, second: Menu| if is_first { first } else { second };
         match (call.tier, role) {
             (Static, _) => Menu(None),
-            _ if call.ragged.is_some() => RAGGED_ROWS,
+            (tier, _) if call.ragged.is_some() => {
+                pick(tier == Regular, RAGGED_ROWS, GENERAL_RAGGED_ROWS)
+            }
             (_, Role::Trivial) => TRIVIAL,
             (Regular, Role::Part { .. }) => {
                 pick(call.is_map, MAP_PARTS, pick(first.reduced, RUN_PARTS, COLUMN_PARTS))
@@ -362,8 +370,8 @@ mod tests {
             + most(&[ANCHORED_STATIC_ROWS, ANCHORED_ROWS, ANCHORED_STRIPS, GENERAL_ROWS])
             + parts.into_iter().map(most).sum::<usize>();
         // Ragged rows may be regular, or have a first loop that is reduced or one that is kept, in each of two launches.
-        let sites =
-            [map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, 3 * 2 * most(&[RAGGED_ROWS])];
+        let ragged = 2 * (most(&[RAGGED_ROWS]) + 2 * most(&[GENERAL_RAGGED_ROWS]));
+        let sites = [map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, ragged];
         assert!(sites.iter().all(|&kernels| kernels <= KERNELS_PER_SITE), "{sites:?}");
     }
 }

@@ -4,6 +4,7 @@
 
 use super::bind::{Binding, Memory, Pointer};
 use super::call::Call;
+use super::skeleton::ragged::Offsets;
 use super::target::{TICKET_BYTES, TOTALS_BYTES};
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
@@ -139,10 +140,8 @@ pub struct Numbers {
     pub geometry: Geometry<Input>,
     /// The elements of each result, if the formula asks for that.
     pub count: Input,
-    /// Whether those are only the elements of one place of a ragged row.
-    pub counts_places: bool,
-    /// The port of any offsets, and the operand that their errors name.
-    pub offsets: Option<[usize; 2]>,
+    /// Any ragged rows, with their numbers left out.
+    pub offsets: Option<Offsets>,
     /// The skeleton's own, in the order of its names.
     pub parameters: Vec<Input>,
     /// One for each of the kernel's accesses.

@@ -12,6 +12,7 @@ mod term;
 
 mod element_types;
 mod expressions;
+mod plans;
 mod programs;
 mod properties;
 mod ragged_floats;

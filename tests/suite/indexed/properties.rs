@@ -1,6 +1,8 @@
 //! Random formulas of gathers, folds and scatters, over dense and ragged operands, against plain loops.
 
-use tilex::{Device, Output, Result, TableMut};
+use std::collections::HashSet;
+
+use tilex::{Device, Output, Result, Skeleton, TableMut};
 
 use super::access::{Access, Border, Combine, Write, scatter, write_by};
 use super::bad_data;
@@ -286,7 +288,8 @@ on_every_device!(
 /// With `TILEX_PTX_DIR` set they are written there, for ptxas to assemble.
 #[test]
 fn a_sample_of_the_kernels_is_written_for_each_architecture() {
-    for_each_seed("assembled", 2, |seed, mut random| {
+    let mut reached = HashSet::new();
+    for_each_seed("assembled", 1, |seed, mut random| {
         let (major, minor) = [(9, 0), (8, 0), (7, 5)][seed as usize % 3];
         let domain =
             if seed % 2 == 0 { small_dense(&mut random) } else { small_ragged(&mut random) };
@@ -299,6 +302,7 @@ fn a_sample_of_the_kernels_is_written_for_each_architecture() {
         })?;
         for plan in plans {
             let text = plan.ptx();
+            reached.insert(plan.skeleton());
             assert!(text.contains(&format!(".target sm_{major}{minor}")), "{plan}");
             if let Some(folder) = std::env::var_os("TILEX_PTX_DIR") {
                 std::fs::write(
@@ -309,4 +313,6 @@ fn a_sample_of_the_kernels_is_written_for_each_architecture() {
         }
         Ok(())
     });
+    let expected = [Skeleton::Stream, Skeleton::Row, Skeleton::Segments, Skeleton::Ragged];
+    assert!(expected.iter().all(|skeleton| reached.contains(skeleton)), "{reached:?}");
 }

@@ -2,10 +2,12 @@
 
 mod box_shape;
 pub mod inner_reduce;
+pub mod listed;
 pub mod outer_reduce;
 pub mod ragged;
 pub mod row;
 pub mod runs;
+pub mod segments;
 mod slab;
 pub mod staged_reduce;
 pub mod staged_transform;
@@ -102,13 +104,15 @@ skeletons! {
     InnerReduce: inner_reduce;
     /// A reduction whose fastest axis is kept.
     OuterReduce: outer_reduce;
-    /// Many small slabs, such as short ragged rows or irregular tiles, through shared memory.
+    /// Many small slabs, such as short misaligned rows or irregular tiles, through shared memory.
     StagedReduce: staged_reduce;
     /// Reductions whose results are used again, with each row kept on the chip where it fits.
     Row: row;
     /// A map that adds many elements into a small table, through copies of it in shared memory.
     Tally: tally;
-    /// Any call over ragged rows, whose work the kernel shares out by their offsets.
+    /// A call over ragged rows of single elements, which are read as one run whatever the rows' lengths.
+    Segments: segments;
+    /// Any other call over ragged rows.
     Ragged: ragged;
 }
 

@@ -2,6 +2,7 @@
 
 use super::runs::{along_first, packets_along};
 use super::{Rules, Skeleton, row, stream};
+use crate::formula::Axes;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
@@ -17,11 +18,13 @@ use crate::plan::nest::{Loop, Loops, count};
 use crate::plan::quantity::Quantity;
 use crate::plan::{self, Addressing, Job};
 
-const THREADS: i64 = 128;
+pub const THREADS: i64 = 128;
 /// The packets that a thread has in flight.
 const DEPTH: i64 = 8;
 /// Starting a row takes about as long as this many packets.
 const ROW_PACKETS: i64 = 8;
+/// The registers in which the skeleton keeps its place, beyond those that others need.
+const OWN_WORDS: i64 = 8;
 /// What a prefetch reads, in bytes.
 const LINE: i64 = 128;
 
@@ -31,19 +34,29 @@ pub struct Offsets {
     pub port: usize,
     /// The loop along them, whose extent is the number of rows.
     along: Loop,
-    capacity: i64,
+    pub capacity: i64,
+    /// The axis of the places in a row.
+    pub places: Axes,
     /// The ports that they move, a bit each, and the one that an error names.
     moved: u64,
     pub operand: usize,
     /// Whether the count of a fold is in places, and whether in those of all rows.
-    counts_places: bool,
-    counts_all: bool,
+    pub counts_places: bool,
+    pub counts_all: bool,
 }
 
 impl Offsets {
-    /// With a stand-in for each of its numbers, none of which is baked.
+    pub fn rows(&self) -> Quantity {
+        self.along.extent
+    }
+
+    pub fn moves(&self, port: usize) -> bool {
+        self.moved >> port & 1 == 1
+    }
+
+    /// With a stand-in for each of its run-time numbers.
     pub fn erased(mut self) -> Self {
-        self.along.strides.change(|_| Quantity::argument(1));
+        self.along.strides.change(|stride| Quantity { get: stride.or(1), ..stride });
         Offsets { along: Loop { extent: Quantity::argument(1), ..self.along }, capacity: 1, ..self }
     }
 }
@@ -53,8 +66,10 @@ impl Call {
     pub fn load_offsets(&mut self, job: &Job<'_>, ragged: plan::Ragged) {
         let (port, layout, rows) =
             (ragged.offsets, job.ports[ragged.offsets].layout, job.shape[ragged.axis].get);
+        let stride =
+            Quantity { get: layout.axes[0].stride as i64, baked: layout.axes[0].static_stride };
         let mut along = Loop { extent: Quantity::argument(rows), ..Loop::unit(false) }
-            .with(Channel::offset(port), Quantity::argument(layout.axes[0].stride as i64));
+            .with(Channel::offset(port), stride);
         if layout.tile.is_some() {
             along = along
                 .with(Channel::tile(port), Quantity::argument(layout.axes[0].tile_stride as i64));
@@ -66,6 +81,7 @@ impl Call {
             port,
             along,
             capacity: ragged.capacity,
+            places: ragged.places(),
             moved: self.ports().filter(is_moved).fold(0, |set, port| set | 1 << port),
             operand: ragged.operand,
             counts_places: job.reduced & ragged.places() != 0,
@@ -118,16 +134,54 @@ parameters! {
 }
 
 /// The loop along the places, and that along the rows.
-fn ragged_loops(call: &Call) -> [&Loop; 2] {
+pub fn loops(call: &Call) -> [&Loop; 2] {
     [2, 1].map(|from_end| &call.loops[call.loops.len() - from_end])
 }
 
+/// The loop along the places, with only some of its channels.
+fn places_in(call: &Call, channels: impl Iterator<Item = Channel>) -> Loop {
+    let [places, _] = loops(call);
+    let none = Loop { extent: places.extent, ..Loop::unit(false) };
+    channels.fold(none, |each, channel| each.with(channel, places.strides.get(channel)))
+}
+
+/// The loop from one row's start to the next place at which a row could.
+pub fn starts(call: &Call) -> Loop {
+    let moved = plan::members(call.ragged.map_or(0, |offsets| offsets.moved));
+    let tiles = moved.clone().filter(|&port| call.tile(port).is_some()).map(Channel::tile);
+    places_in(call, moved.map(Channel::offset).chain(tiles))
+}
+
+/// Writes what each skeleton of ragged rows needs to find a place.
+pub fn write_walks(writer: &mut Writer<'_>, rows: &Loop, places: &Loop) {
+    let call = writer.call;
+    let offsets = call.ragged.expect("the call is ragged");
+    writer.digit(Walk::Offsets, None, &offsets.along);
+    writer.digit(Walk::Rows, None, rows);
+    writer.digit(Walk::Starts, None, &starts(call));
+    writer.digit(
+        Walk::Earlier,
+        None,
+        &places_in(call, pools(call).then_some(Channel::POSITION).into_iter()),
+    );
+    writer.digit(Walk::Places, None, places);
+    writer.numbers.offsets = Some(offsets.erased());
+}
+
+/// The spans of the longest path that a call could have, each of which takes a warp for each tile.
+pub fn spans(call: &Call, row_cost: i64, least_span: i64, tiles: i64) -> i64 {
+    let offsets = call.ragged.expect("the call is ragged");
+    let path = offsets.rows().get * row_cost + offsets.capacity;
+    let warps = (call.capacity() / WARP).min(TICKETS - 1);
+    (warps / tiles).min(math::i64::div_rounding_up(path, least_span)).max(1)
+}
+
 fn keeps_places(call: &Call) -> bool {
-    !call.is_map && !ragged_loops(call)[0].reduced
+    !call.is_map && !loops(call)[0].reduced
 }
 
 fn pools(call: &Call) -> bool {
-    ragged_loops(call)[1].reduced
+    loops(call)[1].reduced
 }
 
 fn packets(call: &Call) -> Packets {
@@ -157,7 +211,7 @@ fn dense_loops(call: &Call, packets: &Packets) -> [Loops; 2] {
 
 /// The threads of a warp that take neighbouring results, and those that share each result of one place.
 fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity; 2] {
-    let (first, [places, _]) = (&call.loops[0], ragged_loops(call));
+    let (first, [places, _]) = (&call.loops[0], loops(call));
     let up_to_a_warp =
         |count: Quantity| count.combine(WARP, |count, warp| power_above(count).min(warp));
     if keeps_places(call) {
@@ -182,8 +236,7 @@ impl Rules for Ragged {
         let (lanes, packets) = (self.lanes(call), packets(call));
         let [results, items] = dense_loops(call, &packets).map(|loops| count(&loops));
         let [_, group] = width_and_group(call, results, items);
-        // The skeleton has much to remember, and leaves a quarter less room for packets.
-        let unroll = lanes.in_flight(&packets, DEPTH, call.words_in_flight() * 3 / 4);
+        let unroll = lanes.in_flight(&packets, DEPTH, call.words_in_flight() - OWN_WORDS);
         let per_thread = items.div_ceil(group).baked_if(keeps_places(call));
         let unroll = lanes_for(per_thread, unroll);
         let packets =
@@ -201,25 +254,10 @@ impl Rules for Ragged {
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
         let (call, packets) = (writer.call, &kernel.packets);
-        let (offsets, [places, rows]) =
-            (call.ragged.expect("the call is ragged"), ragged_loops(call));
+        let (offsets, [places, rows]) = (call.ragged.expect("the call is ragged"), loops(call));
         let [kept, reduced] = dense_loops(call, packets);
         let (results, items, keeps_places) = (count(&kept), count(&reduced), keeps_places(call));
-        let only = |channels: &mut dyn Iterator<Item = Channel>| {
-            let none = Loop { extent: places.extent, ..Loop::unit(false) };
-            channels.fold(none, |each, channel| each.with(channel, places.strides.get(channel)))
-        };
-        let moved = plan::members(offsets.moved);
-        let tiles = moved.clone().filter(|&port| call.tile(port).is_some()).map(Channel::tile);
-        writer.digit(Walk::Offsets, None, &offsets.along);
-        writer.digit(Walk::Rows, None, rows);
-        writer.digit(Walk::Starts, None, &only(&mut moved.map(Channel::offset).chain(tiles)));
-        writer.digit(
-            Walk::Earlier,
-            None,
-            &only(&mut pools(call).then_some(Channel::POSITION).into_iter()),
-        );
-        writer.digit(Walk::Places, None, places);
+        write_walks(writer, rows, places);
         writer.walk(Walk::Kept, kept.into_iter().chain(keeps_places.then_some(*places)));
         writer.walk(Walk::Items, reduced.into_iter().chain((!keeps_places).then_some(*places)));
 
@@ -229,14 +267,11 @@ impl Rules for Ragged {
             if keeps_places { results * items } else { width * items }.combine(1, i64::max);
         let row_cost = Quantity::baked(ROW_PACKETS).div_ceil(place_packets);
         let least_span = Quantity::baked(2 * WARP * packets.unroll as i64).div_ceil(place_packets);
-        let path = offsets.along.extent.get * row_cost.get + offsets.capacity;
-        let warps = (call.capacity() / WARP).min(TICKETS - 1);
-        let spans =
-            (warps / tiles.get).min(math::i64::div_rounding_up(path, least_span.get)).max(1);
+        let spans = spans(call, row_cost.get, least_span.get, tiles.get);
         let splits = !call.is_map && !keeps_places;
         let shared_tasks = if splits && spans > 1 { spans * tiles.get } else { 0 };
         let place_bits = places.strides.get(Channel::offset(call.source)) * call.bits(call.source);
-        let is_streamed = offsets.moved >> call.source & 1 == 1 && call.reads(call.source);
+        let is_streamed = offsets.moves(call.source) && call.reads(call.source);
         let line_places =
             place_bits.combine(0, |bits, _| if bits > 0 { 8 * LINE / bits } else { 0 });
         Parameters {
@@ -257,8 +292,6 @@ impl Rules for Ragged {
             cells: writer.room(2 * shared_tasks * width.get * kernel.cell_bytes),
         }
         .write(writer);
-        writer.numbers.counts_places = offsets.counts_places;
-        writer.numbers.offsets = Some([offsets.port, offsets.operand]);
         let blocks = math::i64::div_rounding_up(spans.saturating_mul(tiles.get), THREADS / WARP);
         let mut grid = Grid::new(call, blocks, THREADS.into());
         (grid.geometry.width, grid.geometry.members, grid.geometry.split) =

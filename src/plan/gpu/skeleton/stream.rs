@@ -3,13 +3,18 @@
 use super::runs::{along_first, packets_along, packets_of};
 use super::{Rules, Skeleton};
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::budget::{HEAVY_WORK, UNROLLED_WORK};
-use crate::plan::gpu::call::{Call, power_below};
+use crate::plan::gpu::budget::{HEAVY_WORK, TOTAL_WORDS, UNROLLED_WORK};
+use crate::plan::gpu::call::{Call, Tier, WARP, power_below};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Walk, Writer, parameters};
-use crate::plan::nest::count;
+use crate::plan::gpu::tables;
+use crate::plan::members;
+use crate::plan::nest::{Loop, count};
 use crate::plan::quantity::Quantity;
+
+/// The runs that a block takes together where it reads their neighbours too.
+const PATCH_ROWS: i64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stream {
@@ -52,17 +57,37 @@ pub fn items(call: &Call, packets: &Packets) -> Quantity {
     packets_along(call, packets).extent * count(&call.loops[1..])
 }
 
+/// The first two loops, cut so that a block takes a few short runs, if it then finds a stencil's neighbours in its cache.
+fn patch(call: &Call, first: &Loop) -> Option<[Loop; 4]> {
+    let second = call.loops.get(1)?;
+    let is_stencil = |port| {
+        call.reads(port)
+            && tables::offsets(&call.formula, port).count() > 1
+            && first.moves(port).0 != 0
+            && second.moves(port).0 != 0
+    };
+    if call.tier == Tier::General || !members(call.formula.tables).any(is_stencil) {
+        return None;
+    }
+    let cut = |each: &Loop, part: i64| {
+        (each.extent.or(1) % part == 0)
+            .then(|| [Loop { extent: part.into(), ..*each }, each.stepped(part)])
+    };
+    let ([across, later], [down, lower]) = (cut(first, WARP)?, cut(second, PATCH_ROWS)?);
+    Some([across, down, later, lower])
+}
+
 impl Rules for Stream {
     fn choose(&self, call: &Call) -> Kernel {
         let packets = if *self == Stream::Single { packets_of(call, 1) } else { packets(call) };
         // Blocks that end soon after they start copy fastest. With much to compute, too few threads are loading at a
         // time, and each must take more.
         let (threads, thread_bytes) = if call.work() >= HEAVY_WORK { (128, 32) } else { (512, 8) };
-        // A gather waits for its coordinates first, so it takes twice as long.
-        let (threads, thread_bytes) = if call.formula.tables & call.formula.read == 0 {
-            (threads, thread_bytes)
-        } else {
-            (128, 64)
+        let (threads, thread_bytes) = match (call.formula.tables, call.formula.read) {
+            (0, _) => (threads, thread_bytes),
+            (tables, read) if tables & read == 0 => (threads.min(256), thread_bytes),
+            // A gather waits for its coordinates first, so it takes twice as long.
+            _ => (128, 96),
         };
         let read = call.heavy_ports().filter(|&port| call.reads(port)).map(|port| call.bits(port));
         let packet_bits = packets.lanes as i64 * read.sum::<i64>().max(call.bits(call.source));
@@ -76,7 +101,8 @@ impl Rules for Stream {
         let unroll = if call.formula.tables == 0 {
             unroll
         } else {
-            along_first(call).in_flight(&packets, unroll, call.words_in_flight())
+            // A map has no totals, and their registers are free.
+            along_first(call).in_flight(&packets, unroll, call.words_in_flight() + TOTAL_WORDS)
         };
         let certain = if items.or(1) % (threads * unroll) == 0 { unroll as usize } else { 0 };
         let packets = Packets { unroll: unroll as usize, certain, ..packets };
@@ -86,7 +112,13 @@ impl Rules for Stream {
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
         let (call, packets) = (writer.call, &kernel.packets);
         let items = items(call, packets);
-        writer.walk(Walk::Items, call.loops_from(&packets_along(call, packets), false).copied());
+        let first = packets_along(call, packets);
+        match patch(call, &first) {
+            Some(patch) => {
+                writer.walk(Walk::Items, patch.into_iter().chain(call.loops[2..].iter().copied()))
+            }
+            None => writer.walk(Walk::Items, call.loops_from(&first, false).copied()),
+        }
         Parameters { items }.write(writer);
         let blocks = items.div_ceil(kernel.max_threads * packets.unroll as i64);
         Grid::new(call, blocks.get, kernel.max_threads.into())

@@ -69,7 +69,8 @@ impl Strips {
         // A static period has one block, however many rows there are.
         let is_settled = is_periodic && row.extent.baked && call.tier != Tier::Static;
         let is_large = is_settled || (are_few && !is_roomy(call, packets));
-        let most = most_threads(call, packets).min(THREADS << u32::from(is_large));
+        let most = most_threads(call, packets)
+            .min(THREADS << u32::from(is_large) >> u32::from(call.is_brief_gather()));
         let chosen = |get| Quantity { get, baked: call.tier == Tier::Static || is_settled };
 
         if is_periodic {

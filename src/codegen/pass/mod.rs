@@ -1,5 +1,9 @@
 //! A thread's passes over its items: what it computes ahead, how it fetches a round, and what it stores.
 
+mod again;
+mod gathers;
+mod holding;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -13,12 +17,10 @@ use super::port::{Flight, Port};
 use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
 use super::site::Site;
 use super::totals::Totals;
-use super::words::At;
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
-use crate::plan::gpu::accumulator::padded;
 use crate::plan::gpu::kernel::{Edge, Kernel, Rounds};
 use crate::plan::gpu::numbers::{Walk, WalkPart};
 
@@ -36,13 +38,15 @@ pub struct Items {
 
 /// The registers that outlive a slot, totals aside.
 pub struct Passes<'a> {
-    kernel: &'a Kernel,
+    pub kernel: &'a Kernel,
     pub ports: Rc<[Port<'a>]>,
     pub base: Cursor,
     /// The values that are the same for all items: the folds', and those that `begin` computes.
     kept: Scope<'a>,
     /// The words of each packet that stays in registers, by port and place in the round.
     held: BTreeMap<(usize, usize), Vec<Reg>>,
+    /// The same for each gather.
+    gathered: BTreeMap<(Id, usize), Vec<Reg>>,
 }
 
 impl<'a> Passes<'a> {
@@ -55,9 +59,11 @@ impl<'a> Passes<'a> {
                     .then(|| code.fresh(B32)),
             });
         let ports: Rc<[Port<'a>]> = ports.collect();
-        let count = kernel.numbers.counts_places.then(|| code.fresh(base.width));
+        let count =
+            kernel.numbers.offsets.filter(|own| own.counts_places).map(|_| code.fresh(base.width));
         let kept = Scope::new(kernel, kinds, ports.clone(), count);
-        let mut passes = Passes { kernel, ports, base, kept, held: BTreeMap::new() };
+        let mut passes =
+            Passes { kernel, ports, base, kept, held: BTreeMap::new(), gathered: BTreeMap::new() };
         let all = 0..=kernel.formula.passes;
         let folds = kernel.formula.folds().map(|(id, ..)| id);
         for id in all
@@ -88,6 +94,10 @@ impl<'a> Passes<'a> {
         self.kept.port(port)
     }
 
+    pub fn empty_scope(&self) -> Scope<'a> {
+        self.kept.fresh()
+    }
+
     /// Sets the count of a fold from the places that it takes.
     pub fn set_count(&self, code: &mut Code, places: &str) {
         if let Some(count) = self.kept.count {
@@ -112,20 +122,24 @@ impl<'a> Passes<'a> {
         terms.map(|(id, term)| (id, term.node))
     }
 
+    /// The terms that a pass folds, or stores for each item.
+    pub fn roots(&self, pass: u8) -> impl Iterator<Item = Id> + use<'a> {
+        let formula = &self.kernel.formula;
+        let folded = formula.folds().map(|(.., x)| x).filter(move |&x| formula[x].passes == pass);
+        folded.chain(
+            self.stores(true).map(|store| store.value).filter(move |_| pass == formula.passes),
+        )
+    }
+
     /// The terms that a pass computes before its items. The first also loads all that later ones need for each
     /// result, since another thread may by then have stored it.
     fn prepared(&self, pass: u8) -> BTreeSet<Id> {
         let formula = &self.kernel.formula;
         let operands = self.item_terms(pass).flat_map(|(_, node)| node.operands().to_vec());
-        let folded = formula
-            .folds()
-            .map(|(.., operand)| operand)
-            .filter(|&operand| formula[operand].passes == pass);
-        let stored = self.stores(true).map(|store| store.value).filter(|_| pass == formula.passes);
         let loads = formula.live().filter(|(_, term)| {
             pass == 0 && term.needed_in != 0 && matches!(term.node, Node::Load(_))
         });
-        let all = operands.chain(folded).chain(stored).chain(loads.map(|(id, _)| id));
+        let all = operands.chain(self.roots(pass)).chain(loads.map(|(id, _)| id));
         all.filter(|&id| !is_per_item(self.kernel, id) && !self.is_recomputed(id)).collect()
     }
 
@@ -168,7 +182,7 @@ impl<'a> Passes<'a> {
     }
 
     /// A scope with the kept values that `is_known` accepts, and with the loads that `roots` need besides.
-    fn scope_for(
+    pub fn scope_for(
         &self,
         code: &mut Code,
         site: &Site<'_>,
@@ -229,7 +243,7 @@ impl<'a> Passes<'a> {
         self.store(code, &mut scope, &site, false);
     }
 
-    fn store(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>, per_item: bool) {
+    pub fn store(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>, per_item: bool) {
         for store in self.stores(per_item) {
             if let Node::Scatter(scatter, operands) = self.kernel.formula[store.value].node {
                 scope.scatter(code, site, scatter, operands);
@@ -279,29 +293,6 @@ impl<'a> Passes<'a> {
         scope
     }
 
-    /// Starts the gathers of several packets: first all that need no other, then all that need only those, and so on.
-    fn start_gathers(&self, code: &mut Code, pass: u8, packets: &mut [(Site<'a>, Scope<'a>)]) {
-        let formula = &self.kernel.formula;
-        let is_gather = |id: &&Id| matches!(formula[**id].node, Node::Gather(..));
-        let gathers = self.item_terms(pass).filter_map(|(id, node)| match node {
-            Node::Gather(port, operands) => Some((
-                self.kept.below(operands).iter().filter(is_gather).count(),
-                id,
-                port,
-                operands,
-            )),
-            _ => None,
-        });
-        for level in Vec::from_iter(BTreeSet::from_iter(gathers)).chunk_by(|a, b| a.0 == b.0) {
-            for (site, scope) in packets.iter_mut() {
-                for &(_, id, port, operands) in level {
-                    let lookup = scope.start_gather(code, site, port.into(), operands);
-                    scope.lookups.insert(id, lookup);
-                }
-            }
-        }
-    }
-
     /// The site of packet `copy` of a round.
     fn item_site(&self, code: &mut Code, items: Items, copy: usize, stores: bool) -> Site<'a> {
         let (width, bits) = (self.base.width, self.base.width.bits());
@@ -337,71 +328,6 @@ impl<'a> Passes<'a> {
         let mut site = Site { live, ..Site::new(kernel, place, packets.lanes, packets.taps) };
         site.cut(code);
         site
-    }
-
-    /// Where a held packet waits in shared memory, and its padded words. Neighbouring threads have neighbouring chunks.
-    fn stash(
-        &self,
-        code: &mut Code,
-        stash: Reg,
-        port: Port<'_>,
-        copy: usize,
-    ) -> Vec<(At<'static, Reg>, usize)> {
-        let words = |port: &Port<'_>| {
-            padded(port.access.pattern.words(port.access.kind, &self.kernel.packets))
-        };
-        let held = self.ports.iter().filter(|other| other.access.held);
-        let before: usize =
-            held.clone().take_while(|other| other.access.port != port.access.port).map(words).sum();
-        let (first, chunk) = (copy * held.map(words).sum::<usize>() + before, words(&port).min(4));
-        let thread = code.copy(B32, "%tid.x");
-        let own = compute!(code, B32, "mad.lo.u32"; "{thread}, {}, {stash}", 4 * chunk);
-        let threads = index::load(code, B32, self.kernel.numbers.geometry.threads);
-        let at = |done| {
-            let address =
-                compute!(code, B32, "mad.lo.u32"; "{threads}, {}, {own}", 4 * (first + done));
-            (At::new("shared", address), 4 * chunk)
-        };
-        (0..words(&port)).step_by(chunk).map(at).collect()
-    }
-
-    fn hold(
-        &mut self,
-        code: &mut Code,
-        site: &Site<'_>,
-        stash: Option<Reg>,
-        (port, copy): (Port<'_>, usize),
-        words: &[Reg],
-    ) {
-        let Some(stash) = stash else {
-            let held = self.held_words(code, port, copy);
-            return held.iter().zip(words).for_each(|(held, &word)| code.assign(held, word));
-        };
-        for ((at, bytes), words) in
-            self.stash(code, stash, port, copy).into_iter().zip(words.chunks(4))
-        {
-            at.store(code, site.live, bytes, words);
-        }
-    }
-
-    fn held_words(&mut self, code: &mut Code, port: Port<'_>, copy: usize) -> Vec<Reg> {
-        let count = port.access.pattern.words(port.access.kind, &self.kernel.packets);
-        let fresh = || (0..count).map(|_| code.fresh(B32)).collect();
-        self.held.entry((port.access.port, copy)).or_insert_with(fresh).clone()
-    }
-
-    fn recall(
-        &mut self,
-        code: &mut Code,
-        site: &Site<'_>,
-        stash: Option<Reg>,
-        (port, copy): (Port<'_>, usize),
-    ) -> Vec<Reg> {
-        let Some(stash) = stash else { return self.held_words(code, port, copy) };
-        self.stash(code, stash, port, copy)
-            .into_iter()
-            .flat_map(|(at, bytes)| at.load(code, site.live, bytes))
-            .collect()
     }
 
     pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
@@ -459,7 +385,7 @@ impl<'a> Passes<'a> {
             if self.kernel.formula.tables != 0 && copy + 1 < self.kernel.packets.unroll {
                 continue;
             }
-            self.start_gathers(code, pass, &mut waiting);
+            self.gather(code, pass, &mut waiting);
             for (site, mut scope) in waiting.drain(..) {
                 rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
                 if stores {
@@ -467,78 +393,6 @@ impl<'a> Passes<'a> {
                 }
             }
         }
-        totals.end_round(code, rounds);
-    }
-
-    /// Takes a thread's items again if its totals may be wrong: by the folds' definitions, one at a time, and from
-    /// memory. Each round starts `step` after the last.
-    pub fn check(
-        &self,
-        code: &mut Code,
-        pass: u8,
-        totals: &Totals<'_>,
-        [first, spacing, end, step]: [Reg; 4],
-    ) {
-        let Some(are_right) = totals.are_right(code).filter(|_| !self.kernel.is_plain) else {
-            return;
-        };
-        let (width, bits, are_wrong) = (first.width, first.width.bits(), code.not(are_right));
-        let per_flush = match self.kernel.rounds {
-            Rounds::One => 1,
-            Rounds::Many { per_flush, .. } => per_flush.unwrap_or(i32::MAX.into()),
-        };
-        let is_left =
-            |code: &mut Code, item: Reg| compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {end}");
-        let add_round = |code: &mut Code| {
-            code.repeat((0, self.kernel.packets.unroll), ("add.u32", 1), |code, copy| {
-                let copy = index::resize(code, copy, width);
-                let item = compute!(code, width, "mad.lo.u{bits}"; "{spacing}, {copy}, {first}");
-                let live = is_left(code, item);
-                self.add_plainly(code, pass, totals, item, live);
-            });
-            emit!(code, "add.u{bits} {first}, {first}, {step}");
-        };
-        code.when(are_wrong, |code| {
-            totals.reset(code);
-            code.do_while(|code| {
-                totals.reset_partials(code);
-                let rounds = code.constant(B32, 0);
-                code.do_while(|code| {
-                    add_round(code);
-                    emit!(code, "add.u32 {rounds}, {rounds}, 1");
-                    let more = is_left(code, first);
-                    compute!(code, Pred, "setp.lt.and.u32"; "{rounds}, {per_flush}, {more}")
-                });
-                totals.flush(code, true);
-                is_left(code, first)
-            });
-        });
-    }
-
-    /// A packet of one result is taken a lane at a time, so that this needs fewer registers than the faster way.
-    fn add_plainly(&self, code: &mut Code, pass: u8, totals: &Totals<'_>, item: Reg, live: Reg) {
-        let (site, packets) = (self.site_of(code, item, Some(live)), &self.kernel.packets);
-        if packets.results() > 1 || !matches!(packets.edge, Edge::None | Edge::Along) {
-            return self.add_site_plainly(code, pass, totals, site);
-        }
-        code.repeat((0, packets.lanes), ("add.u32", 1), |code, lane| {
-            let lane = index::resize(code, lane, self.base.width);
-            let place = site.place.walk(code, lane, self.kernel.numbers.walk(Walk::Within));
-            let mut alone = Site { live: site.live, ..Site::new(self.kernel, place, 1, 1) };
-            alone.cut(code);
-            self.add_site_plainly(code, pass, totals, alone);
-        });
-    }
-
-    fn add_site_plainly(&self, code: &mut Code, pass: u8, totals: &Totals<'_>, site: Site<'_>) {
-        let load = |port: Port<'a>| {
-            let flight = port.fetch(code, &site);
-            (port, port.arrive(code, &site, flight))
-        };
-        let arrived: Vec<_> = self.inputs(pass).into_iter().map(load).collect();
-        let (mut scope, mut rounds) =
-            (self.item_scope(code, &site, pass, &arrived), totals.start_round(false, true));
-        rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
         totals.end_round(code, rounds);
     }
 

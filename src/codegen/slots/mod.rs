@@ -1,19 +1,19 @@
 //! What each slot of a skeleton becomes. The files in ptx/src say what each is for.
 
+mod indexed;
+mod staging;
+
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute, emit};
-use super::convert::convert;
 use super::index::{self, Cursor};
+use super::names;
 use super::pass::{Items, Passes};
-use super::site::Site;
-use super::stage::{self, Stretch};
+use super::segments::Packet;
 use super::totals::{Members, Totals};
 use super::words::At;
-use super::{alarm, bins, names};
 use crate::element::kind::Kind;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
-use crate::plan::gpu::alarm::Finding;
 use crate::plan::gpu::kernel::{Kernel, Merge, Rounds};
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 use crate::plan::gpu::target::Architecture;
@@ -28,6 +28,8 @@ pub struct Slots<'a> {
     totals: Vec<Totals<'a>>,
     /// The words of each lane that is gathered from a box.
     gathered: Vec<Vec<Reg>>,
+    /// The packets of ragged places whose loads have started.
+    fetched: Vec<Packet<'a>>,
 }
 
 fn number(operand: &str) -> usize {
@@ -59,14 +61,14 @@ impl<'a> Slots<'a> {
             std::iter::repeat_n(access.kind.size().div_ceil(4), kernel.packets.lanes)
         });
         let gathered = lanes.map(|words| (0..words).map(|_| code.fresh(B32)).collect()).collect();
-        Slots { code, kernel, kinds, index, passes, totals, gathered }
+        Slots { code, kernel, kinds, index, passes, totals, gathered, fetched: Vec::new() }
     }
 
     pub fn fill(&mut self, name: &str, operands: &[&str]) {
         let filled = self.fill_index(name, operands)
             || self.fill_waits(name, operands)
             || self.fill_staging(name, operands)
-            || self.fill_tables(name, operands)
+            || self.fill_indexed(name, operands)
             || self.fill_pass(name, operands);
         assert!(filled, "no slot is called {name} and takes {operands:?}");
     }
@@ -85,55 +87,6 @@ impl<'a> Slots<'a> {
     fn start(&mut self) -> Cursor {
         let start = |&(channel, input)| (channel, index::load(&mut self.code, self.index, input));
         Cursor { width: self.index, values: self.kernel.numbers.starts.iter().map(start).collect() }
-    }
-
-    /// The site of one element, to which an index leads from the start.
-    fn element(&mut self, walk: Walk, index: &str) -> Site<'a> {
-        let start = self.start();
-        Site::new(self.kernel, self.walked(&start, walk, index), 1, 1)
-    }
-
-    fn fill_tables(&mut self, slot: &str, operands: &[&str]) -> bool {
-        let kernel = self.kernel;
-        let offsets = || kernel.numbers.offsets.expect("a kernel of ragged rows has offsets");
-        match (slot, operands) {
-            ("clear_bins" | "empty_bins", &[shared]) => {
-                for port in self.passes.ports.iter() {
-                    let Some(own) = port.location.bins else { continue };
-                    let how = kernel
-                        .formula
-                        .combine(port.access.port)
-                        .expect("a table with bins is written");
-                    let act = if slot == "clear_bins" { bins::clear } else { bins::empty };
-                    act(&mut self.code, port, own, how, shared, kernel.max_threads);
-                }
-            }
-            ("load_offset", &[row, output]) => {
-                let (site, port) =
-                    (self.element(Walk::Offsets, row), self.passes.port(offsets()[0]));
-                let offset = port.load(&mut self.code, &site).numbers[0];
-                let offset = convert(&mut self.code, offset, Kind::I64);
-                self.code.assign(output, offset.re);
-            }
-            ("prefetch_offset" | "prefetch_place", &[index]) => {
-                let (walk, port) = if slot == "prefetch_offset" {
-                    (Walk::Offsets, offsets()[0])
-                } else {
-                    (Walk::Starts, kernel.source)
-                };
-                let site = self.element(walk, index);
-                let address = self.passes.port(port).packet_address(&mut self.code, &site);
-                emit!(self.code, "prefetch.global.L2 [{address}]");
-            }
-            ("report_offset", numbers) => {
-                let numbers =
-                    Vec::from_iter(numbers.iter().map(|number| self.code.copy(B64, number)));
-                alarm::raise(&mut self.code, Finding::Offset(offsets()[1]), &numbers);
-            }
-            ("set_count", &[places]) => self.passes.set_count(&mut self.code, places),
-            _ => return false,
-        }
-        true
     }
 
     fn set_base(&mut self, place: &Cursor) {
@@ -230,79 +183,6 @@ impl<'a> Slots<'a> {
         true
     }
 
-    /// The site of `lanes` elements of a box, from element `first` of a run on.
-    fn in_box(&mut self, run: &str, first: &str, lanes: usize) -> Site<'a> {
-        let kernel = self.kernel;
-        let run = self.walked(&self.passes.base.clone(), Walk::DestinationRuns, run);
-        let mut site =
-            Site::new(kernel, self.walked(&run, Walk::DestinationRun, first), lanes, lanes);
-        let is_stored = |port: usize| kernel.formula.written >> port & 1 == 1;
-        let walks = |pattern, port| {
-            pattern == Pattern::Walked || (pattern == Pattern::Boxed && is_stored(port))
-        };
-        let needed = kernel.formula.positions != 0
-            || kernel.accesses.iter().any(|access| walks(access.pattern, access.port));
-        if needed && lanes > 1 && kernel.packets.wraps {
-            for lane in 0..lanes {
-                let bits = self.index.bits();
-                let element = compute!(self.code, self.index, "add.u{bits}"; "{first}, {lane}");
-                site.walked.push(run.walk(
-                    &mut self.code,
-                    element,
-                    kernel.numbers.walk(Walk::DestinationRun),
-                ));
-            }
-        }
-        site
-    }
-
-    fn fill_staging(&mut self, slot: &str, operands: &[&str]) -> bool {
-        let (kernel, lanes) = (self.kernel, self.kernel.packets.lanes);
-        match (slot, operands) {
-            ("copy_stretch_in" | "copy_stretch_out", &[shared, slabs]) => {
-                for &port in self.passes.ports.iter() {
-                    let stretch = Stretch::new(
-                        &mut self.code,
-                        port,
-                        &self.passes.base,
-                        [shared, slabs],
-                        kernel.max_threads,
-                    );
-                    let among = |ports: u64| ports >> port.access.port & 1 == 1;
-                    match stretch {
-                        Some(stretch) if slot == "copy_stretch_in" => {
-                            stretch.copy_in(&mut self.code, among(kernel.formula.read))
-                        }
-                        Some(stretch) if among(kernel.formula.written) => {
-                            stretch.copy_out(&mut self.code)
-                        }
-                        Some(_) | None => {}
-                    }
-                }
-            }
-            ("stage_chunk", &[shared, global]) => {
-                let (shared, global) = (self.code.copy(B32, shared), self.code.copy(B64, global));
-                stage::chunk(&mut self.code, &self.passes.port(kernel.source), shared, global);
-            }
-            ("gather", &[lane, _]) if number(lane) >= lanes => {}
-            ("gather", &[lane, address]) => {
-                let address = self.code.copy(B32, address);
-                let (words, _) =
-                    self.passes.port(kernel.source).fetch_element(&mut self.code, None, address);
-                self.gathered[number(lane)]
-                    .iter()
-                    .zip(words)
-                    .for_each(|(own, word)| self.code.assign(own, word));
-            }
-            ("map_packet" | "map_element", &[run, first]) => {
-                let site = self.in_box(run, first, if slot == "map_packet" { lanes } else { 1 });
-                self.passes.map_boxed(&mut self.code, &site, &self.gathered[..site.lanes].concat());
-            }
-            _ => return false,
-        }
-        true
-    }
-
     fn fill_pass(&mut self, slot: &str, operands: &[&str]) -> bool {
         let kernel = self.kernel;
         let (pass, operands) = match (slot, operands) {
@@ -354,8 +234,8 @@ impl<'a> Slots<'a> {
                 }
             }
             (
-                "merge_in_warp" | "merge_in_team" | "write_totals" | "read_totals" | "merge_totals"
-                | "send_totals",
+                "merge_in_warp" | "merge_in_team" | "scan_totals" | "write_totals" | "read_totals"
+                | "merge_totals" | "send_totals",
                 _,
             ) if totals.is_empty() => {}
             ("merge_in_warp", &[count]) => {
@@ -366,6 +246,10 @@ impl<'a> Slots<'a> {
                     count => Members::In(index::load(code, B32, count)),
                 };
                 totals.merge_in_warp(code, count);
+            }
+            ("scan_totals", &[reach]) => {
+                let reach = code.copy(B32, reach);
+                totals.scan(code, reach);
             }
             ("merge_in_team", &[count]) => {
                 let count = code.copy(B32, count);

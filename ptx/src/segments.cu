@@ -1,0 +1,243 @@
+// A job over ragged rows whose places are single elements. A warp takes its span a chunk at a time, as if there were
+// no rows: each thread has a packet of neighbouring places, so that time does not depend on the rows' lengths.
+//
+// Where rows end in a chunk, a thread for each first marks its head, and lists what the formula needs of it. For a
+// fold, each thread then leaves the running totals of its places in shared memory, the warp scans the threads' totals,
+// and a thread for each row picks that of its last place.
+#include "pieces.cuh"
+
+// The places of a thread's packets in one chunk. Only a map has several packets.
+constexpr unsigned MOST_PLACES = 16;
+// Chunks start at a multiple of this, so that they are whole lines of a buffer.
+constexpr unsigned ALIGNED_PLACES = 64;
+// The chunks that a thread adds to its totals before they join the carry, so that a float sum stays accurate.
+constexpr unsigned CHUNKS_PER_FLUSH = 64;
+
+DEVICE unsigned chunk() {
+    return WARP * VALUE(lanes) * VALUE(unroll);
+}
+
+// A warp's shared memory.
+struct Board {
+    unsigned start;
+
+    // A bit for each place of the chunk, other than its first, at which a row starts.
+    __device__ unsigned heads(unsigned word) const { return start + 4 * word; }
+    // The totals of a row's places in the threads before this one. That of thread 0 is carried from earlier chunks.
+    __device__ unsigned prefix(unsigned thread) const { return heads(WARP) + thread * VALUE(cell_bytes); }
+    // Those of the row that comes into the span, and of the one that leaves it.
+    __device__ unsigned piece(bool leaves) const { return prefix(WARP + 1 + leaves); }
+    // The rest holds the values of each row that has places in the chunk, and later each place's running totals.
+    __device__ unsigned row(unsigned rank) const { return prefix(WARP + 4) + rank * VALUE(row_bytes); }
+    __device__ unsigned place(unsigned thread, unsigned own) const { return prefix(WARP + 4 + own * WARP + thread); }
+};
+
+DEVICE unsigned load_shared(unsigned address) {
+    unsigned word;
+    asm volatile("ld.shared.u32 %0, [%1];" : "=r"(word) : "r"(address) : "memory");
+    return word;
+}
+
+// What is left of a warp's span. Its first row ends at `row_end`, or leaves the span there.
+struct Rest {
+    Count row, row_start, row_end, end_row;
+    // All the span's places, and the chunk's first.
+    Count from, to, place;
+};
+
+DEVICE void enter(Count row, Count places) {
+    ENTER(Rows, row);
+    SLOT("set_count %0", INDEX(places));
+}
+
+DEVICE Row row_within(const Path& path, Count row) {
+    const Count start = clamped(offset_at(row), path.first, path.last);
+    return {start, clamped(offset_at(row + 1), start, path.last) - start};
+}
+
+DEVICE Rest find_rest(const Span& span) {
+    const Count found = span.first_rows(), key = span.begin() + (lane() < WARP / 2 ? 0 : span.length);
+    const Row earlier = found > 0 ? row_within(span.path, found - 1) : Row{span.path.first, 0};
+    const Count taken = span.before(key, found - 1, earlier), place = earlier.start + taken;
+    const Count from = __shfl_sync(WHOLE_WARP, place, 0), to = __shfl_sync(WHOLE_WARP, place, WARP / 2);
+    const Count row = __shfl_sync(WHOLE_WARP, found - (taken < earlier.length), 0);
+    return {row, from, from, __shfl_sync(WHOLE_WARP, found, WARP / 2), from, min(max(to, from), from + span.length),
+            from & ~Count(min(ALIGNED_PLACES, chunk()) - 1)};
+}
+
+// The threads up to this one.
+DEVICE unsigned so_far() {
+    return WHOLE_WARP >> (WARP - 1 - lane());
+}
+
+// Marks and lists the rows of the chunk, and moves on to the first that does not end in it. False if a row is bad.
+DEVICE bool mark_rows(const Path& path, const Board& board, Rest& rest) {
+    const bool marks = FLAG(row_bytes) || FLAG(scans);
+    const Count first = max(rest.place, rest.from), next = rest.place + chunk();
+    __syncwarp();
+    if (marks) asm volatile("st.shared.u32 [%0], 0;" :: "r"(board.heads(lane())) : "memory");
+    __syncwarp();
+    unsigned ended, heads = 0;
+    ROLLED do {
+        const Count row = rest.row + lane();
+        if (row + 4 * WARP < rest.end_row) SLOT("prefetch_offset %0", INDEX(row + 4 * WARP));
+        Row extent = {rest.to, 0};
+        if (!__all_sync(WHOLE_WARP, row >= rest.end_row || read_row(path, row, extent))) return false;
+        const Count end = min(extent.start + extent.length, rest.to);
+        const bool has_places = max(extent.start, first) < min(end, next), is_head = has_places && extent.start > first;
+        const unsigned index = extent.start - rest.place;
+        if (marks && is_head) asm volatile("red.shared.or.b32 [%0], %1;" :: "r"(board.heads(index / 32)), "r"(1u << index % 32) : "memory");
+        if (FLAG(row_bytes)) {
+            const unsigned with_heads = __ballot_sync(WHOLE_WARP, is_head);
+            if (has_places) {
+                enter(row, FLAG(counts_all) ? path.last - path.first : extent.length);
+                SLOT("list_row %0, %1", "r"(board.row(heads + __popc(with_heads & so_far()))), INDEX(extent.start));
+            }
+            heads += __popc(with_heads);
+        }
+        ended = __popc(__ballot_sync(WHOLE_WARP, row < rest.end_row && end <= next));
+        rest.row += ended;
+        rest.row_start = __shfl_sync(WHOLE_WARP, extent.start, ended);
+        rest.row_end = __shfl_sync(WHOLE_WARP, end, ended);
+    } while (ended == WARP);
+    __syncwarp();
+    return true;
+}
+
+// The address of the values of each of the thread's places' rows.
+DEVICE void find_rows(const Board& board, unsigned (&rows)[MOST_PLACES]) {
+    const unsigned word = load_shared(board.heads(lane()));
+    unsigned through = __popc(word);
+    for (unsigned apart = 1; apart < MOST_PLACES; apart *= 2) {
+        const unsigned earlier = __shfl_up_sync(WHOLE_WARP, through, apart);
+        if (lane() >= apart) through += earlier;
+    }
+    unsigned heads = 0, row = 0;
+    for_each<MOST_PLACES>(VALUE(lanes) * VALUE(unroll), [&](auto index) {
+        const Quotient own = DIVIDE(index, lanes);
+        if (own.remainder == 0) {
+            const unsigned place = (unsigned(own.quotient) * WARP + lane()) * VALUE(lanes);
+            heads = __shfl_sync(WHOLE_WARP, word, place / 32) >> place % 32;
+            row = board.row(__shfl_sync(WHOLE_WARP, through, place / 32) - __popc(heads));
+        }
+        if (heads >> own.remainder & 1) row += VALUE(row_bytes);
+        rows[index] = row;
+    });
+}
+
+// Takes the thread's packets through the formula.
+DEVICE void take_places(const Path& path, const Board& board, const Rest& rest, unsigned heads, bool scans) {
+    unsigned rows[MOST_PLACES] = {};
+    if (FLAG(row_bytes)) find_rows(board, rows);
+#define FOUR_ROWS(n) "r"(rows[n]), "r"(rows[n + 1]), "r"(rows[n + 2]), "r"(rows[n + 3])
+    SLOT("take_places %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19",
+         INDEX(path.first), "r"(heads), "r"(unsigned(scans)), "r"(board.place(lane(), 0)),
+         FOUR_ROWS(0), FOUR_ROWS(4), FOUR_ROWS(8), FOUR_ROWS(12));
+}
+
+// Moves every thread's totals into the carry.
+DEVICE void flush(const Board& board) {
+    merge_team(WARP);
+    if (lane() == 0) {
+        merge_shared(FirstPass(), board.prefix(0));
+        write_shared(FirstPass(), board.prefix(0));
+    }
+    SLOT("reset_totals 0");
+}
+
+// Stores the results of the rows from `first` to the rest's, which end in the chunk.
+DEVICE void finish_rows(const Board& board, const Rest& rest, Count first, unsigned heads) {
+    if (lane() == 0 && heads == 0) merge_shared(FirstPass(), board.prefix(0));
+    const unsigned nearest_head = 31 - __clz(__ballot_sync(WHOLE_WARP, heads != 0) & so_far() | 1);
+    SLOT("scan_totals 0, %0", "r"(lane() - nearest_head));
+    write_shared(FirstPass(), board.prefix(lane() + 1));
+    __syncwarp();
+    ROLLED for (Count row = first + lane(); row < rest.row; row += WARP) {
+        const Count start = offset_at(row), whole_end = offset_at(row + 1), end = min(whole_end, rest.to);
+        const Quotient last = DIVIDE(end - 1 - rest.place, lanes);
+        SLOT("reset_totals 0");
+        if (max(start, rest.from) < end) {
+            read_shared(FirstPass(), board.place(last.quotient, last.remainder));
+            if (start < rest.place + last.quotient * VALUE(lanes)) merge_shared(FirstPass(), board.prefix(last.quotient));
+        }
+        if (start < rest.from || end < whole_end) {
+            write_shared(FirstPass(), board.piece(start >= rest.from));
+        } else {
+            enter(row, end - start);
+            finish(FirstPass());
+            store_results();
+        }
+    }
+    __syncwarp();
+    SLOT("reset_totals 0");
+    if (rest.row_start < rest.place + chunk()) read_shared(FirstPass(), board.prefix(WARP));
+    if (lane() == 0) write_shared(FirstPass(), board.prefix(0));
+    SLOT("reset_totals 0");
+}
+
+// False if a row is bad.
+DEVICE bool take_chunks(const Path& path, const Board& board, Rest rest) {
+    bool had_ends = false;
+    ROLLED for (unsigned waiting = 0; rest.row < rest.end_row; rest.place += chunk()) {
+        const Count first = rest.row;
+        const bool has_ends = rest.row_end <= rest.place + chunk(), scans = FLAG(scans) && has_ends;
+        if (FLAG(split) && waiting >= (scans ? 1 : CHUNKS_PER_FLUSH)) {
+            flush(board);
+            waiting = 0;
+        }
+        // The chunk is on its way while its rows are marked.
+        SLOT("fetch_places %0, %1, %2", INDEX(rest.place + lane() * VALUE(lanes)), INDEX(rest.from), INDEX(rest.to));
+        // A long row is listed once more, as the only one of its chunks.
+        if ((has_ends || (FLAG(row_bytes) && had_ends)) && !mark_rows(path, board, rest)) {
+            // The other rows are only checked, so that the fault is found wherever it is.
+            Row extent;
+            ROLLED for (Count row = rest.row + lane(); row < rest.end_row; row += WARP) read_row(path, row, extent);
+            return false;
+        }
+        had_ends = has_ends;
+        const unsigned own = lane() * VALUE(lanes);
+        const unsigned heads = scans ? load_shared(board.heads(own / 32)) >> own % 32 & (1u << VALUE(lanes)) - 1 : 0;
+        if (rest.from < rest.to) take_places(path, board, rest, heads, scans);
+        if (scans) finish_rows(board, rest, first, heads);
+        waiting += !scans;
+    }
+    return true;
+}
+
+DEVICE void take_span(const Span& span, const Board& board) {
+    const Path& path = span.path;
+    const Rest rest = find_rest(span);
+    SLOT("reset_totals 0");
+    if (lane() < 3) write_shared(FirstPass(), lane() == 2 ? board.prefix(0) : board.piece(lane()));
+    const bool is_sound = span.begin() >= path.end() || take_chunks(path, board, rest);
+    __syncwarp();
+    if (!FLAG(split) || !is_sound) return;
+    if (!FLAG(scans)) {
+        flush(board);
+        __syncwarp();
+        read_shared(FirstPass(), board.prefix(0));
+        if (!merge_pieces(span, 0, VALUE(spans))) return;
+        enter(0, path.last - path.first);
+        finish(FirstPass());
+        if (lane() == 0) store_results();
+        return;
+    }
+    ROLLED for (unsigned leaves = 0; leaves < 2 && span.begin() < path.end() && rest.row < rest.end_row; ++leaves) {
+        const Count row = leaves ? rest.end_row - 1 : rest.row;
+        const Row extent = row_within(path, row);
+        const bool comes_in = extent.start < rest.from, is_cut = leaves ? !comes_in && extent.start + extent.length > rest.to : comes_in;
+        if (!is_cut) continue;
+        read_shared(FirstPass(), board.piece(leaves));
+        if (!merge_row(span, row, extent)) continue;
+        enter(row, extent.length);
+        finish(FirstPass());
+        if (lane() == 0) store_results();
+    }
+}
+
+extern "C" __global__ void tilex_segments() {
+    const unsigned own = threadIdx.x / WARP, number = blockIdx.x * (VALUE(threads) / WARP) + own;
+    wait_for_stream();
+    if (number < VALUE(spans)) take_span(find_span(number, 0), {shared_start() + own * VALUE(board_bytes)});
+    clear_tickets(VALUE(spans));
+}

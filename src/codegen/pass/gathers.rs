@@ -1,0 +1,86 @@
+//! The gathers of a round, which all start before any is waited for.
+
+use super::Passes;
+
+use std::collections::BTreeSet;
+
+use crate::codegen::code::Code;
+use crate::codegen::code::Width::B32;
+use crate::codegen::scope::Scope;
+use crate::codegen::site::Site;
+use crate::codegen::words::{self};
+use crate::formula::{Id, Node};
+use crate::plan::gpu::call::axes;
+use crate::plan::gpu::kernel::Rounds;
+
+impl<'a> Passes<'a> {
+    /// Starts the gathers of several packets: first all that need no other, then all that need only those, and so on.
+    fn start_gathers(&self, code: &mut Code, pass: u8, packets: &mut [(Site<'a>, Scope<'a>)]) {
+        let formula = &self.kernel.formula;
+        let is_gather = |id: &&Id| matches!(formula[**id].node, Node::Gather(..));
+        let needed = packets[0].1.needed_for(self.roots(pass));
+        let gathers = self.item_terms(pass).filter_map(|(id, node)| match node {
+            Node::Gather(port, operands) if needed.contains(&id) => Some((
+                self.kept.below(operands).iter().filter(is_gather).count(),
+                id,
+                port,
+                operands,
+            )),
+            _ => None,
+        });
+        for level in Vec::from_iter(BTreeSet::from_iter(gathers)).chunk_by(|a, b| a.0 == b.0) {
+            for (site, scope) in packets.iter_mut() {
+                for &(_, id, port, operands) in level {
+                    let lookup = scope.start_gather(code, site, port.into(), operands);
+                    scope.lookups.insert(id, lookup);
+                }
+            }
+        }
+    }
+
+    /// Starts the gathers of a round. If that is the only one, what several passes need stays in registers.
+    pub(super) fn gather(
+        &mut self,
+        code: &mut Code,
+        pass: u8,
+        packets: &mut [(Site<'a>, Scope<'a>)],
+    ) {
+        let (formula, lanes) = (&self.kernel.formula, self.kernel.packets.lanes);
+        let is_held = |&(id, node): &(Id, Node)| {
+            let is_shared =
+                formula[id].needed_in.count_ones() > 1 && self.kernel.rounds == Rounds::One;
+            matches!(node, Node::Gather(..))
+                && is_shared
+                && formula[id].axes & axes::RUN != 0
+                && formula[id].kind.bits() >= 8
+        };
+        let (known, new): (Vec<Id>, Vec<Id>) =
+            (self.item_terms(pass).filter(is_held).map(|(id, _)| id))
+                .partition(|&id| formula[id].needed_in.trailing_zeros() < pass.into());
+        let words = |passes: &mut Self, code: &mut Code, id: Id, copy| {
+            let fresh = || {
+                (0..(lanes * formula[id].kind.size()).div_ceil(4))
+                    .map(|_| code.fresh(B32))
+                    .collect()
+            };
+            passes.gathered.entry((id, copy)).or_insert_with(fresh).clone()
+        };
+        for (copy, (_, scope)) in packets.iter_mut().enumerate() {
+            for &id in &known {
+                let held = words(self, code, id, copy);
+                scope.values.insert(id, words::unpack_all(code, formula[id].kind, held, lanes));
+            }
+        }
+        self.start_gathers(code, pass, packets);
+        for (copy, (site, scope)) in packets.iter_mut().enumerate() {
+            for &id in &new {
+                let value = scope.get_exact(code, site, id);
+                let packed = words::pack_all(code, &value, lanes);
+                words(self, code, id, copy)
+                    .iter()
+                    .zip(packed)
+                    .for_each(|(held, word)| code.assign(held, word));
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Calls that each reach one of the GPU planner's rules, which random formulas seldom do.
+
+use tilex::{AnyLayout, Const, Device, DryRun, Result, RowMajor, Skeleton, Tensor, Value, bf16};
+
+/// Checks that on a GPU a call has a skeleton, and some words in its explanation.
+fn assert_plan<T>(
+    call: impl FnOnce(&DryRun) -> Result<T>,
+    skeleton: Skeleton,
+    words: &str,
+) -> Result<()> {
+    let plan = &tilex::explain_for((9, 0), 4, call)?[0];
+    assert!(plan.skeleton() == skeleton && plan.to_string().contains(words), "{plan}");
+    Ok(())
+}
+
+const BINS: usize = 300_000;
+
+/// Half of them crowd into three bins.
+fn bin_of(k: usize) -> usize {
+    if k % 2 == 0 { k % 3 * 100_001 } else { k * 7919 % BINS }
+}
+
+fn large_histogram<D: Device>(device: &D) -> Result<Tensor<D, i64, RowMajor<(usize,)>>> {
+    let bins = device.tensor(&Vec::from_iter((0..70_001).map(|k| bin_of(k) as u32)), (70_001,))?;
+    let mut sums = device.zero_tensor::<i64, _>((BINS,))?;
+    device.map((&bins, sums.table_mut()), |(bin, sums)| sums.add(bin, -3))?;
+    Ok(sums)
+}
+
+fn a_large_table_is_cached<D: Device>(device: &D) -> Result<()> {
+    assert_plan(large_histogram, Skeleton::Tally, "through a cache in shared memory")?;
+    let mut expected = vec![0; BINS];
+    (0..70_001).for_each(|k| expected[bin_of(k)] -= 3);
+    assert!(device.read(&large_histogram(device)?)? == expected);
+    Ok(())
+}
+
+type Plane = (Const<16>, Const<256>);
+
+fn stencil<D: Device>(device: &D) -> Result<Tensor<D, i32, RowMajor<Plane>>> {
+    let shape: Plane = (Const, Const);
+    let (u, mut y) = (
+        device.tensor(&Vec::from_iter((0..4096).map(|k| k * k)), shape)?,
+        device.zero_tensor(shape)?,
+    );
+    device.map((u.table(), &mut y), |(u, y)| {
+        let (u, [i, j]) = (u.wrapped(), [0, 1].map(Value::position));
+        y.set(u.at((i - 1, j)) - u.at((i, j + 1)));
+    })?;
+    Ok(y)
+}
+
+fn a_stencil_is_taken_in_patches<D: Device>(device: &D) -> Result<()> {
+    assert_plan(stencil, Skeleton::Stream, "position(0) += i / 32 % 8")?;
+    let u = |i: i32, j: i32| (i.rem_euclid(16) * 256 + j % 256).pow(2);
+    let expected = (0..4096).map(|k| u(k / 256 - 1, k % 256) - u(k / 256, k % 256 + 1));
+    assert_eq!(device.read(&stencil(device)?)?, Vec::from_iter(expected));
+    Ok(())
+}
+
+const WORDS: usize = 7;
+const WIDTH: usize = 256;
+
+fn word(row: usize, column: usize) -> f32 {
+    ((row * 31 + column) % 50) as f32
+}
+
+/// Sums pairs of gathered rows if `axis` is 1, and takes its maximum from each row if it is 2.
+fn gathered_rows<D: Device>(device: &D, axis: usize) -> Result<Tensor<D, f32, AnyLayout>> {
+    let values = (0..WORDS * WIDTH).map(|k| bf16::from_f32(word(k / WIDTH, k % WIDTH)));
+    let words = device.tensor(&Vec::from_iter(values), (Const::<WORDS>, Const::<WIDTH>))?;
+    let ids = device.tensor(
+        &Vec::from_iter((0..80).map(|k| k % WORDS as u8)),
+        (Const::<40>, Const::<2>, Const::<1>),
+    )?;
+    let strides = [(axis * WIDTH) as isize, WIDTH as isize, 1];
+    let mut y =
+        device.zero_tensor(AnyLayout::new(&[40, axis, WIDTH], &strides, 0)?.specialized())?;
+    device.map_axes((words.table(), &ids, &mut y), [axis], |(words, id, y)| {
+        let x = words.at((id, Value::position(2))).to::<f32>();
+        y.set(if axis == 1 { x.sum() } else { x - x.max() });
+    })?;
+    Ok(y)
+}
+
+fn a_few_gathered_rows_are_summed<D: Device>(device: &D) -> Result<()> {
+    assert_plan(|device| gathered_rows(device, 1), Skeleton::OuterReduce, "blocks of 128 threads")?;
+    let sum =
+        |k: usize| (0..2).map(|own| word((k / WIDTH * 2 + own) % WORDS, k % WIDTH)).sum::<f32>();
+    assert_eq!(device.read(&gathered_rows(device, 1)?)?, Vec::from_iter((0..40 * WIDTH).map(sum)));
+    Ok(())
+}
+
+fn a_gathered_row_is_held_between_passes<D: Device>(device: &D) -> Result<()> {
+    assert_plan(|device| gathered_rows(device, 2), Skeleton::Row, "in packets")?;
+    let expected = (0..80 * WIDTH).map(|k| word(k / WIDTH % WORDS, k % WIDTH) - 49.0);
+    assert_eq!(device.read(&gathered_rows(device, 2)?)?, Vec::from_iter(expected));
+    Ok(())
+}
+
+/// More values than a row's cell in shared memory holds.
+fn a_ragged_row_may_have_many_values<D: Device>(device: &D) -> Result<()> {
+    let ends = [3_u32, 3, 700, 701, 701, 2000];
+    let (offsets, weights) =
+        (device.tensor(&ends, (6,))?, device.tensor(&[1_i64, 2, 3, 4, 5], (5, 1))?);
+    let mut x = device.tensor(&Vec::from_iter(0..2001_i64), (2001,))?;
+    device.map((x.view_mut().ragged(&offsets)?, &weights), |(x, weight)| {
+        x.set((1..=9).fold(x.get(), |sum, k| sum * 3 + (weight + k) * weight));
+    })?;
+    let expected =
+        (0..2001).map(|place| match ends.partition_point(|&end| i64::from(end) <= place) as i64 {
+            weight @ 1..=5 => (1..=9).fold(place, |sum, k| sum * 3 + (weight + k) * weight),
+            _ => place,
+        });
+    assert_eq!(device.read(&x)?, Vec::from_iter(expected));
+    Ok(())
+}
+
+fn a_position_is_divided_by_any_host_number<D: Device>(device: &D) -> Result<()> {
+    let mut y = device.zero_tensor::<u64, _>((300,))?;
+    for divisor in [0, 1, 7, u64::from(u32::MAX), 1 << 32, (1 << 32) + 3, u64::MAX] {
+        device.map(&mut y, |y| {
+            y.set(Value::position(0) / divisor * 1000 + Value::position(0) % divisor)
+        })?;
+        let expected = (0..300_u64)
+            .map(|k| k.checked_div(divisor).map_or(0, |whole| whole * 1000 + k % divisor));
+        assert_eq!(device.read(&y)?, Vec::from_iter(expected), "{divisor}");
+    }
+    Ok(())
+}
+
+on_every_device!(
+    each_architecture:
+    a_large_table_is_cached,
+    a_stencil_is_taken_in_patches,
+    a_few_gathered_rows_are_summed,
+    a_gathered_row_is_held_between_passes,
+    a_ragged_row_may_have_many_values,
+    a_position_is_divided_by_any_host_number,
+);
