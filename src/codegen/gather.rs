@@ -152,9 +152,8 @@ impl Scope<'_> {
         let line = self.line(code, site, offset, live, port.access.packed_axis)?;
         let (address, (_, chunk)) = (port.global(code, line.first), sizes(port, site));
         let exists = site.bounds.map(|bounds| bounds.whole).or(site.live);
-        let is_whole = [line.holds, exists]
-            .into_iter()
-            .fold(Some(line.level), |all, own| code.both(all, own))?;
+        let is_straight = code.both(line.holds, exists);
+        let is_whole = code.both(Some(line.level), is_straight)?;
         // The address of a 4-bit type counts halves of a byte.
         let halves = usize::from(port.access.kind.bits() < 8);
         let low = index::resize(code, address, B32);

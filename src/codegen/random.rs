@@ -53,8 +53,11 @@ impl Scope<'_> {
                     word(code, seeds.lane(lane, lanes).re, counters.lane(lane, lanes).re)
                 }))
             };
-        let line =
-            (site.lanes % 4 == 0).then(|| self.line(code, site, counter, seed, None)).flatten();
+        let line = site
+            .lanes
+            .is_multiple_of(4)
+            .then(|| self.line(code, site, counter, seed, None))
+            .flatten();
         let Some(line) = line else {
             return each_lane(self, code)
                 .into_iter()

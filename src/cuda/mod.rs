@@ -281,7 +281,7 @@ impl Device for Cuda {
 
     fn upload<T: Element>(&self, host: &[T]) -> Result<CudaBuffer<T>> {
         let buffer = CudaBuffer::uninitialised(&self.queue, host.len(), "upload")?;
-        if size_of_val(host) % 4 != 0 {
+        if !size_of_val(host).is_multiple_of(4) {
             // An atomic on the last element reads its whole word.
             buffer.allocation.clear(size_of_val(host), "upload")?;
         }

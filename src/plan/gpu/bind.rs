@@ -60,7 +60,6 @@ impl Grid {
 
 /// The memory that a pointer leads into.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
 pub enum Memory {
     Port(usize),
     Scratch,

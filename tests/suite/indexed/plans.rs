@@ -17,7 +17,7 @@ const BINS: usize = 300_000;
 
 /// Half of them crowd into three bins.
 fn bin_of(k: usize) -> usize {
-    if k % 2 == 0 { k % 3 * 100_001 } else { k * 7919 % BINS }
+    if k.is_multiple_of(2) { k % 3 * 100_001 } else { k * 7919 % BINS }
 }
 
 fn large_histogram<D: Device>(device: &D) -> Result<Tensor<D, i64, RowMajor<(usize,)>>> {
