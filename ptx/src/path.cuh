@@ -15,6 +15,10 @@ DEVICE Count clamped(long long offset, Count least, Count greatest) {
     return min(max(offset, (long long)least), (long long)greatest);
 }
 
+DEVICE void report_offset(Address index, long long offset, long long least) {
+    SLOT("report_offset %0, %1, %2, %3", "l"(index), "l"(offset), "l"(least), "l"(Address(COUNT(capacity))));
+}
+
 struct Path {
     // The places that are in rows.
     Count first, last;
@@ -40,7 +44,10 @@ struct Path {
 };
 
 DEVICE Path find_path() {
-    const Count first = clamped(offset_at(0), 0, COUNT(capacity));
+    const long long offset = offset_at(0);
+    const Count first = clamped(offset, 0, COUNT(capacity));
+    // With no row, nothing else would check it.
+    if (COUNT(rows) == 0 && offset != (long long)first) report_offset(0, offset, 0);
     return {first, clamped(offset_at(COUNT(rows)), first, COUNT(capacity))};
 }
 
@@ -55,8 +62,7 @@ DEVICE bool read_row(const Path& path, Count number, Row& row) {
     if ((long long)path.first <= start && start <= end && end <= (long long)path.last) return true;
     const bool starts_well = 0 <= start && start <= capacity;
     if (starts_well ? end < start || end > capacity : number == 0) {
-        SLOT("report_offset %0, %1, %2, %3", "l"(Address(number + starts_well)), "l"(starts_well ? end : start),
-             "l"(starts_well ? start : 0), "l"(capacity));
+        report_offset(number + starts_well, starts_well ? end : start, starts_well ? start : 0);
     }
     return false;
 }

@@ -4,7 +4,7 @@ use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute, emit, guard};
 use super::convert::convert;
 use super::function::extreme;
-use super::number::{Number, ptx_type};
+use super::number::{Number, arithmetic, ptx_type};
 use super::{index, words};
 use crate::element::kind::Kind;
 use crate::formula::Combine;
@@ -20,6 +20,7 @@ pub fn combine(code: &mut Code, how: Combine, only: Option<Reg>, address: Reg, v
         (true, Combine::Add, _) if kind.bits() == 64 && address.width == B32 => {
             add_halves(code, only, address, value.re)
         }
+        (_, Combine::Add, _) if kind == Kind::F32 && address.width == B64 => add_single(code, only, address, value),
         (true, ..) | (_, Combine::Add, _) if kind.bits() >= 32 => {
             // A sum's bits are the same for either sign, and PTX has no signed one of 64.
             let ty = if how == Combine::Add && kind == Kind::I64 {
@@ -44,6 +45,25 @@ pub fn name(how: Combine) -> String {
     format!("{how:?}").to_lowercase()
 }
 
+/// In global memory the hardware takes a subnormal for 0. That changes no sum with a term of this size or more.
+const LEAST_SAFE_TERM: f32 = f32::MIN_POSITIVE * (1 << 25) as f32;
+
+fn add_single(code: &mut Code, only: Option<Reg>, address: Reg, value: Number) {
+    let (x, size) = (value.re, compute!(code, B32, "abs.f32"; "{}", value.re));
+    let is_tiny = compute!(code, Pred, "setp.lt.f32"; "{size}, 0f{:08X}", LEAST_SAFE_TERM.to_bits());
+    let is_safe = code.not(is_tiny);
+    let [is_tiny, is_safe] = [is_tiny, is_safe].map(|each| code.both(Some(each), only).unwrap_or(each));
+    emit!(code, "@{is_safe} red.relaxed.gpu.global.add.f32 [{address}], {x}");
+    code.when(is_tiny, |code| {
+        let is_zero = compute!(code, Pred, "setp.eq.u32"; "{size}, 0");
+        // Zeros are common, and change only a -0. They need not wait for an answer.
+        let zero = |code: &mut Code| {
+            compute!(code, B32, "atom.relaxed.gpu.global.cas.b32"; "[{address}], 0x80000000, {x}");
+        };
+        code.if_else(is_zero, zero, |code| swap_until_joined(code, Combine::Add, "gpu.global", address, value));
+    });
+}
+
 /// Shared memory adds only 32 bits at once, and the high half of a count is seldom needed.
 fn add_halves(code: &mut Code, only: Option<Reg>, address: Reg, value: Reg) {
     let ([low, high], before) = (code.halves(value), code.constant(B32, 0));
@@ -55,7 +75,7 @@ fn add_halves(code: &mut Code, only: Option<Reg>, address: Reg, value: Reg) {
     emit!(code, "{}red.relaxed.cta.shared.add.u32 [{address}+4], {high}", guard(is_needed));
 }
 
-/// For what the hardware has no atomic: a float's extreme, and a type that is part of a word.
+/// For what the hardware has no atomic: a float's extreme, a sum of subnormals, and a type that is part of a word.
 fn swap_until_joined(code: &mut Code, how: Combine, space: &str, address: Reg, value: Number) {
     let (kind, bits) = (value.kind, value.kind.bits());
     let (width, zero) = (if bits == 64 { B64 } else { B32 }, code.constant(B32, 0));
@@ -86,6 +106,8 @@ fn swap_until_joined(code: &mut Code, how: Combine, space: &str, address: Reg, v
         let old = convert(code, old, wide.kind);
         let mut new = if how == Combine::Put {
             own
+        } else if how == Combine::Add && kind == Kind::F32 {
+            arithmetic(code, "add", lowered, own)
         } else if how == Combine::Add {
             compute!(code, B32, "add.u32"; "{lowered}, {own}")
         } else {

@@ -27,7 +27,7 @@ pub fn convert_all(code: &mut Code, x: &Vector, to: Kind) -> Vector {
             };
             Some((0..lanes).map(single).collect())
         }
-        Some((kind @ (Kind::E4m3 | Kind::E5m2), words)) if has_fp8 => {
+        Some((kind @ (Kind::E4m3 | Kind::E5m2), words)) if has_fp8 && lanes > 1 => {
             let pairs = words
                 .iter()
                 .flat_map(|&word| code.halves(word))

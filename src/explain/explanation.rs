@@ -12,6 +12,7 @@ use crate::plan::gpu::call::{Call, Tier};
 use crate::plan::gpu::choose::choose;
 use crate::plan::gpu::kernel::{Edge, Kernel};
 use crate::plan::gpu::numbers::{Input, Location, Walk, WalkPart};
+use crate::plan::members;
 use crate::plan::nest::{Loop, count};
 use crate::{Result, codegen};
 
@@ -103,6 +104,8 @@ impl Explanation {
                 }
                 WalkPart::Stride(Channel::ALONG | Channel::ACROSS | Channel::STAGED, _)
                 | WalkPart::Stride(_, Input::Baked(0)) => {}
+                // A table's strides are made up, and no address comes from them.
+                WalkPart::Stride(channel, _) if members(self.call.formula.tables).any(|port| channel == Channel::offset(port)) => {}
                 WalkPart::Stride(_, Input::Argument(index))
                     if self.binding.arguments[index] == 0 => {}
                 WalkPart::Stride(channel, stride) => {

@@ -42,14 +42,14 @@ pub fn rewrite(formula: &Formula, count: Option<i64>, exp_sums: ExpSums) -> Opti
 
 impl Rewriter<'_> {
     fn changes(&self, fold: Fold, x: Id) -> bool {
-        self.count == Some(1)
+        matches!(self.count, Some(0 | 1))
             || (fold == Fold::ExpSum && self.exp_sums == ExpSums::Apart)
             || self.shifted(fold, x).is_some()
     }
 
     fn fold(&self, draft: &mut Draft, fold: Fold, x: Id, new: impl Fn(Id) -> Id) -> Id {
-        if self.count == Some(1) {
-            return draft.fold_of_one(fold, new(x));
+        if let Some(count @ (0 | 1)) = self.count {
+            return draft.fold_of_few(fold, self.formula[x].kind, (count == 1).then(|| new(x)));
         }
         if let Some(shifted) = self.shifted(fold, x) {
             let [_, is_finite, sum] = draft.exp_sum(new(shifted));

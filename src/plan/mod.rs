@@ -131,7 +131,8 @@ impl Job<'_> {
     #[inline]
     pub fn rewritten<T>(&self, exp_sums: ExpSums, run: impl FnOnce(&Job<'_>) -> T) -> T {
         let is_exact = self.ragged.is_none_or(|ragged| self.reduced & ragged.places() == 0);
-        let mut draft = rewrite(self.formula, is_exact.then(|| self.reduced_count().get), exp_sums);
+        let count = Some(self.reduced_count().get).filter(|&count| is_exact || count == 0);
+        let mut draft = rewrite(self.formula, count, exp_sums);
         if let Some(draft) = &mut draft {
             analyse(&mut draft.formula, self.shape, self.reduced, self.ragged, self.ports);
         }

@@ -18,7 +18,7 @@ on_the_mock!(
 
 const RECORDED: Result<(), DriverError> = Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE));
 
-/// The buffers, the kernels and the result slots. A device starts with one of each.
+/// The buffers, the kernels and the slots in pinned memory. A device starts with one, one and two: for a result and a report.
 fn live(driver: &State) -> [i32; 3] {
     [&driver.buffers, &driver.modules, &driver.pinned].map(|count| count.load(SeqCst))
 }
@@ -38,11 +38,11 @@ fn a_recorded_error_neither_stops_a_drop_nor_is_lost(driver: &State) -> Outcome 
         {
             let (gpu, x) = busy(Cuda::from_stream(stream)?)?;
             let empty = gpu.zeros::<f32>(0)?;
-            assert_eq!(live(driver), [2, 2, 1]);
+            assert_eq!(live(driver), [2, 2, 2]);
             context.record_err(RECORDED);
             // A new thread has no context bound.
             std::thread::spawn(|| drop((empty, x))).join().unwrap();
-            assert_eq!(live(driver), [1, 2, 1]);
+            assert_eq!(live(driver), [1, 2, 2]);
             std::thread::spawn(|| drop(gpu)).join().unwrap();
             assert_eq!(live(driver), [0, 0, 0]);
             assert_eq!(context.check_err(), RECORDED);
@@ -64,10 +64,10 @@ fn lending_a_buffer_keeps_a_recorded_error(_: &State) -> Outcome {
 /// Checks that the drop frees nothing during the capture, and that all is freed after it.
 fn drop_during_capture(driver: &State, device: (Cuda, CudaBuffer<f32>)) -> Outcome {
     drop(device);
-    assert_eq!(live(driver), [2, 2, 1]);
+    assert_eq!(live(driver), [2, 2, 2]);
     // This tries them again, too soon.
     drop(Cuda::new(0)?);
-    assert_eq!(live(driver), [2, 2, 1]);
+    assert_eq!(live(driver), [2, 2, 2]);
     driver.capture.store(0, SeqCst);
     driver.running.store(1, SeqCst);
     drop(Cuda::new(0)?);

@@ -135,12 +135,15 @@ impl Fold {
 }
 
 impl Draft {
-    /// The fold of `x` alone, spelled with no fold.
-    pub(super) fn fold_of_one(&mut self, fold: Fold, x: Id) -> Id {
-        let (rules, types) = (fold.rules(), fold.types(self.kind(x), Kind::U64));
-        let (nothing, first) = ((rules.identity)(self, &types), self.constant(Kind::U64, 0));
-        let one = (rules.lift)(self, &types, x, first);
-        let state = (rules.merge)(self, &nothing, &one);
+    /// The fold of one value or of none, of a type, spelled with no fold.
+    pub(super) fn fold_of_few(&mut self, fold: Fold, operand: Kind, x: Option<Id>) -> Id {
+        let (rules, types) = (fold.rules(), fold.types(operand, Kind::U64));
+        let mut state = (rules.identity)(self, &types);
+        if let Some(x) = x {
+            let first = self.constant(Kind::U64, 0);
+            let one = (rules.lift)(self, &types, x, first);
+            state = (rules.merge)(self, &state, &one);
+        }
         let value = (rules.finish)(self, &types, &state);
         self.convert(value, types.result)
     }

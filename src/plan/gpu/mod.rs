@@ -92,8 +92,6 @@ impl Planner {
         let is_trivial =
             job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;
         let role = if is_trivial { Role::Trivial } else { Role::Whole };
-        // With nothing to reduce, the offsets make no difference.
-        let job = Job { ragged: job.ragged.filter(|_| count != 0), ..*job };
         job.rewritten(ExpSums::Fused, |job| {
             let sequence = match Sequence::of_shared_folds(job) {
                 Some(sequence) => sequence,

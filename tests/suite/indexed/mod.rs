@@ -11,7 +11,9 @@ mod offsets;
 mod term;
 
 mod element_types;
+mod empty;
 mod expressions;
+mod narrow;
 mod plans;
 mod programs;
 mod properties;

@@ -1,6 +1,6 @@
 //! Calls that each reach one of the GPU planner's rules, which random formulas seldom do.
 
-use tilex::{AnyLayout, Const, Device, DryRun, Result, RowMajor, Skeleton, Tensor, Value, bf16};
+use tilex::{AnyLayout, Const, Device, DryRun, Result, RowMajor, Skeleton, Tensor, Value, bf16, e4m3};
 
 /// Checks that on a GPU a call has a skeleton, and some words in its explanation.
 fn assert_plan<T>(
@@ -129,6 +129,20 @@ fn a_position_is_divided_by_any_host_number<D: Device>(device: &D) -> Result<()>
     Ok(())
 }
 
+fn a_gather_of_one_byte_floats_is_held_between_passes<D: Device>(device: &D) -> Result<()> {
+    let words = [1.0, 2.0, 4.0].map(e4m3::from_f32);
+    let words = device.tensor(&words, (Const::<3>,))?;
+    let shape = (Const::<300>, Const::<3>);
+    let ids = device.tensor(&[2_u32, 0, 1].repeat(300), shape)?;
+    let mut y = device.zero_tensor::<f32, _>(shape)?;
+    device.map_axes((words.table(), &ids, &mut y), [1], |(words, id, y)| {
+        let x = words.at(id);
+        y.set(x - x.max())
+    })?;
+    assert_eq!(device.read(&y)?, [0.0, -3.0, -2.0].repeat(300));
+    Ok(())
+}
+
 on_every_device!(
     each_architecture:
     a_large_table_is_cached,
@@ -137,4 +151,16 @@ on_every_device!(
     a_gathered_row_is_held_between_passes,
     a_ragged_row_may_have_many_values,
     a_position_is_divided_by_any_host_number,
+    a_gather_of_one_byte_floats_is_held_between_passes,
 );
+
+#[test]
+fn an_explanation_has_no_made_up_strides() -> Result<()> {
+    let plans = tilex::explain_for((9, 0), 4, |device| {
+        let table = device.zero_tensor::<f32, _>((10,))?;
+        let mut ids = device.zero_tensor::<u32, _>((Const::<64>,))?;
+        device.map((table.table(), &mut ids), |(table, id)| id.set(table.at(id.get())))
+    })?;
+    assert!(!plans[0].to_string().contains("operand0 +="), "{}", plans[0]);
+    Ok(())
+}

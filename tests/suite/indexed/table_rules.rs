@@ -227,8 +227,20 @@ fn nan_wins_and_zeros_are_ordered_in_a_table<D: Device>(device: &D) -> Result<()
     extremes_of::<D, e4m3, _>(device)
 }
 
+fn subnormals_are_added<D: Device>(device: &D) -> Result<()> {
+    let (mut sums, places) =
+        (device.tensor(&[0.0, 1e-40_f32], (2,))?, device.tensor(&[0, 1], (2,))?);
+    let terms = device.tensor(&[1e-40_f32, 0.0], (2,))?;
+    device.map((sums.table_mut(), &places, &terms), |(sums, place, x)| {
+        sums.add_unordered(place, x)
+    })?;
+    assert_eq!(device.read(&sums)?, [1e-40, 1e-40]);
+    Ok(())
+}
+
 on_every_device!(
     each_architecture:
+    subnormals_are_added,
     rows_of_a_transposed_table,
     a_mirror_does_not_repeat_the_edge,
     borders_hold_at_any_distance,
