@@ -20,7 +20,9 @@ pub fn combine(code: &mut Code, how: Combine, only: Option<Reg>, address: Reg, v
         (true, Combine::Add, _) if kind.bits() == 64 && address.width == B32 => {
             add_halves(code, only, address, value.re)
         }
-        (_, Combine::Add, _) if kind == Kind::F32 && address.width == B64 => add_single(code, only, address, value),
+        (_, Combine::Add, _) if kind == Kind::F32 && address.width == B64 => {
+            add_single(code, only, address, value)
+        }
         (true, ..) | (_, Combine::Add, _) if kind.bits() >= 32 => {
             // A sum's bits are the same for either sign, and PTX has no signed one of 64.
             let ty = if how == Combine::Add && kind == Kind::I64 {
@@ -50,9 +52,11 @@ const LEAST_SAFE_TERM: f32 = f32::MIN_POSITIVE * (1 << 25) as f32;
 
 fn add_single(code: &mut Code, only: Option<Reg>, address: Reg, value: Number) {
     let (x, size) = (value.re, compute!(code, B32, "abs.f32"; "{}", value.re));
-    let is_tiny = compute!(code, Pred, "setp.lt.f32"; "{size}, 0f{:08X}", LEAST_SAFE_TERM.to_bits());
+    let is_tiny =
+        compute!(code, Pred, "setp.lt.f32"; "{size}, 0f{:08X}", LEAST_SAFE_TERM.to_bits());
     let is_safe = code.not(is_tiny);
-    let [is_tiny, is_safe] = [is_tiny, is_safe].map(|each| code.both(Some(each), only).unwrap_or(each));
+    let [is_tiny, is_safe] =
+        [is_tiny, is_safe].map(|each| code.both(Some(each), only).unwrap_or(each));
     emit!(code, "@{is_safe} red.relaxed.gpu.global.add.f32 [{address}], {x}");
     code.when(is_tiny, |code| {
         let is_zero = compute!(code, Pred, "setp.eq.u32"; "{size}, 0");
@@ -60,7 +64,9 @@ fn add_single(code: &mut Code, only: Option<Reg>, address: Reg, value: Number) {
         let zero = |code: &mut Code| {
             compute!(code, B32, "atom.relaxed.gpu.global.cas.b32"; "[{address}], 0x80000000, {x}");
         };
-        code.if_else(is_zero, zero, |code| swap_until_joined(code, Combine::Add, "gpu.global", address, value));
+        code.if_else(is_zero, zero, |code| {
+            swap_until_joined(code, Combine::Add, "gpu.global", address, value)
+        });
     });
 }
 

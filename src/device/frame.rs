@@ -11,7 +11,7 @@ use crate::element::kind::Kind;
 use crate::formula::{Axes, Draft, Formula, MAX_OPERANDS, MAX_RETURNED};
 use crate::layout::description::{Description, MAX_RANK};
 use crate::plan::quantity::Quantity;
-use crate::plan::{Addressing, Job, Port, Ragged, analyse, members};
+use crate::plan::{Addressing, Job, Port, RaggedAxes, analyse, members};
 use crate::value::recording::Setting;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Frame<'a> {
     roles: Roles,
     /// That of the ragged ports, if there are any; and where they lie, once the ports are aligned.
     capacity: Option<usize>,
-    ragged: Option<Ragged>,
+    ragged: Option<RaggedAxes>,
 }
 
 impl<'a> Frame<'a> {
@@ -80,7 +80,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The ragged rows, if their places are reduced.
-    fn reduced_rows(&self) -> Option<Ragged> {
+    fn reduced_rows(&self) -> Option<RaggedAxes> {
         self.ragged.filter(|ragged| self.reduced & ragged.places() != 0)
     }
 

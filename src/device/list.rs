@@ -73,7 +73,7 @@ impl<D: Backend> OperandList<D> {
     }
 
     /// Ends the list. If it has ragged operands, this gives them their rows, adds their offsets as a last port, and
-    /// returns their [capacity](crate::plan::Ragged::capacity).
+    /// returns their [capacity](crate::plan::RaggedAxes::capacity).
     #[inline]
     pub fn close(&mut self) -> Result<Option<usize>> {
         match (self.refusal.take(), &self.offsets) {

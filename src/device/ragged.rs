@@ -3,7 +3,7 @@
 use super::check::{self, Roles};
 use crate::CallError;
 use crate::formula::{Axes, Formula};
-use crate::plan::{Addressing, Port, Ragged, members};
+use crate::plan::{Addressing, Port, RaggedAxes, members};
 
 /// Finds the two axes of the ragged ports, if there are any. The ports are yet to be aligned, and the offsets are last.
 pub fn locate(
@@ -11,14 +11,14 @@ pub fn locate(
     roles: Roles,
     (rank, reduced): (usize, Axes),
     capacity: usize,
-) -> Result<Option<Ragged>, CallError> {
+) -> Result<Option<RaggedAxes>, CallError> {
     let axes_of =
         |operand: usize| check::own_axes(roles, operand, ports[operand].layout.rank, rank, reduced);
     let is_ragged = |port: &Port<'_>| port.addressing == Addressing::Ragged;
     let Some(first) = ports.iter().position(is_ragged) else { return Ok(None) };
     let axis = axes_of(first)?.trailing_zeros() as usize;
     let ragged =
-        Ragged { axis, offsets: ports.len() - 1, capacity: capacity as i64, operand: first };
+        RaggedAxes { axis, offsets: ports.len() - 1, capacity: capacity as i64, operand: first };
     if reduced & ragged.rows() != 0 && reduced & ragged.places() == 0 {
         return Err(CallError::RowsReducedAlone { axis });
     }
@@ -60,7 +60,7 @@ pub fn locate(
 }
 
 /// A position among the reduced axes has no meaning if a reduced axis steps over ragged rows.
-pub fn check_positions(ragged: Ragged, formula: &Formula) -> Result<(), CallError> {
+pub fn check_positions(ragged: RaggedAxes, formula: &Formula) -> Result<(), CallError> {
     let outer = formula.reduced & (ragged.rows() - 1);
     if outer != 0 && formula.reduced & ragged.places() != 0 && formula.finds_position() {
         return Err(CallError::PositionAcrossRows { axis: outer.trailing_zeros() as usize });

@@ -105,7 +105,9 @@ impl Explanation {
                 WalkPart::Stride(Channel::ALONG | Channel::ACROSS | Channel::STAGED, _)
                 | WalkPart::Stride(_, Input::Baked(0)) => {}
                 // A table's strides are made up, and no address comes from them.
-                WalkPart::Stride(channel, _) if members(self.call.formula.tables).any(|port| channel == Channel::offset(port)) => {}
+                WalkPart::Stride(channel, _)
+                    if members(self.call.formula.tables)
+                        .any(|port| channel == Channel::offset(port)) => {}
                 WalkPart::Stride(_, Input::Argument(index))
                     if self.binding.arguments[index] == 0 => {}
                 WalkPart::Stride(channel, stride) => {

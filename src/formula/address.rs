@@ -49,6 +49,9 @@ impl Draft {
         let tile = layout.tile.as_ref().map(|tile| (tile, index_kind(tile)));
         let mut live = mask.unwrap_or_else(|| self.constant(Kind::Bool, 1));
         let (mut offset, mut k) = (None, None);
+        // A run-time stride of 1 is baked in, to allow packets. Beside a static one it comes only from an extent of 1.
+        let has_static_run =
+            layout.axes().iter().any(|axis| axis.static_stride && axis.stride.abs() == 1);
         for (number, (axis, &coordinate)) in layout.axes().iter().zip(coordinates).enumerate() {
             let name = TableAxis { port, axis: number as u8 };
             let extent = Quantity { get: axis.extent as i64, baked: axis.static_extent };
@@ -69,7 +72,7 @@ impl Draft {
             };
             let step = |stride: isize| Quantity {
                 get: stride as i64,
-                baked: axis.static_stride || stride.unsigned_abs() <= 1,
+                baked: axis.static_stride || stride == 0 || (stride.abs() == 1 && !has_static_run),
             };
             let stride = (Entry::Stride(name), step(axis.stride));
             self.add_steps(&mut offset, index, stride, offset_kind);

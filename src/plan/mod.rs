@@ -37,7 +37,7 @@ pub struct Port<'a> {
 pub enum Addressing {
     /// Its layout, at each index of the whole shape.
     Streamed,
-    /// The same, but its index along the [ragged](Ragged) axis is a place in a row plus that row's offset. Its layout
+    /// The same, but its index along the [ragged](RaggedAxes) axis is a place in a row plus that row's offset. Its layout
     /// has both axes: the rows, with strides of 0, and then the first axis of its view. That has the whole shape's
     /// extent, but only the indices below the capacity are in memory.
     Ragged,
@@ -51,7 +51,7 @@ pub enum Addressing {
 /// the places. If a fold finds a position, no axis before the rows is reduced with the places; and if the rows are, a
 /// position counts the elements of the earlier rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ragged {
+pub struct RaggedAxes {
     /// The axis of the rows.
     pub axis: usize,
     /// The port of the offsets: integers of rank 1, one more than the rows. No formula loads it.
@@ -62,7 +62,7 @@ pub struct Ragged {
     pub operand: usize,
 }
 
-impl Ragged {
+impl RaggedAxes {
     pub fn rows(&self) -> Axes {
         1 << self.axis
     }
@@ -86,7 +86,7 @@ pub struct Job<'a> {
     pub shape: &'a [Quantity],
     /// Bit `i` is set if axis `i` is reduced.
     pub reduced: Axes,
-    pub ragged: Option<Ragged>,
+    pub ragged: Option<RaggedAxes>,
     pub ports: &'a [Port<'a>],
     pub formula: &'a Formula,
     /// The formula's host numbers. One of 64 bits starts at an even word, low half first.
@@ -111,7 +111,7 @@ pub fn analyse(
     formula: &mut Formula,
     shape: &[Quantity],
     reduced: Axes,
-    ragged: Option<Ragged>,
+    ragged: Option<RaggedAxes>,
     ports: &[Port<'_>],
 ) {
     let position = |axis: usize| Axes::from(shape[axis].get != 1) << axis;

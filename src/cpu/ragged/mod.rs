@@ -25,7 +25,7 @@ use super::threads::{self, PerThread};
 use super::tuning::RAGGED_BATCH;
 use crate::Result;
 use crate::formula::{Axes, Node};
-use crate::plan::{Addressing, Job, Port, Ragged};
+use crate::plan::{Addressing, Job, Port, RaggedAxes};
 
 /// The ports that a part has after the job's: the rows of its elements, its folds' results, and one fold's items.
 pub const OWN_PORTS: usize = 3;
@@ -34,7 +34,7 @@ pub const OWN_PORTS: usize = 3;
 struct Call<'a> {
     cpu: Cpu,
     job: &'a Job<'a>,
-    ragged: Ragged,
+    ragged: RaggedAxes,
     handles: &'a [Address],
     offsets: &'a Offsets,
     tables: &'a Tables,
@@ -43,7 +43,7 @@ struct Call<'a> {
 /// # Safety
 /// As `Backend::run`.
 #[inline(never)]
-pub unsafe fn run(cpu: Cpu, job: &Job<'_>, ragged: Ragged, handles: &[Address]) -> Result<()> {
+pub unsafe fn run(cpu: Cpu, job: &Job<'_>, ragged: RaggedAxes, handles: &[Address]) -> Result<()> {
     // SAFETY: the caller's promise. The offsets are an input, so nothing changes them.
     let offsets = unsafe { Offsets::new(cpu, job, ragged, handles[ragged.offsets]) }?;
     let elements = offsets.elements(&(0..offsets.rows)).len();

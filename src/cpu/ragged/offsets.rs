@@ -18,7 +18,7 @@ use crate::formula::Draft;
 use crate::layout::description::{Axis, Description};
 use crate::memory::Backend;
 use crate::plan::quantity::Quantity;
-use crate::plan::{Addressing, Job, Port, Ragged, analyse};
+use crate::plan::{Addressing, Job, Port, RaggedAxes, analyse};
 
 /// A search for a row costs about as much as to pass over this many.
 const SEARCH_COST: usize = 24;
@@ -61,7 +61,12 @@ fn wide(offset: impl Into<i64>) -> i64 {
 impl Offsets {
     /// # Safety
     /// `handle` holds the offsets' port, and stays live and unchanged while they are kept.
-    pub unsafe fn new(cpu: Cpu, job: &Job<'_>, ragged: Ragged, handle: Address) -> Result<Self> {
+    pub unsafe fn new(
+        cpu: Cpu,
+        job: &Job<'_>,
+        ragged: RaggedAxes,
+        handle: Address,
+    ) -> Result<Self> {
         let (port, rows_port) = (job.ports[ragged.offsets], job.ports.len());
         let (layout, size) = (port.layout, port.kind.size());
         let rows = layout.len() - 1;

@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use super::accumulator::Positions;
 use super::alignment::Alignment;
 use super::bundle::Strand;
-use super::skeleton::ragged::Offsets;
+use super::ragged::Offsets;
 use super::skeleton::taps::Taps;
 use super::target::Target;
 use crate::element::kind::Kind;

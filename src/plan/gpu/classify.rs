@@ -5,15 +5,15 @@ use super::load::Role;
 use super::menu::{Class, Menu};
 use super::skeleton::stretch::Search;
 use super::skeleton::{
-    inner_reduce, outer_reduce, ragged, row, segments, staged_reduce, staged_transform, stream,
-    tally, taps,
+    inner_reduce, outer_reduce, row, segments, staged_reduce, staged_transform, stream, tally,
+    taps, teams,
 };
 
 /// Arranges a call's loops for its class. `None` if it should be a launch for each pass instead.
 pub fn classify(call: &mut Call, role: Role) -> Option<Class> {
     let menu = Menu::of(call, role);
     match (call.ragged, call.is_map) {
-        (Some(_), _) => segments::classify(call, menu).or_else(|| ragged::classify(call, menu)),
+        (Some(_), _) => segments::classify(call, menu).or_else(|| teams::classify(call, menu)),
         (None, true) => Some(map(call, menu)),
         (None, false) => reduction(call, menu, role),
     }

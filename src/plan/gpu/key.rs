@@ -3,7 +3,7 @@
 use super::alignment::Alignment;
 use super::call::{Call, Tier};
 use super::menu::Class;
-use super::skeleton::ragged::Offsets;
+use super::ragged::Offsets;
 use super::target::Target;
 use crate::plan::NOMINAL_EXTENT;
 use crate::plan::channel::{Channel, Place};

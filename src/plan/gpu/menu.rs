@@ -11,7 +11,6 @@ use super::skeleton::Scheme;
 use super::skeleton::inner_reduce::InnerReduce;
 use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
 use super::skeleton::outer_reduce::{OuterReduce, Runs};
-use super::skeleton::ragged::Ragged;
 use super::skeleton::row::Holding::{self, Fixed, Told};
 use super::skeleton::row::Home::{Memory, Registers, Shared};
 use super::skeleton::row::{Row, has_static_rows};
@@ -22,6 +21,7 @@ use super::skeleton::staged_transform::Gather::{self, Even, TwoLoops, Walked, Wr
 use super::skeleton::staged_transform::StagedTransform;
 use super::skeleton::stream::Stream;
 use super::skeleton::tally::Tally;
+use super::skeleton::teams::Teams;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Class {
@@ -68,8 +68,8 @@ const fn tally(variants: Variants) -> Offer {
     offer(Scheme::Tally(Tally), variants)
 }
 
-const fn ragged(variants: Variants) -> Offer {
-    offer(Scheme::Ragged(Ragged), variants)
+const fn teams(variants: Variants) -> Offer {
+    offer(Scheme::Teams(Teams), variants)
 }
 
 const fn segments(variants: Variants) -> Offer {
@@ -164,8 +164,8 @@ menus! {
     /// Maps that write a table by atomics, in any tier.
     TALLIES: [stream(NARROW | WIDE), single(UNTIDY | WIDE_UNTIDY), tally(NARROW | WIDE)];
     /// Each launch over ragged rows.
-    RAGGED_ROWS: [segments(NARROW | WIDE_UNTIDY), ragged(NARROW | WIDE_UNTIDY), ragged(TIDY).of(Few), ragged(TIDY).of(Many)];
-    GENERAL_RAGGED_ROWS: [ragged(NARROW | WIDE_UNTIDY), ragged(TIDY).of(Few)];
+    RAGGED_ROWS: [segments(NARROW | WIDE_UNTIDY), teams(NARROW | WIDE_UNTIDY), teams(TIDY).of(Few), teams(TIDY).of(Many)];
+    GENERAL_RAGGED_ROWS: [teams(NARROW | WIDE_UNTIDY), teams(TIDY).of(Few)];
 
     /// Reductions whose first loop is kept.
     COLUMNS: OUTER_BUNDLES TAPS [outer(Merged, NARROW), outer(Direct, NARROW), outer(Periodic, NARROW), FIXED_STRETCH, NESTED_STRETCH];

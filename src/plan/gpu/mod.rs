@@ -21,6 +21,7 @@ pub(crate) mod key;
 pub(crate) mod load;
 pub(crate) mod menu;
 pub(crate) mod numbers;
+pub(crate) mod ragged;
 pub(crate) mod skeleton;
 pub(crate) mod tables;
 pub(crate) mod target;

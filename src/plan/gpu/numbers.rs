@@ -4,7 +4,7 @@
 
 use super::bind::{Binding, Memory, Pointer};
 use super::call::Call;
-use super::skeleton::ragged::Offsets;
+use super::ragged::Offsets;
 use super::target::{TICKET_BYTES, TOTALS_BYTES};
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;

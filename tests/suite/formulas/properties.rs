@@ -138,26 +138,26 @@ macro_rules! properties {
     };
 }
 
-const ROW_MAJOR: [Layouts; 3] = [Dense, Dense, Ragged];
-const USUAL: [Layouts; 6] = [Dense, Dense, Dense, Ragged, Permuted, Strided];
+const ROW_MAJOR: [Layouts; 3] = [Dense, Dense, Untidy];
+const USUAL: [Layouts; 6] = [Dense, Dense, Dense, Untidy, Permuted, Strided];
 const AWKWARD: [Layouts; 4] = [Permuted, Strided, Strided, Tiled];
 
 properties! {
     map_dense: Small, Map, [Dense], any;
-    map_ragged: Small, Map, [Ragged], rows::<3, 5000>;
+    map_untidy: Small, Map, [Untidy], rows::<3, 5000>;
     map_permuted: Small, Map, [Permuted], permutable;
     map_awkward: Small, Map, [Strided, Tiled], any;
     reduce_common: Small, Reduce, ROW_MAJOR, common_reduction;
     reduce_narrow: Small, Reduce, ROW_MAJOR, narrow;
     reduce_awkward: Small, Reduce, AWKWARD, any_reduction;
-    return_any: Small, Return, [Dense, Dense, Ragged, Permuted, Strided, Tiled], any;
+    return_any: Small, Return, [Dense, Dense, Untidy, Permuted, Strided, Tiled], any;
     rows_short: Small, ReduceThenMap, ROW_MAJOR, rows::<2, 300>;
     rows_medium: Small, ReduceThenMap, ROW_MAJOR, rows::<300, 10_000>;
     columns_short: Small, ReduceThenMap, ROW_MAJOR, columns::<2, 300>;
     rows_common: Small, ReduceThenMap, USUAL, common_reduction;
     rows_awkward: Small, ReduceThenMap, AWKWARD, any_reduction;
     empty_reduce_then_map: Small, ReduceThenMap, [Dense], empty;
-    large_map_ragged: Large, Map, ROW_MAJOR, rows::<3, 100_000>;
+    large_map_untidy: Large, Map, ROW_MAJOR, rows::<3, 100_000>;
     large_map_permuted: Large, Map, [Permuted, Permuted, Strided], permutable;
     large_reduce_common: Large, Reduce, USUAL, common_reduction;
     large_reduce_narrow: Large, Reduce, ROW_MAJOR, narrow;

@@ -28,7 +28,7 @@ pub enum Layouts {
     /// Row-major, and in half of the cases all aligned.
     Dense,
     /// Row-major, with gaps between the rows and at any address.
-    Ragged,
+    Untidy,
     Permuted,
     Strided,
     Tiled,
@@ -51,7 +51,7 @@ pub fn random_case(
     let reduced = axes.as_deref().unwrap_or_default();
     let count = reduced.iter().map(|&axis| shape[axis]).product();
     let large = shape.iter().product::<usize>() > LARGE;
-    let (baking, aligned) = (Baking::new(random), layouts != Layouts::Ragged && random.one_in(2));
+    let (baking, aligned) = (Baking::new(random), layouts != Layouts::Untidy && random.one_in(2));
     let dresser = Dresser { shape: &shape, reduced, goal, layouts, baking, aligned };
 
     let mut signatures = SIGNATURES.to_vec();
@@ -152,7 +152,7 @@ impl Dresser<'_> {
         let place = match self.layouts {
             _ if shape.contains(&0) => Place::empty(shape),
             Layouts::Dense => Place::dense(shape),
-            Layouts::Ragged => ragged(shape, random),
+            Layouts::Untidy => untidy(shape, random),
             _ if random.one_in(3) => Place::dense(shape),
             Layouts::Permuted => strided(shape, Freedom::Permuted, random),
             Layouts::Tiled if most == Freedom::Any && random.one_in(2) => {
@@ -169,7 +169,7 @@ impl Dresser<'_> {
     /// A layout of bytes, with one even axis split between their halves.
     fn whole_bytes(&self, shape: &[usize], random: &mut Random) -> Option<Place> {
         let mut order: Vec<usize> = (0..shape.len()).rev().collect();
-        let rearranged = !matches!(self.layouts, Layouts::Dense | Layouts::Ragged);
+        let rearranged = !matches!(self.layouts, Layouts::Dense | Layouts::Untidy);
         if rearranged {
             shuffle(&mut order, random);
         }
@@ -187,7 +187,7 @@ impl Dresser<'_> {
     }
 }
 
-fn ragged(shape: &[usize], random: &mut Random) -> Place {
+fn untidy(shape: &[usize], random: &mut Random) -> Place {
     let (mut strides, mut pitch) = (vec![0; shape.len()], 1);
     for axis in (0..shape.len()).rev() {
         strides[axis] = pitch as isize;

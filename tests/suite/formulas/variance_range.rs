@@ -78,7 +78,7 @@ fn each_way<D: Device, T: Float>(
     Ok(())
 }
 
-/// Counts of rows, and their lengths. The last are many, short and ragged, so that a GPU stages them.
+/// Counts of rows, and their lengths. The last are many, short and untidy, so that a GPU stages them.
 fn shapes() -> impl Iterator<Item = [usize; 2]> {
     LENGTHS.into_iter().map(|len| [9, len]).chain([[2001, 7]])
 }

@@ -1,6 +1,8 @@
 //! Calls that each reach one of the GPU planner's rules, which random formulas seldom do.
 
-use tilex::{AnyLayout, Const, Device, DryRun, Result, RowMajor, Skeleton, Tensor, Value, bf16, e4m3};
+use tilex::{
+    AnyLayout, Const, Device, DryRun, Result, RowMajor, Skeleton, Tensor, Value, bf16, e4m3,
+};
 
 /// Checks that on a GPU a call has a skeleton, and some words in its explanation.
 fn assert_plan<T>(

@@ -313,6 +313,6 @@ fn a_sample_of_the_kernels_is_written_for_each_architecture() {
         }
         Ok(())
     });
-    let expected = [Skeleton::Stream, Skeleton::Row, Skeleton::Segments, Skeleton::Ragged];
+    let expected = [Skeleton::Stream, Skeleton::Row, Skeleton::Segments, Skeleton::Teams];
     assert!(expected.iter().all(|skeleton| reached.contains(skeleton)), "{reached:?}");
 }

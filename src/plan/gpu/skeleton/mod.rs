@@ -4,7 +4,6 @@ mod box_shape;
 pub mod inner_reduce;
 pub mod listed;
 pub mod outer_reduce;
-pub mod ragged;
 pub mod row;
 pub mod runs;
 pub mod segments;
@@ -16,6 +15,7 @@ pub mod stretch;
 mod strips;
 pub mod tally;
 pub mod taps;
+pub mod teams;
 
 use super::access::Lanes;
 use super::bind::Grid;
@@ -112,8 +112,8 @@ skeletons! {
     Tally: tally;
     /// A call over ragged rows of single elements, which are read as one run whatever the rows' lengths.
     Segments: segments;
-    /// Any other call over ragged rows.
-    Ragged: ragged;
+    /// Any other call over ragged rows, each of which a team of threads takes.
+    Teams: teams;
 }
 
 impl Scheme {

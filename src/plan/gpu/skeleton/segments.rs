@@ -1,7 +1,6 @@
 //! The rules of the segments skeleton. A call's first loop runs through the places of all rows.
 
 use super::listed::{Listed, MOST_CELL_BYTES};
-use super::ragged;
 use super::runs::along_first;
 use super::{Rules, Skeleton};
 use crate::math;
@@ -12,6 +11,7 @@ use crate::plan::gpu::call::{Call, MAX_THREADS, WARP, power_below, widest};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Input, Writer, parameters};
+use crate::plan::gpu::ragged;
 use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
 

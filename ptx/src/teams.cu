@@ -149,7 +149,7 @@ DEVICE void take_span(Count number, Count tile) {
     if (live && lane() < VALUE(width)) store_results();
 }
 
-extern "C" __global__ void tilex_ragged() {
+extern "C" __global__ void tilex_teams() {
     // Warps that run together read neighbouring tiles of the same rows.
     const Quotient warp = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, tiles);
     wait_for_stream();
