@@ -2,7 +2,12 @@
 
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute, emit};
+use super::gather::exists;
 use super::index;
+use super::number::Vector;
+use super::scope::Scope;
+use super::site::Site;
+use crate::formula::{Demand, Id};
 use crate::plan::gpu::alarm::Finding;
 use crate::plan::gpu::numbers::Input;
 use crate::plan::gpu::target::ALARM;
@@ -23,4 +28,24 @@ pub fn raise(code: &mut Code, finding: Finding, numbers: &[Reg]) {
         let word = code.constant(B64, finding.word());
         emit!(code, "st.release.sys.global.u64 [{report}], {word}");
     });
+}
+
+impl Scope<'_> {
+    /// A number, which is reported where it is not good.
+    pub fn require(
+        &mut self,
+        code: &mut Code,
+        site: &Site<'_>,
+        demand: Demand,
+        operands: [Id; 2],
+    ) -> Vector {
+        let [is_good, x] = operands.map(|id| self.get_exact(code, site, id));
+        for (lane, number) in x.numbers.iter().enumerate() {
+            let is_bad = code.not(is_good.lane(lane, x.numbers.len()).re);
+            let exists = exists(code, site, lane, x.numbers.len());
+            let is_bad = code.both(Some(is_bad), exists).unwrap_or(is_bad);
+            code.when(is_bad, |code| raise(code, Finding::Selection(demand), &[number.re]));
+        }
+        x
+    }
 }

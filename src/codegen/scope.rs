@@ -156,9 +156,14 @@ impl<'a> Scope<'a> {
             Node::Load(port) if self.packets.contains_key(&id) => {
                 self.port(port.into()).unpack(code, site, &self.packets[&id])
             }
-            Node::Load(_) | Node::Fold(..) | Node::Scatter(..) => {
+            Node::Load(_)
+            | Node::Fold(..)
+            | Node::Scan(..)
+            | Node::Select(_)
+            | Node::Scatter(..) => {
                 unreachable!("{node:?} is needed where it is not known")
             }
+            Node::Require(demand, operands) => self.require(code, site, demand, operands),
             Node::Inside(_, operands) => self.inside(code, site, operands),
             Node::Gather(port, operands) => {
                 let started = self.lookups.remove(&id);

@@ -8,7 +8,7 @@ use super::ragged;
 use super::reach::Given;
 use crate::CallError;
 use crate::element::kind::Kind;
-use crate::formula::{Axes, Draft, Formula, MAX_OPERANDS, MAX_RETURNED};
+use crate::formula::{Axes, Draft, Formula, MAX_OPERANDS, MAX_RETURNED, Node};
 use crate::layout::description::{Description, MAX_RANK};
 use crate::plan::quantity::Quantity;
 use crate::plan::{Addressing, Job, Port, RaggedAxes, analyse, members};
@@ -159,13 +159,21 @@ impl<'a> Frame<'a> {
             }
         }
 
+        for (_, term) in formula.live().filter(|_| formula.has_selections) {
+            if let Node::Require(demand, [_, x]) = term.node
+                && formula.is_per_element(x)
+            {
+                let [method, argument] = demand.names();
+                return Err(CallError::SelectionVaries { method, argument });
+            }
+        }
         if let Some(ragged) = self.ragged {
             ragged::check_positions(ragged, formula)?;
         }
 
         if let empty @ 1.. = self.axes_of_extent(0) {
             self.drop_empty_stores(formula, empty);
-            if formula.folds().any(|(_, fold, _)| fold.picks()) {
+            if formula.has_selections || formula.folds().any(|(_, fold, _)| fold.picks()) {
                 check::has_elements(&self.shape, self.reduced)?;
             }
         }

@@ -59,7 +59,7 @@ pub fn locate(
     Ok(Some(ragged))
 }
 
-/// A position among the reduced axes has no meaning if a reduced axis steps over ragged rows.
+/// A position among the reduced axes, or the order of a scan, has no meaning if a reduced axis steps over ragged rows.
 pub fn check_positions(ragged: RaggedAxes, formula: &Formula) -> Result<(), CallError> {
     let outer = formula.reduced & (ragged.rows() - 1);
     if outer != 0 && formula.reduced & ragged.places() != 0 && formula.finds_position() {

@@ -40,7 +40,8 @@ impl Given {
         let formula = &draft.formula;
         let is_tally =
             |(_, fold, x): (Id, Fold, Id)| fold.finds_position() || counts(formula, fold, x);
-        if formula.positions == 0 && (formula.passes == 0 || !formula.folds().any(is_tally)) {
+        let has_tally = formula.positions != 0 || formula.has_scans;
+        if !has_tally && (formula.passes == 0 || !formula.folds().any(is_tally)) {
             return Ok(());
         }
         let reaches = SPARE.try_with(Cell::take).unwrap_or_default();
@@ -154,14 +155,14 @@ impl Analysis<'_> {
 
     fn run(&mut self) {
         self.reaches.clear();
-        for term in &self.draft.formula.terms {
-            let reach = self.follow(term.node, term.kind).map(|reach| reach.within(term.kind));
+        for (id, term) in (0..).map(Id).zip(&self.draft.formula.terms) {
+            let reach = self.follow(id, term.node, term.kind).map(|reach| reach.within(term.kind));
             self.reaches.push(reach.unwrap_or(Reach::any(term.kind)));
         }
     }
 
     /// The reach of a term, unless nothing is known of it.
-    fn follow(&self, node: Node, kind: Kind) -> Option<Reach> {
+    fn follow(&self, id: Id, node: Node, kind: Kind) -> Option<Reach> {
         let tally = |high| Some(Reach { origin: Tally, low: 0, high });
         match node {
             Node::Position(axis) => tally(i128::from(self.shape[usize::from(axis)].get) - 1),
@@ -172,11 +173,13 @@ impl Analysis<'_> {
             Node::Fold(Fold::Sum, x) if kind.is_integer() && self.of(x).origin == Tally => {
                 Some(self.of(x))
             }
-            Node::Constant(bits) => Some(Reach::number(kind, bits)),
-            Node::Argument(start) => {
-                let words = &self.draft.arguments[start.into()..][..kind.size().div_ceil(4)];
-                let bits = words.iter().rfold(0, |bits, &word| bits << 32 | u64::from(word));
-                Some(Reach::number(kind, bits))
+            Node::Scan(scan, [x, _]) if counts(&self.draft.formula, scan.fold, x) => {
+                tally(self.count - i128::from(scan.is_exclusive))
+            }
+            Node::Scan(scan, [x, _]) if scan.fold.picks() => Some(self.of(x)),
+            Node::Select([key, ..]) => Some(self.of(key)),
+            Node::Constant(_) | Node::Argument(_) => {
+                Some(Reach::number(kind, self.draft.known_bits(id)?))
             }
             Node::Apply(Convert, [x, ..]) => {
                 let (x, any) = (self.of(x), Reach::any(kind));
@@ -198,6 +201,7 @@ impl Analysis<'_> {
                 Some(Reach { origin: a.origin.max(b.origin), low, high })
             }
             Node::Apply(..) | Node::Fold(..) | Node::Load(_) | Node::Count => None,
+            Node::Scan(..) | Node::Require(..) => None,
             // An element of a table is data, even at a position.
             Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => None,
         }

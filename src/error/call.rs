@@ -30,7 +30,7 @@ pub enum CallError {
         /// The length of the list.
         count: usize,
     },
-    /// A maximum, a minimum or the position of one was asked of no elements.
+    /// A maximum, a minimum, the position of one or a selection was asked of no elements.
     #[non_exhaustive]
     EmptyReduction {
         /// A reduced axis of extent 0.
@@ -144,6 +144,22 @@ pub enum CallError {
     ReductionInMap {
         /// The name of the reduction.
         reduction: &'static str,
+    },
+    /// A host number is a `k` below 1, or a `q` or a `p` that is not from 0 to 1.
+    #[non_exhaustive]
+    BadSelection {
+        /// The method that it was given to.
+        method: &'static str,
+        /// The number.
+        number: f64,
+    },
+    /// A `k`, a `q` or a `p` varies among the elements that it selects from.
+    #[non_exhaustive]
+    SelectionVaries {
+        /// The method that it was given to.
+        method: &'static str,
+        /// Its name there.
+        argument: &'static str,
     },
     /// A formula asks for the position along an axis that the whole shape lacks.
     #[non_exhaustive]
@@ -284,7 +300,7 @@ pub enum CallError {
         /// The axis of the rows.
         axis: usize,
     },
-    /// `argmax` or `argmin` runs over the places of ragged rows, and over an axis before the rows.
+    /// `argmax`, `argmin` or a scan runs over the places of ragged rows, and over an axis before the rows.
     #[non_exhaustive]
     PositionAcrossRows {
         /// That axis.
@@ -446,6 +462,13 @@ impl fmt::Display for CallError {
                 f,
                 "`{reduction}` is a reduction, and `map` has no axes to reduce; use `map_axes` or `map_reduce`"
             ),
+            Self::BadSelection { method, number } => {
+                f.write_str(&super::data::bad_selection(method, *number))
+            }
+            Self::SelectionVaries { method, argument } => write!(
+                f,
+                "the `{argument}` of `{method}` varies along a reduced axis; give it extent 1 there, so that each result has one"
+            ),
             Self::NoSuchPositionAxis { axis, rank } => write!(
                 f,
                 "there is no axis {axis} for `position`: the whole shape has rank {rank}, and an axis must be below that"
@@ -515,7 +538,7 @@ impl fmt::Display for CallError {
             ),
             Self::PositionAcrossRows { axis } => write!(
                 f,
-                "`argmax` and `argmin` cannot run over the places of ragged rows and over axis {axis}, which is before the rows; reduce that axis in another call"
+                "`argmax`, `argmin` and scans cannot run over the places of ragged rows and over axis {axis}, which is before the rows; reduce that axis in another call"
             ),
             Self::OutputRank { .. }
             | Self::TooManyOperands { .. }

@@ -4,7 +4,7 @@
 ///
 /// Nothing outside an operand was touched, and the rest of the call ran. The error is returned once: by that call, or by
 /// the next one that waits for the device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DataError {
     /// A coordinate is outside a table that has no border. The read gave 0, or the write was dropped.
@@ -39,4 +39,19 @@ pub enum DataError {
         /// The first extent of the shortest ragged view.
         greatest: u64,
     },
+    /// A `k` is below 1, or a `q` or a `p` is not from 0 to 1. The nearest good number was used, or 0 for a NaN.
+    #[error("{}", bad_selection(method, *number))]
+    #[non_exhaustive]
+    Selection {
+        /// The method that it was given to.
+        method: &'static str,
+        /// The number.
+        number: f64,
+    },
+}
+
+pub(super) fn bad_selection(method: &str, number: f64) -> String {
+    let range =
+        if method == "kth_largest" { "counts from 1" } else { "needs a number from 0 to 1" };
+    format!("`{method}` {range}, and was given {number}")
 }

@@ -1,4 +1,4 @@
-//! A formula as text: a line for each fold, each term that is used twice, and each output.
+//! A formula as text: a line for each fold, scan and selection, each term that is used twice, and each output.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -48,6 +48,11 @@ impl Printer<'_> {
         }
     }
 
+    fn operands(&self, id: Id) -> String {
+        let operands = self.formula[id].node.operands().iter();
+        Vec::from_iter(operands.map(|&x| self.operand(x, false))).join(", ")
+    }
+
     /// `None` if it always holds.
     fn condition(&self, id: Id) -> Option<String> {
         (self.formula[id].node != Node::Constant(1)).then(|| self.operand(id, false))
@@ -64,6 +69,12 @@ impl Printer<'_> {
             Node::Fold(fold, operand) => {
                 format!("{}({})", fold.name(), self.operand(operand, false))
             }
+            Node::Scan(scan, _) => {
+                let which = if scan.is_exclusive { "exclusive" } else { "running" };
+                format!("{which}_{}({})", scan.fold.name(), self.operands(id))
+            }
+            Node::Select(_) => format!("select_key({})", self.operands(id)),
+            Node::Require(_, [_, x]) => format!("checked({})", self.operand(x, false)),
             Node::Inside(_, [x, extent, mask]) => {
                 let inside =
                     format!("0 <= {} < {}", self.operand(x, true), self.operand(extent, true));
@@ -91,11 +102,7 @@ impl Printer<'_> {
                 Some(symbol) => {
                     format!("{} {symbol} {}", self.operand(a, true), self.operand(b, true))
                 }
-                None => {
-                    let operands: Vec<String> =
-                        term.node.operands().iter().map(|&x| self.operand(x, false)).collect();
-                    format!("{}({})", function.name(), operands.join(", "))
-                }
+                None => format!("{}({})", function.name(), self.operands(id)),
             },
         }
     }
@@ -109,7 +116,7 @@ impl Display for Formula {
             .chain(self.stores.iter().map(|store| &store.value))
             .for_each(|id| uses[usize::from(id.0)] += 1);
         let named = self.live().filter(|(id, term)| match term.node {
-            Node::Fold(..) => true,
+            Node::Fold(..) | Node::Scan(..) | Node::Select(_) => true,
             Node::Apply(..) | Node::Inside(..) | Node::Gather(..) => uses[usize::from(id.0)] > 1,
             _ => false,
         });

@@ -113,6 +113,18 @@ impl Draft {
         self.argument(kind, float_bits(kind, value))
     }
 
+    /// The bits of a term that is a constant or a host number.
+    pub fn known_bits(&self, x: Id) -> Option<u64> {
+        match self.formula[x].node {
+            Node::Constant(bits) => Some(bits),
+            Node::Argument(start) => {
+                let words = &self.arguments[start.into()..][..self.kind(x).size().div_ceil(4)];
+                Some(words.iter().rfold(0, |bits, &word| bits << 32 | u64::from(word)))
+            }
+            _ => None,
+        }
+    }
+
     pub fn constant(&mut self, kind: Kind, bits: u64) -> Id {
         self.term(Node::Constant(bits), kind)
     }
@@ -177,10 +189,13 @@ fn float_bits(kind: Kind, value: f64) -> u64 {
 #[inline(always)]
 fn bucket(node: Node) -> usize {
     let key = match node {
-        Node::Gather(_, [a, b]) => u64::from(a.0) | u64::from(b.0) << 16,
-        Node::Apply(_, [a, b, c]) | Node::Inside(_, [a, b, c]) | Node::Scatter(_, [a, b, c]) => {
-            u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32
+        Node::Gather(_, [a, b]) | Node::Scan(_, [a, b]) | Node::Require(_, [a, b]) => {
+            u64::from(a.0) | u64::from(b.0) << 16
         }
+        Node::Apply(_, [a, b, c])
+        | Node::Inside(_, [a, b, c])
+        | Node::Scatter(_, [a, b, c])
+        | Node::Select([a, b, c]) => u64::from(a.0) | u64::from(b.0) << 16 | u64::from(c.0) << 32,
         Node::Fold(_, x) => x.0.into(),
         Node::Load(index) | Node::Position(index) => !u64::from(index),
         Node::Argument(word) => u64::from(word) << 48,

@@ -13,6 +13,8 @@ mod product;
 mod random;
 mod reductions;
 mod rewrite;
+mod scan;
+mod selection;
 mod slope;
 mod table;
 
@@ -25,6 +27,8 @@ pub use self::function::{Elementary, Function};
 pub use self::index::bound_in_32_bits;
 pub use self::product::Product;
 pub use self::rewrite::{ExpSums, rewrite};
+pub use self::scan::Scan;
+pub use self::selection::Demand;
 pub use self::table::{Combine, Scatter, TableAxis};
 use crate::element::kind::Kind;
 
@@ -55,6 +59,15 @@ pub enum Node {
     /// Operands beyond the function's arity are `Id(0)`.
     Apply(Function, [Id; 3]),
     Fold(Fold, Id),
+    /// For each element, the fold of those up to it, in the row-major order of the reduced axes. It is computed within
+    /// a pass. Only a recurrence has a second operand; elsewhere that is `Id(0)`.
+    Scan(Scan, [Id; 2]),
+    /// Of an unsigned key, a u64 weight, and a u64 target that is per result and from 1 to the weights' total: the
+    /// greatest key such that the elements whose keys are at least it weigh the target or more. Like a fold, it takes a
+    /// pass. Of any other target, it is any value.
+    Select([Id; 3]),
+    /// Of a bool and a number: that number. If the bool is false, the number is bad data.
+    Require(Demand, [Id; 2]),
     /// Of a coordinate, an extent and a bool: whether the bool holds and the coordinate is from 0 to below the extent.
     /// The first two are both i32, u32 or i64. If the bool holds and the rest does not, and an axis is named, that is
     /// bad data.
@@ -81,7 +94,7 @@ pub struct Term {
     pub passes: u8,
     /// Whether an output depends on it.
     pub live: bool,
-    /// The passes that need it, a bit each. Per-element outputs are computed in a pass after the last fold's.
+    /// The passes that need it, a bit each.
     pub needed_in: u16,
 }
 
@@ -110,8 +123,14 @@ pub struct Formula {
     pub positions: Axes,
     /// The axes that the folds run along.
     pub reduced: Axes,
-    /// The passes that the live folds take: 0 if there is none, and more than 1 if one depends on another.
+    /// The passes that the live folds and selections take: 0 if there is none, and more than 1 if one needs another.
     pub passes: u8,
+    /// The pass that stores the per-element outputs. It comes after those, unless the formula has a scan and none of
+    /// these outputs needs the last.
+    pub store_pass: u8,
+    /// Whether a scan is live, and whether a selection is.
+    pub has_scans: bool,
+    pub has_selections: bool,
 }
 
 impl Node {
@@ -120,8 +139,11 @@ impl Node {
         match self {
             Node::Apply(function, operands) => &operands[..function.arity()],
             Node::Fold(_, operand) => std::slice::from_ref(operand),
-            Node::Inside(_, operands) | Node::Scatter(_, operands) => operands,
-            Node::Gather(_, operands) => operands,
+            Node::Scan(scan, operands) => &operands[..scan.arity()],
+            Node::Inside(_, operands) | Node::Scatter(_, operands) | Node::Select(operands) => {
+                operands
+            }
+            Node::Gather(_, operands) | Node::Require(_, operands) => operands,
             Node::Load(_)
             | Node::Argument(_)
             | Node::Constant(_)
@@ -130,13 +152,22 @@ impl Node {
         }
     }
 
+    /// Whether its value is known only once a pass over the elements has ended.
+    #[inline]
+    pub fn takes_a_pass(&self) -> bool {
+        matches!(self, Node::Fold(..) | Node::Select(_))
+    }
+
     /// The same node, of other operands.
     pub fn with_operands(mut self, mut new: impl FnMut(Id) -> Id) -> Node {
         let operands = match &mut self {
             Node::Apply(function, operands) => &mut operands[..function.arity()],
             Node::Fold(_, operand) => std::slice::from_mut(operand),
-            Node::Inside(_, operands) | Node::Scatter(_, operands) => operands,
-            Node::Gather(_, operands) => &mut operands[..],
+            Node::Scan(scan, operands) => &mut operands[..scan.arity()],
+            Node::Inside(_, operands) | Node::Scatter(_, operands) | Node::Select(operands) => {
+                operands
+            }
+            Node::Gather(_, operands) | Node::Require(_, operands) => &mut operands[..],
             Node::Load(_)
             | Node::Argument(_)
             | Node::Constant(_)
@@ -164,8 +195,8 @@ impl Formula {
 
     /// Derives all that follows from the nodes and the stores.
     ///
-    /// `axes_of` gives the axes along which a position varies, or the count, or a port when it is asked about that
-    /// port's load.
+    /// `axes_of` gives the axes along which a position varies, the count, or a scan of a constant; or a port, when it is
+    /// asked about that port's load.
     pub fn analyse(&mut self, reduced: Axes, axes_of: impl Fn(Node) -> Axes) {
         self.reduced = reduced;
         for index in 0..self.terms.len() {
@@ -176,15 +207,22 @@ impl Formula {
             (term.live, term.needed_in) = (false, 0);
             (term.axes, term.passes) = match term.node {
                 Node::Load(_) | Node::Position(_) | Node::Count => (axes_of(term.node), 0),
-                Node::Fold(..) => ((axes | axes_of(Node::Count)) & !reduced, passes + 1),
+                Node::Fold(..) | Node::Select(_) => {
+                    ((axes | axes_of(Node::Count)) & !reduced, passes + 1)
+                }
+                Node::Scan(..) => (axes | axes_of(term.node), passes),
                 Node::Scatter(Scatter { per_element: true, .. }, _) => (axes | reduced, passes),
                 Node::Scatter(..) | Node::Inside(..) | Node::Gather(..) => (axes, passes),
-                Node::Apply(..) | Node::Argument(_) | Node::Constant(_) => (axes, passes),
+                Node::Apply(..) | Node::Require(..) => (axes, passes),
+                Node::Argument(_) | Node::Constant(_) => (0, 0),
             };
         }
 
         (self.read, self.written, self.tables, self.positions, self.checks) = (0, 0, 0, 0, false);
+        (self.has_scans, self.has_selections) = (false, false);
         self.passes = self.stores.iter().map(|store| self[store.value].passes).max().unwrap_or(0);
+        self.store_pass = self.passes;
+        let mut stores_need = None;
         for store in &self.stores {
             self.written |= 1 << store.port;
             let term = &mut self.terms[usize::from(store.value.0)];
@@ -193,6 +231,7 @@ impl Formula {
                 Node::Scatter(scatter, _) => scatter.per_element,
                 _ => axes_of(Node::Load(store.port)) & reduced != 0,
             };
+            stores_need = stores_need.max(is_per_element.then_some(term.passes));
             term.needed_in |= u16::from(is_per_element).unbounded_shl(self.passes.into());
         }
         for index in (0..self.terms.len()).rev() {
@@ -208,12 +247,24 @@ impl Formula {
                 Node::Scatter(scatter, _) => self.tables |= 1 << scatter.port,
                 Node::Inside(axis, _) => self.checks |= axis.is_some(),
                 Node::Position(axis) => self.positions |= 1 << axis,
-                Node::Fold(..) => needed_in = 1_u16.unbounded_shl(u32::from(passes) - 1),
+                Node::Require(..) => self.checks = true,
+                Node::Scan(..) => self.has_scans = true,
+                Node::Fold(..) | Node::Select(_) => {
+                    self.has_selections |= matches!(node, Node::Select(_));
+                    needed_in = 1_u16.unbounded_shl(u32::from(passes) - 1);
+                }
                 Node::Apply(..) | Node::Argument(_) | Node::Constant(_) | Node::Count => {}
             }
             for operand in node.operands() {
                 let operand = &mut earlier[usize::from(operand.0)];
                 (operand.live, operand.needed_in) = (true, operand.needed_in | needed_in);
+            }
+        }
+        if self.has_scans && stores_need.is_some_and(|passes| passes < self.passes) {
+            self.store_pass -= 1;
+            let last = 1_u16.unbounded_shl(self.passes.into());
+            for term in &mut self.terms {
+                term.needed_in = term.needed_in & !last | (term.needed_in & last) >> 1;
             }
         }
     }
@@ -235,6 +286,28 @@ impl Formula {
         })
     }
 
+    /// Each live scan's term, with its kind of scan and its operands.
+    pub fn scans(&self) -> impl Iterator<Item = (Id, Scan, [Id; 2])> + Clone {
+        self.live().filter_map(|(id, term)| match term.node {
+            Node::Scan(scan, operands) => Some((id, scan, operands)),
+            _ => None,
+        })
+    }
+
+    /// Each live selection's term, with its key, weight and target. It runs in pass `self[term].passes - 1`.
+    pub fn selections(&self) -> impl Iterator<Item = (Id, [Id; 3])> + Clone {
+        self.live().filter_map(|(id, term)| match term.node {
+            Node::Select(operands) => Some((id, operands)),
+            _ => None,
+        })
+    }
+
+    /// Whether it has a scan or a selection.
+    #[inline]
+    pub fn has_order(&self) -> bool {
+        self.has_scans || self.has_selections
+    }
+
     /// Whether a term varies among the elements of one result.
     #[inline]
     pub fn is_per_element(&self, id: Id) -> bool {
@@ -248,8 +321,9 @@ impl Formula {
         self[x].kind.holds(self[narrow].kind).then_some(narrow)
     }
 
+    /// Whether it needs each element's row-major position among the reduced axes, for a fold or for a scan's order.
     pub fn finds_position(&self) -> bool {
-        self.passes > 0 && self.folds().any(|(_, fold, _)| fold.finds_position())
+        self.has_scans || self.passes > 0 && self.folds().any(|(_, fold, _)| fold.finds_position())
     }
 }
 
@@ -275,5 +349,7 @@ impl Clone for Formula {
             (other.read, other.written, other.tables, other.checks);
         (self.positions, self.reduced, self.passes) =
             (other.positions, other.reduced, other.passes);
+        (self.store_pass, self.has_scans, self.has_selections) =
+            (other.store_pass, other.has_scans, other.has_selections);
     }
 }

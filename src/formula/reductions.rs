@@ -45,7 +45,7 @@ impl Draft {
     }
 
     /// The number of elements that each fold takes.
-    fn count(&mut self) -> Id {
+    pub(super) fn count(&mut self) -> Id {
         self.term(Node::Count, Kind::U64)
     }
 

@@ -22,13 +22,26 @@ struct Rewriter<'a> {
 /// A better formula with the same values, if there is one. It has yet to be analysed.
 pub fn rewrite(formula: &Formula, count: Option<i64>, exp_sums: ExpSums) -> Option<Box<Draft>> {
     let rewriter = Rewriter { formula, exp_sums, count };
-    formula.folds().find(|&(_, fold, x)| rewriter.changes(fold, x))?;
+    let is_few = matches!(count, Some(0 | 1));
+    if !(is_few && formula.has_order()) {
+        formula.folds().find(|&(_, fold, x)| rewriter.changes(fold, x))?;
+    }
     let mut draft = Draft::take();
     let mut renamed = vec![Id(0); formula.terms.len()];
     for (id, term) in formula.live() {
         let new = |id: Id| renamed[usize::from(id.0)];
         renamed[usize::from(id.0)] = match term.node {
             Node::Fold(fold, x) => rewriter.fold(&mut draft, fold, x, new),
+            Node::Scan(scan, [x, b]) if is_few => {
+                let taken = if scan.is_exclusive { 0 } else { scan.arity() };
+                draft.fold_of_few(scan.fold, formula[x].kind, &[x, b].map(new)[..taken])
+            }
+            Node::Select([key, _, target]) if is_few => {
+                // The target is still computed, since that checks the number that it comes from.
+                let is_live = draft.binary(Function::Eq, new(target), new(target));
+                let zero = draft.constant(term.kind, 0);
+                draft.select(is_live, if count == Some(1) { new(key) } else { zero }, zero)
+            }
             Node::Apply(Re, [z, ..]) => draft.parts(new(z))[0],
             Node::Apply(Im, [z, ..]) => draft.parts(new(z))[1],
             node => draft.term(node.with_operands(new), term.kind),
@@ -49,7 +62,7 @@ impl Rewriter<'_> {
 
     fn fold(&self, draft: &mut Draft, fold: Fold, x: Id, new: impl Fn(Id) -> Id) -> Id {
         if let Some(count @ (0 | 1)) = self.count {
-            return draft.fold_of_few(fold, self.formula[x].kind, (count == 1).then(|| new(x)));
+            return draft.fold_of_few(fold, self.formula[x].kind, &[new(x)][..count as usize]);
         }
         if let Some(shifted) = self.shifted(fold, x) {
             let [_, is_finite, sum] = draft.exp_sum(new(shifted));

@@ -74,7 +74,7 @@ impl RaggedAxes {
 
 /// A call whose arguments agree with each other.
 ///
-/// 1. No kept axis has extent 0. If a reduced one has, no per-element port has a store, and no live fold picks.
+/// 1. No kept axis has extent 0. If a reduced one has, no per-element port has a store, and no live fold picks or selects.
 /// 2. Along each axis that it has, a port has the whole extent or 1. An output has the whole extent along each kept
 ///    axis, and along either every reduced axis or none.
 /// 3. The formula has been analysed for these ports, has a store, and stores no per-element value per result.
@@ -121,6 +121,9 @@ pub fn analyse(
     formula.analyse(reduced, |node| match node {
         Node::Load(port) => with_rows(ports[usize::from(port)].varies),
         Node::Position(axis) => with_rows(position(axis.into())),
+        Node::Scan(..) => {
+            members(reduced.into()).fold(0, |set, axis| set | with_rows(position(axis)))
+        }
         Node::Count if reduced & places != 0 => rows & !reduced,
         _ => 0,
     });
@@ -188,12 +191,14 @@ impl Job<'_> {
 
     /// Whether one pass over the elements gives every output, and each has one element for a result.
     pub fn only_reduces(&self) -> bool {
-        self.formula.passes == 1 && !self.writes(true)
+        self.formula.passes == 1 && !self.writes(true) && !self.formula.has_order()
     }
 
     /// Whether each iteration of its nest can compute every output on its own.
     pub fn is_map(&self) -> bool {
-        self.formula.passes == 0 && !(self.writes(true) && self.writes(false))
+        self.formula.passes == 0
+            && !self.formula.has_scans
+            && !(self.writes(true) && self.writes(false))
     }
 }
 

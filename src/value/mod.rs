@@ -8,6 +8,8 @@ mod operators;
 pub(crate) mod recording;
 mod reductions;
 pub(crate) mod results;
+mod scans;
+mod selections;
 mod table;
 pub(crate) mod types;
 
@@ -23,6 +25,7 @@ pub(crate) mod public {
     pub use super::coordinates::Coordinates;
     pub use super::operands::Operands;
     pub use super::results::Results;
+    pub use super::selections::{Fraction, Rank};
     pub use super::table::{Table, TableMut};
     pub use super::types::{Float, Integer, IntoValue};
     pub use super::{Output, Value};

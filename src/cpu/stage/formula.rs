@@ -100,6 +100,7 @@ impl Builder<'_> {
         let (node, kind) = (job.formula[id].node, job.formula[id].kind);
         let value = match node {
             Node::Scatter(..) => return,
+            Node::Scan(..) | Node::Select(_) | Node::Require(..) => unimplemented!("{node:?}"),
             Node::Gather(port, _) => self.gather(id, port.into()),
             Node::Inside(..) if self.access(id).slope.is_some() => self.mark(id),
             Node::Inside(_, [.., wanted]) => self.inside(id, self.term(wanted)),

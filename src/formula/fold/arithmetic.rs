@@ -69,11 +69,11 @@ pub(super) fn zeros(draft: &mut Draft, types: &Types) -> Parts<Id> {
     types.state.iter().map(|&kind| draft.constant(kind, 0)).collect()
 }
 
-fn split(draft: &mut Draft, x: Id) -> Parts<Id> {
+pub(super) fn split(draft: &mut Draft, x: Id) -> Parts<Id> {
     if draft.kind(x).is_complex() { parts(draft.parts(x)) } else { parts([x]) }
 }
 
-fn join(draft: &mut Draft, state: &[Id]) -> Id {
+pub(super) fn join(draft: &mut Draft, state: &[Id]) -> Id {
     if let &[re, im] = state { draft.binary(Complex, re, im) } else { state[0] }
 }
 

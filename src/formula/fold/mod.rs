@@ -6,6 +6,7 @@
 mod arithmetic;
 mod definition;
 mod extremes;
+mod recurrence;
 mod statistics;
 
 use arrayvec::ArrayVec;
@@ -23,7 +24,7 @@ pub type Parts<T> = ArrayVec<T, 4>;
 pub enum Order {
     /// Two states give the same bits whichever comes first, though floats round differently in each grouping.
     Commutes,
-    /// The last bits depend on which comes first.
+    /// The result, or its last bits, depend on which comes first.
     Matters,
 }
 
@@ -40,7 +41,8 @@ enum Outcome {
 #[derive(Clone, Debug)]
 pub struct Types {
     pub operand: Kind,
-    /// An unsigned integer that holds each row-major position among the reduced axes.
+    /// An unsigned integer that holds each row-major position among the reduced axes. In a recurrence, it is the type
+    /// of the second operand, which takes a position's place.
     pub position: Kind,
     pub state: Parts<Kind>,
     pub result: Kind,
@@ -100,6 +102,8 @@ folds! {
     /// Of f32 or f64: a pair, carried as a complex number. The real part is the maximum, or -inf of nothing.
     /// If that is finite, the imaginary part is the sum of `exp(x - maximum)`; else it means nothing.
     ExpSum: statistics::EXP_SUM;
+    /// Only in a scan, of two operands of a sum's type: h = a × h + b, from h = 0.
+    Recurrence: recurrence::RECURRENCE;
 }
 
 impl Fold {
@@ -118,6 +122,7 @@ impl Fold {
     }
 
     pub fn types(self, operand: Kind, position: Kind) -> Types {
+        let position = if self == Fold::Recurrence { operand } else { position };
         let state = (self.rules().state)(operand, position);
         Types { operand, position, state, result: self.result(operand) }
     }
@@ -135,13 +140,13 @@ impl Fold {
 }
 
 impl Draft {
-    /// The fold of one value or of none, of a type, spelled with no fold.
-    pub(super) fn fold_of_few(&mut self, fold: Fold, operand: Kind, x: Option<Id>) -> Id {
+    /// The fold of one value or of none, of a type, spelled with no fold. Only a recurrence's has a second operand.
+    pub(super) fn fold_of_few(&mut self, fold: Fold, operand: Kind, x: &[Id]) -> Id {
         let (rules, types) = (fold.rules(), fold.types(operand, Kind::U64));
         let mut state = (rules.identity)(self, &types);
-        if let Some(x) = x {
-            let first = self.constant(Kind::U64, 0);
-            let one = (rules.lift)(self, &types, x, first);
+        if let [x, rest @ ..] = x {
+            let second = rest.first().copied().unwrap_or_else(|| self.constant(Kind::U64, 0));
+            let one = (rules.lift)(self, &types, *x, second);
             state = (rules.merge)(self, &state, &one);
         }
         let value = (rules.finish)(self, &types, &state);

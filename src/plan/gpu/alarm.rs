@@ -2,7 +2,7 @@
 
 #[cfg(feature = "cuda")]
 use crate::DataError;
-use crate::formula::TableAxis;
+use crate::formula::{Demand, TableAxis};
 
 #[cfg(feature = "cuda")]
 pub type Report = [u64; 5];
@@ -13,6 +13,8 @@ pub enum Finding {
     Coordinate(TableAxis),
     /// Of this operand's rows: the offset's index, the offset, and the least and greatest that it may be.
     Offset(usize),
+    /// The bits of the number.
+    Selection(Demand),
 }
 
 impl Finding {
@@ -23,6 +25,7 @@ impl Finding {
                 u64::from_le_bytes([1, port, axis, 0, 0, 0, 0, 0])
             }
             Finding::Offset(operand) => u64::from_le_bytes([2, operand as u8, 0, 0, 0, 0, 0, 0]),
+            Finding::Selection(demand) => u64::from_le_bytes([3, demand as u8, 0, 0, 0, 0, 0, 0]),
         }
     }
 }
@@ -32,6 +35,7 @@ pub fn error([word, a, b, c, d]: Report) -> DataError {
     let [kind, operand, axis, ..] = word.to_le_bytes().map(usize::from);
     match kind {
         1 => DataError::Coordinate { operand, axis, coordinate: a as i64, extent: b },
-        _ => DataError::Offset { operand, index: a, offset: b as i64, least: c, greatest: d },
+        2 => DataError::Offset { operand, index: a, offset: b as i64, least: c, greatest: d },
+        _ => [Demand::Rank, Demand::Quantile, Demand::Nucleus][operand].error(a),
     }
 }

@@ -1,5 +1,6 @@
 //! The formula that a closure is writing. Each thread has at most one open, and a nested call sets it aside.
 
+pub mod order;
 pub mod tables;
 
 use std::cell::RefCell;
