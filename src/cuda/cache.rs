@@ -90,6 +90,12 @@ pub enum Obstacle {
     Refused(Error),
 }
 
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Obstacle::Refused(error)
+    }
+}
+
 /// A call that has been planned. An empty signature matches none.
 #[derive(Default)]
 struct Recent {
@@ -169,7 +175,7 @@ impl Cache {
                 launches.resize_with(launches.len().max(planned), Ready::default);
                 let ready = &mut launches[planned - 1];
                 ready.module = Some(module.clone());
-                launch.bind(kernel, &mut ready.binding).map_err(Obstacle::Refused)
+                launch.bind(kernel, &mut ready.binding).map_err(Obstacle::from)
             })?;
             recent.formula.clone_from(job.formula);
             std::mem::swap(&mut recent.signature, &mut self.signature);

@@ -132,7 +132,7 @@ impl Cuda {
                 return Err(Error::Misaligned { address, element_size });
             }
             *position = gpu::position(port, address);
-            phases.push(gpu::phase(port, *position));
+            phases.push(gpu::phase(port.kind, *position));
         }
 
         // The lock also keeps other calls from coming between this one's launches, which share the scratch.
@@ -160,10 +160,12 @@ impl Cuda {
                     .collect(),
             )?;
         }
-        for Ready { module, binding: Binding { launch, arguments, pointers, .. } } in launches {
+        for Ready { module, binding } in launches {
             let Some(module) = module else { break };
-            for (argument, words) in
-                arguments[FIRST_HOST_NUMBER..].iter_mut().zip(job.arguments.chunks(2))
+            let Binding { launch, arguments, pointers, inherited_words, .. } = binding;
+            for (argument, words) in arguments[FIRST_HOST_NUMBER..]
+                .iter_mut()
+                .zip(job.arguments[..*inherited_words].chunks(2))
             {
                 *argument = words.iter().rfold(0, |high, &word| high << 32 | u64::from(word));
             }

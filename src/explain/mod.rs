@@ -98,7 +98,7 @@ impl DryRun {
 
     fn note(&self, job: &Job<'_>) -> Result<()> {
         let phases: Vec<u8> =
-            job.ports.iter().map(|port| gpu::phase(port, gpu::position(port, 0))).collect();
+            job.ports.iter().map(|port| gpu::phase(port.kind, gpu::position(port, 0))).collect();
         let Notes { planner, explanations, keys } =
             &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut launches = Vec::new();

@@ -9,7 +9,11 @@ use super::quantity::Quantity;
 use crate::formula::MAX_OPERANDS;
 use crate::layout::description::MAX_RANK;
 
-const AXES: usize = 2 * MAX_OPERANDS;
+/// The ports that have a channel each: a call's operands, and a few more for the steps of a sequence.
+pub const SEPARATE_PORTS: usize = MAX_OPERANDS + 4;
+
+const UNTILED: usize = 2 * MAX_OPERANDS;
+const AXES: usize = MAX_OPERANDS + SEPARATE_PORTS;
 const OTHERS: usize = AXES + MAX_RANK;
 const COUNT: usize = OTHERS + 5;
 
@@ -19,7 +23,7 @@ pub struct Channel(u8);
 impl Channel {
     /// The row-major position among the reduced axes, where a fold finds one.
     pub const POSITION: Channel = Channel(OTHERS as u8);
-    /// The number of a result. It is the offset of each port past the operands, which all have one layout.
+    /// The number of a result. It is the offset of each port past the separate ones, which all have one layout.
     pub const RESULT: Channel = Channel(OTHERS as u8 + 1);
     /// Two coordinates, by which a GPU's kernel finds ragged edges.
     pub const ALONG: Channel = Channel(OTHERS as u8 + 2);
@@ -29,7 +33,11 @@ impl Channel {
 
     /// A port's offset, in elements, less its tile's part.
     pub const fn offset(port: usize) -> Channel {
-        if port < MAX_OPERANDS { Channel(2 * port as u8) } else { Channel::RESULT }
+        match port {
+            ..MAX_OPERANDS => Channel(2 * port as u8),
+            MAX_OPERANDS..SEPARATE_PORTS => Channel((MAX_OPERANDS + port) as u8),
+            _ => Channel::RESULT,
+        }
     }
 
     /// The `k` of a port's tile. Only an operand has one.
@@ -47,7 +55,8 @@ impl Channel {
 impl fmt::Display for Channel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match usize::from(self.0) {
-            at @ ..AXES => write!(f, "operand{}{}", at / 2, ["", "_k"][at % 2]),
+            at @ ..UNTILED => write!(f, "operand{}{}", at / 2, ["", "_k"][at % 2]),
+            at @ ..AXES => write!(f, "operand{}", at - MAX_OPERANDS),
             at @ ..OTHERS => write!(f, "position({})", at - AXES),
             at => f.write_str(["position", "result", "along", "across", "staged"][at - OTHERS]),
         }

@@ -12,7 +12,7 @@ use crate::element::kind::Kind;
 use crate::formula::{Axes, Draft, ExpSums, Formula, Node, Store, rewrite};
 use crate::layout::description::{Axis, Description};
 
-/// The most ports of a job: a call's own, and one for each fold that an earlier job of its sequence has finished.
+/// The most ports of a job: a call's own, and those in the workspace of its sequence.
 pub const MAX_PORTS: usize = 64;
 /// What a run-time extent counts as, in a choice that must not depend on it.
 pub const NOMINAL_EXTENT: i64 = 256;

@@ -84,20 +84,22 @@ pub struct Binding {
     pub pointers: Vec<Pointer>,
     /// The least workspace that its call must have.
     pub workspace_bytes: i64,
+    /// How many words of its host numbers are the call's, which come first. The others are the same in each call.
+    pub inherited_words: usize,
 }
 
 impl Classified<'_> {
     /// Replaces `binding` by this launch's, given the kernel that was chosen for its key.
     pub fn bind(&mut self, kernel: &Kernel, binding: &mut Binding) -> Result<()> {
         let rules = self.key.class.scheme.rules();
-        binding.workspace_bytes = self.sequence.map_or(0, |sequence| sequence.workspace_bytes());
+        binding.workspace_bytes = self.setting.workspace_bytes;
+        binding.inherited_words = self.setting.inherited_words;
         let grid = write(self.call, rules, kernel, self.numbers, binding);
         for pointer in &mut binding.pointers {
-            if let (Memory::Port(port), Some(sequence)) = (pointer.memory, self.sequence)
-                && port >= self.own_ports
-            {
+            if let Memory::Port(port) = pointer.memory {
+                let (memory, distance) = self.setting.origin(port);
                 (pointer.memory, pointer.distance) =
-                    (Memory::Workspace, pointer.distance + sequence.offset(port));
+                    (memory, pointer.distance.wrapping_add(distance));
             }
         }
         check(&rules.lanes(self.call), kernel, self.numbers, &grid)

@@ -25,25 +25,21 @@ const ANCHOR_EXTENT: usize = 64;
 /// What a job is to its call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// All of it, or a step that is planned as if it were.
     Whole,
     /// What is left once shared folds have been computed ahead.
     Rest,
-    /// Any other job of a sequence.
-    Part {
-        is_last: bool,
-    },
+    /// One pass of a job that takes a launch for each.
+    Part,
     /// A reduction whose run-time extents leave each result one element, so that it is a map.
     Trivial,
 }
 
 impl Call {
     /// Replaces it by a job whose tables have made-up layouts. The `real` ports have their own.
-    ///
-    /// `phases` has those of the ports that are not in the workspace.
-    pub fn load(&mut self, job: &Job<'_>, real: &[Port<'_>], phases: &[u8], role: Role) {
+    pub fn load(&mut self, job: &Job<'_>, real: &[Port<'_>], phases: &[u8]) {
         let dense = !ragged_axes(job);
         let (run_time, units) = (job.run_time_axes() & dense, job.unit_axes());
-        self.is_followed = role == Role::Part { is_last: false };
         let has_others = run_time & !units != 0
             || (job.ragged.is_some()
                 && job.nominal_count(dense & !units & ((1 << job.shape.len()) - 1)) > 1);
@@ -206,7 +202,7 @@ impl Call {
             let (lowest, span, len) =
                 operand.tile.map_or((0, 1, 0), |tile| (tile.lowest, tile.span, tile.len));
             operand.range = (least + lowest as i64, greatest + (span - 1) as i64);
-            operand.first = start.wrapping_add(phases.get(port).map_or(0, |&phase| phase.into()));
+            operand.first = start.wrapping_add(phases[port].into());
             longest = longest.max((greatest - least).saturating_add(span.max(len) as i64));
         }
         let positions = Positions::of(&self.formula, reduced.get);

@@ -238,10 +238,10 @@ impl Menu {
                 pick(tier == Regular, RAGGED_ROWS, GENERAL_RAGGED_ROWS)
             }
             (_, Role::Trivial) => TRIVIAL,
-            (Regular, Role::Part { .. }) => {
+            (Regular, Role::Part) => {
                 pick(call.is_map, MAP_PARTS, pick(first.reduced, RUN_PARTS, COLUMN_PARTS))
             }
-            (_, Role::Part { .. }) => pick(call.is_map, GENERAL_MAP_PARTS, GENERAL_REDUCTION_PARTS),
+            (_, Role::Part) => pick(call.is_map, GENERAL_MAP_PARTS, GENERAL_REDUCTION_PARTS),
             _ if call.is_map && call.combined_tables().count() > 0 => TALLIES,
             (tier, _) if call.is_map => pick(tier == Regular, MAPS, GENERAL_MAPS),
             (General, _) => pick(call.only_reduces, GENERAL_REDUCTIONS, GENERAL_ROWS),

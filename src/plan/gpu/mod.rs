@@ -22,6 +22,7 @@ pub(crate) mod load;
 pub(crate) mod menu;
 pub(crate) mod numbers;
 pub(crate) mod ragged;
+mod setting;
 pub(crate) mod skeleton;
 pub(crate) mod tables;
 pub(crate) mod target;
@@ -31,9 +32,12 @@ use self::classify::classify;
 use self::key::Key;
 use self::load::Role;
 use self::numbers::Numbers;
+use self::setting::Setting;
 use self::target::Target;
 use super::sequence::Sequence;
 use super::{Job, Port};
+use crate::Error;
+use crate::element::kind::Kind;
 use crate::formula::ExpSums;
 
 /// The most keys of a call site with one pass of folds, over all run-time extents from 1. [`menu`] has the proof.
@@ -47,18 +51,16 @@ pub fn position(port: &Port<'_>, address: u64) -> u64 {
 }
 
 /// The number of elements from a 16-byte boundary to a port's [`position`].
-pub fn phase(port: &Port<'_>, position: u64) -> u8 {
-    let unit = port.kind.bits().min(8) as u8;
-    ((position as u8).wrapping_mul(unit) & 127) >> port.kind.bits().trailing_zeros()
+pub fn phase(kind: Kind, position: u64) -> u8 {
+    let unit = kind.bits().min(8) as u8;
+    ((position as u8).wrapping_mul(unit) & 127) >> kind.bits().trailing_zeros()
 }
 
 /// One launch of a call, after the first stage.
 pub struct Classified<'a> {
     pub key: &'a Key,
     pub call: &'a Call,
-    /// The call's own ports, and the sequence whose workspace has any others.
-    own_ports: usize,
-    sequence: Option<&'a Sequence<'a>>,
+    setting: Setting<'a>,
     numbers: &'a mut Numbers,
 }
 
@@ -83,10 +85,20 @@ impl Planner {
     }
 
     /// Lends each launch of a job to `visit`, in order, given the [`phase`] of each port.
-    pub fn launches<E>(
+    pub fn launches<E: From<Error>>(
         &mut self,
         job: &Job<'_>,
         phases: &[u8],
+        visit: Visit<'_, E>,
+    ) -> Result<(), E> {
+        self.plan(job, Setting::of_call(job, phases), visit)
+    }
+
+    /// Plans a call or one of its steps: as one launch if it can be, and else as a sequence.
+    fn plan<E: From<Error>>(
+        &mut self,
+        job: &Job<'_>,
+        setting: Setting<'_>,
         visit: Visit<'_, E>,
     ) -> Result<(), E> {
         let count = job.reduced_count().get;
@@ -96,35 +108,55 @@ impl Planner {
         job.rewritten(ExpSums::Fused, |job| {
             let sequence = match Sequence::of_shared_folds(job) {
                 Some(sequence) => sequence,
-                None if self.launch(job, phases, role, None, visit)? => return Ok(()),
+                None if self.launch(job, setting, role, visit)? => return Ok(()),
                 None => Sequence::of_passes(job),
             };
-            sequence.run(|part, is_last| {
-                let role = if is_last && sequence.shares_folds() {
-                    Role::Rest
-                } else {
-                    Role::Part { is_last }
-                };
-                let is_launched = self.launch(part, phases, role, Some(&sequence), visit)?;
-                assert!(is_launched, "each job of a sequence is one launch");
-                Ok(())
-            })
+            self.follow(sequence, job, setting, visit)
         })
+    }
+
+    /// Plans each step of a job's sequence.
+    fn follow<E: From<Error>>(
+        &mut self,
+        Sequence { mut steps, workspace_bytes }: Sequence,
+        job: &Job<'_>,
+        setting: Setting<'_>,
+        visit: Visit<'_, E>,
+    ) -> Result<(), E> {
+        let count = steps.len();
+        for (index, step) in steps.iter_mut().enumerate() {
+            step.finish().map_err(Error::from)?;
+            let (origins, phases) = setting.locate(job, step);
+            let setting = Setting {
+                origins: Some(&origins),
+                phases: &phases,
+                workspace_bytes: setting.workspace_bytes.saturating_add(workspace_bytes),
+                inherited_words: if step.inherits { setting.inherited_words } else { 0 },
+                is_followed: setting.is_followed || index + 1 < count,
+            };
+            step.lend(|job| match step.role {
+                Role::Whole => self.plan(job, setting, visit),
+                role => self.launch(job, setting, role, visit).map(|is_launched| {
+                    assert!(is_launched, "only a whole job can take several launches");
+                }),
+            })?;
+        }
+        Ok(())
     }
 
     /// Whether the job was one launch. If not, nothing has been visited.
     fn launch<E>(
         &mut self,
         job: &Job<'_>,
-        phases: &[u8],
+        setting: Setting<'_>,
         role: Role,
-        sequence: Option<&Sequence<'_>>,
         visit: Visit<'_, E>,
     ) -> Result<bool, E> {
         let Planner { call, key, numbers, slopes } = self;
-        tables::with_strides(job, slopes, |steered| call.load(steered, job.ports, phases, role));
+        call.is_followed = setting.is_followed;
+        tables::with_strides(job, slopes, |steered| call.load(steered, job.ports, setting.phases));
         let Some(class) = classify(call, role) else { return Ok(false) };
         key.fill(call, class);
-        visit(Classified { key, call, own_ports: phases.len(), sequence, numbers }).map(|()| true)
+        visit(Classified { key, call, setting, numbers }).map(|()| true)
     }
 }

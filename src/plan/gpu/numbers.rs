@@ -250,8 +250,9 @@ impl Writer<'_> {
         if bytes <= TOTALS_BYTES {
             return self.pointer(Memory::Scratch, TICKET_BYTES);
         }
-        self.binding.workspace_bytes += bytes;
-        self.pointer(Memory::Workspace, self.binding.workspace_bytes - bytes)
+        let start = self.binding.workspace_bytes;
+        self.binding.workspace_bytes = start.saturating_add(bytes);
+        self.pointer(Memory::Workspace, start)
     }
 
     /// Adds a walk of some loops, fastest first.

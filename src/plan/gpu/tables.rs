@@ -5,8 +5,9 @@
 use arrayvec::ArrayVec;
 
 use super::call::{Call, MAX_LANES, Tier};
-use crate::formula::{Axes, Combine, Formula, Id, MAX_OPERANDS, Node};
+use crate::formula::{Axes, Combine, Formula, Id, Node};
 use crate::layout::description::{Axis, Description};
+use crate::plan::channel::SEPARATE_PORTS;
 use crate::plan::{Job, MAX_PORTS, Port, members};
 
 /// The stride of an axis along which an offset depends on data.
@@ -33,7 +34,7 @@ pub fn with_strides<T>(
         return run(job);
     }
     let tables = members(job.formula.tables);
-    let layouts: ArrayVec<_, MAX_OPERANDS> =
+    let layouts: ArrayVec<_, SEPARATE_PORTS> =
         tables.clone().map(|port| made_up(job, port, slopes)).collect();
     let mut ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().collect();
     for (port, (layout, varies)) in tables.zip(&layouts) {
