@@ -189,11 +189,12 @@ impl Lanes<'_> {
 
     /// Whether a tile keeps each `lanes` values of its `k` together, wherever a packet starts.
     fn tile_packs(&self, port: usize, lanes: i64) -> bool {
+        let Some(tile) = self.call.tile(port) else { return false };
         let (call, k) = (self.call, Channel::tile(port));
         let along = if self.abreast.moves(port) == (0, 1) { &self.abreast } else { &self.within };
         let start = Quantity { get: call.start[k], baked: call.tier == Tier::Static };
         let others = self.others.iter().map(|each| each.strides.get(k));
-        call.tile(port).is_some_and(|tile| tile.vector as i64 % lanes == 0)
+        tile.vector as i64 % lanes == 0
             && others.chain([start, along.extent]).all(|k| call.divides(lanes, k))
     }
 

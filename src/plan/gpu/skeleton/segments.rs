@@ -120,7 +120,8 @@ impl Rules for Segments {
         // A ragged port's offset comes from its place among all, and needs no row.
         let [places, rows] = ragged::loops(call).map(|each| {
             let moved = call.ports().filter(|&port| offsets.moves(port));
-            let channels = moved.flat_map(|port| [Channel::offset(port), Channel::tile(port)]);
+            let tiles = moved.clone().filter(|&port| call.tile(port).is_some());
+            let channels = moved.map(Channel::offset).chain(tiles.map(Channel::tile));
             channels.fold(*each, |each, channel| each.with(channel, Quantity::ZERO))
         });
         ragged::write_walks(writer, &rows, &places);
