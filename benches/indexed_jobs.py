@@ -43,7 +43,11 @@ class Job:
     eager_waits: bool = False
     # A function of cub_indexed.py, and what it takes after the inputs.
     cub: tuple[str, tuple[int, ...]] | None = None
+    cub_waits: bool = False
     is_random: bool = False
+    compiles: bool = True
+    # What may be spent on timing one peer.
+    budget_seconds: float = 0.3
 
 
 def of(dtype: torch.dtype, *shape: int) -> Input:
@@ -226,13 +230,3 @@ def sweep_point(family: str, series: str, number: int, size: Size) -> Job:
     else:
         capacity = used = size(min(elements, number * most_rows))
     return ragged_sums(Rows(math.ceil(used / number), used, series), capacity)
-
-
-def job_named(name: str, shrink: int) -> Job:
-    def size(extent: int) -> int:
-        return math.ceil(extent / shrink)
-
-    if "/" not in name:
-        return tables(size)[name]
-    family, series, number = name.split("/")
-    return sweep_point(family, series, int(number), size)

@@ -1,4 +1,4 @@
-"""Compares the jobs that take addresses from data with their peers, and with the floors of floors.tsv."""
+"""Compares the jobs that take addresses or order from data with their peers, and with the floors of floors.tsv."""
 
 import csv
 import multiprocessing
@@ -15,10 +15,10 @@ from pathlib import Path
 
 import cub_indexed
 import torch
-from indexed_jobs import job_named
-from indexed_timing import Settings, Timed, time_job, warm_up
+from indexed_timing import Settings, Timed, job_named, time_job, warm_up
 
 GROUPS = ["tables", "gathers", "ragged", "histograms", "gathers,ragged,histograms", "tables,gathers,ragged,histograms"]
+ORDER_GROUPS = ["order", "order-sweeps", "order,order-sweeps"]
 PEERS = ["eager", "compile", "cub"]
 OUR_COLUMNS = ["name", "MB", "GB/s", "us", "share"]
 # No point of a sweep may be behind its best peer.
@@ -112,13 +112,15 @@ def print_table(rows: list[Row], timings: Iterable[Timed]) -> int:
     return failures
 
 
-def compare(command: list[str], peers: list[str], shrink: int, most_workers: int) -> int:
+def compare(command: list[str], groups: str, peers: list[str], shrink: int, most_workers: int) -> int:
     """Runs tilex's benchmark and then the peers. Returns 0 unless one of them fails."""
     start, count = time.perf_counter(), most_workers if "compile" in peers else 1
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as builder, ThreadPoolExecutor(count) as threads:
-        settings = Settings(peers, shrink, Path(folder) / "lock", Path(folder) / "cub_indexed.so")
+        settings = Settings(peers, shrink, Path(folder) / "lock", Path(folder) / "cub.so")
         # Neither nvcc nor a worker that is starting runs a kernel, so they need not wait for tilex.
-        workers = Workers(count, settings, builder.submit(cub_indexed.build, settings.cub_library) if "cub" in peers else None)
+        source = "cub_order.cu" if groups in ORDER_GROUPS else "cub_indexed.cu"
+        cub_build = builder.submit(cub_indexed.build, source, settings.cub_library) if "cub" in peers else None
+        workers = Workers(count, settings, cub_build)
         try:
             rows, status = run_tilex([*command, f"--shrink={shrink}"])
             rows = [row for row in rows if row.get("us", "-") != "-"]

@@ -1,4 +1,4 @@
-"""Times the peers of one job of indexed_jobs.py. Several processes do so at once, and take turns on the GPU."""
+"""Times the peers of one job of indexed_jobs.py or order_jobs.py. Several processes take turns on the GPU."""
 
 import contextlib
 import fcntl
@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any
 
 import addresses
+import indexed_jobs
+import order_jobs
 import torch
 from cub_indexed import Cub
-from indexed_jobs import Function, Input, Job, job_named
+from indexed_jobs import Function, Input, Job
 from job_peers import MOST_COPIES, compile_in_two_steps
 from timing import LEAST_CALLS, REPLAYS
 from torch import Tensor
 
-# What may be spent on one peer of one job.
-BUDGET_SECONDS = 0.3
 # How far apart two peers' results may be, for their norm. Histograms differ in what they do with outliers.
 DISAGREEMENT = 0.05
 
@@ -50,6 +50,17 @@ class Timed:
             self.failures.append(f"{what}: {' '.join(str(error).split())[:300] or type(error).__name__}")
 
 
+def job_named(name: str, shrink: int) -> Job:
+    def size(extent: int) -> int:
+        return math.ceil(extent / shrink)
+
+    if "/" not in name:
+        return (indexed_jobs.tables(size) | order_jobs.order(size))[name]
+    family, series, number = name.split("/")
+    sweep_point = order_jobs.sweep_point if family in order_jobs.SWEEP_ELEMENTS else indexed_jobs.sweep_point
+    return sweep_point(family, series, int(number), size)
+
+
 def warm_up(peers: list[str]) -> None:
     """Imports what takes seconds, without using the GPU."""
     warnings.filterwarnings("ignore", "Sparse")
@@ -72,14 +83,14 @@ def fill(job: Job, copies: list[list[Tensor]]) -> None:
                 inputs[number].copy_(drawn)
 
 
-def within_budget(function: Function, copies: list[list[Tensor]], waits: bool) -> float:
+def within_budget(function: Function, copies: list[list[Tensor]], waits: bool, budget_seconds: float) -> float:
     """Microseconds for one call, as `within_budget` of benches/gpu/timing.rs. A function that `waits` has no graph."""
     torch.cuda.synchronize()
     start = time.perf_counter()
     function(*copies[0])
     torch.cuda.synchronize()
     seconds = time.perf_counter() - start
-    affordable = int(BUDGET_SECONDS / seconds)
+    affordable = int(budget_seconds / seconds)
     if affordable < 3:
         return seconds * 1e6
     calls = max(1, min(affordable // (REPLAYS + 1), math.ceil(LEAST_CALLS / len(copies)) * len(copies)))
@@ -128,7 +139,7 @@ def time_peers(job: Job, settings: Settings, take_turn: Callable[[], None], time
             copies.extend(made)
 
     functions = {"eager": job.eager or job.formula} if "eager" in settings.peers else {}
-    if "compile" in settings.peers:
+    if "compile" in settings.peers and job.compiles:
         with timed.attempt("compile"):
             compiled = compile_in_two_steps(job.formula, take_turn_and_fill)
             compiled(*first)
@@ -141,9 +152,11 @@ def time_peers(job: Job, settings: Settings, take_turn: Callable[[], None], time
         with timed.attempt(peer):
             result = function(*first).float()
             expected = result if expected is None else expected
-            if not job.is_random and not torch.dist(result, expected) <= DISAGREEMENT * expected.norm():
+            # CUB's filter returns its whole buffer, since only the device knows how much is kept.
+            if not job.is_random and not torch.dist(result[: len(expected)], expected) <= DISAGREEMENT * expected.norm():
                 timed.failures.append(f"{peer}: its result is not that of the peer before it")
-            timed.microseconds[peer] = within_budget(function, copies, job.eager_waits and peer == "eager")
+            waits = {"eager": job.eager_waits, "cub": job.cub_waits}.get(peer, False)
+            timed.microseconds[peer] = within_budget(function, copies, waits, job.budget_seconds)
 
 
 def time_job(name: str, settings: Settings) -> Timed:

@@ -114,9 +114,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", type=Path, help="default: benches/workloads.tsv")
     parser.add_argument("--tilex", default="cargo bench --bench gpu --", help="the command of tilex's benchmark")
-    choices = ["fused", "views", "fused,views", "reuse", *indexed_peers.GROUPS]
+    indexed_groups = indexed_peers.GROUPS + indexed_peers.ORDER_GROUPS
+    choices = ["fused", "views", "fused,views", "reuse", *indexed_groups]
     parser.add_argument("--groups", choices=choices, help="these jobs, and no table")
-    indexed = parser.add_argument_group("for tables, gathers, ragged and histograms")
+    indexed = parser.add_argument_group("for tables, gathers, ragged, histograms, order and order-sweeps")
     indexed.add_argument("--peers", type=indexed_peers.peer_list, default="eager,compile,cub", help="default: %(default)s")
     indexed.add_argument("--shrink", type=int, default=1, metavar="N", help="make the jobs about N times smaller")
     parser.add_argument("--workers", type=int, default=12, help="processes that compile those jobs (default: 12)")
@@ -127,8 +128,8 @@ def main() -> None:
     groups = ["--groups", arguments.groups or "workloads,costs"]
     table = ["--table", str(arguments.table.resolve())] if arguments.table else []
     command = shlex.split(arguments.tilex) + (table or groups) + arguments.names
-    if arguments.groups in indexed_peers.GROUPS:
-        sys.exit(indexed_peers.compare(command, arguments.peers, arguments.shrink, arguments.workers))
+    if arguments.groups in indexed_groups:
+        sys.exit(indexed_peers.compare(command, arguments.groups, arguments.peers, arguments.shrink, arguments.workers))
     if arguments.peers != indexed_peers.PEERS or arguments.shrink != 1:
         parser.error("--peers and --shrink do not go with these jobs")
     # A job that fails in tilex is named in the report, and the others are still compared.

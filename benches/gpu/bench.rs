@@ -98,7 +98,16 @@ impl Bench {
             gpu.stream().memcpy_dtoh(&fresh[number], &mut actual[..len])?;
             gpu.synchronize()?;
             let (layout, expected) = (&output.operand.layout, &expected[number][..len]);
-            if let Some(fault) = (output.difference)(layout, expected, &actual[..len], job.slack)? {
+            let fault = match &output.judge {
+                Some(judge) => {
+                    let inputs: Vec<_> = inputs.on_host().map(|(bytes, at)| &bytes[at..]).collect();
+                    let on_cpu =
+                        || judge(&inputs, expected).map(|fault| format!("{fault}, on the CPU"));
+                    judge(&inputs, &actual[..len]).or_else(on_cpu)
+                }
+                None => (output.difference)(layout, expected, &actual[..len], job.slack)?,
+            };
+            if let Some(fault) = fault {
                 return Err(format!("output {number}: {fault}").into());
             }
         }

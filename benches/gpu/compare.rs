@@ -59,7 +59,8 @@ pub fn difference<T: Compared>(
         (View::from_bytes::<T>(expected, 0, layout)?, View::from_bytes::<T>(actual, 0, layout)?);
     let typical = cpu.map_reduce(views.0, |x| (x.to::<f64>() * x.to::<f64>()).mean().sqrt())?;
     let cancelled = slack * CANCELLATION * typical;
-    let (relative, absolute, may_differ) = match T::TOLERANCE {
+    let tolerance = if slack == 0.0 { Tolerance::Exact } else { T::TOLERANCE };
+    let (relative, absolute, may_differ) = match tolerance {
         Tolerance::Exact => (0.0, 0.0, 0),
         Tolerance::Relative(error) => (error, error * cancelled, len),
         Tolerance::Step(normal, subnormal) => {

@@ -1,4 +1,4 @@
-//! Prints the table of the jobs that take addresses from data, with each speed as a share of a copy's.
+//! Prints the table of the jobs that take addresses or order from data, with each speed as a share of a copy's.
 
 use std::time::Instant;
 

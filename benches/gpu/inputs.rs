@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 use tilex::{AnyLayout, Cuda, CudaBuffer, Device, Result, View, ViewMut, op};
 
-use crate::job::{ALIGNMENT, Job};
+use crate::job::{ALIGNMENT, Elements, Job};
+use crate::random::{self, Distribution};
 
 /// Inputs that are not checked repeat after this many bytes, which is quicker to make.
 const UNCHECKED_PERIOD: usize = 1 << 22;
@@ -20,6 +21,7 @@ struct Pool {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Contents {
     Random(TypeId),
+    Floats(Distribution),
     AddressesOfInput(usize),
 }
 
@@ -42,9 +44,10 @@ impl Inputs {
         let mut used = HashMap::<Contents, usize>::new();
         self.of_job.clear();
         for (number, input) in job.inputs.iter().enumerate() {
-            let pool = match input.addresses {
-                Some(_) => Contents::AddressesOfInput(number),
-                None => Contents::Random(input.element),
+            let pool = match input.elements {
+                Elements::Any => Contents::Random(input.element),
+                Elements::Floats(distribution) => Contents::Floats(distribution),
+                Elements::Addresses(_) => Contents::AddressesOfInput(number),
             };
             let (used, spacing) = (used.entry(pool).or_default(), input.operand.spacing());
             self.of_job.push(Copies { pool, start: *used, spacing });
@@ -52,13 +55,16 @@ impl Inputs {
         }
         for (input, Copies { pool, spacing, .. }) in job.inputs.iter().zip(&self.of_job) {
             let len = used[pool];
-            if let Some(addresses) = &input.addresses {
+            if let Elements::Addresses(addresses) = &input.elements {
                 let period = integer_bytes(&addresses(), input.operand.bits / 8);
                 let host = repeated(&period, if checks { *spacing } else { 0 });
                 self.pools.insert(*pool, Pool { gpu: repeated_on(gpu, &period, len)?, host });
             } else if self.pools.get(pool).is_none_or(|pool| pool.gpu.len() < len) {
                 let len = len.next_power_of_two();
-                let made = if checks {
+                let made = if let Elements::Floats(distribution) = input.elements {
+                    let host = random::floats(distribution, len);
+                    Pool { gpu: gpu.upload(&host)?, host }
+                } else if checks {
                     let host = (input.random_bytes)(len);
                     Pool { gpu: gpu.upload(&host)?, host }
                 } else {

@@ -6,7 +6,7 @@ use std::vec;
 use tilex::{AnyLayout, Cpu, Cuda, Device, DryRun, Result, Storable, View, ViewMut};
 
 use crate::compare::{self, Compared};
-use crate::random::{self, Sample};
+use crate::random::{self, Distribution, Sample};
 use crate::table::Baking;
 
 /// Operands start at multiples of this many bytes, as allocations do.
@@ -15,6 +15,8 @@ pub const ALIGNMENT: usize = 512;
 pub type Call<D> = Box<dyn Fn(&D, Views<'_, D>) -> Result<()> + Send + Sync>;
 /// Makes an input's elements. If they are too few, they repeat.
 pub type Integers = Box<dyn Fn() -> Vec<i32> + Send + Sync>;
+/// Says what is wrong with an output, if anything, from its bytes and those of the inputs.
+pub type Judge = Box<dyn Fn(&[&[u8]], &[u8]) -> Option<String> + Send + Sync>;
 type Comparison =
     fn(&AnyLayout, expected: &[u8], actual: &[u8], slack: f64) -> Result<Option<String>>;
 
@@ -24,7 +26,7 @@ pub struct Job {
     pub outputs: Vec<Output>,
     /// The least that it can move, where that is not each operand once.
     pub least_bytes: Option<usize>,
-    /// How many times the usual error its formula may get from cancellation.
+    /// How many times the usual error its formula may get from cancellation. At 0, it may have no error at all.
     pub slack: f64,
     pub baking: Baking,
     pub on_gpu: Call<Cuda>,
@@ -48,6 +50,11 @@ impl Job {
         (self.dry)(dry, Views::new(self, inputs.iter().map(|bytes| (bytes, 0)), &mut outputs, 0))
     }
 
+    /// For a job that only moves or picks elements. Neighbours in a sorted order are closer than a rounding error.
+    pub fn exact(self) -> Self {
+        Job { slack: 0.0, ..self }
+    }
+
     /// Bakes in these extents of every operand, and no others.
     pub fn baked(mut self, baking: Baking) -> Self {
         let inputs = self.inputs.iter_mut().map(|input| &mut input.operand);
@@ -66,7 +73,7 @@ impl Job {
 /// Makes a [`Job`] from a name, `(inputs) -> (outputs)`, and a call on the views that those name.
 ///
 /// An operand is `name: type = shape or layout`, and all of its layout is baked in unless it is [`AsGiven`].
-/// An input is random unless it is [`Addresses`].
+/// An input is any random elements unless it is [`Addresses`] or [`Floats`].
 macro_rules! job {
     (
         $name:expr,
@@ -159,14 +166,20 @@ impl Operand {
     }
 }
 
-/// The arrangement of an input, and its elements unless any will do.
+pub enum Elements {
+    Any,
+    Addresses(Integers),
+    Floats(Distribution),
+}
+
+/// The arrangement of an input, and its elements.
 pub trait Source {
-    fn into_parts(self) -> (impl Arrangement, Option<Integers>);
+    fn into_parts(self) -> (impl Arrangement, Elements);
 }
 
 impl<A: Arrangement> Source for A {
-    fn into_parts(self) -> (impl Arrangement, Option<Integers>) {
-        (self, None)
+    fn into_parts(self) -> (impl Arrangement, Elements) {
+        (self, Elements::Any)
     }
 }
 
@@ -174,29 +187,40 @@ impl<A: Arrangement> Source for A {
 pub struct Addresses<const RANK: usize>(pub [usize; RANK], pub Integers);
 
 impl<const RANK: usize> Source for Addresses<RANK> {
-    fn into_parts(self) -> (impl Arrangement, Option<Integers>) {
-        (self.0, Some(self.1))
+    fn into_parts(self) -> (impl Arrangement, Elements) {
+        (self.0, Elements::Addresses(self.1))
+    }
+}
+
+/// The shape and the distribution of an input of `f32`, for a job whose time or result depends on that.
+pub struct Floats<const RANK: usize>(pub [usize; RANK], pub Distribution);
+
+impl<const RANK: usize> Source for Floats<RANK> {
+    fn into_parts(self) -> (impl Arrangement, Elements) {
+        (self.0, Elements::Floats(self.1))
     }
 }
 
 pub struct Input {
     pub operand: Operand,
-    pub addresses: Option<Integers>,
+    pub elements: Elements,
     pub element: TypeId,
     pub random_bytes: fn(len: usize) -> Vec<u8>,
 }
 
 impl Input {
     pub fn new<T: Sample>(source: impl Source) -> Result<Self> {
-        let (arrangement, addresses) = source.into_parts();
+        let (arrangement, elements) = source.into_parts();
         let (operand, element) = (Operand::new::<T>(arrangement)?, TypeId::of::<T>());
-        Ok(Input { operand, addresses, element, random_bytes: random::bytes::<T> })
+        Ok(Input { operand, elements, element, random_bytes: random::bytes::<T> })
     }
 }
 
 pub struct Output {
     pub operand: Operand,
     pub difference: Comparison,
+    /// Takes the place of `difference` where the devices may rightly disagree.
+    pub judge: Option<Judge>,
 }
 
 impl Output {
@@ -204,6 +228,7 @@ impl Output {
         Ok(Output {
             operand: Operand::new::<T>(arrangement)?,
             difference: compare::difference::<T>,
+            judge: None,
         })
     }
 }

@@ -34,6 +34,12 @@ pub enum Group {
     Ragged,
     /// Histograms, by the number of bins
     Histograms,
+    /// Scans, filters, sorts, selections, sampling, and sums into a table that repeat
+    Order,
+    /// Running sums, sorts and the top 8 and 1,024, by the length of a row
+    OrderSweeps,
+    /// Jobs near those of `order` that nothing was tuned for
+    OrderNeighbours,
     /// The host's time for a warm call, and the wait for a new formula
     Costs,
 }
@@ -41,6 +47,7 @@ pub enum Group {
 impl Group {
     fn is_indexed(&self) -> bool {
         matches!(self, Group::Tables | Group::Gathers | Group::Ragged | Group::Histograms)
+            || matches!(self, Group::Order | Group::OrderSweeps | Group::OrderNeighbours)
     }
 }
 
@@ -65,7 +72,7 @@ pub struct Options {
     /// Take each operand's first extent at run time (not for workloads)
     #[arg(long, group = "extents")]
     leading: bool,
-    /// Take every extent at run time, as gathers, ragged and histograms do anyway (not for workloads)
+    /// Take every extent at run time, as gathers, ragged, histograms and order-sweeps do anyway (not for workloads)
     #[arg(long, group = "extents")]
     run_time: bool,
     /// Make the jobs about N times smaller (not for workloads)
@@ -113,13 +120,13 @@ impl Options {
             }
         }
         if options.is_indexed() && !options.groups.iter().all(Group::is_indexed) {
-            let reason = "tables, gathers, ragged and histograms do not go with other groups";
+            let reason = "tables, gathers, ragged, histograms and the groups of order go only with each other";
             return Err(io::Error::other(reason));
         }
         Ok(options)
     }
 
-    /// Whether the jobs take addresses from data. Those have a table of their own.
+    /// Whether the jobs take addresses or order from data. Those have a table of their own.
     pub fn is_indexed(&self) -> bool {
         self.groups.iter().any(Group::is_indexed)
     }

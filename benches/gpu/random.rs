@@ -1,6 +1,7 @@
 //! Seeded random numbers, each made from its index alone, so that threads can share the work.
 
 use std::any::type_name;
+use std::f32::consts::TAU;
 
 use rayon::prelude::*;
 use tilex::{Storable, bf16, f16, u4};
@@ -64,6 +65,30 @@ pub fn bytes<T: Sample>(len: usize) -> Vec<u8> {
         for (element, index) in chunk.chunks_exact_mut(size_of::<T>()).zip(indices) {
             T::write(scramble(index), element);
         }
+    });
+    bytes
+}
+
+/// Unlike those of [`bytes`], these floats have true tails and few ties, which matters to a sort or a selection.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Distribution {
+    Normal,
+    /// From 0 to just below 1.
+    Uniform,
+}
+
+/// `len` bytes of `f32`.
+pub fn floats(distribution: Distribution, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    bytes.par_chunks_exact_mut(size_of::<f32>()).enumerate().for_each(|(index, element)| {
+        let bits = scramble(((distribution as u64 + 1) << 48) + index as u64);
+        let [first, second] =
+            [40, 0].map(|shift| (bits >> shift & 0xFF_FFFF) as f32 / (1 << 24) as f32);
+        let number = match distribution {
+            Distribution::Normal => (-2.0 * (1.0 - first).ln()).sqrt() * (TAU * second).cos(),
+            Distribution::Uniform => first,
+        };
+        element.copy_from_slice(&number.to_ne_bytes());
     });
     bytes
 }

@@ -2,6 +2,7 @@
 
 mod fused;
 mod indexed;
+mod order;
 mod quantised;
 mod reuse;
 mod rows;
@@ -36,6 +37,9 @@ pub fn of(groups: &[Group], shrink: NonZero<usize>) -> Result<Vec<Job>> {
             Group::Gathers => jobs.extend(indexed::sweeps::gathers(size)?),
             Group::Ragged => jobs.extend(indexed::sweeps::ragged(size)?),
             Group::Histograms => jobs.extend(indexed::sweeps::histograms(size)?),
+            Group::Order => jobs.extend(order::all(size)?),
+            Group::OrderSweeps => jobs.extend(order::sweeps::all(size)?),
+            Group::OrderNeighbours => jobs.extend(order::neighbours::all(size)?),
             Group::Workloads | Group::Costs => {}
         }
     }

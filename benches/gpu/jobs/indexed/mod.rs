@@ -13,7 +13,7 @@ use tilex::Result;
 use super::Size;
 use crate::job::Job;
 
-/// The jobs of `benches/floors.tsv`.
+/// Each has its floors in `benches/floors.tsv`.
 pub fn tables(size: Size) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
     for list in

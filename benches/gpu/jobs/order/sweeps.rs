@@ -1,0 +1,33 @@
+//! Jobs over a range of row lengths. Their extents are given at run time, so few kernels serve.
+//!
+//! Names are `family/axis/length`, from which `order_jobs.py` makes the peer's job, and `chart.py` a point.
+
+use tilex::Result;
+
+use super::{Size, scans};
+use crate::job::Job;
+use crate::table::Baking;
+
+const LONGEST: usize = 1 << 26;
+const LENGTHS: &[usize] = &[2, 9, 32, 200, 1000, 4096, 30_000, 1 << 18, 1 << 22, LONGEST];
+
+type Maker = fn(name: &str, shape: [usize; 2], axis: usize) -> Result<Job>;
+
+pub fn all(size: Size) -> Result<Vec<Job>> {
+    let families: [(&str, usize, &[usize], Maker); _] =
+        [("cumsum", 1 << 26, LENGTHS, scans::cumsum)];
+    let mut jobs = Vec::new();
+    for (family, elements, lengths, make) in families {
+        for (series, axis) in [("last_axis", 1), ("first_axis", 0)] {
+            for &length in lengths {
+                let mut shape = [size(elements).div_ceil(length); 2];
+                shape[axis] = length.min(size(LONGEST));
+                jobs.push(
+                    make(&format!("{family}/{series}/{length}"), shape, axis)?
+                        .baked(Baking::Nothing),
+                );
+            }
+        }
+    }
+    Ok(jobs)
+}
