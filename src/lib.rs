@@ -24,6 +24,7 @@
 //! | Join a layout to memory | [`Tensor`], [`View`], [`ViewMut`] |
 //! | Fuse arithmetic and reductions over several operands | [`Value`], [`Device::map`], [`Device::map_axes`], [`Device::map_reduce`] |
 //! | Gather, scatter, reduce ragged rows, draw random numbers | [`Table`], [`TableMut`], [`View::ragged`], [`indices`], [`random`] |
+//! | Sort, or take the top k | [`Device::sort`], [`Device::argsort`], [`Device::sort_by_key`] |
 //! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
 //! | Quantise to 8 and 4 bits | [`quant`], [`Storable`] |
 //! | See what a call would do | [`explain`], [`picture`] |

@@ -17,6 +17,7 @@ mod ragged;
 mod reuse;
 mod schedule;
 mod shape;
+mod sort;
 mod space;
 mod stage;
 mod table;
@@ -144,6 +145,9 @@ impl Backend for Cpu {
     unsafe fn run(&self, job: &Job<'_>, handles: &[Address]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
+            if let Some(own) = job.formula.sort {
+                return sort::run(*self, job, own, handles);
+            }
             if let Some(rows) = job.ragged {
                 return job
                     .rewritten(self.exp_sums(), |job| ragged::run(*self, job, rows, handles));

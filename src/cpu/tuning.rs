@@ -108,3 +108,9 @@ pub const RAGGED_COLUMNS: usize = 8;
 
 /// From this mean length up, a value is spread over each ragged row in turn, and not gathered for each element.
 pub const LONG_RAGGED_ROW: usize = 8;
+
+/// The keys of the short lines that one thread sorts at a time.
+pub const SORT_BATCH: usize = 16 << 10;
+
+/// A line with more than this share of a thread's keys is cut into as many parts for each thread.
+pub const SORT_PARTS_PER_THREAD: usize = 4;

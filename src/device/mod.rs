@@ -8,21 +8,27 @@ pub(crate) mod known;
 pub(crate) mod list;
 mod ragged;
 pub(crate) mod reach;
+mod sort;
 mod transfer;
 
 use self::closure::Reduces;
 use self::known::require;
+use self::list::OperandList;
+use self::sort::{Fills, SortDestination, SortSource, add_destination, add_source};
 use crate::element::Element;
+use crate::formula::{Order, Source};
 use crate::memory::{Backend, Returned, read_returned};
 use crate::op::lower::Chain;
 use crate::op::{Reduction, ReductionInto, Transform};
 use crate::{
-    Dims, IntoLayout, Layout, Operands, OwnedBuffer, Result, Results, Storable, Tensor, View,
-    ViewMut,
+    Dims, Integer, IntoLayout, Layout, Operands, OwnedBuffer, Real, Result, Results, Storable,
+    Tensor, View, ViewMut,
 };
 
 pub(crate) mod public {
     pub use super::Device;
+    pub use super::sort::{SortDestination, SortSource};
+    pub use crate::formula::Order;
 }
 
 /// Where buffers live and operations run: the [`Cpu`](crate::Cpu), or a GPU. The trait is sealed.
@@ -231,6 +237,121 @@ pub trait Device: Backend + Sized {
             formula(values).store(call, port)
         })?;
         Ok(R::read(returned))
+    }
+
+    /// Sorts each line of `keys` along `axis`. A destination that is shorter on that axis gets the first keys of each, at
+    /// the cost of a selection.
+    ///
+    /// The sort is stable in both directions. NaN is above +∞, all NaNs are equal, and so are the two zeros; yet each
+    /// key keeps its bits.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, Order};
+    ///
+    /// let dev = Cpu::new();
+    /// let x = dev.tensor(&[3, -1, 4, 9, 2, 6], (2, 3))?;
+    /// let (mut sorted, mut top) = (dev.zero_tensor::<i32, _>((2, 3))?, dev.zero_tensor::<i32, _>((2, 2))?);
+    /// dev.sort(&x, 1, Order::Ascending, &mut sorted)?;
+    /// dev.sort(&x, 1, Order::Descending, &mut top)?;
+    /// assert_eq!((dev.read(&sorted)?, dev.read(&top)?), (vec![-1, 3, 4, 2, 6, 9], vec![4, 3, 9, 6]));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// In [`ragged`](View::ragged) keys, axis 0 is the rows and axis 1 their places. The destination is ragged too, or
+    /// has `k` places for each row. Then the places past a shorter row's last key are not written.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, Order};
+    ///
+    /// let dev = Cpu::new();
+    /// let (x, offsets) = (dev.tensor(&[3, 1, 2, 7], (4,))?, dev.tensor(&[0_u32, 3, 4], (3,))?);
+    /// let (mut sorted, mut top) = (dev.zero_tensor::<i32, _>((4,))?, dev.zero_tensor::<i32, _>((2, 2))?);
+    /// let rows = x.view().ragged(&offsets)?;
+    /// dev.sort(rows, 1, Order::Ascending, sorted.view_mut().ragged(&offsets)?)?;
+    /// dev.sort(rows, 1, Order::Descending, &mut top)?;
+    /// assert_eq!((dev.read(&sorted)?, dev.read(&top)?), (vec![1, 2, 3, 7], vec![3, 2, 7, 0]));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the keys lack the axis, the destination's shape does not suit theirs, there is not enough memory for a
+    /// workspace, or the device fails. Bad offsets are a [`DataError`](crate::DataError).
+    fn sort<K, Y>(&self, mut keys: K, axis: usize, order: Order, mut destination: Y) -> Result<()>
+    where
+        K: SortSource<Self, Element: Real> + Fills<Y::Element>,
+        Y: SortDestination<Self>,
+    {
+        let list = &mut OperandList::new();
+        let keys = (add_source(list, &mut keys), Some(add_destination(list, &mut destination)));
+        // SAFETY: the operands were checked against memory that they still borrow, the destination exclusively.
+        unsafe { sort::run(self, list, keys, None, (axis, order)) }
+    }
+
+    /// As [`sort`](Device::sort), but writes the place along `axis` that each key came from.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, Order};
+    ///
+    /// let dev = Cpu::new();
+    /// let x = dev.tensor(&[0.0_f32, -0.0, f32::NAN, -1.0], (4,))?;
+    /// let mut places = dev.zero_tensor::<u8, _>((4,))?;
+    /// dev.argsort(&x, 0, Order::Ascending, &mut places)?;
+    /// assert_eq!(dev.read(&places)?, [3, 0, 1, 2]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As `sort`, or if the destination's type cannot hold every place. A ragged row could be as long as its view.
+    fn argsort<K, Y>(&self, mut keys: K, axis: usize, order: Order, mut places: Y) -> Result<()>
+    where
+        K: SortSource<Self, Element: Real>,
+        Y: SortDestination<Self, Element: Integer>,
+    {
+        let list = &mut OperandList::new();
+        let keys = (add_source(list, &mut keys), None);
+        let values = (Source::Places, add_destination(list, &mut places));
+        // SAFETY: the operands were checked against memory that they still borrow, the destination exclusively.
+        unsafe { sort::run(self, list, keys, Some(values), (axis, order)) }
+    }
+
+    /// As [`sort`](Device::sort), but a value goes with each key. The two destinations have one shape.
+    ///
+    /// The values have any element type, and broadcast to the keys' shape. If they are [`indices`](crate::indices), their
+    /// destination is of any integer that holds them all. Errors number the four operands from 0.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, Order, indices};
+    ///
+    /// let dev = Cpu::new();
+    /// let scores = dev.tensor(&[0.5_f32, 2.0, 1.0, 7.0, 3.0, 7.0], (2, 3))?;
+    /// let (mut top, mut columns) = (dev.zero_tensor::<f32, _>((2, 2))?, dev.zero_tensor::<u32, _>((2, 2))?);
+    /// dev.sort_by_key((&scores, indices((3,))), 1, Order::Descending, (&mut top, &mut columns))?;
+    /// assert_eq!((dev.read(&top)?, dev.read(&columns)?), (vec![2.0, 1.0, 7.0, 7.0], vec![1, 2, 0, 2]));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As `sort`; or if the values do not broadcast, or are indices that their destination cannot hold. With ragged keys,
+    /// values that differ from row to row or from place to place must be ragged.
+    fn sort_by_key<K, V, Y, Z>(
+        &self,
+        (mut keys, mut values): (K, V),
+        axis: usize,
+        order: Order,
+        (mut sorted_keys, mut sorted_values): (Y, Z),
+    ) -> Result<()>
+    where
+        K: SortSource<Self, Element: Real> + Fills<Y::Element>,
+        V: SortSource<Self> + Fills<Z::Element>,
+        Y: SortDestination<Self>,
+        Z: SortDestination<Self>,
+    {
+        let list = &mut OperandList::new();
+        let (keys, values) = (add_source(list, &mut keys), add_source(list, &mut values));
+        let keys = (keys, Some(add_destination(list, &mut sorted_keys)));
+        let values = (values, add_destination(list, &mut sorted_values));
+        // SAFETY: the operands were checked against memory that they still borrow, the destinations exclusively.
+        unsafe { sort::run(self, list, keys, Some(values), (axis, order)) }
     }
 
     /// Reduces a whole view to one value, the operator's [`Output`](Reduction::Output), and waits for it.

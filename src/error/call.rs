@@ -246,6 +246,45 @@ pub enum CallError {
         /// The name of the type.
         element: &'static str,
     },
+    /// The keys of a sort lack its axis.
+    #[non_exhaustive]
+    NoSuchSortAxis {
+        /// The axis asked for.
+        axis: usize,
+        /// The rank of the keys.
+        rank: usize,
+    },
+    /// An operand of a sort has a rank that does not suit the keys'.
+    #[non_exhaustive]
+    SortRank {
+        /// The operand.
+        operand: usize,
+        /// Its rank.
+        found: usize,
+        /// The rank of the keys.
+        rank: usize,
+    },
+    /// An operand of a sort has an extent that does not suit the keys, or the other destination.
+    #[non_exhaustive]
+    SortExtent {
+        /// The operand.
+        operand: usize,
+        /// Its axis.
+        axis: usize,
+        /// Its extent along that.
+        found: usize,
+        /// The extent that it should have.
+        expected: usize,
+    },
+    /// A sort has ragged operands, and another that must be ragged too.
+    #[non_exhaustive]
+    SortNotRagged {
+        /// That other operand.
+        operand: usize,
+    },
+    /// The axis of a sort is that of ragged rows, and not that of their places.
+    #[non_exhaustive]
+    RowsSorted,
     /// The offsets of ragged rows do not have rank 1, or are empty.
     #[non_exhaustive]
     OffsetsShape {
@@ -511,6 +550,25 @@ impl fmt::Display for CallError {
             Self::ConstantTooLarge { constant, element } => write!(
                 f,
                 "the expression of `eval` has the constant {constant}, which {element} cannot hold; convert the value to a wider type first"
+            ),
+            Self::NoSuchSortAxis { axis, rank } => write!(
+                f,
+                "there is no axis {axis} to sort along: the keys have rank {rank}, and an axis must be below that"
+            ),
+            Self::SortRank { operand, found, rank } => write!(
+                f,
+                "operand {operand} of the sort has rank {found}, and the keys have rank {rank}; only values that are not ragged may have another, which must be lower"
+            ),
+            Self::SortExtent { operand, axis, found, expected } => write!(
+                f,
+                "axis {axis} of operand {operand} has extent {found}, and needs {expected}; a sort's values broadcast to the shape of its keys, and its destinations have that shape, or are equally short along the sorted axis"
+            ),
+            Self::SortNotRagged { operand } => write!(
+                f,
+                "operand {operand} must be ragged, as another of the sort is; only values that are the same for every row and place need not be, and destinations for the first keys of each row"
+            ),
+            Self::RowsSorted => f.write_str(
+                "axis 0 has ragged rows, which differ in length and so cannot be sorted across; to sort each row, give axis 1, their places",
             ),
             Self::OffsetsShape { rank, len } => write!(
                 f,

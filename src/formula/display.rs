@@ -110,6 +110,9 @@ impl Printer<'_> {
 
 impl Display for Formula {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(sort) = &self.sort {
+            return sort.fmt(f);
+        }
         let mut uses = vec![0_usize; self.terms.len()];
         let operands = self.live().flat_map(|(_, term)| term.node.operands());
         operands

@@ -16,6 +16,7 @@ mod rewrite;
 mod scan;
 mod selection;
 mod slope;
+mod sort;
 mod table;
 
 use std::ops::Index;
@@ -29,6 +30,7 @@ pub use self::product::Product;
 pub use self::rewrite::{ExpSums, rewrite};
 pub use self::scan::Scan;
 pub use self::selection::Demand;
+pub use self::sort::{Coding, Order, Sort, Source};
 pub use self::table::{Combine, Scatter, TableAxis};
 use crate::element::kind::Kind;
 
@@ -123,6 +125,8 @@ pub struct Formula {
     pub positions: Axes,
     /// The axes that the folds run along.
     pub reduced: Axes,
+    /// If its job is a sort, and then it has no terms.
+    pub sort: Option<Sort>,
     /// The passes that the live folds and selections take: 0 if there is none, and more than 1 if one needs another.
     pub passes: u8,
     /// The pass that stores the per-element outputs. It comes after those, unless the formula has a scan and none of
@@ -184,6 +188,7 @@ impl Formula {
     pub fn clear(&mut self) {
         self.terms.clear();
         self.stores.clear();
+        self.sort = None;
     }
 
     /// The caller keeps the number of terms below 2^16.
@@ -345,6 +350,7 @@ impl Clone for Formula {
     fn clone_from(&mut self, other: &Self) {
         self.terms.clone_from(&other.terms);
         self.stores.clone_from(&other.stores);
+        self.sort = other.sort;
         (self.read, self.written, self.tables, self.checks) =
             (other.read, other.written, other.tables, other.checks);
         (self.positions, self.reduced, self.passes) =

@@ -9,7 +9,7 @@ pub(crate) mod sequence;
 
 use self::quantity::Quantity;
 use crate::element::kind::Kind;
-use crate::formula::{Axes, Draft, ExpSums, Formula, Node, Store, rewrite};
+use crate::formula::{Axes, Draft, ExpSums, Formula, Node, Sort, Store, rewrite};
 use crate::layout::description::{Axis, Description};
 
 /// The most ports of a job: a call's own, and those in the workspace of its sequence.
@@ -72,7 +72,7 @@ impl RaggedAxes {
     }
 }
 
-/// A call whose arguments agree with each other.
+/// A call whose arguments agree with each other. A [`Sort`] has rules of its own, in place of the last four.
 ///
 /// 1. No kept axis has extent 0. If a reduced one has, no per-element port has a store, and no live fold picks or selects.
 /// 2. Along each axis that it has, a port has the whole extent or 1. An output has the whole extent along each kept
@@ -162,6 +162,18 @@ impl Job<'_> {
             extent => !extent.baked,
         };
         (0..self.shape.len()).fold(0, |set, axis| set | Axes::from(varies(axis)) << axis)
+    }
+
+    /// The type of a sort's keys.
+    pub fn key_kind(&self, sort: &Sort) -> Kind {
+        sort.keys.port().map_or(Kind::U64, |port| self.ports[port].kind)
+    }
+
+    /// The extent of a sort's destinations along its axis.
+    pub fn kept(&self, sort: &Sort) -> Quantity {
+        let port = &self.ports[sort.destinations().next().expect("a sort has a destination")];
+        let own = port.own_axis(self.reduced.trailing_zeros() as usize).expect("it has every axis");
+        Quantity { get: own.extent as i64, baked: own.static_extent }
     }
 
     /// The axes whose extent is 1.

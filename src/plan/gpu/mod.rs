@@ -101,6 +101,7 @@ impl Planner {
         setting: Setting<'_>,
         visit: Visit<'_, E>,
     ) -> Result<(), E> {
+        assert!(job.formula.sort.is_none(), "the GPU has no skeleton for a sort yet");
         let count = job.reduced_count().get;
         let is_trivial =
             job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;

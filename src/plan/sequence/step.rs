@@ -6,7 +6,7 @@ use arrayvec::ArrayVec;
 
 use crate::CallError;
 use crate::element::kind::Kind;
-use crate::formula::{Axes, Draft, Formula, Id, MAX_OPERANDS, Node, Store};
+use crate::formula::{Axes, Draft, Formula, Id, MAX_OPERANDS, Node, Sort, Store};
 use crate::layout::description::{Axis, Description, MAX_RANK};
 use crate::plan::channel::SEPARATE_PORTS;
 use crate::plan::gpu::load::Role;
@@ -127,6 +127,12 @@ impl Step {
         step
     }
 
+    /// Makes it a sort of its ports, along its one reduced axis.
+    #[expect(dead_code)]
+    pub fn sort(&mut self, sort: Sort) {
+        self.draft.formula = Formula::of_sort(sort, self.reduced.trailing_zeros() as usize);
+    }
+
     /// Adds a port, and returns its number.
     pub fn add(&mut self, operand: Operand) -> usize {
         self.operands.push(operand);
@@ -201,6 +207,9 @@ impl Step {
     }
 
     fn analyse(&mut self) {
+        if self.draft.formula.sort.is_some() {
+            return;
+        }
         let ports = ports(&self.operands, self.reduced);
         analyse(&mut self.draft.formula, &self.shape, self.reduced, self.ragged, &ports);
     }

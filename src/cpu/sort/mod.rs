@@ -1,0 +1,191 @@
+//! Sorts. Threads take batches of short lines, and share each line that is too long for one of them.
+
+mod items;
+mod line;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use arrayvec::ArrayVec;
+
+use self::items::{Item, Lines, room, shared_room};
+use self::line::{Line, step};
+use super::Cpu;
+use super::buffer::Address;
+use super::ragged::Offsets;
+use super::threads::{self, lock};
+use super::tuning::{SORT_BATCH, SORT_PARTS_PER_THREAD};
+use crate::formula::{Coding, Sort};
+use crate::layout::description::MAX_RANK;
+use crate::plan::{Addressing, Job};
+use crate::{Error, Result};
+
+/// A sort's lines, by row and then by column. Only the places of ragged rows have more than one row.
+struct Table<'a> {
+    job: &'a Job<'a>,
+    sort: Sort,
+    first: Lines<'a>,
+    /// The axes along which the columns lie, fastest first, each with the indices that are in use.
+    axes: ArrayVec<(usize, Range<usize>), MAX_RANK>,
+    columns: usize,
+    /// Those of the rows, if they are ragged; else the length of a line.
+    offsets: Option<&'a Offsets>,
+    len: usize,
+    /// The most keys of a line that are written.
+    kept: usize,
+}
+
+/// # Safety
+/// As `Backend::run`.
+pub unsafe fn run(cpu: Cpu, job: &Job<'_>, sort: Sort, handles: &[Address]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    let offsets =
+        job.ragged.map(|ragged| unsafe { Offsets::new(cpu, job, ragged, handles[ragged.offsets]) });
+    let offsets = offsets.transpose()?;
+    let table = Table::new(job, sort, handles, offsets.as_ref());
+    let is_narrow = table.first.coding.mask >> 32 == 0 && table.len as u64 >> 32 == 0;
+    // SAFETY: the caller's promise, and the offsets have been checked.
+    unsafe { if is_narrow { table.sort::<u64>() } else { table.sort::<u128>() } }
+}
+
+impl<'a> Table<'a> {
+    fn new(
+        job: &'a Job<'a>,
+        sort: Sort,
+        handles: &[Address],
+        offsets: Option<&'a Offsets>,
+    ) -> Self {
+        let (axis, ports) = (job.reduced.trailing_zeros() as usize, job.ports);
+        let source = |source| Line::of_source(source, ports, handles, axis);
+        let destination = |port: u8| {
+            Line::of_port(&ports[usize::from(port)], Some(handles[usize::from(port)]), axis)
+        };
+        let first = Lines {
+            coding: Coding::new(job.key_kind(&sort), sort.order),
+            keys: source(sort.keys),
+            sorted_keys: sort.sorted_keys.map(destination),
+            values: sort.values.map(|(values, port)| [source(values), destination(port)]),
+        };
+        let rows = job.ragged.map(|ragged| ragged.axis);
+        let in_use = |other: usize| match offsets {
+            Some(offsets) if rows == other.checked_sub(1) => offsets.elements(&(0..offsets.rows)),
+            _ => 0..job.shape[other].get as usize,
+        };
+        let others =
+            (0..job.shape.len()).rev().filter(|&other| other != axis && Some(other) != rows);
+        let axes: ArrayVec<_, MAX_RANK> = others.map(|other| (other, in_use(other))).collect();
+        let columns = axes.iter().map(|(_, indices)| indices.len()).product();
+        let offsets = offsets.filter(|_| rows == axis.checked_sub(1));
+        let (len, kept) = (job.shape[axis].get as usize, job.kept(&sort).get as usize);
+        Table { job, sort, first, axes, columns, offsets, len, kept }
+    }
+
+    fn rows(&self) -> usize {
+        self.offsets.map_or(1, |offsets| offsets.rows)
+    }
+
+    fn places(&self, row: usize) -> Range<usize> {
+        self.offsets.map_or(0..self.len, |offsets| offsets.elements(&(row..row + 1)))
+    }
+
+    fn lines(&self, row: usize, column: usize) -> Lines<'a> {
+        let (mut lines, sort) = (self.first, &self.sort);
+        let advance = |line: &mut Line<'_>, port: Option<usize>| {
+            let Some(port) = port.map(|port| &self.job.ports[port]) else { return };
+            let mut rest = column;
+            for (axis, indices) in &self.axes {
+                let (next, index) = if rest < indices.len() {
+                    (0, rest)
+                } else {
+                    (rest / indices.len(), rest % indices.len())
+                };
+                line.advance(step(port, *axis), indices.start + index);
+                rest = next;
+            }
+            match (self.job.ragged.filter(|_| self.offsets.is_some()), port.addressing) {
+                (Some(ragged), Addressing::Ragged) => {
+                    line.advance(step(port, ragged.axis + 1), self.places(row).start)
+                }
+                (Some(ragged), _) => line.advance(step(port, ragged.axis), row),
+                (None, _) => {}
+            }
+        };
+        advance(&mut lines.keys, sort.keys.port());
+        if let Some(sorted) = &mut lines.sorted_keys {
+            advance(sorted, sort.sorted_keys.map(usize::from));
+        }
+        if let (Some([values, sorted]), Some((source, port))) = (&mut lines.values, sort.values) {
+            advance(values, source.port());
+            advance(sorted, Some(port.into()));
+        }
+        lines
+    }
+
+    /// # Safety
+    /// As `Backend::run`, and any offsets are good.
+    unsafe fn sort<I: Item>(&self) -> Result<()> {
+        let elements =
+            self.offsets.map_or(self.len, |offsets| offsets.elements(&(0..offsets.rows)).len());
+        let elements = elements * self.columns;
+        let threads = if elements > SORT_BATCH { rayon::current_num_threads() } else { 1 };
+        let parts = threads * SORT_PARTS_PER_THREAD;
+        let longest_alone =
+            if threads == 1 { usize::MAX } else { SORT_BATCH.max(elements / parts) };
+
+        // A batch is some lines in the order of their numbers. All memory is had before anything is written.
+        let (mut batches, mut shared, mut start, mut work) = (Vec::new(), Vec::new(), 0, 0);
+        let (mut own_room, mut common_room) = (0, 0);
+        for row in 0..self.rows() {
+            let (len, end) = (self.places(row).len(), (row + 1) * self.columns);
+            if len > longest_alone {
+                shared.push(row);
+                common_room = common_room.max(shared_room(len, self.kept.min(len), parts));
+                continue;
+            }
+            own_room = own_room.max(room(len, self.kept));
+            let mut line = row * self.columns;
+            while line < end {
+                let count = (SORT_BATCH - work).div_ceil(len + 1).min(end - line);
+                (line, work) = (line + count, work + count * (len + 1));
+                if work >= SORT_BATCH {
+                    batches.push(start..line);
+                    (start, work) = (line, 0);
+                }
+            }
+        }
+        if work > 0 {
+            batches.push(start..self.rows() * self.columns);
+        }
+        let (workers, mut items) = (threads.min(batches.len()), Vec::new());
+        let len = common_room.max(workers * own_room);
+        items
+            .try_reserve_exact(len)
+            .map_err(|_| Error::OutOfMemory { len, element_size: size_of::<I>() })?;
+        items.resize(len, I::default());
+
+        for (row, column) in
+            shared.into_iter().flat_map(|row| (0..self.columns).map(move |column| (row, column)))
+        {
+            let len = self.places(row).len();
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.lines(row, column).sort_together(len, self.kept.min(len), parts, &mut items)
+            };
+        }
+        let rooms = Vec::from_iter(items.chunks_mut(own_room.max(1)).take(workers).map(Mutex::new));
+        let batches = Mutex::new(batches.into_iter());
+        let next = || lock(&batches).next();
+        threads::share(rooms.len(), &|worker| {
+            let items = &mut lock(&rooms[worker]);
+            for line in std::iter::from_fn(next).flatten() {
+                let (row, column) = (line / self.columns, line % self.columns);
+                let len = self.places(row).len();
+                if (1..=longest_alone).contains(&len) {
+                    // SAFETY: the caller's promise, and each line is in one batch.
+                    unsafe { self.lines(row, column).sort(len, self.kept.min(len), items) };
+                }
+            }
+        });
+        Ok(())
+    }
+}
