@@ -4,6 +4,7 @@ pub mod neighbours;
 mod sampling;
 mod scans;
 mod selections;
+mod sorts;
 pub mod sweeps;
 
 use tilex::Result;
@@ -14,7 +15,7 @@ use crate::job::Job;
 /// Each has its floors in `benches/floors.tsv`.
 pub fn all(size: Size) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
-    for list in [scans::all, selections::all, sampling::all] {
+    for list in [scans::all, sorts::all, selections::all, sampling::all] {
         jobs.extend(list(size)?);
     }
     Ok(jobs)

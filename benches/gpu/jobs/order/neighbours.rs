@@ -42,6 +42,7 @@ pub fn all(size: Size) -> Result<Vec<Job>> {
             dev.map_axes((x, y), [0], |(x, y)| y.set(x.cummax()))
         })
         .exact(),
+        sampling::top_k("sample_top_k_batch_1", 1)?,
         sampling::top_p("sample_top_p_batch_1", 1)?,
     ])
 }

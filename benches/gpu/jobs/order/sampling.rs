@@ -1,6 +1,6 @@
 //! A token for each request, drawn from its logits with a temperature and a nucleus.
 
-use tilex::{Device, Result};
+use tilex::{Device, Order, Result, Value, indices};
 
 use super::Size;
 use crate::job::{Floats, Job, job};
@@ -8,12 +8,37 @@ use crate::random::Distribution::{Normal, Uniform};
 
 const VOCABULARY: usize = 128_256;
 const TEMPERATURE: f32 = 0.8;
+const TOP_K: usize = 50;
 const TOP_P: f32 = 0.9;
 /// How far rounding may move a running sum, as a share of the total. Each token of a nucleus weighs more.
 const NEAR_TIE: f64 = 2e-6;
 
 pub fn all(size: Size) -> Result<Vec<Job>> {
-    Ok(vec![top_p("sample_top_p", size(64))?])
+    Ok(vec![top_k("sample_top_k", size(64))?, top_p("sample_top_p", size(64))?])
+}
+
+/// The nucleus is that of the best `TOP_K` tokens.
+pub fn top_k(name: &str, requests: usize) -> Result<Job> {
+    let job = job!(
+        name,
+        (logits: f32 = Floats([requests, VOCABULARY], Normal), draw: f32 = Floats([requests, 1], Uniform))
+            -> (token: i32 = [requests], top: f32 = [requests, TOP_K], best: i32 = [requests, TOP_K]),
+        |dev| {
+            let (mut top, mut best) = (top, best);
+            let destinations = (top.reborrow(), best.reborrow());
+            dev.sort_by_key((logits, indices((VOCABULARY,))), 1, Order::Descending, destinations)?;
+            dev.map_axes((top.as_view(), best.as_view().table(), draw, token), [1], |(logit, best, draw, token)| {
+                let p = (logit / TEMPERATURE).softmax();
+                let running = p.exclusive_cumsum().lt(TOP_P).select(p, 0.0).cumsum();
+                token.set(best.at((Value::position(0), running.le(draw * running.max()).count())));
+            })
+        },
+    );
+    Ok(judged(job.exact(), requests, |logits| {
+        let mut tokens: Vec<usize> = (0..logits.len()).collect();
+        tokens.sort_by(|&a, &b| logits[b].total_cmp(&logits[a]));
+        tokens[..TOP_K].to_vec()
+    }))
 }
 
 pub fn top_p(name: &str, requests: usize) -> Result<Job> {
