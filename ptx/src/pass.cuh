@@ -14,6 +14,8 @@ using FirstPass = Constant<0>;
 // Items `first`, `first + spacing` and so on below `end` make a round. The next starts `step` later.
 struct Items {
     Count first, end, spacing, step;
+    // How far past the end a thread goes on, since all the threads of a scan take part in each round.
+    Count overrun = 0;
 };
 
 // Computes what is the same for all items, and empties the totals.
@@ -32,21 +34,21 @@ DEVICE void only_round(Constant<PASS>, Items items, bool writes) {
 // The items that later passes need wait in shared memory from `stash` on, if the plan has room for them.
 template <unsigned PASS>
 DEVICE void many_rounds(Constant<PASS>, Items items, bool writes, unsigned stash, unsigned stash_step) {
+    const Count end = items.end + items.overrun;
     Count item = items.first;
     ROLLED do {
         SLOT("reset_partials %0", "n"(PASS));
-        ROLLED for (unsigned round = 0; item < items.end && (!FLAG(flushes) || round < VALUE(rounds_per_flush));
+        ROLLED for (unsigned round = 0; item < end && (!FLAG(flushes) || round < VALUE(rounds_per_flush));
                     ++round, item += items.step, stash += stash_step) {
             SLOT("round %0, %1, %2, %3, %4, %5",
                  "n"(PASS), INDEX(item), INDEX(items.spacing), INDEX(items.end), "r"(unsigned(writes)), "r"(stash));
         }
         SLOT("flush_partials %0", "n"(PASS));
-    } while (FLAG(flushes) && item < items.end);
+    } while (FLAG(flushes) && item < end);
 }
 
 template <unsigned PASS>
-DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsigned stash = 0, unsigned stash_step = 0) {
-    begin_pass(pass);
+DEVICE void take_rounds(Constant<PASS> pass, Items items, bool writes = true, unsigned stash = 0, unsigned stash_step = 0) {
     if (FLAG(one_round)) {
         only_round(pass, items, writes);
     } else {
@@ -55,6 +57,19 @@ DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsig
     // A fold's faster way can overflow where its definition does not. This goes through the items again if it has.
     SLOT("check_pass %0, %1, %2, %3, %4",
          "n"(PASS), INDEX(items.first), INDEX(items.spacing), INDEX(items.end), INDEX(items.step));
+}
+
+template <unsigned PASS>
+DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsigned stash = 0, unsigned stash_step = 0) {
+    begin_pass(pass);
+    take_rounds(pass, items, writes, stash, stash_step);
+}
+
+// Tells scans and selections where the thread is: its rank among the `members` of its row in the warp, that warp's
+// among the row's in the block, and the block's among the row's. `row` numbers the row in the block, or in the grid.
+DEVICE void take_seat(unsigned rank, unsigned members, unsigned warp = 0, unsigned block = 0, unsigned row = 0) {
+    SLOT("take_seat %0, %1, %2, %3, %4, %5",
+         "r"(rank), "r"(members), "r"(warp), "r"(block), "r"(row), "r"(shared_start()));
 }
 
 // Merges the totals of a named number of a warp's threads, which lie `width` apart. Each of them gets the result.

@@ -24,22 +24,49 @@ DEVICE void enter(const Span& span, Count row, Row extent, Count from, Count res
     SLOT("set_count %0", INDEX(FLAG(counts_all) ? span.path.last - span.path.first : extent.length));
 }
 
+// In a scan, the whole warp takes part in as many rounds as its longest row has.
+DEVICE Items in_step(bool live, Items items) {
+    if (!FLAG(has_scans)) return items;
+    if (!live) items.end = 0;
+    Count longest = items.end;
+    for (unsigned apart = 1; apart < WARP; apart *= 2) longest = max(longest, __shfl_xor_sync(WHOLE_WARP, longest, apart));
+    items.overrun = longest - items.end + items.first;
+    take_seat(items.first, items.spacing);
+    return items;
+}
+
 template <unsigned PASS>
 DEVICE void run_pass_if(bool live, Constant<PASS> pass, Items items) {
     if (live) {
-        run_pass(pass, items);
+        begin_pass(pass);
     } else {
         SLOT("reset_totals %0", "n"(PASS));
     }
+    if (live || FLAG(has_scans)) take_rounds(pass, items);
+}
+
+// The address of the totals that a span's last piece leaves for the scans of the next.
+DEVICE Address scan_cell(const Span& span, Count number) {
+    const Count cell = (span.tile * VALUE(spans) + number) * VALUE(width) + DIVIDE(lane(), width).remainder;
+    return BYTES(cells) + BYTES(scan_cells) + Address(cell) * VALUE(scans_bytes);
+}
+
+// Starts the scans from the totals of the pieces before this span's, of those that spans `first` to `last` have.
+DEVICE void follow_pieces(const Span& span, Count first, Count last) {
+    // Bad offsets may have led to a row that lies elsewhere.
+    if (span.number < first || last < span.number) first = last = span.number;
+    SLOT("follow_pieces %0, %1, %2, %3",
+         "l"(scan_cell(span, first)), "r"(unsigned(span.number - first)), "r"(unsigned(last - first)), "r"(VALUE(scans_ready)));
 }
 
 // Where the places are kept, each has results of its own, and groups of a team take those through every pass.
 DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Count results, unsigned team) {
     const Quotient thread = DIVIDE(lane() & (team - 1), group);
-    const Items items = {thread.remainder, COUNT(items), VALUE(group), VALUE(group) * VALUE(unroll)};
+    const Items all = {thread.remainder, COUNT(items), VALUE(group), VALUE(group) * VALUE(unroll)};
     const unsigned groups = DIVIDE(team, group).quotient;
     ROLLED for (Count result = thread.quotient; __any_sync(WHOLE_WARP, result < results); result += groups) {
         enter(span, row, extent, from, result);
+        const Items items = in_step(result < results, all);
         for_each<MAX_PASSES>(VALUE(passes), [&](auto pass) {
             run_pass_if(result < results, pass, items);
             if (pass == VALUE(fold_passes)) return;
@@ -60,16 +87,20 @@ DEVICE void take_row(const Span& span, bool live, Count row, Row extent, unsigne
     const Quotient thread = DIVIDE(lane() & (team - 1), width);
     const unsigned members = DIVIDE(team, width).quotient;
     const Count result = span.tile * VALUE(width) + thread.remainder;
-    const Items items = {thread.quotient, (to - from) * COUNT(items), members, members * VALUE(unroll)};
     live &= result < COUNT(results);
+    const Items items = in_step(live, {thread.quotient, (to - from) * COUNT(items), members, members * VALUE(unroll)});
     enter(span, row, extent, from, result);
     if (FLAG(pools)) {
-        if (live) many_rounds(FirstPass(), items, true, 0, 0);
+        if (live || FLAG(has_scans)) many_rounds(FirstPass(), items, true, 0, 0);
         return;
+    }
+    if (FLAG(has_scans)) {
+        const Count key = span.path.key(row, extent.start);
+        follow_pieces(span, from > 0 ? key / span.length : span.number, from > 0 ? (key + extent.length - 1) / span.length : 0);
     }
     // An empty row reads no table, so its coordinates are not checked.
     run_pass_if(live && from < to, FirstPass(), items);
-    if (FLAG(is_map)) return;
+    if (FLAG(is_map) || FLAG(prepares)) return;
     merge_team(members);
     if (FLAG(split) && team == WARP && to - from < extent.length && !merge_row(span, row, extent)) return;
     finish(FirstPass());
@@ -100,10 +131,12 @@ DEVICE void take_rows(const Span& span, Count own, Count end) {
         is_sound &= __all_sync(WHOLE_WARP, row >= end || read_row(span.path, row, extent));
         Count from, to;
         const bool is_cut = cuts(span, row, extent, from, to);
-        const bool is_own = is_sound && row < end && (is_cut ? from < to : row >= own);
+        const bool goes_on = FLAG(pools) || to < extent.length;
+        const bool is_own = is_sound && row < end && (is_cut ? from < to : row >= own) && (goes_on || !FLAG(prepares));
         const Count work = is_own ? (to - from) * (FLAG(keeps_places) ? COUNT(results) : COUNT(items)) : 0;
         unsigned left = __ballot_sync(WHOLE_WARP, is_own);
-        const unsigned small_team = team_for(work, __popc(left));
+        // A scan through all the rows takes them in order.
+        const unsigned small_team = FLAG(pools) && FLAG(has_scans) ? WARP : team_for(work, __popc(left));
         const unsigned most = TEAM_ROUNDS * (FLAG(keeps_places) ? DIVIDE(small_team, group).quotient
                                                                 : DIVIDE(small_team, width).quotient * VALUE(unroll));
         const unsigned large = __ballot_sync(WHOLE_WARP, is_own && (to - from < extent.length || work > most));
@@ -135,12 +168,18 @@ DEVICE void take_span(Count number, Count tile) {
     const Count first = __shfl_sync(WHOLE_WARP, found, 0), next = __shfl_sync(WHOLE_WARP, found, WARP / 2);
     const Count result = tile * VALUE(width) + DIVIDE(lane(), width).remainder;
     const bool live = result < COUNT(results);
+    if (FLAG(pools) || FLAG(prepares)) SLOT("reset_totals 0");
     if (FLAG(pools)) {
         enter(span, 0, {path.first, 0}, 0, live ? result : 0);
-        SLOT("reset_totals 0");
         if (path.first < path.last) begin_pass(FirstPass());
+        take_seat(DIVIDE(lane(), width).quotient, DIVIDE(WARP, width).quotient);
+        if (FLAG(has_scans)) follow_pieces(span, 0, VALUE(spans) - 1);
     }
-    if (span.begin() < path.end()) take_rows(span, first, next);
+    if (span.begin() < path.end()) take_rows(span, FLAG(prepares) && !FLAG(pools) ? next : first, next);
+    if (FLAG(prepares)) {
+        if (lane() < VALUE(width)) SLOT("leave_piece %0, %1", "l"(scan_cell(span, number)), "r"(VALUE(scans_ready)));
+        return;
+    }
     if (!FLAG(pools)) return;
     merge_team(DIVIDE(WARP, width).quotient);
     if (!merge_pieces(span, 0, VALUE(spans))) return;
@@ -153,6 +192,8 @@ extern "C" __global__ void tilex_teams() {
     // Warps that run together read neighbouring tiles of the same rows.
     const Quotient warp = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, tiles);
     wait_for_stream();
+    // A launch that prepares stops each round after the scan that it is for.
+    SLOT("stop_after %0", "r"(FLAG(prepares) ? VALUE(scans_ready) : ~0u));
     if (warp.quotient < VALUE(spans)) take_span(warp.quotient, warp.remainder);
     clear_tickets(VALUE(spans) * VALUE(tiles));
 }

@@ -23,7 +23,7 @@ const BATCH: usize = 32;
 pub struct Round<'a> {
     algebra: &'a Algebra,
     operand: Id,
-    /// Whether it takes no faster way.
+    /// Whether it takes no faster way that might go wrong.
     is_plain: bool,
     products: Option<&'a Products>,
     /// For each result: its state, unless that is the identity, and the values that wait to join it.
@@ -94,7 +94,8 @@ impl<'a> Round<'a> {
     }
 
     pub fn add(&mut self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>) {
-        if matches!(self.algebra.fold(), Fold::Deviation | Fold::ExpSum) && !self.is_plain {
+        let fold = self.algebra.fold();
+        if fold == Fold::ExpSum || fold == Fold::Deviation && !self.is_plain {
             return self.queue(code, scope, site);
         }
         let states: Vec<State> =

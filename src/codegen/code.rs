@@ -156,6 +156,13 @@ impl Code {
         format!("$X{}", self.labels)
     }
 
+    /// Runs `body`, which may branch to the label of its end.
+    pub fn skippable(&mut self, body: impl FnOnce(&mut Code, &str)) {
+        let end = self.label();
+        body(self, &end);
+        self.text.extend([&end, ":\n"]);
+    }
+
     /// Branches round `body`, for work that few threads have.
     pub fn when(&mut self, condition: Reg, body: impl FnOnce(&mut Code)) {
         let end = self.label();
@@ -200,7 +207,7 @@ impl Code {
     pub fn repeat(
         &mut self,
         (first, end): (impl Display, impl Display),
-        advance: (&str, i64),
+        advance: (&str, impl Display),
         body: impl FnOnce(&mut Code, Reg),
     ) {
         let counter = self.copy(Width::B32, first);

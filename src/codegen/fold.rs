@@ -93,6 +93,13 @@ impl Algebra {
         ))
     }
 
+    /// The state of one element of a scan, from its operands.
+    pub fn lift_all(&self, code: &mut Code, operands: impl Iterator<Item = Number>) -> State {
+        let kind = self.definition.types.operand;
+        let operands = Vec::from_iter(operands.map(|x| super::convert::convert(code, x, kind)));
+        state(evaluate(code, &self.definition.lift, &operands))
+    }
+
     pub fn merge(&self, code: &mut Code, a: &[Reg], b: &[Reg]) -> State {
         state(evaluate(code, &self.definition.merge, &self.numbers(&[a, b].concat())))
     }

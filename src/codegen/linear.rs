@@ -64,7 +64,8 @@ impl Scope<'_> {
                 (is_shared || matches!(access.pattern, Pattern::Repeated | Pattern::Any))
                     .then_some(0)
             }
-            Node::Fold(..) => (site.taps > 1).then_some(0),
+            Node::Fold(..) | Node::Select(_) => (site.taps > 1).then_some(0),
+            Node::Scan(..) => None,
             _ => Some(0),
         };
         let mut slopes = Vec::new();

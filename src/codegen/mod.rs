@@ -20,6 +20,7 @@ mod linear;
 mod marks;
 mod names;
 mod number;
+mod order;
 mod pass;
 mod port;
 mod products;

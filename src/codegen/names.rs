@@ -6,7 +6,8 @@ use crate::plan::gpu::target::TICKET_BYTES;
 
 /// One of the skeleton's own parameters, or a number that every kernel has.
 pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
-    let (geometry, passes) = (&kernel.numbers.geometry, i64::from(kernel.formula.passes));
+    let (geometry, formula) = (&kernel.numbers.geometry, &kernel.formula);
+    let passes = i64::from(formula.passes);
     let per_flush =
         if let Rounds::Many { per_flush, .. } = kernel.rounds { per_flush } else { None };
     Some(match name {
@@ -18,7 +19,15 @@ pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
         "lanes" => Input::Baked(kernel.packets.lanes as i64),
         "unroll" => Input::Baked(kernel.packets.unroll as i64),
         "fold_passes" => Input::Baked(passes),
-        "passes" => Input::Baked(passes + i64::from(kernel.maps())),
+        "passes" => {
+            Input::Baked(passes.max(i64::from(kernel.maps()) * i64::from(formula.store_pass + 1)))
+        }
+        "folding" => {
+            Input::Baked(formula.folds().fold(0, |set, (.., x)| set | 1 << formula[x].passes))
+        }
+        "has_order" => Input::Baked(formula.has_order().into()),
+        "has_scans" => Input::Baked(formula.has_scans.into()),
+        "scans_bytes" => Input::Baked(kernel.scan_cell_bytes * formula.scans().count() as i64),
         "one_round" => Input::Baked((kernel.rounds == Rounds::One).into()),
         "flushes" => Input::Baked(per_flush.is_some().into()),
         "rounds_per_flush" => Input::Baked(per_flush.unwrap_or(0)),

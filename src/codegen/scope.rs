@@ -17,6 +17,7 @@ use crate::formula::{Function, Id, Node};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::numbers::FIRST_HOST_NUMBER;
+use crate::plan::gpu::order::scan_form;
 
 /// The lanes from which a shared divisor is worth its reciprocal.
 pub const LANES_FOR_RECIPROCAL: usize = 4;
@@ -38,6 +39,9 @@ pub fn held_kinds(kernel: &Kernel) -> Vec<Kind> {
             Node::Position(_) | Node::Count => true,
             Node::Constant(bits) => bits < 1 << 31,
             Node::Fold(fold, _) => fold.finds_position(),
+            Node::Scan(scan, [x, _]) => {
+                scan_form(&kernel.formula, scan, x, kernel.wide).types.result == Kind::U32
+            }
             Node::Apply(Div | Rem, [dividend, ..]) => is_short(&dividend),
             Node::Apply(Min | Max | And | Or | Xor | Shr | Select, _) => {
                 term.node.operands().iter().all(is_short)
@@ -112,9 +116,9 @@ impl<'a> Scope<'a> {
         reached
     }
 
-    /// The same, down to loads and folds.
+    /// The same, down to loads, folds and selections.
     pub fn below(&self, roots: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
-        self.reach(roots, |id| !matches!(self.kernel.formula[id].node, Node::Fold(..)))
+        self.reach(roots, |id| !self.kernel.formula[id].node.takes_a_pass())
     }
 
     /// The same, down to what is known.

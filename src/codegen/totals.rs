@@ -53,7 +53,7 @@ fn overwrite(code: &mut Code, target: &[Reg], state: &[Reg]) {
     target.iter().zip(state).for_each(|(target, &reg)| code.assign(target, reg));
 }
 
-fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
+pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
     hand.iter()
         .flatten()
         .flat_map(|&reg| if reg.width == B64 { code.halves(reg).to_vec() } else { vec![reg] })

@@ -129,8 +129,8 @@ pub struct Formula {
     pub sort: Option<Sort>,
     /// The passes that the live folds and selections take: 0 if there is none, and more than 1 if one needs another.
     pub passes: u8,
-    /// The pass that stores the per-element outputs. It comes after those, unless the formula has a scan and none of
-    /// these outputs needs the last.
+    /// The pass that stores the per-element outputs. It comes after those, unless the formula has a scan and no
+    /// selection, and none of these outputs needs the last.
     pub store_pass: u8,
     /// Whether a scan is live, and whether a selection is.
     pub has_scans: bool,
@@ -265,7 +265,8 @@ impl Formula {
                 (operand.live, operand.needed_in) = (true, operand.needed_in | needed_in);
             }
         }
-        if self.has_scans && stores_need.is_some_and(|passes| passes < self.passes) {
+        let may_store_early = self.has_scans && !self.has_selections;
+        if may_store_early && stores_need.is_some_and(|passes| passes < self.passes) {
             self.store_pass -= 1;
             let last = 1_u16.unbounded_shl(self.passes.into());
             for term in &mut self.terms {

@@ -24,9 +24,12 @@ impl Formula {
             let is_long = |id: Id| self[id].kind.is_integer() && self[id].kind.bits() >= 32;
             let is_level = |id: Id| of(id) == Some(0) && !self.is_level_inside(id, slopes);
             let slope = match term.node {
-                Node::Load(_) | Node::Position(_) | Node::Count | Node::Fold(..) => {
-                    of_leaf(term.node)
-                }
+                Node::Load(_)
+                | Node::Position(_)
+                | Node::Count
+                | Node::Fold(..)
+                | Node::Select(_)
+                | Node::Scan(..) => of_leaf(term.node),
                 Node::Inside(_, [x, extent, mask]) => {
                     of(x).and(of(mask)).filter(|_| is_level(extent))
                 }

@@ -20,12 +20,9 @@ impl<'a> Passes<'a> {
         let is_gather = |id: &&Id| matches!(formula[**id].node, Node::Gather(..));
         let needed = packets[0].1.needed_for(self.roots(pass));
         let gathers = self.item_terms(pass).filter_map(|(id, node)| match node {
-            Node::Gather(port, operands) if needed.contains(&id) => Some((
-                self.kept.below(operands).iter().filter(is_gather).count(),
-                id,
-                port,
-                operands,
-            )),
+            Node::Gather(port, operands) if needed.contains(&id) && !self.follows_scan(id) => Some(
+                (self.kept.below(operands).iter().filter(is_gather).count(), id, port, operands),
+            ),
             _ => None,
         });
         for level in Vec::from_iter(BTreeSet::from_iter(gathers)).chunk_by(|a, b| a.0 == b.0) {
@@ -51,6 +48,7 @@ impl<'a> Passes<'a> {
                 formula[id].needed_in.count_ones() > 1 && self.kernel.rounds == Rounds::One;
             matches!(node, Node::Gather(..))
                 && is_shared
+                && !self.follows_scan(id)
                 && formula[id].axes & axes::RUN != 0
                 && formula[id].kind.bits() >= 8
         };

@@ -3,6 +3,7 @@
 mod again;
 mod gathers;
 mod holding;
+mod order;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -13,6 +14,7 @@ use super::divide::Divisor;
 use super::index::{self, Cursor};
 use super::interior;
 use super::number::Number;
+use super::order::{Scans, Seat, Selections};
 use super::port::{Flight, Port};
 use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
 use super::site::Site;
@@ -36,6 +38,14 @@ pub struct Items {
     pub stash: Option<Reg>,
 }
 
+/// A walk over a thread's items. A pass that has a selection takes more after its first, which only count keys.
+#[derive(Clone, Copy)]
+struct Visit<'t> {
+    pass: u8,
+    /// Those of the pass, in its first walk.
+    totals: Option<&'t Totals<'t>>,
+}
+
 /// The registers that outlive a slot, totals aside.
 pub struct Passes<'a> {
     pub kernel: &'a Kernel,
@@ -47,6 +57,9 @@ pub struct Passes<'a> {
     held: BTreeMap<(usize, usize), Vec<Reg>>,
     /// The same for each gather.
     gathered: BTreeMap<(Id, usize), Vec<Reg>>,
+    seat: Seat<'a>,
+    pub scans: Scans<'a>,
+    selections: Option<Selections<'a>>,
 }
 
 impl<'a> Passes<'a> {
@@ -62,10 +75,13 @@ impl<'a> Passes<'a> {
         let count =
             kernel.numbers.offsets.filter(|own| own.counts_places).map(|_| code.fresh(base.width));
         let kept = Scope::new(kernel, kinds, ports.clone(), count);
+        let ((held, gathered), seat) = (Default::default(), Seat::new(code, kernel));
+        let (scans, selections) = (Scans::new(code, kernel, seat), Selections::new(code, seat));
         let mut passes =
-            Passes { kernel, ports, base, kept, held: BTreeMap::new(), gathered: BTreeMap::new() };
+            Passes { kernel, ports, base, kept, held, gathered, seat, scans, selections };
         let all = 0..=kernel.formula.passes;
-        let folds = kernel.formula.folds().map(|(id, ..)| id);
+        let folds =
+            kernel.formula.live().filter(|(_, term)| term.node.takes_a_pass()).map(|(id, _)| id);
         for id in all
             .clone()
             .flat_map(|pass| passes.prepared(pass))
@@ -122,13 +138,12 @@ impl<'a> Passes<'a> {
         terms.map(|(id, term)| (id, term.node))
     }
 
-    /// The terms that a pass folds, or stores for each item.
+    /// The terms that a pass folds, selects by, or stores for each item.
     pub fn roots(&self, pass: u8) -> impl Iterator<Item = Id> + use<'a> {
         let formula = &self.kernel.formula;
         let folded = formula.folds().map(|(.., x)| x).filter(move |&x| formula[x].passes == pass);
-        folded.chain(
-            self.stores(true).map(|store| store.value).filter(move |_| pass == formula.passes),
-        )
+        let stored = self.stores(true).filter(move |_| pass == formula.store_pass);
+        folded.chain(self.selected(pass)).chain(stored.map(|store| store.value))
     }
 
     /// The terms that a pass computes before its items. The first also loads all that later ones need for each
@@ -148,10 +163,11 @@ impl<'a> Passes<'a> {
         let formula = &self.kernel.formula;
         let is_cheap = |id: &Id| {
             let is_whole = formula[*id].kind.is_integer() || formula[*id].kind == Kind::Bool;
-            is_whole
-                && !matches!(formula[*id].node, Node::Load(_) | Node::Fold(..) | Node::Gather(..))
+            let node = formula[*id].node;
+            is_whole && !(node.takes_a_pass() || matches!(node, Node::Load(_) | Node::Gather(..)))
         };
         formula.tables != 0
+            && !formula.has_selections
             && self.kernel.packets.results() > 1
             && self.kept.below([id]).iter().all(is_cheap)
     }
@@ -212,7 +228,7 @@ impl<'a> Passes<'a> {
             Vec::from_iter(self.prepared(pass)),
         );
         let mut scope = self.scope_for(code, &site, &roots, |node| {
-            pass > 0 && matches!(node, Node::Fold(..) | Node::Load(_))
+            pass > 0 && (node.takes_a_pass() || matches!(node, Node::Load(_)))
         });
         for id in roots {
             let value = scope.get(code, &site, id);
@@ -226,6 +242,7 @@ impl<'a> Passes<'a> {
                 code.assign(divisor.reciprocal, made[index * made.len() / kept.len()].reciprocal);
             }
         }
+        self.selections.iter().for_each(|selections| selections.begin(code, pass, &self.kept));
     }
 
     pub fn keep(&self, code: &mut Code, id: Id, numbers: &[Number]) {
@@ -239,7 +256,7 @@ impl<'a> Passes<'a> {
     pub fn store_results(&self, code: &mut Code) {
         let site = self.results_site(code, self.kernel.results_in_hand());
         let roots: Vec<Id> = self.stores(false).map(|store| store.value).collect();
-        let mut scope = self.scope_for(code, &site, &roots, |node| matches!(node, Node::Fold(..)));
+        let mut scope = self.scope_for(code, &site, &roots, |node| node.takes_a_pass());
         self.store(code, &mut scope, &site, false);
     }
 
@@ -276,7 +293,8 @@ impl<'a> Passes<'a> {
         scope.divisors.retain(|id, _| divisors.contains(id));
         let (formula, prepared) = (&self.kernel.formula, self.prepared(pass));
         scope.values.retain(|id, _| {
-            prepared.contains(id) || matches!(formula[*id].node, Node::Load(_) | Node::Fold(..))
+            let node = formula[*id].node;
+            prepared.contains(id) || node.takes_a_pass() || matches!(node, Node::Load(_))
         });
         for (id, node) in self.item_terms(pass) {
             let Some((_, words)) =
@@ -331,30 +349,25 @@ impl<'a> Passes<'a> {
     }
 
     pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
+        let visit = Visit { pass, totals: Some(totals) };
         if !matches!(self.kernel.rounds, Rounds::Many { has_interior: true, .. }) {
-            return self.take_packets(code, pass, totals, items, false);
+            return self.take_packets(code, visit, items, false);
         }
         let copies = 0..self.kernel.packets.unroll;
         let sites: Vec<_> = copies.map(|copy| self.item_site(code, items, copy, false)).collect();
         let is_interior = interior::test(code, &sites, &self.inputs(pass));
         code.either(is_interior, |code, is_interior| {
-            self.take_packets(code, pass, totals, items, is_interior)
+            self.take_packets(code, visit, items, is_interior)
         });
     }
 
-    /// Starts every load of a round, and then takes each packet through the folds or to the outputs.
-    fn take_packets(
-        &mut self,
-        code: &mut Code,
-        pass: u8,
-        totals: &Totals<'_>,
-        items: Items,
-        is_interior: bool,
-    ) {
-        let (inputs, stores) = (self.inputs(pass), pass == self.kernel.formula.passes);
-        let is_recalled = |port: &Port<'_>| {
-            port.access.held && port.access.read_in.trailing_zeros() < pass.into()
-        };
+    /// Starts every load of a round, and then takes each packet through the scans, the folds or to the outputs.
+    fn take_packets(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, is_interior: bool) {
+        let (Visit { pass, totals }, formula) = (visit, &self.kernel.formula);
+        let (inputs, stores) = (self.inputs(pass), pass == formula.store_pass);
+        let walked = u32::from(pass) + u32::from(totals.is_none());
+        let is_recalled =
+            |port: &Port<'_>| port.access.held && port.access.read_in.trailing_zeros() < walked;
         let mut packets = Vec::new();
         for copy in 0..self.kernel.packets.unroll {
             let site = self.item_site(code, items, copy, stores);
@@ -365,35 +378,43 @@ impl<'a> Passes<'a> {
                 .collect();
             packets.push((site, flights));
         }
-        let mut rounds = totals.start_round(items.stash.is_none(), self.kernel.is_plain);
-        let mut waiting = Vec::new();
-        for (copy, (site, flights)) in packets.into_iter().enumerate() {
-            let mut arrived = Vec::new();
-            for (&port, flight) in inputs.iter().zip(flights) {
-                let words = match flight {
-                    Some(flight) => port.arrive(code, &site, flight),
-                    None => self.recall(code, &site, items.stash, (port, copy)),
-                };
-                if port.access.held && !is_recalled(&port) {
-                    self.hold(code, &site, items.stash, (port, copy), &words);
+        let start =
+            |totals| Totals::start_round(totals, items.stash.is_none(), self.kernel.is_plain);
+        let (mut rounds, mut waiting) = (totals.map(start).unwrap_or_default(), Vec::new());
+        // With gathers or scans, no packet goes on until those of all have started.
+        let go_together = formula.tables != 0 || formula.has_scans;
+        code.skippable(|code, end| {
+            for (copy, (site, flights)) in packets.into_iter().enumerate() {
+                let mut arrived = Vec::new();
+                for (&port, flight) in inputs.iter().zip(flights) {
+                    let words = match flight {
+                        Some(flight) => port.arrive(code, &site, flight),
+                        None => self.recall(code, &site, items.stash, (port, copy)),
+                    };
+                    if port.access.held && !is_recalled(&port) {
+                        self.hold(code, &site, items.stash, (port, copy), &words);
+                    }
+                    arrived.push((port, words));
                 }
-                arrived.push((port, words));
-            }
-            let scope = self.item_scope(code, &site, pass, &arrived);
-            waiting.push((site, scope));
-            // With gathers, no packet goes on until those of all have started.
-            if self.kernel.formula.tables != 0 && copy + 1 < self.kernel.packets.unroll {
-                continue;
-            }
-            self.gather(code, pass, &mut waiting);
-            for (site, mut scope) in waiting.drain(..) {
-                rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
-                if stores {
-                    self.store(code, &mut scope, &site, true);
+                let scope = self.item_scope(code, &site, pass, &arrived);
+                waiting.push((site, scope));
+                if go_together && copy + 1 < self.kernel.packets.unroll {
+                    continue;
+                }
+                self.gather(code, pass, &mut waiting);
+                self.scan(code, visit, &mut waiting, end);
+                for (site, mut scope) in waiting.drain(..) {
+                    rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
+                    self.selections.iter().for_each(|own| own.count(code, pass, &site, &mut scope));
+                    if stores {
+                        self.store(code, &mut scope, &site, true);
+                    }
                 }
             }
-        }
-        totals.end_round(code, rounds);
+            totals
+                .into_iter()
+                .for_each(|totals| totals.end_round(code, std::mem::take(&mut rounds)));
+        });
     }
 
     /// Maps one packet of a box, whose source's words the skeleton has gathered.

@@ -1,6 +1,7 @@
 //! What each slot of a skeleton becomes. The files in ptx/src say what each is for.
 
 mod indexed;
+mod order;
 mod staging;
 
 use super::code::Width::{B32, B64, Pred};
@@ -16,6 +17,7 @@ use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::kernel::{Kernel, Merge, Rounds};
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
+use crate::plan::gpu::order::selecting;
 use crate::plan::gpu::target::Architecture;
 
 pub struct Slots<'a> {
@@ -69,6 +71,7 @@ impl<'a> Slots<'a> {
             || self.fill_waits(name, operands)
             || self.fill_staging(name, operands)
             || self.fill_indexed(name, operands)
+            || self.fill_order(name, operands)
             || self.fill_pass(name, operands);
         assert!(filled, "no slot is called {name} and takes {operands:?}");
     }
@@ -190,8 +193,13 @@ impl<'a> Slots<'a> {
             (_, [pass, rest @ ..]) => (number(pass), rest),
             (_, []) => return false,
         };
-        let has_work =
-            |totals: &&Totals<'_>| slot == "store_results" || kernel.maps() || !totals.is_empty();
+        let has_work = |totals: &&Totals<'_>| {
+            let selects = selecting(&kernel.formula) >> pass & 1 == 1;
+            slot == "store_results"
+                || selects
+                || !totals.is_empty()
+                || kernel.maps() && pass == kernel.formula.store_pass.into()
+        };
         let Some(totals) = self.totals.get(pass).filter(has_work) else {
             return true;
         };
@@ -201,6 +209,7 @@ impl<'a> Slots<'a> {
         match (slot, operands) {
             ("begin_pass", []) => {
                 self.passes.begin(code, pass as u8);
+                self.passes.scans.reset(code);
                 totals.reset(code);
             }
             ("only_round", _) if !one_round => {}
@@ -225,7 +234,10 @@ impl<'a> Slots<'a> {
                 self.passes.check(code, pass as u8, totals, items);
             }
             ("store_results", []) => self.passes.store_results(code),
-            ("reset_totals", []) => totals.reset(code),
+            ("reset_totals", []) => {
+                self.passes.scans.reset(code);
+                totals.reset(code);
+            }
             ("reset_partials", []) => totals.reset_partials(code),
             ("flush_partials", []) => totals.flush(code, kernel.is_plain),
             ("finish", []) => {
@@ -235,7 +247,7 @@ impl<'a> Slots<'a> {
             }
             (
                 "merge_in_warp" | "merge_in_team" | "scan_totals" | "write_totals" | "read_totals"
-                | "merge_totals" | "send_totals",
+                | "merge_totals" | "send_totals" | "merge_scratch",
                 _,
             ) if totals.is_empty() => {}
             ("merge_in_warp", &[count]) => {

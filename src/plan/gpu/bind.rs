@@ -118,7 +118,7 @@ pub fn write(
     numbers.locations.clear();
     numbers.starts.clear();
     numbers.walks.clear();
-    numbers.offsets = None;
+    (numbers.offsets, numbers.crew, numbers.tree, numbers.histograms) = (None, None, None, None);
     binding.arguments.clear();
     binding.pointers.clear();
     let writer = &mut Writer { call, numbers, binding };

@@ -106,6 +106,8 @@ pub struct Call {
     pub only_reduces: bool,
     /// Whether the next launch is of the same call.
     pub is_followed: bool,
+    /// How many more times its kernel is launched for this job. Those before the last prepare for it.
+    pub launches_left: i64,
     /// Whether index arithmetic needs 64 bits.
     pub wide: bool,
     pub positions: Positions,
@@ -135,6 +137,7 @@ impl Call {
             is_map: true,
             only_reduces: false,
             is_followed: false,
+            launches_left: 0,
             wide: false,
             positions: Positions::Bits24,
             tier: Tier::Static,
@@ -269,6 +272,7 @@ impl Call {
             Node::Apply(Elementary(_) | Philox, _) => 12,
             Node::Apply(Div | Rem | Sqrt | Magnitude, _) => 8,
             Node::Apply(..) | Node::Inside(..) | Node::Gather(..) | Node::Scatter(..) => 1,
+            Node::Scan(..) => 8,
             _ => 0,
         };
         let terms = self.formula.live().filter(|(_, term)| term.axes & varies != 0);

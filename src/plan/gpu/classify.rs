@@ -5,8 +5,8 @@ use super::load::Role;
 use super::menu::{Class, Menu};
 use super::skeleton::stretch::Search;
 use super::skeleton::{
-    inner_reduce, outer_reduce, row, segments, staged_reduce, staged_transform, stream, tally,
-    taps, teams,
+    chain, inner_reduce, outer_reduce, row, segments, staged_reduce, staged_transform, stream,
+    tally, taps, teams,
 };
 
 /// Arranges a call's loops for its class. `None` if it should be a launch for each pass instead.
@@ -31,9 +31,13 @@ fn reduction(call: &mut Call, menu: Menu, role: Role) -> Option<Class> {
     let tapped = |call: &mut Call, find: fn(&Call) -> Option<taps::Taps>| {
         outer_reduce::classify_taps(call, menu, find(call)?)
     };
+    let staged = |call: &mut Call| {
+        let may_stage = !call.formula.has_order();
+        may_stage.then(|| staged_reduce::classify(call, menu, |search| search.rows()))?
+    };
     let special = tapped(call, taps::whole_runs)
         .or_else(|| tapped(call, taps::overlapping))
-        .or_else(|| staged_reduce::classify(call, menu, |search| search.rows()))
+        .or_else(|| staged(call))
         .or_else(|| tapped(call, taps::odd_runs));
     if special.is_some() {
         return special;
@@ -44,6 +48,9 @@ fn reduction(call: &mut Call, menu: Menu, role: Role) -> Option<Class> {
     match (call.only_reduces, call.loops[0].reduced) {
         (true, true) => Some(inner_reduce::classify(call, menu)),
         (true, false) => Some(outer_reduce::classify(call, menu)),
+        (false, _) if call.scans_once() => {
+            row::classify_short(call, menu).or_else(|| chain::classify(call, menu))
+        }
         (false, _) => row::classify(call, menu, role == Role::Whole),
     }
 }

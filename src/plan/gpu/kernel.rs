@@ -121,6 +121,8 @@ pub struct Kernel {
     pub listed: Listed,
     /// The bytes of the totals that are merged together.
     pub cell_bytes: i64,
+    /// The same of a scan.
+    pub scan_cell_bytes: i64,
     pub max_threads: i64,
     /// The threads that must fit a multiprocessor together, which bounds their registers.
     pub resident_threads: i64,

@@ -44,6 +44,7 @@ impl Key {
             ragged: call.ragged.map(Offsets::erased),
             start: Place::ZERO,
             count: erased(call.count, NOMINAL_EXTENT),
+            launches_left: 0,
             is_outline: true,
             ..*call
         };

@@ -115,6 +115,9 @@ impl Call {
         if self.loops.is_empty() {
             self.loops.push(Loop::unit(!self.is_map));
         }
+        if job.formula.has_scans {
+            self.order_for_scans();
+        }
         self.loops.extend(ragged_loops.into_iter().flatten());
         self.ragged = None;
         self.tier = match () {
@@ -275,17 +278,18 @@ impl Call {
             .fold(0, |set, axis| set | 1 << axis)
     }
 
-    /// Whether an output with one element for each result depends on a load or a position, other than through a fold.
+    /// Whether an output with one element for each result, or a selection's target, depends on a load or a position,
+    /// other than through a fold.
     fn is_stored_per_result(&self, leaf: Node) -> bool {
         let mut depends = Vec::with_capacity(self.formula.terms.len());
         for term in &self.formula.terms {
             let through = |operand: &crate::formula::Id| depends[usize::from(operand.0)];
-            let is_fold = matches!(term.node, Node::Fold(..));
-            depends
-                .push(term.node == leaf || (!is_fold && term.node.operands().iter().any(through)));
+            let inherits = !term.node.takes_a_pass() && term.node.operands().iter().any(through);
+            depends.push(term.node == leaf || inherits);
         }
-        let mut stores = self.formula.stores.iter();
-        stores.any(|store| !self.is_per_item(store) && depends[usize::from(store.value.0)])
+        let stores = self.formula.stores.iter().filter(|store| !self.is_per_item(store));
+        let targets = self.formula.selections().map(|(_, [.., target])| target);
+        stores.map(|store| store.value).chain(targets).any(|id| depends[usize::from(id.0)])
     }
 
     /// A loop that could be any of the call's: it moves every channel, by arguments.
@@ -323,6 +327,7 @@ impl Call {
                 ([Some(Channel::axis(axis.into())), None], self.reduced_positions >> axis & 1 == 1)
             }
             Node::Count if self.ragged.is_some() => return axes::KEPT,
+            Node::Scan(..) => return axes::KEPT | axes::REDUCED | axes::RUN,
             _ => return 0,
         };
         let moves = |each: &Loop| {

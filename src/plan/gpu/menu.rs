@@ -8,6 +8,7 @@ use super::bundle::Bundle::{self, Few, Many};
 use super::call::{Call, MAX_LANES, Tier};
 use super::load::Role;
 use super::skeleton::Scheme;
+use super::skeleton::chain::Chain;
 use super::skeleton::inner_reduce::InnerReduce;
 use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
 use super::skeleton::outer_reduce::{OuterReduce, Runs};
@@ -110,6 +111,10 @@ const fn along(holding: Holding, variants: Variants) -> Offer {
 
 const fn across(holding: Holding, variants: Variants) -> Offer {
     offer(Scheme::Row(Row::Across(holding)), variants)
+}
+
+const fn chain(scheme: Chain, variants: Variants) -> Offer {
+    offer(Scheme::Chain(scheme), variants)
 }
 
 type Offers = &'static [Offer];
@@ -217,6 +222,15 @@ menus! {
         FLAT_STRETCH
     ];
 
+    /// Jobs of one pass that have a scan.
+    SCANS: FIXED_ALONG FIXED_ACROSS [
+        along(Told(Registers), NARROW), across(Told(Registers), NARROW), chain(Chain::Along, NARROW), chain(Chain::Across, NARROW)
+    ];
+    GENERAL_SCANS: [
+        along(Told(Registers), NARROW | WIDE_UNTIDY), across(Told(Registers), NARROW | WIDE_UNTIDY),
+        chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY)
+    ];
+
     /// The launches of a call that takes several.
     MAP_PARTS: [stream(NARROW)];
     RUN_PARTS: [inner(NARROW)];
@@ -238,6 +252,7 @@ impl Menu {
                 pick(tier == Regular, RAGGED_ROWS, GENERAL_RAGGED_ROWS)
             }
             (_, Role::Trivial) => TRIVIAL,
+            (tier, _) if call.scans_once() => pick(tier == Regular, SCANS, GENERAL_SCANS),
             (Regular, Role::Part) => {
                 pick(call.is_map, MAP_PARTS, pick(first.reduced, RUN_PARTS, COLUMN_PARTS))
             }
@@ -371,7 +386,8 @@ mod tests {
             + parts.into_iter().map(most).sum::<usize>();
         // Ragged rows may be regular, or have a first loop that is reduced or one that is kept, in each of two launches.
         let ragged = 2 * (most(&[RAGGED_ROWS]) + 2 * most(&[GENERAL_RAGGED_ROWS]));
-        let sites = [map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, ragged];
+        let scan = 1 + most(&[TRIVIAL]) + most(&[SCANS]) + most(&[GENERAL_SCANS]);
+        let sites = [scan, map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, ragged];
         assert!(sites.iter().all(|&kernels| kernels <= KERNELS_PER_SITE), "{sites:?}");
     }
 }

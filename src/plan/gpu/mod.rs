@@ -21,6 +21,7 @@ pub(crate) mod key;
 pub(crate) mod load;
 pub(crate) mod menu;
 pub(crate) mod numbers;
+pub(crate) mod order;
 pub(crate) mod ragged;
 mod setting;
 pub(crate) mod skeleton;
@@ -145,7 +146,7 @@ impl Planner {
         Ok(())
     }
 
-    /// Whether the job was one launch. If not, nothing has been visited.
+    /// Whether one kernel could do the job. If not, nothing has been visited.
     fn launch<E>(
         &mut self,
         job: &Job<'_>,
@@ -158,6 +159,10 @@ impl Planner {
         tables::with_strides(job, slopes, |steered| call.load(steered, job.ports, setting.phases));
         let Some(class) = classify(call, role) else { return Ok(false) };
         key.fill(call, class);
-        visit(Classified { key, call, setting, numbers }).map(|()| true)
+        for launches_left in (0..=class.scheme.rules().preparations(call)).rev() {
+            call.launches_left = launches_left;
+            visit(Classified { key, call, setting, numbers })?;
+        }
+        Ok(true)
     }
 }

@@ -124,6 +124,48 @@ pub struct Bins {
     pub tags: Input,
 }
 
+/// The threads beyond a warp that take a round of a row together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Crew {
+    /// Its warps in one block, and its blocks in a cluster.
+    pub warps: Input,
+    pub blocks: Input,
+    /// In bytes of shared memory: two sets of cells, which scans use in turn, and where the blocks' start in a set.
+    pub cells: Input,
+    pub set_bytes: Input,
+    pub block_cells: Input,
+}
+
+/// The tree in which the tiles of a row leave a scan's totals for later ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tree {
+    /// The address of the launch's room, and the bytes from there to the tree's cells.
+    pub room: Input,
+    pub cells: Input,
+    pub strips: Input,
+    pub tiles: Input,
+    pub levels: Input,
+    pub fan_bits: Input,
+    /// Where a block copies cells to, in bytes of shared memory.
+    pub boards: Input,
+}
+
+/// A block's histograms of the digits of keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Histograms {
+    /// In bytes of shared memory: each selection's progress, a sum for each searcher, and the bins.
+    pub progress: Input,
+    pub sums: Input,
+    pub bins: Input,
+    pub end: Input,
+    /// The results of a block, each of which has a histogram for each selection.
+    pub results: Input,
+    pub digit_bits: Input,
+    pub top_shift: Input,
+    /// The logarithm of the threads that search each histogram.
+    pub searcher_bits: Input,
+}
+
 /// Where a port is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
@@ -142,6 +184,10 @@ pub struct Numbers {
     pub count: Input,
     /// Any ragged rows, with their numbers left out.
     pub offsets: Option<Offsets>,
+    /// What scans and selections need, if the skeleton has it.
+    pub crew: Option<Crew>,
+    pub tree: Option<Tree>,
+    pub histograms: Option<Histograms>,
     /// The skeleton's own, in the order of its names.
     pub parameters: Vec<Input>,
     /// One for each of the kernel's accesses.

@@ -59,8 +59,14 @@ fn made_up(job: &Job<'_>, port: usize, slopes: &mut Vec<Option<i64>>) -> (Descri
                 Node::Load(own) => {
                     (job.ports[usize::from(own)].varies >> axis & 1 == 0).then_some(0)
                 }
-                Node::Fold(_, x) => {
-                    ((formula[x].axes & !job.reduced) >> axis & 1 == 0).then_some(0)
+                Node::Fold(..) | Node::Select(_) | Node::Scan(..) => {
+                    let varies = leaf.operands().iter().fold(0, |set, &x| set | formula[x].axes);
+                    let varies = if leaf.takes_a_pass() {
+                        varies & !job.reduced
+                    } else {
+                        varies | job.reduced
+                    };
+                    (varies >> axis & 1 == 0).then_some(0)
                 }
                 _ => Some(0),
             };

@@ -1,6 +1,7 @@
 //! The rules of each precompiled kernel. Each has a `classify` for the first stage, and [`Rules`] for the others.
 
 mod box_shape;
+pub mod chain;
 pub mod inner_reduce;
 pub mod listed;
 pub mod outer_reduce;
@@ -28,6 +29,11 @@ pub trait Rules {
     /// The loops that its packets lie along.
     fn lanes<'a>(&self, call: &'a Call) -> Lanes<'a> {
         runs::along_first(call)
+    }
+
+    /// How many times its kernel is launched to prepare for the launch that does the job.
+    fn preparations(&self, _: &Call) -> i64 {
+        0
     }
 
     /// The kernel for a key's outline, all but its numbers.
@@ -106,8 +112,10 @@ skeletons! {
     OuterReduce: outer_reduce;
     /// Many small slabs, such as short misaligned rows or irregular tiles, through shared memory.
     StagedReduce: staged_reduce;
-    /// Reductions whose results are used again, with each row kept on the chip where it fits.
+    /// Scans, selections, and reductions whose results are used again, with each row kept on the chip where it fits.
     Row: row;
+    /// A scan of long rows in one pass. Each block takes a tile, and learns from earlier ones what comes before it.
+    Chain: chain;
     /// A map that adds many elements into a small table, through copies of it in shared memory.
     Tally: tally;
     /// A call over ragged rows of single elements, which are read as one run whatever the rows' lengths.

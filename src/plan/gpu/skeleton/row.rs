@@ -13,7 +13,8 @@ use crate::plan::gpu::call::{
 };
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets, Rounds};
 use crate::plan::gpu::menu::{Class, Menu};
-use crate::plan::gpu::numbers::{Divisor, Walk, Writer, parameters};
+use crate::plan::gpu::numbers::{Crew, Divisor, Walk, Writer, parameters};
+use crate::plan::gpu::order::{Digits, selecting};
 use crate::plan::gpu::target::MAX_SHARED_BYTES;
 use crate::plan::nest::{Loop, count};
 use crate::plan::quantity::Quantity;
@@ -83,29 +84,39 @@ pub fn has_static_rows(call: &Call) -> bool {
 
 /// `None` if rows that are read again would leave the GPU partly idle, and the call `may_split` into passes instead.
 pub fn classify(call: &mut Call, menu: Menu, may_split: bool) -> Option<Class> {
+    let (class, are_too_few) = None
+        .or_else(|| settle(call, menu, None, |rows| rows.hold_anywhere()))
+        .or_else(|| settle(call, menu, Some(Home::Registers), |rows| rows.hold_in_registers()))
+        .or_else(|| settle(call, menu, Some(Home::Shared), |rows| rows.hold_in_shared_memory()))
+        .or_else(|| settle(call, menu, Some(Home::Memory), |rows| rows.read_again()))
+        .expect("every menu has rows that are read again");
+    (!(are_too_few && may_split)).then_some(class)
+}
+
+/// For rows that fit the registers.
+pub fn classify_short(call: &mut Call, menu: Menu) -> Option<Class> {
+    let mut homes = [None, Some(Home::Registers)].into_iter();
+    homes.find_map(|home| Some(settle(call, menu, home, |rows| rows.hold_in_registers())?.0))
+}
+
+/// The class for a home, or with none for static rows, and whether the rows are too few. `hold` tells if they fit.
+fn settle(
+    call: &mut Call,
+    menu: Menu,
+    home: Option<Home>,
+    hold: fn(&mut Rows<'_>) -> bool,
+) -> Option<(Class, bool)> {
     call.order_for_caches();
     let scheme = if call.loops[0].reduced { Row::Along } else { Row::Across };
     let is_tidy = call.is_tidy(most_lanes(call));
     let (kept, across) =
         (count(call.loops.iter().filter(|each| !each.reduced)), !call.loops[0].reduced);
     let crowd = Crowd::of(kept.div_ceil(if across { most_lanes(call) } else { 1 }));
+    let holding = home.map_or(Holding::Fixed(crowd), Holding::Told);
     // Each holding's packets depend on its class's alignment.
-    let mut settled = |holding, fits: &dyn Fn(&mut Rows<'_>) -> bool| {
-        let class = menu.settle(call, scheme(holding), is_tidy)?;
-        let rows = &mut Rows::new(call, holding);
-        fits(rows).then(|| (class, rows.are_too_few()))
-    };
-    let (class, are_too_few) = None
-        .or_else(|| {
-            settled(Holding::Fixed(crowd), &|rows| {
-                has_static_rows(rows.call) && rows.hold_anywhere()
-            })
-        })
-        .or_else(|| settled(Holding::Told(Home::Registers), &|rows| rows.hold_in_registers()))
-        .or_else(|| settled(Holding::Told(Home::Shared), &|rows| rows.hold_in_shared_memory()))
-        .or_else(|| settled(Holding::Told(Home::Memory), &|rows| rows.read_again()))
-        .expect("every menu has rows that are read again");
-    (!(are_too_few && may_split)).then_some(class)
+    let class = menu.settle(call, scheme(holding), is_tidy)?;
+    let rows = &mut Rows::new(call, holding);
+    ((home.is_some() || has_static_rows(call)) && hold(rows)).then(|| (class, rows.are_too_few()))
 }
 
 pub fn lanes(call: &Call) -> Lanes<'_> {
@@ -118,13 +129,15 @@ pub fn lanes(call: &Call) -> Lanes<'_> {
 }
 
 fn is_held(call: &Call, port: usize) -> bool {
-    call.is_per_lane(port) && call.read_in(port).count_ones() > 1
+    let passes = call.read_in(port);
+    call.is_per_lane(port) && (passes.count_ones() > 1 || passes & selecting(&call.formula) != 0)
 }
 
 pub fn most_lanes(call: &Call) -> i64 {
     let (first, natural) = (&call.loops[0], call.natural_lanes());
     if !first.reduced {
-        return lanes_for(first.extent, power_below(natural.min(TOTAL_WORDS / call.total_words())));
+        let most = natural.min(TOTAL_WORDS / call.total_words()).min(call.most_ordered_results());
+        return lanes_for(first.extent, power_below(most));
     }
     // In a short row, a narrower output fills its sectors only if each thread has more of it.
     let narrows = call.heavy_ports().any(|port| call.per_packet(port) > natural);
@@ -159,6 +172,12 @@ pub fn packets(call: &Call) -> (Packets, i64) {
     (packets(narrowest), widest / narrowest)
 }
 
+/// The threads that take neighbouring results, where `pieces` of their packets make one.
+pub fn width(first: &Loop, pieces: i64) -> i64 {
+    let most = if first.reduced { 1 } else { (WIDTH * pieces).min(WARP) };
+    most.min(power_above(first.extent.get))
+}
+
 /// The first loop, a packet at a time.
 pub fn first_loop(call: &Call, packets: &Packets) -> Loop {
     match call.loops[0] {
@@ -180,6 +199,7 @@ struct Rows<'a> {
     /// The words of a packet that later passes need, and the bytes of a thread's totals.
     held_words: i64,
     cell_bytes: i64,
+    scan_cell_bytes: i64,
     home: Home,
     /// Whether the numbers below are baked in, and the results that they are for.
     is_fixed: bool,
@@ -211,6 +231,7 @@ impl<'a> Rows<'a> {
                 .map(|port| padded(words(port)) as i64)
                 .sum(),
             cell_bytes: call.cell_bytes(packets.results()),
+            scan_cell_bytes: call.scan_cell_bytes(packets.results()),
             home: Home::Memory,
             is_fixed: matches!(holding, Holding::Fixed(_)),
             crowd: if let Holding::Fixed(crowd) = holding {
@@ -218,11 +239,7 @@ impl<'a> Rows<'a> {
             } else {
                 results.get
             },
-            width: if first.reduced {
-                1
-            } else {
-                (WIDTH * pieces).min(WARP).min(power_above(first.extent.get))
-            },
+            width: width(&first, pieces),
             group: 1,
             threads: THREADS,
             splits: 1,
@@ -235,7 +252,8 @@ impl<'a> Rows<'a> {
 
     /// The most threads that a block has room to merge the totals of.
     fn most_threads(&self) -> i64 {
-        (WARP * power_below(MAX_SHARED_BYTES / 4 / (self.width * self.cell_bytes))).min(MAX_THREADS)
+        let warp_bytes = self.width * (self.cell_bytes + 2 * self.scan_cell_bytes);
+        (WARP * power_below(MAX_SHARED_BYTES / 4 / warp_bytes)).min(MAX_THREADS)
     }
 
     /// Whether they fit there.
@@ -243,8 +261,9 @@ impl<'a> Rows<'a> {
         let (call, items) = (self.call, self.items);
         let by_work = 2 * UNROLLED_WORK / call.work().max(1);
         let by_words = call.words_in_flight() / self.held_words.max(1);
-        let deepest =
-            (HELD_VALUES / self.packets.lanes as i64).min(by_words).min(by_work).clamp(1, 8);
+        let by_scans = lanes(call).scanned_in_flight(&self.packets);
+        let deepest = (HELD_VALUES / self.packets.lanes as i64).min(by_words).min(by_work);
+        let deepest = deepest.min(by_scans).min(crate::knob("RU", 8)).clamp(1, 8);
         // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
         let together = power_above(if items.get <= 4 { items.get } else { items.div_ceil(2).get });
         let together = together.min(if self.is_fixed { WIDTH } else { 2 }) / self.width;
@@ -253,13 +272,17 @@ impl<'a> Rows<'a> {
         let group = power_above(items.div_ceil(deepest).get)
             .max(together.min(most_threads_each(self.crowd)))
             .max(busy.min(most));
+        // A scan of one pass has no use for shared memory.
+        let largest = THREADS << u32::from(call.scans_once());
         let fits =
-            group <= busy.min(most) || group <= THREADS.min(self.most_threads()) / self.width;
+            group <= busy.min(most) || group <= largest.min(self.most_threads()) / self.width;
         if fits && !self.first.reduced {
             self.width = self.width.max((WARP / group).min(power_above(self.first.extent.get)));
         }
         let (unroll, certain) = if self.is_fixed {
-            (items.div_ceil(group).get.max(1), items.get / group)
+            // In a scan a warp's packets are neighbours, so the last warps may have none.
+            let is_uneven = call.formula.has_scans && items.get % group != 0;
+            (items.div_ceil(group).get.max(1), if is_uneven { 0 } else { items.get / group })
         } else {
             (deepest, 0)
         };
@@ -291,7 +314,10 @@ impl<'a> Rows<'a> {
 
     /// They always can be.
     fn read_again(&mut self) -> bool {
-        self.go_in_rounds(Home::Memory, 2 * THREADS, 1);
+        let Call { formula, target, .. } = self.call;
+        let strips = math::i64::div_rounding_up(self.crowd, self.width);
+        let splits = power_above(2 * target.multiprocessors / strips).min(target.cluster);
+        self.go_in_rounds(Home::Memory, 2 * THREADS, if formula.has_order() { splits } else { 1 });
         true
     }
 
@@ -300,7 +326,8 @@ impl<'a> Rows<'a> {
         self.group = self.threads / self.width;
         // A thread that has one result has few totals, and more room for packets.
         let room = self.call.words_in_flight() * if self.first.reduced { 3 } else { 2 } / 2;
-        let mut unroll = lanes(self.call).in_flight(&self.packets, 4 * self.pieces, room);
+        let most = lanes(self.call).scanned_in_flight(&self.packets).min(4 * self.pieces);
+        let mut unroll = lanes(self.call).in_flight(&self.packets, most, room);
         if self.is_fixed {
             // Rounds of equal length leave the fewest packets idle.
             let per_thread = self.per_thread().max(1);
@@ -309,34 +336,56 @@ impl<'a> Rows<'a> {
                 math::i64::div_rounding_up(per_thread, unroll),
             );
         }
-        self.packets = self.packets.in_rounds(
-            unroll,
-            self.is_fixed && self.items.get % (self.group * splits * unroll) == 0,
-        );
+        let is_whole = self.is_fixed && self.items.get % (self.group * splits * unroll) == 0;
+        self.packets = self.packets.in_rounds(unroll, is_whole);
+        // In a scan, a thread with no packet left still takes part in the round.
+        if self.call.formula.has_scans && !is_whole {
+            self.packets.certain = 0;
+        }
     }
 
     fn are_too_few(&self) -> bool {
+        // Launches would take a selection through memory as often, and more slowly.
+        let waves = if self.call.formula.has_selections { 1 } else { WAVES };
+        let blocks = (self.results.get / self.width).saturating_mul(self.splits);
         self.home == Home::Memory
             && self.per_thread() > HELD_VALUES
-            && self.results.get / self.width < WAVES * self.call.target.multiprocessors
+            && blocks < waves * self.call.target.multiprocessors
     }
 
     fn per_thread(&self) -> i64 {
-        self.items.div_ceil(self.group * self.splits).get
+        let step = if self.call.formula.has_scans { self.packets.unroll as i64 } else { 1 };
+        self.items.div_ceil(self.group * self.splits * step).get * step
     }
 
-    /// Where the cluster's cells start in shared memory, after the warps', and where the held packets do.
-    fn shared_starts(&self) -> [i64; 2] {
+    fn digits(&self) -> Digits {
+        let results = self.threads / self.group * self.packets.results() as i64;
+        Digits::new(self.call, results, self.threads)
+    }
+
+    /// The warps that have a cell, and the blocks.
+    fn cells(&self) -> [i64; 2] {
         let warps = if self.group * self.width > WARP { self.threads / WARP } else { 0 };
-        let blocks =
-            if self.splits > 1 { self.splits * i64::from(self.call.formula.passes) } else { 0 };
-        [warps, warps + blocks]
-            .map(|cells| math::i64::round_up(cells * self.width * self.cell_bytes, 16))
+        [warps, if self.splits > 1 { self.splits } else { 0 }]
+    }
+
+    /// Where these start in shared memory, after the warps' cells: the cluster's, the scans', the histograms, and the
+    /// held packets.
+    fn shared_starts(&self) -> [i64; 4] {
+        let ([warps, blocks], passes) = (self.cells(), i64::from(self.call.formula.passes));
+        let [warp_cells, block_cells] =
+            [warps, blocks * passes].map(|cells| cells * self.width * self.cell_bytes);
+        let scan_cells = 2 * (warps + blocks) * self.width * self.scan_cell_bytes;
+        let mut end = 0;
+        [warp_cells, block_cells, scan_cells, self.digits().bytes()].map(|bytes| {
+            end = math::i64::round_up(end + bytes, 16);
+            end
+        })
     }
 
     fn shared_bytes(&self) -> i64 {
         let held = if self.home == Home::Shared { self.per_thread() } else { 0 };
-        self.shared_starts()[1] + held * self.threads * 4 * self.held_words
+        self.shared_starts()[3] + held * self.threads * 4 * self.held_words
     }
 }
 
@@ -381,12 +430,25 @@ impl Rules for Row {
         writer.walk(Walk::Kept, call.loops_from(&rows.first, false).copied());
         writer.walk(Walk::Items, call.loops_from(&rows.first, true).copied());
         let chosen = |get| Quantity { get, baked: rows.is_fixed };
-        let clustered = |get| Quantity {
-            get,
-            baked: rows.is_fixed || rows.home != Home::Shared || call.target.cluster == 1,
-        };
+        let may_split =
+            rows.home == Home::Shared || rows.home == Home::Memory && call.formula.has_order();
+        let clustered =
+            |get| Quantity { get, baked: rows.is_fixed || !may_split || call.target.cluster == 1 };
         let (groups, in_warp) = (threads / (group * width), group.min(WARP / width));
-        let [cluster_cells, stash] = rows.shared_starts();
+        let [cluster_cells, scan_cells, histograms, stash] = rows.shared_starts();
+        if call.formula.has_order() {
+            let ([warps, blocks], pitch) = (rows.cells(), width * rows.scan_cell_bytes);
+            writer.numbers.crew = Some(Crew {
+                warps: writer.input(chosen(group / in_warp)),
+                blocks: writer.input(clustered(splits)),
+                cells: writer.input(chosen(scan_cells)),
+                set_bytes: writer.input(chosen((warps + blocks) * pitch)),
+                block_cells: writer.input(chosen(warps * pitch)),
+            });
+        }
+        if call.formula.has_selections {
+            rows.digits().write(writer, histograms, rows.is_fixed && call.count.baked);
+        }
         Parameters {
             items,
             results,

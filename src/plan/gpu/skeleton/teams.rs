@@ -49,6 +49,11 @@ parameters! {
     line_places: Quantity,
     /// The address of the totals that the pieces of rows leave for each other.
     cells: Input,
+    /// The bytes from there to those that they leave for scans.
+    scan_cells: Quantity,
+    /// The scans whose totals earlier launches have left, and whether this launch only leaves those of the next.
+    scans_ready: Quantity,
+    prepares: Quantity,
 }
 
 fn keeps_places(call: &Call) -> bool {
@@ -61,8 +66,8 @@ fn packets(call: &Call) -> Packets {
 
 /// `None` if the pieces of a row would have to wait for each other, so that each pass must be a launch.
 pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
-    if !(call.is_map || keeps_places(call) || (call.formula.passes <= 1 && !call.writes_elements()))
-    {
+    let is_one_pass = call.scans_once() || call.formula.passes <= 1 && !call.writes_elements();
+    if call.formula.has_selections || !(call.is_map || keeps_places(call) || is_one_pass) {
         return None;
     }
     let is_tidy =
@@ -103,15 +108,25 @@ impl Rules for Teams {
         if call.is_map { along_first(call) } else { row::lanes(call) }
     }
 
+    /// A piece of a row needs each scan's totals of the pieces before it, and those may need an earlier scan.
+    fn preparations(&self, call: &Call) -> i64 {
+        if keeps_places(call) { 0 } else { call.formula.scans().count() as i64 }
+    }
+
     fn choose(&self, call: &Call) -> Kernel {
         let (lanes, packets) = (self.lanes(call), packets(call));
         let [results, items] = dense_loops(call, &packets).map(|loops| count(&loops));
         let [_, group] = width_and_group(call, results, items);
-        let unroll = lanes.in_flight(&packets, DEPTH, call.words_in_flight() - OWN_WORDS);
+        let most = lanes.scanned_in_flight(&packets).min(DEPTH);
+        let unroll = lanes.in_flight(&packets, most, call.words_in_flight() - OWN_WORDS);
         let per_thread = items.div_ceil(group).baked_if(keeps_places(call));
         let unroll = lanes_for(per_thread, unroll);
-        let packets =
+        let mut packets =
             packets.in_rounds(unroll, per_thread.baked && items.get % (group.get * unroll) == 0);
+        // In a scan, a thread with no packet left still takes part in the round.
+        if call.formula.has_scans {
+            packets.certain = 0;
+        }
         let mut kernel = Kernel::new(Skeleton::Teams, &lanes, packets, THREADS);
         kernel.rounds = match Rounds::many(call, &packets, per_thread, false) {
             // Each row's partials join the totals of those before.
@@ -120,7 +135,7 @@ impl Rules for Teams {
             }
             rounds => rounds,
         };
-        Kernel { is_plain: pools(call), ..kernel }
+        Kernel { is_plain: kernel.is_plain || pools(call), ..kernel }
     }
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
@@ -145,6 +160,10 @@ impl Rules for Teams {
         let is_streamed = offsets.moves(call.source) && call.reads(call.source);
         let line_places =
             place_bits.combine(0, |bits, _| if bits > 0 { 8 * LINE / bits } else { 0 });
+        let scan_cells = math::i64::round_up(2 * shared_tasks * width.get * kernel.cell_bytes, 16);
+        let preparations = self.preparations(call);
+        let scan_bytes = spans * tiles.get * width.get * preparations * kernel.scan_cell_bytes;
+        let for_scans = |get| Quantity { get, baked: preparations == 0 };
         Parameters {
             rows: offsets.rows(),
             capacity: Quantity::argument(offsets.capacity),
@@ -160,7 +179,10 @@ impl Rules for Teams {
             least_span,
             tiles: Divisor(tiles),
             line_places: if is_streamed { line_places } else { Quantity::ZERO },
-            cells: writer.room(2 * shared_tasks * width.get * kernel.cell_bytes),
+            cells: writer.room(scan_cells + scan_bytes),
+            scan_cells: for_scans(scan_cells * preparations.min(1)),
+            scans_ready: for_scans(preparations - call.launches_left),
+            prepares: for_scans((call.launches_left > 0).into()),
         }
         .write(writer);
         let blocks = math::i64::div_rounding_up(spans.saturating_mul(tiles.get), THREADS / WARP);

@@ -1,0 +1,78 @@
+// A scan of long rows, in one pass. A block takes one tile of one strip, and the scan's own code waits for the totals of
+// the tiles before it. Tiles are taken by ticket, so those have all been started.
+#include "group.cuh"
+
+// The totals that one slot reads.
+constexpr unsigned READS = 8;
+
+DEVICE unsigned next_ticket(Count counter) {
+    unsigned earlier;
+    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(earlier) : "l"(BYTES(tickets) + 4 * Address(counter)) : "memory");
+    return earlier;
+}
+
+struct Tile {
+    Count strip, number;
+    bool is_live;
+    Items items;
+};
+
+// Blocks that run together take the same tile of neighbouring strips.
+DEVICE Tile enter_tile(const Thread& t, unsigned ticket) {
+    const Quotient place = DIVIDE(ticket, strips);
+    const Count result = place.remainder * VALUE(width) + t.x, round = VALUE(group_warps) * VALUE(warp_members) * VALUE(unroll);
+    // A thread with no row of its own works on the first, and writes nothing.
+    const bool is_live = VALUE(width) == 1 || result < COUNT(results);
+    ENTER(Kept, is_live ? result : 0);
+    return {place.remainder, place.quotient, is_live, {place.quotient * round + t.first_scanned(), COUNT(items), VALUE(warp_members)}};
+}
+
+// Whether the block is the last of its strip, and so has merged the totals of all.
+DEVICE bool merge_tiles(const Thread& t, const Tile& tile) {
+    const unsigned tiles = VALUE(tiles), group = VALUE(group_warps) * VALUE(warp_members), width = VALUE(width);
+    const auto cell = [&](unsigned number) {
+        return BYTES(tickets) + BYTES(totals) + ((Address(tile.strip) * tiles + number) * width + t.x) * VALUE(cell_bytes);
+    };
+    merge_in_block(FirstPass(), t);
+    if (t.member == 0) SLOT("write_totals 0, global.cg, %0", "l"(cell(tile.number)));
+    __syncthreads();
+    if (!__syncthreads_or(threadIdx.x == 0 && next_ticket(1 + tile.strip) == tiles - 1)) return false;
+    SLOT("reset_totals 0");
+    ROLLED for (unsigned number = t.member; VALUE(fold_passes) > 0 && number < tiles; number += READS * group) {
+        SLOT("merge_scratch %0, %1, %2, %3", "n"(READS), "l"(cell(number)), "r"(group * width), "r"((tiles - number) * width));
+    }
+    merge_in_block(FirstPass(), t);
+    return true;
+}
+
+extern "C" __global__ void tilex_chain() {
+    const Quotient column = DIVIDE(threadIdx.x, width);
+    Thread t = {unsigned(column.remainder), unsigned(column.quotient), 0, 0};
+    wait_for_stream();
+    if (BYTES(clears) != 0) {
+        const Address at = 16 * (Address(blockIdx.x) * VALUE(threads) + threadIdx.x);
+        if (at < BYTES(clears)) asm volatile("st.global.v2.u64 [%0], {0, 0};" :: "l"(BYTES(tickets) + at) : "memory");
+        return;
+    }
+
+    // It lies between the cells of the folds and those of the scans.
+    unsigned* const shared_ticket = reinterpret_cast<unsigned*>(shared_bytes + VALUE(group_warps) * VALUE(width) * VALUE(cell_bytes));
+    unsigned ticket = 0;
+    if (threadIdx.x == 0) asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], 1;" : "=r"(ticket) : "l"(BYTES(tickets)) : "memory");
+    // A tile waits for its ticket and for its neighbours, so it is the reads ahead that keep memory busy.
+    if (VALUE(ahead) != 0 && VALUE(ahead) < gridDim.x - blockIdx.x) {
+        const Items later = enter_tile(t, blockIdx.x + VALUE(ahead)).items;
+        SLOT("prefetch_round 0, %0, %1, %2", INDEX(later.first), INDEX(later.spacing), INDEX(later.end));
+    }
+    if (threadIdx.x == 0) *shared_ticket = ticket;
+    __syncthreads();
+
+    const Tile tile = enter_tile(t, *shared_ticket);
+    t.share = tile.number;
+    t.sit(tile.strip);
+    begin_pass(FirstPass());
+    only_round(FirstPass(), tile.items, tile.is_live);
+    if (!FLAG(has_results) || !merge_tiles(t, tile)) return;
+    finish(FirstPass());
+    if (tile.is_live && t.member == 0) store_results();
+}

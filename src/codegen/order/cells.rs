@@ -1,0 +1,64 @@
+//! Moving states between registers, threads and memory.
+
+use crate::codegen::code::Width::{B32, B64};
+use crate::codegen::code::{Code, Reg, compute};
+use crate::codegen::fold::State;
+use crate::codegen::totals::words_of;
+use crate::codegen::words::At;
+use crate::plan::gpu::accumulator::padded;
+
+/// A state for each result of a packet.
+pub type Row = Vec<State>;
+
+/// The same values, in registers that may be assigned to.
+pub fn copy(code: &mut Code, row: &Row) -> Row {
+    row.iter().map(|state| state.iter().map(|reg| code.copy(reg.width, reg)).collect()).collect()
+}
+
+pub fn assign(code: &mut Code, target: &Row, row: &Row) {
+    target.concat().iter().zip(row.concat()).for_each(|(target, reg)| code.assign(target, reg));
+}
+
+pub fn select(code: &mut Code, condition: Reg, a: &Row, b: &Row) -> Row {
+    let state = |(a, b): (&State, &State)| {
+        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).collect()
+    };
+    a.iter().zip(b).map(state).collect()
+}
+
+/// The words of a row in memory.
+pub fn words(code: &mut Code, row: &Row) -> Vec<Reg> {
+    let mut words = words_of(code, row);
+    words.resize(padded(words.len()), words[0]);
+    words
+}
+
+fn from_words(code: &mut Code, like: &Row, words: Vec<Reg>) -> Row {
+    let mut words = words.into_iter();
+    let mut part = |reg: &Reg| {
+        let mut word = || words.next().expect("a row has its words");
+        if reg.width == B64 { code.join(word(), word()) } else { word() }
+    };
+    like.iter().map(|state| state.iter().map(&mut part).collect()).collect()
+}
+
+pub fn store(code: &mut Code, at: At<'_, Reg>, only: Option<Reg>, row: &Row) {
+    let words = words(code, row);
+    at.store(code, only, 4 * words.len(), &words);
+}
+
+/// A row of the same types as another.
+pub fn load(code: &mut Code, at: At<'_, Reg>, like: &Row) -> Row {
+    let count = like.concat().iter().map(|reg| reg.width.bits() as usize / 32).sum();
+    let words = at.load(code, None, 4 * padded(count));
+    from_words(code, like, words)
+}
+
+/// The row that another lane of the warp has.
+pub fn from_lane(code: &mut Code, row: &Row, lane: Reg) -> Row {
+    let words = words_of(code, row).into_iter();
+    let words =
+        words.map(|word| compute!(code, B32, "shfl.sync.idx.b32"; "{word}, {lane}, 31, -1"));
+    let words = words.collect();
+    from_words(code, row, words)
+}

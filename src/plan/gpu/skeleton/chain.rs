@@ -1,0 +1,158 @@
+//! The rules of the chain skeleton, which cuts long rows into tiles of one round each.
+
+use super::{Rules, Skeleton, row};
+use crate::math;
+use crate::plan::gpu::access::Lanes;
+use crate::plan::gpu::bind::Grid;
+use crate::plan::gpu::call::{Call, WARP};
+use crate::plan::gpu::kernel::{Kernel, Packets};
+use crate::plan::gpu::menu::{Class, Menu};
+use crate::plan::gpu::numbers::{Crew, Divisor, Input, Tree, Walk, Writer, parameters};
+use crate::plan::nest::count;
+use crate::plan::quantity::Quantity;
+
+const THREADS: i64 = 256;
+/// The most packets of a thread.
+const DEPTH: i64 = 8;
+/// The most bytes that a tile leaves for a scan.
+const MOST_PITCH: i64 = 256;
+/// The logarithm of the cells that make one of the tree's next level: where a tile leaves up to a sector, and else.
+const FAN_BITS: [i64; 2] = [5, 3];
+/// In the tree, each word has another beside it which says that it has been written.
+pub const MARKED: i64 = 2;
+/// The bytes that a thread clears.
+const CLEARED: i64 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Chain {
+    /// As in the row skeleton.
+    Along,
+    Across,
+}
+
+parameters! {
+    items: Quantity,
+    results: Quantity,
+    /// The strips of neighbouring results, and the tiles of each.
+    strips: Divisor,
+    tiles: Quantity,
+    /// The threads that share a result: those of them in one warp, their warps, and those that read the warps' totals.
+    warp_members: Divisor,
+    group_warps: Quantity,
+    warp_readers: Quantity,
+    /// Whether there are outputs for each result.
+    has_results: bool,
+    /// How many tickets ahead the tile is that a block asks the L2 for.
+    ahead: Quantity,
+    /// The address of the tickets. The tiles' totals and the tree follow them.
+    tickets: Input,
+    totals: Quantity,
+    /// The bytes of all those if this launch only clears them, and else 0.
+    clears: Quantity,
+}
+
+pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
+    let scheme = if call.loops[0].reduced { Chain::Along } else { Chain::Across };
+    let is_tidy = call.is_tidy(row::most_lanes(call));
+    menu.settle(call, scheme, is_tidy)
+}
+
+/// The threads that take neighbouring results.
+fn width(call: &Call, packets: &Packets) -> Quantity {
+    let first = row::first_loop(call, packets);
+    let most = MOST_PITCH / call.scan_cell_bytes(packets.results());
+    let get = row::width(&first, row::packets(call).1 * crate::knob("CW", 1))
+        .min(most * crate::knob("CW", 1));
+    Quantity { get, baked: first.reduced || first.extent.baked }
+}
+
+impl Rules for Chain {
+    fn lanes<'a>(&self, call: &'a Call) -> Lanes<'a> {
+        row::lanes(call)
+    }
+
+    fn preparations(&self, _: &Call) -> i64 {
+        1
+    }
+
+    fn choose(&self, call: &Call) -> Kernel {
+        let (lanes, (packets, pieces)) = (row::lanes(call), row::packets(call));
+        let most = lanes.scanned_in_flight(&packets).min(crate::knob("CU", DEPTH) * pieces);
+        let unroll = lanes.in_flight(&packets, most, call.words_in_flight());
+        let (threads, width) = (crate::knob("CT", THREADS), width(call, &packets));
+        let items = count(call.loops_from(&row::first_loop(call, &packets), true));
+        let is_whole = width.baked && items.or(1) % (threads / width.get * unroll) == 0;
+        let certain = if is_whole { unroll as usize } else { 0 };
+        let packets = Packets { unroll: unroll as usize, certain, ..packets };
+        let kernel = Kernel::new(Skeleton::Chain, &lanes, packets, threads);
+        Kernel { resident_threads: crate::knob("CR", kernel.resident_threads), ..kernel }
+    }
+
+    fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
+        let (call, packets, threads) = (writer.call, &kernel.packets, kernel.max_threads);
+        let (first, width) = (row::first_loop(call, packets), width(call, packets));
+        let [results, items] = [false, true].map(|reduced| count(call.loops_from(&first, reduced)));
+        writer.walk(Walk::Kept, call.loops_from(&first, false).copied());
+        writer.walk(Walk::Items, call.loops_from(&first, true).copied());
+
+        let (warps, in_warp) = (threads / WARP, Quantity::baked(WARP) / width);
+        let tiles = items.div_ceil(in_warp * warps * packets.unroll as i64);
+        let (strips, pitch) = (results.div_ceil(width), width * kernel.scan_cell_bytes);
+        let fan_bits =
+            pitch.combine(0, |pitch, _| crate::knob("FB", FAN_BITS[usize::from(pitch > 32)]));
+        let levels = tiles.combine(fan_bits, |tiles, bits| {
+            math::i64::div_rounding_up((64 - (tiles - 1).leading_zeros()).into(), bits)
+        });
+
+        let has_results = call.formula.stores.iter().any(|store| !call.is_per_item(store));
+        let blocks = strips.combine(tiles, i64::saturating_mul);
+        let rounded = |bytes: Quantity| bytes.div_ceil(CLEARED) * CLEARED;
+        let totals = rounded((strips + 1) * 4);
+        let tree = totals + rounded(blocks * width * kernel.cell_bytes * i64::from(has_results));
+        let scans = call.formula.scans().count() as i64;
+        let bytes = rounded(tree + blocks * 2 * pitch * MARKED * scans).get;
+        let tickets = writer.room(bytes);
+
+        let scan_cells = rounded(width * warps * kernel.cell_bytes) + 16;
+        let boards = rounded(scan_cells + pitch * warps * 2);
+        writer.numbers.crew = Some(Crew {
+            warps: Input::Baked(warps),
+            blocks: Input::Baked(1),
+            cells: writer.input(scan_cells),
+            set_bytes: writer.input(pitch * warps),
+            block_cells: Input::Baked(0),
+        });
+        writer.numbers.tree = Some(Tree {
+            room: tickets,
+            cells: writer.input(tree),
+            strips: writer.input(strips),
+            tiles: writer.input(tiles),
+            levels: writer.input(levels),
+            fan_bits: writer.input(fan_bits),
+            boards: writer.input(boards),
+        });
+        let clears = call.launches_left > 0;
+        Parameters {
+            items,
+            results,
+            strips: Divisor(strips),
+            tiles,
+            warp_members: Divisor(in_warp),
+            group_warps: warps.into(),
+            warp_readers: in_warp.combine(warps, i64::min),
+            has_results,
+            ahead: crate::knob("AH", call.capacity() / threads / 2).into(),
+            tickets,
+            totals,
+            clears: Quantity::argument(if clears { bytes } else { 0 }),
+        }
+        .write(writer);
+        let clearing = math::i64::div_rounding_up(bytes, threads * CLEARED);
+        let mut grid = Grid::new(call, if clears { clearing } else { blocks.get }, threads.into());
+        let geometry = &mut grid.geometry;
+        (geometry.width, geometry.members, geometry.split) = (width, in_warp, Quantity::ONE);
+        // A board has the cells of one level, and then their total as a carry.
+        grid.shared_bytes = boards.get + levels.get * ((1 << fan_bits.get) + 2) * pitch.get;
+        grid
+    }
+}
