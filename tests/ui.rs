@@ -149,7 +149,6 @@ fn common_mistakes_get_advice_and_no_bound_to_add() {
     for (case, advice) in [
         ("expr/eval_of_a_generic_operand", "where Add<E, U1>: EvalAt<U3>"),
         ("formula/bare_comparison", "x.gt(0.0)"),
-        ("formula/add_of_floats", "add_unordered"),
         ("formula/float_coordinate", "x.floor().to::<i32>()"),
         ("formula/integer_for_a_float", "x.to::<f32>()"),
         ("formula/mixed_types", "x.to::<f32>()"),

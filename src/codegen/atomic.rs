@@ -152,5 +152,6 @@ pub fn identity(how: Combine, kind: Kind) -> u64 {
         (Combine::Min, true) => !least,
         (Combine::Max, false) => sign | infinity,
         (Combine::Min, false) => infinity,
+        (Combine::Sum, _) => unreachable!("a repeatable sum is a sequence of other writes"),
     }
 }

@@ -249,7 +249,7 @@ impl<'a> Plan<'a> {
         let group_bytes = self.depth.max(1).saturating_mul(self.block_bytes * self.sharers);
         let mut branches = 1;
         if group_bytes >= PARALLEL_BYTES {
-            let threads = rayon::current_num_threads();
+            let threads = threads::count();
             if threads > 1 && groups < threads * TASKS_PER_THREAD {
                 let most = (self.depth / self.leaf_blocks).min(group_bytes / TASK_BYTES);
                 branches = 1 << most.clamp(1, threads * TASKS_PER_THREAD).ilog2();

@@ -4,6 +4,7 @@
 //! turn, until the stack overflows. So here the caller does the tasks itself, idle threads may help, and
 //! the caller then waits, running nothing, for those tasks alone that a helper has begun.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -87,8 +88,65 @@ impl Tasks {
     }
 }
 
+/// Who may run the tasks that this thread shares.
+#[derive(Clone, Copy)]
+enum Rota {
+    Anyone,
+    /// They are cut into this many shifts.
+    Shifts(usize),
+    /// This thread does, since it is working that shift.
+    Within(usize),
+}
+
+thread_local! {
+    static ROTA: Cell<Rota> = const { Cell::new(Rota::Anyone) };
+}
+
+/// While it lives, the tasks that this thread shares are cut into a fixed number of *shifts*, each of which one thread
+/// runs in order. So what a shift does, and in what order, does not depend on the number of threads.
+pub struct Shifts {
+    before: Rota,
+}
+
+impl Shifts {
+    pub fn new(count: usize) -> Self {
+        Shifts { before: ROTA.replace(Rota::Shifts(count)) }
+    }
+}
+
+impl Drop for Shifts {
+    fn drop(&mut self) {
+        ROTA.set(self.before);
+    }
+}
+
+/// The shift that this thread is working. What is not shared belongs to the first.
+pub fn shift() -> usize {
+    if let Rota::Within(shift) = ROTA.get() { shift } else { 0 }
+}
+
+/// The number of threads to cut work for.
+pub fn count() -> usize {
+    match ROTA.get() {
+        Rota::Anyone => rayon::current_num_threads(),
+        Rota::Shifts(shifts) => shifts,
+        Rota::Within(_) => 1,
+    }
+}
+
 /// Calls `work` once with each number below `count`.
 pub fn share(count: usize, work: &Work<'_>) {
+    match ROTA.get() {
+        Rota::Anyone => share_freely(count, work),
+        Rota::Shifts(shifts) if count > 1 => share_freely(shifts, &|shift| {
+            let _within = Shifts { before: ROTA.replace(Rota::Within(shift)) };
+            (shift * count / shifts..(shift + 1) * count / shifts).for_each(work);
+        }),
+        Rota::Shifts(_) | Rota::Within(_) => (0..count).for_each(work),
+    }
+}
+
+fn share_freely(count: usize, work: &Work<'_>) {
     let threads = if count > 1 { rayon::current_num_threads().min(count) } else { 1 };
     if threads == 1 {
         return (0..count).for_each(work);

@@ -94,6 +94,18 @@ pub const SHARED_WRITES: usize = 32 << 10;
 /// The largest table of which each thread may have a copy.
 pub const COPIED_TABLE_BYTES: usize = 8 << 20;
 
+/// A repeatable `add` keeps a total for each place of a table that has up to this many.
+pub const SMALL_TABLE: usize = 4096;
+
+/// It does so for a larger one with this many writes for each place, and each shift must have as many.
+pub const WRITES_PER_TOTAL: usize = 16;
+
+/// The most threads that share a repeatable `add`.
+pub const MOST_SHIFTS: usize = 32;
+
+/// The neighbouring places of a large table of narrow floats that get their totals together.
+pub const PAGE_PLACES: usize = 64;
+
 /// The neighbouring elements of a larger one that have one lock. It is even, so that no byte has two.
 pub const REGION_ELEMENTS: usize = 4 << 10;
 

@@ -16,7 +16,6 @@ use crate::formula::{MAX_OPERANDS, MAX_RETURNED};
 use crate::plan::gpu::bind::{Binding, Memory};
 use crate::plan::gpu::choose::choose;
 use crate::plan::gpu::key::Key;
-use crate::plan::gpu::numbers::FIRST_HOST_NUMBER;
 use crate::plan::{Job, gpu};
 use crate::{Error, Result, codegen};
 
@@ -162,13 +161,8 @@ impl Cuda {
         }
         for Ready { module, binding } in launches {
             let Some(module) = module else { break };
-            let Binding { launch, arguments, pointers, inherited_words, .. } = binding;
-            for (argument, words) in arguments[FIRST_HOST_NUMBER..]
-                .iter_mut()
-                .zip(job.arguments[..*inherited_words].chunks(2))
-            {
-                *argument = words.iter().rfold(0, |high, &word| high << 32 | u64::from(word));
-            }
+            binding.set_host_numbers(&job.arguments[..binding.inherited_words]);
+            let Binding { launch, arguments, pointers, .. } = binding;
             for pointer in pointers {
                 let start = match pointer.memory {
                     Memory::Port(port) => positions[port],

@@ -11,7 +11,7 @@
 use super::Function::{self, Add, Min, Mul};
 use super::index::bound_in_32_bits;
 use super::{Axes, Draft, Id, Node, TableAxis};
-use crate::element::kind::{Class, Kind};
+use crate::element::kind::Kind;
 use crate::layout::description::{Description, TileMap};
 use crate::plan::quantity::Quantity;
 
@@ -186,18 +186,13 @@ impl Draft {
 
     /// A number of a layout, wrapped to `kind`.
     fn entry(&mut self, name: Entry, number: Quantity, kind: Kind) -> Id {
-        let spare_bits = 64 - kind.bits();
-        let bits = match kind.class() {
-            Class::Signed => (number.get << spare_bits >> spare_bits) as u64,
-            _ => number.get as u64 & u64::MAX >> spare_bits,
-        };
         if number.baked {
-            return self.constant(kind, bits);
+            return self.number(kind, number);
         }
         let known =
             self.entries.iter().find(|&&(other, id)| other == name && self.kind(id) == kind);
         known.map(|&(_, id)| id).unwrap_or_else(|| {
-            let id = self.argument(kind, bits);
+            let id = self.number(kind, number);
             self.entries.push((name, id));
             id
         })

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 
 use super::address::Entry;
 use super::{Combine, Fold, Formula, Function, Id, Node, Scatter, Store};
-use crate::element::kind::Kind;
+use crate::element::kind::{Class, Kind};
 use crate::layout::description::Description;
+use crate::plan::quantity::Quantity;
 
 const BUCKETS: usize = 64;
 
@@ -87,7 +88,7 @@ impl Draft {
         self.formula.stores.push(Store { port, value });
     }
 
-    /// Adds a write to a table that holds `kind`: at an offset, where a bool holds, of a value that is converted.
+    /// Adds a write to a table: at an offset, where a bool holds, of a value that is converted to `kind`.
     pub fn scatter(&mut self, port: u8, combine: Combine, [offset, live, x]: [Id; 3], kind: Kind) {
         self.scattered.push((port, x));
         let operands = [offset, live, self.convert(x, kind)];
@@ -127,6 +128,16 @@ impl Draft {
 
     pub fn constant(&mut self, kind: Kind, bits: u64) -> Id {
         self.term(Node::Constant(bits), kind)
+    }
+
+    /// An integer, wrapped to `kind`. It is a constant if it is baked, and else a host number.
+    pub fn number(&mut self, kind: Kind, number: impl Into<Quantity>) -> Id {
+        let (number, spare_bits) = (number.into(), 64 - kind.bits());
+        let bits = match kind.class() {
+            Class::Signed => (number.get << spare_bits >> spare_bits) as u64,
+            _ => number.get as u64 & u64::MAX >> spare_bits,
+        };
+        if number.baked { self.constant(kind, bits) } else { self.argument(kind, bits) }
     }
 
     /// A constant, rounded to f32 or f64.

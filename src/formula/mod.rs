@@ -77,7 +77,7 @@ pub enum Node {
     /// Of an offset and a bool: the element of a table, in the type that memory holds, or zero bits where the bool is
     /// false. The offset is an i32 or an i64. It counts from the layout's own, and has its tile's part in it.
     Gather(u8, [Id; 2]),
-    /// Of an offset, a bool and a value of the table's type: a write, where the bool holds. It has no value of its own,
+    /// Of an offset, a bool and a value of the term's type: a write, where the bool holds. It has no value of its own,
     /// and happens once for each store that names it.
     Scatter(Scatter, [Id; 3]),
 }

@@ -1,6 +1,7 @@
 //! Reading and writing tables. All the arithmetic from coordinates to an offset is ordinary terms.
 
 use super::{Formula, Node, Store};
+use crate::plan::members;
 
 /// An axis of a table, as an error names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +17,9 @@ pub enum Combine {
     Put,
     /// Integers wrap. Floats are f32 or f64, and are added in any order.
     Add,
+    /// Of floats of any type, whose values come widened: they are added so that the result repeats, and rounded once to
+    /// the table's type. No kernel of the GPU does that, so there it takes a [sequence](crate::plan::sequence).
+    Sum,
     /// Of real numbers, as [`Function::Min`](super::Function::Min) and its like.
     Min,
     Max,
@@ -35,6 +39,15 @@ impl Formula {
     pub fn combine(&self, port: usize) -> Option<Combine> {
         let store = self.stores.iter().find(|store| usize::from(store.port) == port)?;
         self.scatter(store).map(|scatter| scatter.combine)
+    }
+
+    /// The tables that get a [`Combine::Sum`], a bit each.
+    #[inline]
+    pub fn summed(&self) -> u64 {
+        let tables = members(self.tables & self.written);
+        tables
+            .filter(|&port| self.combine(port) == Some(Combine::Sum))
+            .fold(0, |set, port| set | 1 << port)
     }
 
     /// Makes each write per element if one of its operands is. If any is, the formula must be analysed again.

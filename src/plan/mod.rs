@@ -151,6 +151,15 @@ impl Job<'_> {
         reduced.fold(Quantity::ONE, |count, axis| count * self.shape[axis])
     }
 
+    /// The most indices that differ along some axes. Ragged rows share their places.
+    pub fn capacity(&self, axes: Axes) -> i64 {
+        let rows = self
+            .ragged
+            .filter(|ragged| axes & ragged.places() != 0)
+            .map_or(0, |ragged| ragged.rows());
+        members((axes & !rows).into()).map(|axis| self.shape[axis].get).fold(1, i64::saturating_mul)
+    }
+
     /// The axes whose extent may be another in the next call from the same place.
     pub fn run_time_axes(&self) -> Axes {
         // One operand's static 1 does not make the others' so.

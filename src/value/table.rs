@@ -6,7 +6,7 @@ use super::Value;
 use super::coordinates::Coordinates;
 use super::recording::Mark;
 use super::recording::tables::{self, Access};
-use super::types::{Float, Integer, IntoValue, Takes};
+use super::types::{Float, IntoValue, Takes};
 use crate::formula::{Combine, Function, Outside};
 use crate::{Real, Storable};
 
@@ -122,12 +122,26 @@ impl<T: Storable> TableMut<T> {
         tables::write(self.access, coordinates.marks().as_ref(), Combine::Put, value.mark());
     }
 
-    /// Adds to an integer, which wraps in `T`.
+    /// Adds to an element, with the same result in every call. Integers wrap in `T`.
+    ///
+    /// Floats are converted only to [`T::Widened`](Storable::Widened), are summed in that or better, and are rounded to
+    /// `T` once. On a GPU that takes several launches and a workspace, so [`add_unordered`](Self::add_unordered) is faster.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device, bf16, indices};
+    ///
+    /// let dev = Cpu::new();
+    /// let mut sums = dev.zero_tensor::<bf16, _>((2,))?;
+    /// dev.map((indices((1536,)), sums.table_mut()), |(i, sums)| sums.add((i % 3).minimum(1), 1.0_f32))?;
+    /// assert_eq!(dev.read(&sums)?, [512.0, 1024.0].map(bf16::from_f32));
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
     pub fn add<U>(self, coordinates: impl Coordinates, value: impl IntoValue<U>)
     where
-        T: Takes<U> + AddsExactly,
+        T: Takes<U>,
     {
-        tables::write(self.access, coordinates.marks().as_ref(), Combine::Add, value.mark());
+        let combine = if T::STORED.is_integer() { Combine::Add } else { Combine::Sum };
+        tables::write(self.access, coordinates.marks().as_ref(), combine, value.mark());
     }
 
     /// Adds to an `f32` or an `f64` in any order, so the last bits may change between calls.
@@ -161,21 +175,10 @@ impl<T: Storable> TableMut<T> {
     }
 }
 
-/// An integer of any width.
-#[diagnostic::on_unimplemented(
-    message = "`add` needs a table of integers, and this one holds `{Self}`",
-    label = "a sum of floats depends on its order",
-    note = "use `add_unordered`, on a table of f32 or f64"
-)]
-pub trait AddsExactly {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Storable<Widened: Integer>> AddsExactly for T {}
-
 /// A float that hardware adds atomically.
 #[diagnostic::on_unimplemented(
     message = "`add_unordered` needs a table of f32 or f64, and this one holds `{Self}`",
-    note = "for integers, use `add`; for narrower floats, add into a table of f32 and convert that"
+    note = "`add` takes a table of any type"
 )]
 pub trait AddsUnordered {}
 

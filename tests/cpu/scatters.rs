@@ -94,3 +94,37 @@ fn copies_keep_the_sign_of_a_zero_and_the_bits_of_a_nan() {
     assert_eq!(sums.map(f32::to_bits), [1.0 + WRITES as f32, -0.0, nan].map(f32::to_bits));
     assert_eq!(greatest.map(f32::to_bits), [-2.0, -0.0, nan].map(f32::to_bits));
 }
+
+#[test]
+fn a_sum_of_floats_has_the_same_bits_on_any_number_of_threads() {
+    let mut random = Random(5);
+    // Doubles of many sizes show any change in the order of their sums.
+    let x = Vec::from_iter(
+        (0..WRITES).map(|_| random.bits() as i64 as f64 / (1 << random.below(30)) as f64),
+    );
+    for (rows, width) in [(300, 1), (20_000, 1), (200_000, 1), (40, 64), (5000, 64)] {
+        let ids = places(WRITES / width, rows);
+        let sums = |threads| {
+            let mut table = vec![0.0_f64; rows * width];
+            let (x, ids) = (view(&x, &[ids.len(), width]), view(&ids, &[ids.len(), 1]));
+            let operands = (x, ids, view_mut(&mut table, &[rows, width]).table_mut());
+            on_threads(threads, || {
+                Cpu::new().map_reduce(operands, |(x, id, sums)| {
+                    sums.add((id, Value::position(1)), x);
+                    x.max()
+                })
+            })
+            .unwrap();
+            table
+        };
+        let (alone, mut plain) = (sums(1), vec![0.0; rows * width]);
+        x.iter()
+            .enumerate()
+            .for_each(|(at, x)| plain[ids[at / width] as usize * width + at % width] += x);
+        assert!(alone.iter().zip(plain).all(|(found, plain)| (found - plain).abs() < 1e9));
+        assert!(
+            [2, 3, 7].into_iter().all(|threads| sums(threads) == alone),
+            "{rows} rows of {width}"
+        );
+    }
+}

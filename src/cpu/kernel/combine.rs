@@ -52,7 +52,7 @@ pub struct Copies {
 impl Combiner {
     pub fn new(combine: Combine, kind: Kind) -> Self {
         let keying = match combine {
-            Combine::Put | Combine::Add => Keying::default(),
+            Combine::Put | Combine::Add | Combine::Sum => Keying::default(),
             Combine::Min | Combine::Max => Keying::of_codes(kind, combine == Combine::Min),
         };
         let is_float = matches!(kind.class(), Class::Float | Class::Complex);
@@ -63,7 +63,7 @@ impl Combiner {
             (Combine::Put, 32) => Self::of::<Put<4>>,
             (Combine::Put, 64) => Self::of::<Put<8>>,
             (Combine::Put, _) => Self::of::<Put<16>>,
-            (Combine::Add, _) if is_float => match kind {
+            (Combine::Add | Combine::Sum, _) if is_float => match kind {
                 Kind::F32 => Self::copied::<Add<f32>>,
                 Kind::F64 => Self::copied::<Add<f64>>,
                 Kind::C32 => Self::copied::<Parts<Add<f32>>>,

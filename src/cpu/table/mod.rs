@@ -3,6 +3,7 @@
 mod places;
 mod ramp;
 mod read;
+mod totals;
 mod write;
 
 use std::slice;
@@ -13,7 +14,7 @@ pub use self::ramp::{Edge, Piece, Ramp, wrap};
 pub use self::read::{Marks, Memory, Table};
 use self::write::Writer;
 use super::buffer::Address;
-use super::threads::lock;
+use super::threads::{Shifts, lock};
 use crate::element::kind::Kind;
 use crate::error::DataError;
 use crate::formula::TableAxis;
@@ -26,6 +27,8 @@ pub struct Tables {
     writers: Vec<Writer>,
     /// The least that was found, so that it does not depend on the threads.
     outside: Mutex<Option<Outside>>,
+    /// If the order of the writes to some table must repeat.
+    _shifts: Option<Shifts>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +52,9 @@ impl Tables {
                 own.map(|scatter| count(if scatter.per_element { !0 } else { !job.reduced }));
             Writer::new(job, port, handles[port], combine, writes.fold(0, usize::saturating_add))
         });
-        Tables { outputs: formula.written, writers: writers.collect(), outside: Mutex::new(None) }
+        let writers: Vec<_> = writers.collect();
+        let _shifts = writers.iter().filter_map(|writer| writer.shifts).min().map(Shifts::new);
+        Tables { outputs: formula.written, writers, outside: Mutex::new(None), _shifts }
     }
 
     /// # Safety

@@ -1,9 +1,10 @@
-//! Scatters a block's values. Threads keep out of each other's way by one of four kinds of [`Sharing`].
+//! Scatters a block's values. Threads keep out of each other's way by one of five kinds of [`Sharing`].
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::totals::Totals;
 use super::{Lanes, Operands, Places, Tables};
 use crate::cpu::buffer::{Address, Scratch};
 use crate::cpu::kernel::combine::{Combiner, Run, Writes};
@@ -16,6 +17,8 @@ use crate::plan::Job;
 
 pub struct Writer {
     pub port: usize,
+    /// If its writes must come in the same order in every call: the most [shifts](threads::Shifts) that may make them.
+    pub shifts: Option<usize>,
     buffer: Address,
     size: usize,
     combiner: Combiner,
@@ -32,6 +35,8 @@ enum Sharing {
     Atomic,
     /// The buffer is cut into regions, each of which has one of these locks. Their number is a power of two.
     Regions(Vec<Apart<Mutex<()>>>),
+    /// Each shift adds to totals of its own.
+    Totals(Totals),
 }
 
 enum Own {
@@ -49,7 +54,8 @@ impl Writer {
         writes: usize,
     ) -> Self {
         let (kind, layout) = (job.ports[port].kind, job.ports[port].layout);
-        let (mut combiner, size) = (Combiner::new(combine, kind), kind.size());
+        let values = if combine == Combine::Sum { kind.widened() } else { kind };
+        let (mut combiner, size) = (Combiner::new(combine, values), values.size());
         let threads = if writes < SHARED_WRITES { 1 } else { rayon::current_num_threads() };
         let (first, last) = layout.bounds().unwrap_or((0, 0));
         let (first, len) = (first as isize, (last - first) as usize + 1);
@@ -57,7 +63,12 @@ impl Writer {
         // Runs are faster to copy under a lock, but there are none without a position.
         let puts_singly =
             combine == Combine::Put && (job.formula.positions == 0 || layout.rank == 1);
-        let sharing = if threads == 1 {
+        let mut shifts = None;
+        let sharing = if combine == Combine::Sum {
+            let totals = Totals::new(kind, first, len, writes);
+            shifts = Some(totals.as_ref().map_or(1, Totals::shifts));
+            totals.map_or(Sharing::Turns(Mutex::new(())), Sharing::Totals)
+        } else if threads == 1 {
             Sharing::Turns(Mutex::new(()))
         } else if is_small && combiner.copies.is_some() {
             Sharing::Copies {
@@ -73,7 +84,7 @@ impl Writer {
             let locks = (threads * LOCKS_PER_THREAD).next_power_of_two();
             Sharing::Regions((0..locks).map(|_| Apart::default()).collect())
         };
-        Writer { port, buffer, size, combiner, sharing }
+        Writer { port, shifts, buffer, size, combiner, sharing }
     }
 
     /// # Safety
@@ -108,6 +119,7 @@ impl Writer {
                     self.write_in_order(tables, places, operands, Writes { table, ..writes });
                 }
                 Sharing::Atomic => self.write_in_order(tables, places, operands, writes),
+                Sharing::Totals(totals) => totals.add(tables, places, operands, values),
                 Sharing::Regions(locks) => {
                     self.write_by_regions(locks, &runs(tables, places, operands), writes)
                 }
@@ -175,11 +187,15 @@ impl Writer {
         }
     }
 
-    /// Joins the threads' copies to the table.
+    /// Joins the threads' copies or totals to the table.
     ///
     /// # Safety
     /// The buffer is live, and nothing else is at the table's places.
     pub unsafe fn finish(&mut self) {
+        if let Sharing::Totals(totals) = &self.sharing {
+            // SAFETY: the caller's promise.
+            return unsafe { totals.finish(self.buffer.0) };
+        }
         let (&mut Sharing::Copies { first, len, ref mut copies, .. }, Some(kernels)) =
             (&mut self.sharing, self.combiner.copies)
         else {
@@ -208,7 +224,7 @@ impl Writer {
 ///
 /// # Safety
 /// As [`Writer::write`].
-unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> Vec<Run> {
+pub unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> Vec<Run> {
     let Lanes::Ramp(ramp) = &places.lanes else {
         let mut runs = Vec::with_capacity(places.lines * places.len);
         for line in 0..places.lines {

@@ -4,7 +4,7 @@ use super::Classified;
 use super::call::Call;
 use super::check::check;
 use super::kernel::{Edge, Kernel};
-use super::numbers::{Divisor, Geometry, Location, Numbers, Walk, Writer};
+use super::numbers::{Divisor, FIRST_HOST_NUMBER, Geometry, Location, Numbers, Walk, Writer};
 use super::skeleton::Rules;
 use crate::Result;
 use crate::formula::Node;
@@ -76,7 +76,7 @@ pub struct Pointer {
     pub distance: i64,
 }
 
-/// A launch that lacks only its pointers and its host numbers.
+/// A launch that lacks only its pointers and its call's host numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Binding {
     pub launch: Launch,
@@ -88,6 +88,17 @@ pub struct Binding {
     pub inherited_words: usize,
 }
 
+impl Binding {
+    /// Replaces its first host numbers.
+    #[inline]
+    pub fn set_host_numbers(&mut self, words: &[u32]) {
+        for (argument, words) in self.arguments[FIRST_HOST_NUMBER..].iter_mut().zip(words.chunks(2))
+        {
+            *argument = words.iter().rfold(0, |high, &word| high << 32 | u64::from(word));
+        }
+    }
+}
+
 impl Classified<'_> {
     /// Replaces `binding` by this launch's, given the kernel that was chosen for its key.
     pub fn bind(&mut self, kernel: &Kernel, binding: &mut Binding) -> Result<()> {
@@ -95,6 +106,7 @@ impl Classified<'_> {
         binding.workspace_bytes = self.setting.workspace_bytes;
         binding.inherited_words = self.setting.inherited_words;
         let grid = write(self.call, rules, kernel, self.numbers, binding);
+        binding.set_host_numbers(self.host_numbers);
         for pointer in &mut binding.pointers {
             if let Memory::Port(port) = pointer.memory {
                 let (memory, distance) = self.setting.origin(port);

@@ -62,6 +62,7 @@ pub struct Classified<'a> {
     pub key: &'a Key,
     pub call: &'a Call,
     setting: Setting<'a>,
+    host_numbers: &'a [u32],
     numbers: &'a mut Numbers,
 }
 
@@ -108,7 +109,7 @@ impl Planner {
             job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;
         let role = if is_trivial { Role::Trivial } else { Role::Whole };
         job.rewritten(ExpSums::Fused, |job| {
-            let sequence = match Sequence::of_shared_folds(job) {
+            let sequence = match Sequence::of_sums(job).or_else(|| Sequence::of_shared_folds(job)) {
                 Some(sequence) => sequence,
                 None if self.launch(job, setting, role, visit)? => return Ok(()),
                 None => Sequence::of_passes(job),
@@ -161,7 +162,7 @@ impl Planner {
         key.fill(call, class);
         for launches_left in (0..=class.scheme.rules().preparations(call)).rev() {
             call.launches_left = launches_left;
-            visit(Classified { key, call, setting, numbers })?;
+            visit(Classified { key, call, setting, host_numbers: job.arguments, numbers })?;
         }
         Ok(true)
     }

@@ -3,9 +3,15 @@
 //! Each step is an ordinary job, which may in turn become a sequence with a workspace of its own.
 
 mod passes;
+mod selection;
 mod step;
+mod sums;
+mod terms;
 
 pub use self::step::{Home, Operand, Step};
+
+use super::quantity::Quantity;
+use crate::element::kind::Kind;
 
 /// Each part of a workspace starts at a multiple of this, which is a line of the cache.
 const ALIGNMENT: i64 = 128;
@@ -29,5 +35,25 @@ impl Sequence {
     /// Gives a new part of the workspace to an operand whose strides are not negative.
     pub fn house(&mut self, operand: Operand) -> Operand {
         Operand { home: self.reserve(operand.bytes()), ..operand }
+    }
+
+    /// Adds a step that gives each 32 bits of an operand in the workspace one value.
+    pub fn fill(&mut self, operand: &Operand, word: u32) {
+        self.fill_bytes(operand.home, operand.bytes(), word);
+    }
+
+    /// The same, for all that has been reserved from `home` on.
+    pub fn fill_from(&mut self, home: Home, word: u32) {
+        let Home::Workspace(start) = home else { unreachable!("only the workspace is filled") };
+        self.fill_bytes(home, self.workspace_bytes - start, word);
+    }
+
+    fn fill_bytes(&mut self, home: Home, bytes: i64, word: u32) {
+        // With whole lines and no number baked in, every fill has one kernel.
+        let words = Quantity::argument((bytes.saturating_add(ALIGNMENT - 1) & -ALIGNMENT) / 4);
+        let mut step = Step::new(&[words], 0);
+        let word = step.draft.argument(Kind::U32, word.into());
+        step.store(Operand { home, ..Operand::flat(Kind::U32, words) }, word);
+        self.steps.push(step);
     }
 }

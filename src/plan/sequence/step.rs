@@ -73,6 +73,47 @@ impl Operand {
         Operand { home: Home::Workspace(0), layout, kind, axes, addressing: Addressing::Streamed }
     }
 
+    /// The same along the only axis of a shape.
+    pub fn flat(kind: Kind, len: Quantity) -> Self {
+        Operand::dense(kind, &[len], [0])
+    }
+
+    /// The same along some axes of a job. With the places of its ragged rows they have those rows, and are ragged.
+    pub fn along(job: &Job<'_>, kind: Kind, order: impl IntoIterator<Item = usize>) -> Self {
+        let run_time = job.run_time_axes();
+        let extent =
+            |axis: usize| Quantity { get: job.shape[axis].get, baked: run_time >> axis & 1 == 0 };
+        let shape: ArrayVec<_, MAX_RANK> = (0..job.shape.len()).map(extent).collect();
+        let order: ArrayVec<_, MAX_RANK> = order.into_iter().collect();
+        match job.ragged.filter(|ragged| order.contains(&(ragged.axis + 1))) {
+            Some(ragged) => Operand::ragged(kind, &shape, ragged.axis, order),
+            None => Operand::dense(kind, &shape, order),
+        }
+    }
+
+    /// As [`Operand::dense`], where the axis `rows` and the next are listed, and are those of ragged rows.
+    pub fn ragged(
+        kind: Kind,
+        shape: &[Quantity],
+        rows: usize,
+        order: impl IntoIterator<Item = usize>,
+    ) -> Self {
+        let mut flat: ArrayVec<_, MAX_RANK> = shape.iter().copied().collect();
+        flat[rows] = Quantity::ONE;
+        let mut operand = Operand::dense(kind, &flat, order);
+        operand.layout.axes[(operand.axes & ((1 << rows) - 1)).count_ones() as usize] = Axis {
+            extent: shape[rows].get as usize,
+            static_extent: shape[rows].baked,
+            ..Axis::UNIT
+        };
+        Operand { addressing: Addressing::Ragged, ..operand }
+    }
+
+    /// The same elements, as a table.
+    pub fn table(self) -> Self {
+        Operand { axes: 0, addressing: Addressing::Indexed, ..self }
+    }
+
     /// The bytes from its home to the end of its last element.
     pub fn bytes(&self) -> i64 {
         let reach =
@@ -131,6 +172,15 @@ impl Step {
     #[expect(dead_code)]
     pub fn sort(&mut self, sort: Sort) {
         self.draft.formula = Formula::of_sort(sort, self.reduced.trailing_zeros() as usize);
+    }
+
+    /// Gives an axis another extent. The ports that vary along it become scalars, and must not be used.
+    pub fn resize(&mut self, axis: usize, extent: Quantity) {
+        self.shape[axis] = extent;
+        for operand in self.operands.iter_mut().filter(|it| it.port(0).varies >> axis & 1 == 1) {
+            let layout = Description { offset: operand.layout.offset, ..Description::SCALAR };
+            *operand = Operand { layout, axes: 0, addressing: Addressing::Streamed, ..*operand };
+        }
     }
 
     /// Adds a port, and returns its number.

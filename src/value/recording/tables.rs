@@ -68,7 +68,8 @@ pub fn write(table: Access, coordinates: &[Mark], combine: Combine, value: Mark)
             let [first, second] = [earlier.combine, combine].map(|how| method(how, table.kind));
             recording.refuse(CallError::MixedWrites { operand: table.port.into(), first, second });
         } else {
-            draft.scatter(table.port, combine, [offset, live, value.id], table.kind);
+            let kind = if combine == Combine::Sum { table.kind.widened() } else { table.kind };
+            draft.scatter(table.port, combine, [offset, live, value.id], kind);
         }
         Mark::STRAY
     });
@@ -78,6 +79,7 @@ fn method(combine: Combine, kind: Kind) -> &'static str {
     match combine {
         Combine::Put => "put",
         Combine::Add if kind.is_integer() => "add",
+        Combine::Sum => "add",
         Combine::Add => "add_unordered",
         Combine::Min => "minimum",
         Combine::Max => "maximum",

@@ -21,6 +21,8 @@ mod ragged_floats;
 mod ragged_rules;
 mod random;
 mod refusals;
+mod sum_rules;
+mod sums;
 mod table_rules;
 
 use tilex::{DataError, Device, Error, Result};

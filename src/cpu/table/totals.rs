@@ -1,0 +1,247 @@
+//! The sums of a repeatable `add` of floats. They are kept apart from the table, and join it once, at the end.
+
+use std::ops::Add;
+use std::slice;
+use std::sync::Mutex;
+
+use half::{bf16, f16};
+
+use super::write::runs;
+use super::{Lanes, Operands, Places, Tables};
+use crate::cpu::kernel::combine::Run;
+use crate::cpu::threads::{self, Apart, lock};
+use crate::cpu::tuning::{
+    COPIED_TABLE_BYTES, MOST_SHIFTS, PAGE_PLACES, SHARED_WRITES, SMALL_TABLE, WRITES_PER_TOTAL,
+};
+use crate::element::Storable;
+use crate::element::convert::convert;
+use crate::element::kind::Kind;
+use crate::element::public::{e2m1, e4m3, e5m2, e8m0};
+
+/// The totals of the `len` places from `first` on.
+pub struct Totals {
+    kind: Kind,
+    first: isize,
+    len: usize,
+    store: Store,
+}
+
+enum Store {
+    /// For each [shift](threads::Shifts), a total for each part of each place. It is empty until that shift writes.
+    Dense(Vec<Apart<Mutex<Vec<f64>>>>),
+    /// For a large table of narrow floats.
+    Paged(Mutex<Pages>),
+}
+
+/// Totals for only those stretches of a table that have been written.
+#[derive(Default)]
+struct Pages {
+    /// For each stretch, its page's index plus one, or 0.
+    directory: Vec<usize>,
+    /// The stretch of each page, and its totals.
+    pages: Vec<(usize, [f32; PAGE_PLACES])>,
+}
+
+impl Totals {
+    /// `None` for a large table that has few writes for each place, and that is wide enough to hold its own sums.
+    pub fn new(kind: Kind, first: isize, len: usize, writes: usize) -> Option<Self> {
+        let copies = writes / WRITES_PER_TOTAL / len;
+        let store = if copies > 0 || len <= SMALL_TABLE {
+            let is_shared = writes >= SHARED_WRITES && len <= COPIED_TABLE_BYTES / size_of::<f64>();
+            let shifts = if is_shared { 1 << copies.clamp(1, MOST_SHIFTS).ilog2() } else { 1 };
+            Store::Dense((0..shifts).map(|_| Apart::default()).collect())
+        } else if kind != kind.widened() {
+            let directory = vec![0; len.div_ceil(PAGE_PLACES)];
+            Store::Paged(Mutex::new(Pages { directory, pages: Vec::new() }))
+        } else {
+            return None;
+        };
+        Some(Totals { kind, first, len, store })
+    }
+
+    /// The most shifts that may add to it.
+    pub fn shifts(&self) -> usize {
+        match &self.store {
+            Store::Dense(copies) => copies.len(),
+            Store::Paged(_) => 1,
+        }
+    }
+
+    /// # Safety
+    /// As [`Operands`] states, and `values` has an aligned one of the table's widened type for each lane.
+    pub unsafe fn add(
+        &self,
+        tables: &Tables,
+        places: &Places,
+        operands: Operands<'_>,
+        values: *const u8,
+    ) {
+        let block = Block { tables, places, operands, values, first: self.first };
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.store {
+                Store::Dense(copies) => {
+                    let mut totals = lock(&copies[threads::shift()].0);
+                    if totals.is_empty() {
+                        *totals = vec![0.0; self.len * parts(self.kind)];
+                    }
+                    match self.kind.widened() {
+                        Kind::F32 => block.add_densely::<f32, 1>(&mut totals),
+                        Kind::F64 => block.add_densely::<f64, 1>(&mut totals),
+                        Kind::C32 => block.add_densely::<f32, 2>(&mut totals),
+                        _ => block.add_densely::<f64, 2>(&mut totals),
+                    }
+                }
+                Store::Paged(pages) => {
+                    let mut pages = lock(pages);
+                    block.each_run(|place, values| pages.add(place, values));
+                }
+            }
+        }
+    }
+
+    /// Adds the totals to the table.
+    ///
+    /// # Safety
+    /// That is at `table`, and nothing else is at its places.
+    pub unsafe fn finish(&self, table: *mut u8) {
+        let Totals { kind, first, .. } = *self;
+        match &self.store {
+            Store::Dense(copies) => {
+                let copies = copies.iter().map(|copy| std::mem::take(&mut *lock(&copy.0)));
+                let all = copies.filter(|copy| !copy.is_empty()).reduce(|mut all, copy| {
+                    all.iter_mut().zip(copy).for_each(|(total, own)| *total += own);
+                    all
+                });
+                let first = first * parts(kind) as isize;
+                // SAFETY: the caller's promise, and only the table's places have been added to.
+                unsafe { settle(kind.part(), table, first, &all.unwrap_or_default()) };
+            }
+            Store::Paged(pages) => {
+                for (stretch, totals) in &lock(pages).pages {
+                    // SAFETY: as above.
+                    unsafe {
+                        settle(kind, table, first + (stretch * PAGE_PLACES) as isize, totals)
+                    };
+                }
+            }
+        }
+    }
+}
+
+fn parts(kind: Kind) -> usize {
+    1 + usize::from(kind.is_complex())
+}
+
+impl Pages {
+    fn add(&mut self, mut place: usize, mut values: &[f32]) {
+        while !values.is_empty() {
+            let (stretch, within) = (place / PAGE_PLACES, place % PAGE_PLACES);
+            if self.directory[stretch] == 0 {
+                self.pages.push((stretch, [0.0; PAGE_PLACES]));
+                self.directory[stretch] = self.pages.len();
+            }
+            let totals = &mut self.pages[self.directory[stretch] - 1].1[within..];
+            totals.iter_mut().zip(values).for_each(|(total, value)| *total += value);
+            let done = totals.len().min(values.len());
+            (place, values) = (place + done, &values[done..]);
+        }
+    }
+}
+
+/// The writes of one block, whose places count from `first`.
+struct Block<'a> {
+    tables: &'a Tables,
+    places: &'a Places,
+    operands: Operands<'a>,
+    values: *const u8,
+    first: isize,
+}
+
+impl Block<'_> {
+    /// Shows `visit` each run of values that go to neighbouring places, with the first of those.
+    ///
+    /// # Safety
+    /// As [`Totals::add`], where the values are of `V`.
+    #[inline(always)]
+    unsafe fn each_run<V>(&self, mut visit: impl FnMut(usize, &[V])) {
+        let Block { tables, places, operands, values, first } = *self;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let values = values.cast::<V>();
+            if let Lanes::Ramp(_) = places.lanes {
+                for Run { place, lane, len } in runs(tables, places, operands) {
+                    let run = slice::from_raw_parts(values.add(lane as usize), len as usize);
+                    visit((place - first) as usize, run);
+                }
+                return;
+            }
+            for line in 0..places.lines {
+                let Some(listed) = places.listed(operands, line) else { continue };
+                let values = values.add(line * places.len);
+                listed.each(|lane, place| {
+                    if let Some(place) = place {
+                        visit((place - first) as usize, slice::from_ref(&*values.add(lane)));
+                    }
+                });
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Totals::add`], where each value is `PARTS` of `V`, and `totals` has as many for each place.
+    #[inline(never)]
+    unsafe fn add_densely<V: Copy + Into<f64>, const PARTS: usize>(&self, totals: &mut [f64]) {
+        let totals = totals.as_mut_ptr();
+        // SAFETY: the caller's promise, and each place that is written is the table's.
+        unsafe {
+            self.each_run(move |place, values: &[[V; PARTS]]| {
+                let totals = totals.add(place * PARTS);
+                for (at, &value) in values.as_flattened().iter().enumerate() {
+                    *totals.add(at) += value.into();
+                }
+            });
+        }
+    }
+}
+
+/// Adds each total that is not zero to a real number of a table, from the place `first` on.
+///
+/// # Safety
+/// The table holds `kind`, those places are its own, and nothing else is at them.
+unsafe fn settle<S>(kind: Kind, table: *mut u8, first: isize, totals: &[S])
+where
+    S: Storable + Default + PartialEq + Add<Output = S>,
+{
+    fn plus<T: Storable, S: Storable + Add<Output = S>>(old: T, total: S) -> T {
+        convert(convert::<T, S>(old) + total)
+    }
+    let changes = (first..).zip(totals.iter().copied()).filter(|&(_, total)| total != S::default());
+    macro_rules! of_whole_bytes {
+        ($type:ty) => {
+            changes.for_each(|(place, total)| {
+                let element = table.cast::<$type>().wrapping_offset(place);
+                // SAFETY: the caller's promise.
+                unsafe { *element = plus(*element, total) }
+            })
+        };
+    }
+    match kind {
+        Kind::F64 => of_whole_bytes!(f64),
+        Kind::F32 => of_whole_bytes!(f32),
+        Kind::F16 => of_whole_bytes!(f16),
+        Kind::Bf16 => of_whole_bytes!(bf16),
+        Kind::E4m3 => of_whole_bytes!(e4m3),
+        Kind::E5m2 => of_whole_bytes!(e5m2),
+        Kind::E8m0 => of_whole_bytes!(e8m0),
+        Kind::E2m1 => changes.for_each(|(place, total)| {
+            let (byte, shift) = (table.wrapping_offset(place >> 1), 4 * (place & 1));
+            // SAFETY: the caller's promise.
+            unsafe {
+                let new = plus(e2m1::from_bits(*byte >> shift), total);
+                *byte = *byte & !(0xF << shift) | new.to_bits() << shift;
+            }
+        }),
+        _ => unreachable!("{} is no real float", kind.name()),
+    }
+}
