@@ -5,6 +5,7 @@ mod sampling;
 mod scans;
 mod selections;
 mod sorts;
+mod sums;
 pub mod sweeps;
 
 use tilex::Result;
@@ -15,7 +16,7 @@ use crate::job::Job;
 /// Each has its floors in `benches/floors.tsv`.
 pub fn all(size: Size) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
-    for list in [scans::all, sorts::all, selections::all, sampling::all] {
+    for list in [sums::all, scans::all, sorts::all, selections::all, sampling::all] {
         jobs.extend(list(size)?);
     }
     Ok(jobs)
