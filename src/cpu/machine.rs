@@ -1,13 +1,16 @@
 //! Runs the instructions of a stage on one block after another.
 
+use std::cell::RefCell;
 use std::ptr;
 
 use super::buffer::Scratch;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
 use super::kernel::fold::Block;
+use super::kernel::scan::Scanned;
 use super::kernel::transpose::Matrix;
 use super::kernel::{Batch, prefetch, uncached};
+use super::order::{Elements, Search};
 use super::pattern::Ends;
 use super::schedule::Plan;
 use super::shape::Method;
@@ -25,6 +28,8 @@ pub struct Machine<'a> {
     /// The stage whose values the registers hold.
     last: *const Stage,
     needs_fence: bool,
+    /// Those of the selection whose turn it is, one for each result.
+    pub searches: RefCell<Vec<Search>>,
 }
 
 impl<'a> Machine<'a> {
@@ -34,7 +39,8 @@ impl<'a> Machine<'a> {
             Scratch::new(plan.register_bytes + plan.totals_bytes() * plan.tree_height());
         let mut bases = [scratch.start(); BASES];
         bases[TOTALS.into()..].fill(scratch.start().wrapping_add(plan.register_bytes));
-        Machine { plan, _scratch: scratch, bases, last: ptr::null(), needs_fence: false }
+        let searches = RefCell::default();
+        Machine { plan, _scratch: scratch, bases, last: ptr::null(), needs_fence: false, searches }
     }
 
     /// Room for the totals of every sharer and fold, at each height of the tree. The results gather in the first.
@@ -170,6 +176,10 @@ impl<'a> Machine<'a> {
                     };
                     self.fold(index, method, block, is_whole);
                 }
+                Action::Scan { .. } | Action::Search { .. } => self.take_in_order(instruction),
+                Action::Require { demand, len } => {
+                    self.plan.context.tables.require(demand, [from, second], len)
+                }
                 Action::Finish { index, len } => {
                     self.plan.context.folds[index].finish(to, from, len)
                 }
@@ -201,6 +211,65 @@ impl<'a> Machine<'a> {
                 Action::Write { ref places, port } => tables.write(port, places, operands, values),
                 Action::Check { axis, kind, len } => tables.check(axis, kind, from, len),
                 _ => unreachable!("the action has no table"),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Machine::execute`]. Unless the rows are whole, each scan's states and each search are set.
+    #[inline(never)]
+    unsafe fn take_in_order(&self, instruction: &Instruction) {
+        let (context, to) = (self.plan.context, self.address(&instruction.to));
+        let [a, b, c, _] = &instruction.from;
+        // SAFETY: the caller's promise. A block has at most the plan's width of results.
+        unsafe {
+            match instruction.action {
+                Action::Scan { index, kernel, lines, len, has_rows, is_whole } => {
+                    let scan = &context.scans[index];
+                    let states = scan.states(self.address(c), self.plan.width);
+                    if is_whole && !has_rows {
+                        (scan.scanner.reset)(states, len);
+                    }
+                    kernel(&Scanned {
+                        operands: [a, b].map(|spot| self.address(spot).cast_const()),
+                        pitches: [a.pitch, b.pitch],
+                        values: to,
+                        lines,
+                        len,
+                        states: (!is_whole || !has_rows).then_some(states),
+                        is_exclusive: scan.is_exclusive,
+                        keying: scan.keying,
+                    })
+                }
+                Action::Search { index, lines, len, has_rows, is_whole } => {
+                    let (selection, mut searches) =
+                        (&context.selections[index], self.searches.borrow_mut());
+                    if searches.is_empty() {
+                        searches.push(Search::default());
+                    }
+                    let (rows, len) = if has_rows { (lines, len) } else { (len, lines) };
+                    for row in 0..rows {
+                        let [keys, weights] = [a, b].map(|spot| {
+                            let (pitch, size) = (spot.pitch, isize::from(spot.size));
+                            let (apart, step) =
+                                if has_rows { (pitch, size) } else { (size, pitch) };
+                            (
+                                self.address(spot)
+                                    .wrapping_offset(row as isize * apart)
+                                    .cast_const(),
+                                step,
+                            )
+                        });
+                        let elements = Elements { keys, weights, len };
+                        let target = *self.address(c).cast::<u64>().add(row);
+                        if is_whole {
+                            selection.put(to, row, searches[0].find(selection, elements, target));
+                        } else {
+                            searches[row].take(elements, target);
+                        }
+                    }
+                }
+                _ => unreachable!("the action is no scan and no search"),
             }
         }
     }

@@ -12,6 +12,7 @@ mod folding;
 mod isa;
 mod kernel;
 mod machine;
+mod order;
 mod pattern;
 mod ragged;
 mod reuse;

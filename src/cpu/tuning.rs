@@ -126,3 +126,15 @@ pub const SORT_BATCH: usize = 16 << 10;
 
 /// A line with more than this share of a thread's keys is cut into as many parts for each thread.
 pub const SORT_PARTS_PER_THREAD: usize = 4;
+
+/// The most segments of a scan's row, and so the most threads that share one.
+pub const MAX_SEGMENTS: usize = 64;
+
+/// The bits of a key that one sweep of a selection fixes. Their counts stay in a first-level cache.
+pub const DIGIT_BITS: u32 = 11;
+
+/// A selection that has no more candidates than this collects them, and counts no further digit.
+pub const COLLECTED_KEYS: usize = 16 << 10;
+
+/// The most long rows that are selected from side by side, each with its own counts.
+pub const SEARCHES: usize = 32;

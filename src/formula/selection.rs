@@ -9,7 +9,7 @@ use crate::DataError;
 use crate::element::kind::{Class, Kind};
 
 /// What a selection asks of the number that it is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Demand {
     /// The `k` of `kth_largest`, an i64, is 1 or more.
     Rank,
@@ -222,9 +222,9 @@ impl Draft {
     pub fn nucleus(&mut self, x: Id, p: Id) -> Id {
         let (kind, p) = (self.kind(x), self.fraction(Demand::Nucleus, p));
         let (max, count) = (self.fold(Fold::Max, x), self.count());
-        let tiny = if kind == Kind::F32 { -50 } else { -900 };
+        let [tiny, lift] = if kind == Kind::F32 { [-50, 100] } else { [-900, 200] };
         let [tiny, lift, one, room] =
-            [tiny, 100, 0, 61].map(|exponent| self.float(kind, power_of_two(exponent)));
+            [tiny, lift, 0, 61].map(|exponent| self.float(kind, power_of_two(exponent)));
         // The scale of a tiny maximum would overflow, so it is applied in two steps.
         let is_tiny = self.binary(Lt, max, tiny);
         let lift = self.select(is_tiny, lift, one);

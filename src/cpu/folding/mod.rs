@@ -38,7 +38,9 @@ impl Folding {
     pub fn new(cpu: Cpu, formula: &Formula, nest: &Nest<'_>, fold: (Id, Fold, Id)) -> Self {
         let is_empty = nest.loops.iter().any(|each| each.extent.get == 0);
         let mut folding = Folding::of_operand(cpu, formula, fold, is_empty);
-        if let (Fold::Sum, Kernels::Fast(_)) = (fold.1, &folding.kernels) {
+        if let (Fold::Sum, Kernels::Fast(_)) = (fold.1, &folding.kernels)
+            && !formula.has_order()
+        {
             folding.dot = Dot::find(formula, nest, folding.operand);
         }
         folding

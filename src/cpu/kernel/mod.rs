@@ -14,6 +14,8 @@ pub mod fold;
 pub mod function;
 pub mod order;
 mod philox;
+pub mod running;
+pub mod scan;
 pub mod segments;
 pub mod transpose;
 pub mod uncached;

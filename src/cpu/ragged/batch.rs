@@ -1,14 +1,20 @@
-//! Folds several ragged rows together, in a workspace that stays in a cache.
+//! Folds, scans and selects from several ragged rows together, in a workspace that stays in a cache.
 //!
-//! For each fold in turn, one job computes its items, and they are folded row by row. Later jobs gather the results.
+//! For each of those terms in turn, jobs compute its operands, which are then taken row by row. Later jobs gather the
+//! results.
+
+use arrayvec::ArrayVec;
 
 use super::array::{Array, unpacked};
 use super::part::{Over, Part};
 use super::segments::{Rows, SPARE_TOTALS};
+use super::{Call, order};
 use crate::cpu::buffer::{Address, Scratch};
 use crate::cpu::folding::Folding;
+use crate::cpu::order::{Scanning, Search, Selecting};
 use crate::cpu::tuning::RAGGED_COLUMNS;
-use crate::formula::{Axes, Node};
+use crate::element::kind::Kind;
+use crate::formula::{Axes, Id, Node};
 use crate::plan::members;
 
 /// What a thread keeps from one batch to the next.
@@ -16,62 +22,150 @@ use crate::plan::members;
 pub struct Workspace {
     scratch: Scratch,
     starts: Vec<u32>,
+    search: Search,
 }
 
-/// The kept axes along which a fold's results differ within a row, as those that lie side by side and the rest.
-fn columns_and_planes(part: &Part<'_>, fold: &Folding) -> [Axes; 2] {
-    let kept = part.call.job.formula[fold.term].axes & !part.call.ragged.rows();
-    if part.call.others(kept) >= RAGGED_COLUMNS { [kept, 0] } else { [0, kept] }
+/// A term that runs along the rows.
+pub enum Step {
+    Fold(Folding),
+    Scan(Scanning),
+    Select(Selecting),
+}
+
+/// A term that a step takes, its type there, and whether it has a value for each row or for each element.
+type Operand = (Id, Kind, Over);
+
+impl Step {
+    /// Those of a job, each after the ones that it needs.
+    pub fn all(call: &Call<'_>) -> Vec<Step> {
+        let (cpu, formula) = (call.cpu, call.job.formula);
+        let folds = formula.folds().map(|fold| Folding::of_operand(cpu, formula, fold, true));
+        let mut steps: Vec<_> = folds.map(Step::Fold).collect();
+        steps.extend(Scanning::all(cpu.isa, formula).into_iter().map(Step::Scan));
+        steps.extend(Selecting::all(formula).into_iter().map(Step::Select));
+        steps.sort_unstable_by_key(|step| step.result().0);
+        steps
+    }
+
+    fn result(&self) -> Operand {
+        match self {
+            Step::Fold(fold) => (fold.term, fold.result, Over::Rows),
+            Step::Scan(scan) => (scan.term, scan.result, Over::Elements),
+            Step::Select(selection) => (selection.term, selection.item, Over::Rows),
+        }
+    }
+
+    fn operands(&self) -> ArrayVec<Operand, 3> {
+        let mut operands = ArrayVec::new();
+        match self {
+            Step::Fold(fold) => operands.push((fold.operand, fold.item, Over::Elements)),
+            Step::Scan(Scanning { operands: [a, b], item, .. }) => {
+                operands.push((*a, *item, Over::Elements));
+                operands.extend((a != b).then_some((*b, *item, Over::Elements)));
+            }
+            Step::Select(selection) => {
+                operands.push((selection.key, selection.item, Over::Elements));
+                operands.push((selection.target, Kind::U64, Over::Rows));
+                operands.extend(selection.weight.map(|id| (id, Kind::U64, Over::Elements)));
+            }
+        }
+        operands
+    }
+
+    /// The kept axes along which its results differ within a row, as those that lie side by side and the rest.
+    fn columns_and_planes(&self, call: &Call<'_>) -> [Axes; 2] {
+        let kept =
+            call.job.formula[self.result().0].axes & !(call.ragged.rows() | call.job.reduced);
+        if call.others(kept) >= RAGGED_COLUMNS { [kept, 0] } else { [0, kept] }
+    }
+
+    /// The array of its results or of an operand, from byte `start` of the workspace on.
+    fn array(&self, part: &Part<'_>, start: usize, (_, kind, over): Operand) -> Array {
+        let Call { job, ragged, .. } = *part.call;
+        let [columns, planes] = self.columns_and_planes(part.call);
+        let groups = match over {
+            Over::Rows => [columns, 0, ragged.rows(), planes],
+            Over::Elements => [columns, job.reduced & !ragged.places(), ragged.places(), planes],
+        };
+        Array::new(start, kind, &part.shape(over, !0), &groups)
+    }
+
+    /// Those of its operands, one after another from `start` on.
+    fn operand_arrays(&self, part: &Part<'_>, mut start: usize) -> ArrayVec<Array, 3> {
+        let arrays = self.operands().into_iter().map(|operand| {
+            let array = self.array(part, start, operand);
+            start = array.end();
+            array
+        });
+        arrays.collect()
+    }
+
+    /// The bytes that it needs after those arrays.
+    fn own_bytes(&self, part: &Part<'_>) -> usize {
+        let [columns, planes] =
+            self.columns_and_planes(part.call).map(|axes| part.call.others(axes));
+        match self {
+            Step::Fold(fold) => {
+                columns * planes * (part.rows.len() + SPARE_TOTALS) * fold.total_size()
+            }
+            Step::Scan(scan) => scan.states_bytes(columns),
+            Step::Select(_) => 0,
+        }
+    }
 }
 
 /// # Safety
 /// As [`Part::store`]. The part is a batch: it has less than twice the work of one.
-pub unsafe fn run(part: Part<'_>, folds: &[Folding], workspace: &mut Workspace) {
-    let (call, job, ragged) = (part.call, part.call.job, part.call.ragged);
-    let [of_rows, of_elements] = [Over::Rows, Over::Elements].map(|over| part.shape(over, !0));
-    let (mut results, mut end) = (Vec::with_capacity(folds.len()), 0);
-    for fold in folds {
-        let [columns, planes] = columns_and_planes(&part, fold);
-        let array = Array::new(end, fold.result, &of_rows, &[columns, ragged.rows(), planes]);
+pub unsafe fn run(part: Part<'_>, steps: &[Step], workspace: &mut Workspace) {
+    let (call, job) = (part.call, part.call.job);
+    let (mut results, mut end) = (Vec::with_capacity(steps.len()), 0);
+    for step in steps {
+        let array = step.array(&part, end, step.result());
         end = array.end();
-        results.push((fold.term, array));
+        results.push((step.result().0, array));
     }
-    // The folds take turns at the rest: their items, then their totals, then spare totals.
-    let items_of = |fold: &Folding| {
-        let [columns, planes] = columns_and_planes(&part, fold);
-        let groups = [columns, job.reduced & !ragged.places(), ragged.places(), planes];
-        Array::new(end, fold.item, &of_elements, &groups)
-    };
-    let totals_bytes = |fold: &Folding, rows: usize| {
-        call.others(job.formula[fold.term].axes) * rows * fold.total_size()
-    };
-    let bytes = |fold| items_of(fold).end() + totals_bytes(fold, part.rows.len() + SPARE_TOTALS);
-    let start = workspace.scratch.at_least(folds.iter().map(bytes).max().unwrap_or(0));
+    // The steps take turns at the rest.
+    let after = |arrays: &[Array]| arrays.last().map_or(end, Array::end);
+    let bytes = |step: &Step| after(&step.operand_arrays(&part, end)) + step.own_bytes(&part);
+    let start = workspace.scratch.at_least(steps.iter().map(bytes).max().unwrap_or(0));
     call.offsets.list_starts(&part.rows, call.others(job.reduced), &mut workspace.starts);
+    let (starts, search) = (&workspace.starts[..], &mut workspace.search);
 
     let part =
         Part { results: Some((Address(start), &results)), ..Part::new(call, part.rows.clone()) };
-    // SAFETY: the caller's promise. The arrays lie apart, and a fold comes after those that it needs.
+    // SAFETY: the caller's promise. The arrays lie apart, and a step comes after those that it needs.
     unsafe {
-        for (fold, (_, results)) in folds.iter().zip(&results) {
-            let items = items_of(fold);
-            let first = match items.len {
-                0 => start,
-                _ => in_place(&part, fold, &items).unwrap_or_else(|| {
-                    part.compute(fold.operand, &items, Address(start.add(items.start)));
-                    start.add(items.start)
-                }),
-            };
-            let (to, after) = (start.add(results.start), start.add(items.end()));
-            let totals = if fold.totals_are_results() { to } else { after };
-            let spare = after.add(totals_bytes(fold, part.rows.len()));
-            let [columns, planes] = columns_and_planes(&part, fold).map(|axes| call.others(axes));
+        for (step, (_, results)) in steps.iter().zip(&results) {
+            let arrays = step.operand_arrays(&part, end);
+            let operands = step.operands().into_iter().zip(&arrays);
+            let operands: ArrayVec<_, 3> =
+                operands.map(|(operand, array)| fill(&part, operand, array, start)).collect();
+            let (to, own) = (start.add(results.start), start.add(after(&arrays)));
+            let [columns, planes] = step.columns_and_planes(call).map(|axes| call.others(axes));
             for plane in 0..planes {
-                let items = first.add(plane * (items.len / planes) * fold.item.size());
-                let totals = totals.add(plane * (results.len / planes) * fold.total_size());
-                Rows { fold, items, columns, starts: &workspace.starts }.fold(totals, spare);
+                let before = |array: &Array| plane * (array.len / planes) * array.kind.size();
+                let of = |at: usize| operands[at].add(before(&arrays[at]));
+                let (last, to) = (operands.len() - 1, to.add(before(results)));
+                match step {
+                    Step::Fold(fold) => {
+                        let len = results.len / planes;
+                        let totals = if fold.totals_are_results() { to } else { own };
+                        let spare = own.add(len * fold.total_size());
+                        Rows { fold, items: of(0), columns, starts }.fold(totals, spare);
+                        fold.finish(to, totals, len);
+                    }
+                    Step::Scan(scan) => {
+                        order::scan(scan, (starts, columns), [0, last].map(of), to, own)
+                    }
+                    Step::Select(selection) => order::select(
+                        selection,
+                        (starts, columns),
+                        [0, 1, last].map(of),
+                        to,
+                        search,
+                    ),
+                }
             }
-            fold.finish(to, totals, results.len);
         }
         // The results' outputs come last, since the elements may need what those held.
         part.store(Over::Elements, 0, |store| job.is_per_element(store));
@@ -79,10 +173,31 @@ pub unsafe fn run(part: Part<'_>, folds: &[Folding], workspace: &mut Workspace) 
     }
 }
 
-/// Where a port has a fold's items already, laid out as the array would be.
-fn in_place(part: &Part<'_>, fold: &Folding, items: &Array) -> Option<*mut u8> {
+/// Where an operand's values are, laid out as `array`: in a port, or else in the workspace, where this puts them.
+///
+/// # Safety
+/// As [`Part::compute`], for the array's place in the workspace.
+unsafe fn fill(
+    part: &Part<'_>,
+    (term, _, over): Operand,
+    array: &Array,
+    workspace: *mut u8,
+) -> *const u8 {
+    let own = workspace.wrapping_add(array.start);
+    if array.len == 0 {
+        return own;
+    }
+    in_place(part, term, array).unwrap_or_else(|| {
+        // SAFETY: the caller's promise.
+        unsafe { part.compute(term, over, array, Address(own)) };
+        own
+    })
+}
+
+/// Where a port has a term's values already, laid out as the array would be.
+fn in_place(part: &Part<'_>, term: Id, items: &Array) -> Option<*mut u8> {
     let job = part.call.job;
-    let Node::Load(number) = job.formula[fold.operand].node else { return None };
+    let Node::Load(number) = job.formula[term].node else { return None };
     let port = &job.ports[usize::from(number)];
     let is_alike = |axis: usize| {
         let stride = port.axis(axis).map(|own| own.stride);

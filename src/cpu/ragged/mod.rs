@@ -7,18 +7,18 @@
 mod array;
 mod batch;
 mod offsets;
+mod order;
 mod part;
 mod segments;
 mod translation;
 
 use std::ops::Range;
 
-use self::batch::Workspace;
+use self::batch::{Step, Workspace};
 pub use self::offsets::Offsets;
 use self::part::{Over, Part};
 use super::Cpu;
 use super::buffer::Address;
-use super::folding::Folding;
 use super::space::count;
 use super::table::Tables;
 use super::threads::{self, PerThread};
@@ -27,7 +27,7 @@ use crate::Result;
 use crate::formula::{Axes, Node};
 use crate::plan::{Addressing, Job, Port, RaggedAxes};
 
-/// The ports that a part has after the job's: the rows of its elements, its folds' results, and one fold's items.
+/// The ports that a part has after the job's: the rows of its elements, its steps' results, and one step's operand.
 pub const OWN_PORTS: usize = 3;
 
 /// What all the parts of a ragged job share.
@@ -99,9 +99,7 @@ impl Call<'_> {
             partition_point(0..offsets.rows, |row| work_before(row) < task as u128 * batch)
         };
         let tasks = work_before(offsets.rows).div_ceil(batch) as usize;
-        let folds = job.formula.folds().filter(|_| folds_rows);
-        let folds: Vec<_> =
-            folds.map(|fold| Folding::of_operand(self.cpu, job.formula, fold, true)).collect();
+        let steps = if folds_rows { Step::all(self) } else { Vec::new() };
         let workspaces =
             PerThread::<Workspace>::new(if tasks > 1 { rayon::current_num_threads() } else { 0 });
         threads::share(tasks, &|task| {
@@ -113,7 +111,7 @@ impl Call<'_> {
                 match folds_rows && rows.len() > 1 {
                     // SAFETY: the caller's promise, and each row is in one part.
                     true => unsafe {
-                        batch::run(Part::new(self, rows), &folds, &mut workspaces.own())
+                        batch::run(Part::new(self, rows), &steps, &mut workspaces.own())
                     },
                     false => whole(rows),
                 }

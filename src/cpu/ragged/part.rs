@@ -28,7 +28,7 @@ pub struct Part<'a> {
     pub call: &'a Call<'a>,
     pub rows: Range<usize>,
     pub elements: Range<usize>,
-    /// If the rows are folded apart from these jobs: a workspace, and where it has each fold's results.
+    /// If the rows are folded apart from these jobs: a workspace, and where it has the values of each fold, scan and selection.
     pub results: Option<(Address, &'a [(Id, Array)])>,
 }
 
@@ -99,16 +99,16 @@ impl<'a> Part<'a> {
         }
     }
 
-    /// Fills an array, which is not empty, with a term's value at each element.
+    /// Fills an array, which is not empty, with a term's value at each element or row.
     ///
     /// # Safety
     /// As [`Part::store`], and `to` has room for the array apart from all else.
-    pub unsafe fn compute(&self, term: Id, items: &Array, to: Address) {
-        let Translation { mut draft, terms, .. } = Translation::new(self, Over::Elements);
+    pub unsafe fn compute(&self, term: Id, over: Over, items: &Array, to: Address) {
+        let Translation { mut draft, terms, .. } = Translation::new(self, over);
         let value = draft.convert(terms[usize::from(term.0)], items.kind);
         let value = draft.reinterpret(value, unpacked(items.kind));
         draft.store(self.items_port(), value);
-        let shape = self.shape(Over::Elements, items.axes);
+        let shape = self.shape(over, items.axes);
         let (layout, axes) = (items.layout(&shape), (1 << shape.len()) - 1);
         let port = Port {
             axes,
@@ -117,7 +117,7 @@ impl<'a> Part<'a> {
             ..table(&layout, draft.kind(value))
         };
         // SAFETY: the caller's promise.
-        unsafe { self.run(draft, Over::Elements, &shape, 0, Some((port, to))) }
+        unsafe { self.run(draft, over, &shape, 0, Some((port, to))) }
     }
 
     /// # Safety

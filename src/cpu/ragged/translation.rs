@@ -52,9 +52,9 @@ impl<'a> Translation<'a> {
                 let len = self.draft.binary(Sub, end, start);
                 self.times(len, part.call.others(job.reduced))
             }
-            (Node::Fold(..), Some((_, results))) => {
-                let found = results.iter().find(|(fold, _)| *fold == id);
-                self.result(&found.expect("each fold has results").1)
+            (Node::Fold(..) | Node::Scan(..) | Node::Select(_), Some((_, results))) => {
+                let found = results.iter().find(|(step, _)| *step == id);
+                self.result(&found.expect("each step has results").1)
             }
             // These jobs reduce nothing, and each makes only one of the two kinds of write.
             (Node::Scatter(scatter, operands), Some(_)) => self

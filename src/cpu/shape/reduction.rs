@@ -6,8 +6,8 @@ use crate::cpu::kernel::fold::ROW_GROUP;
 use crate::cpu::reuse::SharedMatrix;
 use crate::cpu::space::{Loop, Order, Space};
 use crate::cpu::tuning::{
-    DOT_BLOCK, DOT_ROWS, FOLD_BYTES, LONG_RUN, MAX_SHARERS, REGISTER_BYTES, SEQUENTIAL_ROUNDINGS,
-    TOTALS_BYTES, WHOLE_ROW,
+    DOT_BLOCK, DOT_ROWS, FOLD_BYTES, LONG_RUN, MAX_SHARERS, REGISTER_BYTES, SEARCHES,
+    SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
 };
 use crate::formula::Node;
 use crate::plan::Job;
@@ -42,7 +42,7 @@ impl Limits {
             Some(dot) => dot.is_direct,
             None => matches!(formula[fold.operand].node, Node::Load(_)),
         };
-        let is_direct = !writes && folds.iter().all(is_load);
+        let is_direct = !writes && !formula.has_order() && folds.iter().all(is_load);
         let terms = formula.live().filter(|&(id, _)| !is_direct && formula.is_per_element(id));
         let items = folds.iter().map(|fold| fold.item.size());
         let widest =
@@ -52,11 +52,13 @@ impl Limits {
         let finds_position = formula.finds_position();
         let rounds_in_sequence =
             (finds_position || has_dot(folds)) && folds.iter().any(|fold| !fold.is_exact());
-        let wants_whole_rows = formula.passes + u8::from(writes) > 1;
+        let wants_whole_rows = formula.passes + u8::from(writes) > 1 || formula.has_selections;
+        let is_swept =
+            formula.has_selections && job.reduced_count().get > (WHOLE_ROW / LONG_RUN) as i64;
         Limits {
             block,
             wide_block: if is_direct && has_dot(folds) { DOT_BLOCK } else { block },
-            kept: TOTALS_BYTES / total_size,
+            kept: if is_swept { SEARCHES } else { TOTALS_BYTES / total_size },
             lines: if rounds_in_sequence { ROW_GROUP * SEQUENTIAL_ROUNDINGS } else { usize::MAX },
             short_row: if wants_whole_rows {
                 LONG_RUN
@@ -106,7 +108,9 @@ fn position_loop(loops: &[Loop<'_>]) -> Option<usize> {
 pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape {
     let limits = Limits::new(job, folds);
     let loops = &mut space.loops[..];
-    let only = if limits.finds_position { position_loop(loops) } else { None };
+    // A scan's loops are in the order of its elements, so any block of the first few has evenly spaced positions.
+    let only =
+        if limits.finds_position && !job.formula.has_scans { position_loop(loops) } else { None };
     let (mut reduced, mut kept) = (Order::new(), Order::new());
     for (index, each) in loops.iter().enumerate() {
         match each.of.reduced {

@@ -40,7 +40,8 @@ impl Ahead {
                 }
                 Action::Apply { len: LONG_RUN.., .. }
                 | Action::Dot { .. }
-                | Action::Fold { .. } => long += 1,
+                | Action::Fold { .. }
+                | Action::Scan { .. } => long += 1,
                 _ => {}
             }
         }

@@ -22,6 +22,7 @@ impl Stage {
                 Part::All => true,
                 Part::Pass { is_last, .. } => is_last && per_element,
                 Part::Results => !per_element,
+                Part::ScanTotals(_) | Part::Sweep(_) => false,
             }
         });
         let passing = (0..folds.len()).filter(
@@ -35,6 +36,14 @@ impl Stage {
             .map(|store| store.value)
             .chain(passing.clone().flat_map(|index| folds[index].inputs()));
         roots.for_each(|id| needed[usize::from(id.0)] = true);
+        match part {
+            Part::ScanTotals(index) => needed[usize::from(context.scans[index].term.0)] = true,
+            Part::Sweep(index) => {
+                let operands = formula[context.selections[index].term].node.operands();
+                operands.iter().for_each(|id| needed[usize::from(id.0)] = true)
+            }
+            Part::All | Part::Pass { .. } | Part::Results => {}
+        }
         for (id, term) in formula.live().rev() {
             if !needed[usize::from(id.0)] {
                 continue;
@@ -44,7 +53,7 @@ impl Stage {
                 Node::Fold(..) if part == Part::All => {
                     folds[context.fold_index(id)].inputs().for_each(need)
                 }
-                Node::Fold(..) => {}
+                Node::Fold(..) | Node::Select(_) if part != Part::All => {}
                 Node::Inside(..) if builder.access(id).slope.is_some() => {
                     builder.access(id).inputs(&mut need)
                 }
@@ -77,6 +86,10 @@ impl Stage {
                 builder.fold(index, false);
             }
         }
+        if let Part::Sweep(index) = part {
+            let (action, from) = builder.search(index, false);
+            builder.push(action, Spot::NONE, &from, 0);
+        }
         builder.finish()
     }
 }
@@ -100,7 +113,9 @@ impl Builder<'_> {
         let (node, kind) = (job.formula[id].node, job.formula[id].kind);
         let value = match node {
             Node::Scatter(..) => return,
-            Node::Scan(..) | Node::Select(_) | Node::Require(..) => unimplemented!("{node:?}"),
+            Node::Scan(..) => self.scan(id, part),
+            Node::Select(_) => self.selection(id, part),
+            Node::Require(demand, operands) => self.require(demand, operands),
             Node::Gather(port, _) => self.gather(id, port.into()),
             Node::Inside(..) if self.access(id).slope.is_some() => self.mark(id),
             Node::Inside(_, [.., wanted]) => self.inside(id, self.term(wanted)),

@@ -7,6 +7,7 @@
 mod ahead;
 mod builder;
 mod formula;
+mod order;
 mod port;
 mod registers;
 mod table;
@@ -19,14 +20,16 @@ use super::isa::{Compiled, Isa};
 use super::kernel::Batch;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::{Last, Products};
+use super::kernel::scan::Scanned;
 use super::kernel::transpose::Matrix;
+use super::order::{Scanning, Selecting};
 use super::pattern::{Halves, Pattern};
 use super::ragged::Offsets;
 use super::shape::Method;
 use super::space::Carry;
 use super::table::{Memory, Places, Tables};
 use crate::element::kind::Kind;
-use crate::formula::TableAxis;
+use crate::formula::{Demand, TableAxis};
 use crate::plan::Job;
 use crate::plan::channel::Channel;
 use crate::plan::nest::Nest;
@@ -39,9 +42,22 @@ pub struct Context<'a> {
     pub job: &'a Job<'a>,
     pub nest: &'a Nest<'a>,
     pub folds: &'a [Folding],
+    pub selections: &'a [Selecting],
+    pub scans: &'a [Scanning],
     pub tables: &'a Tables,
     /// Those of the ragged rows that the job is a part of.
     pub offsets: Option<&'a Offsets>,
+}
+
+/// A group's totals are a vector for each fold, then one of keys for each selection, and then each scan's states.
+impl Context<'_> {
+    pub fn selection_totals(&self, index: usize) -> usize {
+        self.folds.len() + index
+    }
+
+    pub fn scan_totals(&self, index: usize) -> usize {
+        self.selection_totals(self.selections.len()) + index
+    }
 }
 
 /// The part of a formula that a stage computes.
@@ -53,6 +69,10 @@ pub enum Part {
     Pass { number: u8, is_last: bool },
     /// The per-result outputs.
     Results,
+    /// What one of the scans needs to bring its states up to date.
+    ScanTotals(usize),
+    /// A sweep of one of the selections.
+    Sweep(usize),
 }
 
 #[derive(Default)]
@@ -166,6 +186,28 @@ pub enum Action {
         lines: usize,
         len: usize,
         is_whole: bool,
+    },
+    /// Scans each line if the block `has_rows`, and else each column. It reads two operands, and then has its states.
+    Scan {
+        index: usize,
+        kernel: Compiled<Scanned>,
+        lines: usize,
+        len: usize,
+        has_rows: bool,
+        is_whole: bool,
+    },
+    /// Gives keys, weights and targets to the searches of a selection. If the rows are whole, it gives their results.
+    Search {
+        index: usize,
+        lines: usize,
+        len: usize,
+        has_rows: bool,
+        is_whole: bool,
+    },
+    /// Reports bad data. It reads which numbers are good, and the numbers.
+    Require {
+        demand: Demand,
+        len: usize,
     },
     /// Makes results of complete totals.
     Finish {

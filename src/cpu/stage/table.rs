@@ -90,7 +90,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Where the value is adjacent over the loops `mask`.
-    fn packed(&mut self, value: Value, mask: Mask) -> Spot {
+    pub fn packed(&mut self, value: Value, mask: Mask) -> Spot {
         let spread = self.spread(value, mask);
         self.dense(spread).spot
     }

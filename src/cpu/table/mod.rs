@@ -1,4 +1,4 @@
-//! Reads and writes at offsets that a formula computes, and finds the coordinates that are outside their tables.
+//! Reads and writes at offsets that a formula computes, and keeps the bad data that a call finds.
 
 mod places;
 mod ramp;
@@ -17,7 +17,7 @@ use super::buffer::Address;
 use super::threads::{Shifts, lock};
 use crate::element::kind::Kind;
 use crate::error::DataError;
-use crate::formula::TableAxis;
+use crate::formula::{Demand, TableAxis};
 use crate::plan::{Job, members};
 
 /// What the threads of a call share, through all the jobs that it is run as.
@@ -27,6 +27,8 @@ pub struct Tables {
     writers: Vec<Writer>,
     /// The least that was found, so that it does not depend on the threads.
     outside: Mutex<Option<Outside>>,
+    /// The same, of the bits of a selection's bad numbers.
+    unmet: Mutex<Option<(Demand, u64)>>,
     /// If the order of the writes to some table must repeat.
     _shifts: Option<Shifts>,
 }
@@ -54,7 +56,8 @@ impl Tables {
         });
         let writers: Vec<_> = writers.collect();
         let _shifts = writers.iter().filter_map(|writer| writer.shifts).min().map(Shifts::new);
-        Tables { outputs: formula.written, writers, outside: Mutex::new(None), _shifts }
+        let (outside, unmet) = Default::default();
+        Tables { outputs: formula.written, writers, outside, unmet, _shifts }
     }
 
     /// # Safety
@@ -95,6 +98,22 @@ impl Tables {
         }
     }
 
+    /// Reports the numbers of a selection that are not good.
+    ///
+    /// # Safety
+    /// The first has `len` bools, and the second as many aligned numbers of 64 bits.
+    pub unsafe fn require(&self, demand: Demand, [are_good, numbers]: [*mut u8; 2], len: usize) {
+        // SAFETY: the caller's promise.
+        let (are_good, numbers): (&[u8], &[u64]) = unsafe {
+            (slice::from_raw_parts(are_good, len), slice::from_raw_parts(numbers.cast(), len))
+        };
+        let bad = are_good.iter().zip(numbers).filter(|&(&is_good, _)| is_good == 0);
+        if let Some(found) = bad.map(|(_, &bits)| (demand, bits)).min() {
+            let mut least = lock(&self.unmet);
+            *least = Some(least.map_or(found, |least| least.min(found)));
+        }
+    }
+
     /// Completes the writes, and gives the error if there was bad data.
     ///
     /// # Safety
@@ -103,6 +122,9 @@ impl Tables {
     pub unsafe fn finish(mut self) -> Result<(), DataError> {
         // SAFETY: the caller's promise.
         self.writers.iter_mut().for_each(|writer| unsafe { writer.finish() });
+        if let Ok(&mut Some((demand, bits))) = self.unmet.get_mut() {
+            return Err(demand.error(bits));
+        }
         let Ok(&mut Some(Outside { port, axis, coordinate, extent })) = self.outside.get_mut()
         else {
             return Ok(());

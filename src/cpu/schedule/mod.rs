@@ -3,24 +3,28 @@
 //! Blocks fold into totals, and totals join in a balanced tree. The tree depends on the layouts alone.
 //! Threads only decide who computes each branch, so a floating-point result is the same at any thread count.
 
+mod order;
+
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
 
+use self::order::Starts;
 use super::Cpu;
 use super::buffer::{Address, Scratch};
 use super::folding::Folding;
 use super::kernel::fold::ROW_GROUP;
 use super::kernel::uncached::LINE;
 use super::machine::Machine;
+use super::order::{Scanning, Selecting};
 use super::ragged::Offsets;
 use super::shape::{Method, Shape};
 use super::space::{FIRST, Loop, Loops, Space, Walk};
 use super::stage::{Blocking, Context, Part, Stage};
 use super::table::Tables;
-use super::tuning::{PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
+use super::tuning::{MAX_SEGMENTS, PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
 use super::{access, reuse, threads};
 use crate::plan::channel::{Channel, Place};
-use crate::plan::nest::Nest;
+use crate::plan::nest::{Indices, Nest};
 use crate::plan::{Addressing, Job, members};
 
 /// With this many tasks for each thread, none waits long for the last.
@@ -43,12 +47,40 @@ pub unsafe fn run(
         if job.formula.tables != 0 {
             access::lead_with_table(job, &mut nest);
         }
+        if job.formula.has_scans {
+            put_in_scan_order(&mut nest);
+        }
+        let (scans, selections) =
+            (&Scanning::all(cpu.isa, job.formula), &Selecting::all(job.formula));
         let folds: Vec<_> =
             job.formula.folds().map(|fold| Folding::new(cpu, job.formula, &nest, fold)).collect();
-        let context = Context { isa: cpu.isa, job, nest: &nest, folds: &folds, tables, offsets };
+        let context = Context {
+            isa: cpu.isa,
+            job,
+            nest: &nest,
+            folds: &folds,
+            selections,
+            scans,
+            tables,
+            offsets,
+        };
         // SAFETY: the caller's promise.
         unsafe { run_space(&context, handles, &mut Space::new(&nest)) };
     });
+}
+
+/// Makes the reduced loops take their elements in row-major order. The kept loops stay where they are.
+fn put_in_scan_order(nest: &mut Nest<'_>) {
+    let Nest { loops, start, .. } = nest;
+    let reduced: Indices = (0..loops.len()).filter(|&index| loops[index].reduced).collect();
+    for (done, &index) in reduced.iter().enumerate() {
+        let step = |&&other: &&usize| loops[other].stride(Channel::POSITION).unsigned_abs();
+        let fastest = reduced[done..].iter().min_by_key(step).map_or(index, |&other| other);
+        loops.swap(index, fastest);
+        if loops[index].stride(Channel::POSITION) < 0 {
+            loops[index].flip(start);
+        }
+    }
 }
 
 /// # Safety
@@ -63,7 +95,9 @@ unsafe fn run_space<'a>(context: &'a Context<'a>, handles: &[Address], space: &m
     outer.extend(space.between_blocks(true));
     let mut in_group = outer.len();
     outer.extend(space.between_blocks(false));
-    if let Some(index) = reuse::sharing_loop(context.job, context.nest, &outer[in_group..]) {
+    if !context.job.formula.has_order()
+        && let Some(index) = reuse::sharing_loop(context.job, context.nest, &outer[in_group..])
+    {
         outer[..=in_group + index].rotate_right(1);
         // If a block has whole rows, each sharer can end before the next begins.
         in_group += usize::from(in_group > 0);
@@ -73,7 +107,7 @@ unsafe fn run_space<'a>(context: &'a Context<'a>, handles: &[Address], space: &m
     unsafe { plan.run(&outer[in_group..], &space.start) }
 }
 
-/// One pass over rows of several blocks.
+/// The stages of one walk over rows of several blocks.
 struct Pass {
     stage: Stage,
     /// For the last block of the ragged loop.
@@ -96,6 +130,9 @@ pub struct Plan<'a> {
     pub sharer_bytes: usize,
     /// None if a block has whole rows.
     passes: Vec<Pass>,
+    /// The same for each scan, if threads may share a row, and for each selection.
+    scan_totals: Vec<Pass>,
+    sweeps: Vec<Pass>,
     /// What runs once for each group, after those.
     last: Stage,
     /// The loops over the blocks of one group, that over sharers first, and which of them has a short last block.
@@ -105,14 +142,19 @@ pub struct Plan<'a> {
     depth: usize,
     /// The most blocks that are folded one after another.
     leaf_blocks: usize,
+    /// The segments of a scan's row. It is a power of two, and 1 if there is no scan.
+    segments: usize,
     /// The cost of a block, as the bytes that memory would move in that time.
     block_bytes: usize,
     /// The cost of a task. It is more for several vectors, each of which a task may have to convert.
     task_bytes: usize,
 }
 
-fn totals_offset(folds: &[Folding], width: usize, index: usize) -> usize {
-    folds[..index].iter().map(|fold| (fold.total_size() * width).next_multiple_of(LINE)).sum()
+fn totals_offset(context: &Context<'_>, width: usize, index: usize) -> usize {
+    let folds = context.folds.iter().map(|fold| fold.total_size() * width);
+    let selections = context.selections.iter().map(|selection| selection.item.size() * width);
+    let scans = context.scans.iter().map(|scan| scan.states_bytes(width));
+    folds.chain(selections).chain(scans).take(index).map(|bytes| bytes.next_multiple_of(LINE)).sum()
 }
 
 impl<'a> Plan<'a> {
@@ -132,7 +174,7 @@ impl<'a> Plan<'a> {
             Method::Rows => (kept, 1),
             Method::Columns(abreast) => (kept * abreast, reduced.div_ceil(abreast * ROW_GROUP)),
         };
-        let totals = &|index| totals_offset(folds, width, index);
+        let totals = &|index| totals_offset(context, width, index);
         let stage = |space: &Space<'_>, part| {
             Stage::new(context, &Blocking { space, shape, outer, totals }, part)
         };
@@ -145,7 +187,7 @@ impl<'a> Plan<'a> {
         let depth = if is_empty { 0 } else { blocks(true) };
         let is_ragged = |each: &Loop<'_>| !each.extent.is_multiple_of(each.chunk);
         let ragged = group_loops.iter().position(is_ragged);
-        let mut passes = Vec::new();
+        let (mut passes, mut scan_totals, mut sweeps) = (Vec::new(), Vec::new(), Vec::new());
         if depth != 1 {
             let short = ragged.map(|_| {
                 let mut short = Box::new(space.clone());
@@ -157,17 +199,19 @@ impl<'a> Plan<'a> {
             let count = stores.fold(job.formula.passes, |count, store| {
                 count.max(job.formula[store.value].passes + 1)
             });
-            passes.extend((0..count).map(|number| {
-                let part = Part::Pass { number, is_last: number + 1 == count };
-                Pass {
-                    stage: stage(space, part),
-                    short: short.as_ref().map(|short| stage(short, part)),
-                }
-            }));
+            let stages = |part| Pass {
+                stage: stage(space, part),
+                short: short.as_ref().map(|short| stage(short, part)),
+            };
+            let pass = |number| Part::Pass { number, is_last: number + 1 == count };
+            passes.extend((0..count).map(pass).map(stages));
+            scan_totals.extend((0..context.scans.len()).map(Part::ScanTotals).map(stages));
+            sweeps.extend((0..context.selections.len()).map(Part::Sweep).map(stages));
         }
         let last = stage(space, if depth == 1 { Part::All } else { Part::Results });
 
-        let stages = passes.iter().flat_map(|pass| pass.short.iter().chain([&pass.stage]));
+        let walks = passes.iter().chain(&scan_totals).chain(&sweeps);
+        let stages = walks.flat_map(|pass| pass.short.iter().chain([&pass.stage]));
         let register_bytes =
             stages.fold(last.register_bytes, |bytes, stage| bytes.max(stage.register_bytes));
         let ports = members(job.formula.read | job.formula.written).map(|port| &job.ports[port]);
@@ -179,13 +223,14 @@ impl<'a> Plan<'a> {
             .sum();
         let instructions = passes
             .iter()
+            .chain(&sweeps)
             .map(|pass| &pass.stage)
             .chain([&last])
             .flat_map(|stage| &stage.instructions);
         let computed = instructions.filter(|instruction| instruction.level == 0).count() / 4;
         let block_bytes = kept * reduced * (moved + computed).max(1);
         let mut loops = shape.order.iter().map(|&index| space.loops[index].of);
-        Plan {
+        let mut plan = Plan {
             context,
             handles,
             kept,
@@ -195,8 +240,10 @@ impl<'a> Plan<'a> {
                 .map_or(0, |each| each.stride(Channel::POSITION)),
             register_bytes,
             sharers: blocks(false),
-            sharer_bytes: totals(folds.len()),
+            sharer_bytes: totals(usize::MAX),
             passes,
+            scan_totals,
+            sweeps,
             last,
             group_loops,
             ragged,
@@ -206,9 +253,25 @@ impl<'a> Plan<'a> {
                 false => (SEQUENTIAL_ROUNDINGS / roundings).min(TASK_BYTES / block_bytes),
             }
             .max(1),
+            segments: 1,
             block_bytes,
             task_bytes: TASK_BYTES * shape.vectors,
+        };
+        if job.formula.has_scans && plan.group_bytes() >= PARALLEL_BYTES {
+            plan.segments = plan.branches(MAX_SEGMENTS);
         }
+        plan
+    }
+
+    /// The cost of a group, as that of a block.
+    fn group_bytes(&self) -> usize {
+        self.depth.max(1).saturating_mul(self.block_bytes * self.sharers)
+    }
+
+    /// The most branches, up to a limit, that are each worth a task.
+    fn branches(&self, limit: usize) -> usize {
+        let most = (self.depth / self.leaf_blocks).min(self.group_bytes() / TASK_BYTES);
+        1 << most.clamp(1, limit).ilog2()
     }
 
     /// The bytes of a group's totals.
@@ -218,7 +281,7 @@ impl<'a> Plan<'a> {
 
     /// The bytes before a fold's totals.
     pub fn offset(&self, index: usize) -> usize {
-        totals_offset(self.context.folds, self.width, index)
+        totals_offset(self.context, self.width, index)
     }
 
     /// The most vectors of totals that a fold has at a time.
@@ -246,25 +309,27 @@ impl<'a> Plan<'a> {
     /// As [`run`], for the groups that `kept_loops` reach from `start`.
     unsafe fn run(&self, kept_loops: &[Loop<'_>], start: &Place) {
         let groups: usize = kept_loops.iter().map(Loop::blocks).product();
-        let group_bytes = self.depth.max(1).saturating_mul(self.block_bytes * self.sharers);
+        let group_bytes = self.group_bytes();
         let mut branches = 1;
         if group_bytes >= PARALLEL_BYTES {
             let threads = threads::count();
-            if threads > 1 && groups < threads * TASKS_PER_THREAD {
-                let most = (self.depth / self.leaf_blocks).min(group_bytes / TASK_BYTES);
-                branches = 1 << most.clamp(1, threads * TASKS_PER_THREAD).ilog2();
+            if self.context.job.formula.has_scans {
+                // To share a scan's row takes another walk, so threads have whole groups if there are enough.
+                branches = if groups < threads { self.segments } else { 1 };
+            } else if threads > 1 && groups < threads * TASKS_PER_THREAD {
+                branches = self.branches(threads * TASKS_PER_THREAD);
             }
         }
         let is_shared = branches == 1 && groups.saturating_mul(group_bytes) >= PARALLEL_BYTES;
         let grain = if is_shared { self.task_bytes.div_ceil(group_bytes) } else { groups };
         threads::share(groups.div_ceil(grain), &|task| {
-            let mut machine = Machine::new(self);
+            let (mut machine, starts) = (Machine::new(self), Starts::new(self, branches));
             let mut walk = Walk::new(kept_loops, start, task * grain);
             for _ in task * grain..groups.min((task + 1) * grain) {
                 // SAFETY: each group is visited once, by one thread, and its passes come in order.
                 unsafe {
                     for pass in 0..self.passes.len() {
-                        self.run_pass(&mut machine, pass, &walk.place, branches);
+                        self.run_pass(&mut machine, pass, &walk.place, (branches, starts.first()));
                     }
                     if self.depth == 1 {
                         machine.run(&self.last, &walk.place, walk.carry);
@@ -291,17 +356,31 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Completes the totals of one pass over the group at `at`. Threads share `branches` parts of the tree.
+    /// Completes the totals of one pass over the group at `at`. Threads share `branches` parts of the tree, at whose
+    /// `starts` the scans' states are kept.
     ///
     /// # Safety
     /// As [`run`], for that group, whose earlier passes are complete in `machine`.
-    unsafe fn run_pass(&self, machine: &mut Machine<'_>, pass: usize, at: &Place, branches: usize) {
+    unsafe fn run_pass(
+        &self,
+        machine: &mut Machine<'_>,
+        pass: usize,
+        at: &Place,
+        (branches, starts): (usize, Option<Address>),
+    ) {
         // SAFETY: the caller's promise.
         unsafe {
+            if self.context.job.formula.has_order() {
+                self.prepare_pass(machine, pass, at, (branches, starts));
+                if self.passes[pass].stage.instructions.is_empty() {
+                    return;
+                }
+            }
             if branches == 1 {
-                self.fold(machine, pass, &mut Walk::new(self.group_loops, at, 0), self.depth, 0);
+                let walk = &mut Walk::new(self.group_loops, at, 0);
+                self.fold(machine, pass, walk, [self.depth, self.segments], 0);
             } else {
-                self.fold_on_threads(Address(machine.totals(0)), pass, at, branches);
+                self.fold_on_threads(Address(machine.totals(0)), pass, at, (branches, starts));
             }
             for sharer in 0..self.sharers {
                 machine.turn_to(sharer, 0);
@@ -310,7 +389,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Sets the machine's totals at `height` to the fold of the walk's next `count` blocks of each sharer.
+    /// Sets the machine's totals at `height` to the fold of the walk's next `count` blocks of each sharer, which
+    /// are that many `segments` of each scan.
     ///
     /// # Safety
     /// As [`Plan::run_pass`], for those blocks.
@@ -319,32 +399,39 @@ impl<'a> Plan<'a> {
         machine: &mut Machine<'_>,
         pass: usize,
         walk: &mut Walk<'_>,
-        count: usize,
+        [count, segments]: [usize; 2],
         height: usize,
     ) {
         let totals = machine.totals(height);
         // SAFETY: the caller's promise. Halving reaches a leaf within the tree's height.
         unsafe {
             if count > self.leaf_blocks {
-                self.fold(machine, pass, walk, count / 2, height);
-                self.fold(machine, pass, walk, count - count / 2, height + 1);
+                self.fold(machine, pass, walk, [count / 2, segments / 2], height);
+                if segments > 1 {
+                    self.advance_scans(machine.totals(0));
+                }
+                self.fold(machine, pass, walk, [count - count / 2, segments / 2], height + 1);
                 return self.merge(pass, totals, machine.totals(height + 1));
             }
             for (fold, offset) in self.totals_of(pass) {
                 fold.reset(totals.add(offset), self.width);
             }
-            let Pass { stage, short } = &self.passes[pass];
             for _ in 0..count {
-                let short = short
-                    .as_ref()
-                    .filter(|_| self.ragged.is_some_and(|index| walk.is_short(index)));
+                let stage = self.stage_at(&self.passes[pass], walk);
                 for sharer in 0..self.sharers {
                     machine.turn_to(sharer, height);
-                    machine.run(short.unwrap_or(stage), &walk.place, walk.carry);
+                    machine.run(stage, &walk.place, walk.carry);
                     walk.step();
                 }
             }
         }
+    }
+
+    /// The one of some stages that fits the block where a walk is.
+    #[inline]
+    fn stage_at<'b>(&self, stages: &'b Pass, walk: &Walk<'_>) -> &'b Stage {
+        let is_short = self.ragged.is_some_and(|index| walk.is_short(index));
+        stages.short.as_ref().filter(|_| is_short).unwrap_or(&stages.stage)
     }
 
     /// # Safety
@@ -367,18 +454,24 @@ impl<'a> Plan<'a> {
     /// # Safety
     /// As [`Plan::run_pass`], for the machine that has these `results`. No branch is smaller than a leaf.
     #[inline(never)]
-    unsafe fn fold_on_threads(&self, results: Address, pass: usize, at: &Place, branches: usize) {
+    unsafe fn fold_on_threads(
+        &self,
+        results: Address,
+        pass: usize,
+        at: &Place,
+        (branches, starts): (usize, Option<Address>),
+    ) {
         let bytes = self.totals_bytes();
         let mut scratch = Scratch::new(branches * bytes);
         let first = Address(scratch.start());
         let of_branch = |number: usize| { first }.0.wrapping_add(number * bytes);
         threads::share(branches, &|number| {
-            let (mut machine, blocks) = (Machine::new(self), self.branch(number, branches));
+            let blocks = self.branch(number, branches);
             let walk = &mut Walk::new(self.group_loops, at, blocks.start * self.sharers);
             // SAFETY: each branch has blocks and totals of its own, and `results` is only read meanwhile.
             unsafe {
-                copy_nonoverlapping({ results }.0, machine.totals(0), bytes);
-                self.fold(&mut machine, pass, walk, blocks.len(), 0);
+                let mut machine = self.machine_for(number, results, starts);
+                self.fold(&mut machine, pass, walk, [blocks.len(), 1], 0);
                 copy_nonoverlapping(machine.totals(0), of_branch(number), bytes);
             }
         });

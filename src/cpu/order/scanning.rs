@@ -1,0 +1,81 @@
+//! The kernels of each scan, and the types that they take and give.
+
+use crate::cpu::isa::Isa;
+use crate::cpu::kernel::order::Keying;
+use crate::cpu::kernel::running::{
+    CompensatedSum, Extreme, Product, Recurrence, WholeSum, WidenedSum,
+};
+use crate::cpu::kernel::scan::{Scanner, States};
+use crate::element::C64;
+use crate::element::kind::Kind;
+use crate::formula::{Fold, Formula, Id, Scan};
+
+pub struct Scanning {
+    pub term: Id,
+    /// The first pass that can compute it.
+    pub pass: u8,
+    /// The same term twice, unless it is a recurrence.
+    pub operands: [Id; 2],
+    /// The type in which it takes those, and the type that it gives.
+    pub item: Kind,
+    pub result: Kind,
+    pub is_exclusive: bool,
+    pub keying: Keying,
+    pub scanner: Scanner,
+}
+
+impl Scanning {
+    pub fn all(isa: Isa, formula: &Formula) -> Vec<Self> {
+        let new = |(term, scan, operands): (Id, Scan, [Id; 2])| {
+            let (scanner, item) = scanner(isa, scan.fold, formula[operands[0]].kind);
+            Scanning {
+                term,
+                pass: formula[term].passes,
+                operands: [operands[0], operands[scan.arity() - 1]],
+                item,
+                result: scan.fold.result(item),
+                is_exclusive: scan.is_exclusive,
+                keying: Keying::new(item, scan.fold == Fold::Min).unwrap_or_default(),
+                scanner,
+            }
+        };
+        if formula.has_scans { formula.scans().map(new).collect() } else { Vec::new() }
+    }
+
+    /// The bytes that the states of `width` rows take.
+    pub fn states_bytes(&self, width: usize) -> usize {
+        2 * width * self.scanner.state_size
+    }
+
+    pub fn states(&self, start: *mut u8, width: usize) -> States {
+        States { before: start, running: start.wrapping_add(width * self.scanner.state_size) }
+    }
+}
+
+/// The kernels for an operand, and the type that they take it in.
+fn scanner(isa: Isa, fold: Fold, operand: Kind) -> (Scanner, Kind) {
+    use Kind::{C32, F32, F64, I64, U8, U32, U64};
+
+    if fold.picks() {
+        let item = operand.in_register();
+        return match item.size() {
+            4 => (Scanner::of::<Extreme<i32>>(isa), item),
+            _ => (Scanner::rare::<Extreme<i64>>(isa), item),
+        };
+    }
+    match (fold, operand.accumulator()) {
+        (Fold::Sum, _) if operand == U8 => (Scanner::of::<WholeSum<u8>>(isa), U8),
+        (Fold::Sum, _) if operand == U32 => (Scanner::of::<WholeSum<u32>>(isa), U32),
+        (Fold::Sum, item @ (I64 | U64)) => (Scanner::of::<WholeSum<i64>>(isa), item),
+        (Fold::Sum, F32) => (Scanner::of::<WidenedSum>(isa), F32),
+        (Fold::Sum, F64) => (Scanner::of::<CompensatedSum<f64>>(isa), F64),
+        (Fold::Sum, C32 | Kind::C64) => (Scanner::rare::<CompensatedSum<C64>>(isa), Kind::C64),
+        (Fold::Product, item @ (I64 | U64)) => (Scanner::rare::<Product<i64>>(isa), item),
+        (Fold::Product, F32 | F64) => (Scanner::rare::<Product<f64>>(isa), F64),
+        (Fold::Product, C32 | Kind::C64) => (Scanner::rare::<Product<C64>>(isa), Kind::C64),
+        (Fold::Recurrence, item @ (I64 | U64)) => (Scanner::rare::<Recurrence<i64>>(isa), item),
+        (Fold::Recurrence, F32 | F64) => (Scanner::of::<Recurrence<f64>>(isa), F64),
+        (Fold::Recurrence, C32 | Kind::C64) => (Scanner::rare::<Recurrence<C64>>(isa), Kind::C64),
+        _ => unreachable!("there is no scan by {} of {}", fold.name(), operand.name()),
+    }
+}

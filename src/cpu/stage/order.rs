@@ -1,0 +1,91 @@
+//! Scans, selections and the checks of their numbers, as instructions.
+
+use super::builder::{Builder, Mask, Value};
+use super::{Action, Part, RESULTS, Spot};
+use crate::cpu::shape::Method;
+use crate::element::kind::Kind;
+use crate::formula::{Demand, Id};
+
+impl Builder<'_> {
+    /// The reduced loops, and the kept ones along which a term varies.
+    fn rows_of(&self, id: Id) -> Mask {
+        let axes = self.context.job.formula[id].axes;
+        self.mask_of(|each| each.reduced || each.axes & axes != 0)
+    }
+
+    /// Where a term is, as a `kind` and over the loops `mask`.
+    fn items(&mut self, id: Id, kind: Kind, mask: Mask) -> Spot {
+        let items = self.convert(self.term(id), self.context.job.formula[id].kind, kind);
+        self.spread(items, mask).spot
+    }
+
+    /// The lines of a value, their length, and whether each is a row.
+    fn matrix(&self, mask: Mask) -> (usize, usize, bool) {
+        let has_rows = self.blocking.shape.method == Method::Rows;
+        (self.count(mask & !self.line), self.count(mask & self.line), has_rows)
+    }
+
+    pub fn scan(&mut self, id: Id, part: Part) -> Value {
+        let context = self.context;
+        let index = context.scans.partition_point(|scan| scan.term < id);
+        let (scan, mask) = (&context.scans[index], self.rows_of(id));
+        let [a, b] = scan.operands;
+        let first = self.items(a, scan.item, mask);
+        let second = if b == a { first } else { self.items(b, scan.item, mask) };
+        let offset = (self.blocking.totals)(context.scan_totals(index));
+        let (lines, len, has_rows) = self.matrix(mask);
+        let kernel = match has_rows {
+            true if part == Part::ScanTotals(index) => scan.scanner.row_totals,
+            true => scan.scanner.rows,
+            false => scan.scanner.columns,
+        };
+        let action =
+            Action::Scan { index, kernel, lines, len, has_rows, is_whole: part == Part::All };
+        let from = [first, second, Spot { base: RESULTS, offset, ..Spot::NONE }];
+        let values = self.emit(action, &from, scan.result.size(), mask, 0);
+        let kind = context.job.formula[id].kind;
+        if part == Part::ScanTotals(index) {
+            values
+        } else {
+            self.convert(values, scan.result, kind)
+        }
+    }
+
+    /// The result of a selection. Unless the block has whole rows, sweeps have found it.
+    pub fn selection(&mut self, id: Id, part: Part) -> Value {
+        let context = self.context;
+        let index = context.selections.partition_point(|selection| selection.term < id);
+        let (item, term) = (context.selections[index].item, &context.job.formula[id]);
+        let mask = self.mask_of(|each| each.axes & term.axes != 0);
+        let keys = if part == Part::All {
+            let (action, from) = self.search(index, true);
+            self.emit(action, &from, item.size(), mask, 0)
+        } else {
+            let offset = (self.blocking.totals)(context.selection_totals(index));
+            let spot = self.dense_spot(RESULTS, offset, item.size(), mask);
+            Value { spot, mask, level: self.level_of(|each| each.axes & term.axes != 0) }
+        };
+        self.convert(keys, item, term.kind)
+    }
+
+    /// The action that gives the block to a selection's searches, and its operands.
+    pub fn search(&mut self, index: usize, is_whole: bool) -> (Action, [Spot; 3]) {
+        let selection = &self.context.selections[index];
+        let mask = self.rows_of(selection.term);
+        let keys = self.items(selection.key, selection.item, mask);
+        let weights = selection.weight.map_or(Spot::NONE, |id| self.items(id, Kind::U64, mask));
+        let results = mask & self.mask_of(|each| !each.reduced);
+        let targets = self.packed(self.term(selection.target), results);
+        let (lines, len, has_rows) = self.matrix(mask);
+        (Action::Search { index, lines, len, has_rows, is_whole }, [keys, weights, targets])
+    }
+
+    pub fn require(&mut self, demand: Demand, operands: [Id; 2]) -> Value {
+        let [is_good, number] = operands.map(|id| self.term(id));
+        let mask = is_good.mask | number.mask;
+        let from = [is_good, number].map(|value| self.packed(value, mask));
+        let action = Action::Require { demand, len: self.count(mask) };
+        self.push(action, Spot::NONE, &from, is_good.level.min(number.level));
+        number
+    }
+}
