@@ -92,6 +92,7 @@ mod huge;
 mod indexed;
 mod layouts;
 mod long_integers;
+mod order;
 mod properties;
 mod recording;
 mod reductions;

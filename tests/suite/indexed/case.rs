@@ -44,12 +44,14 @@ pub struct Case {
     pub domain: Domain,
     pub offsets: Offsets,
     pub mistakes: Mistakes,
+    /// May turn a term into one of a kind that this file does not draw: for each element, or else for each result.
+    pub extension: fn(&mut Case, &Term, bool) -> Option<Term>,
     baking: Baking,
     inputs: Vec<(Frame, Memory)>,
     tables: Vec<Memory>,
     /// The tables that are drawn or being drawn, and the folds.
     tables_begun: usize,
-    folds: usize,
+    pub folds: usize,
     /// The operand, the axis, the coordinate and the extent of each that is outside.
     faults: HashSet<(usize, usize, i64, u64)>,
     /// A fault of a result with no elements may go unseen.
@@ -88,6 +90,7 @@ impl Case {
             domain,
             offsets,
             mistakes,
+            extension: |_, _, _| None,
             baking,
             inputs,
             tables,
@@ -135,6 +138,10 @@ impl Case {
         match self.random.below(8) {
             0 | 1 => self.leaf().cast(self.random.pick(&CASTS)),
             2 => self.read(),
+            4 => {
+                let leaf = self.leaf();
+                (self.extension)(self, &leaf, true).unwrap_or(leaf)
+            }
             3 if !self.domain.reduced.is_empty() && self.folds < 3 => {
                 let leaf = self.leaf();
                 self.fold(leaf)
@@ -144,6 +151,9 @@ impl Case {
     }
 
     pub fn fold(&mut self, x: Term) -> Term {
+        if let Some(term) = (self.extension)(self, &x, false) {
+            return term;
+        }
         self.folds += 1;
         let allowed = FOLDS.len() - if self.domain.has_positions() { 0 } else { 2 };
         x.fold(&self.domain, self.random.pick(&FOLDS[..allowed]))
@@ -260,6 +270,7 @@ impl Case {
     pub fn value(&mut self) -> Term {
         let is_plain = self.domain.rows.is_some() && self.random.one_in(3);
         let x = if is_plain { self.input(0) } else { self.read() };
+        let x = (self.extension)(self, &x, true).unwrap_or(x);
         let (operator, other) = match self.random.below(6) {
             0 => (MUL, self.input(0)),
             1 => (ADD, self.leaf()),

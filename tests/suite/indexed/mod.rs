@@ -4,11 +4,11 @@
 //! values that a plain loop gives. To repeat a case, run its test with `TILEX_CASES=1` and the seed that was printed.
 
 mod access;
-mod case;
-mod domain;
-mod memory;
+pub mod case;
+pub mod domain;
+pub mod memory;
 mod offsets;
-mod term;
+pub mod term;
 
 mod element_types;
 mod empty;
@@ -16,7 +16,7 @@ mod expressions;
 mod narrow;
 mod plans;
 mod programs;
-mod properties;
+pub mod properties;
 mod ragged_floats;
 mod ragged_rules;
 mod random;
@@ -28,7 +28,7 @@ mod table_rules;
 use tilex::{DataError, Device, Error, Result};
 
 /// The bad data that a call found. It must be reported once, by the call or by the next wait.
-fn bad_data<D: Device>(device: &D, call: Result<()>) -> Result<Option<DataError>> {
+pub fn bad_data<D: Device>(device: &D, call: Result<()>) -> Result<Option<DataError>> {
     let found = match call.and_then(|()| device.synchronize()) {
         Ok(()) => None,
         Err(Error::Data(found)) => Some(found),

@@ -225,6 +225,13 @@ fn run<D: Device>(device: &D, case: &mut Case, targets: &Targets) -> Verdict {
     Ok(())
 }
 
+/// Draws a formula for a case, and judges its call.
+pub fn try_case<D: Device>(device: &D, mut case: Case) -> Verdict {
+    let targets = Targets::draw(&mut case);
+    let verdict = run(device, &mut case, &targets);
+    case.explain(&targets.describe(), verdict)
+}
+
 fn check<D: Device>(
     device: &D,
     (name, cost): (&str, u64),
@@ -232,19 +239,16 @@ fn check<D: Device>(
     domain: fn(&mut Random) -> Domain,
 ) -> Result<()> {
     for_each_seed(name, cost, |_, mut random| {
-        let mut case = Case::new(domain(&mut random), mistakes, random);
-        let targets = Targets::draw(&mut case);
-        let verdict = run(device, &mut case, &targets);
-        case.explain(&targets.describe(), verdict)
+        try_case(device, Case::new(domain(&mut random), mistakes, random))
     });
     Ok(())
 }
 
-fn small_dense(random: &mut Random) -> Domain {
+pub fn small_dense(random: &mut Random) -> Domain {
     Domain::dense(random.pick(&[30, 500, 4000]), 1, !random.one_in(4), random)
 }
 
-fn small_ragged(random: &mut Random) -> Domain {
+pub fn small_ragged(random: &mut Random) -> Domain {
     Domain::ragged(random.pick(&[20, 500, 3000]), random)
 }
 
