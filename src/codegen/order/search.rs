@@ -48,11 +48,6 @@ impl Selections<'_> {
         if_several(code, self.blocks(), meet_cluster);
     }
 
-    fn all_bins(&self, code: &mut Code) -> Reg {
-        let bits = index::load(code, B32, self.histograms.digit_bits);
-        compute!(code, B32, "shl.b32"; "1, {bits}")
-    }
-
     fn each_searcher(
         &self,
         code: &mut Code,

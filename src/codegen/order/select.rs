@@ -9,6 +9,7 @@ use crate::codegen::index;
 use crate::codegen::number::{Number, wrap};
 use crate::codegen::scope::Scope;
 use crate::codegen::site::Site;
+use crate::codegen::statistics::pairwise;
 use crate::codegen::words::At;
 use crate::element::kind::Kind;
 use crate::formula::Id;
@@ -55,10 +56,16 @@ impl<'a> Selections<'a> {
         )
     }
 
-    pub(super) fn bins(&self, code: &mut Code, histogram: Reg) -> Reg {
-        let first = self.seat.at(code, self.histograms.bins);
+    /// The number of a histogram's bins, but for a spare one after them.
+    pub(super) fn all_bins(&self, code: &mut Code) -> Reg {
         let bits = index::load(code, B32, self.histograms.digit_bits);
-        let before = compute!(code, B32, "shl.b32"; "{histogram}, {bits}");
+        compute!(code, B32, "shl.b32"; "1, {bits}")
+    }
+
+    /// The address of the first.
+    pub(super) fn bins(&self, code: &mut Code, histogram: Reg) -> Reg {
+        let (first, bins) = (self.seat.at(code, self.histograms.bins), self.all_bins(code));
+        let before = compute!(code, B32, "mad.lo.u32"; "{histogram}, {bins}, {histogram}");
         compute!(code, B32, "mad.lo.u32"; "{before}, {}, {first}", self.bin.size())
     }
 
@@ -100,43 +107,75 @@ impl<'a> Selections<'a> {
         }
     }
 
-    /// Adds a packet to the histograms.
-    pub fn count(&self, code: &mut Code, pass: u8, site: &Site<'_>, scope: &mut Scope<'_>) {
+    /// Adds a packet to the histograms. After the first digit, most packets have no key in the running.
+    pub fn count(
+        &self,
+        code: &mut Code,
+        (pass, is_first): (u8, bool),
+        site: &Site<'_>,
+        scope: &mut Scope<'_>,
+    ) {
         for (selection, (id, [key, weight, _])) in self.each(pass).enumerate() {
-            let [keys, weights] = [key, weight].map(|x| scope.get_exact(code, site, x));
-            let digit_bits = index::load(code, B32, self.histograms.digit_bits);
-            for (result, top) in scope.values[&id].numbers.iter().enumerate() {
-                let (width, bits) = (top.re.width, top.re.width.bits());
-                let histogram = self.histogram(code, selection, result);
-                let (first, one) = (self.bins(code, histogram), code.constant(width, 1));
-                let bins = compute!(code, width, "shl.{width}"; "{one}, {digit_bits}");
-                for lane in result * site.taps..(result + 1) * site.taps {
-                    let key = keys.lane(lane, site.lanes).re;
-                    let below = compute!(code, width, "sub.u{bits}"; "{}, {key}", top.re);
-                    let bin = compute!(code, width, "shr.u{bits}"; "{below}, {}", self.shift);
-                    let (counts, exists) = (
-                        compute!(code, Pred, "setp.lt.u{bits}"; "{bin}, {bins}"),
-                        site.has(code, lane),
-                    );
-                    let (counts, bin) = (
-                        code.both(Some(counts), exists).unwrap_or(counts),
-                        index::resize(code, bin, B32),
-                    );
-                    let address =
-                        compute!(code, B32, "mad.lo.u32"; "{bin}, {}, {first}", self.bin.size());
-                    self.add(code, counts, address, weights.lane(lane, site.lanes));
+            let (keys, tops) = (scope.get_exact(code, site, key), scope.values[&id].clone());
+            let width = keys.numbers[0].re.width;
+            let bits = width.bits();
+            let below = |lane| {
+                let [top, key] = [&tops, &keys].map(|each| each.lane(lane, site.lanes).re);
+                compute!(code, width, "sub.u{bits}"; "{top}, {key}")
+            };
+            let distances = Vec::from_iter((0..site.lanes).map(below));
+            let least = pairwise(
+                distances.clone(),
+                |a, b| compute!(code, width, "min.u{bits}"; "{a}, {b}"),
+            );
+            let (_, has_any) = self.bin_at(code, least);
+            let has_any = code.both(site.live, (!is_first).then_some(has_any));
+            let add = |code: &mut Code, site: &Site<'_>, scope: &mut Scope<'_>| {
+                let weights = scope.get_exact(code, site, weight);
+                for (lane, &distance) in distances.iter().enumerate() {
+                    let histogram = self.histogram(code, selection, lane / site.taps);
+                    let exists = site.bounds.and_then(|_| site.has(code, lane));
+                    self.add(code, histogram, distance, exists, weights.lane(lane, site.lanes));
                 }
+            };
+            match has_any {
+                Some(has_any) => code.when(has_any, |code| add(code, site, &mut scope.clone())),
+                None => add(code, site, scope),
             }
         }
     }
 
-    fn add(&self, code: &mut Code, only: Reg, address: Reg, weight: Number) {
+    /// The bin of a key that is some distance below the greatest in the running, or else the spare one; and which.
+    fn bin_at(&self, code: &mut Code, distance: Reg) -> (Reg, Reg) {
+        let (width, bits, bins) = (distance.width, distance.width.bits(), self.all_bins(code));
+        let bins = index::resize(code, bins, width);
+        let bin = compute!(code, width, "shr.u{bits}"; "{distance}, {}", self.shift);
+        let counts = compute!(code, Pred, "setp.lt.u{bits}"; "{bin}, {bins}");
+        let bin = compute!(code, width, "min.u{bits}"; "{bin}, {bins}");
+        (index::resize(code, bin, B32), counts)
+    }
+
+    fn add(
+        &self,
+        code: &mut Code,
+        histogram: Reg,
+        distance: Reg,
+        exists: Option<Reg>,
+        weight: Number,
+    ) {
+        let ((bin, counts), first) = (self.bin_at(code, distance), self.bins(code, histogram));
+        let address = |code: &mut Code, bin| compute!(code, B32, "mad.lo.u32"; "{bin}, {}, {first}", self.bin.size());
+        // A warp's additions of 1 to one bin take no longer than one, but a predicate on them would cost a branch.
         if self.bin == Kind::U32 {
-            return emit!(code, "@{only} red.shared.add.u32 [{address}], 1");
+            let spare = self.all_bins(code);
+            let bin = exists.map_or(bin, |exists| code.select(exists, bin, spare));
+            let address = address(code, bin);
+            return emit!(code, "red.shared.add.u32 [{address}], 1");
         }
         // Shared memory adds only 32 bits at a time without a loop, so the carry is added apart.
-        code.when(only, |code| {
-            let [low, high] = code.halves(weight.re);
+        let counts = code.both(Some(counts), exists).unwrap_or(counts);
+        code.when(counts, |code| {
+            let ([low, high], address) = (code.halves(weight.re), address(code, bin));
             let before = compute!(code, B32, "atom.shared.add.u32"; "[{address}], {low}");
             compute!(code, B32, "add.cc.u32"; "{before}, {low}");
             let high = compute!(code, B32, "addc.u32"; "{high}, 0");

@@ -1,6 +1,6 @@
 //! The gathers of a round, which all start before any is waited for.
 
-use super::Passes;
+use super::{Passes, Visit};
 
 use std::collections::BTreeSet;
 
@@ -35,26 +35,28 @@ impl<'a> Passes<'a> {
         }
     }
 
-    /// Starts the gathers of a round. If that is the only one, what several passes need stays in registers.
+    /// Starts the gathers of a round. If that is the only one, the gathers that several passes need stay in
+    /// registers, and so do the keys of selections.
     pub(super) fn gather(
         &mut self,
         code: &mut Code,
-        pass: u8,
+        visit: Visit<'_>,
         packets: &mut [(Site<'a>, Scope<'a>)],
     ) {
-        let (formula, lanes) = (&self.kernel.formula, self.kernel.packets.lanes);
+        let (formula, lanes, pass) = (&self.kernel.formula, self.kernel.packets.lanes, visit.pass);
         let is_held = |&(id, node): &(Id, Node)| {
-            let is_shared =
-                formula[id].needed_in.count_ones() > 1 && self.kernel.rounds == Rounds::One;
-            matches!(node, Node::Gather(..))
-                && is_shared
-                && !self.follows_scan(id)
+            let is_shared_gather = matches!(node, Node::Gather(..))
+                && formula[id].needed_in.count_ones() > 1
                 && formula[id].axes & axes::RUN != 0
-                && formula[id].kind.bits() >= 8
+                && formula[id].kind.bits() >= 8;
+            let is_key = formula.selections().any(|(_, [key, ..])| key == id);
+            (is_shared_gather || is_key)
+                && self.kernel.rounds == Rounds::One
+                && !self.follows_scan(id)
         };
+        let held = self.item_terms(pass).filter(is_held).map(|(id, _)| id);
         let (known, new): (Vec<Id>, Vec<Id>) =
-            (self.item_terms(pass).filter(is_held).map(|(id, _)| id))
-                .partition(|&id| formula[id].needed_in.trailing_zeros() < pass.into());
+            held.partition(|&id| visit.follows(formula[id].needed_in));
         let words = |passes: &mut Self, code: &mut Code, id: Id, copy| {
             let fresh = || {
                 (0..(lanes * formula[id].kind.size()).div_ceil(4))

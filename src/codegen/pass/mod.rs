@@ -46,6 +46,13 @@ struct Visit<'t> {
     totals: Option<&'t Totals<'t>>,
 }
 
+impl Visit<'_> {
+    /// Whether it comes after the first walk of one of these passes.
+    fn follows(self, passes: u16) -> bool {
+        passes.trailing_zeros() < u32::from(self.pass) + u32::from(self.totals.is_none())
+    }
+}
+
 /// The registers that outlive a slot, totals aside.
 pub struct Passes<'a> {
     pub kernel: &'a Kernel,
@@ -55,7 +62,7 @@ pub struct Passes<'a> {
     kept: Scope<'a>,
     /// The words of each packet that stays in registers, by port and place in the round.
     held: BTreeMap<(usize, usize), Vec<Reg>>,
-    /// The same for each gather.
+    /// The same for each gather, and for each selection's key.
     gathered: BTreeMap<(Id, usize), Vec<Reg>>,
     seat: Seat<'a>,
     pub scans: Scans<'a>,
@@ -365,9 +372,7 @@ impl<'a> Passes<'a> {
     fn take_packets(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, is_interior: bool) {
         let (Visit { pass, totals }, formula) = (visit, &self.kernel.formula);
         let (inputs, stores) = (self.inputs(pass), pass == formula.store_pass);
-        let walked = u32::from(pass) + u32::from(totals.is_none());
-        let is_recalled =
-            |port: &Port<'_>| port.access.held && port.access.read_in.trailing_zeros() < walked;
+        let is_recalled = |port: &Port<'_>| port.access.held && visit.follows(port.access.read_in);
         let mut packets = Vec::new();
         for copy in 0..self.kernel.packets.unroll {
             let site = self.item_site(code, items, copy, stores);
@@ -381,8 +386,10 @@ impl<'a> Passes<'a> {
         let start =
             |totals| Totals::start_round(totals, items.stash.is_none(), self.kernel.is_plain);
         let (mut rounds, mut waiting) = (totals.map(start).unwrap_or_default(), Vec::new());
-        // With gathers or scans, no packet goes on until those of all have started.
-        let go_together = formula.tables != 0 || formula.has_scans;
+        // With gathers, scans or keys to hold, no packet goes on until those of all have started.
+        let go_together = formula.tables != 0
+            || formula.has_scans
+            || formula.has_selections && items.stash.is_none();
         code.skippable(|code, end| {
             for (copy, (site, flights)) in packets.into_iter().enumerate() {
                 let mut arrived = Vec::new();
@@ -401,11 +408,13 @@ impl<'a> Passes<'a> {
                 if go_together && copy + 1 < self.kernel.packets.unroll {
                     continue;
                 }
-                self.gather(code, pass, &mut waiting);
+                self.gather(code, visit, &mut waiting);
                 self.scan(code, visit, &mut waiting, end);
                 for (site, mut scope) in waiting.drain(..) {
                     rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));
-                    self.selections.iter().for_each(|own| own.count(code, pass, &site, &mut scope));
+                    self.selections.iter().for_each(|own| {
+                        own.count(code, (pass, totals.is_some()), &site, &mut scope)
+                    });
                     if stores {
                         self.store(code, &mut scope, &site, true);
                     }

@@ -150,7 +150,8 @@ pub struct Digits {
 }
 
 impl Digits {
-    pub fn new(call: &Call, results: i64, threads: i64) -> Self {
+    /// For a block whose results each have about so many `elements`.
+    pub fn new(call: &Call, results: i64, elements: i64, threads: i64) -> Self {
         let formula = &call.formula;
         let Some(key_bits) = formula.selections().map(|(id, _)| formula[id].kind.bits()).max()
         else {
@@ -159,8 +160,7 @@ impl Digits {
         let (count, key_bits) = (results * call.most_selections(), key_bits as i64);
         let bin_bytes = bin_kind(formula, call.wide).size() as i64;
         // More bins than half the elements would take longer to search than to fill.
-        let bins =
-            (call.count.get / crate::knob("EB", 2)).max(4).min(BINS_BYTES / (count * bin_bytes));
+        let bins = (elements / crate::knob("EB", 2)).max(4).min(BINS_BYTES / (count * bin_bytes));
         let widest = i64::from(bins.max(2).ilog2()).min(crate::knob("DB", DIGIT_BITS));
         let digits = math::i64::div_rounding_up(key_bits, widest);
         let bits = math::i64::div_rounding_up(key_bits, digits);
@@ -172,7 +172,11 @@ impl Digits {
     fn ends(&self) -> [i64; 3] {
         let sums = self.count * PROGRESS_BYTES;
         let bins = math::i64::round_up(sums + self.count * self.searchers * self.bin_bytes, 16);
-        [sums, bins, math::i64::round_up(bins + (self.count << self.bits) * self.bin_bytes, 16)]
+        [
+            sums,
+            bins,
+            math::i64::round_up(bins + self.count * ((1 << self.bits) + 1) * self.bin_bytes, 16),
+        ]
     }
 
     pub fn bytes(&self) -> i64 {

@@ -260,7 +260,10 @@ impl<'a> Rows<'a> {
     fn hold_in_registers(&mut self) -> bool {
         let (call, items) = (self.call, self.items);
         let by_work = 2 * UNROLLED_WORK / call.work().max(1);
-        let by_words = call.words_in_flight() / self.held_words.max(1);
+        // Keys are held too, and take the place of the packets unless those are needed later.
+        let has_both =
+            call.formula.has_selections && (call.writes_elements() || call.formula.passes > 2);
+        let by_words = call.words_in_flight() / (self.held_words.max(1) << u32::from(has_both));
         let by_scans = lanes(call).scanned_in_flight(&self.packets);
         let deepest = (HELD_VALUES / self.packets.lanes as i64).min(by_words).min(by_work);
         let deepest = deepest.min(by_scans).min(crate::knob("RU", 8)).clamp(1, 8);
@@ -269,7 +272,12 @@ impl<'a> Rows<'a> {
         let together = together.min(if self.is_fixed { WIDTH } else { 2 }) / self.width;
         let busy = power_above(call.capacity() / self.crowd).min(power_above(items.get));
         let most = self.most_threads() / self.width;
-        let group = power_above(items.div_ceil(deepest).get)
+        // A selection's threads wait for each other often, so the packet of an early start is not worth twice as many.
+        let spare = self.is_fixed
+            && call.formula.has_selections
+            && self.packets.early.is_some()
+            && crate::knob("SP", 1) == 1;
+        let group = power_above((items - i64::from(spare)).div_ceil(deepest).get)
             .max(together.min(most_threads_each(self.crowd)))
             .max(busy.min(most));
         // A scan of one pass has no use for shared memory.
@@ -360,7 +368,12 @@ impl<'a> Rows<'a> {
 
     fn digits(&self) -> Digits {
         let results = self.threads / self.group * self.packets.results() as i64;
-        Digits::new(self.call, results, self.threads)
+        Digits::new(
+            self.call,
+            results,
+            self.items.get.saturating_mul(self.packets.taps as i64),
+            self.threads,
+        )
     }
 
     /// The warps that have a cell, and the blocks.
@@ -447,7 +460,7 @@ impl Rules for Row {
             });
         }
         if call.formula.has_selections {
-            rows.digits().write(writer, histograms, rows.is_fixed && call.count.baked);
+            rows.digits().write(writer, histograms, rows.is_fixed);
         }
         Parameters {
             items,
