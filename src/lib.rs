@@ -65,6 +65,8 @@ mod memory;
 #[cfg(feature = "std")]
 mod plan;
 #[cfg(feature = "std")]
+mod print;
+#[cfg(feature = "std")]
 pub mod quant;
 #[cfg(feature = "std")]
 pub mod random;
@@ -123,6 +125,8 @@ mod manual {
     struct Interoperation;
     #[doc = include_str!("../docs/layouts.md")]
     struct Layouts;
+    #[doc = include_str!("../docs/numpy.md")]
+    struct Numpy;
     #[doc = include_str!("../docs/operations.md")]
     struct Operations;
     #[doc = include_str!("../docs/quantisation.md")]

@@ -2,7 +2,7 @@
 
 use crate::formula::MAX_RETURNED;
 use crate::plan::Job;
-use crate::{Element, Result};
+use crate::{Device, Element, Result};
 
 /// What a back end does behind `Device`. Unnameable outside the crate, which seals `Device`.
 pub trait Backend: Send + Sync + 'static {
@@ -48,7 +48,7 @@ pub type Returned = [[u8; 16]; MAX_RETURNED];
 /// One of the values that a job returned.
 #[inline]
 pub fn read_returned<T: Element>(bytes: &[u8; 16]) -> T {
-    // SAFETY: no element has more than 16 bytes, and any bits are a valid one.
+    // SAFETY: no element has more than 16 bytes, and any bits are a valid one, but for a `bool`, which a job stores as 0 or 1.
     unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
 }
 
@@ -64,7 +64,7 @@ pub trait Sealed {}
 /// Memory that a `View` can read.
 pub trait Buffer: Sealed {
     /// The device that can reach it.
-    type Device: Backend;
+    type Device: Device;
     /// The type of its elements.
     type Element;
 

@@ -3,14 +3,13 @@
 use std::fmt;
 
 use crate::explain::DryBuffer;
-use crate::layout::traits::Sealed as SealedLayout;
 use crate::{
-    AsTable, Buffer, BufferMut, CallError, Device, Dim, Element, Layout, Result, RowMajor, Shape,
-    View, ViewMut,
+    AsTable, Buffer, BufferMut, CallError, Device, Element, IntoLayout, Layout, Result, View,
+    ViewMut,
 };
 
 pub(crate) mod public {
-    pub use super::{IntoLayout, OwnedBuffer, Tensor};
+    pub use super::{OwnedBuffer, Tensor};
 }
 
 /// A buffer of `T` on the device `D`, with the layout `L`.
@@ -53,13 +52,27 @@ impl<D: Device, T: Element, L: Layout> Tensor<D, T, L> {
         D: Device<Buffer<T> = B>,
         S: IntoLayout<Layout = L>,
     {
-        let (layout, found) = (layout.into_layout(), buffer.region().len);
+        // Named here, a build error points at the caller's line.
+        let () = ViewMut::<D, T, L>::DISTINCT_IF_STATIC;
+        let (layout, found) = (layout.into_layout()?, buffer.region().len);
         let expected = layout.to_any()?.len();
         if S::IS_SHAPE && found != expected {
             return Err(CallError::LengthMismatch { expected, found }.into());
         }
         ViewMut::new(&mut buffer, layout)?;
         Ok(Tensor { buffer, layout })
+    }
+
+    /// A copy with the same layout, gaps included. [`Device::copy`] makes a dense one, of a view too.
+    ///
+    /// # Errors
+    /// If there is not enough memory, or the device fails.
+    pub fn try_clone(&self, device: &D) -> Result<Self> {
+        let whole = (self.buffer.len(),);
+        let mut buffer = device.zeros(whole.0)?;
+        let operands = (View::new(&self.buffer, whole)?, ViewMut::new(&mut buffer, whole)?);
+        device.map(operands, |(x, y)| y.copy(x))?;
+        Ok(Tensor { buffer, layout: self.layout })
     }
 
     /// Its buffer, to see through another layout or to lend to other code.
@@ -129,62 +142,6 @@ impl<D: Device, T: Element, L: fmt::Debug> fmt::Debug for Tensor<D, T, L> {
             .finish()
     }
 }
-
-/// A [`Layout`], or a [`Shape`], which stands for its [`RowMajor`] layout. The trait is sealed.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is neither a shape nor a layout",
-    label = "expected a tuple such as `(rows, Const::<32>)` or `(n,)`, or a layout",
-    note = "in code that is generic over `S: Shape`, pass `RowMajor::new(shape)`"
-)]
-pub trait IntoLayout: Sealed {
-    /// The layout that it stands for.
-    type Layout: Layout;
-
-    #[doc(hidden)]
-    const IS_SHAPE: bool;
-
-    #[doc(hidden)]
-    fn into_layout(self) -> Self::Layout;
-}
-
-/// Seals [`IntoLayout`].
-pub trait Sealed {}
-
-impl<L: SealedLayout> Sealed for L {}
-
-#[diagnostic::do_not_recommend]
-impl<L: Layout> IntoLayout for L {
-    type Layout = L;
-    const IS_SHAPE: bool = false;
-
-    fn into_layout(self) -> L {
-        self
-    }
-}
-
-macro_rules! shapes {
-    ($([$($generics:tt)*] $shape:ty;)*) => {$(
-        impl<$($generics)*> Sealed for $shape {}
-
-        #[diagnostic::do_not_recommend]
-        impl<$($generics)*> IntoLayout for $shape
-        where
-            Self: Shape,
-        {
-            type Layout = RowMajor<Self>;
-            const IS_SHAPE: bool = true;
-
-            fn into_layout(self) -> RowMajor<Self> {
-                RowMajor::new(self)
-            }
-        }
-    )*};
-    ($(($($dim:ident)*))*) => {
-        shapes!($([$($dim: Dim),*] ($($dim,)*);)*);
-    };
-}
-shapes!([const N: usize] [usize; N];);
-shapes!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F) (A B C D E F G) (A B C D E F G H));
 
 /// A [`Device::Buffer`], for code that is generic over the device. The trait is sealed.
 ///

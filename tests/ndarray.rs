@@ -6,7 +6,7 @@ use ndarray::{
     Array, Array1, Array2, ArrayD, ArrayView, ArrayViewD, Axis, IxDyn, ShapeBuilder, Slice, arr0,
     array, s,
 };
-use tilex::interop::ndarray_017::{view, view_mut};
+use tilex::interop::ndarray_017::{to_array, to_tensor, view, view_mut};
 use tilex::{Cpu, Device, Error, Layout, LayoutError, Result, op};
 
 fn counting(shape: &[usize]) -> ArrayD<i32> {
@@ -152,5 +152,24 @@ fn a_formula_takes_any_slices_and_broadcasts_as_ndarray_does() -> Result<()> {
         })?;
         assert_eq!((array, found), (expected, sums));
     }
+    Ok(())
+}
+
+#[test]
+fn arrays_and_tensors_are_copied_in_row_major_order() -> Result<()> {
+    let (cpu, whole) = (Cpu::new(), counting(&[2, 3, 4]));
+    let (scalar, empty) = (arr0(7).into_dyn(), counting(&[3, 0]));
+    for array in [
+        whole.view(),
+        whole.t(),
+        whole.slice(s![..;-1, 1, ..;3]).into_dyn(),
+        scalar.view(),
+        empty.view(),
+    ] {
+        let tensor = to_tensor(&cpu, &array)?;
+        assert!(tensor.buffer().iter().eq(&array));
+        assert_eq!(to_array(&cpu, &tensor)?, array);
+    }
+    assert!(to_tensor(&cpu, &counting(&[1; 17])).is_err());
     Ok(())
 }

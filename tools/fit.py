@@ -102,11 +102,19 @@ def main() -> None:
     sin = Fit("SIN", mpf(0), mpf(0.64), lambda z: (mp.sinc(root(z)) - 1) / z, lambda z: z / mp.sinc(root(z)))
     cos = Fit("COS", mpf(0), mpf(0.64), lambda z: (mp.cos(root(z)) - 1) / z, lambda z: z / mp.cos(root(z)))
     erf = relative("ERF", 0, 1, lambda z: mp.erf(root(z)) / root(z))
+    atan = Fit(
+        "ATAN",
+        mpf(0),
+        mpf(0.25),
+        lambda z: (mp.atan(root(z)) / root(z) - 1) / z,
+        lambda z: z * root(z) / mp.atan(root(z)),
+    )
     jobs = {
         32: [(gpu_tail(), 8), (exp, 5), (atanh, 3), (sin, 3), (cos, 4), (erf, 7), (cpu_tail(3.75, 14.5), 9)],
         64: [(exp, 11), (atanh, 7), (sin, 6), (cos, 7), (erf, 12), (cpu_tail(5, 39), 22)],
     }
-    jobs[32].append((normal_quantile(), 16))
+    jobs[32] += [(atan, 5), (normal_quantile(), 16)]
+    jobs[64].append((atan, 12))
     for bits, fits in jobs.items():
         for fit, terms in fits:
             coefficients, error = solve(fit, terms, bits)

@@ -29,6 +29,7 @@ use self::graph::Resource;
 use self::handle::Handle;
 use self::host::HostSlot;
 use self::queue::{Queue, lock};
+use crate::element::kind::Kind;
 use crate::explain::ranges;
 use crate::memory::{Backend, Returned};
 use crate::plan::Job;
@@ -324,6 +325,11 @@ impl Device for Cuda {
                 }
                 turn.finish()
             })?;
+            if T::KIND == Kind::Bool {
+                // Another library's kernel may have left any bytes there.
+                let bytes = std::slice::from_raw_parts_mut(host.as_mut_ptr().cast::<u8>(), len);
+                bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            }
             host.set_len(len);
         }
         lock(&self.alarm).take("download").map(|()| host)

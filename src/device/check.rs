@@ -41,6 +41,7 @@ impl Roles {
 /// A port that is yet to be aligned.
 #[inline]
 pub const fn port(layout: &Description, kind: Kind) -> Port<'_> {
+    let kind = kind.in_memory();
     Port { layout, kind, axes: 0, varies: 0, per_element: false, addressing: Addressing::Streamed }
 }
 

@@ -8,7 +8,7 @@ use crate::layout::dim::Entries;
 use crate::memory::{Backend, Returned};
 use crate::plan::Job;
 use crate::value::recording::{self, CallId};
-use crate::{Operands, Result};
+use crate::{Device, Operands, Result};
 
 /// The axes that a call reduces.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub enum Reduces<'a> {
 ///
 /// This is all that is compiled for each closure, so it does as little as it can.
 #[inline]
-pub fn run<D: Backend, O: Operands<D>>(
+pub fn run<D: Device, O: Operands<D>>(
     device: &D,
     mut operands: O,
     axes: Reduces<'_>,

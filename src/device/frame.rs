@@ -12,7 +12,7 @@ use crate::formula::{Axes, Draft, Formula, MAX_OPERANDS, MAX_RETURNED, Node};
 use crate::layout::description::{Description, MAX_RANK};
 use crate::plan::quantity::Quantity;
 use crate::plan::{Addressing, Job, Port, RaggedAxes, analyse, members};
-use crate::value::recording::Setting;
+use crate::value::recording::{Setting, Stored};
 
 #[derive(Default)]
 pub struct Frame<'a> {
@@ -20,6 +20,7 @@ pub struct Frame<'a> {
     reduced: Axes,
     ports: ArrayVec<Port<'a>, { MAX_OPERANDS + MAX_RETURNED }>,
     roles: Roles,
+    stored: Stored,
     /// That of the ragged ports, if there are any; and where they lie, once the ports are aligned.
     capacity: Option<usize>,
     ragged: Option<RaggedAxes>,
@@ -46,6 +47,7 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn add_as(&mut self, layout: &'a Description, role: Role) {
         self.roles.outputs |= u64::from(role.is_output) << self.ports.len();
+        self.stored[self.ports.len()] = Some(role.kind);
         self.ports.push(Port { addressing: role.addressing, ..check::port(layout, role.kind) });
     }
 
@@ -87,6 +89,7 @@ impl<'a> Frame<'a> {
     /// What a closure may know of the aligned call.
     pub fn setting(&self, allows_reductions: bool) -> Setting {
         Setting {
+            stored: self.stored,
             rank: self.shape.len(),
             unit_axes: self.axes_of_extent(1),
             reduced_count: allows_reductions.then(|| self.reduced_count()),

@@ -61,6 +61,12 @@ impl<D: Backend> OperandList<D> {
         self.roles[last].addressing = Addressing::Indexed;
     }
 
+    /// Says what the memory of the last operand holds, in place of the type that its view names.
+    pub fn retype_last(&mut self, stored: Kind) {
+        let last = self.roles.len() - 1;
+        self.roles[last].kind = stored;
+    }
+
     /// Cuts the last operand into rows.
     pub fn cut_last(&mut self, offsets: &Offsets<D>) {
         let operand = self.roles.len() - 1;

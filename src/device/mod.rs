@@ -11,6 +11,8 @@ pub(crate) mod reach;
 mod sort;
 mod transfer;
 
+use std::fmt::Display;
+
 use self::closure::Reduces;
 use self::known::require;
 use self::list::OperandList;
@@ -21,8 +23,8 @@ use crate::memory::{Backend, Returned, read_returned};
 use crate::op::lower::Chain;
 use crate::op::{Reduction, ReductionInto, Transform};
 use crate::{
-    Dims, Integer, IntoLayout, Layout, Operands, OwnedBuffer, Real, Result, Results, Storable,
-    Tensor, View, ViewMut,
+    AnyLayout, Dims, Integer, IntoLayout, Layout, Operands, OwnedBuffer, Real, Result, Results,
+    Storable, Tensor, View, ViewMut,
 };
 
 pub(crate) mod public {
@@ -32,6 +34,8 @@ pub(crate) mod public {
 }
 
 /// Where buffers live and operations run: the [`Cpu`](crate::Cpu), or a GPU. The trait is sealed.
+///
+/// A `&Tensor` serves wherever a [`View`] does, and a `&mut Tensor` wherever a [`ViewMut`] does.
 ///
 /// A call is checked before anything is written. Its shapes are checked at build time too, where its
 /// layouts and axes are static. On a GPU, the calls that return no data are queued in order and may finish later.
@@ -101,6 +105,8 @@ pub trait Device: Backend + Sized {
         values: &[T],
         layout: S,
     ) -> Result<Tensor<Self, T, S::Layout>> {
+        // Named here, a build error points at the caller's line.
+        let () = ViewMut::<Self, T, S::Layout>::DISTINCT_IF_STATIC;
         Tensor::from_buffer(self.upload(values)?, layout)
     }
 
@@ -112,8 +118,68 @@ pub trait Device: Backend + Sized {
         &self,
         layout: S,
     ) -> Result<Tensor<Self, T, S::Layout>> {
-        let layout = layout.into_layout();
+        let () = ViewMut::<Self, T, S::Layout>::DISTINCT_IF_STATIC;
+        let layout = layout.into_layout()?;
         Tensor::from_buffer(self.zeros::<T>(layout.to_any()?.span())?, layout)
+    }
+
+    /// Makes a row-major tensor of zeros with the shape and the element type of a view or a `&Tensor`.
+    /// Static extents stay baked into its kernels.
+    ///
+    /// # Errors
+    /// As [`zeros`](Device::zeros).
+    fn zeros_like<'a, T: Element, L: Layout>(
+        &self,
+        source: impl Into<View<'a, Self, T, L>>,
+    ) -> Result<Tensor<Self, T, AnyLayout>> {
+        self.zero_tensor(source.into().layout().to_any()?.dense()?)
+    }
+
+    /// Copies the elements of a view or a `&Tensor` into a new row-major tensor. [`Tensor::try_clone`] keeps the layout.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let x = dev.tensor(&[1, 2, 3, 4], (2, 2))?;
+    /// assert_eq!(dev.copy(x.view().permute([1, 0])?)?.into_buffer(), [1, 3, 2, 4]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`zeros`](Device::zeros).
+    fn copy<'a, T: Element, L: Layout>(
+        &self,
+        source: impl Into<View<'a, Self, T, L>>,
+    ) -> Result<Tensor<Self, T, AnyLayout>> {
+        let source = source.into();
+        let mut copy = self.zeros_like(source)?;
+        self.map((source, &mut copy), |(x, y)| y.copy(x))?;
+        Ok(copy)
+    }
+
+    /// Waits for earlier calls, and gives the text that NumPy prints for a view or a `&Tensor`.
+    ///
+    /// Of more than 1,000 elements it shows three at each end of each axis, and reads only those. A precision,
+    /// as in `{:.2}`, is the number of digits after the point.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let x = dev.tensor(&[1.0_f32, -2.5, 30.0, 0.125], (2, 2))?;
+    /// assert_eq!(dev.display(&x)?.to_string(), "[[ 1.    -2.5  ]\n [30.     0.125]]");
+    /// assert_eq!(format!("{:.1}", dev.display(&x)?), "[[ 1.0 -2.5]\n [30.0  0.1]]");
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`read`](Device::read).
+    fn display<'a, T: Storable, L: Layout>(
+        &self,
+        source: impl Into<View<'a, Self, T, L>>,
+    ) -> Result<impl Display> {
+        crate::print::excerpt(self, source.into().to_any()?)
     }
 
     /// Waits for earlier calls, and copies the elements of a view or a `&Tensor` to the host, in
@@ -354,7 +420,7 @@ pub trait Device: Backend + Sized {
         unsafe { sort::run(self, list, keys, Some(values), (axis, order)) }
     }
 
-    /// Reduces a whole view to one value, the operator's [`Output`](Reduction::Output), and waits for it.
+    /// Reduces a whole view or `&Tensor` to one value, the operator's [`Output`](Reduction::Output), and waits for it.
     ///
     /// To leave the value on the device, give [`reduce_axes`](Device::reduce_axes) every axis and
     /// a destination of rank 0.
@@ -372,15 +438,15 @@ pub trait Device: Backend + Sized {
     /// If a maximum, a minimum or a position is asked of an empty view, a `Clamp` has bad bounds,
     /// or the device fails.
     #[inline]
-    fn reduce<O: Reduction<T>, T: Element, L: Layout>(
+    fn reduce<'a, O: Reduction<T>, T: Element, L: Layout>(
         &self,
         operator: O,
-        source: View<'_, Self, T, L>,
+        source: impl Into<View<'a, Self, T, L>>,
     ) -> Result<O::Reduced> {
         // Named here, a chain that is too long is reported at the caller's line.
         let _ = O::STEPS;
         const { require(known::reduce::<O, T, L>()) }
-        let chain = Chain::new::<T, O::Output, O>(operator);
+        let (chain, source) = (Chain::new::<T, O::Output, O>(operator), source.into());
         // SAFETY: the view was checked against memory that it still borrows.
         let bytes =
             unsafe { chain::run_to_host(self, &chain, (source.handle(), &source.description()))? };
@@ -408,18 +474,19 @@ pub trait Device: Backend + Sized {
     /// If the axes or the destination do not suit the source or the operator, as a [`CallError`](crate::CallError) says,
     /// or if the device fails.
     #[inline]
-    fn reduce_axes<O, T: Element, U: Element, S: Layout, A: Dims, L: Layout>(
+    fn reduce_axes<'a, 'b, O, T: Element, U: Element, S: Layout, A: Dims, L: Layout>(
         &self,
         operator: O,
-        source: View<'_, Self, T, S>,
+        source: impl Into<View<'a, Self, T, S>>,
         axes: A,
-        destination: ViewMut<'_, Self, U, L>,
+        destination: impl Into<ViewMut<'b, Self, U, L>>,
     ) -> Result<()>
     where
         O: ReductionInto<T, U>,
     {
         let _ = O::STEPS;
         const { require(known::reduce_axes::<O, T, S, A, U, L>()) }
+        let (source, destination) = (source.into(), destination.into());
         let (from, to) = (source.description(), destination.description());
         let reduced = check::axis_set(&axes.argument(), from.rank)?;
         let chain = Chain::new::<T, U, O>(operator);
@@ -448,14 +515,15 @@ pub trait Device: Backend + Sized {
     /// # Errors
     /// If the shapes differ, a `Clamp` has bad bounds, or the device fails.
     #[inline]
-    fn transform<O: Transform<T, U>, T: Element, U: Element, S: Layout, L: Layout>(
+    fn transform<'a, 'b, O: Transform<T, U>, T: Element, U: Element, S: Layout, L: Layout>(
         &self,
         operator: O,
-        source: View<'_, Self, T, S>,
-        destination: ViewMut<'_, Self, U, L>,
+        source: impl Into<View<'a, Self, T, S>>,
+        destination: impl Into<ViewMut<'b, Self, U, L>>,
     ) -> Result<()> {
         let _ = O::STEPS;
         const { require(known::transform::<T, S, U, L>()) }
+        let (source, destination) = (source.into(), destination.into());
         let (from, to) = (source.description(), destination.description());
         let chain = Chain::new::<T, U, O>(operator);
         // SAFETY: both views were checked against memory that they still borrow, the destination exclusively.
@@ -469,13 +537,13 @@ pub trait Device: Backend + Sized {
     /// # Errors
     /// If a `Clamp` has bad bounds, or the device fails.
     #[inline]
-    fn transform_in_place<O: Transform<T>, T: Element, L: Layout>(
+    fn transform_in_place<'a, O: Transform<T>, T: Element, L: Layout>(
         &self,
         operator: O,
-        view: ViewMut<'_, Self, T, L>,
+        view: impl Into<ViewMut<'a, Self, T, L>>,
     ) -> Result<()> {
         let _ = O::STEPS;
-        let chain = Chain::new::<T, T, O>(operator);
+        let (chain, view) = (Chain::new::<T, T, O>(operator), view.into());
         // SAFETY: the view was checked against memory that it borrows exclusively.
         unsafe { chain::run_in_place(self, &chain, (view.handle(), &view.description())) }
     }

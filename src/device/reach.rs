@@ -21,9 +21,11 @@ impl Given {
     /// Gives `x` to a port that holds `kind`.
     #[inline]
     pub fn set(&mut self, draft: &mut Draft, port: usize, kind: Kind, x: Id) {
-        self.0[port] = x;
         let converted = draft.convert(x, kind);
-        draft.store(port, converted);
+        // A bool asks only whether a tally is 0.
+        self.0[port] = if kind == Kind::Bool { converted } else { x };
+        let element = draft.as_number(converted);
+        draft.store(port, element);
     }
 
     /// Shows `check` each port that is given a tally, with its least and its greatest value.

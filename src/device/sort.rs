@@ -21,7 +21,7 @@ use crate::{
     message = "`{Self}` cannot be sorted on `{D}`",
     note = "a sort reads a `View`, a `&Tensor`, a ragged `View` or `indices`, whose elements take a byte or more"
 )]
-pub trait SortSource<D: Backend>: Operand<Device = D> {
+pub trait SortSource<D: Device>: Operand<Device = D> {
     /// The type of its elements.
     type Element: Element;
 
@@ -38,7 +38,7 @@ pub trait SortSource<D: Backend>: Operand<Device = D> {
     message = "a sort on `{D}` cannot write to `{Self}`",
     note = "a sort writes to a `ViewMut`, a `&mut Tensor` or a ragged `ViewMut`, whose elements take a byte or more"
 )]
-pub trait SortDestination<D: Backend>: Operand<Device = D> {
+pub trait SortDestination<D: Device>: Operand<Device = D> {
     /// The type of its elements.
     type Element: Element;
 }
@@ -51,26 +51,26 @@ pub trait SortDestination<D: Backend>: Operand<Device = D> {
 pub trait Fills<U> {}
 
 macro_rules! operands {
-    ($($bound:ident: $source:ty, $destination:ty;)*) => {$(
-        impl<D: $bound, T: Element, L: Layout> SortSource<D> for $source {
+    ($($source:ty, $destination:ty;)*) => {$(
+        impl<D: Device, T: Element, L: Layout> SortSource<D> for $source {
             type Element = T;
         }
 
-        impl<D: $bound, T: Element, L: Layout> Fills<T> for $source {}
+        impl<D: Device, T: Element, L: Layout> Fills<T> for $source {}
 
-        impl<D: $bound, T: Element, L: Layout> SortDestination<D> for $destination {
+        impl<D: Device, T: Element, L: Layout> SortDestination<D> for $destination {
             type Element = T;
         }
     )*};
 }
 
 operands! {
-    Backend: View<'_, D, T, L>, ViewMut<'_, D, T, L>;
-    Device: &Tensor<D, T, L>, &mut Tensor<D, T, L>;
-    Backend: Ragged<'_, D, View<'_, D, T, L>>, Ragged<'_, D, ViewMut<'_, D, T, L>>;
+    View<'_, D, T, L>, ViewMut<'_, D, T, L>;
+    &Tensor<D, T, L>, &mut Tensor<D, T, L>;
+    Ragged<'_, D, View<'_, D, T, L>>, Ragged<'_, D, ViewMut<'_, D, T, L>>;
 }
 
-impl<D: Backend, S: Shape> SortSource<D> for Indices<D, S> {
+impl<D: Device, S: Shape> SortSource<D> for Indices<D, S> {
     type Element = u64;
 
     fn strides(&self) -> Option<Description> {
@@ -81,10 +81,7 @@ impl<D: Backend, S: Shape> SortSource<D> for Indices<D, S> {
 impl<D, S, U: Integer> Fills<U> for Indices<D, S> {}
 
 /// Adds the keys or the values to a list.
-pub fn add_source<D: Backend>(
-    list: &mut OperandList<D>,
-    source: &mut impl SortSource<D>,
-) -> Source {
+pub fn add_source<D: Device>(list: &mut OperandList<D>, source: &mut impl SortSource<D>) -> Source {
     let port = list.roles.len();
     source.add_to(list);
     let Some(strides) = source.strides() else { return Source::Elements(port as u8) };
@@ -93,7 +90,7 @@ pub fn add_source<D: Backend>(
 }
 
 /// Adds a destination to a list, and returns its port.
-pub fn add_destination<D: Backend>(
+pub fn add_destination<D: Device>(
     list: &mut OperandList<D>,
     destination: &mut impl SortDestination<D>,
 ) -> u8 {

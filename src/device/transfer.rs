@@ -5,18 +5,13 @@ use std::mem::ManuallyDrop;
 
 use super::Device;
 use crate::element::convert::convert;
-use crate::{AnyLayout, CallError, Element, Layout, Result, Storable, View, ViewMut};
-
-fn dense(shape: &[usize]) -> Result<AnyLayout> {
-    let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
-    AnyLayout::new(shape, &(0..shape.len()).map(stride).collect::<Vec<_>>(), 0)
-}
+use crate::{CallError, Element, IntoLayout, Layout, Result, Storable, View, ViewMut};
 
 pub fn read<D: Device, T: Storable, L: Layout>(
     device: &D,
     source: View<'_, D, T, L>,
 ) -> Result<Vec<T>> {
-    let layout = dense(&source.shape())?;
+    let layout = source.shape().into_layout()?;
     let mut buffer = device.zeros::<T::Carrier>(layout.len())?;
     device.map((source, ViewMut::new(&mut buffer, layout)?), |(x, y)| y.copy(x))?;
     let carried = device.download(&buffer)?;
@@ -35,7 +30,7 @@ pub fn write<D: Device, T: Storable, L: Layout>(
     destination: ViewMut<'_, D, T, L>,
     values: &[T],
 ) -> Result<()> {
-    let layout = dense(&destination.shape())?;
+    let layout = destination.shape().into_layout()?;
     if values.len() != layout.len() {
         return Err(
             CallError::LengthMismatch { expected: layout.len(), found: values.len() }.into()

@@ -80,6 +80,17 @@ primitives! {
     f32 => of_f32, f64 => of_f64
 }
 
+impl Scalar for bool {
+    hubs!(
+        of_short(Into::into),
+        |value| value != 0,
+        value != 0,
+        value != 0,
+        value != 0.0,
+        value != 0.0
+    );
+}
+
 /// A float narrower than f32. Unnameable outside the crate.
 pub trait Narrow {
     fn widen(self) -> f32;

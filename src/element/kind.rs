@@ -5,7 +5,6 @@ pub use super::Kind;
 /// The family of an element type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// The result of a comparison, which is never in memory.
     Bool,
     Signed,
     Unsigned,
@@ -111,6 +110,11 @@ impl Kind {
             (Class::Unsigned, ..8) => Kind::U8,
             _ => self,
         }
+    }
+
+    /// The type that a back end loads and stores for it. A bool is a byte, so that any bits in memory are safe to read.
+    pub const fn in_memory(self) -> Kind {
+        if matches!(self, Kind::Bool) { Kind::U8 } else { self }
     }
 
     /// The narrowest type of 32 bits or more that holds each of its values.

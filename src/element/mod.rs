@@ -1,24 +1,28 @@
 //! The element types, and which of them convert to which.
 
+pub(crate) mod bounds;
+pub(crate) mod classes;
 pub(crate) mod convert;
 pub(crate) mod kind;
 pub(crate) mod short_float;
 mod small_float;
 mod small_integer;
 
-use core::fmt::Debug;
+use core::fmt::{self, Debug};
 
 use half::{bf16, f16};
 use num_complex::Complex;
 
+use self::bounds::private_bound;
 use self::convert::Scalar;
 use self::kind::{Class, Format};
 use self::public::*;
 
 pub(crate) mod public {
+    pub use super::classes::{Float, Integer};
     pub use super::small_float::{e2m1, e4m3, e5m2, e8m0};
     pub use super::small_integer::{i4, u4};
-    pub use super::{ConvertTo, Element, Real, Storable};
+    pub use super::{ConvertTo, Element, ElementType, Real, Storable};
 }
 
 /// A type that a view can hold: an [`Element`], or one of [`e2m1`], [`u4`] and [`i4`].
@@ -50,7 +54,7 @@ pub trait Storable: Scalar + Copy + Debug + Default + PartialEq + Send + Sync + 
     const STORED: Kind;
 }
 
-/// A type that a tensor can hold: `i8`, `u8`, `i16`, `u16`, `i32`, `u32`, `i64`, `u64`,
+/// A type that a tensor can hold: `bool`, `i8`, `u8`, `i16`, `u16`, `i32`, `u32`, `i64`, `u64`,
 /// [`e4m3`], [`e5m2`], [`e8m0`], [`f16`](struct@f16), [`bf16`], `f32`, `f64`, `Complex<f32>` or
 /// `Complex<f64>`.
 ///
@@ -64,15 +68,15 @@ pub trait Storable: Scalar + Copy + Debug + Default + PartialEq + Send + Sync + 
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an element type",
-    note = "the element types are the integers of 8 to 64 bits, e4m3, e5m2, e8m0, f16, bf16, f32, f64, Complex<f32> and Complex<f64>"
+    note = "the element types are bool, the integers of 8 to 64 bits, e4m3, e5m2, e8m0, f16, bf16, f32, f64, Complex<f32> and Complex<f64>"
 )]
 pub trait Element: Storable + Converts<Self> + Converts<C64> {
-    /// The type of a sum or a product: `i64` or `u64` for integers, `f32` for narrower floats, else
+    /// The type of a sum or a product: `i64` or `u64` for integers, `u64` for `bool`, `f32` for narrower floats, else
     /// the type itself.
     type Accumulator: Element;
-    /// The type of a mean: `f64` for integers, else the accumulator.
+    /// The type of a mean: `f64` for integers and `bool`, else the accumulator.
     type Mean: Element;
-    /// The type of a complex number's parts and of its magnitude; else the type itself.
+    /// The type of a complex number's parts and of its magnitude; `u8` for `bool`; else the type itself.
     type Part: Real;
 
     #[doc(hidden)]
@@ -84,11 +88,11 @@ pub trait Element: Storable + Converts<Self> + Converts<C64> {
     type Negated: Element;
 }
 
-/// An element type that is not complex, and so has an order. The trait is sealed.
+/// An element type of integers or floats, and so with an order. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "this operator needs real elements, and `{Self}` is not a real element type",
     note = "complex numbers have no order: Max, Min, ArgMax, ArgMin, Clamp, Round and Sqrt take integers and floats only",
-    note = "to use the magnitude, start the chain with `op::Abs` or `op::NormSqr`"
+    note = "to use the magnitude, start the chain with `op::Abs` or `op::NormSqr`; of bools, take `any` or `all`"
 )]
 pub trait Real: Element<Part = Self, Widened: Ordered> + PartialOrd + Ordered {}
 
@@ -96,12 +100,15 @@ pub trait Real: Element<Part = Self, Widened: Ordered> + PartialOrd + Ordered {}
 impl<T: Ordered + Element<Widened: Ordered>> Real for T {}
 
 /// The property behind [`Real`], apart from it so that a `Real` can imply that its widened type is one.
-pub trait Ordered: Element<Part = Self> + PartialOrd {}
+pub trait Ordered: Element<Part = Self> + PartialOrd {
+    /// The unsigned integer of its size.
+    type Bits: Integer;
+}
 
 /// An element type that converts to `U`. Every pair does, except complex to real.
 ///
 /// A conversion to a float rounds once, to nearest even, but up to [`e8m0`]. The floats of 8 and 4 bits
-/// saturate. A conversion to an integer is Rust's `as`. The trait is sealed.
+/// saturate. A conversion to an integer is Rust's `as`, and one to `bool` is `!= 0`. The trait is sealed.
 ///
 /// ```
 /// use tilex::{Complex, ConvertTo, f16};
@@ -113,9 +120,9 @@ pub trait Ordered: Element<Part = Self> + PartialOrd {}
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not convert to `{U}`",
-    note = "every element type converts to every other, except complex to real: take `op::Abs` or `op::NormSqr` first"
+    note = "every element type converts to every other, except complex to real: take the magnitude first, by `abs` or `op::Abs`, or take a part"
 )]
-pub trait ConvertTo<U: Storable>: Element + Converts<U> {
+pub trait ConvertTo<U: Storable>: Element<Widened: Converts<U>> + Converts<U> {
     /// Converts one value, exactly as the kernels do.
     #[inline]
     fn convert(self) -> U {
@@ -124,7 +131,7 @@ pub trait ConvertTo<U: Storable>: Element + Converts<U> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Element + Converts<U>, U: Storable> ConvertTo<U> for T {}
+impl<T: Element<Widened: Converts<U>> + Converts<U>, U: Storable> ConvertTo<U> for T {}
 
 /// The relation behind [`ConvertTo`], apart from it so that [`Element`] can imply it for `Self`.
 ///
@@ -132,43 +139,53 @@ impl<T: Element + Converts<U>, U: Storable> ConvertTo<U> for T {}
 pub trait Converts<U> {}
 
 impl<T: Real, U> Converts<U> for T {}
+impl<U> Converts<U> for bool {}
 impl<P> Converts<Complex<P>> for Complex<f32> {}
 impl<P> Converts<Complex<P>> for Complex<f64> {}
 
 /// [`ConvertTo`] from the destination's side. A bound on the source would let the compiler guess the
 /// destination from a caller's `where` clause, before it has seen the argument.
-#[diagnostic::on_unimplemented(
-    message = "`{T}` does not convert to `{Self}`",
-    note = "every element type converts to every other, except complex to real: take `op::Abs` or `op::NormSqr` first"
-)]
 pub trait Receives<T>: Element {}
 
-#[diagnostic::do_not_recommend]
-impl<T: Converts<U>, U: Element> Receives<T> for U {}
+impl<T: ConvertTo<U>, U: Element> Receives<T> for U {}
 
-/// An element type that can hold a position.
-#[diagnostic::on_unimplemented(
-    message = "ArgMax and ArgMin give positions, which `{Self}` cannot hold",
-    note = "use a destination of integers, such as u32 or i64"
-)]
-pub trait Integer: Real {}
+private_bound! {
+    /// An element type that can hold a position.
+    HoldsPosition for [i8, u8, i16, u16, i32, u32, i64, u64], or else NoPosition(
+        message = "ArgMax and ArgMin give positions, which `{T}` cannot hold",
+        note = "use a destination of integers, such as u32 or i64; in generic code, the bound is `Integer`"
+    )
+}
 
 /// A row ends in the type of its buffers if it is no element, and else in the types of [`Element`].
 macro_rules! types {
     ($($type:ty: $kind:ident, $name:literal, $class:ident, $bits:literal, $fraction:literal, $format:ident,
         $widened:ty, $rest:tt;)*) => {
-        /// An element type as a value, or the type of a comparison's result.
+        /// An element type as a value.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Kind {
-            Bool,
             $($kind),*
         }
 
         impl Kind {
             const fn row(self) -> (&'static str, Class, usize, u32, Format) {
                 match self {
-                    Kind::Bool => ("bool", Class::Bool, 8, 0, Format::Whole),
                     $(Kind::$kind => ($name, Class::$class, $bits, $fraction, Format::$format)),*
+                }
+            }
+        }
+
+        /// A [`Storable`] type as a run-time value, such as one that a file names. It prints as that type's name.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ElementType {
+            $(#[doc = concat!("`", $name, "`.")] $kind),*
+        }
+
+        impl ElementType {
+            pub(crate) const fn kind(self) -> Kind {
+                match self {
+                    $(ElementType::$kind => Kind::$kind),*
                 }
             }
         }
@@ -183,7 +200,7 @@ macro_rules! types {
         }
     };
     (@ $type:ty, $kind:ident, $widened:ty, [$sum:ty, $mean:ty, $floating:ty, $negated:ty, $part:ty
-        $(, $marker:ident)*]) => {
+        $(, $unsigned:ty)?]) => {
         types!(@ $type, $kind, $widened, [in $type]);
         impl Element for $type {
             type Accumulator = $sum;
@@ -192,33 +209,49 @@ macro_rules! types {
             type Negated = $negated;
             type Part = $part;
         }
-        $(impl $marker for $type {})*
+        $(impl Ordered for $type {
+            type Bits = $unsigned;
+        })?
     };
+}
+
+impl ElementType {
+    /// The bits that an element takes in memory.
+    pub const fn bits(self) -> usize {
+        self.kind().bits()
+    }
+}
+
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.kind().name())
+    }
 }
 
 pub(crate) type C32 = Complex<f32>;
 pub(crate) type C64 = Complex<f64>;
 
 types! {
-//  type  kind  name            class     bits fraction format widened [sum, mean, floating, negated, part, traits]
+//  type  kind  name            class     bits fraction format widened [sum, mean, floating, negated, part, bits]
+    bool: Bool, "bool",         Bool,     8,   0,  Whole,      bool, [u64, f64, f32, bool, u8];
     i4:   I4,   "i4",           Signed,   4,   0,  Whole,      i8,  [in i8];
     u4:   U4,   "u4",           Unsigned, 4,   0,  Whole,      u8,  [in u8];
-    i8:   I8,   "i8",           Signed,   8,   0,  Whole,      i8,  [i64, f64, f32, i8,   i8,   Ordered, Integer];
-    u8:   U8,   "u8",           Unsigned, 8,   0,  Whole,      u8,  [u64, f64, f32, u8,   u8,   Ordered, Integer];
-    i16:  I16,  "i16",          Signed,   16,  0,  Whole,      i16, [i64, f64, f32, i16,  i16,  Ordered, Integer];
-    u16:  U16,  "u16",          Unsigned, 16,  0,  Whole,      u16, [u64, f64, f32, u16,  u16,  Ordered, Integer];
-    i32:  I32,  "i32",          Signed,   32,  0,  Whole,      i32, [i64, f64, f64, i32,  i32,  Ordered, Integer];
-    u32:  U32,  "u32",          Unsigned, 32,  0,  Whole,      u32, [u64, f64, f64, u32,  u32,  Ordered, Integer];
-    i64:  I64,  "i64",          Signed,   64,  0,  Whole,      i64, [i64, f64, f64, i64,  i64,  Ordered, Integer];
-    u64:  U64,  "u64",          Unsigned, 64,  0,  Whole,      u64, [u64, f64, f64, i64,  u64,  Ordered, Integer];
+    i8:   I8,   "i8",           Signed,   8,   0,  Whole,      i8,  [i64, f64, f32, i8,   i8,   u8];
+    u8:   U8,   "u8",           Unsigned, 8,   0,  Whole,      u8,  [u64, f64, f32, u8,   u8,   u8];
+    i16:  I16,  "i16",          Signed,   16,  0,  Whole,      i16, [i64, f64, f32, i16,  i16,  u16];
+    u16:  U16,  "u16",          Unsigned, 16,  0,  Whole,      u16, [u64, f64, f32, u16,  u16,  u16];
+    i32:  I32,  "i32",          Signed,   32,  0,  Whole,      i32, [i64, f64, f64, i32,  i32,  u32];
+    u32:  U32,  "u32",          Unsigned, 32,  0,  Whole,      u32, [u64, f64, f64, u32,  u32,  u32];
+    i64:  I64,  "i64",          Signed,   64,  0,  Whole,      i64, [i64, f64, f64, i64,  i64,  u64];
+    u64:  U64,  "u64",          Unsigned, 64,  0,  Whole,      u64, [u64, f64, f64, i64,  u64,  u64];
     e2m1: E2m1, "e2m1",         Float,    4,   1,  Finite,     f32, [in f32];
-    e4m3: E4m3, "e4m3",         Float,    8,   3,  OneNan,     f32, [f32, f32, f32, e4m3, e4m3, Ordered];
-    e5m2: E5m2, "e5m2",         Float,    8,   2,  Saturating, f32, [f32, f32, f32, e5m2, e5m2, Ordered];
-    e8m0: E8m0, "e8m0",         Float,    8,   0,  Powers,     f32, [f32, f32, f32, f32,  e8m0, Ordered];
-    f16:  F16,  "f16",          Float,    16,  10, Ieee,       f32, [f32, f32, f32, f16,  f16,  Ordered];
-    bf16: Bf16, "bf16",         Float,    16,  7,  Ieee,       f32, [f32, f32, f32, bf16, bf16, Ordered];
-    f32:  F32,  "f32",          Float,    32,  23, Ieee,       f32, [f32, f32, f32, f32,  f32,  Ordered];
-    f64:  F64,  "f64",          Float,    64,  52, Ieee,       f64, [f64, f64, f64, f64,  f64,  Ordered];
+    e4m3: E4m3, "e4m3",         Float,    8,   3,  OneNan,     f32, [f32, f32, f32, e4m3, e4m3, u8];
+    e5m2: E5m2, "e5m2",         Float,    8,   2,  Saturating, f32, [f32, f32, f32, e5m2, e5m2, u8];
+    e8m0: E8m0, "e8m0",         Float,    8,   0,  Powers,     f32, [f32, f32, f32, f32,  e8m0, u8];
+    f16:  F16,  "f16",          Float,    16,  10, Ieee,       f32, [f32, f32, f32, f16,  f16,  u16];
+    bf16: Bf16, "bf16",         Float,    16,  7,  Ieee,       f32, [f32, f32, f32, bf16, bf16, u16];
+    f32:  F32,  "f32",          Float,    32,  23, Ieee,       f32, [f32, f32, f32, f32,  f32,  u32];
+    f64:  F64,  "f64",          Float,    64,  52, Ieee,       f64, [f64, f64, f64, f64,  f64,  u64];
     C32:  C32,  "Complex<f32>", Complex,  64,  23, Ieee,       C32, [C32, C32, C32, C32,  f32];
     C64:  C64,  "Complex<f64>", Complex,  128, 52, Ieee,       C64, [C64, C64, C64, C64,  f64];
 }

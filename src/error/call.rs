@@ -64,6 +64,14 @@ pub enum CallError {
         /// The name of the values' type.
         element: &'static str,
     },
+    /// An element type chosen at run time would have complex numbers converted to real ones.
+    #[non_exhaustive]
+    ComplexToReal {
+        /// The name of the complex type.
+        from: &'static str,
+        /// The name of the real type.
+        to: &'static str,
+    },
     /// A bound of `Clamp` is NaN, or the two are in the wrong order.
     #[non_exhaustive]
     ClampBounds {
@@ -480,6 +488,10 @@ impl fmt::Display for CallError {
             Self::Unordered { reduction, element } => write!(
                 f,
                 "there is no {reduction} of {element}, since complex numbers have no order; start the chain with Abs or NormSqr"
+            ),
+            Self::ComplexToReal { from, to } => write!(
+                f,
+                "{from} does not convert to {to}; name a complex type for complex elements, and a real type for real ones"
             ),
             Self::ClampBounds { min, max } => write!(
                 f,

@@ -40,7 +40,18 @@ impl Draft {
     }
 
     pub fn part_by_part(&mut self, function: Function, a: Id, b: Id) -> Id {
-        self.zip_parts(a, b, Function::Complex, |draft, a, b| draft.binary(function, a, b))
+        self.zip_parts(a, b, Function::Complex, |draft, a, b| draft.arithmetic(function, a, b))
+    }
+
+    /// `+`, `-`, `*` or `/` of reals. That of bools is whether the result on 0 and 1 is not 0.
+    fn arithmetic(&mut self, function: Function, a: Id, b: Id) -> Id {
+        let function = match function {
+            _ if self.kind(a) != Kind::Bool => function,
+            Add => Or,
+            Sub => Function::Xor,
+            _ => And,
+        };
+        self.binary(function, a, b)
     }
 
     pub fn equal(&mut self, a: Id, b: Id) -> Id {
@@ -72,14 +83,17 @@ impl Draft {
     }
 
     pub fn negate(&mut self, x: Id) -> Id {
-        self.each_part(x, |draft, part| draft.unary(Neg, part))
+        match self.kind(x) {
+            Kind::Bool => x,
+            _ => self.each_part(x, |draft, part| draft.unary(Neg, part)),
+        }
     }
 
     pub fn abs(&mut self, x: Id) -> Id {
         match self.kind(x).class() {
             Class::Complex => self.unary(Function::Magnitude, x),
             Class::Signed | Class::Float => self.unary(Abs, x),
-            Class::Unsigned | Class::Bool => x,
+            Class::Unsigned | Class::Bool => self.as_number(x),
         }
     }
 
@@ -100,7 +114,7 @@ impl Draft {
 
     pub fn multiply(&mut self, a: Id, b: Id) -> Id {
         if !self.kind(a).is_complex() {
-            return self.binary(Mul, a, b);
+            return self.arithmetic(Mul, a, b);
         }
         let ([a, b], [c, d]) = (self.parts(a), self.parts(b));
         let [ac, bd, ad, bc] =
@@ -112,7 +126,7 @@ impl Draft {
     /// A complex quotient is by Smith's method, which squares nothing.
     pub fn divide(&mut self, dividend: Id, divisor: Id) -> Id {
         if !self.kind(dividend).is_complex() {
-            return self.binary(Div, dividend, divisor);
+            return self.arithmetic(Div, dividend, divisor);
         }
         let [([a, b], above), ([c, d], below)] = [dividend, divisor].map(|z| self.within_range(z));
         let [c_size, d_size] = [c, d].map(|part| self.unary(Abs, part));

@@ -78,7 +78,23 @@ impl Draft {
     }
 
     pub fn load(&mut self, port: usize, kind: Kind) -> Id {
-        self.term(Node::Load(port as u8), kind)
+        self.term(Node::Load(port as u8), kind.in_memory())
+    }
+
+    /// An element from memory that holds `stored`, converted to `named` and widened.
+    #[inline]
+    pub fn widen_as(&mut self, mut x: Id, stored: Kind, named: Kind) -> Id {
+        if stored != named {
+            x = self.convert(x, stored.widened());
+            x = self.convert(x, named);
+        }
+        self.convert(x, named.widened())
+    }
+
+    /// A bool as the byte 0 or 1, and any other value as it is.
+    #[inline]
+    pub fn as_number(&mut self, x: Id) -> Id {
+        if self.kind(x) == Kind::Bool { self.convert(x, Kind::U8) } else { x }
     }
 
     /// Gives a port its value, in place of any that it had.
@@ -90,10 +106,11 @@ impl Draft {
 
     /// Adds a write to a table: at an offset, where a bool holds, of a value that is converted to `kind`.
     pub fn scatter(&mut self, port: u8, combine: Combine, [offset, live, x]: [Id; 3], kind: Kind) {
-        self.scattered.push((port, x));
-        let operands = [offset, live, self.convert(x, kind)];
+        let converted = self.convert(x, kind);
+        self.scattered.push((port, if kind == Kind::Bool { converted } else { x }));
+        let operands = [offset, live, self.as_number(converted)];
         let scatter = Scatter { port, combine, per_element: false };
-        let value = self.term(Node::Scatter(scatter, operands), kind);
+        let value = self.term(Node::Scatter(scatter, operands), kind.in_memory());
         self.formula.stores.push(Store { port, value });
     }
 
@@ -176,6 +193,11 @@ impl Draft {
         match self.formula.widened_from(x) {
             _ if self.kind(x) == kind => x,
             Some(narrow) if self.kind(narrow) == kind => narrow,
+            _ if kind == Kind::Bool => {
+                let wide = self.convert(x, self.kind(x).widened());
+                let zero = self.constant(self.kind(wide), 0);
+                self.binary(Function::Ne, wide, zero)
+            }
             _ => self.term(Node::Apply(Function::Convert, [x, Id(0), Id(0)]), kind),
         }
     }
@@ -189,6 +211,7 @@ impl Draft {
     }
 
     pub fn fold(&mut self, fold: Fold, x: Id) -> Id {
+        let x = self.as_number(x);
         self.term(Node::Fold(fold, x), fold.result(self.kind(x)))
     }
 }

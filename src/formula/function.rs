@@ -28,16 +28,26 @@ elementary! {
     Log2:     "log2",      1;
     // Only of a normal f32, and with an error of up to 2^-22 however small its result is.
     RoughLog2: "rough_log2", 1;
+    Log10:    "log10",     1;
     Ln1p:     "ln_1p",     1;
     Pow:      "powf",      2;
     Sin:      "sin",       1;
     Cos:      "cos",       1;
+    Tan:      "tan",       1;
+    Asin:     "asin",      1;
+    Acos:     "acos",      1;
+    Atan:     "atan",      1;
+    Atan2:    "atan2",     2;
+    Sinh:     "sinh",      1;
+    Cosh:     "cosh",      1;
     Tanh:     "tanh",      1;
     Erf:      "erf",       1;
     Sigmoid:  "sigmoid",   1;
     Silu:     "silu",      1;
     Gelu:     "gelu",      1;
     GeluTanh: "gelu_tanh", 1;
+    // Rust's `%`, which is exact.
+    Fmod:     "fmod",      2;
 }
 
 macro_rules! functions {

@@ -4,6 +4,7 @@ mod address;
 #[cfg(test)]
 mod address_tests;
 mod arithmetic;
+mod derived;
 mod display;
 mod draft;
 pub(crate) mod fold;

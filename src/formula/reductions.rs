@@ -51,6 +51,7 @@ impl Draft {
 
     /// The mean of at most `count` values. The count only chooses how wide a sum of integers must be.
     pub fn mean(&mut self, x: Id, count: u64) -> Id {
+        let x = self.as_number(x);
         let kind = self.kind(x);
         let sum = if kind.is_integer() {
             let may_wrap = u128::from(count.max(1)) << kind.bits() > 1 << 63;

@@ -29,6 +29,7 @@ impl Scan {
 impl Draft {
     /// A scan of one operand, taken before integers are widened.
     pub fn scan(&mut self, scan: Scan, x: Id) -> Id {
+        let x = self.as_number(x);
         let narrow = self.narrowed(x);
         let node = Node::Scan(scan, [narrow, Id(0)]);
         let running = self.term(node, scan.fold.result(self.kind(narrow)));

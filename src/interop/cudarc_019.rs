@@ -1,7 +1,8 @@
 //! cudarc's streams and memory.
 //!
 //! - A [`CudaSlice`], a [`CudaView`] or a [`CudaViewMut`] goes to [`View::new`] or [`ViewMut::new`] as it is.
-//! - A [`CudaBuffer`] is a kernel argument, and has [`DevicePtr`] for copies and for cuBLAS or NCCL.
+//! - A [`CudaBuffer`] or a [`Tensor`] is a kernel argument, and has [`DevicePtr`] and [`DevicePtrMut`] for copies and for
+//!   cuBLAS or NCCL. cudarc sees a tensor's whole buffer, and nothing of its layout.
 //! - [`CudaExt`] adopts a stream, and lends out tilex's own.
 
 use std::ptr::NonNull;
@@ -16,7 +17,9 @@ use cudarc::driver::{
 use crate::cuda::handle::{Foreign, Handle};
 use crate::memory::{Region, Sealed};
 use crate::plan::gpu::target::allocation_bytes;
-use crate::{Buffer, BufferMut, Cuda, CudaBuffer, Element, Layout, Result, View, ViewMut};
+use crate::{
+    Buffer, BufferMut, Cuda, CudaBuffer, Element, IntoLayout, Layout, Result, Tensor, View, ViewMut,
+};
 
 /// The methods of [`Cuda`] that name cudarc's types.
 pub trait CudaExt: Sealed + Sized {
@@ -50,10 +53,10 @@ pub unsafe fn view_from_raw<'a, T: Element, L: Layout>(
     context: &'a CudaContext,
     address: u64,
     len: usize,
-    layout: L,
+    layout: impl IntoLayout<Layout = L>,
 ) -> Result<View<'a, Cuda, T, L>> {
     // SAFETY: the caller's promise.
-    unsafe { View::from_region(raw_region::<T>(context, address, len)?, 0, layout) }
+    unsafe { View::from_region(raw_region::<T>(context, address, len)?, 0, layout.into_layout()?) }
 }
 
 /// Views `len` elements at a device address, to write them.
@@ -64,10 +67,12 @@ pub unsafe fn view_mut_from_raw<'a, T: Element, L: Layout>(
     context: &'a CudaContext,
     address: u64,
     len: usize,
-    layout: L,
+    layout: impl IntoLayout<Layout = L>,
 ) -> Result<ViewMut<'a, Cuda, T, L>> {
     // SAFETY: the caller's promise.
-    unsafe { ViewMut::from_region(raw_region::<T>(context, address, len)?, 0, layout) }
+    unsafe {
+        ViewMut::from_region(raw_region::<T>(context, address, len)?, 0, layout.into_layout()?)
+    }
 }
 
 fn raw_region<T>(context: &CudaContext, address: u64, len: usize) -> Result<Region<Cuda>> {
@@ -166,5 +171,45 @@ unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b CudaBuffer<T>> for LaunchArgs<'a> {
 unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b mut CudaBuffer<T>> for LaunchArgs<'a> {
     fn arg(&mut self, buffer: &'b mut CudaBuffer<T>) -> &mut Self {
         self.arg(&*buffer)
+    }
+}
+
+impl<T: Element, L: Layout> DeviceSlice<T> for Tensor<Cuda, T, L> {
+    fn len(&self) -> usize {
+        self.buffer().len()
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.buffer().stream()
+    }
+}
+
+impl<T: Element, L: Layout> DevicePtr<T> for Tensor<Cuda, T, L> {
+    fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        self.buffer().device_ptr(stream)
+    }
+}
+
+impl<T: Element, L: Layout> DevicePtrMut<T> for Tensor<Cuda, T, L> {
+    fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        self.buffer().device_ptr(stream)
+    }
+}
+
+// SAFETY: as for the tensor's buffer.
+unsafe impl<'a, 'b: 'a, T: Element, L: Layout> PushKernelArg<&'b Tensor<Cuda, T, L>>
+    for LaunchArgs<'a>
+{
+    fn arg(&mut self, tensor: &'b Tensor<Cuda, T, L>) -> &mut Self {
+        self.arg(tensor.buffer())
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<'a, 'b: 'a, T: Element, L: Layout> PushKernelArg<&'b mut Tensor<Cuda, T, L>>
+    for LaunchArgs<'a>
+{
+    fn arg(&mut self, tensor: &'b mut Tensor<Cuda, T, L>) -> &mut Self {
+        self.arg(&*tensor)
     }
 }

@@ -1,4 +1,4 @@
-//! ndarray's arrays, as views on the [`Cpu`] with no copy.
+//! ndarray's arrays, as views on the [`Cpu`] with no copy, or copied to and from tensors on any device.
 //!
 //! Any strides serve: reversed, stepped and broadcast. A view borrows only the array's own elements,
 //! so other threads may write what lies between them.
@@ -17,12 +17,14 @@
 //! ```
 
 pub use ndarray;
-use ndarray::{ArrayView, ArrayViewMut, Dimension};
+use ndarray::{ArrayD, ArrayView, ArrayViewMut, Dimension};
 
 use crate::cpu::Address;
 use crate::layout::description::MAX_RANK;
 use crate::memory::Region;
-use crate::{AnyLayout, Cpu, Element, LayoutError, Result, View, ViewMut};
+use crate::{
+    AnyLayout, Cpu, Device, Element, Layout, LayoutError, Result, Storable, Tensor, View, ViewMut,
+};
 
 /// Views an [`ArrayView`], or a reference to an array.
 ///
@@ -48,6 +50,34 @@ pub fn view_mut<'a, T: Element, D: Dimension>(
     let (region, layout) = locate(array.as_mut_ptr(), array.shape(), array.strides())?;
     // SAFETY: the layout names exactly the array's elements, whose exclusive borrow for `'a` ends up in the view.
     unsafe { ViewMut::from_region(region, 0, layout) }
+}
+
+/// Copies an [`ArrayView`], or a reference to an array, into a row-major tensor.
+///
+/// # Errors
+/// If it has more than 16 axes, or as [`Device::tensor`].
+pub fn to_tensor<'a, Dev: Device, T: Element, D: Dimension>(
+    device: &Dev,
+    array: impl Into<ArrayView<'a, T, D>>,
+) -> Result<Tensor<Dev, T, AnyLayout>> {
+    let array = array.into();
+    match array.as_slice() {
+        Some(values) => device.tensor(values, array.shape()),
+        None => device.tensor(&Cpu::new().read(view(array.view())?)?, array.shape()),
+    }
+}
+
+/// Waits for earlier calls, and copies a view or a `&Tensor` into an array.
+///
+/// # Errors
+/// As [`Device::read`].
+pub fn to_array<'a, Dev: Device, T: Storable, L: Layout>(
+    device: &Dev,
+    source: impl Into<View<'a, Dev, T, L>>,
+) -> Result<ArrayD<T>> {
+    let source = source.into();
+    let array = ArrayD::from_shape_vec(source.shape(), device.read(source)?);
+    Ok(array.expect("`read` gives each element, and its dense layout has ndarray's limit on size"))
 }
 
 /// The memory from an array's lowest element to its highest, and the array's layout in it.

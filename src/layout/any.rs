@@ -4,6 +4,7 @@ use core::fmt;
 
 use super::derived::forward_rearrangements;
 use super::description::{Axis, Description, MAX_RANK};
+use super::dim::Entries;
 use super::traits::{Layout, Sealed};
 use crate::{LayoutError, Result};
 
@@ -50,6 +51,18 @@ impl AnyLayout {
             Some((_, last)) if last > isize::MAX as i128 => Err(overflow(last).into()),
             _ => Ok(Self { description }),
         }
+    }
+
+    pub(super) fn row_major(shape: &Entries) -> Result<Self> {
+        Ok(Self { description: Description::row_major(shape)? })
+    }
+
+    /// The row-major layout of its shape. An extent that is baked in stays so.
+    #[cfg(feature = "std")]
+    pub(crate) fn dense(&self) -> Result<Self> {
+        let extent =
+            |axis: &Axis| super::dim::Entry { value: axis.extent, is_static: axis.static_extent };
+        Self::row_major(&Entries::new(self.description.axes().iter().map(extent)))
     }
 
     /// The same layout with every extent and stride baked into its kernels, as a static type's are.

@@ -1,5 +1,7 @@
 //! The types of rearranged layouts. Each holds a layout and its arguments, so a static one is empty.
 
+use core::fmt;
+
 use super::description::Description;
 use super::dim::{Dim, Dims};
 use super::traits::{Layout, Sealed};
@@ -14,10 +16,19 @@ macro_rules! derived_layouts {
         rank: $known:expr, $pattern:pat => $rank:expr;
     )*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy)]
         pub struct $name<L, $($type),*> {
             pub(super) layout: L,
             $(pub(super) $argument: $type),*
+        }
+
+        impl<L: Layout, $($type: $bound),*> fmt::Debug for $name<L, $($type),*> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name))
+                    .field("layout", &self.layout)
+                    $(.field(stringify!($argument), &self.$argument.argument()))*
+                    .finish()
+            }
         }
 
         impl<L: Layout, $($type: $bound),*> Sealed for $name<L, $($type),*> {}

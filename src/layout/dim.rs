@@ -1,20 +1,20 @@
 //! Numbers that are static or given at run time, and lists of them.
 
-use core::fmt::Debug;
+use core::fmt::{self, Debug};
 
 use super::description::MAX_RANK;
 use crate::expr::tree::number;
 use crate::{Expr, LayoutError};
 
 /// A [`Dim`] as a value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Entry {
     pub value: usize,
     pub is_static: bool,
 }
 
 /// [`Dims`] as a value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Entries {
     /// May pass `MAX_RANK`, which [`Entries::get`] refuses.
     len: usize,
@@ -37,7 +37,7 @@ impl Entries {
     }
 
     #[inline]
-    fn new(entries: impl ExactSizeIterator<Item = Entry>) -> Self {
+    pub(super) fn new(entries: impl ExactSizeIterator<Item = Entry>) -> Self {
         let mut list = Self { len: entries.len(), ..Self::EMPTY };
         list.entries.iter_mut().zip(entries).for_each(|(slot, entry)| *slot = entry);
         list
@@ -53,6 +53,19 @@ impl Entries {
             Some((entries, _)) => Ok(entries),
             None => Err(LayoutError::RankTooHigh { rank: self.len }),
         }
+    }
+}
+
+// Layouts print these in place of their arguments, since a typenum number prints as a nest of bits.
+impl Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
+    }
+}
+
+impl Debug for Entries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.entries.iter().take(self.len)).finish()
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod derived;
 pub(crate) mod description;
 pub(crate) mod dim;
 mod facts;
+mod into_layout;
 pub(crate) mod proof;
 pub(crate) mod quantised;
 mod ready_made;
@@ -22,6 +23,7 @@ pub(crate) mod traits;
 pub(crate) mod public {
     pub use super::any::AnyLayout;
     pub use super::dim::{Dim, Dims, Shape, StaticShape};
+    pub use super::into_layout::IntoLayout;
     pub use super::strided::{ColMajor, RowMajor, Strided};
     pub use super::tile::Tile;
     pub use super::traits::Layout;

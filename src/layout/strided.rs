@@ -1,5 +1,7 @@
 //! Layouts in which each axis has a stride.
 
+use core::fmt;
+
 use super::description::{Axis, Description};
 use super::dim::{Entries, Entry, Shape};
 use super::traits::{Layout, Sealed};
@@ -49,7 +51,7 @@ impl Description {
 macro_rules! dense_layout {
     ($(#[$doc:meta])* $name:ident, $row_major:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
         pub struct $name<S> {
             shape: S,
         }
@@ -60,6 +62,12 @@ macro_rules! dense_layout {
             pub const fn new(shape: S) -> Self where S: Shape {
                 let _ = Self::STATIC;
                 Self { shape }
+            }
+        }
+
+        impl<S: Shape> fmt::Debug for $name<S> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).field("shape", &self.shape.argument()).finish()
             }
         }
 
@@ -121,7 +129,7 @@ dense_layout! {
 /// assert_eq!(padded.to_any()?.offset_at(&[1, 2]), Some(1026));
 /// # Ok::<(), tilex::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Strided<S, T> {
     shape: S,
     strides: T,
@@ -136,6 +144,13 @@ impl<S, T> Strided<S, T> {
     {
         let _ = Self::STATIC;
         Self { shape, strides }
+    }
+}
+
+impl<S: Shape, T: Shape> fmt::Debug for Strided<S, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shape, strides) = (self.shape.argument(), self.strides.argument());
+        f.debug_struct("Strided").field("shape", &shape).field("strides", &strides).finish()
     }
 }
 

@@ -3,6 +3,7 @@
 use super::transform_op::{MAX_STEPS, TransformOp};
 use super::{Reduction, ReductionInto, ReductionOp};
 use crate::element::Element;
+use crate::element::bounds::Never;
 use crate::element::kind::Kind;
 
 /// Any operator or chain. Unnameable outside the crate, which seals the public operator traits.
@@ -38,6 +39,19 @@ pub trait Map<T>: Operator {
     /// caller's bound on `T` is enough.
     type Like: Element;
 }
+
+/// A transform, or a chain. Anything else fails on [`NoTransform`], whose error hides that of the [`Map`] that it
+/// implies, which the compiler would suggest as a bound.
+pub trait Chainable<T> {}
+
+impl<T, O: NoTransform<T> + Never> Chainable<T> for O {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a transform",
+    note = "a reduction can only end a chain, and goes to `reduce` or `reduce_axes`",
+    note = "in generic code, the bound is `op::Transform<T, U>`"
+)]
+pub trait NoTransform<T>: Map<T> + Never {}
 
 /// An operator that another may follow: one with no reduction in it.
 #[diagnostic::on_unimplemented(

@@ -27,7 +27,7 @@ impl Chain {
     pub fn new<T: Element, U: Element, O: Operator>(operator: O) -> Self {
         let mut chain = Chain {
             source: T::KIND,
-            working: Working::<O, T>::KIND,
+            working: Working::<O, T>::KIND.in_memory(),
             steps: ArrayVec::new(),
             reduction: operator.reduction(),
             destination: U::KIND,
@@ -60,7 +60,9 @@ impl Chain {
 
     /// Writes the value to set the destination to, from port 0. A reduction takes `count` elements.
     pub fn lower(&self, draft: &mut Draft, count: u64) -> Id {
-        let x = draft.load(0, self.source);
+        let element = draft.load(0, self.source);
+        let element = draft.convert(element, self.source);
+        let x = draft.as_number(element);
         let Some(reduction) = self.reduction else { return self.transform(draft, x) };
         match fold_of(reduction) {
             Some(fold) if fold.picks() && self.needs_every_bit() => {

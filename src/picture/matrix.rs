@@ -1,14 +1,15 @@
 //! Each kind of layout, seen as rows and columns.
 
 use crate::layout::description::Description;
-use crate::{Layout, Result, algebra};
+use crate::{IntoLayout, Layout, Result, algebra};
 
-/// A layout that has a [`Picture`](super::Picture): any [`Layout`], or an [`algebra::Layout`].
+/// A layout that has a [`Picture`](super::Picture): any [`Layout`], a shape, or an [`algebra::Layout`].
 /// The trait is sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a layout, so it has no picture")]
 pub trait Drawable: Sealed {}
 
-impl<L: Layout> Drawable for L {}
+#[diagnostic::do_not_recommend]
+impl<L: IntoLayout + Clone> Drawable for L {}
 impl Drawable for algebra::Layout {}
 
 pub trait Sealed {
@@ -31,9 +32,9 @@ enum Source {
     Algebra(algebra::Layout),
 }
 
-impl<L: Layout> Sealed for L {
+impl<L: IntoLayout + Clone> Sealed for L {
     fn matrix(&self) -> Result<Matrix> {
-        Ok(Matrix::of_tensor(self.try_description()?))
+        Ok(Matrix::of_tensor(self.clone().into_layout()?.try_description()?))
     }
 }
 

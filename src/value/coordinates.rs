@@ -3,7 +3,8 @@
 use super::Value;
 use super::operands::for_each_tuple;
 use super::recording::Mark;
-use super::types::{Integer, Marked};
+use super::types::Marked;
+use crate::Integer;
 
 /// The place of an element in a [`Table`](crate::Table): one coordinate, or a tuple or an array with one for each
 /// axis. The trait is sealed.

@@ -5,13 +5,13 @@
 
 use super::Value;
 use super::recording::{self, binary, ternary, unary};
-use super::types::{Float, HasBits, Integer, IntoValue, Takes};
+use super::types::IntoValue;
 use crate::formula::{Draft, Function};
-use crate::{Complex, Element, Expr, Real, Storable};
+use crate::{Complex, ConvertTo, Element, Expr, Float, Integer, Real, Storable};
 
 /// # Any number
 impl<T> Value<T> {
-    /// Converts to `U` by the rules of [`ConvertTo`](crate::ConvertTo), and [widens](Storable::Widened)
+    /// Converts to `U` by the rules of [`ConvertTo`], and [widens](Storable::Widened)
     /// the result again. A `bool` becomes 0 or 1.
     ///
     /// ```
@@ -23,7 +23,10 @@ impl<T> Value<T> {
     /// assert_eq!(dev.map_reduce(&x, |x| x.to::<f16>().sum())?, 3000.0_f32);
     /// # Ok::<(), tilex::Error>(())
     /// ```
-    pub fn to<U: Takes<T>>(self) -> Value<<U as Storable>::Widened> {
+    pub fn to<U: Storable>(self) -> Value<U::Widened>
+    where
+        T: ConvertTo<U>,
+    {
         Value::new(recording::convert(self.mark, U::STORED))
     }
 
@@ -123,6 +126,34 @@ impl<T> Value<T> {
         Value::new(ternary([self.mark, min.mark(), max.mark()], Draft::clamp))
     }
 
+    /// As Rust's `signum`: -1, 0 or 1 of an integer. Of a float it is -1 or 1 by the sign bit, of a zero too, or NaN.
+    pub fn signum(self) -> Self
+    where
+        T: Real,
+    {
+        Value::new(unary(self.mark, Draft::signum))
+    }
+
+    /// The remainder that is not negative. For a positive divisor it is Python's `%`.
+    ///
+    /// Of integers it is 0 if the divisor is. Of floats it is rounded once, and so may equal the divisor's magnitude.
+    pub fn rem_euclid(self, divisor: impl IntoValue<T>) -> Self
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, divisor.mark(), Draft::rem_euclid))
+    }
+
+    /// The whole quotient that goes with [`rem_euclid`](Self::rem_euclid). For a positive divisor it is Python's `//`.
+    ///
+    /// Of integers it is 0 if the divisor is. Of floats it is within 3 ULP, and NaN where the remainder is.
+    pub fn div_euclid(self, divisor: impl IntoValue<T>) -> Self
+    where
+        T: Real,
+    {
+        Value::new(binary(self.mark, divisor.mark(), Draft::div_euclid))
+    }
+
     /// Its bits, as the unsigned integer of its size.
     ///
     /// ```
@@ -135,7 +166,7 @@ impl<T> Value<T> {
     /// ```
     pub fn to_bits(self) -> Value<T::Bits>
     where
-        T: HasBits,
+        T: Real<Widened = T>,
     {
         Value::new(recording::reinterpret(self.mark, T::Bits::KIND))
     }
@@ -143,7 +174,7 @@ impl<T> Value<T> {
     /// The inverse of [`to_bits`](Self::to_bits).
     pub fn from_bits(bits: impl IntoValue<T::Bits>) -> Self
     where
-        T: HasBits + Element,
+        T: Real<Widened = T>,
     {
         Value::new(recording::reinterpret(bits.mark(), T::KIND))
     }

@@ -2,7 +2,9 @@
 
 use super::Value;
 use super::recording::{self, binary, ternary, unary};
-use super::types::{Float, IntoValue};
+use super::types::IntoValue;
+use crate::Float;
+use crate::element::classes::Exponential;
 use crate::formula::{Draft, Elementary, Function};
 
 /// # Floats
@@ -94,6 +96,14 @@ impl<T> Value<T> {
         Value::new(unary(self.mark, Draft::finite))
     }
 
+    /// Whether it is +∞ or -∞.
+    pub fn is_infinite(self) -> Value<bool>
+    where
+        T: Float,
+    {
+        Value::new(unary(self.mark, Draft::infinite))
+    }
+
     /// Its magnitude, with the sign bit of `sign`.
     pub fn copysign(self, sign: impl IntoValue<T>) -> Self
     where
@@ -112,12 +122,12 @@ impl<T> Value<T> {
         self.elementary(Elementary::Rsqrt)
     }
 
-    /// e to this power, within 3 ULP.
+    /// e to this power, within 3 ULP. It takes complex numbers too, and is then within 8 ULP of the larger part.
     pub fn exp(self) -> Self
     where
-        T: Float,
+        T: Exponential,
     {
-        self.elementary(Elementary::Exp)
+        Value::new(unary(self.mark, Draft::exp))
     }
 
     /// 2 to this power, within 3 ULP.
@@ -152,6 +162,14 @@ impl<T> Value<T> {
         self.elementary(Elementary::Log2)
     }
 
+    /// The logarithm to base 10, within 3 ULP.
+    pub fn log10(self) -> Self
+    where
+        T: Float,
+    {
+        self.elementary(Elementary::Log10)
+    }
+
     /// `ln(1 + self)`, within 3 ULP even near 0.
     pub fn ln_1p(self) -> Self
     where
@@ -174,6 +192,72 @@ impl<T> Value<T> {
         T: Float,
     {
         self.elementary(Elementary::Cos)
+    }
+
+    /// The tangent of radians, within 5 ULP.
+    pub fn tan(self) -> Self
+    where
+        T: Float,
+    {
+        self.elementary(Elementary::Tan)
+    }
+
+    /// The arcsine, in radians, within 4 ULP.
+    pub fn asin(self) -> Self
+    where
+        T: Float,
+    {
+        self.elementary(Elementary::Asin)
+    }
+
+    /// The arccosine, in radians, within 4 ULP.
+    pub fn acos(self) -> Self
+    where
+        T: Float,
+    {
+        self.elementary(Elementary::Acos)
+    }
+
+    /// The arctangent, in radians, within 5 ULP.
+    pub fn atan(self) -> Self
+    where
+        T: Float,
+    {
+        self.elementary(Elementary::Atan)
+    }
+
+    /// The angle of the point (`x`, `self`), from -π to π, within 6 ULP.
+    pub fn atan2(self, x: impl IntoValue<T>) -> Self
+    where
+        T: Float,
+    {
+        Value::new(binary(self.mark, x.mark(), |draft, y, x| {
+            draft.binary(Function::Elementary(Elementary::Atan2), y, x)
+        }))
+    }
+
+    /// `sqrt(self² + other²)`, within 2 ULP. It neither overflows nor vanishes early.
+    pub fn hypot(self, other: impl IntoValue<T>) -> Self
+    where
+        T: Float,
+    {
+        Value::new(binary(self.mark, other.mark(), Draft::hypot))
+    }
+
+    /// The hyperbolic sine, within 4 ULP.
+    pub fn sinh(self) -> Self
+    where
+        T: Float,
+    {
+        self.elementary(Elementary::Sinh)
+    }
+
+    /// The hyperbolic cosine, within 4 ULP.
+    pub fn cosh(self) -> Self
+    where
+        T: Float,
+    {
+        self.elementary(Elementary::Cosh)
     }
 
     /// The hyperbolic tangent, within 5 ULP.
@@ -199,6 +283,14 @@ impl<T> Value<T> {
         T: Float,
     {
         self.elementary(Elementary::Sigmoid)
+    }
+
+    /// `ln(1 + exp(self))`.
+    pub fn softplus(self) -> Self
+    where
+        T: Float,
+    {
+        Value::new(unary(self.mark, Draft::softplus))
     }
 
     /// `self * sigmoid(self)`.
@@ -233,6 +325,14 @@ impl<T> Value<T> {
         Value::new(binary(self.mark, exponent.mark(), |draft, a, b| {
             draft.binary(Function::Elementary(Elementary::Pow), a, b)
         }))
+    }
+
+    /// `self` to a whole power, within 16 ULP. Each exponent from -1 to 8 has a formula, and so a kernel, of its own.
+    pub fn powi(self, exponent: i32) -> Self
+    where
+        T: Float,
+    {
+        Value::new(recording::powi(self.mark, exponent))
     }
 
     fn elementary(self, function: Elementary) -> Self {

@@ -18,8 +18,8 @@ use std::{any, fmt};
 
 use self::recording::{CallId, Mark};
 use self::table::{Table, TableMut};
-use self::types::{IntoValue, Takes};
-use crate::Storable;
+use self::types::IntoValue;
+use crate::{ConvertTo, Storable};
 
 pub(crate) mod public {
     pub use super::coordinates::Coordinates;
@@ -27,7 +27,7 @@ pub(crate) mod public {
     pub use super::results::Results;
     pub use super::selections::{Fraction, Rank};
     pub use super::table::{Table, TableMut};
-    pub use super::types::{Float, Integer, IntoValue};
+    pub use super::types::IntoValue;
     pub use super::{Output, Value};
 }
 
@@ -58,10 +58,10 @@ pub(crate) mod public {
 /// | Values | Operators | Bound in generic code |
 /// |---|---|---|
 /// | Any number | `+ - * /`, and `-x` | [`Element`](crate::Element), or [`Real`](crate::Real) for an order |
-/// | Floats | The same, rounded correctly | [`Float`](crate::Float) |
+/// | Floats | The same, rounded correctly, and an exact `%` | [`Float`](crate::Float) |
 /// | Integers | Also `% & \| ^ ! << >>` | [`Integer`](crate::Integer) |
 /// | Complex | Also `*` and `/` by a real | |
-/// | `bool` | `& \| ^ !` | |
+/// | `bool` | `& \| ^ !`. As in NumPy, `+` is `\|` and `*` is `&` | |
 ///
 /// Integers wrap in their own type. A quotient or a remainder by 0 is 0, and a shift by the type's
 /// width or more shifts every bit out. To compare, use [`lt`](Self::lt) and its like, and to choose,
@@ -107,7 +107,7 @@ impl<T: Storable> Output<T> {
     /// hold exactly every whole number that it may be. To accept the loss, write [`to::<T>()`](Value::to).
     pub fn set<U>(self, value: impl IntoValue<U>)
     where
-        T: Takes<U>,
+        U: ConvertTo<T>,
     {
         recording::store(self.call, self.port, T::STORED, value.mark());
     }

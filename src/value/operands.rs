@@ -8,10 +8,9 @@ use super::{Output, Table, TableMut, Value};
 use crate::device::known::Known;
 use crate::device::list::OperandList;
 use crate::layout::description::Description;
-use crate::memory::Backend;
 use crate::{
-    AsTable, Device, Element, Indices, Layout, Ragged, RowMajor, Shape, Storable, Tensor, View,
-    ViewMut,
+    AsTable, Converted, Device, Element, Indices, Layout, Ragged, RowMajor, Shape, Storable,
+    Tensor, View, ViewMut,
 };
 
 /// One operand on the device `D`, or a tuple of up to 12 of them. The trait is sealed.
@@ -23,6 +22,7 @@ use crate::{
 /// | Either view, made [`ragged`](View::ragged) | The same |
 /// | A [`table`](View::table) of `T` | A [`Table<T>`] |
 /// | A [`table_mut`](ViewMut::table_mut) of `T` | A [`TableMut<T>`] |
+/// | One of those, [`Converted`] | The same, whatever type its memory has |
 /// | [`indices`](crate::indices) | A `Value<u64>` |
 ///
 /// Errors number the operands from 0, in their order here. The offsets of ragged rows count as one more towards the 12.
@@ -31,7 +31,7 @@ use crate::{
     note = "an input is a `View` or a `&Tensor`, and an output is a `ViewMut` or a `&mut Tensor`",
     note = "a host number needs no operand: use it in the closure"
 )]
-pub trait Operands<D: Backend>: Sealed<D> {
+pub trait Operands<D: Device>: Sealed<D> {
     /// What the closure takes: a `Value`, an `Output` or a table, or a tuple of them.
     type Values;
 
@@ -51,7 +51,7 @@ pub trait Sealed<D> {}
 
 /// One operand. Unnameable outside the crate.
 pub trait Operand {
-    type Device: Backend;
+    type Device: Device;
     type Value;
     const KNOWN: Known;
 
@@ -59,7 +59,7 @@ pub trait Operand {
     fn value(call: CallId, port: usize, layout: &Description) -> Self::Value;
 }
 
-impl<D: Backend, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
+impl<D: Device, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
     type Device = D;
     type Value = Value<T::Widened>;
     const KNOWN: Known = Known::input::<T, L>();
@@ -73,7 +73,7 @@ impl<D: Backend, T: Storable, L: Layout> Operand for View<'_, D, T, L> {
     }
 }
 
-impl<D: Backend, T: Storable, L: Layout> Operand for ViewMut<'_, D, T, L> {
+impl<D: Device, T: Storable, L: Layout> Operand for ViewMut<'_, D, T, L> {
     type Device = D;
     type Value = Output<T>;
     const KNOWN: Known = Known::output::<T, L>();
@@ -112,7 +112,7 @@ tensors! {
 
 macro_rules! views {
     ($($view:ident: $table:ident;)*) => {$(
-        impl<D: Backend, T: Storable, L: Layout> Operand for AsTable<$view<'_, D, T, L>> {
+        impl<D: Device, T: Storable, L: Layout> Operand for AsTable<$view<'_, D, T, L>> {
             type Device = D;
             type Value = $table<T>;
             const KNOWN: Known = Known::TABLE;
@@ -127,7 +127,7 @@ macro_rules! views {
             }
         }
 
-        impl<'a, D: Backend, T: Storable, L: Layout> Operand for Ragged<'_, D, $view<'a, D, T, L>> {
+        impl<'a, D: Device, T: Storable, L: Layout> Operand for Ragged<'_, D, $view<'a, D, T, L>> {
             type Device = D;
             type Value = <$view<'a, D, T, L> as Operand>::Value;
             const KNOWN: Known = Known::ragged::<L>();
@@ -149,7 +149,22 @@ views! {
     ViewMut: TableMut;
 }
 
-impl<D: Backend, S: Shape> Operand for Indices<D, S> {
+impl<O: Operand> Operand for Converted<O> {
+    type Device = O::Device;
+    type Value = O::Value;
+    const KNOWN: Known = O::KNOWN;
+
+    fn add_to(&mut self, list: &mut OperandList<O::Device>) {
+        self.operand.add_to(list);
+        list.retype_last(self.stored);
+    }
+
+    fn value(call: CallId, port: usize, layout: &Description) -> O::Value {
+        O::value(call, port, layout)
+    }
+}
+
+impl<D: Device, S: Shape> Operand for Indices<D, S> {
     type Device = D;
     type Value = Value<u64>;
     const KNOWN: Known = Known::input::<u64, RowMajor<S>>();
@@ -191,10 +206,10 @@ pub(super) use for_each_tuple;
 
 macro_rules! tuple {
     ($($name:ident $port:tt)*) => {
-        impl<Dev: Backend, $($name: Operand<Device = Dev>),*> Sealed<Dev> for ($($name,)*) {}
+        impl<Dev: Device, $($name: Operand<Device = Dev>),*> Sealed<Dev> for ($($name,)*) {}
 
         #[diagnostic::do_not_recommend]
-        impl<Dev: Backend, $($name: Operand<Device = Dev>),*> Operands<Dev> for ($($name,)*) {
+        impl<Dev: Device, $($name: Operand<Device = Dev>),*> Operands<Dev> for ($($name,)*) {
             type Values = ($($name::Value,)*);
             const KNOWN: &'static [Known] = &[$(<$name as Operand>::KNOWN),*];
 

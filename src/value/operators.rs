@@ -5,10 +5,11 @@ use std::ops::*;
 
 use super::Value;
 use super::recording::{binary, unary};
-use super::types::{Integer, IntoValue, Logical, Marked};
-use crate::Element;
+use super::types::{IntoValue, Marked};
+use crate::element::classes::Logical;
 use crate::element::{C32, C64};
 use crate::formula::{Draft, Function};
+use crate::{Element, Integer, Real};
 
 /// Each row is an operator, with a value on its left, or else a host number of a listed type.
 macro_rules! operators {
@@ -53,8 +54,12 @@ operators! {
 }
 
 operators! {
+    Real [i8, u8, i16, u16, i32, u32, i64, u64, f32, f64]:
+    Rem rem, RemAssign rem_assign: Draft::truncated_remainder;
+}
+
+operators! {
     Integer [i8, u8, i16, u16, i32, u32, i64, u64]:
-    Rem rem, RemAssign rem_assign: |draft, a, b| draft.binary(Function::Rem, a, b);
     Shl shl, ShlAssign shl_assign: |draft, a, b| draft.binary(Function::Shl, a, b);
     Shr shr, ShrAssign shr_assign: |draft, a, b| draft.binary(Function::Shr, a, b);
 }

@@ -2,9 +2,8 @@
 
 use super::Value;
 use super::recording::{self, reduction};
-use super::types::Float;
 use crate::formula::Fold;
-use crate::{Element, Real};
+use crate::{Element, Float, Real};
 
 /// # Reductions
 ///

@@ -4,7 +4,6 @@ use super::Value;
 use super::operands::for_each_tuple;
 use super::recording::{self, CallId};
 use crate::Element;
-use crate::element::kind::Kind;
 use crate::memory::{Returned, read_returned};
 
 /// What the closure of [`map_reduce`](crate::Device::map_reduce) returns: a [`Value`], or a tuple of up
@@ -29,42 +28,18 @@ pub trait Results: Sealed {
 /// Seals [`Results`].
 pub trait Sealed {}
 
-/// A type that can go to the host. Unnameable outside the crate.
-pub trait Returnable {
-    /// The type of its port.
-    const SENT_AS: Kind;
-
-    fn received(bytes: &[u8; 16]) -> Self;
-}
-
-impl<T: Element> Returnable for T {
-    const SENT_AS: Kind = T::KIND;
-
-    fn received(bytes: &[u8; 16]) -> T {
-        read_returned(bytes)
-    }
-}
-
-impl Returnable for bool {
-    const SENT_AS: Kind = Kind::U8;
-
-    fn received(bytes: &[u8; 16]) -> bool {
-        bytes[0] != 0
-    }
-}
-
 impl<T> Sealed for Value<T> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Returnable> Results for Value<T> {
+impl<T: Element> Results for Value<T> {
     type Host = T;
 
     fn store(self, call: CallId, first: usize) {
-        recording::store(call, first, T::SENT_AS, self.mark);
+        recording::store(call, first, T::KIND, self.mark);
     }
 
     fn read(returned: &Returned) -> T {
-        T::received(&returned[0])
+        read_returned(&returned[0])
     }
 }
 
@@ -73,7 +48,7 @@ macro_rules! tuple {
         impl<$($name),*> Sealed for ($(Value<$name>,)*) {}
 
         #[diagnostic::do_not_recommend]
-        impl<$($name: Returnable),*> Results for ($(Value<$name>,)*) {
+        impl<$($name: Element),*> Results for ($(Value<$name>,)*) {
             type Host = ($($name,)*);
 
             fn store(self, call: CallId, first: usize) {
@@ -81,7 +56,7 @@ macro_rules! tuple {
             }
 
             fn read(returned: &Returned) -> Self::Host {
-                ($($name::received(&returned[$index]),)*)
+                ($(read_returned::<$name>(&returned[$index]),)*)
             }
         }
     };

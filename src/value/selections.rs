@@ -2,9 +2,10 @@
 
 use super::Value;
 use super::recording::{Mark, order};
-use super::types::{Float, Integer, Marked};
+use super::types::Marked;
 use crate::Real;
 use crate::formula::Demand;
+use crate::{Float, Integer};
 
 /// The `k` of [`kth_largest`](Value::kth_largest): a [`Value`] of any integer type, or a host integer. The trait is sealed.
 #[diagnostic::on_unimplemented(

@@ -6,9 +6,11 @@ use super::Value;
 use super::coordinates::Coordinates;
 use super::recording::Mark;
 use super::recording::tables::{self, Access};
-use super::types::{Float, IntoValue, Takes};
+use super::types::IntoValue;
+use crate::element::classes::AddsUnordered;
+use crate::element::kind::Class;
 use crate::formula::{Combine, Function, Outside};
-use crate::{Real, Storable};
+use crate::{ConvertTo, Real, Storable};
 
 /// A view that a formula reads at coordinates that it computes. It comes from [`View::table`](crate::View::table).
 ///
@@ -117,12 +119,12 @@ impl<T: Storable> TableMut<T> {
     /// Replaces an element. Of several values for one place, one is stored, whole; which one may change between calls.
     pub fn put<U>(self, coordinates: impl Coordinates, value: impl IntoValue<U>)
     where
-        T: Takes<U>,
+        U: ConvertTo<T>,
     {
         tables::write(self.access, coordinates.marks().as_ref(), Combine::Put, value.mark());
     }
 
-    /// Adds to an element, with the same result in every call. Integers wrap in `T`.
+    /// Adds to an element, with the same result in every call. Integers wrap in `T`, and the sum of bools is their `|`.
     ///
     /// Floats are converted only to [`T::Widened`](Storable::Widened), are summed in that or better, and are rounded to
     /// `T` once. On a GPU that takes several launches and a workspace, so [`add_unordered`](Self::add_unordered) is faster.
@@ -138,16 +140,21 @@ impl<T: Storable> TableMut<T> {
     /// ```
     pub fn add<U>(self, coordinates: impl Coordinates, value: impl IntoValue<U>)
     where
-        T: Takes<U>,
+        U: ConvertTo<T>,
     {
-        let combine = if T::STORED.is_integer() { Combine::Add } else { Combine::Sum };
+        let combine = match T::STORED.class() {
+            Class::Bool => Combine::Max,
+            Class::Signed | Class::Unsigned => Combine::Add,
+            Class::Float | Class::Complex => Combine::Sum,
+        };
         tables::write(self.access, coordinates.marks().as_ref(), combine, value.mark());
     }
 
     /// Adds to an `f32` or an `f64` in any order, so the last bits may change between calls.
     pub fn add_unordered<U>(self, coordinates: impl Coordinates, value: impl IntoValue<U>)
     where
-        T: Takes<U> + AddsUnordered,
+        U: ConvertTo<T>,
+        T: AddsUnordered,
     {
         tables::write(self.access, coordinates.marks().as_ref(), Combine::Add, value.mark());
     }
@@ -155,7 +162,8 @@ impl<T: Storable> TableMut<T> {
     /// Keeps the lesser of an element and the value, by the rules of [`Value::minimum`].
     pub fn minimum<U>(self, coordinates: impl Coordinates, value: impl IntoValue<U>)
     where
-        T: Takes<U, Widened: Real>,
+        U: ConvertTo<T>,
+        T::Widened: Real,
     {
         tables::write(self.access, coordinates.marks().as_ref(), Combine::Min, value.mark());
     }
@@ -163,7 +171,8 @@ impl<T: Storable> TableMut<T> {
     /// Keeps the greater of an element and the value, by the rules of [`Value::maximum`].
     pub fn maximum<U>(self, coordinates: impl Coordinates, value: impl IntoValue<U>)
     where
-        T: Takes<U, Widened: Real>,
+        U: ConvertTo<T>,
+        T::Widened: Real,
     {
         tables::write(self.access, coordinates.marks().as_ref(), Combine::Max, value.mark());
     }
@@ -174,16 +183,6 @@ impl<T: Storable> TableMut<T> {
         coordinates.never()
     }
 }
-
-/// A float that hardware adds atomically.
-#[diagnostic::on_unimplemented(
-    message = "`add_unordered` needs a table of f32 or f64, and this one holds `{Self}`",
-    note = "`add` takes a table of any type"
-)]
-pub trait AddsUnordered {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Float> AddsUnordered for T {}
 
 /// Nothing implements it.
 #[diagnostic::on_unimplemented(

@@ -1,97 +1,12 @@
-//! The types that a value can have, and what may stand where one is wanted.
+//! What may stand where a value is wanted.
 
-use super::Value;
 use super::recording::{self, Mark};
+use super::{Output, Value};
+use crate::Element;
+use crate::element::bounds::Never;
 use crate::element::convert::convert;
 use crate::element::kind::{Class, Kind};
-use crate::element::{C32, C64, Converts};
-use crate::{Element, Real, Storable};
-
-/// The type of a floating-point [`Value`]: `f32` or `f64`. The trait is sealed.
-///
-/// ```
-/// use tilex::{Float, Value};
-///
-/// fn standardise<T: Float>(x: Value<T>) -> Value<T> {
-///     let epsilon = Value::from(1e-5).to::<T>();
-///     (x - x.mean()) * (x.variance(0) + epsilon).rsqrt()
-/// }
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "this operation needs floats, and the value is a `Value<{Self}>`",
-    label = "needs a `Value<f32>` or a `Value<f64>`",
-    note = "convert it first, as in `x.to::<f32>()`"
-)]
-pub trait Float: Real + Element<Widened = Self, Accumulator = Self, Mean = Self> + HasBits {}
-
-/// The type of an integer [`Value`], of 8 to 64 bits. The trait is sealed.
-///
-/// ```
-/// use tilex::{Integer, Value};
-///
-/// fn lowest_bit<T: Integer>(x: Value<T>) -> Value<T> {
-///     x & -x
-/// }
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "this operation needs integers, and the value is a `Value<{Self}>`",
-    label = "needs a value of integers",
-    note = "convert it first, as in `x.to::<i32>()`, or take its bits with `to_bits`"
-)]
-pub trait Integer: Real + Element<Widened = Self, Mean = f64> + HasBits + Logical {}
-
-/// A real type, with the unsigned integer of its size.
-#[diagnostic::on_unimplemented(
-    message = "only values of floats and of integers have bits, and this is a `Value<{Self}>`",
-    note = "in generic code, use the bound `Float` or `Integer`"
-)]
-pub trait HasBits {
-    type Bits: Integer;
-}
-
-/// An integer or `bool`.
-#[diagnostic::on_unimplemented(
-    message = "`&`, `|`, `^` and `!` need integers or bools, and this is a `Value<{Self}>`",
-    note = "take a float's bits with `to_bits`"
-)]
-pub trait Logical {}
-
-impl Logical for bool {}
-
-macro_rules! reals {
-    ($($type:ty: $bits:ty, $($marker:ident),*;)*) => {$(
-        impl HasBits for $type {
-            type Bits = $bits;
-        }
-        $(#[diagnostic::do_not_recommend] impl $marker for $type {})*
-    )*};
-}
-
-reals! {
-    i8:  u8,  Integer, Logical;
-    u8:  u8,  Integer, Logical;
-    i16: u16, Integer, Logical;
-    u16: u16, Integer, Logical;
-    i32: u32, Integer, Logical;
-    u32: u32, Integer, Logical;
-    i64: u64, Integer, Logical;
-    u64: u64, Integer, Logical;
-    f32: u32, Float;
-    f64: u64, Float;
-}
-
-/// A type that a value of `T` converts to.
-#[diagnostic::on_unimplemented(
-    message = "a `Value<{T}>` does not convert to `{Self}`",
-    note = "a value converts to any type that a view can hold, except complex to real: take `abs`, `norm_sqr`, `re` or `im` first",
-    note = "in generic code, the bound `Real` on the source allows every conversion"
-)]
-pub trait Takes<T>: Storable {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Converts<U>, U: Storable> Takes<T> for U {}
-
-impl<U> Converts<U> for bool {}
+use crate::element::{C32, C64};
 
 /// A [`Value<T>`], or a host number of type `T`, which becomes an argument of the kernel. The trait is sealed.
 ///
@@ -105,12 +20,46 @@ impl<U> Converts<U> for bool {}
 #[diagnostic::on_unimplemented(
     message = "mixed types in a formula: expected a `Value<{T}>` or a host `{T}`, found `{Self}`",
     label = "has another type",
-    note = "nothing is converted by itself: convert one side, as in `x.to::<{T}>()`"
+    note = "nothing is converted by itself: cast a host number, as in `n as u64`",
+    note = "for a generic float or integer, write `Value::from(0.5).to::<{T}>()`"
 )]
 pub trait IntoValue<T>: Marked<T> + Copy {}
 
 #[diagnostic::do_not_recommend]
-impl<T, V: Marked<T> + Copy> IntoValue<T> for V {}
+impl<T> IntoValue<T> for Value<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> IntoValue<T> for T {}
+
+/// Gives a mistake its own advice, through a trait that nothing has.
+macro_rules! mistakes {
+    ($($type:ident: $refusal:ident($($words:tt)*);)*) => {$(
+        #[diagnostic::on_unimplemented($($words)*)]
+        pub trait $refusal<T>: Never {}
+
+        #[doc(hidden)]
+        impl<T, U> IntoValue<T> for $type<U> where Self: $refusal<T> + Never {}
+
+        impl<T, U> Marked<T> for $type<U> where Self: $refusal<T> + Never {
+            fn mark(self) -> Mark {
+                unreachable!()
+            }
+        }
+    )*};
+}
+
+mistakes! {
+    Value: ConvertedByItself(
+        message = "mixed types in a formula: expected a `Value<{T}>` or a host `{T}`, found `{Self}`",
+        label = "has another type",
+        note = "nothing is converted by itself: convert one side, as in `x.to::<{T}>()`"
+    );
+    Output: ReadByItself(
+        message = "an `{Self}` is not a value",
+        label = "this operand is an output",
+        note = "write `y.get()` for what the output held before the call"
+    );
+}
 
 /// Seals [`IntoValue`].
 pub trait Marked<T> {
@@ -143,21 +92,9 @@ impl<T: Element> Marked<T> for T {
     }
 }
 
-impl Marked<bool> for bool {
-    fn mark(self) -> Mark {
-        recording::number(Kind::Bool, [self.into(), 0])
-    }
-}
-
 impl<T: Element<Widened = T>> From<T> for Value<T> {
     /// A host number, as an argument of the kernel. Like any value, it must be made inside the closure.
     fn from(number: T) -> Self {
         Value::new(number.mark())
-    }
-}
-
-impl From<bool> for Value<bool> {
-    fn from(truth: bool) -> Self {
-        Value::new(truth.mark())
     }
 }

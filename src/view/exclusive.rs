@@ -8,8 +8,8 @@ use crate::expr::constant::require;
 use crate::layout::derived::{Sliced, forward_rearrangements};
 use crate::layout::description::Description;
 use crate::layout::proof::settle_overlap;
-use crate::memory::{Backend, BufferMut, Region};
-use crate::{Const, Dim, Layout, LayoutError, Result};
+use crate::memory::{BufferMut, Region};
+use crate::{AnyLayout, Const, Device, Dim, IntoLayout, Layout, LayoutError, Result};
 
 /// Elements of type `T` on the device `D`, to be written through the layout `L`.
 ///
@@ -24,7 +24,7 @@ use crate::{Const, Dim, Layout, LayoutError, Result};
 /// assert!(ViewMut::new(&mut data, Strided::new((2, 2), (4, 1))).is_ok());
 /// assert!(ViewMut::new(&mut data, Strided::new((2, 2), (0, 1))).is_err());
 /// ```
-pub struct ViewMut<'a, D: Backend, T, L> {
+pub struct ViewMut<'a, D: Device, T, L> {
     /// Never handed out for longer than a borrow of `self`.
     view: View<'a, D, T, L>,
     /// Whether `T` takes half a byte. It is a value since the rearrangements have no bound on `T`.
@@ -36,26 +36,26 @@ pub struct ViewMut<'a, D: Backend, T, L> {
 type Part<'a, D, T, L, A> = ViewMut<'a, D, T, Sliced<L, A, usize, usize, Const<1>>>;
 type Parts<'a, D, T, L, A> = (Part<'a, D, T, L, A>, Part<'a, D, T, L, A>);
 
-impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
-    pub(super) const DISTINCT_IF_STATIC: () = {
+impl<'a, D: Device, T, L: Layout> ViewMut<'a, D, T, L> {
+    pub(crate) const DISTINCT_IF_STATIC: () = {
         if let Some(description) = &L::STATIC {
             require(description.check_distinct());
         }
     };
 
-    /// Views `buffer` from its start.
+    /// Views `buffer` from its start, through a layout or a shape. It may be longer than they need.
     ///
     /// # Errors
     /// If the layout overflows, reaches outside the buffer, or may overlap itself.
     #[inline]
-    pub fn new<B>(buffer: &'a mut B, layout: L) -> Result<Self>
+    pub fn new<B>(buffer: &'a mut B, layout: impl IntoLayout<Layout = L>) -> Result<Self>
     where
         B: BufferMut<Device = D, Element = T> + ?Sized,
     {
         // Named here, a build error points at the caller's line.
         let () = Self::DISTINCT_IF_STATIC;
         // SAFETY: the whole buffer is borrowed exclusively for `'a`.
-        unsafe { Self::from_region(buffer.region_mut(), 0, layout) }
+        unsafe { Self::from_region(buffer.region_mut(), 0, layout.into_layout()?) }
     }
 
     /// Views `buffer` from element `offset`. The offset is never baked into a kernel.
@@ -63,13 +63,17 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
     /// # Errors
     /// If the layout overflows, reaches outside the buffer, or may overlap itself.
     #[inline]
-    pub fn with_offset<B>(buffer: &'a mut B, offset: usize, layout: L) -> Result<Self>
+    pub fn with_offset<B>(
+        buffer: &'a mut B,
+        offset: usize,
+        layout: impl IntoLayout<Layout = L>,
+    ) -> Result<Self>
     where
         B: BufferMut<Device = D, Element = T> + ?Sized,
     {
         let () = Self::DISTINCT_IF_STATIC;
         // SAFETY: the whole buffer is borrowed exclusively for `'a`.
-        unsafe { Self::from_region(buffer.region_mut(), offset, layout) }
+        unsafe { Self::from_region(buffer.region_mut(), offset, layout.into_layout()?) }
     }
 
     /// # Safety
@@ -155,6 +159,21 @@ impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
         Ok((front, part(index, extent - index)?))
     }
 
+    /// The same view, with its layout as a value.
+    pub(crate) fn into_any(self) -> Result<ViewMut<'a, D, T, AnyLayout>> {
+        let Self { view, is_half_byte, exclusive } = self;
+        Ok(ViewMut { view: view.to_any()?, is_half_byte, exclusive })
+    }
+
+    /// As [`View::renamed`].
+    pub(super) fn renamed<U>(self) -> ViewMut<'a, D, U, L> {
+        ViewMut {
+            view: self.view.renamed(),
+            is_half_byte: self.is_half_byte,
+            exclusive: PhantomData,
+        }
+    }
+
     pub(crate) fn handle(&self) -> D::Handle {
         self.view.handle()
     }
@@ -170,7 +189,7 @@ macro_rules! view {
 }
 
 /// The same memory through a rearranged layout, with no copy. Windows that overlap are refused.
-impl<'a, D: Backend, T, L: Layout> ViewMut<'a, D, T, L> {
+impl<'a, D: Device, T, L: Layout> ViewMut<'a, D, T, L> {
     forward_rearrangements!(L => view);
 
     /// A rearrangement may name a place twice, or leave out half of a byte.
@@ -196,7 +215,7 @@ fn check_destination(description: &mut Description, is_half_byte: bool) -> Resul
     if is_half_byte { description.check_whole_bytes() } else { Ok(()) }
 }
 
-impl<D: Backend, T, L: fmt::Debug> fmt::Debug for ViewMut<'_, D, T, L> {
+impl<D: Device, T, L: fmt::Debug> fmt::Debug for ViewMut<'_, D, T, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let View { offset, layout, .. } = &self.view;
         f.debug_struct("ViewMut").field("offset", offset).field("layout", layout).finish()

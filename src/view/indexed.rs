@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 use crate::element::kind::Kind;
 use crate::layout::description::{Description, MAX_RANK};
 use crate::memory::Backend;
-use crate::{CallError, Integer, Layout, LayoutError, Result, Shape, View, ViewMut};
+use crate::{CallError, Device, Integer, Layout, LayoutError, Result, Shape, View, ViewMut};
 
 /// A [`View`] or a [`ViewMut`] as an operand that a formula reaches at coordinates. It takes no part in broadcasting.
 ///
@@ -15,7 +15,7 @@ use crate::{CallError, Integer, Layout, LayoutError, Result, Shape, View, ViewMu
 pub struct AsTable<V>(pub(crate) V);
 
 /// A [`View`] or a [`ViewMut`] whose first axis is cut into rows of any length. See [`View::ragged`].
-pub struct Ragged<'a, D: Backend, V> {
+pub struct Ragged<'a, D: Device, V> {
     pub(crate) view: V,
     pub(crate) offsets: Offsets<D>,
     borrow: PhantomData<&'a [u8]>,
@@ -51,7 +51,7 @@ pub fn indices<D, S: Shape>(shape: S) -> Indices<D, S> {
     Indices { shape, device: PhantomData }
 }
 
-impl<D: Backend, T, L: Layout> View<'_, D, T, L> {
+impl<D: Device, T, L: Layout> View<'_, D, T, L> {
     /// The view as an operand that a formula reads at coordinates. The closure gets a [`Table`](crate::Table).
     pub fn table(self) -> AsTable<Self> {
         AsTable(self)
@@ -84,7 +84,7 @@ impl<D: Backend, T, L: Layout> View<'_, D, T, L> {
     }
 }
 
-impl<D: Backend, T, L: Layout> ViewMut<'_, D, T, L> {
+impl<D: Device, T, L: Layout> ViewMut<'_, D, T, L> {
     /// The view as an operand that a formula writes at coordinates. The closure gets a [`TableMut`](crate::TableMut).
     pub fn table_mut(self) -> AsTable<Self> {
         AsTable(self)
@@ -102,7 +102,7 @@ impl<D: Backend, T, L: Layout> ViewMut<'_, D, T, L> {
     }
 }
 
-impl<'a, D: Backend, V> Ragged<'a, D, V> {
+impl<'a, D: Device, V> Ragged<'a, D, V> {
     fn new<I: Integer, M: Layout>(
         rank: usize,
         view: V,
@@ -149,15 +149,15 @@ impl<D: Backend> Clone for Offsets<D> {
 
 impl<D: Backend> Copy for Offsets<D> {}
 
-impl<D: Backend, V: Copy> Clone for Ragged<'_, D, V> {
+impl<D: Device, V: Copy> Clone for Ragged<'_, D, V> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<D: Backend, V: Copy> Copy for Ragged<'_, D, V> {}
+impl<D: Device, V: Copy> Copy for Ragged<'_, D, V> {}
 
-impl<D: Backend, V: fmt::Debug> fmt::Debug for Ragged<'_, D, V> {
+impl<D: Device, V: fmt::Debug> fmt::Debug for Ragged<'_, D, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = self.offsets.layout.len() - 1;
         f.debug_struct("Ragged").field("view", &self.view).field("rows", &rows).finish()
@@ -172,8 +172,8 @@ impl<D, S: Copy> Clone for Indices<D, S> {
 
 impl<D, S: Copy> Copy for Indices<D, S> {}
 
-impl<D, S: fmt::Debug> fmt::Debug for Indices<D, S> {
+impl<D, S: Shape> fmt::Debug for Indices<D, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Indices").field(&self.shape).finish()
+        f.debug_tuple("Indices").field(&self.shape.argument()).finish()
     }
 }

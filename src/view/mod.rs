@@ -2,12 +2,14 @@
 
 mod bytes;
 mod check;
+mod converted;
 mod exclusive;
 mod halves;
 pub(crate) mod indexed;
 mod shared;
 
 pub(crate) mod public {
+    pub use super::converted::Converted;
     pub use super::exclusive::ViewMut;
     pub use super::indexed::{AsTable, Indices, Ragged, indices};
     pub use super::shared::View;

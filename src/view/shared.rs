@@ -6,8 +6,8 @@ use core::marker::PhantomData;
 use crate::expr::constant::require;
 use crate::layout::derived::forward_rearrangements;
 use crate::layout::description::Description;
-use crate::memory::{Backend, Buffer, Region};
-use crate::{Layout, Result};
+use crate::memory::{Buffer, Region};
+use crate::{AnyLayout, Device, IntoLayout, Layout, Result};
 
 /// Elements of type `T` on the device `D`, to be read through the layout `L`.
 ///
@@ -15,26 +15,26 @@ use crate::{Layout, Result};
 /// slice, so the gaps between its elements may belong to someone else.
 ///
 /// ```
-/// use tilex::{RowMajor, View};
+/// use tilex::{ColMajor, View};
 ///
 /// let data = vec![0.0_f32; 12];
-/// assert!(View::new(&data, RowMajor::new((3, 4))).is_ok());
-/// assert!(View::with_offset(&data, 1, RowMajor::new((3, 4))).is_err());
+/// assert!(View::new(&data, (3, 4)).is_ok());
+/// assert!(View::with_offset(&data, 1, ColMajor::new((3, 4))).is_err());
 /// ```
-pub struct View<'a, D: Backend, T, L> {
+pub struct View<'a, D: Device, T, L> {
     pub(super) handle: D::Handle,
     pub(super) offset: usize,
     pub(super) layout: L,
     pub(super) borrow: PhantomData<&'a [T]>,
 }
 
-impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
-    /// Views `buffer` from its start.
+impl<'a, D: Device, T, L: Layout> View<'a, D, T, L> {
+    /// Views `buffer` from its start, through a layout or a shape. It may be longer than they need.
     ///
     /// # Errors
     /// If the layout overflows, or reaches outside the buffer.
     #[inline]
-    pub fn new<B>(buffer: &'a B, layout: L) -> Result<Self>
+    pub fn new<B>(buffer: &'a B, layout: impl IntoLayout<Layout = L>) -> Result<Self>
     where
         B: Buffer<Device = D, Element = T> + ?Sized,
     {
@@ -46,12 +46,16 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
     /// # Errors
     /// If the layout overflows, or reaches outside the buffer.
     #[inline]
-    pub fn with_offset<B>(buffer: &'a B, offset: usize, layout: L) -> Result<Self>
+    pub fn with_offset<B>(
+        buffer: &'a B,
+        offset: usize,
+        layout: impl IntoLayout<Layout = L>,
+    ) -> Result<Self>
     where
         B: Buffer<Device = D, Element = T> + ?Sized,
     {
         // SAFETY: the whole buffer is borrowed for `'a`.
-        unsafe { Self::from_region(buffer.region(), offset, layout) }
+        unsafe { Self::from_region(buffer.region(), offset, layout.into_layout()?) }
     }
 
     /// # Safety
@@ -85,6 +89,16 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
         self.handle
     }
 
+    /// The same view, with its layout as a value.
+    pub(crate) fn to_any(self) -> Result<View<'a, D, T, AnyLayout>> {
+        self.rearranged(|layout| layout.to_any())
+    }
+
+    /// The same memory under another type's name, which only a `Converted` may hold.
+    pub(super) fn renamed<U>(self) -> View<'a, D, U, L> {
+        View { handle: self.handle, offset: self.offset, layout: self.layout, borrow: PhantomData }
+    }
+
     /// The layout's description, with the view's offset in it.
     #[inline]
     pub(crate) fn description(&self) -> Description {
@@ -110,7 +124,7 @@ macro_rules! view {
 }
 
 /// The same memory through a rearranged layout, with no copy.
-impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
+impl<'a, D: Device, T, L: Layout> View<'a, D, T, L> {
     forward_rearrangements!(L => view);
     forward_rearrangements!(L => view: broadcast(shape: S: Dims) -> Broadcast;);
 
@@ -125,15 +139,15 @@ impl<'a, D: Backend, T, L: Layout> View<'a, D, T, L> {
     }
 }
 
-impl<D: Backend, T, L: Copy> Clone for View<'_, D, T, L> {
+impl<D: Device, T, L: Copy> Clone for View<'_, D, T, L> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<D: Backend, T, L: Copy> Copy for View<'_, D, T, L> {}
+impl<D: Device, T, L: Copy> Copy for View<'_, D, T, L> {}
 
-impl<D: Backend, T, L: fmt::Debug> fmt::Debug for View<'_, D, T, L> {
+impl<D: Device, T, L: fmt::Debug> fmt::Debug for View<'_, D, T, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("View").field("offset", &self.offset).field("layout", &self.layout).finish()
     }

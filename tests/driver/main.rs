@@ -16,6 +16,7 @@ macro_rules! on_the_mock {
 mod allocations;
 mod drops;
 mod errors;
+mod lending;
 mod limits;
 #[expect(dead_code, reason = "its functions are called in the library that `process` builds")]
 mod mock;

@@ -52,3 +52,16 @@ fn computed_extents_shape_tiles() {
     assert_eq!(offsets(Morton::<Twice<1>, Twice<2>>::new()), [0, 1, 4, 5, 2, 3, 6, 7]);
     assert_eq!(offsets(Blocked::<Twice<1>, Twice<2>, U2, U2>::new()), [0, 1, 4, 5, 2, 3, 6, 7]);
 }
+
+#[test]
+fn a_typenum_extent_prints_as_its_number() -> tilex::Result<()> {
+    use tilex::consts::{U0, U1, U4};
+
+    let layout = tilex::Strided::new((U4::new(), 3), (Const::<3>, U1::new())).flip(U0::new())?;
+    assert_eq!(
+        format!("{layout:?}"),
+        "Flipped { layout: Strided { shape: [4, 3], strides: [3, 1] }, axis: 0 }"
+    );
+    assert_eq!(format!("{:?}", RowMajor::new((U4::new(),))), "RowMajor { shape: [4] }");
+    Ok(())
+}

@@ -24,8 +24,29 @@ macro_rules! families {
         $(fn $name<D: Device>(device: &D) -> Result<()> {
             conform(device, Family::$family)
         })*
-        on_every_device!($($name),*);
+        on_every_device!($($name),*, round_numbers_stay_round);
     };
+}
+
+/// Results that a reader expects exactly, though the limits in ULP would allow others.
+fn round_numbers_stay_round<D: Device>(device: &D) -> Result<()> {
+    let x = device.tensor(&[1e10_f32, -7.5, 1.0], (3,))?;
+    let y = device.tensor(&[7.0_f32, 2.0, 0.1], (3,))?;
+    let (mut rest, mut quotient, mut digits) =
+        (device.zeros_like(&x)?, device.zeros_like(&x)?, device.zeros_like(&x)?);
+    device.map(
+        (&x, &y, &mut rest, &mut quotient, &mut digits),
+        |(x, y, rest, quotient, digits)| {
+            rest.set(x % y);
+            quotient.set(x.div_euclid(y));
+            digits.set(x.log10());
+        },
+    )?;
+    assert_eq!(device.read(&rest)?, [4.0, -1.5, 1.0 % 0.1]);
+    // 1 / 0.1 rounds up to 10.
+    assert_eq!(device.read(&quotient)?[1..], [-4.0, 9.0]);
+    assert_eq!(device.read(&digits)?[0], 10.0);
+    Ok(())
 }
 
 families!(of_signed Signed, of_unsigned Unsigned, of_floats Float, of_complex Complex);
@@ -34,13 +55,17 @@ families!(of_signed Signed, of_unsigned Unsigned, of_floats Float, of_complex Co
 #[test]
 fn the_series_are_good_to_70_bits() {
     type Row = (fn(Wide) -> Wide, f64, f64, f64);
-    let rows: [Row; 12] = [
+    let rows: [Row; 16] = [
         (series::exp, -600.5, 1.6075467697937942e-261, 3.537726127764541e-279),
         (series::exp_m1, 1e-9, 1.0000000005000001e-9, -7.443897403844588e-26),
         (series::ln, 1e-310, -713.8013788281542, -8.592254740270771e-15),
         (series::ln_1p, -0.2, -0.22314355131420976, -4.7865172104896585e-18),
         (series::sin, -1e300, 0.8178819121159085, 4.78135837440326e-17),
         (series::cos, 5.319372648326541e255, -4.687165924254628e-19, 4.3720557429382733e-36),
+        (|x| series::atan2(x, wide(-3.0)), -4.0, -2.214297435588181, -1.880894274713276e-16),
+        (series::sinh, -0.3, -0.3045202934471426, -9.177343117072388e-18),
+        (series::cosh, 20.5, 399951088.7377527, 2.7967244015897865e-08),
+        (series::softplus, -0.5, 0.4740769841801067, -5.522109052790765e-18),
         (series::tanh, 0.3, 0.2913126124515909, -6.4602656586469586e-18),
         (series::erf, -0.7, -0.6778011938374184, -5.860416063065593e-18),
         (series::erfc, 3.99, 1.6739211364520814e-8, 2.8367818606758745e-25),

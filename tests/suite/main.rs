@@ -84,6 +84,7 @@ mod random_tree;
 
 mod composites;
 mod conformance;
+mod converted;
 mod formulas;
 mod functions;
 mod general_kernels;
@@ -92,7 +93,9 @@ mod huge;
 mod indexed;
 mod layouts;
 mod long_integers;
+mod masks;
 mod order;
+mod printing;
 mod properties;
 mod recording;
 mod reductions;

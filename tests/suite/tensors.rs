@@ -6,7 +6,7 @@ use std::thread;
 use tilex::layouts::Swizzle;
 use tilex::{
     AnyLayout, ColMajor, Complex, Const, Cpu, Device, Layout, OwnedBuffer, Result, RowMajor,
-    Strided, Tensor, Tile, View, ViewMut, e2m1, expr, i4, u4,
+    Strided, Tensor, Tile, View, ViewMut, e2m1, expr, i4, op, u4,
 };
 
 use crate::calls::assert_refused;
@@ -76,7 +76,43 @@ fn bytes_are_read_and_written_as_any_type<D: Device>(dev: &D) -> Result<()> {
     Ok(())
 }
 
+fn a_shape_may_be_known_only_at_run_time<D: Device>(dev: &D) -> Result<()> {
+    let shape = vec![2, 3];
+    let x = dev.tensor(&[1_u8, 2, 3, 4, 5, 6], &shape[..])?;
+    assert_eq!(dev.read(x.view().permute([1, 0])?)?, [1, 4, 2, 5, 3, 6]);
+    assert_eq!(dev.zero_tensor::<f32, _>(x.shape())?.shape(), shape);
+    assert_eq!(dev.read(View::with_offset(x.buffer(), 1, &vec![2, 2])?)?, [2, 3, 4, 5]);
+    assert_refused(dev.tensor(&[0_u8; 7], &shape), &["7 values", "6 elements"]);
+    assert_refused(dev.zero_tensor::<u8, _>(vec![1; 17]), &["17"]);
+    assert_refused(dev.zero_tensor::<u8, _>(vec![1 << 40; 2]), &["overflow"]);
+    Ok(())
+}
+
+fn likenesses_and_copies_are_dense_and_clones_are_not<D: Device>(dev: &D) -> Result<()> {
+    let mut x = dev.tensor(&[1_i16, 2, 3, 4, 5], Strided::new((2, Const::<2>), (1, 3)))?;
+    let (zeros, copy, clone) = (dev.zeros_like(&x)?, dev.copy(&x)?, x.try_clone(dev)?);
+    dev.write(&mut x, &[0; 4])?;
+    assert_eq!(zeros.layout(), &RowMajor::new((2, Const::<2>)).to_any()?);
+    assert_eq!(dev.download(zeros.buffer())?, [0; 4]);
+    assert_eq!(dev.download(copy.buffer())?, [1, 4, 2, 5]);
+    assert_eq!((clone.layout(), dev.download(clone.buffer())?), (x.layout(), vec![1, 2, 3, 4, 5]));
+    Ok(())
+}
+
+fn chains_take_tensors_and_views_take_shapes<D: Device>(dev: &D) -> Result<()> {
+    let x = dev.tensor(&[1, 2, 3, 4], (2, 2))?;
+    let (mut y, mut sums) = (dev.zeros_like(&x)?, dev.zeros::<i32>(2)?);
+    dev.transform(op::Square, &x, &mut y)?;
+    dev.transform_in_place(op::Neg, &mut y)?;
+    dev.reduce_axes(op::Sum, &y, [1], ViewMut::new(&mut sums, (2,))?)?;
+    assert_eq!((dev.reduce(op::Min, &y)?, dev.read(View::new(&sums, [2])?)?), (-16, vec![-5, -25]));
+    Ok(())
+}
+
 on_every_device!(
+    a_shape_may_be_known_only_at_run_time,
+    likenesses_and_copies_are_dense_and_clones_are_not,
+    chains_take_tensors_and_views_take_shapes,
     a_tensor_is_its_buffer_through_its_layout,
     wrong_lengths_and_overlaps_are_refused,
     the_parts_of_a_tile_are_written_apart,

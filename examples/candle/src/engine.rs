@@ -1,16 +1,19 @@
-//! tilex's calls on candle's tensors. The input is read where it lies, whatever its strides.
+//! tilex's calls on candle's tensors. The input is read where it lies, whatever its strides and its type.
 
-use candle_core::{Error, Result, Storage, Tensor, WithDType};
-use tilex::{AnyLayout, Buffer, BufferMut, Cpu, Device, Element, View, ViewMut, f16, op};
+use candle_core::{DType, Error, Result, Storage, Tensor, WithDType};
+use tilex::{AnyLayout, BufferMut, Converted, Cpu, Device, Element, View, ViewMut, bf16, f16};
 
-/// One call from an f32 view to a dense one. It is a trait because a closure cannot be generic over the device.
+/// A tensor of any of candle's types, which a formula sees as f32.
+type Source<'a, D> = Converted<View<'a, D, f32, AnyLayout>>;
+
+/// One call from a tensor to a dense view. It is a trait because a closure cannot be generic over the device.
 trait Call {
     type Output: Output;
 
     fn run<D: Device>(
         &self,
         device: &D,
-        source: View<'_, D, f32, AnyLayout>,
+        source: Source<'_, D>,
         destination: ViewMut<'_, D, Self::Output, AnyLayout>,
     ) -> tilex::Result<()>;
 }
@@ -34,10 +37,10 @@ impl Call for AbsoluteMaximum<'_> {
     fn run<D: Device>(
         &self,
         device: &D,
-        source: View<'_, D, f32, AnyLayout>,
+        source: Source<'_, D>,
         destination: ViewMut<'_, D, f32, AnyLayout>,
     ) -> tilex::Result<()> {
-        device.reduce_axes(op::Abs.then(op::Max), source, self.axes, destination)
+        device.map_axes((source, destination), self.axes, |(x, y)| y.set(x.abs().max()))
     }
 }
 
@@ -49,11 +52,24 @@ impl Call for Repack {
     fn run<D: Device>(
         &self,
         device: &D,
-        source: View<'_, D, f32, AnyLayout>,
+        source: Source<'_, D>,
         destination: ViewMut<'_, D, f16, AnyLayout>,
     ) -> tilex::Result<()> {
-        device.transform(op::Identity, source, destination)
+        device.map((source, destination), |(x, y)| y.set(x))
     }
+}
+
+/// The `Source` of a tensor, whose storage's method `$slice` lends its elements as one type.
+macro_rules! source {
+    ($tensor:ident, $storage:ident.$slice:ident) => {
+        source!($tensor, $storage.$slice, U8: u8, U32: u32, I16: i16, I32: i32, I64: i64, BF16: bf16, F16: f16, F32: f32, F64: f64)
+    };
+    ($tensor:ident, $storage:ident.$slice:ident, $($name:ident: $type:ty),*) => {
+        match $tensor.dtype() {
+            $(DType::$name => View::new($storage.$slice::<$type>()?, convert($tensor.layout())?).map_err(Error::wrap)?.converted(),)*
+            other => candle_core::bail!("this engine does not read {other:?}"),
+        }
+    };
 }
 
 /// Runs tilex on one of candle's devices. Keep it, since on a GPU it holds the compiled kernels.
@@ -72,7 +88,7 @@ impl Engine {
         })
     }
 
-    /// The largest magnitude over `axes`, in one pass.
+    /// The largest magnitude over `axes`, as f32, in one pass.
     pub fn absolute_maximum(&self, tensor: &Tensor, axes: &[usize]) -> Result<Tensor> {
         let kept = (0..tensor.rank()).filter(|axis| !axes.contains(axis));
         let shape: Vec<usize> = kept.map(|axis| tensor.dims()[axis]).collect();
@@ -88,20 +104,20 @@ impl Engine {
         if !tensor.device().same_device(&self.device) {
             candle_core::bail!("the tensor is on {:?}, not {:?}", tensor.device(), self.device);
         }
-        let (storage, from) = tensor.storage_and_layout();
+        let (storage, _) = tensor.storage_and_layout();
         let to = candle_core::Layout::contiguous(shape);
         let len = to.shape().elem_count();
         match &*storage {
             Storage::Cpu(storage) => {
                 let mut output = vec![C::Output::default(); len];
-                run(call, &Cpu::new(), (storage.as_slice::<f32>()?, from), (&mut output, &to))?;
+                run(call, &Cpu::new(), source!(tensor, storage.as_slice), &mut output, &to)?;
                 Tensor::from_vec(output, shape, &self.device)
             }
             #[cfg(feature = "cuda")]
             Storage::Cuda(storage) => {
                 let gpu = self.gpu.as_ref().expect("an engine for a GPU has adopted its stream");
                 let mut output = storage.device.alloc_zeros::<C::Output>(len)?;
-                run(call, gpu, (storage.as_cuda_slice::<f32>()?, from), (&mut output, &to))?;
+                run(call, gpu, source!(tensor, storage.as_cuda_slice), &mut output, &to)?;
                 Ok(gpu::tensor(output, shape, &storage.device))
             }
             _ => candle_core::bail!("tilex runs on the CPU and on CUDA, not on {:?}", self.device),
@@ -110,20 +126,20 @@ impl Engine {
 }
 
 /// candle counts strides and offsets in elements, as tilex does.
-fn convert(layout: &candle_core::Layout) -> tilex::Result<AnyLayout> {
+fn convert(layout: &candle_core::Layout) -> Result<AnyLayout> {
     let strides: Vec<isize> = layout.stride().iter().map(|&stride| stride as isize).collect();
-    AnyLayout::new(layout.dims(), &strides, layout.start_offset())
+    AnyLayout::new(layout.dims(), &strides, layout.start_offset()).map_err(Error::wrap)
 }
 
 fn run<C: Call, D: Device>(
     call: &C,
     device: &D,
-    (input, from): (&(impl Buffer<Device = D, Element = f32> + ?Sized), &candle_core::Layout),
-    (output, to): (&mut impl BufferMut<Device = D, Element = C::Output>, &candle_core::Layout),
+    source: Source<'_, D>,
+    output: &mut impl BufferMut<Device = D, Element = C::Output>,
+    to: &candle_core::Layout,
 ) -> Result<()> {
-    let mut attempt =
-        || call.run(device, View::new(input, convert(from)?)?, ViewMut::new(output, convert(to)?)?);
-    attempt().map_err(Error::wrap)
+    let destination = ViewMut::new(output, convert(to)?).map_err(Error::wrap)?;
+    call.run(device, source, destination).map_err(Error::wrap)
 }
 
 #[cfg(feature = "cuda")]

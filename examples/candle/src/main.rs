@@ -10,8 +10,8 @@ use candle_core::{DType, Device, Result, Tensor};
 
 use self::engine::Engine;
 
-/// Convolution weights in OIHW order, and views that share their storage.
-fn cases(device: &Device) -> Result<[(&'static str, Tensor); 4]> {
+/// Convolution weights in OIHW order, views that share their storage, and copies in other types.
+fn cases(device: &Device) -> Result<[(&'static str, Tensor); 6]> {
     let values = (0..64 * 24 * 9).map(|index| (index * 7919 % 10007 - 5003) as f32 / 37.0);
     let weights = Tensor::from_vec(values.collect(), (64, 24, 3, 3), device)?;
     Ok([
@@ -19,6 +19,8 @@ fn cases(device: &Device) -> Result<[(&'static str, Tensor); 4]> {
         ("permuted to OHWI", weights.permute((0, 2, 3, 1))?),
         ("narrowed", weights.narrow(0, 5, 40)?.narrow(1, 3, 17)?),
         ("broadcast", weights.narrow(1, 7, 1)?.broadcast_as((64, 10, 3, 3))?),
+        ("bf16", weights.to_dtype(DType::BF16)?.transpose(0, 1)?),
+        ("u8", weights.abs()?.to_dtype(DType::U8)?),
     ])
 }
 
@@ -37,7 +39,7 @@ fn compare(device: &Device) -> Result<()> {
     let engine = Engine::new(device)?;
     for (name, tensor) in cases(device)? {
         let peaks = engine.absolute_maximum(&tensor, &[1, 2, 3])?;
-        require_equal(name, &peaks, &tensor.abs()?.flatten_from(1)?.max(1)?)?;
+        require_equal(name, &peaks, &tensor.to_dtype(DType::F32)?.abs()?.flatten_from(1)?.max(1)?)?;
         let packed = engine.repack(&tensor)?;
         require_equal(name, &packed, &tensor.contiguous()?.to_dtype(DType::F16)?)?;
         println!("{name:>16}: {peaks:?} and {packed:?} equal candle's");
@@ -75,7 +77,7 @@ mod tests {
         let matrix = Tensor::ones((2, 3), DType::F32, &Device::Cpu)?;
         let message = |result: Result<Tensor>| result.unwrap_err().to_string();
         assert!(message(engine.absolute_maximum(&matrix, &[2])).contains("axis 2"));
-        assert!(message(engine.repack(&matrix.to_dtype(DType::U8)?)).contains("U8"));
+        assert!(message(engine.repack(&matrix.to_dtype(DType::F8E4M3)?)).contains("F8E4M3"));
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use num_complex::Complex;
 
 use super::copy::Eight;
 use super::divide::Divide;
-use super::elementary::Elementary as Math;
+use super::elementary::{Elementary as Math, Wave};
 use super::philox::Philox;
 use super::{Batch, Same, border, elementwise};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
@@ -115,10 +115,19 @@ pub fn kernel(isa: Isa, function: Function, kind: Kind) -> Compiled<Batch> {
                 ExpM1 => elementwise!(isa.compile_narrow, |x: $t| Math::exp_m1(x)),
                 Ln => elementwise!(isa.compile_narrow, |x: $t| Math::ln(x)),
                 Log2 | RoughLog2 => elementwise!(isa.compile_narrow, |x: $t| Math::log2(x)),
+                Log10 => elementwise!(isa.compile_narrow, |x: $t| Math::log10(x)),
                 Ln1p => elementwise!(isa.compile_narrow, |x: $t| Math::ln_1p(x)),
                 Pow => elementwise!(isa.compile_narrow, |x: $t, y: $t| Math::powf(x, y)),
-                Sin => isa.compile_narrow::<Wave<$t, true>>(),
-                Cos => isa.compile_narrow::<Wave<$t, false>>(),
+                Sin => isa.compile_narrow::<OfAngle<$t, { Wave::Sine as usize }>>(),
+                Cos => isa.compile_narrow::<OfAngle<$t, { Wave::Cosine as usize }>>(),
+                Tan => isa.compile_narrow::<OfAngle<$t, { Wave::Tangent as usize }>>(),
+                Asin => elementwise!(isa.compile_narrow, |x: $t| Math::asin(x)),
+                Acos => elementwise!(isa.compile_narrow, |x: $t| Math::acos(x)),
+                Atan => elementwise!(isa.compile_narrow, |x: $t| Math::atan(x)),
+                Sinh => elementwise!(isa.compile_narrow, |x: $t| Math::sinh(x)),
+                Cosh => elementwise!(isa.compile_narrow, |x: $t| Math::cosh(x)),
+                Atan2 => elementwise!(isa.compile_narrow, |y: $t, x: $t| Math::atan2(y, x)),
+                Fmod => elementwise!(isa.compile_once, |a: $t, b: $t| a % b),
                 Tanh => elementwise!(isa.compile_narrow, |x: $t| Math::tanh(x)),
                 Erf => elementwise!(isa.compile_narrow, |x: $t| Math::erf(x)),
                 Sigmoid => elementwise!(isa.compile_narrow, |x: $t| Math::sigmoid(x)),
@@ -234,9 +243,9 @@ fn select(isa: Isa, size: usize) -> Compiled<Batch> {
     }
 }
 
-struct Wave<T, const IS_SINE: bool>(PhantomData<T>);
+struct OfAngle<T, const WAVE: usize>(PhantomData<T>);
 
-impl<T: Math, const IS_SINE: bool> Kernel for Wave<T, IS_SINE> {
+impl<T: Math, const WAVE: usize> Kernel for OfAngle<T, WAVE> {
     type Arguments = Batch;
 
     #[inline(always)]
@@ -245,7 +254,7 @@ impl<T: Math, const IS_SINE: bool> Kernel for Wave<T, IS_SINE> {
         let (angles, results) = unsafe {
             (slice::from_raw_parts(from.cast(), len), slice::from_raw_parts_mut(to.cast(), len))
         };
-        if IS_SINE { T::sin_each(angles, results) } else { T::cos_each(angles, results) }
+        const { Wave::ALL[WAVE] }.of_each::<T>(angles, results);
     }
 }
 

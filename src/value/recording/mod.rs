@@ -11,7 +11,10 @@ use crate::CallError;
 use crate::device::reach::Given;
 use crate::element::kind::Kind;
 use crate::expr::node::Node as Expression;
-use crate::formula::{Axes, Draft, Elementary, Fold, Function, Id, MAX_ARGUMENT_WORDS, Node};
+use crate::formula::{
+    Axes, Draft, Elementary, Fold, Function, Id, MAX_ARGUMENT_WORDS, MAX_OPERANDS, MAX_RETURNED,
+    Node,
+};
 use crate::layout::description::Description;
 
 /// The most that a user may write. One that is spelled in several terms counts once.
@@ -36,9 +39,13 @@ impl Mark {
     const STRAY: Mark = Mark { call: CallId(0), id: Id(0) };
 }
 
+/// What the memory of each operand holds. The view of a [`Converted`](crate::Converted) one names another type.
+pub type Stored = [Option<Kind>; MAX_OPERANDS + MAX_RETURNED];
+
 /// What a formula may know of its call.
 #[derive(Clone, Copy)]
 pub struct Setting {
+    pub stored: Stored,
     /// The rank of the whole shape.
     pub rank: usize,
     /// The axes whose extent is 1.
@@ -121,6 +128,12 @@ impl Recording {
         }
     }
 
+    /// What a port's memory holds. That of a returned value holds the type that is `named`.
+    #[inline]
+    fn stored(&self, port: usize, named: Kind) -> Kind {
+        self.setting.stored[port].unwrap_or(named)
+    }
+
     #[cold]
     fn refuse(&mut self, refusal: CallError) {
         self.refusal.get_or_insert(refusal);
@@ -188,6 +201,10 @@ pub fn binary(a: Mark, b: Mark, spell: fn(&mut Draft, Id, Id) -> Id) -> Mark {
 
 pub fn ternary(operands: [Mark; 3], spell: fn(&mut Draft, Id, Id, Id) -> Id) -> Mark {
     operation(operands, |draft, [a, b, c]| spell(draft, a, b, c))
+}
+
+pub fn powi(x: Mark, exponent: i32) -> Mark {
+    operation([x], |draft, [x]| draft.powi(x, exponent))
 }
 
 pub fn elementary(x: Mark, function: Elementary) -> Mark {
@@ -279,20 +296,21 @@ pub fn indices(port: usize, shape: &Description) -> Mark {
     })
 }
 
-/// The element of a port that holds `kind`, widened.
+/// The element of a port, as the `kind` that its view names, widened.
 pub fn load(call: CallId, port: usize, kind: Kind) -> Mark {
     in_open(|recording| {
+        let stored = recording.stored(port, kind);
         recording.write([Mark { call, id: Id(0) }], |draft, _| {
-            let element = draft.load(port, kind);
-            draft.convert(element, kind.widened())
+            let element = draft.load(port, stored);
+            draft.widen_as(element, stored, kind)
         })
     })
 }
 
-/// Gives `x` to a port that holds `kind`.
+/// Gives `x` to a port whose view names `kind`.
 pub fn store(call: CallId, port: usize, kind: Kind, x: Mark) {
     in_open(|recording| {
-        let mut given = recording.given;
+        let (mut given, kind) = (recording.given, recording.stored(port, kind));
         let stored = recording.write([x, Mark { call, ..x }], |draft, [x, _]| {
             given.set(draft, port, kind, x);
             x

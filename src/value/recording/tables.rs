@@ -41,11 +41,16 @@ impl Access {
 pub fn read(table: Access, coordinates: &[Mark], outside: Outside, fill: Option<Mark>) -> Mark {
     in_open(|recording| {
         let id = recording.address(table, coordinates, outside, fill).map(|[offset, live]| {
-            let (draft, wide) = (&mut recording.draft, table.kind.widened());
-            let element = draft.term(Node::Gather(table.port, [offset, live]), table.kind);
-            let element = draft.convert(element, wide);
+            let (stored, named) = (recording.stored(table.port.into(), table.kind), table.kind);
+            let draft = &mut recording.draft;
+            let element = draft.term(Node::Gather(table.port, [offset, live]), stored.in_memory());
+            let element = draft.widen_as(element, stored, named);
             // An e8m0 of zero bits is 2^-127.
-            let zero = || (table.kind == Kind::E8m0).then(|| draft.float(wide, 0.0));
+            let zero = || {
+                let zero =
+                    [stored, named].contains(&Kind::E8m0).then(|| draft.float(Kind::F32, 0.0))?;
+                Some(draft.convert(zero, named.widened()))
+            };
             match fill.map(|fill| fill.id).or_else(zero) {
                 Some(fill) if draft.formula[live].node != Node::Constant(1) => {
                     draft.choose(live, element, fill)
@@ -82,6 +87,7 @@ fn method(combine: Combine, kind: Kind) -> &'static str {
         Combine::Sum => "add",
         Combine::Add => "add_unordered",
         Combine::Min => "minimum",
+        Combine::Max if kind == Kind::Bool => "add",
         Combine::Max => "maximum",
     }
 }

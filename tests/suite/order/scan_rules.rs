@@ -29,7 +29,7 @@ fn each_scan_works_in_place<D: Device>(device: &D) -> Result<()> {
         let x = [3.0, -1.0, 4.0, -2.0, 5.0];
         assert_eq!(scanned(device, &x, scan)?, expected);
         assert_eq!(scanned(device, &x[..1], scan)?, expected[..1]);
-        assert_eq!(scanned(device, &[], scan)?, []);
+        assert_eq!(scanned(device, &[], scan)?, [0_f32; 0]);
     }
     Ok(())
 }

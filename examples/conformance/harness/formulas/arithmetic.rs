@@ -9,6 +9,7 @@ use tilex::{Complex, Device, Element, Float, Integer, Real, Value, bf16, f16};
 
 use super::case::{Cases, Model, Outcome};
 use super::inputs::Operands;
+use super::series;
 use super::truth::Truth;
 use super::wide::wide;
 use crate::harness::value::Value::{Complex as Pair, Integer as Whole, Real as Single};
@@ -73,7 +74,7 @@ impl<D: Device, T: Item<Widened = W>, W: Real + Item + Outcome> Cases<'_, D, T> 
     }
 }
 
-/// The cases of `to_bits` and `from_bits`, whose bound has no public name.
+/// The cases of `to_bits` and `from_bits`.
 macro_rules! bits {
     ($cases:expr, $type:ty) => {
         // Widening need not keep a NaN's payload.
@@ -110,8 +111,15 @@ impl<D: Device, T: Item<Widened = W>, W: Float + Item + Outcome> Cases<'_, D, T>
         functions! {
             recip: recip Single, sqrt: sqrt Single, floor: floor Single, ceil: ceil Single,
             trunc: trunc Single, round: round_ties_even Single,
-            is_nan: is_nan flag, is_finite: is_finite flag
+            is_nan: is_nan flag, is_finite: is_finite flag, is_infinite: is_infinite flag,
+            signum: signum Single
         }
+        self.exact("x % y", 2, |[x, y, _]| x % y, |[x, y, _]| Single(x.parts().0 % y.parts().0));
+        let model = |[x, y, _]: [Number; 3]| Single(x.parts().0.rem_euclid(y.parts().0));
+        self.exact("rem_euclid", 2, |[x, y, _]| x.rem_euclid(y), model);
+        // The sum gives a zero one sign.
+        let model = Model::Elementwise(Operands::Assorted(2), Box::new(whole_quotient));
+        self.add("div_euclid", 3.0, |[x, y, _]| x.div_euclid(y) + host::<W>(0), model);
         // Nor need it keep a NaN's sign.
         let model = |[x, y, _]: [Number; 3]| match y.is_nan() {
             true => Truth::Unspecified,
@@ -142,6 +150,14 @@ impl<D: Device, T: Integer + Item + Outcome> Cases<'_, D, T> {
             <<: |x, y| x << shift_count(y);
             >>: |x, y| x >> shift_count(y);
         }
+        self.exact("signum", 1, |[x, ..]| x.signum(), |[x, ..]| Whole(x.integer().signum()));
+        macro_rules! divisions {
+            ($($name:ident: $checked:ident),*) => {$(
+                let model = |[x, y, _]: [Number; 3]| Whole(x.integer().$checked(y.integer()).unwrap_or(0));
+                self.exact(stringify!($name), 2, |[x, y, _]| x.$name(y), model);
+            )*};
+        }
+        divisions!(div_euclid: checked_div_euclid, rem_euclid: checked_rem_euclid);
         self.exact("!x", 1, |[x, ..]| !x, |[x, ..]| Whole(!x.integer()));
     }
 }
@@ -171,6 +187,8 @@ where
         let model =
             |[z, w, _]: [Number; 3]| Pair(z.parts().0 / w.parts().0, z.parts().1 / w.parts().0);
         self.exact("z / real", 2, |[z, w, _]| z / w.re(), model);
+        let model = Model::Elementwise(Operands::Assorted(1), Box::new(complex_exp));
+        self.add("exp", 8.0, |[z, ..]| z.exp(), model);
     }
 }
 
@@ -265,6 +283,29 @@ fn quotient([x, y, _]: [Number; 3]) -> Truth {
         _ => {
             let [a, b, c, d] = parts.map(wide);
             Truth::NearComplex((a * c + b * d) / (c * c + d * d), (b * c - a * d) / (c * c + d * d))
+        }
+    }
+}
+
+/// The quotient of `div_euclid`, from the exact remainder.
+fn whole_quotient([x, y, _]: [Number; 3]) -> Truth {
+    let (x, y) = (x.parts().0, y.parts().0);
+    let rest = x % y;
+    let step = if rest < 0.0 { -y.signum() } else { 0.0 };
+    match rest {
+        _ if rest.is_nan() => Truth::Exact(Single(rest)),
+        _ if rest == x => Truth::Exact(Single(step)),
+        _ => Truth::Near((wide(x) - wide(rest)) / wide(y) + wide(step)),
+    }
+}
+
+fn complex_exp([z, ..]: [Number; 3]) -> Truth {
+    match z.parts() {
+        (re, im) if im == 0.0 && (re == 0.0 || !re.is_finite()) => Truth::Exact(Pair(re.exp(), im)),
+        (re, im) if !re.is_finite() || !im.is_finite() => Truth::Unspecified,
+        (re, im) => {
+            let (modulus, angle) = (series::exp(wide(re)), wide(im));
+            Truth::NearComplex(modulus * series::cos(angle), modulus * series::sin(angle))
         }
     }
 }

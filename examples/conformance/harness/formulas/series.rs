@@ -61,6 +61,35 @@ fn sin_after(x: Wide, quarters: u32) -> Wide {
     if quarters % 4 < 2 { value } else { -value }
 }
 
+/// The angle of a point that is not the origin.
+pub fn atan2(y: Wide, x: Wide) -> Wide {
+    if x.is_negative() {
+        let half_turn = if y.is_negative() { -HALF_PI.scale(1) } else { HALF_PI.scale(1) };
+        return half_turn - atan2(y, -x);
+    }
+    // Each step halves the angle.
+    let t = y / (0..3).fold(x, |x, _| x + (x * x + y * y).sqrt());
+    series(t.scale(3), |n| -t * t * wide(2.0 * n - 1.0) / wide(2.0 * n + 1.0))
+}
+
+/// The other coordinate of a point on the unit circle.
+pub fn other_leg(x: Wide) -> Wide {
+    let square = (wide(1.0) - x) * (wide(1.0) + x);
+    if square.is_zero() { square } else { square.sqrt() }
+}
+
+pub fn sinh(x: Wide) -> Wide {
+    (exp_m1(x) - exp_m1(-x)).scale(-1)
+}
+
+pub fn cosh(x: Wide) -> Wide {
+    (exp(x) + exp(-x)).scale(-1)
+}
+
+pub fn softplus(x: Wide) -> Wide {
+    if x.is_negative() { ln_1p(exp(x)) } else { x + ln_1p(exp(-x)) }
+}
+
 pub fn tanh(x: Wide) -> Wide {
     let less_one = exp_m1(x.scale(1));
     less_one / (less_one + wide(2.0))

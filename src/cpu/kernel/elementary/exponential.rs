@@ -1,4 +1,4 @@
-//! Powers of e and of 2, and `tanh`.
+//! Powers of e and of 2, and the hyperbolic functions.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -99,6 +99,28 @@ pub fn exp_m1<T: Float>(x: T) -> T {
     let half = (exponent - T::ONE).power_of_two();
     let far = half.mul_add(excess, half - T::HALF) * T::TWO;
     (if exponent == T::ZERO { excess } else { far }).copysign(x)
+}
+
+/// e^a / 2, which is finite a little longer than e^a is.
+#[inline(always)]
+fn half_exp<T: Float>(a: T) -> T {
+    let Power { excess, exponent } = Power::of(a.at_most(limit()));
+    Power { excess, exponent: exponent - T::ONE }.value()
+}
+
+#[inline(always)]
+pub fn sinh<T: Float>(x: T) -> T {
+    // Past this, e^-a is lost in the difference.
+    let (a, far) = (x.abs(), T::of(20.0));
+    let less_one = exp_m1(a.at_most(far));
+    let near = T::HALF * (less_one + less_one / (less_one + T::ONE));
+    (if a < far { near } else { half_exp(a) }).copysign(x)
+}
+
+#[inline(always)]
+pub fn cosh<T: Float>(x: T) -> T {
+    let half = half_exp(x.abs());
+    half + T::of(0.25) / half
 }
 
 #[inline(always)]

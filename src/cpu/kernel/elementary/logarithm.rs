@@ -2,7 +2,7 @@
 //!
 //! For x = (1 + f) 2^k and s = f / (2 + f), ln x = k ln 2 + 2s + s³ (⅔ + s² P(s²)).
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LOG2_E, LOG10_E};
 
 use super::exponential::{Power, limit, ln_2};
 use super::float::Float;
@@ -65,6 +65,14 @@ pub fn ln<T: Float>(x: T) -> T {
 pub fn log2<T: Float>(x: T) -> T {
     let (f, k) = reduce(x);
     with_special_cases(x, ln_reduced(f).mul_add(T::of(LOG2_E), k))
+}
+
+/// From the wide logarithm, so that a power of ten gives its exponent exactly.
+#[inline(always)]
+pub fn log10<T: Float>(x: T) -> T {
+    let (high, low) = wide_ln(x);
+    let (factor, factor_rest) = (T::of(LOG10_E), T::either(-1.010305e-8, 1.098319650216765e-17));
+    with_special_cases(x, high.mul_add(factor, high.mul_add(factor_rest, low * factor)))
 }
 
 #[inline(always)]

@@ -6,13 +6,12 @@
 mod activation;
 mod exponential;
 mod float;
+mod inverse_trigonometric;
 mod logarithm;
 mod trigonometric;
 
-use std::mem::MaybeUninit;
-
 pub use self::float::Float;
-use self::trigonometric::Wave;
+pub use self::trigonometric::Wave;
 
 macro_rules! methods {
     ($($module:ident: $($name:ident)*;)*) => {$($(
@@ -26,8 +25,9 @@ macro_rules! methods {
 /// Call these as `Elementary::exp(x)`, since `x.exp()` finds the standard library's.
 pub trait Elementary: Float {
     methods! {
-        exponential: exp exp2 exp_m1 tanh;
-        logarithm: ln log2 ln_1p;
+        exponential: exp exp2 exp_m1 sinh cosh tanh;
+        logarithm: ln log2 log10 ln_1p;
+        inverse_trigonometric: asin acos atan;
         activation: erf sigmoid silu gelu gelu_tanh;
     }
 
@@ -41,17 +41,9 @@ pub trait Elementary: Float {
         logarithm::powf(self, exponent)
     }
 
-    /// Sets each result to its angle's sine. This takes slices, so that huge angles can be left to a
-    /// second pass.
     #[inline(always)]
-    fn sin_each(angles: &[Self], results: &mut [MaybeUninit<Self>]) {
-        Wave::Sine.of_each(angles, results);
-    }
-
-    /// As [`Elementary::sin_each`].
-    #[inline(always)]
-    fn cos_each(angles: &[Self], results: &mut [MaybeUninit<Self>]) {
-        Wave::Cosine.of_each(angles, results);
+    fn atan2(self, x: Self) -> Self {
+        inverse_trigonometric::atan2(self, x)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sines and cosines. An angle is reduced to whole quarter turns and a rest of about π/4 at most.
+//! Sines, cosines and tangents. An angle is reduced to whole quarter turns and a rest of about π/4 at most.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 use std::mem::MaybeUninit;
@@ -6,15 +6,20 @@ use std::mem::MaybeUninit;
 use super::float::Float;
 
 /// What the rounding of π/2 to `f64` lost.
-const FRAC_PI_2_REST: f64 = 6.123233995736766e-17;
+pub const FRAC_PI_2_REST: f64 = 6.123233995736766e-17;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wave {
     Sine,
     Cosine,
+    Tangent,
 }
 
 impl Wave {
+    /// In the order of their numbers.
+    pub const ALL: [Wave; 3] = [Wave::Sine, Wave::Cosine, Wave::Tangent];
+
+    /// It takes slices, so that huge angles can be left to a second pass.
     #[inline(always)]
     pub fn of_each<T: Float>(self, angles: &[T], results: &mut [MaybeUninit<T>]) {
         let mut any_huge = false;
@@ -61,6 +66,12 @@ impl Wave {
         let (quarters, sign) = match self {
             Wave::Sine => (quarters, T::ONE.copysign(angle)),
             Wave::Cosine => (quarters + T::ONE, T::ONE),
+            Wave::Tangent => {
+                let is_odd = quarters.low_bit(0);
+                let quotient =
+                    (if is_odd { -cosine } else { sine }) / if is_odd { sine } else { cosine };
+                return quotient * T::ONE.copysign(angle);
+            }
         };
         (if quarters.low_bit(0) { cosine } else { sine })
             * if quarters.low_bit(1) { -sign } else { sign }
