@@ -26,6 +26,7 @@
 //! | Gather, scatter, reduce ragged rows, draw random numbers | [`Table`], [`TableMut`], [`View::ragged`], [`indices`], [`random`] |
 //! | Sort, or take the top k | [`Device::sort`], [`Device::argsort`], [`Device::sort_by_key`] |
 //! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
+//! | Replay calls as one CUDA graph | [`Device::record`], [`Recording`] |
 //! | Quantise to 8 and 4 bits | [`quant`], [`Storable`] |
 //! | See what a call would do | [`explain`], [`picture`] |
 //! | Write kernels of your own | [`algebra`], [`math`], [`fragment`], [`conformance`] |

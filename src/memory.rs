@@ -9,6 +9,9 @@ pub trait Backend: Send + Sync + 'static {
     /// Where a buffer starts, and whatever else the back end must know of it.
     type Handle: Copy + Send + Sync;
 
+    /// What it remembers of a recording's closure, from one replay to the next.
+    type History: Default + Send + Sync;
+
     /// The handle of an operand that has no memory.
     const NOWHERE: Self::Handle;
 
@@ -30,6 +33,11 @@ pub trait Backend: Send + Sync + 'static {
     /// # Safety
     /// As [`Backend::run`], for the ports that have handles.
     unsafe fn run_to_host(&self, job: &Job<'_>, handles: &[Self::Handle]) -> Result<Returned>;
+
+    /// Runs `calls`, or a graph that stands for them, and tells whether it was a graph.
+    fn replay(&self, _: &mut Self::History, calls: &mut dyn FnMut() -> Result<()>) -> Result<bool> {
+        calls().map(|()| false)
+    }
 
     /// The handle for each of two views that share out the elements of one, and may go to different threads.
     fn split(handle: Self::Handle) -> Self::Handle {

@@ -132,6 +132,7 @@ impl Device for Cpu {
 
 impl Backend for Cpu {
     type Handle = Address;
+    type History = ();
 
     const NOWHERE: Address = Address(std::ptr::dangling_mut::<u64>().cast());
 

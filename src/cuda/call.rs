@@ -1,5 +1,7 @@
 //! From a job to its launches.
 
+use std::sync::Arc;
+
 use arrayvec::ArrayVec;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
@@ -64,6 +66,11 @@ impl Cuda {
         for handle in handles {
             // SAFETY: the caller's promise.
             homes.extend(unsafe { handle.other_home(&self.queue) }?);
+        }
+        for home in &homes {
+            if let Home::Queue(lender) = home {
+                lender.witness.note_loan();
+            }
         }
         if !homes.is_empty() {
             self.queue.context().bind_to_thread().doing("bind the context")?;
@@ -149,7 +156,8 @@ impl Cuda {
         let workspace = Workspace::new(&self.queue, &turn, &self.scratch, workspace_bytes)?;
         if let Some(capture) = turn.capture {
             // SAFETY: the handles are valid.
-            let buffers = handles.iter().filter_map(|handle| unsafe { handle.resource() });
+            let buffers = handles.iter().filter_map(|handle| unsafe { handle.allocation() });
+            let buffers = buffers.map(|buffer| buffer as Resource);
             let modules =
                 launches.iter().filter_map(|ready| Some(ready.module.clone()? as Resource));
             capture.keep(
@@ -159,7 +167,7 @@ impl Cuda {
                     .collect(),
             )?;
         }
-        for Ready { module, binding } in launches {
+        for Ready { module, binding } in &mut *launches {
             let Some(module) = module else { break };
             binding.set_host_numbers(&job.arguments[..binding.inherited_words]);
             let Binding { launch, arguments, pointers, .. } = binding;
@@ -174,6 +182,14 @@ impl Cuda {
             // SAFETY: the plan is for this job at these alignments, and turns keep launches apart on the scratch.
             unsafe { module.launch(&turn, launch, arguments, self.overlaps) }?;
         }
+        self.queue.witness.note_call(launches, workspace.address, || {
+            let memory = handles.iter().filter(|handle| !matches!(handle, Handle::Nowhere));
+            // SAFETY: the handles are valid.
+            let buffers = memory.map(|handle| unsafe { handle.allocation() });
+            buffers
+                .map(|buffer| buffer.filter(|own| Arc::ptr_eq(&own.queue, &self.queue)))
+                .collect()
+        });
         Ok(None)
     }
 

@@ -7,7 +7,6 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaStream, SyncOnDrop};
 
 use super::buffer::Allocation;
 use super::driver::Doing;
-use super::graph::Resource;
 use super::queue::{Queue, lock};
 use crate::{Error, Result};
 
@@ -105,7 +104,7 @@ impl Handle {
     ///
     /// # Safety
     /// The handle is valid.
-    pub unsafe fn resource(self) -> Option<Resource> {
+    pub unsafe fn allocation(self) -> Option<Arc<Allocation>> {
         let Handle::Owned(allocation) = self else { return None };
         // SAFETY: the caller's promise.
         Some(unsafe { allocation.as_ref() }.clone())

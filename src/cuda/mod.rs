@@ -12,6 +12,8 @@ mod limits;
 mod module;
 mod queue;
 mod release;
+mod replay;
+mod tape;
 mod workspace;
 
 use std::fmt;
@@ -29,6 +31,7 @@ use self::graph::Resource;
 use self::handle::Handle;
 use self::host::HostSlot;
 use self::queue::{Queue, lock};
+use self::replay::History;
 use crate::element::kind::Kind;
 use crate::explain::ranges;
 use crate::memory::{Backend, Returned};
@@ -71,7 +74,7 @@ pub struct Cuda {
     idle: IdleStream,
 }
 
-/// A stream that never gets work. It is made behind cudarc's back, which would start tracking events for it.
+/// A stream that never runs any work. It is made behind cudarc's back, which would start tracking events for it.
 struct IdleStream {
     stream: Arc<CudaStream>,
 }
@@ -249,6 +252,7 @@ impl Drop for Cuda {
 
 impl Backend for Cuda {
     type Handle = Handle;
+    type History = History;
 
     const NOWHERE: Handle = Handle::Nowhere;
 
@@ -270,6 +274,10 @@ impl Backend for Cuda {
             lock(&self.alarm).take("reduce")?;
             Ok(slot.read())
         }
+    }
+
+    fn replay(&self, history: &mut History, calls: &mut dyn FnMut() -> Result<()>) -> Result<bool> {
+        self.run_or_replay(history, calls)
     }
 
     fn split(handle: Handle) -> Handle {

@@ -8,6 +8,7 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result};
 
 use super::driver::{Doing, Driver, beside_captures, bind};
 use super::graph::Capture;
+use super::tape::Witness;
 use crate::{Error, Result};
 
 /// One handle, but a different stream in each thread.
@@ -20,6 +21,7 @@ pub const BLOCKED: DriverError = DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE
 pub struct Queue {
     pub driver: &'static Driver,
     pub stream: Arc<CudaStream>,
+    pub witness: Witness,
     /// On the per-thread stream: the end of the last turn, which the next waits for.
     last_turn: Option<Mutex<CudaEvent>>,
 }
@@ -43,7 +45,12 @@ impl Queue {
             .then(|| stream.context().new_event(None))
             .transpose()
             .doing("create an event")?;
-        Ok(Queue { driver, stream, last_turn: last_turn.map(Mutex::new) })
+        Ok(Queue {
+            driver,
+            stream,
+            witness: Witness::default(),
+            last_turn: last_turn.map(Mutex::new),
+        })
     }
 
     pub fn context(&self) -> &Arc<CudaContext> {
@@ -62,6 +69,7 @@ impl Queue {
 
     /// A turn for a call that a graph cannot hold.
     pub fn uncaptured_turn(&self, call: &'static str) -> Result<Turn<'_>> {
+        self.witness.lock().interrupt();
         self.context().check_err().doing("do earlier work")?;
         match self.quiet_turn() {
             Ok(Turn { capture: Some(_), .. }) | Err(INVALIDATED) => Err(Error::Capturing { call }),
@@ -96,10 +104,12 @@ impl Queue {
     #[cfg(feature = "cudarc-019")]
     pub fn lend<'a>(&self, stream: &'a CudaStream) -> cudarc::driver::SyncOnDrop<'a> {
         use cudarc::driver::SyncOnDrop;
-        if (self.runs_on(stream) && self.last_turn.is_none())
-            || self.is_captured(stream)
-            || self.is_captured(&self.stream)
-        {
+        if self.runs_on(stream) && self.last_turn.is_none() {
+            self.witness.lock().interrupt();
+            return SyncOnDrop::Record(None);
+        }
+        self.witness.note_loan();
+        if self.is_captured(stream) || self.is_captured(&self.stream) {
             return SyncOnDrop::Record(None);
         }
         // cudarc reports a failure at the next call.

@@ -8,6 +8,7 @@ pub(crate) mod known;
 pub(crate) mod list;
 mod ragged;
 pub(crate) mod reach;
+mod recording;
 mod sort;
 mod transfer;
 
@@ -16,6 +17,7 @@ use std::fmt::Display;
 use self::closure::Reduces;
 use self::known::require;
 use self::list::OperandList;
+use self::recording::Recording;
 use self::sort::{Fills, SortDestination, SortSource, add_destination, add_source};
 use crate::element::Element;
 use crate::formula::{Order, Source};
@@ -29,6 +31,7 @@ use crate::{
 
 pub(crate) mod public {
     pub use super::Device;
+    pub use super::recording::Recording;
     pub use super::sort::{SortDestination, SortSource};
     pub use crate::formula::Order;
 }
@@ -83,6 +86,30 @@ pub trait Device: Backend + Sized {
     /// # Errors
     /// If the device fails.
     fn synchronize(&self) -> Result<()>;
+
+    /// Joins a closure of calls to the state that they work on, to [`replay`](Recording::replay) them many times.
+    ///
+    /// A replay runs the closure. On a GPU, once that has made the same calls twice running, one launch of a CUDA graph
+    /// takes its place. So it must do nothing but make calls on this device, and what changes from replay to
+    /// replay must be in tensors. If it allocates, waits, or uses other memory than this device's buffers, it gets no graph.
+    ///
+    /// ```
+    /// use tilex::{Cpu, Device};
+    ///
+    /// let dev = Cpu::new();
+    /// let (rate, x) = (dev.tensor(&[2, 10], (2,))?, dev.tensor(&[1, 1], (2,))?);
+    /// let mut grow = dev.record(x, |dev, x| dev.map((&rate, x), |(rate, x)| x.set(x.get() * rate)));
+    /// (0..3).try_for_each(|_| grow.replay())?;
+    /// assert_eq!(dev.read(grow.state())?, [8, 1000]);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    fn record<'a, S>(
+        &'a self,
+        state: S,
+        calls: impl Fn(&Self, &mut S) -> Result<()> + Send + 'a,
+    ) -> Recording<'a, Self, S> {
+        Recording::new(self, state, Box::new(calls))
+    }
 
     /// Copies `values` into a new tensor with a shape, which is row-major, or with any layout.
     ///

@@ -122,6 +122,7 @@ impl DryRun {
 
 impl Backend for DryRun {
     type Handle = u64;
+    type History = ();
 
     const NOWHERE: u64 = 0;
 

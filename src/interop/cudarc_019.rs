@@ -163,6 +163,7 @@ impl<T> DevicePtrMut<T> for CudaBuffer<T> {
 // SAFETY: the argument is a device pointer, stored in the buffer, which outlives the launch.
 unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b CudaBuffer<T>> for LaunchArgs<'a> {
     fn arg(&mut self, buffer: &'b CudaBuffer<T>) -> &mut Self {
+        buffer.allocation.queue.witness.lock().interrupt();
         self.arg(&buffer.allocation.address)
     }
 }

@@ -21,6 +21,7 @@ mod limits;
 #[expect(dead_code, reason = "its functions are called in the library that `process` builds")]
 mod mock;
 mod process;
+mod replays;
 mod sequences;
 mod traps;
 

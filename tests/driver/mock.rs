@@ -28,6 +28,18 @@ const NOT_FOUND: u32 = 500;
 static STATE: LazyLock<State> = LazyLock::new(State::default);
 /// What the graph keeps alive, each with its destructor.
 static KEPT: Mutex<Vec<(usize, extern "C" fn(usize))>> = Mutex::new(Vec::new());
+/// The launches of the capture that `cuStreamBeginCapture` began.
+static CAPTURED: Mutex<Vec<Node>> = Mutex::new(Vec::new());
+
+struct Executable(Vec<Node>);
+
+/// A launch in a graph. Its kernel is only an address, since a graph does not keep a module loaded.
+#[derive(Clone)]
+struct Node {
+    kernel: usize,
+    launch: Launch,
+    arguments: Vec<Vec<u8>>,
+}
 
 thread_local! {
     static CONTEXT: AtomicUsize = const { AtomicUsize::new(0) };
@@ -200,6 +212,29 @@ export! {
         *graph = if capture_of(stream) == ACTIVE { GRAPH } else { 0 };
         in_context(|| if is_blocked(stream) { 906 } else { set(status, capture_of(stream)) })
     }
+    cuStreamBeginCapture_v2(stream: usize) {
+        CAPTURED.lock().unwrap().clear();
+        STATE.captured_stream.store(stream, SeqCst);
+        if STATE.capture.swap(ACTIVE, SeqCst) == 0 { 0 } else { misuse(401) }
+    }
+    cuStreamEndCapture(_stream: usize, graph: &mut usize) {
+        if STATE.capture.swap(0, SeqCst) == ACTIVE { set(graph, GRAPH) } else { misuse(401) }
+    }
+    cuGraphInstantiateWithFlags(executable: &mut *mut Executable) {
+        match STATE.instantiate_result.load(SeqCst) {
+            0 => set(executable, Box::into_raw(Box::new(Executable(CAPTURED.lock().unwrap().clone())))) | add(&STATE.graphs, 1),
+            failure => failure,
+        }
+    }
+    cuGraphLaunch(executable: &Executable, stream: usize) {
+        let run = |Node { kernel, launch, arguments }: &Node| {
+            let arguments: Vec<&[u8]> = arguments.iter().map(Vec::as_slice).collect();
+            // SAFETY: tilex keeps a graph's modules loaded, which the tests check by their number.
+            add(&STATE.running, 1) | card().launch(unsafe { &*(*kernel as *const Kernel) }, launch, &arguments)
+        };
+        on_stream(stream, || executable.0.iter().map(run).find(|&code| code != 0).unwrap_or(0))
+    }
+    cuGraphExecDestroy(_executable: Box<Executable>) { add(&STATE.graphs, -1) }
     cuUserObjectCreate(object: &mut usize, data: usize, destroy: extern "C" fn(usize)) {
         KEPT.lock().unwrap().push((data, destroy));
         create(object)
@@ -277,7 +312,11 @@ export! {
         HAS_LED.set(false);
         let code = match capture_of(config.stream) {
             _ if launch.cluster > cluster_limit() => 912,
-            ACTIVE => 0,
+            ACTIVE => {
+                let arguments = arguments.iter().map(|bytes| bytes.to_vec()).collect();
+                CAPTURED.lock().unwrap().push(Node { kernel: kernel as *const Kernel as usize, launch, arguments });
+                0
+            }
             INVALIDATED => 901,
             _ => on_stream(config.stream, || add(&STATE.running, 1) | card().launch(kernel, &launch, &arguments)),
         };

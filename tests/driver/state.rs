@@ -11,10 +11,11 @@ pub const INVALIDATED: u32 = 2;
 #[repr(C)]
 #[derive(Default)]
 pub struct State {
-    /// What `cuDriverGetVersion`, `cuInit` and `cuModuleLoadDataEx` return.
+    /// What `cuDriverGetVersion`, `cuInit`, `cuModuleLoadDataEx` and `cuGraphInstantiateWithFlags` return.
     pub version_result: AtomicU32,
     pub init_result: AtomicU32,
     pub load_result: AtomicU32,
+    pub instantiate_result: AtomicU32,
     /// What every use of a stream returns, as after a kernel's fault.
     pub fault: AtomicU32,
     pub lacks_memory_pools: AtomicU32,
@@ -34,6 +35,7 @@ pub struct State {
     pub buffers: AtomicI32,
     pub modules: AtomicI32,
     pub pinned: AtomicI32,
+    pub graphs: AtomicI32,
     /// The launches since the last wait.
     pub running: AtomicI32,
     /// Those of them that let the next kernel start early.

@@ -99,6 +99,7 @@ mod printing;
 mod properties;
 mod recording;
 mod reductions;
+mod replays;
 mod reuse;
 mod row_skeletons;
 mod skeletons;

@@ -12,7 +12,7 @@ use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Launch {
     pub blocks: i64,
     pub threads: i64,
