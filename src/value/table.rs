@@ -8,7 +8,6 @@ use super::recording::Mark;
 use super::recording::tables::{self, Access};
 use super::types::IntoValue;
 use crate::element::classes::AddsUnordered;
-use crate::element::kind::Class;
 use crate::formula::{Combine, Function, Outside};
 use crate::{ConvertTo, Real, Storable};
 
@@ -142,12 +141,7 @@ impl<T: Storable> TableMut<T> {
     where
         U: ConvertTo<T>,
     {
-        let combine = match T::STORED.class() {
-            Class::Bool => Combine::Max,
-            Class::Signed | Class::Unsigned => Combine::Add,
-            Class::Float | Class::Complex => Combine::Sum,
-        };
-        tables::write(self.access, coordinates.marks().as_ref(), combine, value.mark());
+        tables::write(self.access, coordinates.marks().as_ref(), Combine::Sum, value.mark());
     }
 
     /// Adds to an `f32` or an `f64` in any order, so the last bits may change between calls.

@@ -104,6 +104,13 @@ impl<'a, D: Device, T, L: Layout> Converted<View<'a, D, T, L>> {
     }
 }
 
+impl<'a, D: Device, T, L: Layout> Converted<ViewMut<'a, D, T, L>> {
+    /// As [`ViewMut::table_mut`]. Writes follow the rules of the type in memory.
+    pub fn table_mut(self) -> Converted<AsTable<ViewMut<'a, D, T, L>>> {
+        Converted { operand: self.operand.table_mut(), stored: self.stored }
+    }
+}
+
 macro_rules! ragged {
     ($($view:ident),*) => {$(
         impl<'a, D: Device, T, L: Layout> Converted<$view<'a, D, T, L>> {

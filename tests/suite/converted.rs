@@ -1,7 +1,7 @@
 //! Operands whose element type is a run-time value.
 
 use tilex::ElementType::{self, *};
-use tilex::{Complex, Device, Result, Value, View, ViewMut, bf16, f16, i4};
+use tilex::{Complex, Device, Result, TableMut, Value, View, ViewMut, bf16, f16, i4};
 
 use crate::calls::assert_refused;
 
@@ -18,6 +18,29 @@ fn one_closure_reads_and_writes_each_type<D: Device>(dev: &D) -> Result<()> {
         let found = dev.map_reduce((y, y.table()), |(y, table)| (y.sum(), table.at(2)))?;
         assert_eq!(found, if element == Bool { (3, 1) } else { (11, 4) }, "{element}");
         assert_refused(View::from_bytes_as::<f32>(&bytes, element, 3, (4,)), &["6 elements"]);
+    }
+    Ok(())
+}
+
+fn a_table_of_each_type_is_written<D: Device>(dev: &D) -> Result<()> {
+    type Write = fn(TableMut<f32>, Value<f32>);
+    let x = dev.tensor(&[1.0_f32, 2.0], (2,))?;
+    let writes: [(Write, f32); 5] = [
+        (|y, x| y.when(x.gt(1.0)).put(1, x), 2.0),
+        (|y, x| y.add_unordered(1, x - 1.0), 3.0),
+        (|y, x| y.add(1, x), 6.0),
+        (|y, x| y.minimum(1, x - 1.0), 0.0),
+        (|y, x| y.maximum(1, x * 2.0), 4.0),
+    ];
+    for element in [Bool, U4, I16, Bf16, F64] {
+        let mut bytes = dev.zeros::<u8>(2 * element.bits() / 8)?;
+        for (write, expected) in writes {
+            let y = ViewMut::from_bytes_as::<f32>(&mut bytes, element, 0, (2,))?;
+            dev.map((&x, y.table_mut()), |(x, y)| write(y, x))?;
+            let y = View::from_bytes_as::<f32>(&bytes, element, 0, (2,))?.table();
+            let expected = if element == Bool { expected.min(1.0) } else { expected };
+            assert_eq!(dev.map_reduce(y, |y| (y.at(0), y.at(1)))?, (0.0, expected), "{element}");
+        }
     }
     Ok(())
 }
@@ -71,6 +94,7 @@ fn the_type_in_memory_decides_what_is_refused<D: Device>(dev: &D) -> Result<()> 
 
 on_every_device!(
     one_closure_reads_and_writes_each_type,
+    a_table_of_each_type_is_written,
     a_write_rounds_once_and_a_read_as_the_named_type,
     ragged_rows_are_converted,
     the_type_in_memory_decides_what_is_refused,

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::{CallId, Mark, Recording, binary, in_open};
 use crate::CallError;
-use crate::element::kind::Kind;
+use crate::element::kind::{Class, Kind};
 use crate::formula::{Combine, Function, Id, Node, Outside};
 use crate::layout::description::{Description, MAX_RANK};
 
@@ -66,18 +66,29 @@ pub fn write(table: Access, coordinates: &[Mark], combine: Combine, value: Mark)
     in_open(|recording| {
         let address = recording.address(table, coordinates, Outside::Reported, Some(value));
         let Some([offset, live]) = address else { return Mark::STRAY };
-        let draft = &mut recording.draft;
+        let stored = recording.stored(table.port.into(), table.kind);
+        let (draft, combine) = (&mut recording.draft, as_done_on(stored, combine));
         let earlier = draft.formula.stores.iter().find(|store| store.port == table.port);
         let earlier = earlier.and_then(|store| draft.formula.scatter(store));
         if let Some(earlier) = earlier.filter(|earlier| earlier.combine != combine) {
-            let [first, second] = [earlier.combine, combine].map(|how| method(how, table.kind));
+            let [first, second] = [earlier.combine, combine].map(|how| method(how, stored));
             recording.refuse(CallError::MixedWrites { operand: table.port.into(), first, second });
         } else {
-            let kind = if combine == Combine::Sum { table.kind.widened() } else { table.kind };
+            let kind = if combine == Combine::Sum { stored.widened() } else { stored };
             draft.scatter(table.port, combine, [offset, live, value.id], kind);
         }
         Mark::STRAY
     });
+}
+
+/// How a table whose memory has this type does an addition.
+fn as_done_on(stored: Kind, combine: Combine) -> Combine {
+    match (combine, stored.class()) {
+        (Combine::Sum | Combine::Add, Class::Bool) => Combine::Max,
+        (Combine::Sum | Combine::Add, Class::Signed | Class::Unsigned) => Combine::Add,
+        (Combine::Add, _) if !matches!(stored, Kind::F32 | Kind::F64) => Combine::Sum,
+        _ => combine,
+    }
 }
 
 fn method(combine: Combine, kind: Kind) -> &'static str {
