@@ -19,6 +19,8 @@ PTXAS = TOOLS / "nvidia/cu13/bin/ptxas"
 OLDEST_PTXAS = TOOLS / "nvidia/cuda_nvcc/bin/ptxas"
 # The newest PTX that driver 520 reads. nvcc stamps its own version, whatever the code uses.
 PTX_VERSION = "7.8"
+# Comments that say nothing, and a hint that only a newer PTX has.
+DROPPED = re.compile("inline asm|used_bytes_mask")
 # Not a skeleton: its PTX is a list of sections, which is no module by itself.
 FUNCTIONS = "functions"
 
@@ -40,7 +42,7 @@ def compile_source(source: Path, flag: str) -> str:
         subprocess.run([str(NVCC), *flags, source.name, "-o", str(output)], cwd=source.parent, check=True)
         text = output.read_text()
     text = re.sub(r"(?m)^\.version .*$", f".version {PTX_VERSION}", text[text.index(".version") :])
-    lines = [line.rstrip() for line in text.splitlines() if line.strip() and "inline asm" not in line]
+    lines = [line.rstrip() for line in text.splitlines() if line.strip() and not DROPPED.search(line)]
     text = "\n".join(lines) + "\n"
     if source.stem == FUNCTIONS:
         text = sections.cut(text)

@@ -14,6 +14,7 @@ mod products;
 mod quantise;
 mod reuse;
 mod rows;
+mod sorts;
 mod table;
 mod tiles;
 
@@ -196,6 +197,7 @@ fn main() {
     report("fused", "Zip", &names, fused);
     report("products", "Zip", &names, rows(products::JOBS));
     report("tiles", "eval", &names, rows(tiles::JOBS));
+    report("sorts", "library", &names, rows(sorts::JOBS));
     report("indexed", "loop", &names, indexed::JOBS.into_iter().flat_map(rows));
     if is_asked(&names, "reuse") {
         reuse::report();

@@ -31,6 +31,7 @@ mod segments;
 mod site;
 mod slots;
 mod small_float;
+mod sort;
 mod stage;
 mod statistics;
 mod totals;

@@ -12,6 +12,9 @@ use crate::plan::gpu::call::{Call, Tier};
 use crate::plan::gpu::choose::choose;
 use crate::plan::gpu::kernel::{Edge, Kernel};
 use crate::plan::gpu::numbers::{Input, Location, Walk, WalkPart};
+use crate::plan::gpu::skeleton::Scheme;
+use crate::plan::gpu::skeleton::network::Network;
+use crate::plan::gpu::skeleton::radix::Radix;
 use crate::plan::members;
 use crate::plan::nest::{Loop, count};
 use crate::{Result, codegen};
@@ -23,6 +26,7 @@ use crate::{Result, codegen};
 #[derive(Debug)]
 pub struct Explanation {
     call: Call,
+    scheme: Scheme,
     kernel: Kernel,
     binding: Binding,
     next: Option<Box<Explanation>>,
@@ -34,7 +38,14 @@ impl Explanation {
     pub(super) fn of_launch(mut launch: Classified<'_>, has_unit: bool) -> Result<Self> {
         let (kernel, mut binding) = (choose(launch.key), Binding::default());
         launch.bind(&kernel, &mut binding)?;
-        Ok(Explanation { call: launch.call.clone(), kernel, binding, next: None, has_unit })
+        Ok(Explanation {
+            call: launch.call.clone(),
+            scheme: launch.key.class.scheme,
+            kernel,
+            binding,
+            next: None,
+            has_unit,
+        })
     }
 
     pub(super) fn of_call(launches: impl DoubleEndedIterator<Item = Self>) -> Option<Self> {
@@ -219,10 +230,49 @@ impl Explanation {
         }
     }
 
+    fn write_sort(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kept, digit, launch) =
+            (self.call.count.get, self.call.pass.digit, &self.binding.launch);
+        match self.scheme {
+            Scheme::Network(Network::Rows { .. }) => {
+                writeln!(f, "  sorts the short rows in shared memory")
+            }
+            Scheme::Network(Network::Selection) => {
+                writeln!(f, "  selects {kept} keys of each line, in one read")
+            }
+            Scheme::Network(_) => {
+                writeln!(f, "  sorts each line in shared memory, and keeps {kept} keys")
+            }
+            Scheme::Radix(Radix::Count { selects: true }) => {
+                writeln!(f, "  counts the keys that are near a threshold")
+            }
+            Scheme::Radix(Radix::Count { .. }) => {
+                writeln!(f, "  counts the keys of long lines by byte {digit}")
+            }
+            Scheme::Radix(Radix::Sum) => writeln!(f, "  sums the counts"),
+            Scheme::Radix(Radix::Move { selects: true }) => {
+                writeln!(f, "  moves the {kept} keys of each long line that pass a threshold")
+            }
+            _ => writeln!(f, "  moves the keys of long lines by byte {digit}"),
+        }?;
+        if self.binding.workspace_bytes > 0 {
+            writeln!(f, "  a workspace of {} bytes", self.binding.workspace_bytes)?;
+        }
+        let (blocks, threads, shared_bytes) = (launch.blocks, launch.threads, launch.shared_bytes);
+        write!(
+            f,
+            "  {blocks} blocks of {threads} threads, {shared_bytes} bytes of shared memory, {}-bit indices",
+            self.index_bits()
+        )
+    }
+
     fn write_launch(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kernel, launch) = (&self.kernel, &self.binding.launch);
         writeln!(f, "{:?}, for {}", kernel.skeleton, kernel.architecture.name())?;
         self.call.formula.to_string().lines().try_for_each(|line| writeln!(f, "  {line}"))?;
+        if self.call.formula.sort.is_some() {
+            return self.write_sort(f);
+        }
         let originals = || kernel.accesses.iter().filter(|access| access.port == access.operand);
         originals()
             .zip(&kernel.numbers.locations)

@@ -177,7 +177,7 @@ impl<'a> Nest<'a> {
         self.loops.sort_unstable_by_key(|each| {
             (each.pace(source), each.pace(destination), each.stride(Channel::POSITION))
         });
-        self.merge(apart | ragged);
+        merge(&mut self.loops, apart | ragged);
     }
 
     pub fn tile(&self, port: usize) -> Option<&'a TileMap> {
@@ -219,22 +219,22 @@ impl<'a> Nest<'a> {
             self.loops.push(each);
         }
     }
+}
 
-    /// Joins each pair of loops that one loop could walk.
-    fn merge(&mut self, apart: Axes) {
-        let (loops, mut inner) = (&mut self.loops, 0);
-        while inner < loops.len() {
-            let joins = |each: &Loop| {
-                (each.axes | loops[inner].axes) & apart == 0 && each.continues(&loops[inner])
-            };
-            let Some(outer) = (inner + 1..loops.len()).find(|&at| joins(&loops[at])) else {
-                inner += 1;
-                continue;
-            };
-            let outer = loops.remove(outer);
-            loops[inner].extent = loops[inner].extent * outer.extent;
-            loops[inner].axes |= outer.axes;
-        }
+/// Joins each pair of loops that one loop could walk.
+pub fn merge(loops: &mut Loops, apart: Axes) {
+    let mut inner = 0;
+    while inner < loops.len() {
+        let joins = |each: &Loop| {
+            (each.axes | loops[inner].axes) & apart == 0 && each.continues(&loops[inner])
+        };
+        let Some(outer) = (inner + 1..loops.len()).find(|&at| joins(&loops[at])) else {
+            inner += 1;
+            continue;
+        };
+        let outer = loops.remove(outer);
+        loops[inner].extent = loops[inner].extent * outer.extent;
+        loops[inner].axes |= outer.axes;
     }
 }
 

@@ -6,6 +6,7 @@ mod graphs;
 mod indexed;
 mod interop;
 mod load;
+mod sorts;
 
 use std::sync::{RwLock, RwLockReadGuard};
 

@@ -3,6 +3,7 @@
 
 mod limits;
 mod reports;
+mod sorts;
 mod specialisation;
 mod spread;
 

@@ -104,6 +104,7 @@ mod reuse;
 mod row_skeletons;
 mod skeletons;
 mod small;
+mod sorts;
 mod tensors;
 mod transforms;
 #[cfg(feature = "cuda")]

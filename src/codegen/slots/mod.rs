@@ -2,6 +2,7 @@
 
 mod indexed;
 mod order;
+mod sort;
 mod staging;
 
 use super::code::Width::{B32, B64, Pred};
@@ -70,6 +71,7 @@ impl<'a> Slots<'a> {
         let filled = self.fill_index(name, operands)
             || self.fill_waits(name, operands)
             || self.fill_staging(name, operands)
+            || self.fill_sort(name, operands)
             || self.fill_indexed(name, operands)
             || self.fill_order(name, operands)
             || self.fill_pass(name, operands);

@@ -129,6 +129,7 @@ pub fn write(
     numbers.parameters.clear();
     numbers.locations.clear();
     numbers.starts.clear();
+    numbers.item = None;
     numbers.walks.clear();
     (numbers.offsets, numbers.crew, numbers.tree, numbers.histograms) = (None, None, None, None);
     binding.arguments.clear();

@@ -7,6 +7,7 @@ use super::alignment::Alignment;
 use super::bundle::Strand;
 use super::ragged::Offsets;
 use super::skeleton::taps::Taps;
+use super::sort::Pass;
 use super::target::Target;
 use crate::element::kind::Kind;
 use crate::formula::{Axes, Formula, Function, Node, Store};
@@ -100,6 +101,8 @@ pub struct Call {
     pub start: Place,
     /// The elements of each result.
     pub count: Quantity,
+    /// If it is a launch of a radix sort.
+    pub pass: Pass,
     pub source: usize,
     pub destination: usize,
     pub is_map: bool,
@@ -132,6 +135,7 @@ impl Call {
             slab_depth: 0,
             start: Place::ZERO,
             count: Quantity::ONE,
+            pass: Pass::default(),
             source: 0,
             destination: 0,
             is_map: true,

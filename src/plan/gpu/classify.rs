@@ -12,6 +12,9 @@ use super::skeleton::{
 /// Arranges a call's loops for its class. `None` if it should be a launch for each pass instead.
 pub fn classify(call: &mut Call, role: Role) -> Option<Class> {
     let menu = Menu::of(call, role);
+    if let Role::Sort(part) = role {
+        return menu.settle(call, part.scheme, false);
+    }
     match (call.ragged, call.is_map) {
         (Some(_), _) => segments::classify(call, menu).or_else(|| teams::classify(call, menu)),
         (None, true) => Some(map(call, menu)),

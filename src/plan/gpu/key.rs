@@ -42,6 +42,7 @@ impl Key {
             strands: call.strands.clone(),
             slab_depth: if class.scheme.tells_slabs() { 1 } else { call.slab_depth },
             ragged: call.ragged.map(Offsets::erased),
+            pass: Default::default(),
             start: Place::ZERO,
             count: erased(call.count, NOMINAL_EXTENT),
             launches_left: 0,

@@ -10,6 +10,7 @@ use super::accumulator::Positions;
 use super::alignment::Alignment;
 use super::call::{Call, MAX_LANES, Operand, Tier, axes};
 use super::numbers::MAX_ARGUMENTS;
+use super::sort::Part;
 use super::tables;
 use crate::formula::{Axes, Node};
 use crate::plan::channel::{Channel, Strides};
@@ -33,6 +34,8 @@ pub enum Role {
     Part,
     /// A reduction whose run-time extents leave each result one element, so that it is a map.
     Trivial,
+    /// One launch of a sort.
+    Sort(Part),
 }
 
 impl Call {

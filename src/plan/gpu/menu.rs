@@ -10,8 +10,10 @@ use super::load::Role;
 use super::skeleton::Scheme;
 use super::skeleton::chain::Chain;
 use super::skeleton::inner_reduce::InnerReduce;
+use super::skeleton::network::Network;
 use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
 use super::skeleton::outer_reduce::{OuterReduce, Runs};
+use super::skeleton::radix::Radix;
 use super::skeleton::row::Holding::{self, Fixed, Told};
 use super::skeleton::row::Home::{Memory, Registers, Shared};
 use super::skeleton::row::{Row, has_static_rows};
@@ -115,6 +117,18 @@ const fn across(holding: Holding, variants: Variants) -> Offer {
 
 const fn chain(scheme: Chain, variants: Variants) -> Offer {
     offer(Scheme::Chain(scheme), variants)
+}
+
+const fn network(network: Network) -> Offer {
+    offer(Scheme::Network(network), UNTIDY | WIDE_UNTIDY)
+}
+
+const fn lines(reads_across: bool, writes_across: bool) -> Offer {
+    network(Network::Lines { reads_across, writes_across })
+}
+
+const fn radix(radix: Radix) -> Offer {
+    offer(Scheme::Radix(radix), UNTIDY | WIDE_UNTIDY)
 }
 
 type Offers = &'static [Offer];
@@ -238,6 +252,13 @@ menus! {
     GENERAL_MAP_PARTS: [stream(WIDE)];
     GENERAL_REDUCTION_PARTS: [inner(WIDE_UNTIDY), outer(Merged, WIDE_UNTIDY)];
     TRIVIAL: [stream(WIDE_UNTIDY)];
+
+    /// The launches of a sort.
+    SORTS: [
+        lines(false, false), lines(false, true), lines(true, false), lines(true, true), network(Network::Rows { selects: false }), network(Network::Rows { selects: true }),
+        network(Network::Selection), radix(Radix::Count { selects: false }), radix(Radix::Count { selects: true }),
+        radix(Radix::Sum), radix(Radix::Move { selects: false }), radix(Radix::Move { selects: true })
+    ];
 }
 
 impl Menu {
@@ -247,6 +268,7 @@ impl Menu {
         let pick =
             |is_first: bool, first: Menu, second: Menu| if is_first { first } else { second };
         match (call.tier, role) {
+            (_, Role::Sort(_)) => SORTS,
             (Static, _) => Menu(None),
             (tier, _) if call.ragged.is_some() => {
                 pick(tier == Regular, RAGGED_ROWS, GENERAL_RAGGED_ROWS)

@@ -25,6 +25,7 @@ pub(crate) mod order;
 pub(crate) mod ragged;
 mod setting;
 pub(crate) mod skeleton;
+pub(crate) mod sort;
 pub(crate) mod tables;
 pub(crate) mod target;
 
@@ -103,7 +104,9 @@ impl Planner {
         setting: Setting<'_>,
         visit: Visit<'_, E>,
     ) -> Result<(), E> {
-        assert!(job.formula.sort.is_none(), "the GPU has no skeleton for a sort yet");
+        if let Some(own) = job.formula.sort {
+            return self.follow(sort::steps::of(job, own, self.call.target), job, setting, visit);
+        }
         let count = job.reduced_count().get;
         let is_trivial =
             job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;
@@ -157,7 +160,12 @@ impl Planner {
     ) -> Result<bool, E> {
         let Planner { call, key, numbers, slopes } = self;
         call.is_followed = setting.is_followed;
-        tables::with_strides(job, slopes, |steered| call.load(steered, job.ports, setting.phases));
+        match role {
+            Role::Sort(part) => call.load_sort(job, part),
+            _ => tables::with_strides(job, slopes, |steered| {
+                call.load(steered, job.ports, setting.phases)
+            }),
+        }
         let Some(class) = classify(call, role) else { return Ok(false) };
         key.fill(call, class);
         for launches_left in (0..=class.scheme.rules().preparations(call)).rev() {

@@ -5,6 +5,7 @@
 use super::bind::{Binding, Memory, Pointer};
 use super::call::Call;
 use super::ragged::Offsets;
+use super::sort::item::Item;
 use super::target::{TICKET_BYTES, TOTALS_BYTES};
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
@@ -188,6 +189,8 @@ pub struct Numbers {
     pub crew: Option<Crew>,
     pub tree: Option<Tree>,
     pub histograms: Option<Histograms>,
+    /// What a network sorts.
+    pub item: Option<Item>,
     /// The skeleton's own, in the order of its names.
     pub parameters: Vec<Input>,
     /// One for each of the kernel's accesses.

@@ -169,7 +169,6 @@ impl Step {
     }
 
     /// Makes it a sort of its ports, along its one reduced axis.
-    #[expect(dead_code)]
     pub fn sort(&mut self, sort: Sort) {
         self.draft.formula = Formula::of_sort(sort, self.reduced.trailing_zeros() as usize);
     }

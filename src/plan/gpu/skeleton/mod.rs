@@ -4,7 +4,9 @@ mod box_shape;
 pub mod chain;
 pub mod inner_reduce;
 pub mod listed;
+pub mod network;
 pub mod outer_reduce;
+pub mod radix;
 pub mod row;
 pub mod runs;
 pub mod segments;
@@ -122,6 +124,10 @@ skeletons! {
     Segments: segments;
     /// Any other call over ragged rows, each of which a team of threads takes.
     Teams: teams;
+    /// A sort of short lines in shared memory, or a selection of the first few keys of long ones.
+    Network: network;
+    /// One of the launches that sort long lines, a byte of their keys at a time.
+    Radix: radix;
 }
 
 impl Scheme {
