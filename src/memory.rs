@@ -5,6 +5,10 @@ use crate::plan::Job;
 use crate::{Device, Element, Result};
 
 /// What a back end does behind `Device`. Unnameable outside the crate, which seals `Device`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a device",
+    note = "in generic code, the bound is `Device`"
+)]
 pub trait Backend: Send + Sync + 'static {
     /// Where a buffer starts, and whatever else the back end must know of it.
     type Handle: Copy + Send + Sync;

@@ -47,6 +47,7 @@ fn check_whole_text(cases: &[PathBuf]) {
     let run = trybuild::TestCases::new();
     // With a case that passes, trybuild builds and does not only check, so failed proofs show too.
     run.pass("ui-tests/pass/*.rs");
+    run.pass(followed_suggestions());
     cases.iter().for_each(|case| run.compile_fail(case));
 }
 
@@ -119,19 +120,65 @@ fn errors_are_single_short_and_clear() {
     assert!(checked > 0);
 }
 
-/// Checks that a case has one error, with no line over 240 columns, and returns it.
-fn narrow_error(case: &Path) -> String {
+#[test]
+fn no_line_is_over_240_columns() {
+    // trybuild passes `--verbose`. Without it, the compiler shortens the types in these lines to fit the terminal.
+    let shortened =
+        ["= note: required for `", "note: the above error was encountered while instantiating `"];
+    for case in failing_cases() {
+        for line in messages(&case).lines() {
+            let is_shortened = shortened.iter().any(|start| line.trim_start().starts_with(start));
+            assert!(line.chars().count() <= 240 || is_shortened, "{case:?}: {line}");
+        }
+    }
+}
+
+#[test]
+fn each_error_points_into_the_users_program() {
+    for case in failing_cases() {
+        assert!(messages(&case).contains("--> ui-tests/"), "{case:?}");
+    }
+}
+
+/// The program of a case with each suggestion followed, if the compiler makes any.
+fn with_suggestions_followed(case: &Path) -> Option<String> {
+    let (source, messages) = (fs::read_to_string(case).unwrap(), messages(case));
+    let (mut program, mut is_changed) = (Vec::from_iter(source.lines()), false);
+    // A suggestion is a heading, an empty gutter, and a numbered line of the program as it should be.
+    for lines in Vec::from_iter(messages.lines()).windows(3) {
+        if lines[0].starts_with("help: ") && lines[1].trim() == "|" {
+            let (number, line) = lines[2].split_once(" | ").expect("a suggestion changes one line");
+            (program[number.trim().parse::<usize>().unwrap() - 1], is_changed) = (line, true);
+        }
+    }
+    is_changed.then(|| program.join("\n"))
+}
+
+/// One program of all the cases that have suggestions. A private path in one does not compile.
+fn followed_suggestions() -> PathBuf {
+    // The compiler leaves out the path of a name that only one item has.
+    let imports = "use tilex::{*, typenum::{B0, B1, UInt, UTerm}};";
+    let mut cases = failing_cases();
+    // It lacks two bounds, and its suggestion makes it `generic_blocked_in_a_shape`, which is told of the other.
+    cases.retain(|case| !case.ends_with("generic_blocked_unsigned.rs"));
+    let modules: Vec<_> = (cases.iter().filter_map(|case| with_suggestions_followed(case)))
+        .enumerate()
+        .map(|(index, program)| format!("mod case_{index} {{\n{imports}\n{program}\n}}\n"))
+        .collect();
+    assert!(!modules.is_empty(), "no suggestion was recognised");
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("followed_suggestions.rs");
+    fs::write(&file, format!("#![allow(unused)]\n{}fn main() {{}}", modules.concat())).unwrap();
+    file
+}
+
+/// Checks that a case has one error, and returns it.
+fn single_error(case: &Path) -> String {
     let error = messages(case);
     assert_eq!(error.lines().filter(|line| line.starts_with("error")).count(), 1, "{case:?}");
-    for line in error.lines() {
-        // trybuild passes `--verbose`, which writes out a type that the compiler would shorten.
-        let is_whole_blocked = line.contains("required for `tilex::Add<tilex::Add<Mult<");
-        assert!(line.len() <= 240 || is_whole_blocked, "{case:?}: {line}");
-    }
     error
 }
 
-/// `tests/layout/generic.rs` follows the suggestion of each.
+/// `tests/layout/generic.rs` runs each with its suggestion followed.
 #[test]
 fn errors_in_generic_code_name_only_public_items() {
     let mut cases = failing_cases();
@@ -139,9 +186,14 @@ fn errors_in_generic_code_name_only_public_items() {
     assert!(!cases.is_empty());
     for case in cases {
         // The compiler gives a private item its whole path.
-        let error = narrow_error(&case);
+        let error = single_error(&case);
         assert!(!error.contains("::expr::") && !error.contains("::layout::"), "{case:?}");
     }
+}
+
+#[test]
+fn a_bare_const_generic_is_told_of_the_braces() {
+    assert!(messages(Path::new("ui-tests/generic/bare_const_generic")).contains("`{Const<N>}`"));
 }
 
 #[test]
@@ -152,10 +204,13 @@ fn common_mistakes_get_advice_and_no_bound_to_add() {
         ("formula/float_coordinate", "x.floor().to::<i32>()"),
         ("formula/integer_for_a_float", "x.to::<f32>()"),
         ("formula/mixed_types", "x.to::<f32>()"),
+        ("formula/output_as_a_value", "y.get()"),
+        ("formula/usize_for_a_position", "n as u64"),
+        ("generic/host_number", "Value::from(0.5).to::<T>()"),
         ("formula/read_of_a_written_table", "use `add`"),
         ("op/step_after_a_reduction", "device.map_reduce("),
     ] {
-        let error = narrow_error(&Path::new("ui-tests").join(case));
+        let error = single_error(&Path::new("ui-tests").join(case));
         assert!(error.contains(advice) && !error.contains("help: consider"), "{case}");
     }
 }

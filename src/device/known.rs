@@ -47,10 +47,10 @@ impl Known {
 }
 
 /// Stops the build if the verdict is an error.
-#[track_caller]
-pub const fn require(verdict: Result<(), CallError>) {
-    if let Err(error) = verdict {
-        error.panic()
+pub const fn require<T: Copy>(verdict: Result<T, CallError>) -> T {
+    match verdict {
+        Ok(value) => value,
+        Err(error) => error.refuse(),
     }
 }
 

@@ -59,6 +59,10 @@ pub(crate) mod public {
 /// assert_eq!(row_norms(&Cpu::new(), &[3.0, 4.0, 5.0, 12.0], 2)?, [5.0, 13.0]);
 /// # Ok::<(), tilex::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a device",
+    label = "expected `Cpu` or `Cuda`"
+)]
 pub trait Device: Backend + Sized {
     /// Memory that this device owns. On the CPU it is a `Vec`.
     type Buffer<T: Element>: OwnedBuffer<Device = Self, Element = T>;

@@ -2,8 +2,7 @@
 
 use num_complex::Complex;
 
-use super::bounds::private_bound;
-use super::{Element, HoldsPosition, Real};
+use super::{Element, Real};
 
 /// The type of a floating-point `Value`: `f32` or `f64`. The trait is sealed.
 ///
@@ -16,14 +15,11 @@ use super::{Element, HoldsPosition, Real};
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
-    message = "this operation needs floats, and the value is a `Value<{Self}>`",
-    label = "needs a `Value<f32>` or a `Value<f64>`",
-    note = "convert it first, as in `x.to::<f32>()`"
+    message = "this operation needs floats, and has `{Self}`",
+    label = "needs `f32` or `f64`",
+    note = "convert a value first, as in `x.to::<f32>()`; to a table of another type, use `add` and not `add_unordered`"
 )]
-pub trait Float:
-    Real + Element<Widened = Self, Accumulator = Self, Mean = Self> + AddsUnordered + Exponential
-{
-}
+pub trait Float: Real + Element<Widened = Self, Accumulator = Self, Mean = Self> {}
 
 /// The type of an integer `Value`, of 8 to 64 bits. The trait is sealed.
 ///
@@ -35,11 +31,12 @@ pub trait Float:
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
-    message = "this operation needs integers, and the value is a `Value<{Self}>`",
-    label = "needs a value of integers",
-    note = "convert it first, as in `x.to::<i32>()`, or take its bits with `to_bits`"
+    message = "this operation needs integers, and has `{Self}`",
+    label = "needs an integer type",
+    note = "convert a value first, as in `x.to::<i32>()`, or take its bits with `to_bits`",
+    note = "positions, as from `ArgMax` or `argsort`, need a destination of integers, such as u32 or i64"
 )]
-pub trait Integer: Real + Element<Widened = Self, Mean = f64> + HoldsPosition + Logical {}
+pub trait Integer: Real + Element<Widened = Self, Mean = f64> {}
 
 macro_rules! members {
     ($class:ident: $($type:ty),*) => {$(
@@ -50,29 +47,22 @@ macro_rules! members {
 members!(Float: f32, f64);
 members!(Integer: i8, u8, i16, u16, i32, u32, i64, u64);
 
-private_bound! {
-    /// An integer or `bool`.
-    Logical for [bool, i8, u8, i16, u16, i32, u32, i64, u64], or else NoLogic(
-        message = "`&`, `|`, `^` and `!` need integers or bools, and this is a `Value<{T}>`",
-        note = "take a float's bits with `to_bits`; in generic code, the bound is `Integer`"
-    )
-}
+// Any other type fits only the first impl of each of these, so the compiler suggests the public bound there.
 
-private_bound! {
-    /// A float, or a complex number.
-    Exponential for [f32, f64], or else NoExponential(
-        message = "`exp` needs floats or complex numbers, and the value is a `Value<{T}>`",
-        note = "convert it first, as in `x.to::<f32>()`; in generic code, the bound is `Float`"
-    )
-}
+/// An integer or `bool`.
+pub trait Logical {}
 
+impl<T: Integer> Logical for T {}
+#[diagnostic::do_not_recommend]
+impl Logical for bool {}
+
+/// A float, or a complex number.
+#[diagnostic::on_unimplemented(
+    message = "`exp` needs floats or complex numbers, and has `{Self}`",
+    note = "convert a value first, as in `x.to::<f32>()`"
+)]
+pub trait Exponential {}
+
+impl<T: Float> Exponential for T {}
+#[diagnostic::do_not_recommend]
 impl<P: Float> Exponential for Complex<P> {}
-
-private_bound! {
-    /// A float that hardware adds atomically.
-    AddsUnordered for [f32, f64], or else NoAtomicSum(
-        message = "`add_unordered` needs a table of f32 or f64, and this one holds `{T}`",
-        note = "`add` takes a table of any type",
-        note = "in generic code, the bound is `Float`"
-    )
-}

@@ -1,6 +1,5 @@
 //! The element types, and which of them convert to which.
 
-pub(crate) mod bounds;
 pub(crate) mod classes;
 pub(crate) mod convert;
 pub(crate) mod kind;
@@ -13,7 +12,6 @@ use core::fmt::{self, Debug};
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use self::bounds::private_bound;
 use self::convert::Scalar;
 use self::kind::{Class, Format};
 use self::public::*;
@@ -148,14 +146,6 @@ impl<P> Converts<Complex<P>> for Complex<f64> {}
 pub trait Receives<T>: Element {}
 
 impl<T: ConvertTo<U>, U: Element> Receives<T> for U {}
-
-private_bound! {
-    /// An element type that can hold a position.
-    HoldsPosition for [i8, u8, i16, u16, i32, u32, i64, u64], or else NoPosition(
-        message = "ArgMax and ArgMin give positions, which `{T}` cannot hold",
-        note = "use a destination of integers, such as u32 or i64; in generic code, the bound is `Integer`"
-    )
-}
 
 /// A row ends in the type of its buffers if it is no element, and else in the types of [`Element`].
 macro_rules! types {

@@ -361,121 +361,78 @@ pub enum CallError {
     },
 }
 
-impl CallError {
-    /// The message of each error that a constant can raise.
-    const fn message(self) -> Message {
-        macro_rules! message {
-            ($text:literal $(, $number:expr)*) => {
-                Message::new($text, &[$($number as i128),*])
-            };
-        }
-        match self {
-            Self::OutputRank { operand: None, found, rank, kept_rank } if rank == kept_rank => {
-                message!(
-                    "the destination has rank {}, and needs rank {}, since it must have the source's shape; to reshape, view its buffer in that shape",
-                    found,
-                    rank
-                )
+/// Each row is an error that a constant can raise, its text, and a number for each `{}` of that.
+macro_rules! messages {
+    ($($pattern:pat $(if $guard:expr)? => $text:literal $(, $number:expr)*;)*) => {
+        impl CallError {
+            const fn message(self) -> Message {
+                match self {
+                    $($pattern $(if $guard)? => Message::new($text, &[$($number as i128),*]),)*
+                    _ => panic!("this error comes only from run-time values"),
+                }
             }
-            Self::OutputRank { operand: None, found, kept_rank, .. } => message!(
-                "the destination has rank {}, and needs rank {}: one axis for each of the source's that is not reduced",
-                found,
-                kept_rank
-            ),
-            Self::OutputRank { operand: Some(operand), found, rank, kept_rank }
-                if rank == kept_rank =>
-            {
-                message!(
-                    "operand {} is an output of rank {}, and needs rank {}, that of the whole shape",
-                    operand,
-                    found,
-                    rank
-                )
-            }
-            Self::OutputRank { operand: Some(operand), found, rank, kept_rank } => message!(
-                "operand {} is an output of rank {}, and needs rank {}, that of the whole shape, or {}, without the reduced axes",
-                operand,
-                found,
-                rank,
-                kept_rank
-            ),
-            Self::OutputExtent { operand: None, axis, found, whole_axis, expected } => message!(
-                "the shapes differ: the destination's axis {} has extent {}, and needs {}, the extent of the source's axis {}",
-                axis,
-                found,
-                expected,
-                whole_axis
-            ),
-            Self::OutputExtent { operand: Some(operand), axis, found, expected, .. } => message!(
-                "operand {} is an output whose axis {} has extent {}, and needs {}: an output has the whole shape, or one element for each result",
-                operand,
-                axis,
-                found,
-                expected
-            ),
-            Self::NoBroadcast { operand, axis, found, other, expected } => message!(
-                "the shapes do not broadcast: axis {} of operand {} has extent {}, where operand {} has {}; inputs line up from the last axis, and extents must be equal or 1",
-                axis,
-                operand,
-                found,
-                other,
-                expected
-            ),
-            Self::TooManyElements { count } => message!(
-                "the operands broadcast to {} elements or more, and a call takes at most {}",
-                if count > i128::MAX as u128 { i128::MAX } else { count as i128 },
-                LIMIT
-            ),
-            Self::NoSuchAxis { axis, rank } => message!(
-                "there is no axis {} to reduce: the source has rank {}, and an axis must be below that",
-                axis,
-                rank
-            ),
-            Self::RepeatedAxis { axis } => {
-                message!("axis {} is repeated; list each axis to reduce once", axis)
-            }
-            Self::TooManyAxes { count } => message!(
-                "{} axes are listed, and a layout has at most {}; list each axis to reduce once",
-                count,
-                MAX_RANK
-            ),
-            Self::EmptyReduction { axis } => message!(
-                "the reduction is empty: axis {} has extent 0, and only a sum, a product or a mean of nothing has a value",
-                axis
-            ),
-            Self::PositionOverflow { last, max, operand: Some(operand), .. } if last > max => {
-                message!(
-                    "the type of operand {} is too narrow: its positions or counts reach {}, and it holds every whole number only up to {}; use a wider type, or convert the value with `to` to accept the loss",
-                    operand,
-                    last,
-                    max
-                )
-            }
-            Self::PositionOverflow { first, min, operand: Some(operand), .. } => message!(
-                "the type of operand {} is too narrow: its positions or counts go down to {}, and it holds every whole number only down to {}; use another type, or convert the value with `to` to accept the loss",
-                operand,
-                first,
-                min
-            ),
-            Self::PositionOverflow { last, max, operand: None, .. } => message!(
-                "the destination's type is too narrow: positions reach {}, and it holds at most {}; use a wider integer",
-                last,
-                max
-            ),
-            Self::TooManyOperands { limit } => message!(
-                "a call has at most {} operands, and the offsets of its ragged rows are one of them; split the call",
-                limit
-            ),
-            _ => panic!("this error comes only from run-time values"),
-        }
-    }
 
-    /// Stops the build with the message.
-    #[cfg(feature = "std")]
-    #[track_caller]
-    pub(crate) const fn panic(self) -> ! {
-        self.message().panic()
-    }
+            /// Stops the build with the message. Only a constant may call it, and it is generic for that reason.
+            #[cfg(feature = "std")]
+            pub(crate) const fn refuse<T>(self) -> T {
+                match self {
+                    $($pattern $(if $guard)? => super::build::refuse_build!($text $(, $number)*),)*
+                    _ => panic!("this error comes only from run-time values"),
+                }
+            }
+        }
+    };
+}
+
+messages! {
+    Self::OutputRank { operand: None, found, rank, kept_rank } if rank == kept_rank =>
+        "the destination has rank {}, and needs rank {}, since it must have the source's shape; to reshape, view its buffer in that shape",
+        found, rank;
+    Self::OutputRank { operand: None, found, kept_rank, .. } =>
+        "the destination has rank {}, and needs rank {}: one axis for each of the source's that is not reduced",
+        found, kept_rank;
+    Self::OutputRank { operand: Some(operand), found, rank, kept_rank } if rank == kept_rank =>
+        "operand {} is an output of rank {}, and needs rank {}, that of the whole shape",
+        operand, found, rank;
+    Self::OutputRank { operand: Some(operand), found, rank, kept_rank } =>
+        "operand {} is an output of rank {}, and needs rank {}, that of the whole shape, or {}, without the reduced axes",
+        operand, found, rank, kept_rank;
+    Self::OutputExtent { operand: None, axis, found, whole_axis, expected } =>
+        "the shapes differ: the destination's axis {} has extent {}, and needs {}, the extent of the source's axis {}",
+        axis, found, expected, whole_axis;
+    Self::OutputExtent { operand: Some(operand), axis, found, expected, .. } =>
+        "operand {} is an output whose axis {} has extent {}, and needs {}: an output has the whole shape, or one element for each result",
+        operand, axis, found, expected;
+    Self::NoBroadcast { operand, axis, found, other, expected } =>
+        "the shapes do not broadcast: axis {} of operand {} has extent {}, where operand {} has {}; inputs line up from the last axis, and extents must be equal or 1",
+        axis, operand, found, other, expected;
+    Self::TooManyElements { count } =>
+        "the operands broadcast to {} elements or more, and a call takes at most {}",
+        if count > i128::MAX as u128 { i128::MAX } else { count as i128 }, LIMIT;
+    Self::NoSuchAxis { axis, rank } =>
+        "there is no axis {} to reduce: the source has rank {}, and an axis must be below that",
+        axis, rank;
+    Self::RepeatedAxis { axis } =>
+        "axis {} is repeated; list each axis to reduce once",
+        axis;
+    Self::TooManyAxes { count } =>
+        "{} axes are listed, and a layout has at most {}; list each axis to reduce once",
+        count, MAX_RANK;
+    Self::EmptyReduction { axis } =>
+        "the reduction is empty: axis {} has extent 0, and only a sum, a product or a mean of nothing has a value",
+        axis;
+    Self::PositionOverflow { last, max, operand: Some(operand), .. } if last > max =>
+        "the type of operand {} is too narrow: its positions or counts reach {}, and it holds every whole number only up to {}; use a wider type, or convert the value with `to` to accept the loss",
+        operand, last, max;
+    Self::PositionOverflow { first, min, operand: Some(operand), .. } =>
+        "the type of operand {} is too narrow: its positions or counts go down to {}, and it holds every whole number only down to {}; use another type, or convert the value with `to` to accept the loss",
+        operand, first, min;
+    Self::PositionOverflow { last, max, operand: None, .. } =>
+        "the destination's type is too narrow: positions reach {}, and it holds at most {}; use a wider integer",
+        last, max;
+    Self::TooManyOperands { limit } =>
+        "a call has at most {} operands, and the offsets of its ragged rows are one of them; split the call",
+        limit;
 }
 
 impl fmt::Display for CallError {

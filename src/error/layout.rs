@@ -1,5 +1,6 @@
 use core::fmt;
 
+use super::build::refuse_build;
 use crate::expr::constant::Message;
 use crate::expr::node::{MAX_DEPTH, MAX_SIZE};
 use crate::layout::description::MAX_RANK;
@@ -28,6 +29,13 @@ macro_rules! layout_errors {
                     $(Self::$name { $($field),* } => {
                         Message::new($text, &[$($field as i128,)* $($limit as i128),*])
                     })*
+                }
+            }
+
+            /// Stops the build with the message. Only a constant may call it, and it is generic for that reason.
+            pub(crate) const fn refuse<T>(self) -> T {
+                match self {
+                    $(Self::$name { $($field),* } => refuse_build!($text $(, $field)* $(; $limit)*),)*
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! The one error type.
 
 pub(crate) mod algebra;
+pub(crate) mod build;
 mod call;
 pub(crate) mod culprit;
 mod data;

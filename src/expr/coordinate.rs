@@ -6,6 +6,7 @@ use super::constant::Message;
 use super::declare::{leaf, subexpr};
 use super::node::{BinaryOp, Node};
 use super::outcome::Opaque;
+use crate::error::build::refuse_build;
 
 /// `k[AXIS]`: an element's coordinate along an axis of a [`Tile`](crate::Tile), slowest axis first.
 ///
@@ -25,7 +26,8 @@ pub struct Coordinate<const AXIS: usize>;
 
 subexpr!([const AXIS: usize] Coordinate<AXIS>);
 leaf! {
-    [const AXIS: usize] Coordinate<AXIS> = outside_a_tile(AXIS), within S: InK<S, AXIS>, at K: Opaque
+    [const AXIS: usize] Coordinate<AXIS> = outside_a_tile(AXIS), within S: InK<S, AXIS>, at K: Opaque,
+    is a number: typenum::B0
 }
 
 #[track_caller]
@@ -46,7 +48,7 @@ pub struct InK<S, const AXIS: usize>(PhantomData<S>);
 
 impl<S: Scope, const AXIS: usize> InK<S, AXIS> {
     /// The axis's extent, and how far a step along it moves `k`.
-    const PLACE: (u64, u64) = place(S::EXTENTS, AXIS);
+    const PLACE: (u64, u64) = place::<S>(AXIS);
     const QUOTIENT: &'static Node = if AXIS == S::EXTENTS.len().saturating_sub(1) {
         &Node::Index
     } else {
@@ -62,12 +64,14 @@ leaf! {
 }
 
 /// An empty axis counts as 1, so that an empty tile does not divide by zero.
-#[track_caller]
-const fn place(extents: &[usize], axis: usize) -> (u64, u64) {
+const fn place<S: Scope>(axis: usize) -> (u64, u64) {
+    let extents = S::EXTENTS;
     if axis >= extents.len() {
-        let text = "there is no coordinate k[{}]: the tile's shape has rank {}, \
-                    and an axis must be below that";
-        Message::new(text, &[axis as i128, extents.len() as i128]).panic();
+        refuse_build!(
+            "there is no coordinate k[{}]: the tile's shape has rank {}, and an axis must be below that",
+            axis,
+            extents.len()
+        );
     }
     let (mut extent, mut weight, mut index) = (1, 1, extents.len());
     while index > axis {

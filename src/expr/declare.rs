@@ -5,12 +5,12 @@ macro_rules! leaf {
     ([$($generics:tt)*] $type:ty $(where [$($bounds:tt)*])? = $node:expr) => {
         $crate::expr::declare::leaf! {
             [$($generics)*] $type $(where [$($bounds)*])? = $node,
-            within Shape: Self, at K: $crate::expr::outcome::Opaque
+            within Shape: Self, at K: $crate::expr::outcome::Opaque, is a number: typenum::B0
         }
     };
     (
         [$($generics:tt)*] $type:ty $(where [$($bounds:tt)*])? = $node:expr,
-        within $shape:ident: $within:ty, at $k:ident: $outcome:ty
+        within $shape:ident: $within:ty, at $k:ident: $outcome:ty, is a number: $is_number:ty
     ) => {
         impl<$($generics)*> $crate::expr::tree::Term for $type $(where $($bounds)*)? {
             const ROLE: $crate::expr::tree::Role = $crate::expr::tree::Role::Leaf($node);
@@ -18,6 +18,8 @@ macro_rules! leaf {
             type Right = $crate::expr::tree::End;
             type Divisor = $crate::expr::tree::End;
             type ByZero = ();
+            type IsNumber = $is_number;
+            type MayVanish<Left: $crate::expr::tree::Tree, Right: $crate::expr::tree::Tree> = typenum::B1;
             type Within<
                 Left: $crate::expr::tree::Tree,
                 Right: $crate::expr::tree::Tree,

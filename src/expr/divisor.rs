@@ -7,6 +7,7 @@
 
 use typenum::{B0, B1};
 
+use super::natural::{Bit, Conjunction};
 use super::outcome::{
     DivisionByZero, IsZero, ModuloByZero, NonZeroDivisor, NonZeroModulus, Opaque,
 };
@@ -15,7 +16,8 @@ use super::tree::{Expr, Subexpr, Tree};
 /// An expression that is not a constant zero, so that another may divide by it. The trait is sealed.
 ///
 /// It is the bound for a generic right operand of `/`, `%`, `div_ceil` and `round_up`. A
-/// [`Const<N>`](crate::Const) needs no bound, since `Const<0>` is refused when the program is built.
+/// [`Const<N>`](crate::Const) needs no bound, since `Const<0>` is refused when the program is built. Nor does a
+/// product of divisors, or a sum with one.
 ///
 /// ```
 /// use tilex::consts::U32;
@@ -38,15 +40,22 @@ impl<E: Subexpr + Expr + Divides<IsZero: NotZero>> Divisor for E {}
 /// Whether an expression is zero whatever `k` is.
 pub trait Divides {
     #[doc(hidden)]
-    type IsZero;
+    type IsZero: Bit;
 }
 
+// Where an operand is generic, the value may be unknown and the form still tell: no multiple of a divisor is zero.
 impl<E: Tree> Divides for E {
-    type IsZero = IsZero<E::At<Opaque>>;
+    type IsZero = <IsZero<E::At<Opaque>> as Conjunction>::Both<E::MayVanish>;
 }
+
+type Not<B> = <B as Bit>::Not;
+/// By way of `Not`, it is `B0` itself for a generic [`Divisor`].
+pub type Vanishes<E> = Not<Not<<E as Divides>::IsZero>>;
+pub type BothAreZero<L, R> = <Vanishes<L> as Conjunction>::Both<Vanishes<R>>;
+pub type EitherIsZero<L, R> = <Vanishes<L> as Bit>::Or<Vanishes<R>>;
 
 /// The answer "not zero".
-pub trait NotZero: Permits<DivisionByZero> + Permits<ModuloByZero> {}
+pub trait NotZero: Bit<Not = B1> + Permits<DivisionByZero> + Permits<ModuloByZero> {}
 
 impl NotZero for B0 {}
 

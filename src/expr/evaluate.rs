@@ -8,7 +8,7 @@ use super::natural::Natural;
 use super::node::Node;
 use super::outcome::{Accepted, Bounded, Outcome};
 use super::tree::{Expr, Tree};
-use crate::{Const, Ik, LayoutError};
+use crate::{Const, Constant, Ik, LayoutError};
 
 /// The value of `E` at `k`, at compile time or at run time.
 ///
@@ -120,7 +120,7 @@ pub trait AtNumber<K> {
 pub struct Seal;
 
 macro_rules! at_numbers {
-    ($([$($generics:tt)*] $number:ty => $in_typenum:ty $(where $bounded:ty: $bound:path)?;)*) => {$(
+    ($([$($generics:tt)*] $number:ty => $in_typenum:ty $(where $($bounded:ty: $bound:path),*)?;)*) => {$(
         impl<E, $($generics)*> AtNumber<$number> for E {
             const SEAL: Seal = Seal;
             type Same = E;
@@ -129,7 +129,7 @@ macro_rules! at_numbers {
         impl<E: Spellable<Known: Spelled>, O: Outcome<Fault: Accepted>, $($generics)*> Computed<$number> for E
         where
             InTypenum<E>: At<$in_typenum, Outcome = O>,
-            $($bounded: $bound)?
+            $($($bounded: $bound),*)?
         {
             type Unchanged = E;
             type Value = O::Value;
@@ -147,6 +147,16 @@ at_numbers! {
     [H, B] UInt<H, B> => UInt<H, B>;
     [const N: usize] Const<N> => typenum::U<N> where typenum::Const<N>: ToUInt;
 }
+
+macro_rules! at_computed_numbers {
+    ($($operator:ident)*) => {
+        at_numbers! {$(
+            [L, R] crate::$operator<L, R> => <crate::$operator<L, R> as Computed<UTerm>>::Value
+            where crate::$operator<L, R>: Constant, crate::$operator<L, R>: Computed<UTerm>;
+        )*}
+    };
+}
+at_computed_numbers!(Add Sub Mult Div Mod Min Max And Or Xor Shl Shr DivCeil RoundUp Substitute);
 
 // No `K` has the next two impls, but they alone fit a generic `K`. The compiler drops an error that
 // another implies, so of all that fails it reports only the second impl, as `E: EvalAt<K>`.

@@ -43,5 +43,5 @@ pub(crate) mod public {
 
 pub(crate) mod hidden {
     pub use super::node::{BinaryOp, Node};
-    pub use super::syntax::{Literal, nibble};
+    pub use super::syntax::{Advised, Literal, nibble, require_const_item};
 }

@@ -10,8 +10,21 @@ use typenum::{B0, B1, U0, U1, UInt, UTerm};
 use super::outcome::{Fault, Fine, Outcome, Overflow};
 use crate::Constant;
 
+/// As [`Bit::And`], but a `B0` on either side decides it even where the other side is generic.
+pub trait Conjunction {
+    type Both<B: Bit>: Bit;
+}
+
+impl Conjunction for B0 {
+    type Both<B: Bit> = B0;
+}
+
+impl Conjunction for B1 {
+    type Both<B: Bit> = B;
+}
+
 /// A binary digit, or a truth value.
-pub trait Bit: 'static {
+pub trait Bit: Conjunction<Both<B0> = B0> + 'static {
     const VALUE: u64;
     type Not: Bit;
     type And<B: Bit>: Bit;

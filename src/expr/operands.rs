@@ -2,13 +2,14 @@
 
 use core::fmt;
 
-use typenum::{B0, B1, U0, UInt, UTerm};
+use generic_array::{ArrayLength, IntoArrayLength};
+use typenum::{B0, B1, ToUInt, U0, UInt, UTerm};
 
 use super::declare::{leaf, subexpr};
 use super::natural::Natural;
 use super::node::Node;
-use super::outcome::{Bounded, Fine};
-use super::tree::{End, Term, Tree, number};
+use super::outcome::{Bounded, Fine, Opaque};
+use super::tree::{Expr, Term, number};
 
 /// The index `k`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -43,6 +44,15 @@ impl<const N: usize> fmt::Display for Const<N> {
     }
 }
 
+/// It is the length of a fragment, if typenum has a name for `N`.
+#[diagnostic::do_not_recommend]
+impl<const N: usize> IntoArrayLength for Const<N>
+where
+    typenum::Const<N>: ToUInt<Output: ArrayLength>,
+{
+    type ArrayLength = typenum::U<N>;
+}
+
 impl fmt::Display for Ik {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Node::Index.fmt(f)
@@ -50,9 +60,9 @@ impl fmt::Display for Ik {
 }
 
 subexpr!([] Ik);
-leaf!([] Ik = &Node::Index, within S: Self, at K: K);
+leaf!([] Ik = &Node::Index, within S: Self, at K: K, is a number: B0);
 
-/// A number as a type: a typenum number or a [`Const`]. The trait is sealed.
+/// A number as a type: a typenum number, a [`Const`], or an operator on two of them, such as `Mult<Const<N>, U2>`. The trait is sealed.
 ///
 /// Each is an [`Expr`](crate::Expr) and a static [`Dim`](crate::Dim). It is the bound for a generic typenum
 /// number, since typenum's own `Unsigned` does not say enough.
@@ -69,27 +79,25 @@ leaf!([] Ik = &Node::Index, within S: Self, at K: K);
 /// ```
 // Whatever is no expression fails this trait, so it words that error.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an index expression",
+    message = "`{Self}` is not an index expression, or has a `k` where a constant is needed",
     label = "expected `Ik`, a typenum number such as `U5`, `Const<N>`, or an operator such as `Add<Ik, U5>`",
     note = "a generic parameter needs the bound `Constant` to be a number, or `Expr` to be any expression"
 )]
-pub trait Constant:
-    Term<Left = End, Right = End, Divisor = End> + Copy + fmt::Debug + Default + Send + Sync + 'static
-{
+pub trait Constant: Expr + Term + 'static {
     /// The number.
-    const VALUE: usize = number(<Self as Tree>::NODE);
+    const VALUE: usize = number::<Self>();
 }
 
 macro_rules! constant {
-    ([$($generics:tt)*] $type:ty = $value:expr $(, $outcome:ty)?) => {
-        leaf!([$($generics)*] $type = &Node::Literal($value) $(, within S: Self, at K: $outcome)?);
+    ([$($generics:tt)*] $type:ty = $value:expr, $outcome:ty) => {
+        leaf!([$($generics)*] $type = &Node::Literal($value), within S: Self, at K: $outcome, is a number: B1);
 
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Constant for $type {}
     };
 }
 
-constant!([const N: usize] Const<N> = N as u64);
+constant!([const N: usize] Const<N> = N as u64, Opaque);
 constant!([] UTerm = 0, (U0, Fine));
 constant!([H: Natural] UInt<H, B0> = <Self as Natural>::WIDE, Bounded<Self>);
 constant!([H: Natural] UInt<H, B1> = <Self as Natural>::WIDE, Bounded<Self>);

@@ -3,13 +3,16 @@
 use core::fmt;
 use core::marker::PhantomData;
 
+use generic_array::IntoArrayLength;
 use typenum::{B0, B1, U0, U63, U64};
 
 use super::coordinate::Scope;
 use super::declare::marker_traits;
-use super::evaluate::{InTypenum, Spellable, Spelled, spellable};
+use super::divisor::{BothAreZero, EitherIsZero, Vanishes};
+use super::evaluate::{EvalAt, InTypenum, Spellable, Spelled, spellable};
 use super::natural::{Bit, Natural, Pair, Sum};
 use super::node::BinaryOp;
+use super::operands::Constant;
 use super::outcome::{
     After, Bounded, DivisionByZero, Fault, Fine, ModuloByZero, Negative, Outcome, Overflow, Raise,
 };
@@ -19,7 +22,7 @@ use super::tree::{End, Expr, Role, Term, Tree};
 macro_rules! operator_type {
     (
         $(#[$doc:meta])* $name:ident<$left:ident, $right:ident> = $role:expr, at K: $outcome:ty,
-        divides by: $divisor:ty, or else: $fault:ty
+        divides by: $divisor:ty, or else: $fault:ty, may vanish: $vanishes:ty
     ) => {
         $(#[$doc])*
         pub struct $name<$left, $right>(PhantomData<fn() -> ($left, $right)>);
@@ -38,8 +41,18 @@ macro_rules! operator_type {
             type Right = Right;
             type Divisor = $divisor;
             type ByZero = $fault;
+            type IsNumber = B0;
+            type MayVanish<L: Tree, R: Tree> = $vanishes;
             type Within<L: Tree, R: Tree, S: Scope> = $name<L::Within<S>, R::Within<S>>;
             type At<L: Tree, R: Tree, K: Outcome> = $outcome;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<L: Constant, R: Constant> Constant for $name<L, R> where Self: Expr {}
+
+        #[diagnostic::do_not_recommend]
+        impl<L, R> IntoArrayLength for $name<L, R> where Self: Constant + EvalAt<U0> {
+            type ArrayLength = <Self as EvalAt<U0>>::Output;
         }
 
         spellable!([L, R] $name<L, R>);
@@ -70,7 +83,8 @@ macro_rules! operators {
         operator_type! {
             $(#[$doc])* $name<L, R> = Role::Binary(BinaryOp::$name),
             at K: <(L::At<K>, R::At<K>) as Apply<$name<(), ()>>>::Outcome,
-            divides by: operators!(@divisor $($fault)?), or else: operators!(@fault $($fault)?)
+            divides by: operators!(@divisor $($fault)?), or else: operators!(@fault $($fault)?),
+            may vanish: operators!(@vanishes $name)
         }
 
         impl Arithmetic for $name<(), ()> {
@@ -80,6 +94,15 @@ macro_rules! operators {
     )*};
     (@guard $outcome:ty) => { $outcome };
     (@guard $outcome:ty, $fault:ty) => { After<$fault, $outcome> };
+    (@vanishes Mult) => { EitherIsZero<L, R> };
+    (@vanishes Min) => { EitherIsZero<L, R> };
+    (@vanishes Add) => { BothAreZero<L, R> };
+    (@vanishes Max) => { BothAreZero<L, R> };
+    (@vanishes Or) => { BothAreZero<L, R> };
+    (@vanishes Shl) => { Vanishes<L> };
+    (@vanishes DivCeil) => { Vanishes<L> };
+    (@vanishes RoundUp) => { Vanishes<L> };
+    (@vanishes $other:ident) => { B1 };
     (@divisor) => { End };
     (@divisor $fault:ty) => { Right };
     (@fault) => { () };
@@ -145,5 +168,5 @@ operator_type! {
     /// ```
     Substitute<Outer, Inner> = Role::Substitute,
     at K: After<<R::At<K> as Outcome>::Fault, L::At<R::At<K>>>,
-    divides by: End, or else: ()
+    divides by: End, or else: (), may vanish: B1
 }

@@ -62,7 +62,7 @@ macro_rules! __infix {
     };
     (operand $stack:tt $first:ident :: $($rest:tt)*) => { $crate::__infix!(path $stack [$first] :: $($rest)*) };
     (operand $stack:tt $name:ident $($rest:tt)*) => {
-        $crate::__infix!(operator $stack [$crate::__number!($name)] $($rest)*)
+        $crate::__infix!(operator $stack [$crate::__number!(@named $name)] $($rest)*)
     };
     (operand $stack:tt $number:tt $($rest:tt)*) => {
         $crate::__infix!(operator $stack [$crate::__number!($number)] $($rest)*)
@@ -206,12 +206,41 @@ macro_rules! __number {
     (256) => { $crate::consts::U256 }; (511) => { $crate::consts::U511 }; (512) => { $crate::consts::U512 };
     (1000) => { $crate::consts::U1000 }; (1023) => { $crate::consts::U1023 }; (1024) => { $crate::consts::U1024 };
     (2048) => { $crate::consts::U2048 }; (4096) => { $crate::consts::U4096 };
+    // As a pattern, the name of a constant makes the 0 a `usize`. Any other name is bound to it, and it stays an `i32`.
+    (@named $name:ident) => {
+        $crate::__private::Advised<$crate::__number!($name), {
+            #[allow(dead_code, irrefutable_let_patterns, non_snake_case, non_upper_case_globals)]
+            fn advise() {
+                if let $name = 0 { $crate::__private::require_const_item($name) }
+            }
+            0
+        }>
+    };
     (@digits $value:expr, $($place:literal)*) => {
         $crate::__private::Literal<$({ $crate::__private::nibble($value, $place) }),*>
     };
     ($value:expr) => { $crate::__number!(@digits $value, 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0) };
     ($other:tt) => { $crate::__infix!(operand) };
 }
+
+/// `N`, with room for a block that the compiler checks.
+pub type Advised<N, const BLOCK: u8> = N;
+
+/// The type that a constant's name has as a pattern. With a second impl, the compiler cannot infer it from here.
+#[diagnostic::on_unimplemented(
+    message = "a bare name in `expr!` must be that of a `const` item",
+    label = "write a const generic `N` as `{{Const<N>}}`, and a type `E` as `{{E}}`"
+)]
+pub trait ConstItem {}
+
+#[diagnostic::do_not_recommend]
+impl ConstItem for usize {}
+
+#[diagnostic::do_not_recommend]
+impl ConstItem for u64 {}
+
+/// Adds advice to the compiler's own error for a const generic, which has none.
+pub fn require_const_item(_: impl ConstItem) {}
 
 /// Hexadecimal digit `place` of `value`.
 pub const fn nibble(value: usize, place: u32) -> u8 {

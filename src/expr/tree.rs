@@ -2,13 +2,16 @@
 
 use core::fmt::{Debug, Display};
 
-use super::constant::{Message, require};
+use typenum::B1;
+
 use super::coordinate::Scope;
 use super::cuda::{ExprFunction, Name};
 use super::declare::subexpr;
 use super::divisor::{Divides, Divisor, Permits};
+use super::natural::Bit;
 use super::node::{BinaryOp, Node};
 use super::outcome::{Opaque, Outcome};
+use crate::error::build::{refuse_build, require_at_build};
 use crate::{Constant, LayoutError};
 
 /// What a [`Term`] does with its operands.
@@ -34,6 +37,12 @@ pub trait Term {
     type Divisor;
     #[doc(hidden)]
     type ByZero;
+    /// `B1` for a typenum number or a `Const`, and not for an operator on them.
+    #[doc(hidden)]
+    type IsNumber;
+    /// `B0` if its operands, by not being zero, keep it from being zero.
+    #[doc(hidden)]
+    type MayVanish<L: Tree, R: Tree>: Bit;
     #[doc(hidden)]
     type Within<L: Tree, R: Tree, S: Scope>: Tree;
     #[doc(hidden)]
@@ -49,8 +58,8 @@ pub trait Subexpr: Sealed {}
 /// Seals [`Subexpr`].
 pub trait Sealed {}
 
-impl<N: Constant> Sealed for N {}
-impl<N: Constant> Subexpr for N {}
+impl<N: Constant + Term<IsNumber = B1>> Sealed for N {}
+impl<N: Constant + Term<IsNumber = B1>> Subexpr for N {}
 
 /// Anything built of operators and operands, whether or not it divides by zero.
 pub trait Tree {
@@ -64,6 +73,8 @@ pub trait Tree {
     type Left: Tree;
     #[doc(hidden)]
     type Right: Tree;
+    #[doc(hidden)]
+    type MayVanish: Bit;
     /// The same in a tile, with each coordinate spelled in `k`.
     #[doc(hidden)]
     type Within<S: Scope>: Tree;
@@ -81,6 +92,7 @@ impl Tree for End {
     const HAS_OPERANDS: bool = false;
     type Left = Self;
     type Right = Self;
+    type MayVanish = B1;
     type Within<S: Scope> = Self;
     type At<K: Outcome> = Opaque;
 }
@@ -99,6 +111,7 @@ impl<T: Term<Left: Tree, Right: Tree>> Tree for T {
     const HAS_OPERANDS: bool = !matches!(T::ROLE, Role::Leaf(_));
     type Left = T::Left;
     type Right = T::Right;
+    type MayVanish = T::MayVanish<T::Left, T::Right>;
     type Within<S: Scope> = T::Within<T::Left, T::Right, S>;
     type At<K: Outcome> = T::At<T::Left, T::Right, K>;
 }
@@ -122,7 +135,10 @@ impl<T: Term<Left: Tree, Right: Tree>> Tree for T {
 /// no `k` is also a static extent or stride: see [`Dim`](crate::Dim).
 pub trait Expr: Tree + Copy + Debug + Default + Send + Sync {
     #[doc(hidden)]
-    const AST: &'static Node = checked(Self::NODE);
+    const AST: &'static Node = {
+        require_at_build(Self::NODE.check());
+        Self::NODE
+    };
 
     /// The expression in infix, as [`expr!`](crate::expr!) reads it.
     ///
@@ -167,22 +183,14 @@ where
 {
 }
 
-#[track_caller]
-const fn checked(node: &'static Node) -> &'static Node {
-    require(node.check());
-    node
-}
-
-/// The value of an expression that stands for an extent, a stride or a count.
-#[track_caller]
-pub(crate) const fn number(node: &Node) -> usize {
-    match require(node.fold(None)) {
+/// The value of an expression that stands for an extent, a stride or a count. Only a constant may call it.
+pub(crate) const fn number<E: Expr>() -> usize {
+    match require_at_build(E::AST.fold(None)) {
         Some(value) if value <= usize::MAX as u64 => value as usize,
-        Some(value) => LayoutError::ValueTooLarge { k: 0, value, limit: usize::MAX }.panic(),
-        None => {
-            let text = "an extent, a stride or a count cannot depend on `k`; \
-                        use an expression of constants alone, such as `Mult<Const<N>, U2>`";
-            Message::new(text, &[]).panic()
-        }
+        Some(value) => LayoutError::ValueTooLarge { k: 0, value, limit: usize::MAX }.refuse(),
+        None => refuse_build!(
+            "an extent, a stride or a count cannot depend on `k`; \
+             use an expression of constants alone, such as `Mult<Const<N>, U2>`"
+        ),
     }
 }

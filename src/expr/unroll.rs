@@ -4,9 +4,9 @@ use core::marker::PhantomData;
 
 use typenum::{B0, B1, U0, U65536};
 
-use super::constant::Message;
 use super::natural::Natural;
 use super::tree::number;
+use crate::error::build::refuse_build;
 use crate::{Constant, Expr};
 
 /// An unrolled loop, whose index is a type: `static_for!(I in 0..4 { ... })`.
@@ -146,12 +146,13 @@ type MaxCount = U65536;
 struct Counted<Count>(PhantomData<Count>);
 
 impl<Count: Expr> Steps for Counted<Count> {
-    const COUNT: usize = match number(Count::AST) {
+    const COUNT: usize = match number::<Count>() {
         count if count as u64 <= MaxCount::WIDE => count,
-        count => {
-            let text = "cannot unroll {} steps; the count may be at most {}";
-            Message::new(text, &[count as i128, MaxCount::WIDE as i128]).panic()
-        }
+        count => refuse_build!(
+            "cannot unroll {} steps; the count may be at most {}",
+            count,
+            MaxCount::WIDE
+        ),
     };
 }
 

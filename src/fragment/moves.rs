@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use generic_array::{ArrayLength, GenericArray};
+use generic_array::{ArrayLength, GenericArray, IntoArrayLength};
 
 use super::places::{Coordinates, Direct, Places, Through};
 use crate::expr::unroll::{Steps, unroll};
@@ -10,7 +10,7 @@ use crate::{Constant, Expr, Layout, LoopBody};
 
 /// The fragment of `M` lanes in which lane `k` is `source[E(k)]`.
 ///
-/// The indices are worked out, and proved to be within `source`, at build time. No check is left
+/// `M` is a [`Constant`] that typenum can spell. The indices are worked out, and proved to be within `source`, at build time. No check is left
 /// at run time, and up to 256 lanes, no loop.
 ///
 /// ```
@@ -22,11 +22,11 @@ use crate::{Constant, Expr, Layout, LoopBody};
 /// assert_eq!(odd, arr![10, 30, 50]);
 /// ```
 #[inline(always)]
-pub fn gather<E: Expr, M: ArrayLength, T: Copy, N: ArrayLength>(
+pub fn gather<E: Expr, M: IntoArrayLength, T: Copy, N: ArrayLength>(
     source: &GenericArray<T, N>,
-) -> GenericArray<T, M> {
+) -> GenericArray<T, M::ArrayLength> {
     // SAFETY: the build fails unless every place is below `N`.
-    unsafe { read(&Places::<Direct<E>, M, N>::READ, source) }
+    unsafe { read(&Places::<Direct<E>, M::ArrayLength, N>::READ, source) }
 }
 
 /// The fragment of `M` lanes in which lane `k` is the element of `source` at the coordinates `At`.
@@ -48,11 +48,11 @@ pub fn gather<E: Expr, M: ArrayLength, T: Copy, N: ArrayLength>(
 /// assert_eq!(lanes.into_array(), [40, 41, 42, 43]);
 /// ```
 #[inline(always)]
-pub fn gather_at<L: Layout, At: Coordinates, M: ArrayLength, T: Copy, N: ArrayLength>(
+pub fn gather_at<L: Layout, At: Coordinates, M: IntoArrayLength, T: Copy, N: ArrayLength>(
     source: &GenericArray<T, N>,
-) -> GenericArray<T, M> {
+) -> GenericArray<T, M::ArrayLength> {
     // SAFETY: the build fails unless every place is below `N`.
-    unsafe { read(&Places::<Through<L, At>, M, N>::READ, source) }
+    unsafe { read(&Places::<Through<L, At>, M::ArrayLength, N>::READ, source) }
 }
 
 /// Writes lane `k` of `lanes` to `destination[E(k)]`, and leaves the other elements as they are.

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use generic_array::{ArrayLength, GenericArray};
 
-use crate::expr::constant::{Message, require};
+use crate::error::build::{refuse_build, require_at_build};
 use crate::expr::node::Node;
 use crate::layout::description::Description;
 use crate::{Expr, Layout};
@@ -60,58 +60,72 @@ pub(super) struct Through<L, At>(PhantomData<(L, At)>);
 impl<L: Layout, At: Coordinates> Routed for Through<L, At> {
     const ROUTE: Route = match &L::STATIC {
         Some(layout) if layout.rank == At::NODES.len() => Route::Through(layout, At::NODES),
-        Some(layout) => {
-            let text = "the layout has rank {}, but the tuple of coordinates has length {}; \
-                        give one for each axis";
-            Message::new(text, &[layout.rank as i128, At::NODES.len() as i128]).panic()
-        }
-        None => {
-            let text = "the layout of a fragment must be known at build time: \
-                        it may have no `usize` entry, nor be a large irregular tile";
-            Message::new(text, &[]).panic()
-        }
+        Some(layout) => refuse_build!(
+            "the layout has rank {}, but the tuple of coordinates has length {}; give one for each axis",
+            layout.rank,
+            At::NODES.len()
+        ),
+        None => refuse_build!(
+            "the layout of a fragment must be known at build time: \
+             it may have no `usize` entry, nor be a large irregular tile"
+        ),
     };
 }
 
-impl Route {
-    #[track_caller]
-    const fn place(&self, k: usize) -> i128 {
-        let (layout, coordinates) = match *self {
-            Self::Direct(node) => return require(node.eval(k as u64)) as i128,
-            Self::Through(layout, coordinates) => (layout, coordinates),
-        };
-        let (mut position, mut axis) = (0, 0);
-        while axis < layout.rank {
-            let (index, extent) =
-                (require(coordinates[axis].eval(k as u64)), layout.axes[axis].extent);
-            if index >= extent as u64 {
-                let text = "a coordinate is out of bounds at k = {}: it is {} on axis {}, \
-                            of extent {}; every coordinate must be below its extent";
-                Message::new(text, &[k as i128, index as i128, axis as i128, extent as i128])
-                    .panic();
-            }
-            position = position * extent + index as usize;
-            axis += 1;
+const fn place<R: Routed>(k: usize) -> i128 {
+    let (layout, coordinates) = match R::ROUTE {
+        Route::Direct(node) => return require_at_build(node.eval(k as u64)) as i128,
+        Route::Through(layout, coordinates) => (layout, coordinates),
+    };
+    let (mut position, mut axis) = (0, 0);
+    while axis < layout.rank {
+        let (index, extent) =
+            (require_at_build(coordinates[axis].eval(k as u64)), layout.axes[axis].extent);
+        if index >= extent as u64 {
+            refuse_build!(
+                "a coordinate is out of bounds at k = {}: it is {} on axis {}, \
+                 of extent {}; every coordinate must be below its extent",
+                k,
+                index,
+                axis,
+                extent
+            );
         }
-        layout.offset_of(position) as i128
+        position = position * extent + index as usize;
+        axis += 1;
     }
+    layout.offset_of(position) as i128
+}
 
-    /// The places of `M` lanes, each below `len`. `refusal` takes the lane, its place and `len`.
-    #[track_caller]
-    const fn places<M: ArrayLength>(&self, len: usize, refusal: &str) -> GenericArray<usize, M> {
-        let mut places = GenericArray::<usize, M>::uninit();
-        let mut k = 0;
-        while k < M::USIZE {
-            let place = self.place(k);
-            if place < 0 || place >= len as i128 {
-                Message::new(refusal, &[k as i128, place, len as i128]).panic();
-            }
-            places.as_mut_slice()[k] = MaybeUninit::new(place as usize);
-            k += 1;
+/// The places of `M` lanes, each below `len`.
+const fn places<R: Routed, M: ArrayLength>(len: usize, is_written: bool) -> GenericArray<usize, M> {
+    // Named here, a bad route is refused even if there are no lanes.
+    let _ = R::ROUTE;
+    let mut places = GenericArray::<usize, M>::uninit();
+    let mut k = 0;
+    while k < M::USIZE {
+        let place = place::<R>(k);
+        match place < 0 || place >= len as i128 {
+            true if is_written => refuse_build!(
+                "the scatter is out of bounds at k = {}: it writes element {}, \
+                 but the fragment has {}; every index must be below that",
+                k,
+                place,
+                len
+            ),
+            true => refuse_build!(
+                "the gather is out of bounds at k = {}: it takes element {}, \
+                 but the fragment has {}; every index must be below that",
+                k,
+                place,
+                len
+            ),
+            false => places.as_mut_slice()[k] = MaybeUninit::new(place as usize),
         }
-        // SAFETY: the loop set all `M` lanes.
-        unsafe { GenericArray::assume_init(places) }
+        k += 1;
     }
+    // SAFETY: the loop set all `M` lanes.
+    unsafe { GenericArray::assume_init(places) }
 }
 
 /// The places of `M` lanes in a fragment of `N` elements.
@@ -119,19 +133,12 @@ pub(super) struct Places<R, M, N>(PhantomData<(R, M, N)>);
 
 impl<R: Routed, M: ArrayLength, N: ArrayLength> Places<R, M, N> {
     /// Each is below `N`.
-    pub const READ: GenericArray<usize, M> = R::ROUTE.places(N::USIZE, READ_OUTSIDE);
+    pub const READ: GenericArray<usize, M> = places::<R, M>(N::USIZE, false);
 
     /// Each is below `N`, and no two are equal.
-    pub const WRITTEN: GenericArray<usize, M> =
-        distinct::<M, N>(R::ROUTE.places(N::USIZE, WRITTEN_OUTSIDE));
+    pub const WRITTEN: GenericArray<usize, M> = distinct::<M, N>(places::<R, M>(N::USIZE, true));
 }
 
-const READ_OUTSIDE: &str = "the gather is out of bounds at k = {}: it takes element {}, \
-                            but the fragment has {}; every index must be below that";
-const WRITTEN_OUTSIDE: &str = "the scatter is out of bounds at k = {}: it writes element {}, \
-                               but the fragment has {}; every index must be below that";
-
-#[track_caller]
 const fn distinct<M: ArrayLength, N: ArrayLength>(
     places: GenericArray<usize, M>,
 ) -> GenericArray<usize, M> {
@@ -143,9 +150,13 @@ const fn distinct<M: ArrayLength, N: ArrayLength>(
         // One more than the lane that writes it.
         let writer = &mut writers.as_mut_slice()[place];
         if *writer != 0 {
-            let text = "the scatter overlaps itself: both k = {} and k = {} write element {}; \
-                        each lane needs a place of its own";
-            Message::new(text, &[*writer as i128 - 1, k as i128, place as i128]).panic();
+            refuse_build!(
+                "the scatter overlaps itself: both k = {} and k = {} write element {}; \
+                 each lane needs a place of its own",
+                *writer - 1,
+                k,
+                place
+            );
         }
         k += 1;
         *writer = k;

@@ -6,7 +6,7 @@ use super::description::Description;
 use super::dim::{Dim, Dims};
 use super::traits::{Layout, Sealed};
 use crate::LayoutError;
-use crate::expr::constant::require;
+use crate::error::build::require_at_build;
 
 /// Each row is a type, the method of `Description` that it stands for, and its rank.
 macro_rules! derived_layouts {
@@ -40,7 +40,7 @@ macro_rules! derived_layouts {
             };
             const STATIC: Option<Description> = match (L::STATIC, $(&$type::KNOWN),*) {
                 (Some(mut description), $(Some($argument)),*) => {
-                    require(description.$method($($argument),*));
+                    require_at_build(description.$method($($argument),*));
                     Some(description)
                 }
                 _ => None,

@@ -141,7 +141,7 @@ impl Argument<Entry> for usize {
 impl Dim for usize {}
 
 impl<E: Expr> Argument<Entry> for E {
-    const KNOWN: Option<Entry> = Some(Entry { value: number(E::AST), is_static: true });
+    const KNOWN: Option<Entry> = Some(Entry { value: number::<E>(), is_static: true });
 
     #[inline]
     fn argument(&self) -> Entry {

@@ -18,7 +18,7 @@ const ALL_BANKS: usize = 32 * BANK;
 impl<S: StaticShape, E: Expr> Tile<S, E> {
     const PROVED: &'static Proof = match Self::PROOF {
         Some(proof) => proof,
-        None => proof::too_large_to_build(Self::NODE, Self::LEN).panic(),
+        None => proof::too_large_to_build(Self::NODE, Self::LEN).refuse(),
     };
 
     /// The number of elements.
@@ -32,7 +32,7 @@ impl<S: StaticShape, E: Expr> Tile<S, E> {
         Overlap::Never => true,
         Overlap::At(..) => false,
         Overlap::Unknown if Self::SPAN < Self::LEN => false,
-        Overlap::Unknown => proof::too_large_to_build(Self::NODE, Self::LEN).panic(),
+        Overlap::Unknown => proof::too_large_to_build(Self::NODE, Self::LEN).refuse(),
     };
 
     /// Whether the offsets are exactly `0..LEN`, in some order.

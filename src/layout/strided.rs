@@ -6,7 +6,8 @@ use super::description::{Axis, Description};
 use super::dim::{Entries, Entry, Shape};
 use super::traits::{Layout, Sealed};
 use crate::LayoutError;
-use crate::expr::constant::{attempt, require};
+use crate::error::build::require_at_build;
+use crate::expr::constant::attempt;
 
 impl Description {
     pub(super) const fn row_major(shape: &Entries) -> Result<Self, LayoutError> {
@@ -78,7 +79,7 @@ macro_rules! dense_layout {
             const STATIC: Option<Description> = match &S::KNOWN {
                 Some(shape) => {
                     let mut description = Description::SCALAR;
-                    require(description.set_dense(shape, $row_major));
+                    require_at_build(description.set_dense(shape, $row_major));
                     Some(description)
                 }
                 None => None,
@@ -160,11 +161,11 @@ impl<S: Shape, T: Shape> Layout for Strided<S, T> {
     const RANK: Option<usize> = S::COUNT;
     const STATIC: Option<Description> = match (S::COUNT, T::COUNT, &S::KNOWN, &T::KNOWN) {
         (Some(extents), Some(strides), ..) if extents != strides => {
-            LayoutError::StrideCount { extents, strides }.panic()
+            LayoutError::StrideCount { extents, strides }.refuse()
         }
         (.., Some(shape), Some(strides)) => {
             let mut description = Description::SCALAR;
-            require(description.set_strided(shape, strides));
+            require_at_build(description.set_strided(shape, strides));
             Some(description)
         }
         _ => None,

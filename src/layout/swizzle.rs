@@ -67,6 +67,8 @@ impl<const B: usize, const M: usize, const S: isize> Term for Swizzle<B, M, S> {
     type Right = Moved<Number<Self, 0>, Number<Self, 1>, Number<Self, 2>>;
     type Divisor = End;
     type ByZero = ();
+    type IsNumber = typenum::B0;
+    type MayVanish<L: Tree, R: Tree> = typenum::B1;
     type Within<L: Tree, R: Tree, Shape: Scope> = Self;
     type At<L: Tree, R: Tree, K: Outcome> = Opaque;
 }

@@ -8,7 +8,7 @@ use super::description::{Description, MAX_RANK, TileMap};
 use super::dim::{Dim, StaticShape};
 use super::proof::{self, Proof};
 use super::traits::{Layout, Sealed};
-use crate::expr::constant::require;
+use crate::error::build::require_at_build;
 use crate::expr::coordinate::Scope;
 use crate::expr::node::Node;
 use crate::expr::tree::Tree;
@@ -53,14 +53,15 @@ impl<S, E> Tile<S, E> {
 
 impl<S: StaticShape, E: Tree> Tile<S, E> {
     /// The shape, with the strides of `k`.
-    pub(super) const DENSE: Description = require(Description::row_major(&S::KNOWN.unwrap()));
+    pub(super) const DENSE: Description =
+        require_at_build(Description::row_major(&S::KNOWN.unwrap()));
 
     /// The expression, with its coordinates spelled in `k`.
     pub(super) const NODE: &'static Node = E::Within::<S>::NODE;
 
     /// `None` if the proof must wait for run time.
     pub(super) const PROOF: &'static Option<Proof> =
-        &require(proof::at_build_time(Self::NODE, Self::DENSE.len()));
+        &require_at_build(proof::at_build_time(Self::NODE, Self::DENSE.len()));
 }
 
 impl<S: StaticShape> Scope for S {
@@ -71,7 +72,7 @@ struct Extents<S>(PhantomData<S>);
 
 impl<S: StaticShape> Extents<S> {
     const PADDED: &'static [usize; MAX_RANK] = &{
-        let dense = require(Description::row_major(&S::KNOWN.unwrap()));
+        let dense = require_at_build(Description::row_major(&S::KNOWN.unwrap()));
         let (mut extents, mut axis) = ([1; MAX_RANK], 0);
         while axis < dense.rank {
             extents[axis] = dense.axes[axis].extent;

@@ -3,8 +3,8 @@
 use super::transform_op::{MAX_STEPS, TransformOp};
 use super::{Reduction, ReductionInto, ReductionOp};
 use crate::element::Element;
-use crate::element::bounds::Never;
 use crate::element::kind::Kind;
+use crate::error::build::refuse_build;
 
 /// Any operator or chain. Unnameable outside the crate, which seals the public operator traits.
 pub trait Operator: Copy {
@@ -28,6 +28,21 @@ pub trait Operator: Copy {
     fn each_step<W: Element>(&self, _visit: &mut impl FnMut(TransformOp, Kind)) {}
 }
 
+/// It holds for no `O`, so the compiler does not suggest it as a bound, as it would `Operator`.
+#[diagnostic::on_unimplemented(
+    message = "`{O}` is not an operator",
+    note = "in generic code, the bound is `op::Transform`, `op::Reduction` or `op::ReductionInto`"
+)]
+pub trait Runs<O> {}
+
+impl<O: Copy> Operator for O
+where
+    (): Runs<O>,
+{
+    type Arithmetic = Exact;
+    type After<W: Element> = W;
+}
+
 /// An operator that turns each `T` into one value.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a transform",
@@ -39,19 +54,6 @@ pub trait Map<T>: Operator {
     /// caller's bound on `T` is enough.
     type Like: Element;
 }
-
-/// A transform, or a chain. Anything else fails on [`NoTransform`], whose error hides that of the [`Map`] that it
-/// implies, which the compiler would suggest as a bound.
-pub trait Chainable<T> {}
-
-impl<T, O: NoTransform<T> + Never> Chainable<T> for O {}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a transform",
-    note = "a reduction can only end a chain, and goes to `reduce` or `reduce_axes`",
-    note = "in generic code, the bound is `op::Transform<T, U>`"
-)]
-pub trait NoTransform<T>: Map<T> + Never {}
 
 /// An operator that another may follow: one with no reduction in it.
 #[diagnostic::on_unimplemented(
@@ -132,10 +134,11 @@ impl<A: Operator, B: Operator> Operator for Then<A, B> {
     type After<W: Element> = B::After<A::After<W>>;
 
     const STEPS: usize = {
-        assert!(
-            A::STEPS + B::STEPS <= MAX_STEPS,
-            "this chain has more than 16 transforms, Identity aside; split it into two calls"
-        );
+        if A::STEPS + B::STEPS > MAX_STEPS {
+            refuse_build!(
+                "this chain has more than 16 transforms, Identity aside; split it into two calls"
+            );
+        }
         A::STEPS + B::STEPS
     };
     const REDUCTION: Option<ReductionOp> = B::REDUCTION;

@@ -23,7 +23,7 @@ mod transforms;
 mod whole;
 
 pub use self::chain::Then;
-use self::chain::{Chainable, Map, Operator, Produces};
+use self::chain::{Map, Operator, Produces};
 pub use self::reductions::{ArgMax, ArgMin, Max, Mean, Min, Product, ReductionOp, Sum};
 pub use self::transforms::{
     Abs, Affine, Clamp, Conjugate, Identity, Neg, NormSqr, Round, Sqrt, Square,
@@ -37,7 +37,7 @@ use crate::element::{Element, Receives};
 )]
 pub trait Transform<T: Element, U: Element = T>: Operator {}
 
-impl<T: Element, U: Receives<O::Like>, O: Chainable<T> + Map<T>> Transform<T, U> for O {}
+impl<T: Element, U: Receives<O::Like>, O: Map<T>> Transform<T, U> for O {}
 
 /// A reduction of `T`, or a chain that ends in one, whose result has a known type. The trait is sealed.
 #[diagnostic::on_unimplemented(

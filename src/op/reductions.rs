@@ -4,7 +4,8 @@ use core::fmt;
 
 use super::chain::{Exact, Operator};
 use super::{Reduction, ReductionInto};
-use crate::element::{Element, HoldsPosition, Real, Receives};
+use crate::Integer;
+use crate::element::{Element, Real, Receives};
 
 /// The sum, in [`Element::Accumulator`]. The sum of nothing is 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -48,7 +49,7 @@ macro_rules! reductions {
                 type Output = $output;
             }
 
-            impl<T: $domain, U: Element + $destination> ReductionInto<T, U> for $name {}
+            impl<T: $domain, U: $destination> ReductionInto<T, U> for $name {}
         )*
 
         /// A reduction chosen at run time, for `reduce_axes`. It may end a chain.
@@ -84,8 +85,8 @@ reductions! {
     Max:     "max",     Real,    T,              Element;
     Min:     "min",     Real,    T,              Element;
     Product: "product", Element, T::Accumulator, Receives<T>;
-    ArgMax:  "argmax",  Real,    u64,            HoldsPosition;
-    ArgMin:  "argmin",  Real,    u64,            HoldsPosition;
+    ArgMax:  "argmax",  Real,    u64,            Integer;
+    ArgMin:  "argmin",  Real,    u64,            Integer;
     Mean:    "mean",    Element, T::Mean,        Receives<T>;
 }
 

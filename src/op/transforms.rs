@@ -1,6 +1,6 @@
 //! The operators that turn each element into one value.
 
-use super::chain::{Chainable, Exact, Floating, Map, Open, Operator, Then, Wrapping};
+use super::chain::{Exact, Floating, Map, Open, Operator, Then, Wrapping};
 use super::transform_op::TransformOp;
 use crate::element::kind::Kind;
 use crate::element::{Element, Real};
@@ -70,8 +70,6 @@ macro_rules! chainable {
                 Then(self, next)
             }
         }
-
-        impl<T $($(, $parameter)*)?> Chainable<T> for $name$(<$($parameter),*>)? {}
     };
 }
 chainable!(Then<A, B>);

@@ -7,9 +7,8 @@ use super::coordinates::Coordinates;
 use super::recording::Mark;
 use super::recording::tables::{self, Access};
 use super::types::IntoValue;
-use crate::element::classes::AddsUnordered;
 use crate::formula::{Combine, Function, Outside};
-use crate::{ConvertTo, Real, Storable};
+use crate::{ConvertTo, Float, Real, Storable};
 
 /// A view that a formula reads at coordinates that it computes. It comes from [`View::table`](crate::View::table).
 ///
@@ -148,7 +147,7 @@ impl<T: Storable> TableMut<T> {
     pub fn add_unordered<U>(self, coordinates: impl Coordinates, value: impl IntoValue<U>)
     where
         U: ConvertTo<T>,
-        T: AddsUnordered,
+        T: Float,
     {
         tables::write(self.access, coordinates.marks().as_ref(), Combine::Add, value.mark());
     }

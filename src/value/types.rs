@@ -1,9 +1,8 @@
 //! What may stand where a value is wanted.
 
+use super::Value;
 use super::recording::{self, Mark};
-use super::{Output, Value};
 use crate::Element;
-use crate::element::bounds::Never;
 use crate::element::convert::convert;
 use crate::element::kind::{Class, Kind};
 use crate::element::{C32, C64};
@@ -20,46 +19,13 @@ use crate::element::{C32, C64};
 #[diagnostic::on_unimplemented(
     message = "mixed types in a formula: expected a `Value<{T}>` or a host `{T}`, found `{Self}`",
     label = "has another type",
-    note = "nothing is converted by itself: cast a host number, as in `n as u64`",
-    note = "for a generic float or integer, write `Value::from(0.5).to::<{T}>()`"
+    note = "convert a `Value` of another type, as in `x.to::<{T}>()`, and read an `Output` with `y.get()`",
+    note = "cast a host number, as in `n as u64`, or where the type is generic write `Value::from(0.5).to::<{T}>()`"
 )]
 pub trait IntoValue<T>: Marked<T> + Copy {}
 
 #[diagnostic::do_not_recommend]
-impl<T> IntoValue<T> for Value<T> {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Element> IntoValue<T> for T {}
-
-/// Gives a mistake its own advice, through a trait that nothing has.
-macro_rules! mistakes {
-    ($($type:ident: $refusal:ident($($words:tt)*);)*) => {$(
-        #[diagnostic::on_unimplemented($($words)*)]
-        pub trait $refusal<T>: Never {}
-
-        #[doc(hidden)]
-        impl<T, U> IntoValue<T> for $type<U> where Self: $refusal<T> + Never {}
-
-        impl<T, U> Marked<T> for $type<U> where Self: $refusal<T> + Never {
-            fn mark(self) -> Mark {
-                unreachable!()
-            }
-        }
-    )*};
-}
-
-mistakes! {
-    Value: ConvertedByItself(
-        message = "mixed types in a formula: expected a `Value<{T}>` or a host `{T}`, found `{Self}`",
-        label = "has another type",
-        note = "nothing is converted by itself: convert one side, as in `x.to::<{T}>()`"
-    );
-    Output: ReadByItself(
-        message = "an `{Self}` is not a value",
-        label = "this operand is an output",
-        note = "write `y.get()` for what the output held before the call"
-    );
-}
+impl<T, V: Marked<T> + Copy> IntoValue<T> for V {}
 
 /// Seals [`IntoValue`].
 pub trait Marked<T> {

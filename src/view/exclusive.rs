@@ -4,7 +4,7 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use super::shared::View;
-use crate::expr::constant::require;
+use crate::error::build::require_at_build;
 use crate::layout::derived::{Sliced, forward_rearrangements};
 use crate::layout::description::Description;
 use crate::layout::proof::settle_overlap;
@@ -39,7 +39,7 @@ type Parts<'a, D, T, L, A> = (Part<'a, D, T, L, A>, Part<'a, D, T, L, A>);
 impl<'a, D: Device, T, L: Layout> ViewMut<'a, D, T, L> {
     pub(crate) const DISTINCT_IF_STATIC: () = {
         if let Some(description) = &L::STATIC {
-            require(description.check_distinct());
+            require_at_build(description.check_distinct());
         }
     };
 

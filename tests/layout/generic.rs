@@ -1,12 +1,12 @@
 //! The cases `ui-tests/*/generic_*`, each with its error's suggestion followed.
 
 use tilex::consts::*;
-use tilex::generic_array::GenericArray;
+use tilex::generic_array::{GenericArray, IntoArrayLength, arr};
 use tilex::layouts::{Blocked, Morton, Padded};
 use tilex::typenum::Unsigned;
 use tilex::{
     Add, Const, Constant, Div, Divisor, Eval, EvalAt, Expr, Ik, Layout, Mult, StaticShape, eval,
-    expr,
+    expr, fragment,
 };
 
 use crate::offsets;
@@ -31,6 +31,42 @@ fn a_divisor_needs_one_bound() {
     }
     assert_eq!([row::<U3>(10), row::<Const<5>>(10), row::<expr!(k - 8)>(10)], [3, 2, 5]);
     assert_eq!([all::<U4>(10), doubled::<U2>(10), varying::<U0>(10)], [3 + 3 + 12 + 4, 2, 10]);
+}
+
+#[test]
+fn what_is_built_on_a_divisor_needs_no_bound() {
+    fn quotients<W: Divisor>(k: usize) -> [usize; 4] {
+        [
+            eval::<Div<Ik, Mult<W, U2>>>(k),
+            eval::<expr!(k / (2 * { W } * { W } + { W }))>(k),
+            eval::<expr!(k / min({ W } << 1, 5))>(k),
+            eval::<expr!(k / round_up({ W }, 8))>(k),
+        ]
+    }
+    fn by_one_more<W: Expr>(k: usize) -> usize {
+        eval::<expr!(k / ({ W } + 1))>(k)
+    }
+    assert_eq!((quotients::<U3>(100), by_one_more::<U0>(7)), ([16, 4, 20, 12], 7));
+}
+
+#[test]
+fn a_computed_extent_is_a_constant_and_a_count_of_lanes() {
+    fn value<N: Constant>() -> usize {
+        N::VALUE
+    }
+    fn computed<const R: usize, W: Constant>() -> [usize; 2] {
+        [value::<Mult<Const<R>, U2>>(), value::<expr!({ W } * { W } + 1)>()]
+    }
+    fn odd<const N: usize>(source: &GenericArray<u8, U8>) -> Vec<u8>
+    where
+        Const<N>: IntoArrayLength,
+    {
+        fragment::gather::<expr!(2 * k + 1), Const<N>, _, _>(source).to_vec()
+    }
+    let source = arr![0, 1, 2, 3, 4, 5, 6, 7];
+    assert_eq!((computed::<5000, U3>(), odd::<3>(&source)), ([10_000, 10], vec![1, 3, 5]));
+    assert_eq!(fragment::gather::<Ik, Mult<Const<2>, U2>, _, _>(&source), arr![0, 1, 2, 3]);
+    assert_eq!(Eval::<expr!(k + 1), Mult<Const<3>, U2>>::USIZE, 7);
 }
 
 #[test]

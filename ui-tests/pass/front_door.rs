@@ -37,3 +37,8 @@ fn main() -> tilex::Result<()> {
     assert_eq!(peaks, [1.0; 8]);
     Ok(())
 }
+
+/// The bound that the manual gives for a conversion lets a formula set an output.
+pub fn convert<T: tilex::ConvertTo<U>, U: tilex::Element>(x: tilex::Value<T::Widened>, y: tilex::Output<U>) {
+    y.set(x);
+}
