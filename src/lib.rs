@@ -21,7 +21,7 @@
 //! | Write an index expression | [`expr!`], [`Expr`], [`eval`], [`Eval`] |
 //! | Say where elements lie | [`RowMajor`], [`ColMajor`], [`Strided`], [`Tile`], [`AnyLayout`], [`layouts`] |
 //! | Rearrange axes with no copy | [`Layout`] |
-//! | Join a layout to memory | [`Tensor`], [`View`], [`ViewMut`] |
+//! | Join a layout to memory | [`Tensor`], [`View`], [`ViewMut`], [`Converted`] |
 //! | Fuse arithmetic and reductions over several operands | [`Value`], [`Device::map`], [`Device::map_axes`], [`Device::map_reduce`] |
 //! | Gather, scatter, reduce ragged rows, draw random numbers | [`Table`], [`TableMut`], [`View::ragged`], [`indices`], [`random`] |
 //! | Sort, or take the top k | [`Device::sort`], [`Device::argsort`], [`Device::sort_by_key`] |

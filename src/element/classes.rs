@@ -1,6 +1,4 @@
-//! The floats and the integers that formulas compute in, and the operations that only some types have.
-
-use num_complex::Complex;
+//! The floats and the integers that formulas compute in.
 
 use super::{Element, Real};
 
@@ -46,23 +44,3 @@ macro_rules! members {
 }
 members!(Float: f32, f64);
 members!(Integer: i8, u8, i16, u16, i32, u32, i64, u64);
-
-// Any other type fits only the first impl of each of these, so the compiler suggests the public bound there.
-
-/// An integer or `bool`.
-pub trait Logical {}
-
-impl<T: Integer> Logical for T {}
-#[diagnostic::do_not_recommend]
-impl Logical for bool {}
-
-/// A float, or a complex number.
-#[diagnostic::on_unimplemented(
-    message = "`exp` needs floats or complex numbers, and has `{Self}`",
-    note = "convert a value first, as in `x.to::<f32>()`"
-)]
-pub trait Exponential {}
-
-impl<T: Float> Exponential for T {}
-#[diagnostic::do_not_recommend]
-impl<P: Float> Exponential for Complex<P> {}

@@ -1,6 +1,6 @@
 //! The element types, and which of them convert to which.
 
-pub(crate) mod classes;
+mod classes;
 pub(crate) mod convert;
 pub(crate) mod kind;
 pub(crate) mod short_float;

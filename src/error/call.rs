@@ -471,7 +471,7 @@ impl fmt::Display for CallError {
                 "`{reduction}` is a reduction, and `map` has no axes to reduce; use `map_axes` or `map_reduce`"
             ),
             Self::BadSelection { method, number } => {
-                f.write_str(&super::data::bad_selection(method, *number))
+                super::data::BadSelection(method, *number).fmt(f)
             }
             Self::SelectionVaries { method, argument } => write!(
                 f,

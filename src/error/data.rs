@@ -40,7 +40,7 @@ pub enum DataError {
         greatest: u64,
     },
     /// A `k` is below 1, or a `q` or a `p` is not from 0 to 1. The nearest good number was used, or 0 for a NaN.
-    #[error("{}", bad_selection(method, *number))]
+    #[error("{}", BadSelection(method, *number))]
     #[non_exhaustive]
     Selection {
         /// The method that it was given to.
@@ -50,8 +50,14 @@ pub enum DataError {
     },
 }
 
-pub(super) fn bad_selection(method: &str, number: f64) -> String {
-    let range =
-        if method == "kth_largest" { "counts from 1" } else { "needs a number from 0 to 1" };
-    format!("`{method}` {range}, and was given {number}")
+/// The message for a method and the number that it was given.
+pub(super) struct BadSelection(pub &'static str, pub f64);
+
+impl core::fmt::Display for BadSelection {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let Self(method, number) = *self;
+        let range =
+            if method == "kth_largest" { "counts from 1" } else { "needs a number from 0 to 1" };
+        write!(f, "`{method}` {range}, and was given {number}")
+    }
 }

@@ -2,9 +2,8 @@
 
 use super::Value;
 use super::recording::{self, binary, ternary, unary};
-use super::types::IntoValue;
+use super::types::{Exponential, IntoValue};
 use crate::Float;
-use crate::element::classes::Exponential;
 use crate::formula::{Draft, Elementary, Function};
 
 /// # Floats

@@ -5,8 +5,7 @@ use std::ops::*;
 
 use super::Value;
 use super::recording::{binary, unary};
-use super::types::{IntoValue, Marked};
-use crate::element::classes::Logical;
+use super::types::{IntoValue, Logical, Marked};
 use crate::element::{C32, C64};
 use crate::formula::{Draft, Function};
 use crate::{Element, Integer, Real};

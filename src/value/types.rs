@@ -1,11 +1,31 @@
-//! What may stand where a value is wanted.
+//! What may stand where a value is wanted, and the operations that several classes of types share.
 
 use super::Value;
 use super::recording::{self, Mark};
-use crate::Element;
 use crate::element::convert::convert;
 use crate::element::kind::{Class, Kind};
 use crate::element::{C32, C64};
+use crate::{Complex, Element, Float, Integer};
+
+// Any other type fits only the first impl of each of these, so the compiler suggests the public bound there.
+
+/// An integer or `bool`.
+pub trait Logical {}
+
+impl<T: Integer> Logical for T {}
+#[diagnostic::do_not_recommend]
+impl Logical for bool {}
+
+/// A float, or a complex number.
+#[diagnostic::on_unimplemented(
+    message = "`exp` needs floats or complex numbers, and has `{Self}`",
+    note = "convert a value first, as in `x.to::<f32>()`"
+)]
+pub trait Exponential {}
+
+impl<T: Float> Exponential for T {}
+#[diagnostic::do_not_recommend]
+impl<P: Float> Exponential for Complex<P> {}
 
 /// A [`Value<T>`], or a host number of type `T`, which becomes an argument of the kernel. The trait is sealed.
 ///
