@@ -13,6 +13,7 @@ pub mod term;
 mod element_types;
 mod empty;
 mod expressions;
+mod launches;
 mod narrow;
 mod plans;
 mod programs;

@@ -34,6 +34,7 @@ enum Addend {
     Plain,
     WithPosition,
     BelowMaximum,
+    RunningMaximum,
 }
 
 /// What else is added to the table.
@@ -76,6 +77,7 @@ impl Program {
             Addend::Plain => x,
             Addend::WithPosition => x + (position % 3).to::<f32>(),
             Addend::BelowMaximum => x - x.max(),
+            Addend::RunningMaximum => x.cummax(),
         };
         add(masked, id, value);
         match self.second {
@@ -90,8 +92,9 @@ impl Program {
         let values = elements.iter().map(|&(.., x)| x);
         let (least, greatest) =
             (values.clone().fold(f32::MAX, f32::min), values.fold(f32::MIN, f32::max));
-        let mut writes = Vec::new();
+        let (mut writes, mut running) = (Vec::new(), f32::MIN);
         for &(position, id, x) in elements {
+            running = running.max(x);
             let column = match self.column {
                 Column::First => 0,
                 Column::Position => position,
@@ -106,6 +109,7 @@ impl Program {
                 Addend::Plain => x,
                 Addend::WithPosition => x + (position % 3) as f32,
                 Addend::BelowMaximum => x - greatest,
+                Addend::RunningMaximum => running,
             };
             writes.extend(is_live.then_some((id, column, value)));
             writes.extend((self.second == Second::PerElement).then_some((
@@ -154,17 +158,20 @@ fn run<D: Device, T: Rounds>(device: &D, domain: &Domain, random: &mut Random) -
         Column::Position => random.pick(&[extent, extent, extent, extent + 3, (extent - 1).max(1)]),
         _ => random.within(1..=9),
     };
+    let addends = [
+        Addend::Plain,
+        Addend::Plain,
+        Addend::WithPosition,
+        Addend::BelowMaximum,
+        Addend::RunningMaximum,
+    ];
+    let can_scan = !(domain.places() == Some(2) && domain.reduced.contains(&0));
     let program = Program {
         last_axis,
         width,
         column,
         mask: random.pick(&[Mask::None, Mask::None, Mask::OddIds, Mask::PositiveValues]),
-        addend: random.pick(&[
-            Addend::Plain,
-            Addend::Plain,
-            Addend::WithPosition,
-            Addend::BelowMaximum,
-        ]),
+        addend: random.pick(&addends[..addends.len() - usize::from(!can_scan)]),
         second: random.pick(&[Second::None, Second::None, Second::PerElement, Second::PerResult]),
         number: random.below(5) as f32,
     };
