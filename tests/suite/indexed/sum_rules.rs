@@ -1,6 +1,9 @@
 //! What the repeatable `add` of floats promises: its accuracy, its special values, and its place among other outputs.
 
-use tilex::{Complex, Device, Result, RowMajor, Value, ViewMut, bf16, e2m1, e4m3, f16, indices};
+use tilex::{
+    Complex, Const, Device, Result, RowMajor, Skeleton, Value, ViewMut, bf16, e2m1, e4m3, f16,
+    indices,
+};
 
 use crate::harness::random::Random;
 
@@ -189,3 +192,33 @@ on_every_device!(
     sums_read_what_outputs_held_before_the_call,
     a_call_of_twelve_operands_can_add,
 );
+
+/// The skeleton of each launch that adds rows of a width to a table, and the explanation of them all.
+fn launches(writes: usize, rows: usize, width: usize) -> Result<(Vec<Skeleton>, String)> {
+    let plans = tilex::explain(|device| {
+        let x = device.zero_tensor::<f32, _>((writes, width))?;
+        let ids = device.zero_tensor::<i32, _>((writes, Const::<1>))?;
+        let mut table = device.zero_tensor::<f32, _>((rows, width))?;
+        device.map((&x, &ids, table.table_mut()), |(x, id, table)| {
+            table.add((id, Value::position(1)), x)
+        })
+    })?;
+    let all = std::iter::successors(plans.first(), |launch| launch.next_launch());
+    Ok((all.map(|launch| launch.skeleton()).collect(), plans[0].to_string()))
+}
+
+#[test]
+fn a_small_table_is_tallied_and_wide_rows_are_sorted_whole() -> Result<()> {
+    use Skeleton::{Stream, Tally, Teams};
+    let (skeletons, report) = launches(1 << 24, 500, 2)?;
+    assert_eq!(skeletons, [Stream, Tally, Tally, Stream], "{report}");
+    assert!(report.contains("a workspace of 12160 bytes"), "{report}");
+
+    let (skeletons, report) = launches(1 << 16, 50_000, 1024)?;
+    assert_eq!(skeletons.last(), Some(&Teams), "{report}");
+    for line in report.lines().filter_map(|line| line.strip_prefix("  a workspace of ")) {
+        let bytes: usize = line.trim_end_matches(" bytes").parse().expect("a number");
+        assert!(bytes < 64 << 16, "{report}");
+    }
+    Ok(())
+}

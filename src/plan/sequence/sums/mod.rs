@@ -1,13 +1,24 @@
 //! The repeatable `add` of floats, as steps in which no sum depends on the order of threads.
 
 mod fixed_point;
+mod sorted;
 
+use self::sorted::Sorted;
 use super::{Operand, Sequence, Step};
 use crate::formula::Function::Add;
 use crate::formula::{Axes, Combine, Id, Node};
 use crate::plan::gpu::tables;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, members};
+
+/// Shared memory holds the totals of a table with up to this many places.
+const SMALL_TABLE: i64 = 16 << 10;
+/// Fixed point clears and reads a total for each place. With more places than this for each write, a sort costs less.
+const PLACES_PER_WRITE: i64 = 4;
+/// So it does where this many writes share a key, since their values are then read once and need no atomics.
+const WIDE_ROW: i64 = 32;
+/// But that is no reason for a workspace of more than this many times the largest operand.
+const MOST_GROWTH: i64 = 8;
 
 /// A job that has no fold, and that only adds to one table.
 struct Sums<'a> {
@@ -48,7 +59,19 @@ impl<'a> Sums<'a> {
     }
 
     fn sequence(&self) -> Sequence {
-        self.in_fixed_point()
+        let (sorted, (_, span)) = (Sorted::new(self), self.span());
+        let bytes = |port: usize| {
+            let (least, greatest) = tables::range(self.job.ports[port].layout);
+            (greatest - least + 1).saturating_mul(self.job.ports[port].kind.size() as i64)
+        };
+        let largest = members(self.job.formula.read | self.job.formula.written).map(bytes).max();
+        let has_room = Some(sorted.workspace_bytes() / MOST_GROWTH) <= largest;
+        let is_sparse = span / PLACES_PER_WRITE > self.count(!0);
+        if span > SMALL_TABLE && (is_sparse || sorted.width().get >= WIDE_ROW && has_room) {
+            sorted.sequence()
+        } else {
+            self.in_fixed_point()
+        }
     }
 
     /// The least offset of the table, and the number from that to its greatest.
