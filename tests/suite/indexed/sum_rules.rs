@@ -184,7 +184,20 @@ fn a_call_of_twelve_operands_can_add<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+fn a_table_takes_any_number_of_adds<D: Device>(device: &D) -> Result<()> {
+    let (x, ids) = (device.tensor(&[1.0_f64, 0.5], (2,))?, device.tensor(&[3, 1], (2,))?);
+    for len in TABLES {
+        let mut table = device.zero_tensor::<f64, _>((len,))?;
+        device.map((&x, &ids, table.table_mut()), |(x, id, table)| {
+            (0..200).for_each(|_| table.add(id, x))
+        })?;
+        assert_eq!(device.read(&table)?[..4], [0.0, 100.0, 0.0, 200.0]);
+    }
+    Ok(())
+}
+
 on_every_device!(
+    a_table_takes_any_number_of_adds,
     narrow_floats_are_rounded_once,
     each_place_is_accurate_at_its_own_scale,
     infinities_and_nan_are_as_in_a_plain_sum,

@@ -9,6 +9,7 @@ use crate::formula::Function::{
     Add, And, Complex, Eq, Le, Lt, Mul, Ne, Neg, Or, Round, Shl, Shr, Sub,
 };
 use crate::formula::{Combine, Draft, Id};
+use crate::math;
 use crate::plan::quantity::Quantity;
 use crate::plan::sequence::terms::offset_kind;
 use crate::plan::sequence::{Operand, Sequence, Step};
@@ -21,6 +22,8 @@ const MOST_LIMB_BITS: i64 = 52;
 const GUARD_BITS: i64 = 4;
 /// Each plane starts at a multiple of this many places, so that it is read in packets.
 const PLANE_STEP: i64 = 4;
+/// Each write has a few host numbers of its own, and a kernel has room for only so many.
+const WRITES_PER_STEP: usize = 16;
 
 /// The workspace has two tables, each of several *planes* with an element for each place.
 struct FixedPoint<'a> {
@@ -44,11 +47,9 @@ impl Sums<'_> {
             (self.table.kind.widened().part(), 1 + i64::from(self.table.kind.is_complex()));
         let carries = i64::from(i64::BITS - self.count(!0).leading_zeros());
         let limb_bits = (TOTAL_BITS - carries).clamp(1, MOST_LIMB_BITS);
-        let limbs = crate::math::i64::div_rounding_up(
-            i64::from(real.fraction_bits()) + 1 + GUARD_BITS,
-            limb_bits,
-        );
-        let pitch = crate::math::i64::round_up(self.span().1, PLANE_STEP);
+        let limbs =
+            math::i64::div_rounding_up(i64::from(real.fraction_bits()) + 1 + GUARD_BITS, limb_bits);
+        let pitch = math::i64::round_up(self.span().1, PLANE_STEP);
 
         let mut sequence = Sequence::default();
         let [peaks, totals] =
@@ -58,15 +59,11 @@ impl Sums<'_> {
             });
         sequence.fill_from(peaks.home, 0);
         let fixed = FixedPoint { sums: self, real, parts, limbs, limb_bits, pitch, peaks, totals };
-        for step_of in [FixedPoint::find_peaks, FixedPoint::add_up] {
-            let groups = [true, false].map(|per_element| {
-                Vec::from_iter(
-                    self.writes.iter().copied().filter(|write| write.per_element == per_element),
-                )
-            });
-            let groups = groups.iter().filter(|writes| !writes.is_empty());
-            sequence.steps.extend(groups.map(|writes| step_of(&fixed, writes)));
-        }
+        let groups: (Vec<Write>, Vec<Write>) =
+            self.writes.iter().partition(|write| write.per_element);
+        let groups = groups.0.chunks(WRITES_PER_STEP).chain(groups.1.chunks(WRITES_PER_STEP));
+        sequence.steps.extend(groups.clone().map(|writes| fixed.find_peaks(writes)));
+        sequence.steps.extend(groups.map(|writes| fixed.add_up(writes)));
         sequence.steps.push(fixed.convert_totals());
         sequence
     }
