@@ -1,5 +1,5 @@
 //! Times `Cpu` beside ndarray on the table of workloads and on fused jobs, and beside a plain loop on
-//! irregular tiles, tables and ragged rows. It checks every result.
+//! irregular tiles, tables, ragged rows and scans. It checks every result.
 //!
 //! `cargo bench --bench cpu [-- NAME...]` runs the rows whose names, or whose tables' names, contain any `NAME`.
 //! ndarray uses one thread, so tilex is also timed on one. `numpy_times.py` gives NumPy's times.
@@ -9,6 +9,7 @@ mod folds;
 mod fused;
 mod indexed;
 mod measure;
+mod order;
 mod peer;
 mod products;
 mod quantise;
@@ -199,6 +200,7 @@ fn main() {
     report("tiles", "eval", &names, rows(tiles::JOBS));
     report("sorts", "library", &names, rows(sorts::JOBS));
     report("indexed", "loop", &names, indexed::JOBS.into_iter().flat_map(rows));
+    report("order", "loop", &names, rows(order::JOBS));
     if is_asked(&names, "reuse") {
         reuse::report();
     }

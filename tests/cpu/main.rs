@@ -14,6 +14,8 @@ mod gathers;
 #[cfg(feature = "std")]
 mod integers;
 #[cfg(feature = "std")]
+mod order;
+#[cfg(feature = "std")]
 mod products;
 #[cfg(feature = "std")]
 mod ragged;

@@ -6,6 +6,7 @@ mod graphs;
 mod indexed;
 mod interop;
 mod load;
+mod order;
 mod sorts;
 
 use std::sync::{RwLock, RwLockReadGuard};

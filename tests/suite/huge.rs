@@ -156,6 +156,40 @@ fn sums_of_2_to_the_28_terms_are_accurate<D: Device>(device: &D) -> Result<()> {
     sums_are_accurate_along(device, [1 << 12, 1 << 16], 0)
 }
 
+/// The sums are taken in 64 bits, and their remainders have the same period as the terms.
+fn a_scan_passes_32_bits<D: Device>(device: &D) -> Result<()> {
+    const LEN: usize = (1 << 32) + 5;
+    let _turn = turn();
+    let mut buffer = periodic(device, LEN)?;
+    let last = device.map_reduce(ViewMut::new(&mut buffer, dense(&[LEN]))?, |x| {
+        let sums = x.get().cumsum();
+        x.set((sums % 251).to::<u8>());
+        sums.max()
+    })?;
+    assert_eq!(last, periodic_sum(LEN));
+    let period = Vec::from_iter((1..=251).map(|len| (periodic_sum(len) % 251) as u8));
+    assert_periodic(&device.download(&buffer)?, &period);
+    Ok(())
+}
+
+/// More than 2^32 elements are kept.
+fn a_filter_and_a_selection_pass_32_bits<D: Device>(device: &D) -> Result<()> {
+    const PERIODS: usize = (1 << 32) / 250 + 9;
+    let _turn = turn();
+    let (source, mut kept) = (periodic(device, 251 * PERIODS)?, device.zeros::<u8>(250 * PERIODS)?);
+    let x = View::new(&source, dense(&[251 * PERIODS]))?;
+    let table = ViewMut::new(&mut kept, dense(&[250 * PERIODS]))?.table_mut();
+    let count = device.map_reduce((x, table), |(x, kept)| {
+        kept.when(x.ne(0)).put(x.ne(0).count_before(), x);
+        x.ne(0).count()
+    })?;
+    assert_eq!(count, 250 * PERIODS as u64);
+    assert_eq!(device.map_reduce(x, |x| (x.kth_largest(count), x.kth_largest(count + 1)))?, (1, 0));
+    drop(source);
+    assert_periodic(&device.download(&kept)?, &Vec::from_iter(1..251));
+    Ok(())
+}
+
 on_every_device!(
     ignore = "needs gigabytes":
     positions_pass_31_and_32_bits,
@@ -166,4 +200,6 @@ on_every_device!(
     columns_that_are_reduced_then_mapped_pass_32_bits,
     a_broadcast_passes_32_bits,
     sums_of_2_to_the_28_terms_are_accurate,
+    a_scan_passes_32_bits,
+    a_filter_and_a_selection_pass_32_bits,
 );

@@ -25,7 +25,7 @@ fn shuffled(len: usize) -> Vec<i32> {
 }
 
 /// Lengths are uniform from 0 to twice the mean, or have a heavy tail: most are short, and a few hold a large part.
-fn offsets(rows: usize, total: usize, is_skewed: bool) -> Vec<u32> {
+pub fn offsets(rows: usize, total: usize, is_skewed: bool) -> Vec<u32> {
     let weights = random(rows, |x| f64::from(1.0 - x).powf(if is_skewed { -0.9 } else { 1.0 }));
     let (scale, mut end) = (total as f64 / weights.iter().sum::<f64>(), 0.0);
     let ends = weights.iter().map(|weight| {
@@ -35,6 +35,6 @@ fn offsets(rows: usize, total: usize, is_skewed: bool) -> Vec<u32> {
     std::iter::once(0).chain(ends).collect()
 }
 
-fn rows(offsets: &[u32]) -> impl Iterator<Item = std::ops::Range<usize>> {
+pub fn rows(offsets: &[u32]) -> impl Iterator<Item = std::ops::Range<usize>> {
     offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
 }

@@ -1,0 +1,8 @@
+// error: real
+use tilex::{Complex, Value};
+
+pub fn middle(z: Value<Complex<f32>>) {
+    z.median();
+}
+
+fn main() {}
