@@ -232,7 +232,7 @@ impl<'a> Machine<'a> {
                     }
                     kernel(&Scanned {
                         operands: [a, b].map(|spot| self.address(spot).cast_const()),
-                        pitches: [a.pitch, b.pitch],
+                        pitches: [a.pitch, b.pitch, instruction.to.pitch],
                         values: to,
                         lines,
                         len,

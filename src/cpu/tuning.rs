@@ -130,11 +130,17 @@ pub const SORT_PARTS_PER_THREAD: usize = 4;
 /// The most segments of a scan's row, and so the most threads that share one.
 pub const MAX_SEGMENTS: usize = 64;
 
+/// The columns that are scanned side by side. Each line of them is then a page or more, which the prefetcher can follow.
+pub const SCANNED_COLUMNS: usize = 1024;
+
 /// The bits of a key that one sweep of a selection fixes. Their counts stay in a first-level cache.
 pub const DIGIT_BITS: u32 = 11;
 
 /// A selection that has no more candidates than this collects them, and counts no further digit.
 pub const COLLECTED_KEYS: usize = 16 << 10;
+
+/// To compare each of this many keys with every other is faster than to partition them, since it takes no branch.
+pub const RANKED_KEYS: usize = 16;
 
 /// The most long rows that are selected from side by side, each with its own counts.
 pub const SEARCHES: usize = 32;

@@ -292,12 +292,8 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
 /// # Safety
 /// As [`Writes`] states.
 unsafe fn listed<W: Write>(writes: Writes, listed: &Listed<'_>) {
-    listed.each(move |lane, place| {
-        if let Some(place) = place {
-            // SAFETY: the caller's promise.
-            unsafe { W::write(writes, place, lane) }
-        }
-    })
+    // SAFETY: the caller's promise.
+    listed.each_unmasked(move |lane, place| unsafe { W::write(writes, place, lane) })
 }
 
 /// # Safety

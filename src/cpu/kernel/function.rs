@@ -199,6 +199,10 @@ pub fn with_same(isa: Isa, function: Function, kind: Kind, same: u8) -> Option<C
         }
         (And, I32 | U32, 0b10) => elementwise!(isa.compile, |a: u32, b: Same<u32>| a & b),
         (Shr, U32, 0b10) => elementwise!(isa.compile, |a: u32, b: Same<u32>| a.unbounded_shr(b)),
+        (Shr, I16, 0b10) => elementwise!(isa.compile_once, |a: i16, b: Same<u16>| a >> b.min(15)),
+        (Shr, I32, 0b10) => elementwise!(isa.compile_narrow, |a: i32, b: Same<u32>| a >> b.min(31)),
+        (Shr, I64, 0b10) => elementwise!(isa.compile_narrow, |a: i64, b: Same<u64>| a >> b.min(63)),
+        (Or, I32 | U32, 0b10) => elementwise!(isa.compile_narrow, |a: u32, b: Same<u32>| a | b),
         (Div | Rem, U8, 0b10) => divide!(compile_once, u8),
         (Div | Rem, I8, 0b10) => divide!(compile_once, i8),
         (Div | Rem, U16, 0b10) => divide!(compile_once, u16),

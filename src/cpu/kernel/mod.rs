@@ -47,6 +47,17 @@ pub fn prefetch(_at: *const u8) {
     }
 }
 
+/// A bit for each of up to 64 bools. To go through those that are set takes no branch on each, which would be mispredicted.
+#[inline(always)]
+pub fn bits_of(bools: &[bool]) -> u64 {
+    let (eights, rest) = bools.as_chunks::<8>();
+    let last = rest.iter().rfold(0, |set, &holds| set << 1 | u64::from(holds));
+    // The product gathers the low bit of each byte into the top byte.
+    eights.iter().rfold(last, |set, eight| {
+        set << 8 | u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
+}
+
 /// The arguments of an elementwise kernel.
 ///
 /// To run one is safe if `to` has room for `len` results, each of `from` that the kernel takes holds

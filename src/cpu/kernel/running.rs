@@ -1,6 +1,5 @@
 //! The rules of each scan: running sums, products, extremes and recurrences.
 
-use std::array::from_fn;
 use std::marker::PhantomData;
 
 use super::order::{Key, Keying};
@@ -18,6 +17,20 @@ pub trait Number: Copy + PartialEq {
     #[inline(always)]
     fn is_nan(self) -> bool {
         false
+    }
+
+    #[inline(always)]
+    fn is_finite(self) -> bool {
+        true
+    }
+
+    /// As [`Rule::steps`], of a sum. Each half of the four adds its left neighbour's last sum to all of its own. So sums
+    /// of terms that are not negative never fall, and do not move at a zero.
+    #[inline(always)]
+    fn plus_each(self, [a, b, c, d]: [Self; 4]) -> ([Self; 4], Self) {
+        let (two, last_two) = (a.plus(b), c.plus(d));
+        let last = self.plus(two.plus(last_two));
+        ([self.plus(a), self.plus(two), self.plus(two.plus(c)), last], last)
     }
 
     /// What the rounded sum lacks of the true one, or 0 if that is not finite.
@@ -68,6 +81,33 @@ impl Number for f64 {
     }
 
     #[inline(always)]
+    fn is_finite(self) -> bool {
+        f64::is_finite(self)
+    }
+
+    /// The same sums, in vectors that the compiler does not find by itself.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn plus_each(self, x: [f64; 4]) -> ([f64; 4], f64) {
+        use std::arch::x86_64::*;
+        use std::mem::transmute;
+
+        // SAFETY: every x86-64 has SSE2, and any bits are floats.
+        unsafe {
+            let [low, high] = transmute::<[f64; 4], [__m128d; 2]>(x);
+            let paired = |pair| _mm_add_pd(pair, _mm_unpacklo_pd(_mm_setzero_pd(), pair));
+            let low = paired(low);
+            let (high, start) =
+                (_mm_add_pd(paired(high), _mm_unpackhi_pd(low, low)), _mm_set1_pd(self));
+            let sums = [_mm_add_pd(start, low), _mm_add_pd(start, high)];
+            (
+                transmute::<[__m128d; 2], [f64; 4]>(sums),
+                self + _mm_cvtsd_f64(_mm_unpackhi_pd(high, high)),
+            )
+        }
+    }
+
+    #[inline(always)]
     fn lost_in_sum(self, other: Self) -> Self {
         let sum = self + other;
         let of_other = sum - self;
@@ -97,6 +137,10 @@ impl Number for C64 {
         self.re.is_nan() || self.im.is_nan()
     }
 
+    fn is_finite(self) -> bool {
+        self.re.is_finite() && self.im.is_finite()
+    }
+
     fn lost_in_sum(self, other: Self) -> Self {
         C64::new(self.re.lost_in_sum(other.re), self.im.lost_in_sum(other.im))
     }
@@ -106,13 +150,45 @@ impl Number for C64 {
     }
 }
 
-/// The running sums of four numbers. Each half adds its left neighbour's last sum to all of its own, so the sums of
-/// terms that are not negative never fall, and do not move at a zero. The zeros make each step one of vectors.
+/// A type in memory, and the one that it is carried in.
+pub trait Carried: Copy {
+    type Wide: Number;
+
+    fn widen(self) -> Self::Wide;
+    fn narrow(wide: Self::Wide) -> Self;
+}
+
+impl<T: Number> Carried for T {
+    type Wide = T;
+
+    #[inline(always)]
+    fn widen(self) -> T {
+        self
+    }
+
+    #[inline(always)]
+    fn narrow(wide: T) -> T {
+        wide
+    }
+}
+
+impl Carried for f32 {
+    type Wide = f64;
+
+    #[inline(always)]
+    fn widen(self) -> f64 {
+        self.into()
+    }
+
+    #[inline(always)]
+    fn narrow(wide: f64) -> f32 {
+        wide as f32
+    }
+}
+
 #[inline(always)]
-fn sums_of_four<T: Number>(x: [T; 4]) -> [T; 4] {
-    let add = |a: [T; 4], b: [T; 4]| [0, 1, 2, 3].map(|at| a[at].plus(b[at]));
-    let pairs = add(x, [T::ZERO, x[0], T::ZERO, x[2]]);
-    add(pairs, [T::ZERO, T::ZERO, pairs[1], pairs[1]])
+fn widened<T: Carried>([a, b, c, d]: [T; 4]) -> [T::Wide; 4] {
+    [a.widen(), b.widen(), c.widen(), d.widen()]
 }
 
 /// Of integers, in 64 bits.
@@ -167,8 +243,8 @@ impl Rule for WidenedSum {
     }
 
     #[inline(always)]
-    fn steps(sum: f64, [x, _]: [[f32; 4]; 2], _: Keying) -> [f64; 4] {
-        sums_of_four(x.map(f64::from)).map(|own| sum + own)
+    fn steps(sum: f64, [x, _]: [[f32; 4]; 2], _: Keying) -> ([f64; 4], f64) {
+        sum.plus_each(widened(x))
     }
 }
 
@@ -199,8 +275,9 @@ impl<T: Number> Rule for CompensatedSum<T> {
     }
 
     #[inline(always)]
-    fn steps([large, small]: [T; 2], [x, _]: [[T; 4]; 2], _: Keying) -> [[T; 2]; 4] {
-        sums_of_four(x).map(|own| [large, small.plus(own)])
+    fn steps([large, small]: [T; 2], [x, _]: [[T; 4]; 2], _: Keying) -> ([[T; 2]; 4], [T; 2]) {
+        let ([a, b, c, d], last) = small.plus_each(x);
+        ([[large, a], [large, b], [large, c], [large, d]], [large, last])
     }
 
     #[inline(always)]
@@ -211,26 +288,26 @@ impl<T: Number> Rule for CompensatedSum<T> {
 
 pub struct Product<T>(PhantomData<T>);
 
-impl<T: Number> Rule for Product<T> {
+impl<T: Carried> Rule for Product<T> {
     type Item = T;
-    type State = T;
+    type State = T::Wide;
     type Value = T;
 
-    const EMPTY: T = T::ONE;
+    const EMPTY: T::Wide = Number::ONE;
 
     #[inline(always)]
-    fn step(product: T, [x, _]: [T; 2], _: Keying) -> T {
-        product.times(x)
+    fn step(product: T::Wide, [x, _]: [T; 2], _: Keying) -> T::Wide {
+        product.times(x.widen())
     }
 
     #[inline(always)]
-    fn merge(before: T, running: T) -> T {
+    fn merge(before: T::Wide, running: T::Wide) -> T::Wide {
         before.times(running)
     }
 
     #[inline(always)]
-    fn finish(product: T, _: Keying) -> T {
-        product
+    fn finish(product: T::Wide, _: Keying) -> T {
+        T::narrow(product)
     }
 }
 
@@ -263,55 +340,57 @@ impl<K: Key> Rule for Extreme<K> {
 /// The state is the product of the factors, and the `h` that they leave if it starts at 0.
 pub struct Recurrence<T>(PhantomData<T>);
 
-impl<T: Number> Rule for Recurrence<T> {
+impl<T: Carried> Rule for Recurrence<T> {
     type Item = T;
-    type State = [T; 2];
+    type State = [T::Wide; 2];
     type Value = T;
 
-    const EMPTY: [T; 2] = [T::ONE, T::ZERO];
+    const EMPTY: Self::State = [Number::ONE, Number::ZERO];
 
     #[inline(always)]
-    fn step(state: [T; 2], [a, b]: [T; 2], _: Keying) -> [T; 2] {
+    fn step(state: Self::State, [a, b]: [T; 2], _: Keying) -> Self::State {
+        let (a, b) = (a.widen(), b.widen());
         let [product, h] = Self::merge(state, [a, b]);
         [product, if a.is_nan() { a } else { h }]
     }
 
     /// A product of factors can overflow where `h` does not. So 0 times that is 0, whether it is a factor or an `h`.
     #[inline(always)]
-    fn merge([earlier, h]: [T; 2], [a, b]: [T; 2]) -> [T; 2] {
+    fn merge([earlier, h]: Self::State, [a, b]: Self::State) -> Self::State {
         let product = earlier.times(a);
         [
-            if product.is_nan() { T::ZERO } else { product },
-            if h == T::ZERO { b } else { a.times(h).plus(b) },
+            if product.is_nan() { Number::ZERO } else { product },
+            if h == Number::ZERO { b } else { a.times(h).plus(b) },
         ]
     }
 
     #[inline(always)]
-    fn finish([_, h]: [T; 2], _: Keying) -> T {
-        h
+    fn finish([_, h]: Self::State, _: Keying) -> T {
+        T::narrow(h)
     }
 
-    /// No step waits for a test. Where one was needed, the last state has a NaN.
+    /// The four steps are joined first, so that only one waits for the state. None tests for a zero.
     #[inline(always)]
-    fn steps(state: [T; 2], [a, b]: [[T; 4]; 2], keying: Keying) -> [[T; 2]; 4] {
-        let [mut product, mut h] = state;
-        let steps: [[T; 2]; 4] = from_fn(|at| {
-            (product, h) = (product.times(a[at]), a[at].times(h).plus(b[at]));
-            [product, h]
-        });
-        if product.is_nan() | h.is_nan() { careful_steps(state, [a, b], keying) } else { steps }
+    fn steps(
+        state: Self::State,
+        [a, b]: [[T; 4]; 2],
+        _: Keying,
+    ) -> ([Self::State; 4], Self::State) {
+        let then =
+            |[earlier, h]: Self::State, [a, b]: Self::State| [earlier.times(a), a.times(h).plus(b)];
+        let (a, b) = (widened(a), widened(b));
+        let (two, last_two) = (then([a[0], b[0]], [a[1], b[1]]), then([a[2], b[2]], [a[3], b[3]]));
+        let (middle, last) = (then(state, two), then(state, then(two, last_two)));
+        ([then(state, [a[0], b[0]]), middle, then(middle, [a[2], b[2]]), last], last)
     }
 
     #[inline(always)]
-    fn settled([product, h]: [T; 2]) -> [T; 2] {
+    fn is_in_doubt([product, h]: Self::State) -> bool {
+        !(product.is_finite() & h.is_finite())
+    }
+
+    #[inline(always)]
+    fn settled([product, h]: Self::State) -> Self::State {
         [product.flushed(), h]
     }
-}
-
-#[cold]
-fn careful_steps<T: Number>(mut state: [T; 2], [a, b]: [[T; 4]; 2], keying: Keying) -> [[T; 2]; 4] {
-    from_fn(|at| {
-        state = Recurrence::step(state, [a[at], b[at]], keying);
-        state
-    })
 }

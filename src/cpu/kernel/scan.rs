@@ -3,15 +3,23 @@
 //! A long row is cut into *segments*. A value is made of two states: that of the segments *before*, and the *running*
 //! one of its own. The second does not depend on the first, so threads can find the segments' totals side by side.
 
-use std::array::from_fn;
 use std::marker::PhantomData;
 use std::slice;
 
 use super::order::Keying;
+use super::prefetch;
+use super::uncached::LINE;
 use crate::cpu::isa::{Compiled, Isa, Kernel};
+use crate::cpu::tuning::PREFETCH_BYTES;
 
 /// The elements of a row, or the lines of some columns, after which a state is [settled](Rule::settled).
-const UNSETTLED: usize = 64;
+const STRETCH: usize = 64;
+
+/// Fewer columns than this do not fill vectors, so they take turns, each with its state in a register.
+const FEW_COLUMNS: usize = 12;
+
+/// How far down some columns memory is asked for.
+const LINES_AHEAD: isize = 2;
 
 /// One kind of scan, of one type.
 pub trait Rule {
@@ -28,17 +36,25 @@ pub trait Rule {
 
     fn finish(state: Self::State, keying: Keying) -> Self::Value;
 
-    /// The state after each of four neighbours.
+    /// The state after each of four neighbours, and the last again. Where the four are a vector, the next step need not
+    /// wait for that to be taken out of it.
     #[inline(always)]
     fn steps(
         mut state: Self::State,
         [a, b]: [[Self::Item; 4]; 2],
         keying: Keying,
-    ) -> [Self::State; 4] {
-        from_fn(|at| {
+    ) -> ([Self::State; 4], Self::State) {
+        let mut step = |at: usize| {
             state = Self::step(state, [a[at], b[at]], keying);
             state
-        })
+        };
+        ([step(0), step(1), step(2), step(3)], state)
+    }
+
+    /// Whether `steps` may have come to this state by a short cut that does not hold. Each `step` is then taken instead.
+    #[inline(always)]
+    fn is_in_doubt(_: Self::State) -> bool {
+        false
     }
 
     /// A state of the same value that is better to go on from.
@@ -51,12 +67,12 @@ pub trait Rule {
 /// A matrix whose rows, or whose columns, each go on with a scan.
 ///
 /// To run a kernel is safe if each operand has `lines` lines of `len` items, neither number being 0; `values` has room
-/// for them all, adjacent; `states` is as the kernel asks; all are aligned; and nothing that is written overlaps another.
+/// for as many; `states` is as the kernel asks; all are aligned; and nothing that is written overlaps another.
 #[derive(Clone, Copy)]
 pub struct Scanned {
     pub operands: [*const u8; 2],
-    /// The bytes from one line of each operand to the next.
-    pub pitches: [isize; 2],
+    /// The bytes from one line to the next: of each operand, and of the values.
+    pub pitches: [isize; 3],
     pub values: *mut u8,
     pub lines: usize,
     pub len: usize,
@@ -138,13 +154,24 @@ impl Scanned {
     /// # Safety
     /// As the type states, and `line` is one of its own.
     #[inline(always)]
-    unsafe fn line<'a, R: Rule>(&self, line: usize) -> ([&'a [R::Item]; 2], *mut R::Value) {
+    unsafe fn line<R: Rule>(&self, line: usize) -> ([*const R::Item; 2], *mut R::Value) {
         // SAFETY: the caller's promise.
         unsafe {
             let start = |at: usize| self.operands[at].offset(line as isize * self.pitches[at]);
-            let operands = [0, 1].map(|at| slice::from_raw_parts(start(at).cast(), self.len));
-            (operands, self.values.cast::<R::Value>().add(line * self.len))
+            (
+                [start(0).cast(), start(1).cast()],
+                self.values.offset(line as isize * self.pitches[2]).cast(),
+            )
         }
+    }
+}
+
+/// Asks for the stretch that starts some bytes after `first`.
+#[inline(always)]
+fn ask_for<T>(first: *const T, distance: isize) {
+    let start = first.cast::<u8>().wrapping_offset(distance);
+    for line in 0..STRETCH * size_of::<T>() / LINE {
+        prefetch(start.wrapping_add(line * LINE));
     }
 }
 
@@ -166,26 +193,42 @@ impl<R: Rule, const WRITES: bool> Kernel for Rows<R, WRITES> {
             let value = |running| R::finish(R::merge(before, running), keying);
             // SAFETY: the caller's promise.
             let ([a, b], values) = unsafe { block.line::<R>(line) };
-            let (first, mut to) = (value(running), values);
-            for (a, b) in a.chunks(UNSETTLED).zip(b.chunks(UNSETTLED)) {
-                let ((a, last_a), (b, last_b)) = (a.as_chunks(), b.as_chunks());
-                for (&a, &b) in a.iter().zip(b) {
-                    let steps = R::steps(running, [a, b], keying);
-                    running = steps[3];
-                    if WRITES {
-                        let four = [0, 1, 2, 3].map(|at| value(steps[at]));
-                        // SAFETY: the line has a value for each item.
-                        unsafe { to.cast::<[R::Value; 4]>().write(four) };
+            let first = value(running);
+            for start in (0..len).step_by(STRETCH) {
+                let (end, old, mut at) = (len.min(start + STRETCH), running, start);
+                // SAFETY: the line has operands and a value at each place below its length.
+                unsafe {
+                    if len >= STRETCH {
+                        ask_for(a.add(start), PREFETCH_BYTES as isize);
+                        if WRITES {
+                            ask_for(values.add(start), PREFETCH_BYTES as isize);
+                        }
                     }
-                    to = to.wrapping_add(4);
-                }
-                for (&a, &b) in last_a.iter().zip(last_b) {
-                    running = R::step(running, [a, b], keying);
-                    if WRITES {
-                        // SAFETY: as above.
-                        unsafe { to.write(value(running)) };
+                    while at + 4 <= end {
+                        let four = |items: *const R::Item| items.add(at).cast::<[_; 4]>().read();
+                        let steps;
+                        (steps, running) = R::steps(running, [four(a), four(b)], keying);
+                        if WRITES {
+                            let [a, b, c, d] = steps;
+                            values.add(at).cast::<[_; 4]>().write([
+                                value(a),
+                                value(b),
+                                value(c),
+                                value(d),
+                            ]);
+                        }
+                        at += 4;
                     }
-                    to = to.wrapping_add(1);
+                    if R::is_in_doubt(running) {
+                        (running, at) = (old, start);
+                    }
+                    while at < end {
+                        running = R::step(running, [*a.add(at), *b.add(at)], keying);
+                        if WRITES {
+                            values.add(at).write(value(running));
+                        }
+                        at += 1;
+                    }
                 }
                 running = R::settled(running);
             }
@@ -213,17 +256,37 @@ impl<R: Rule> Kernel for Columns<R> {
         let block @ Scanned { lines, len, states, is_exclusive, keying, .. } = *block;
         // SAFETY: the caller's promise.
         let [before, running] = unsafe { states.expect("columns have states").slices::<R>(len) };
-        for line in 0..lines {
-            // SAFETY: the caller's promise.
-            let ([a, b], values) = unsafe { block.line::<R>(line) };
-            for at in 0..len {
-                let (old, new) = (running[at], R::step(running[at], [a[at], b[at]], keying));
-                running[at] = new;
-                let state = R::merge(before[at], if is_exclusive { old } else { new });
-                // SAFETY: the line has a value for each item.
-                unsafe { values.add(at).write(R::finish(state, keying)) };
-            }
-            if (line + 1) % UNSETTLED == 0 || line + 1 == lines {
+        // SAFETY: the caller's promise, and each line has operands and a value at each place.
+        unsafe {
+            let step = |line: usize, at: usize, before, old| {
+                let ([a, b], values) = block.line::<R>(line);
+                let new = R::step(old, [*a.add(at), *b.add(at)], keying);
+                let own = if is_exclusive { old } else { new };
+                values.add(at).write(R::finish(R::merge(before, own), keying));
+                new
+            };
+            for first in (0..lines).step_by(STRETCH) {
+                let stretch = first..lines.min(first + STRETCH);
+                if len < FEW_COLUMNS {
+                    for at in 0..len {
+                        let mut state = running[at];
+                        for line in stretch.clone() {
+                            state = step(line, at, before[at], state);
+                        }
+                        running[at] = state;
+                    }
+                } else {
+                    for line in stretch {
+                        let ([a, _], values) = block.line::<R>(line);
+                        for start in (0..len).step_by(STRETCH) {
+                            ask_for(a.add(start), LINES_AHEAD * block.pitches[0]);
+                            ask_for(values.add(start), LINES_AHEAD * block.pitches[2]);
+                            for at in start..len.min(start + STRETCH) {
+                                running[at] = step(line, at, before[at], running[at]);
+                            }
+                        }
+                    }
+                }
                 running.iter_mut().for_each(|state| *state = R::settled(*state));
             }
         }

@@ -3,13 +3,16 @@
 //! While many keys could be the one, a sweep counts them by their next digit, and so fixes that digit. Once they are
 //! few, a sweep collects them, and they are partitioned. So a search takes little memory, however long its row.
 
+use std::hint::select_unpredictable;
 use std::iter::zip;
 
 use super::Selecting;
-use crate::cpu::tuning::{COLLECTED_KEYS, DIGIT_BITS};
+use crate::cpu::kernel::bits_of;
+use crate::cpu::tuning::{COLLECTED_KEYS, DIGIT_BITS, RANKED_KEYS};
 use crate::element::kind::Kind;
+use crate::plan::members;
 
-/// The keys that are tested at once.
+/// The keys that are tested before any is taken.
 const GROUP: usize = u64::BITS as usize;
 
 /// Evenly spaced elements of one row. To take them is safe if each is there, aligned, in the selection's types.
@@ -89,11 +92,13 @@ impl Search {
         unsafe {
             match (self.is_wide, step) {
                 _ if self.has_ended() => {}
-                (false, 4) => self.take_keys(elements, |at| *narrow.add(at)),
+                (false, 4) => self.take_keys(elements, move |at| *narrow.add(at)),
                 (false, _) => {
-                    self.take_keys(elements, |at| *narrow.byte_offset(at as isize * step))
+                    self.take_keys(elements, move |at| *narrow.byte_offset(at as isize * step))
                 }
-                (true, _) => self.take_keys(elements, |at| *wide.byte_offset(at as isize * step)),
+                (true, _) => {
+                    self.take_keys(elements, move |at| *wide.byte_offset(at as isize * step))
+                }
             }
         }
     }
@@ -198,24 +203,30 @@ impl<K: Unsigned> Candidates<K> {
         self.known.into() == 0
     }
 
-    /// Keys are tested in groups, since a branch on each would often be mispredicted.
     #[inline(always)]
     fn each(&self, key: impl Fn(usize) -> K, mut visit: impl FnMut(usize)) {
+        let Candidates { len, known, bits } = *self;
         if self.are_all() {
-            return (0..self.len).for_each(visit);
-        }
-        for first in (0..self.len).step_by(GROUP) {
-            let mut flags = [0_u8; GROUP];
-            for (flag, at) in zip(&mut flags[..GROUP.min(self.len - first)], first..) {
-                *flag = u8::from(key(at) & self.known == self.bits);
+            for at in 0..len {
+                visit(at);
             }
-            // The product gathers the low bit of each byte into the top byte.
-            let mut set = flags.as_chunks().0.iter().rfold(0, |set, &eight| {
-                set << 8 | u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
-            });
-            while set != 0 {
-                visit(first + set.trailing_zeros() as usize);
-                set &= set - 1;
+            return;
+        }
+        for first in (0..len).step_by(GROUP) {
+            let mut agree = [false; GROUP];
+            let test = |agree: &mut [bool]| {
+                for (at, agrees) in agree.iter_mut().enumerate() {
+                    *agrees = key(first + at) & known == bits;
+                }
+            };
+            // A whole group has a loop of its own, whose length is known.
+            if len - first >= GROUP {
+                test(&mut agree)
+            } else {
+                test(&mut agree[..len - first])
+            }
+            for at in members(bits_of(&agree)) {
+                visit(first + at);
             }
         }
     }
@@ -224,7 +235,12 @@ impl<K: Unsigned> Candidates<K> {
 /// The key at a rank, from 1 for the greatest.
 fn by_rank(keys: &mut [u64], rank: u64) -> u64 {
     let place = (keys.len() as u64).saturating_sub(rank.max(1)) as usize;
-    if keys.is_empty() { 0 } else { *keys.select_nth_unstable(place).1 }
+    if keys.len() > RANKED_KEYS {
+        return *keys.select_nth_unstable(place).1;
+    }
+    // The one that is wanted is the greatest that has no more than `place` below it.
+    let below = |key: u64| keys.iter().filter(|&&other| other < key).count();
+    keys.iter().fold(0, |found, &key| found.max(select_unpredictable(below(key) <= place, key, 0)))
 }
 
 /// The greatest key such that those at least as great weigh `wanted`.

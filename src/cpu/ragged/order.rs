@@ -20,12 +20,13 @@ pub unsafe fn scan(
     values: *mut u8,
     states: *mut u8,
 ) {
-    let (pitch, states) = (columns * scan.item.size(), scan.states(states, columns));
+    let [pitch, value_pitch] = [scan.item, scan.result].map(|kind| columns * kind.size());
+    let states = scan.states(states, columns);
     for (start, len) in rows(starts).filter(|&(_, len)| len > 0) {
         let row = Scanned {
             operands: operands.map(|items| items.wrapping_add(start * pitch)),
-            pitches: [pitch as isize; 2],
-            values: values.wrapping_add(start * columns * scan.result.size()),
+            pitches: [pitch, pitch, value_pitch].map(|pitch| pitch as isize),
+            values: values.wrapping_add(start * value_pitch),
             lines: 1,
             len,
             states: None,

@@ -6,8 +6,8 @@ use crate::cpu::kernel::fold::ROW_GROUP;
 use crate::cpu::reuse::SharedMatrix;
 use crate::cpu::space::{Loop, Order, Space};
 use crate::cpu::tuning::{
-    DOT_BLOCK, DOT_ROWS, FOLD_BYTES, LONG_RUN, MAX_SHARERS, REGISTER_BYTES, SEARCHES,
-    SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
+    DOT_BLOCK, DOT_ROWS, FOLD_BYTES, LONG_RUN, MAX_SHARERS, REGISTER_BYTES, SCANNED_COLUMNS,
+    SEARCHES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
 };
 use crate::formula::Node;
 use crate::plan::Job;
@@ -155,6 +155,7 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
 
     let (block, min_lines) = match limits.wants_whole_rows && row <= WHOLE_ROW / LONG_RUN {
         true => (limits.block.max(row * LONG_RUN), row.max(ROW_GROUP)),
+        false if job.formula.has_scans => (limits.block, (limits.block / SCANNED_COLUMNS).max(1)),
         false => (limits.wide_block, ROW_GROUP),
     };
     let vectors = folds.iter().filter_map(|fold| fold.dot).map(|dot| dot.vector);

@@ -185,8 +185,8 @@ impl Builder<'_> {
     /// Has the last instruction write straight to `spot`, if it made `value` and can do so.
     fn redirect(&mut self, value: Value, spot: Spot) -> bool {
         let Some(instruction) = self.stage.instructions.last_mut() else { return false };
-        let fits =
-            spot.pitch == value.spot.pitch || matches!(instruction.action, Action::Apply { .. });
+        let fits = spot.pitch == value.spot.pitch
+            || matches!(instruction.action, Action::Apply { .. } | Action::Scan { .. });
         // No kernel may write what it reads, as the copy of an output's old values would.
         let reads_it = instruction.from.iter().any(|from| from.base == spot.base);
         let made_it = instruction.to == value.spot

@@ -3,10 +3,11 @@
 use std::slice;
 
 use super::{Edge, Ramp, Tables, integer, wrap};
-use crate::cpu::kernel::prefetch;
 use crate::cpu::kernel::uncached::LINE;
+use crate::cpu::kernel::{bits_of, prefetch};
 use crate::cpu::ragged::Offsets;
 use crate::element::kind::Kind;
+use crate::plan::members;
 
 /// The lanes of a list that are reached in one turn of a loop, and the cache lines that are asked for with them.
 const GROUP: usize = 32;
@@ -198,6 +199,32 @@ impl Listed<'_> {
         match self.parts {
             Parts::Narrow(parts) => self.walk(parts, visit),
             Parts::Wide(parts) => self.walk(parts, visit),
+        }
+    }
+
+    /// The same, but only with the lanes that are not masked.
+    #[inline(always)]
+    pub fn each_unmasked(&self, mut visit: impl FnMut(usize, isize)) {
+        let Some(mask) = self.mask else {
+            return self.each(move |lane, place| {
+                if let Some(place) = place {
+                    visit(lane, place)
+                }
+            });
+        };
+        let mut ahead = self.ahead.chunks(u64::BITS as usize / GROUP * LINES_PER_GROUP);
+        for (group, mask) in mask.chunks(u64::BITS as usize).enumerate() {
+            for &(port, bytes) in ahead.next().filter(|_| mask.len() >= GROUP).unwrap_or_default() {
+                prefetch(self.ports[usize::from(port)].wrapping_offset(bytes));
+            }
+            for lane in members(bits_of(mask)) {
+                let lane = group * u64::BITS as usize + lane;
+                let offset = match self.parts {
+                    Parts::Narrow(parts) => (self.base as i32).wrapping_add(parts[lane]) as isize,
+                    Parts::Wide(parts) => self.base.wrapping_add(parts[lane]) as isize,
+                };
+                visit(lane, self.origin.wrapping_add(offset));
+            }
         }
     }
 

@@ -230,11 +230,8 @@ pub unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> 
         for line in 0..places.lines {
             // SAFETY: the caller's promise.
             let Some(listed) = (unsafe { places.listed(operands, line) }) else { continue };
-            listed.each(|lane, place| {
-                let lane = (line * places.len + lane) as u32;
-                if let Some(place) = place {
-                    runs.push(Run { place, lane, len: 1 });
-                }
+            listed.each_unmasked(|lane, place| {
+                runs.push(Run { place, lane: (line * places.len + lane) as u32, len: 1 })
             });
         }
         return runs;
