@@ -24,6 +24,7 @@
 //! | Join a layout to memory | [`Tensor`], [`View`], [`ViewMut`], [`Converted`] |
 //! | Fuse arithmetic and reductions over several operands | [`Value`], [`Device::map`], [`Device::map_axes`], [`Device::map_reduce`] |
 //! | Gather, scatter, reduce ragged rows, draw random numbers | [`Table`], [`TableMut`], [`View::ragged`], [`indices`], [`random`] |
+//! | Scan, filter, or select by rank | [`Value::cumsum`], [`Value::count_before`], [`Value::kth_largest`], [`Value::quantile`] |
 //! | Sort, or take the top k | [`Device::sort`], [`Device::argsort`], [`Device::sort_by_key`] |
 //! | Reduce and transform | [`Device`], [`op`], [`Cuda`], [`Cpu`] |
 //! | Replay calls as one CUDA graph | [`Device::record`], [`Recording`] |
@@ -130,6 +131,8 @@ mod manual {
     struct Numpy;
     #[doc = include_str!("../docs/operations.md")]
     struct Operations;
+    #[doc = include_str!("../docs/order.md")]
+    struct Order;
     #[doc = include_str!("../docs/quantisation.md")]
     struct Quantisation;
 }

@@ -179,10 +179,8 @@ impl Block<'_> {
             for line in 0..places.lines {
                 let Some(listed) = places.listed(operands, line) else { continue };
                 let values = values.add(line * places.len);
-                listed.each(|lane, place| {
-                    if let Some(place) = place {
-                        visit((place - first) as usize, slice::from_ref(&*values.add(lane)));
-                    }
+                listed.each_unmasked(|lane, place| {
+                    visit((place - first) as usize, slice::from_ref(&*values.add(lane)))
                 });
             }
         }

@@ -81,6 +81,16 @@ fn integer_sums_are_taken_in_64_bits_and_wrap_there<D: Device>(device: &D) -> Re
     Ok(())
 }
 
+fn bools_are_scanned_as_counts<D: Device>(device: &D) -> Result<()> {
+    let (x, mut y) =
+        (device.tensor(&[true, true, false, true], (4,))?, device.zero_tensor::<u64, _>((4,))?);
+    device.map_axes((&x, &mut y), [0], |(x, y)| {
+        y.set(x.cumsum() * 100 + x.count_before() * 10 + x.cumprod())
+    })?;
+    assert_eq!(device.read(&y)?, [101, 211, 220, 320]);
+    Ok(())
+}
+
 fn wide_integers_are_selected_exactly<D: Device>(device: &D) -> Result<()> {
     let x = device.tensor(&[u64::MAX - 1, 1 << 63, u64::MAX, 0, u64::MAX - 2], (5,))?;
     let found = device.map_reduce(&x, |x| {
@@ -93,5 +103,6 @@ fn wide_integers_are_selected_exactly<D: Device>(device: &D) -> Result<()> {
 on_every_device!(
     every_real_type_is_ordered,
     integer_sums_are_taken_in_64_bits_and_wrap_there,
+    bools_are_scanned_as_counts,
     wide_integers_are_selected_exactly,
 );
