@@ -55,6 +55,7 @@ fn check_whole_text(cases: &[PathBuf]) {
 fn check_first_lines(cases: &[PathBuf]) {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("first-lines");
     let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
     // SAFETY: the other test reads the environment only through `std`, which locks it.
     unsafe { env::set_var("TRYBUILD", "overwrite") };
     let run = trybuild::TestCases::new();

@@ -1,4 +1,4 @@
-// error: real
+// error: needs real elements
 use tilex::{Complex, Value};
 
 pub fn middle(z: Value<Complex<f32>>) {
