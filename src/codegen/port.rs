@@ -202,7 +202,7 @@ impl Port<'_> {
                 .windows(2)
                 .rev()
                 .for_each(|pair| emit!(code, "shf.l.wrap.b32 {1}, {0}, {1}, 8", pair[0], pair[1]));
-            emit!(code, "mad.lo.u32 {0}, {0}, 256, {byte}", words[0]);
+            emit!(code, "prmt.b32 {0}, {0}, {byte}, 0x2104", words[0]);
         });
     }
 

@@ -44,6 +44,8 @@ struct Passes<'a> {
     carried: Vec<(Id, Operand)>,
     /// The scans that are to be, each with the phase that computes it.
     scans: Vec<(Id, Phases)>,
+    /// For each term, the phases that use its value.
+    needs: Vec<Phases>,
 }
 
 impl Sequence {
@@ -80,15 +82,18 @@ impl Sequence {
 
 impl<'a> Passes<'a> {
     fn sequence(job: &'a Job<'a>, shared: Axes) -> Sequence {
-        let (sequence, carried, scans) = Default::default();
-        let mut passes = Passes { job, shared, sequence, carried, scans };
-        passes.scans = passes.carried_scans();
+        let (sequence, carried, scans, needs) = Default::default();
+        let mut passes = Passes { job, shared, sequence, carried, scans, needs };
+        (passes.needs, passes.scans) = passes.trace_needs();
         for pass in 0..job.formula.passes {
             passes.add_phase(phase(pass, Phase::Scans), &[]);
             passes.add_selections(pass);
-            let folds = job.formula.folds().map(|(id, ..)| id);
-            let folds: Vec<_> = folds.filter(|&id| passes.is_carried_from(id, pass)).collect();
-            passes.add_phase(phase(pass, Phase::Folds), &folds);
+            let own = phase(pass, Phase::Folds);
+            let is_handed_on = |&id: &Id| {
+                passes.is_carried_from(id, pass) && passes.needs[usize::from(id.0)] > own
+            };
+            let folds = Vec::from_iter(job.formula.folds().map(|(id, ..)| id).filter(is_handed_on));
+            passes.add_phase(own, &folds);
         }
         passes.add_phase(phase(job.formula.passes, Phase::Scans), &[]);
         passes.add_stores();
@@ -118,8 +123,9 @@ impl<'a> Passes<'a> {
         )
     }
 
-    /// The scans that sweeps need, and those of floats that several phases do: under another plan, one has other bits.
-    fn carried_scans(&self) -> Vec<(Id, Phases)> {
+    /// The phases that use each term, and the scans to carry: those that sweeps need, and those of floats that several
+    /// phases do, since another plan would give other bits.
+    fn trace_needs(&self) -> (Vec<Phases>, Vec<(Id, Phases)>) {
         let (whole, mut scans) = (self.job.formula, Vec::new());
         let sweeps: Phases = (0..=whole.passes).map(|pass| phase(pass, Phase::Sweeps)).sum();
         let mut needs: Vec<Phases> = vec![0; whole.terms.len()];
@@ -148,7 +154,7 @@ impl<'a> Passes<'a> {
             }
             term.node.operands().iter().for_each(|x| needs[usize::from(x.0)] |= phases);
         }
-        scans
+        (needs, scans)
     }
 
     /// A step that loads what has been carried so far, along every axis but those that are `left_out`.

@@ -1,12 +1,12 @@
-//! A selection as steps, each of which finds some more bits of its key, from the highest down.
+//! A selection as steps: a sort of ragged rows, or a search that finds some bits of its key at a time, from the highest down.
 
 use super::terms::offset_kind;
 use super::{Operand, Sequence, Step};
 use crate::element::kind::Kind;
-use crate::formula::Function::{And, Eq, Le, Lt, Min, Ne, Not, Or, Shl, Shr, Sub, Xor};
-use crate::formula::{Combine, Fold, Id, Node, Scan};
+use crate::formula::Function::{Add, And, Eq, Le, Lt, Min, Ne, Not, Or, Shl, Shr, Sub, Xor};
+use crate::formula::{Axes, Combine, Fold, Id, Node, Order, Scan, Sort, Source};
 use crate::plan::quantity::Quantity;
-use crate::plan::{Job, members};
+use crate::plan::{Job, RaggedAxes, members};
 
 /// With fewer elements than this for each bin, a histogram would be large beside its row.
 const ELEMENTS_PER_BIN: i64 = 8;
@@ -33,6 +33,9 @@ impl Selection<'_> {
     pub fn add_steps(&self, sequence: &mut Sequence) {
         let (job, bits) = (self.job, self.found.kind.bits());
         let suits = |digit: usize| job.reduced_count().get >= ELEMENTS_PER_BIN << digit;
+        if let Some(ragged) = job.ragged.filter(|&ragged| self.suits_a_sort(ragged)) {
+            return self.by_sort(sequence, ragged);
+        }
         // Histograms for ragged rows would take time and room for each row, however short.
         if job.ragged.is_some() || !suits(NARROW_DIGIT) {
             return self.search(sequence);
@@ -44,6 +47,75 @@ impl Selection<'_> {
 
     fn has_unit_weights(&self) -> bool {
         self.job.formula[self.weight].node == Node::Constant(1)
+    }
+
+    /// The axes along which keys and weights would be stored. Results that differ along no other share a sort.
+    fn stored_axes(&self, ragged: RaggedAxes) -> Axes {
+        let (job, whole) = (self.job, self.job.formula);
+        whole[self.key].axes
+            | whole[self.weight].axes
+            | job.reduced
+            | ragged.rows()
+            | ragged.places()
+    }
+
+    /// A sort takes one axis, of rows that come first. A search of one byte is as fast, and needs no copy of the keys.
+    fn suits_a_sort(&self, ragged: RaggedAxes) -> bool {
+        let (job, keys) = (self.job, self.job.capacity(self.stored_axes(ragged)));
+        let has_room = job.ports.iter().any(|port| job.capacity(port.varies) >= keys);
+        let has_one_axis = (job.reduced & !job.unit_axes()).count_ones() == 1;
+        has_room && has_one_axis && ragged.axis == 0 && self.found.kind.bits() > 8
+    }
+
+    /// Sorts the keys with their weights, and takes the first at which the running weight meets the target.
+    fn by_sort(&self, sequence: &mut Sequence, ragged: RaggedAxes) {
+        let (job, whole, mut storing) = (self.job, self.job.formula, (self.begin)());
+        let (axes, along) = (0..job.shape.len(), job.reduced & !job.unit_axes());
+        let idle = axes.clone().filter(|axis| self.stored_axes(ragged) >> axis & 1 == 0);
+        idle.for_each(|axis| storing.resize(axis, Quantity::ONE));
+        let mut sorting = Step::new(&storing.shape, along);
+
+        // For a term: its ports in the sort, and where it is afterwards.
+        let mut carry = |term: Id| {
+            let operand =
+                Operand::ragged(whole[term].kind, &storing.shape, ragged.axis, axes.clone().rev());
+            let [before, after] = [operand; 2].map(|operand| sequence.house(operand));
+            let value = storing.import(whole, term);
+            storing.store(before, value);
+            (Source::Elements(sorting.add(before) as u8), sorting.add(after) as u8, after)
+        };
+        let (keys, sorted_keys, key) = carry(self.key);
+        let weights = (!self.has_unit_weights()).then(|| carry(self.weight));
+        sorting.ragged =
+            Some(RaggedAxes { offsets: sorting.add(Operand::of(job, ragged.offsets)), ..ragged });
+        sorting.sort(Sort {
+            keys,
+            sorted_keys: Some(sorted_keys),
+            values: weights.map(|(source, port, _)| (source, port)),
+            order: Order::Descending,
+            bits: key.kind.bits() as u32,
+        });
+
+        let mut picking = (self.begin)();
+        let running = match weights {
+            Some((.., weights)) => {
+                let weight = picking.load(weights);
+                picking.draft.scan(Scan::of(Fold::Sum), weight)
+            }
+            None => {
+                let place =
+                    picking.draft.term(Node::Position(along.trailing_zeros() as u8), Kind::U64);
+                picking.draft.with(Add, place, 1)
+            }
+        };
+        let (key, target) = (picking.load(key), picking.import(whole, self.target));
+        let draft = &mut picking.draft;
+        let (is_enough, least) =
+            (draft.binary(Le, target, running), draft.number(self.found.kind, 0));
+        let candidate = draft.select(is_enough, key, least);
+        let greatest = draft.fold(Fold::Max, candidate);
+        picking.store(self.found, greatest);
+        sequence.steps.extend([storing, sorting, picking]);
     }
 
     /// Each launch weighs the keys that reach each of a few candidates, and keeps the greatest that meets the target.
