@@ -1,141 +1,108 @@
-//! Runs a Llama-style model from a Hugging Face folder, with tilex alone.
+//! Serves a batch of prompts with a Llama-style model from a Hugging Face folder, with tilex alone.
 
+mod attention;
+mod batch;
+mod cache;
 mod config;
+mod folder;
 mod matrix;
 mod model;
+mod options;
+mod printer;
+mod prompts;
 mod record;
+mod request;
+mod sampling;
+mod server;
 mod weights;
 
+use std::collections::VecDeque;
 use std::error::Error;
-use std::fs;
-use std::io::{self, Write};
-use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Instant;
 
 use clap::Parser;
 use tilex::{Cpu, Cuda, Device};
 use tokenizers::Tokenizer;
 
-use crate::config::{Config, Generation};
-use crate::matrix::Quantisation;
+use crate::cache::{Cache, PAGE_TOKENS};
+use crate::config::Config;
 use crate::model::Model;
+use crate::options::Options;
+use crate::printer::Printer;
+use crate::prompts::Prompt;
 use crate::record::Record;
+use crate::request::Request;
+use crate::server::Server;
 use crate::weights::Weights;
-
-/// How the text starts that a clone without Git LFS has in place of a large file.
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
-/// Continues a prompt with a Llama-style model, always by the likeliest token.
-#[derive(Parser)]
-struct Options {
-    /// A folder with config.json, tokenizer.json, model.safetensors and any generation_config.json
-    folder: PathBuf,
-    /// The text to continue. No chat template is added
-    prompt: String,
-    /// The most tokens to add
-    #[arg(long, default_value = "200")]
-    tokens: NonZeroUsize,
-    /// Quantise the layers' matrices as they load
-    #[arg(long, value_name = "FORM")]
-    quantise: Option<Quantisation>,
-    /// Use the CPU even if there is a GPU
-    #[arg(long)]
-    cpu: bool,
-    /// Save each new token with its logits and its time, in a new file
-    #[arg(long, value_name = "FILE.safetensors")]
-    record: Option<PathBuf>,
-}
-
-/// Reads and parses one of a model's files, and names it in any error.
-fn load<T>(folder: &Path, name: &str, parse: impl FnOnce(&[u8]) -> Fallible<T>) -> Fallible<T> {
-    let path = folder.join(name);
-    let parsed = match fs::read(&path) {
-        Ok(bytes) if bytes.starts_with(LFS_POINTER) => {
-            Err("a Git LFS pointer, not the file itself; fetch that with `git lfs pull`".into())
+/// The requests, none of which outgrows the model or an empty cache, and the pages of that cache.
+fn plan(
+    prompts: &[Prompt],
+    config: &Config,
+    options: &Options,
+) -> Fallible<(VecDeque<Request>, u32)> {
+    let given = options.cache.map(|tokens| (tokens.get() as usize).next_multiple_of(PAGE_TOKENS));
+    let room = given.map_or(config.context, |given| given.min(config.context));
+    let mut requests = VecDeque::new();
+    for (index, Prompt { label, tokens }) in prompts.iter().enumerate() {
+        let len = tokens.len();
+        if len > room {
+            let fault = format!("the prompt has {len} tokens, and the cache holds {room}");
+            return Err(format!("{label}{fault}; raise --cache").into());
         }
-        Ok(bytes) => parse(&bytes),
-        Err(cause) => Err(format!(
-            "{cause}; the folder needs config.json, tokenizer.json, and all weights in model.safetensors"
-        )
-        .into()),
-    };
-    parsed.map_err(|cause| format!("{}: {cause}", path.display()).into())
-}
-
-/// As in transformers, `generation_config.json` replaces all that `config.json` says on its subject.
-fn load_generation(folder: &Path) -> Fallible<Generation> {
-    let name = "generation_config.json";
-    // A dangling link, as a copy from the hub's cache has, is a lost file and not an absent one.
-    match folder.join(name).symlink_metadata() {
-        Ok(_) => load(folder, name, Generation::parse),
-        Err(_) => load(folder, "config.json", Generation::parse_among_model),
+        let full = len.saturating_add(options.tokens.get()).min(room + 1);
+        requests.push_back(Request { index, tokens: tokens.clone(), full, pages: Vec::new() });
     }
-}
-
-fn encode(tokenizer: &mut Tokenizer, config: &Config, text: &str) -> Fallible<Vec<u32>> {
-    tokenizer.with_padding(None).with_truncation(None)?;
-    let prompt = tokenizer.encode(text, true)?.get_ids().to_vec();
-    let (len, Config { context, vocabulary, .. }) = (prompt.len(), config);
-    match prompt.iter().max() {
-        None => Err("the prompt has no tokens".into()),
-        Some(_) if len > *context => {
-            Err(format!("the prompt has {len} tokens, and the model reads at most {context}")
-                .into())
-        }
-        Some(&token) if token as usize >= *vocabulary => {
-            Err(format!("the tokenizer gave token {token}, and the model has {vocabulary}").into())
-        }
-        Some(_) => Ok(prompt),
-    }
+    let mut needs: Vec<_> = requests.iter().map(|each| each.room().div_ceil(PAGE_TOKENS)).collect();
+    needs.sort();
+    let enough: usize = needs.iter().rev().take(options.batch.get()).sum();
+    let pages = given.map_or(enough, |given| enough.min(given / PAGE_TOKENS));
+    Ok((requests, u32::try_from(pages)?))
 }
 
 fn generate<D: Device>(dev: &D, device: String, options: &Options) -> Fallible<Record> {
-    let config = load(&options.folder, "config.json", Config::parse)?;
-    let generation = load_generation(&options.folder)?;
-    if generation.asks_for_sampling() {
-        eprintln!("do_sample is true, but this program always takes the likeliest token");
+    let Options { folder, sampling, .. } = options;
+    let config = &folder::load(folder, "config.json", Config::parse)?;
+    let generation = &folder::load_generation(folder)?;
+    if generation.asks_for_sampling() && sampling.temperature == 0.0 {
+        eprintln!(
+            "do_sample is true, but with no --temperature above 0 the likeliest token is taken"
+        );
     }
-    let mut tokenizer =
-        load(&options.folder, "tokenizer.json", |json| Tokenizer::from_bytes(json))?;
-    let prompt = encode(&mut tokenizer, &config, &options.prompt)?;
-    let weights = load(&options.folder, "model.safetensors", |bytes| {
-        Weights::load(dev, &config, bytes, options.quantise)
+    let mut tokenizer = folder::load(folder, "tokenizer.json", |json| Tokenizer::from_bytes(json))?;
+    tokenizer.with_padding(None).with_truncation(None)?;
+    let prompts =
+        prompts::encode_all(&tokenizer, config, &options.prompts, options.prompt_file.as_deref())?;
+    let (requests, pages) = plan(&prompts, config, options)?;
+    let weights = &folder::load_tensors(folder, |tensors| {
+        Weights::load(dev, config, tensors, options.quantise, options.quantise_output)
     })?;
+    let mut cache = Cache::new(dev, config, pages, options.cache_type)
+        .map_err(|cause| format!("no room for the cache, so lower --cache or --tokens: {cause}"))?;
 
-    // The last new token is never read, so it needs no room.
-    let most = options.tokens.get().min(config.context - prompt.len() + 1);
-    let mut model = Model::new(dev, &config, &weights, prompt.len() + most - 1)?;
-    let (earlier, mut token) = (&prompt[..prompt.len() - 1], prompt[prompt.len() - 1]);
-    earlier.iter().try_for_each(|&token| model.read(token))?;
-
-    // A token's text depends on those before it: on whether it is the first, for one.
-    let (mut text, mut stdout) = (tokenizer.decode_stream(true), io::stdout().lock());
-    prompt.iter().try_for_each(|&token| text.step(token).map(drop))?;
-
-    let mut record = Record { device, weight_bytes: weights.bytes, prompt, ..Record::default() };
-    for _ in 0..most {
-        let start = Instant::now();
-        model.read(token)?;
-        token = model.predict()?.ok_or("the logits are not finite; are the weights damaged?")?;
-        record.seconds.push(start.elapsed().as_secs_f32());
-        record.tokens.push(token);
-        if options.record.is_some() {
-            record.logits.extend(model.logits()?);
+    let server = Server {
+        model: Model { dev, config, weights },
+        generation,
+        sampling: *sampling,
+        batch: options.batch.get(),
+        burst: options.burst.map(usize::from),
+        wants_logits: options.record.is_some(),
+    };
+    let fulls: Vec<usize> = requests.iter().map(|request| request.full).collect();
+    let mut printer = Printer::new(&tokenizer, &prompts, options.json)?;
+    let mut record = Record::new(device, weights.bytes, &prompts);
+    server.serve(&mut cache, requests, &mut |token| {
+        printer.print(&token)?;
+        record.add(&token);
+        let (Prompt { label, tokens }, full) = (&prompts[token.request], fulls[token.request]);
+        if token.is_last && !token.is_end && full - tokens.len() < options.tokens.get() {
+            let limit = if full > config.context { "the model reads" } else { "the cache holds" };
+            eprintln!("{label}stopped, since {limit} at most {} tokens", full - 1);
         }
-        if generation.ends_at(token) {
-            break;
-        }
-        write!(stdout, "{}", text.step(token)?.unwrap_or_default())?;
-        stdout.flush()?;
-    }
-    writeln!(stdout)?;
-    if most < options.tokens.get() && !generation.ends_at(token) {
-        eprintln!("stopped, since the model reads at most {} tokens", config.context);
-    }
+        Ok(())
+    })?;
     Ok(record)
 }
 
@@ -150,13 +117,12 @@ fn run(options: &Options) -> Fallible<()> {
     }?;
     eprintln!(
         "{} tokens at {:.1} a second, from {:.1} MB of weights on the {}",
-        record.tokens.len(),
+        record.tokens(),
         record.tokens_a_second(),
         record.weight_bytes as f64 / 1e6,
         record.device,
     );
-    let Some(path) = &options.record else { return Ok(()) };
-    record.save(path).map_err(|cause| format!("{}: {cause}", path.display()).into())
+    options.record.as_ref().map_or(Ok(()), |path| folder::about(path, record.save(path)))
 }
 
 fn main() -> ExitCode {

@@ -2,18 +2,42 @@
 
 use clap::ValueEnum;
 use tilex::{
-    AnyLayout, Const, Device, Element, Layout, Output, OwnedBuffer, Result, RowMajor, Shape,
-    Tensor, Value, View, ViewMut, bf16, e4m3, f16, quant, u4,
+    AnyLayout, Converted, Device, ElementType, Layout, OwnedBuffer, Result, RowMajor, Shape,
+    Tensor, Value, View, ViewMut, e4m3, f16, quant, u4,
 };
 
 /// The 4-bit weights that share a scale and a zero point.
 const GROUP: usize = 32;
 
 pub type Array<D, T = f32> = Tensor<D, T, AnyLayout>;
+pub type Floats<'a, D> = Converted<View<'a, D, f32, AnyLayout>>;
 
 /// A row-major layout whose numbers are baked into its kernels.
 pub fn fixed(shape: impl Shape) -> Result<AnyLayout> {
     Ok(RowMajor::new(shape).to_any()?.specialized())
+}
+
+/// Numbers whose type is known only at run time. A formula sees them as `f32`.
+pub struct Numbers<D: Device> {
+    pub bytes: D::Buffer<u8>,
+    pub element: ElementType,
+}
+
+impl<D: Device> Numbers<D> {
+    pub fn zeros(dev: &D, element: ElementType, len: usize) -> Result<Self> {
+        Ok(Numbers { bytes: dev.zeros(len.saturating_mul(element.bits()) / 8)?, element })
+    }
+
+    pub fn view(&self, offset: usize, layout: AnyLayout) -> Result<Floats<'_, D>> {
+        View::from_bytes_as(&self.bytes, self.element, offset, layout)
+    }
+
+    pub fn view_mut(
+        &mut self,
+        layout: AnyLayout,
+    ) -> Result<Converted<ViewMut<'_, D, f32, AnyLayout>>> {
+        ViewMut::from_bytes_as(&mut self.bytes, self.element, 0, layout)
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -24,140 +48,106 @@ pub enum Quantisation {
     Int4,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Precision {
-    F32,
-    F16,
-    Bf16,
+/// A product's axes are the token, a block of the matrix's rows, a row of that, a group of its columns, and a column.
+pub struct Matrix<D: Device> {
+    pub codes: Numbers<D>,
+    /// The rows, the groups of each, and the columns of a group.
+    shape: [usize; 3],
+    quantisation: Option<Quantisation>,
+    scales: Option<Numbers<D>>,
+    zeros: Option<Numbers<D>>,
 }
 
-/// A matrix in the file's own type.
-pub struct Plain<D: Device> {
-    pub bytes: D::Buffer<u8>,
-    pub precision: Precision,
-    pub shape: [usize; 2],
-}
-
-/// Evaluates `$body` with `$view` as a view of a `Plain`. Each of its types arrives in a formula as `f32`.
-macro_rules! with_view {
-    ($plain:expr, $offset:expr, $layout:expr, |$view:ident| $body:expr) => {
-        with_view!($plain, $offset, $layout, $view, $body, F32: f32, F16: f16, Bf16: bf16)
-    };
-    ($plain:expr, $offset:expr, $layout:expr, $view:ident, $body:expr, $($name:ident: $type:ty),*) => {
-        match $plain.precision {
-            $(Precision::$name => {
-                let $view = View::from_bytes::<$type>(&$plain.bytes, $offset, $layout)?;
-                $body
-            })*
-        }
-    };
-}
-
-impl<D: Device> Plain<D> {
-    pub fn copy_row(&self, dev: &D, row: usize, y: &mut Array<D>) -> Result<()> {
-        with_view!(self, row * self.shape[1], *y.layout(), |row| {
-            dev.map((row, y), |(row, y)| y.set(row))
-        })
-    }
-
-    /// Gives `store` each element of `y`, and that of the product with `x`.
-    pub fn multiply(
-        &self,
-        dev: &D,
-        x: &Array<D>,
-        y: ViewMut<D, f32, AnyLayout>,
-        store: impl FnOnce(Output<f32>, Value<f32>),
-    ) -> Result<()> {
-        with_view!(self, 0, fixed(self.shape)?, |weights| {
-            dev.map_axes((weights, x, y), [1], |(weight, x, y)| store(y, (weight * x).sum()))
-        })
-    }
-}
-
-pub enum Matrix<D: Device> {
-    Plain(Plain<D>),
-    Fp8 { codes: Array<D, e4m3>, scales: Array<D> },
-    Int4 { bytes: D::Buffer<u8>, shape: [usize; 3], scales: Array<D, f16>, zeros: Array<D, u8> },
-}
+/// The axes that a product reduces.
+pub const COLUMNS: [usize; 2] = [3, 4];
 
 impl<D: Device> Matrix<D> {
-    pub fn new(dev: &D, plain: Plain<D>, quantisation: Option<Quantisation>) -> Result<Self> {
+    pub fn plain(codes: Numbers<D>, [rows, columns]: [usize; 2]) -> Self {
+        Matrix { codes, shape: [rows, 1, columns], quantisation: None, scales: None, zeros: None }
+    }
+
+    /// A copy of a plain matrix.
+    pub fn quantised(&self, dev: &D, quantisation: Quantisation) -> Result<Self> {
+        let [rows, _, columns] = self.shape;
+        let (shape, code, scale) = match quantisation {
+            Quantisation::Fp8 => (self.shape, ElementType::E4m3, ElementType::F32),
+            Quantisation::Int4 => {
+                ([rows, quant::groups(columns, GROUP)?, GROUP], ElementType::U4, ElementType::F16)
+            }
+        };
+        let (layout, per_group) = (fixed(shape)?, fixed([rows, shape[1], 1])?);
+        let mut codes = Numbers::zeros(dev, code, layout.len())?;
+        let (mut scales, mut zeros) = (Numbers::zeros(dev, scale, per_group.len())?, None);
+        let (x, y, s) =
+            (self.codes.view(0, layout)?, codes.view_mut(layout)?, scales.view_mut(per_group)?);
         match quantisation {
-            None => Ok(Matrix::Plain(plain)),
-            Some(Quantisation::Fp8) => Self::fp8(dev, &plain),
-            Some(Quantisation::Int4) => Self::int4(dev, &plain),
+            Quantisation::Fp8 => dev.map_axes((x, y, s), [2], |(x, codes, scales)| {
+                let (code, scale) = quant::symmetric::<e4m3, f32>(x);
+                codes.set(code);
+                scales.set(scale);
+            })?,
+            Quantisation::Int4 => {
+                let zeros = zeros.insert(Numbers::zeros(dev, ElementType::U8, per_group.len())?);
+                dev.map_axes(
+                    (x, y, s, zeros.view_mut(per_group)?),
+                    [2],
+                    |(x, codes, scales, zeros)| {
+                        let (code, scale, zero) = quant::asymmetric::<u4, f16>(x);
+                        codes.set(code);
+                        scales.set(scale);
+                        zeros.set(zero);
+                    },
+                )?;
+            }
         }
+        Ok(Matrix { codes, shape, quantisation: Some(quantisation), scales: Some(scales), zeros })
     }
 
-    fn fp8(dev: &D, plain: &Plain<D>) -> Result<Self> {
-        let mut codes = dev.zero_tensor(fixed(plain.shape)?)?;
-        let mut scales = dev.zero_tensor(fixed([plain.shape[0], 1])?)?;
-        with_view!(plain, 0, *codes.layout(), |weights| {
-            dev.map_axes((weights, &mut codes, &mut scales), [1], |(weight, codes, scales)| {
-                let (code, scale) = quant::symmetric::<e4m3, f32>(weight);
-                codes.set(code);
-                scales.set(scale);
-            })?
-        });
-        Ok(Matrix::Fp8 { codes, scales })
+    pub fn rows(&self) -> usize {
+        self.shape[0]
     }
 
-    fn int4(dev: &D, plain: &Plain<D>) -> Result<Self> {
-        let (rows, groups) = (plain.shape[0], quant::groups(plain.shape[1], GROUP)?);
-        let shape = [rows, groups, GROUP];
-        let (layout, per_group) = (fixed(shape)?, fixed([rows, groups, 1])?);
-        let mut bytes = dev.zeros(layout.len() / 2)?;
-        let (mut scales, mut zeros) = (dev.zero_tensor(per_group)?, dev.zero_tensor(per_group)?);
-        let codes = ViewMut::from_bytes::<u4>(&mut bytes, 0, layout)?;
-        with_view!(plain, 0, layout, |weights| {
-            let operands = (weights, codes, &mut scales, &mut zeros);
-            dev.map_axes(operands, [2], |(weight, codes, scales, zeros)| {
-                let (code, scale, zero) = quant::asymmetric::<u4, f16>(weight);
-                codes.set(code);
-                scales.set(scale);
-                zeros.set(zero);
-            })?
-        });
-        Ok(Matrix::Int4 { bytes, shape, scales, zeros })
+    /// The codes, scales and zero points of all its rows, as one block.
+    pub fn whole(&self) -> Result<[Floats<'_, D>; 3]> {
+        self.part(0, self.rows(), self.rows())
     }
 
-    /// As [`Plain::multiply`], straight from the codes.
-    pub fn multiply(
-        &self,
-        dev: &D,
-        x: &Array<D>,
-        y: ViewMut<D, f32, AnyLayout>,
-        store: impl FnOnce(Output<f32>, Value<f32>),
-    ) -> Result<()> {
-        match self {
-            Matrix::Plain(plain) => plain.multiply(dev, x, y, store),
-            Matrix::Fp8 { codes, scales } => {
-                dev.map_axes((codes, scales, x, y), [1], |(code, scale, x, y)| {
-                    store(y, (code * x).sum() * scale);
-                })
-            }
-            Matrix::Int4 { bytes, shape, scales, zeros } => {
-                let codes = View::from_bytes::<u4>(bytes, 0, fixed(*shape)?)?;
-                let x = x.view().split(0, (shape[1], Const::<GROUP>))?;
-                dev.map_axes((codes, scales, zeros, x, y), [1, 2], |(code, scale, zero, x, y)| {
-                    store(y, ((code.to::<f32>() - zero.to::<f32>()) * x * scale).sum());
-                })
-            }
+    /// The same, for the first and for the second half of each `block` rows.
+    pub fn halves(&self, block: usize) -> Result<[[Floats<'_, D>; 3]; 2]> {
+        Ok([self.part(0, block / 2, block)?, self.part(block / 2, block / 2, block)?])
+    }
+
+    fn part<'a>(&'a self, first: usize, len: usize, block: usize) -> Result<[Floats<'a, D>; 3]> {
+        let [rows, groups, group] = self.shape;
+        let view = |numbers: &'a Numbers<D>, group: usize| {
+            let strides =
+                [block * groups * group, groups * group, group, 1].map(|each| each as isize);
+            let layout = AnyLayout::new(&[rows / block, len, groups, group], &strides, 0)?;
+            numbers.view(first * groups * group, layout.specialized())
+        };
+        // An operand that a formula ignores is not read, so one call serves every form.
+        let codes = view(&self.codes, group)?;
+        let or_codes = |part: &'a Option<_>| part.as_ref().map_or(Ok(codes), |part| view(part, 1));
+        Ok([codes, or_codes(&self.scales)?, or_codes(&self.zeros)?])
+    }
+
+    /// The layout of some vectors that it multiplies.
+    pub fn vectors(&self, count: usize) -> Result<AnyLayout> {
+        fixed([count, 1, 1, self.shape[1], self.shape[2]])
+    }
+
+    /// The product of its rows and a vector, straight from the codes.
+    pub fn times(&self, [code, scale, zero]: [Value<f32>; 3], x: Value<f32>) -> Value<f32> {
+        match self.quantisation {
+            None => (code * x).sum(),
+            Some(Quantisation::Fp8) => (code * x).sum() * scale,
+            Some(Quantisation::Int4) => ((code - zero) * x * scale).sum(),
         }
     }
 
     /// The memory that it takes on the device.
     pub fn bytes(&self) -> usize {
-        match self {
-            Matrix::Plain(plain) => plain.bytes.len(),
-            Matrix::Fp8 { codes, scales } => bytes_of(codes) + bytes_of(scales),
-            Matrix::Int4 { bytes, scales, zeros, .. } => {
-                bytes.len() + bytes_of(scales) + bytes_of(zeros)
-            }
-        }
+        let parts = [&self.codes].into_iter().chain(&self.scales).chain(&self.zeros);
+        parts.map(|part| part.bytes.len()).sum()
     }
-}
-
-pub fn bytes_of<D: Device, T: Element>(array: &Array<D, T>) -> usize {
-    array.buffer().len() * size_of::<T>()
 }

@@ -1,164 +1,186 @@
-//! A Llama-style transformer, which reads one token at a time. Activations are f32.
+//! A Llama-style transformer, which reads a batch of tokens. Activations are f32.
+//!
+//! A single row is bound by its launches, so its norms and its writes to the cache are parts of its products. Several
+//! rows are bound by arithmetic, so their products do nothing else.
 
-use tilex::{AnyLayout, Device, Output, Result, RowMajor, Value, View, ViewMut};
+use tilex::{Const, Device, Ik, Mod, Output, Result, Table, TableMut, Value, View, ViewMut};
 
+use crate::attention::attend;
+use crate::batch::{Batch, KEPT_TOKENS};
+use crate::cache::Cache;
 use crate::config::Config;
-use crate::matrix::{Array, fixed};
+use crate::matrix::{COLUMNS, Matrix, Numbers, fixed};
 use crate::weights::{Layer, Weights};
 
-/// Attention covers a multiple of this many positions, and masks those to come. The length is an
-/// argument, but a GPU has other kernels for short and ragged ones, and each would cost a compilation.
-const SPAN_STEP: usize = 64;
+/// Where a position's token is in its row's ring.
+pub type InRing = Mod<Ik, Const<KEPT_TOKENS>>;
 
 pub struct Model<'a, D: Device> {
-    dev: &'a D,
-    config: &'a Config,
-    weights: &'a Weights<D>,
-    /// The number of tokens read so far.
-    position: usize,
-    /// For each layer, a row for each position: its values, then its keys. The newest position's queries
-    /// follow, in room that is not yet needed, so one call makes all three and one rotates the last two.
-    caches: Vec<D::Buffer<f32>>,
-    frequencies: Array<D>,
-    residual: Array<D>,
-    normed: Array<D>,
-    scores: D::Buffer<f32>,
-    attended: Array<D>,
-    gated: Array<D>,
-    logits: Array<D>,
+    pub dev: &'a D,
+    pub config: &'a Config,
+    pub weights: &'a Weights<D>,
 }
 
-impl<'a, D: Device> Model<'a, D> {
-    /// Makes room to read `capacity` tokens.
-    pub fn new(
-        dev: &'a D,
-        config: &'a Config,
-        weights: &'a Weights<D>,
-        capacity: usize,
-    ) -> Result<Self> {
-        let span = capacity.next_multiple_of(SPAN_STEP);
-        let cache = |_| dev.zeros(span * 2 * config.key_size() + config.query_size());
-        let vector = |len: usize| dev.zero_tensor(fixed([len])?);
-        Ok(Model {
-            dev,
-            config,
-            weights,
-            position: 0,
-            caches: (0..config.layers).map(cache).collect::<Result<_>>()?,
-            frequencies: dev.tensor(&config.frequencies, fixed([config.head_size / 2])?)?,
-            residual: vector(config.hidden)?,
-            normed: vector(config.hidden)?,
-            scores: dev.zeros(config.heads * span)?,
-            attended: vector(config.query_size())?,
-            gated: vector(config.intermediate)?,
-            logits: vector(config.vocabulary)?,
-        })
-    }
-
-    /// Runs the next token through the layers.
-    pub fn read(&mut self, token: u32) -> Result<()> {
-        self.weights.embedding.copy_row(self.dev, token as usize, &mut self.residual)?;
+impl<D: Device> Model<'_, D> {
+    /// Runs the batch through the layers, and leaves its keys and values in the cache.
+    pub fn read(&self, batch: &mut Batch<D>, cache: &mut Cache<D>) -> Result<()> {
+        let add = |y: Output<f32>, product| y.set(y.get() + product);
+        self.embed(batch)?;
         for (index, layer) in self.weights.layers.iter().enumerate() {
-            self.normalise(&layer.attention_norm)?;
-            self.project(layer, index)?;
-            self.attend(index)?;
-            layer.output.multiply(self.dev, &self.attended, self.residual.view_mut(), add)?;
-            self.normalise(&layer.mlp_norm)?;
-            self.feed_forward(layer)?;
+            self.project(layer, batch, cache, index)?;
+            attend(self.dev, self.config, batch, cache, index)?;
+            self.multiply(&layer.output, batch.rows, &batch.attended, &mut batch.residual, add)?;
+            self.gate(layer, batch)?;
+            self.multiply(&layer.down, batch.rows, &batch.gated, &mut batch.residual, add)?;
         }
-        self.position += 1;
         Ok(())
     }
 
-    /// The likeliest token to follow, or `None` if the logits are not all finite.
-    pub fn predict(&mut self) -> Result<Option<u32>> {
-        self.normalise(&self.weights.norm)?;
+    /// The logits of the token that follows each row's.
+    pub fn predict(&self, batch: &mut Batch<D>, logits: &mut D::Buffer<f32>) -> Result<()> {
+        self.normalise(&self.weights.norm, batch)?;
         let head = self.weights.head.as_ref().unwrap_or(&self.weights.embedding);
-        head.multiply(self.dev, &self.normed, self.logits.view_mut(), Output::set)?;
-        let (best, is_finite) =
-            self.dev.map_reduce(&self.logits, |x| (x.argmax(), x.is_finite().all()))?;
-        Ok(is_finite.then_some(best as u32))
+        self.multiply(head, batch.rows, &batch.normed, logits, Output::set)
     }
 
-    /// Those of the last prediction.
-    pub fn logits(&self) -> Result<Vec<f32>> {
-        self.dev.download(self.logits.buffer())
+    fn embed(&self, batch: &mut Batch<D>) -> Result<()> {
+        let Config { vocabulary, hidden, .. } = *self.config;
+        let operands = (
+            &batch.positions,
+            batch.tokens.table(),
+            batch.slots.view().broadcast((batch.rows, batch.span))?.table(),
+            self.weights.embedding.codes.view(0, fixed([vocabulary, hidden])?)?.table(),
+            batch.places.table_mut(),
+            ViewMut::new(&mut batch.residual, fixed([batch.rows, hidden])?)?,
+        );
+        self.dev.map_axes(operands, [1], |(position, tokens, slots, words, places, y)| {
+            let [row, channel] = [0, 1].map(Value::position);
+            places.put((row, 0), position);
+            places.put((row, 1), slots.at((row, position)));
+            // The host may not yet have seen that a row's logits were not finite, and that it has no token.
+            y.set(words.or(0.0).at((tokens.at((row, position.eval::<InRing>())), channel)));
+        })
     }
 
     /// RMSNorm, from `residual` to `normed`.
-    fn normalise(&mut self, weight: &Array<D>) -> Result<()> {
-        let epsilon = self.config.epsilon;
-        self.dev.map_axes((&self.residual, weight, &mut self.normed), [0], |(x, weight, y)| {
-            y.set(x * ((x * x).mean() + epsilon).rsqrt() * weight);
+    fn normalise(&self, weight: &Numbers<D>, batch: &mut Batch<D>) -> Result<()> {
+        let (hidden, rows) = (self.config.hidden, fixed([batch.rows, self.config.hidden])?);
+        let (x, y) = (View::new(&batch.residual, rows)?, ViewMut::new(&mut batch.normed, rows)?);
+        self.dev.map_axes((x, weight.view(0, fixed([hidden])?)?, y), [1], |(x, weight, y)| {
+            y.set(x * self.norm_scale(x) * weight);
         })
     }
 
-    /// Puts this position's values, keys and queries in a layer's cache, with RoPE on the last two.
-    fn project(&mut self, layer: &Layer<D>, index: usize) -> Result<()> {
-        let Config { heads, kv_heads, head_size, .. } = *self.config;
-        let (cache, key_size) = (&mut self.caches[index], self.config.key_size());
-        let row = self.position * 2 * key_size;
-        let all = ViewMut::with_offset(cache, row, fixed([2 * key_size + heads * head_size])?)?;
-        layer.projection.multiply(self.dev, &self.normed, all, Output::set)?;
+    fn norm_scale(&self, x: Value<f32>) -> Value<f32> {
+        ((x * x).mean() + self.config.epsilon).rsqrt()
+    }
 
-        // Element i of a head's first half turns with element i of its second.
-        let halves = fixed([kv_heads + heads, 2, head_size / 2])?;
-        let (first, second) =
-            ViewMut::with_offset(cache, row + key_size, halves)?.split_at(1, 1)?;
-        let position = self.position as f32;
-        self.dev.map((&self.frequencies, first, second), |(frequency, first, second)| {
-            let angle = frequency * position;
-            let (x, y, sin, cos) = (first.get(), second.get(), angle.sin(), angle.cos());
-            first.set(x * cos - y * sin);
-            second.set(y * cos + x * sin);
+    /// Gives `store` each element of `y`, and that of the matrix's product with each row of `x`.
+    fn multiply(
+        &self,
+        matrix: &Matrix<D>,
+        rows: usize,
+        x: &D::Buffer<f32>,
+        y: &mut D::Buffer<f32>,
+        store: impl FnOnce(Output<f32>, Value<f32>),
+    ) -> Result<()> {
+        let ([codes, scales, zeros], x) = (matrix.whole()?, View::new(x, matrix.vectors(rows)?)?);
+        let y = ViewMut::new(y, fixed([rows, 1, matrix.rows()])?)?;
+        self.dev.map_axes((codes, scales, zeros, x, y), COLUMNS, |(code, scale, zero, x, y)| {
+            store(y, matrix.times([code, scale, zero], x));
         })
     }
 
-    /// Grouped attention over a layer's cache, into `attended`.
-    ///
-    /// The axes are the key-value head, the query head that shares it, the position, and the element.
-    fn attend(&mut self, index: usize) -> Result<()> {
-        let Config { heads, kv_heads, head_size, .. } = *self.config;
-        let (dev, cache, key_size) = (self.dev, &self.caches[index], self.config.key_size());
-        let (sharing, span) = (heads / kv_heads, (self.position + 1).next_multiple_of(SPAN_STEP));
-
-        let per_head = fixed([kv_heads, sharing, 1, head_size])?;
-        let per_position = RowMajor::new([kv_heads, sharing, span, 1]);
-        let strides = [head_size as isize, 0, 2 * key_size as isize, 1];
-        let cached = AnyLayout::new(&[kv_heads, 1, span, head_size], &strides, 0)?;
-        let cached = cached.specialized_except([2]);
-
-        let values = View::new(cache, cached)?;
-        let keys = View::with_offset(cache, key_size, cached)?;
-        let queries = View::with_offset(cache, (self.position + 1) * 2 * key_size, per_head)?;
-        let mut scores = ViewMut::new(&mut self.scores, per_position)?;
-        let attended = self.attended.view_mut().split(0, [kv_heads, sharing, head_size])?;
-
-        let (scale, newest) = ((head_size as f32).sqrt().recip(), self.position as u64);
-        let oldest = (self.position + 1).saturating_sub(self.config.window) as u64;
-        dev.map_axes((queries, keys, scores.reborrow()), [3], |(query, key, score)| {
-            score.set((query * key).sum() * scale);
-        })?;
-        dev.map_axes(scores.reborrow(), [2], |score| {
-            let is_visible = Value::position(2).ge(oldest) & Value::position(2).le(newest);
-            score.set(is_visible.select(score.get(), f32::NEG_INFINITY).softmax());
-        })?;
-        dev.map_axes((scores.as_view(), values, attended), [2], |(share, value, y)| {
-            y.set((share * value).sum());
-        })
+    /// Makes each row's queries, and puts its keys and values in the cache.
+    fn project(
+        &self,
+        layer: &Layer<D>,
+        batch: &mut Batch<D>,
+        cache: &mut Cache<D>,
+        index: usize,
+    ) -> Result<()> {
+        let (&Config { heads, kv_heads, head_size, .. }, rows) = (self.config, batch.rows);
+        let (matrix, cached) = (&layer.projection, cache.layout(2 * kv_heads)?);
+        if rows > 1 {
+            self.normalise(&layer.attention_norm, batch)?;
+            self.multiply(matrix, rows, &batch.normed, &mut batch.projected, Output::set)?;
+        }
+        let (finish, places) = (layer.finish.table(), batch.places.table());
+        let queries =
+            ViewMut::new(&mut batch.queries, fixed([rows, heads, head_size])?)?.table_mut();
+        let cache = cache.layers[index].view_mut(cached)?.table_mut();
+        if rows > 1 {
+            let half =
+                fixed([rows, 2 * kv_heads + heads, head_size])?.slice(2, 0, head_size / 2, 1)?;
+            let half = |start| View::with_offset(&batch.projected, start, half.specialized());
+            let operands = (half(0)?, half(head_size / 2)?, finish, places, queries, cache);
+            return self.dev.map(operands, |(first, second, finish, places, queries, cache)| {
+                self.finish_heads([first, second], finish, places, queries, cache);
+            });
+        }
+        let ([[a, b, c], [d, e, f]], vector) = (matrix.halves(head_size)?, matrix.vectors(1)?);
+        let (x, weight) =
+            (View::new(&batch.residual, vector)?, layer.attention_norm.view(0, vector)?);
+        let operands = (a, b, c, d, e, f, x, weight, finish, places, queries, cache);
+        self.dev.map_axes(
+            operands,
+            COLUMNS,
+            |(a, b, c, d, e, f, x, weight, finish, places, queries, cache)| {
+                let (weighted, scale) = (x * weight, self.norm_scale(x));
+                let pair = [[a, b, c], [d, e, f]].map(|half| matrix.times(half, weighted) * scale);
+                self.finish_heads(pair, finish, places, queries, cache);
+            },
+        )
     }
 
-    /// Adds `down(silu(gate(normed)) * up(normed))` to `residual`.
-    fn feed_forward(&mut self, layer: &Layer<D>) -> Result<()> {
-        let Model { dev, normed, gated, residual, .. } = self;
-        layer.up.multiply(dev, normed, gated.view_mut(), Output::set)?;
-        layer
-            .gate
-            .multiply(dev, normed, gated.view_mut(), |y, gate| y.set(gate.silu() * y.get()))?;
-        layer.down.multiply(dev, gated, residual.view_mut(), add)
+    /// Adds the biases, applies RoPE, and writes each head to its place. The axes are the row, the head and the pair:
+    /// element `i` of a head's first half turns with element `i` of its second.
+    fn finish_heads(
+        &self,
+        [first, second]: [Value<f32>; 2],
+        finish: Table<f32>,
+        places: Table<u32>,
+        queries: TableMut<f32>,
+        cache: TableMut<f32>,
+    ) {
+        let [row, head, pair] = [0, 1, 2].map(Value::position);
+        let [position, slot] = [0, 1].map(|column| places.at((row, column)));
+        let [first_bias, second_bias, frequency] =
+            [0, 1, 2].map(|part| finish.at((head, part, pair)));
+        let (x, y, angle) =
+            (first + first_bias, second + second_bias, frequency * position.to::<f32>());
+        let (sin, cos) = (angle.sin(), angle.cos());
+        let (half, cached_heads) =
+            (self.config.head_size as u64 / 2, 2 * self.config.kv_heads as u64);
+        for (channel, turned) in [(pair, x * cos - y * sin), (pair + half, y * cos + x * sin)] {
+            cache.when(head.lt(cached_heads)).put((head, slot, channel), turned);
+            queries.when(head.ge(cached_heads)).put((row, head - cached_heads, channel), turned);
+        }
     }
-}
 
-fn add(y: Output<f32>, product: Value<f32>) {
-    y.set(y.get() + product);
+    /// `silu(gate(x)) * up(x)` of the RMSNorm of `residual`, into `gated`.
+    fn gate(&self, layer: &Layer<D>, batch: &mut Batch<D>) -> Result<()> {
+        let (matrix, rows) = (&layer.gate_and_up, batch.rows);
+        if rows > 1 {
+            self.normalise(&layer.mlp_norm, batch)?;
+        }
+        let x = View::new(
+            if rows > 1 { &batch.normed } else { &batch.residual },
+            matrix.vectors(rows)?,
+        )?;
+        let weight = layer.mlp_norm.view(0, matrix.vectors(1)?)?;
+        let [[a, b, c], [d, e, f]] = matrix.halves(matrix.rows())?;
+        let y = ViewMut::new(&mut batch.gated, fixed([rows, 1, self.config.intermediate])?)?;
+        self.dev.map_axes(
+            (a, b, c, d, e, f, x, weight, y),
+            COLUMNS,
+            |(a, b, c, d, e, f, x, weight, y)| {
+                let [gate, up] = [[a, b, c], [d, e, f]].map(|half| match rows {
+                    1 => matrix.times(half, x * weight) * self.norm_scale(x),
+                    _ => matrix.times(half, x),
+                });
+                y.set(gate.silu() * up);
+            },
+        )
+    }
 }

@@ -1,49 +1,54 @@
-//! Loads `model.safetensors` onto a device.
+//! Loads a model's tensors onto a device.
 
-use safetensors::{Dtype, SafeTensors};
-use tilex::{Device, OwnedBuffer};
+use safetensors::Dtype;
+use tilex::{Device, ElementType, OwnedBuffer};
 
 use crate::Fallible;
 use crate::config::Config;
-use crate::matrix::{Array, Matrix, Plain, Precision, Quantisation, bytes_of, fixed};
+use crate::folder::Tensors;
+use crate::matrix::{Array, Matrix, Numbers, Quantisation, fixed};
 
 pub struct Weights<D: Device> {
-    pub embedding: Plain<D>,
+    pub embedding: Matrix<D>,
     pub layers: Vec<Layer<D>>,
-    pub norm: Array<D>,
+    pub norm: Numbers<D>,
     /// The output matrix, unless that is the embedding.
-    pub head: Option<Plain<D>>,
+    pub head: Option<Matrix<D>>,
     /// The memory that all of them take on the device.
     pub bytes: usize,
 }
 
 pub struct Layer<D: Device> {
-    pub attention_norm: Array<D>,
-    /// The rows that make values, then those for keys, then those for queries.
+    pub attention_norm: Numbers<D>,
+    /// The heads that make values, then those for keys, then those for queries.
     pub projection: Matrix<D>,
+    /// For each of those heads: the biases of its first half, those of its second, and RoPE's frequencies.
+    pub finish: Array<D>,
     pub output: Matrix<D>,
-    pub mlp_norm: Array<D>,
-    pub gate: Matrix<D>,
-    pub up: Matrix<D>,
+    pub mlp_norm: Numbers<D>,
+    /// The rows of the gate, then those of the up projection.
+    pub gate_and_up: Matrix<D>,
     pub down: Matrix<D>,
 }
 
 impl<D: Device> Weights<D> {
-    /// Only the layers' matrices are quantised: errors in the output matrix would go straight to the logits.
+    /// Errors in the output matrix go straight to the logits, so it has a form of its own.
     pub fn load(
         dev: &D,
         config: &Config,
-        bytes: &[u8],
-        quantisation: Option<Quantisation>,
+        tensors: &Tensors,
+        layer_form: Option<Quantisation>,
+        head_form: Option<Quantisation>,
     ) -> Fallible<Self> {
-        let file = SafeTensors::deserialize(bytes)
-            .map_err(|cause| format!("damaged, or not a safetensors file: {cause}"))?;
-        let mut loader = Loader { dev, config, file, quantisation, bytes: 0 };
+        let mut loader = Loader { dev, config, tensors, bytes: 0 };
+        let embedding = [("model.embed_tokens".into(), config.vocabulary)];
         Ok(Weights {
-            embedding: loader.token_table("model.embed_tokens")?,
-            layers: (0..config.layers).map(|index| loader.layer(index)).collect::<Fallible<_>>()?,
+            embedding: loader.matrix(&embedding, config.hidden, None)?,
+            layers: (0..config.layers)
+                .map(|index| loader.layer(index, layer_form))
+                .collect::<Fallible<_>>()?,
             norm: loader.norm("model.norm")?,
-            head: loader.head()?,
+            head: loader.head(head_form)?,
             bytes: loader.bytes,
         })
     }
@@ -52,13 +57,12 @@ impl<D: Device> Weights<D> {
 struct Loader<'a, D> {
     dev: &'a D,
     config: &'a Config,
-    file: SafeTensors<'a>,
-    quantisation: Option<Quantisation>,
+    tensors: &'a Tensors<'a>,
     bytes: usize,
 }
 
 impl<'a, D: Device> Loader<'a, D> {
-    fn layer(&mut self, index: usize) -> Fallible<Layer<D>> {
+    fn layer(&mut self, index: usize, form: Option<Quantisation>) -> Fallible<Layer<D>> {
         let Config { hidden, intermediate, .. } = *self.config;
         let (queries, keys) = (self.config.query_size(), self.config.key_size());
         let name = |part| format!("model.layers.{index}.{part}");
@@ -67,76 +71,101 @@ impl<'a, D: Device> Loader<'a, D> {
             (name("self_attn.k_proj"), keys),
             (name("self_attn.q_proj"), queries),
         ];
+        let gate_and_up = ["mlp.gate_proj", "mlp.up_proj"].map(|part| (name(part), intermediate));
         Ok(Layer {
             attention_norm: self.norm(&name("input_layernorm"))?,
-            projection: self.matrix(&projection, hidden)?,
-            output: self.matrix(&[(name("self_attn.o_proj"), hidden)], queries)?,
+            projection: self.matrix(&projection, hidden, form)?,
+            finish: self.finish(&projection)?,
+            output: self.matrix(&[(name("self_attn.o_proj"), hidden)], queries, form)?,
             mlp_norm: self.norm(&name("post_attention_layernorm"))?,
-            gate: self.matrix(&[(name("mlp.gate_proj"), intermediate)], hidden)?,
-            up: self.matrix(&[(name("mlp.up_proj"), intermediate)], hidden)?,
-            down: self.matrix(&[(name("mlp.down_proj"), hidden)], intermediate)?,
+            gate_and_up: self.matrix(&gate_and_up, hidden, form)?,
+            down: self.matrix(&[(name("mlp.down_proj"), hidden)], intermediate, form)?,
         })
     }
 
     /// One matrix of all `parts`, each a name and its number of rows.
-    fn matrix(&mut self, parts: &[(String, usize)], columns: usize) -> Fallible<Matrix<D>> {
+    fn matrix(
+        &mut self,
+        parts: &[(String, usize)],
+        columns: usize,
+        form: Option<Quantisation>,
+    ) -> Fallible<Matrix<D>> {
         let first = &parts[0].0;
-        let (_, precision) = self.find(first, &[parts[0].1, columns])?;
+        let (_, element) = self.find(&format!("{first}.weight"), &[parts[0].1, columns])?;
         let mut bytes = Vec::new();
         for (name, rows) in parts {
-            let (part, own_precision) = self.find(name, &[*rows, columns])?;
-            if own_precision != precision {
+            let (part, own_element) = self.find(&format!("{name}.weight"), &[*rows, columns])?;
+            if own_element != element {
                 return Err(format!("{name} and {first} must have one type").into());
             }
             bytes.extend_from_slice(part);
         }
         let shape = [parts.iter().map(|(_, rows)| rows).sum(), columns];
-        let plain = Plain { bytes: self.dev.upload(&bytes)?, precision, shape };
-        let matrix = Matrix::new(self.dev, plain, self.quantisation)
-            .map_err(|cause| format!("cannot quantise {first}: {cause}"))?;
+        let mut matrix = Matrix::plain(Numbers { bytes: self.dev.upload(&bytes)?, element }, shape);
+        if let Some(form) = form {
+            matrix = matrix
+                .quantised(self.dev, form)
+                .map_err(|cause| format!("cannot quantise {first}: {cause}"))?;
+        }
         self.bytes += matrix.bytes();
         Ok(matrix)
     }
 
+    /// Values are not turned, so their frequencies are 0.
+    fn finish(&self, projection: &[(String, usize)]) -> Fallible<Array<D>> {
+        let (dev, Config { head_size, frequencies, .. }) = (self.dev, self.config);
+        let (unturned, mut rows) = (vec![0.0; head_size / 2], Vec::new());
+        for ((name, len), frequencies) in
+            projection.iter().zip([&unturned, frequencies, frequencies])
+        {
+            let mut biases = dev.zero_tensor::<f32, _>(fixed([*len])?)?;
+            if self.config.has_biases {
+                let stored = self.vector(&format!("{name}.bias"), *len)?;
+                dev.map((stored.view(0, *biases.layout())?, &mut biases), |(x, y)| y.set(x))?;
+            }
+            for head in dev.download(biases.buffer())?.chunks(*head_size) {
+                rows.extend(head.iter().chain(frequencies));
+            }
+        }
+        let heads = self.config.heads + 2 * self.config.kv_heads;
+        Ok(dev.tensor::<f32, _>(&rows, fixed([heads, 3, head_size / 2])?)?)
+    }
+
     /// As in transformers, an output matrix that differs from the embedding undoes a tie.
-    fn head(&mut self) -> Fallible<Option<Plain<D>>> {
+    fn head(&mut self, form: Option<Quantisation>) -> Fallible<Option<Matrix<D>>> {
         let [head, embedding] =
-            ["lm_head.weight", "model.embed_tokens.weight"].map(|name| self.file.tensor(name).ok());
+            ["lm_head.weight", "model.embed_tokens.weight"].map(|name| self.tensors.get(name));
         let is_embedding = self.config.is_tied && (head.is_none() || head == embedding);
-        (!is_embedding).then(|| self.token_table("lm_head")).transpose()
+        let name = if is_embedding { "model.embed_tokens" } else { "lm_head" };
+        let Config { vocabulary, hidden, .. } = *self.config;
+        (!is_embedding || form.is_some())
+            .then(|| self.matrix(&[(name.into(), vocabulary)], hidden, form))
+            .transpose()
     }
 
-    fn token_table(&mut self, name: &str) -> Fallible<Plain<D>> {
-        let shape = [self.config.vocabulary, self.config.hidden];
-        let (bytes, precision) = self.find(name, &shape)?;
-        let plain = Plain::<D> { bytes: self.dev.upload(bytes)?, precision, shape };
-        self.bytes += plain.bytes.len();
-        Ok(plain)
-    }
-
-    fn norm(&mut self, name: &str) -> Fallible<Array<D>> {
-        let hidden = self.config.hidden;
-        let (bytes, precision) = self.find(name, &[hidden])?;
-        let plain = Plain { bytes: self.dev.upload(bytes)?, precision, shape: [1, hidden] };
-        let mut norm = self.dev.zero_tensor(fixed([hidden])?)?;
-        plain.copy_row(self.dev, 0, &mut norm)?;
-        self.bytes += bytes_of(&norm);
+    fn norm(&mut self, name: &str) -> Fallible<Numbers<D>> {
+        let norm = self.vector(&format!("{name}.weight"), self.config.hidden)?;
+        self.bytes += norm.bytes.len();
         Ok(norm)
     }
 
-    fn find(&self, name: &str, shape: &[usize]) -> Fallible<(&'a [u8], Precision)> {
-        let name = format!("{name}.weight");
-        let tensor = self.file.tensor(&name).map_err(|_| format!("there is no tensor {name}"))?;
+    fn vector(&self, name: &str, len: usize) -> Fallible<Numbers<D>> {
+        let (bytes, element) = self.find(name, &[len])?;
+        Ok(Numbers { bytes: self.dev.upload(bytes)?, element })
+    }
+
+    fn find(&self, name: &str, shape: &[usize]) -> Fallible<(&'a [u8], ElementType)> {
+        let tensor = self.tensors.get(name).ok_or_else(|| format!("there is no tensor {name}"))?;
         if tensor.shape() != shape {
             let found = tensor.shape();
             return Err(format!("{name} is {found:?}, but config.json makes it {shape:?}").into());
         }
-        let precision = match tensor.dtype() {
-            Dtype::F32 => Precision::F32,
-            Dtype::F16 => Precision::F16,
-            Dtype::BF16 => Precision::Bf16,
+        let element = match tensor.dtype() {
+            Dtype::F32 => ElementType::F32,
+            Dtype::F16 => ElementType::F16,
+            Dtype::BF16 => ElementType::Bf16,
             other => return Err(format!("{name} is {other}, not F32, F16 or BF16").into()),
         };
-        Ok((tensor.data(), precision))
+        Ok((tensor.data(), element))
     }
 }

@@ -11,6 +11,7 @@ use crate::Fallible;
 pub struct Generation {
     eos_token_id: Option<Tokens>,
     do_sample: Option<bool>,
+    repetition_penalty: Option<f32>,
     #[serde(flatten)]
     unread: Unread,
 }
@@ -27,12 +28,26 @@ impl Generation {
     pub fn parse(bytes: &[u8]) -> Fallible<Self> {
         let generation: Self = json::parse(bytes)?;
         generation.unread.check(generation_rule)?;
-        Ok(generation)
+        generation.checked()
     }
 
     /// From `config.json`, whose other fields are for `Config` to check.
     pub fn parse_among_model(bytes: &[u8]) -> Fallible<Self> {
-        json::parse(bytes)
+        json::parse::<Self>(bytes)?.checked()
+    }
+
+    fn checked(self) -> Fallible<Self> {
+        match self.repetition_penalty.filter(|&penalty| penalty <= 0.0 || penalty.is_infinite()) {
+            Some(bad) => {
+                Err(format!("repetition_penalty is {bad}, and must be finite and above 0").into())
+            }
+            None => Ok(self),
+        }
+    }
+
+    /// What a token's logit is moved down by, as a factor, once the text has that token.
+    pub fn penalty(&self) -> Option<f32> {
+        self.repetition_penalty.filter(|&penalty| penalty != 1.0)
     }
 
     pub fn ends_at(&self, token: u32) -> bool {

@@ -1,7 +1,7 @@
 //! A model's `config.json`. Each field is honoured, known to be harmless, or refused by name.
 
 mod generation;
-mod json;
+pub mod json;
 mod rope;
 mod unread;
 
@@ -34,6 +34,8 @@ pub struct Config {
     pub frequencies: Vec<f32>,
     /// Whether the embedding is the output matrix, if the weights have no other.
     pub is_tied: bool,
+    /// Whether the queries, keys and values have biases.
+    pub has_biases: bool,
 }
 
 /// Read first, since another kind of model would fail on some lesser field.
@@ -43,11 +45,12 @@ struct Kind {
     model_type: Option<ModelType>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum ModelType {
     Llama,
     Mistral,
+    Qwen2,
 }
 
 #[derive(Deserialize)]
@@ -68,6 +71,7 @@ struct Fields {
     /// To Mistral, an absent window is not the same as a null one.
     #[serde(default, deserialize_with = "present")]
     sliding_window: Option<Option<usize>>,
+    layer_types: Option<Vec<String>>,
     #[serde(default)]
     tie_word_embeddings: bool,
     #[serde(flatten)]
@@ -83,8 +87,14 @@ impl Config {
         let Kind { model_type } = json::parse(bytes)?;
         let fields: Fields = json::parse(bytes)?;
         fields.unread.check(model_rule)?;
-        let model_type =
-            model_type.ok_or(r#"model_type is missing, and must be "llama" or "mistral""#)?;
+        if fields.layer_types.iter().flatten().any(|kind| kind != "full_attention") {
+            return Err(r#"layer_types may only have "full_attention""#.into());
+        }
+        if fields.layer_types.is_some() && model_type != Some(ModelType::Qwen2) {
+            return Err(r#"layer_types needs model_type "qwen2""#.into());
+        }
+        let model_type = model_type
+            .ok_or(r#"model_type is missing, and must be "llama", "mistral" or "qwen2""#)?;
         let size = |name: &str, size: usize| match size {
             1..=LARGEST_SIZE => Ok(size),
             _ => Err(format!("{name} is {size}, and must be from 1 to {LARGEST_SIZE}")),
@@ -116,6 +126,7 @@ impl Config {
                 )
                 .into());
             }
+            // Qwen2 has one only with `use_sliding_window`, which is refused.
             _ => context,
         };
         let rope = Rope::either(fields.rope_parameters, fields.rope_scaling)?;
@@ -132,6 +143,7 @@ impl Config {
             epsilon,
             frequencies: rope.frequencies(fields.rope_theta, head_size, context)?,
             is_tied: fields.tie_word_embeddings,
+            has_biases: model_type == ModelType::Qwen2,
         })
     }
 

@@ -40,17 +40,20 @@ pub fn model_rule(name: &str) -> Option<Rule> {
     let only = |values: &[Json]| Some(Rule::Only(values.to_vec()));
     match name {
         "architectures" => {
-            only(&[json!(["LlamaForCausalLM"]), json!(["MistralForCausalLM"]), Json::Null])
+            only(&[json!(["LlamaForCausalLM"]), json!(["MistralForCausalLM"]), json!(["Qwen2ForCausalLM"]), Json::Null])
         }
         "hidden_act" => only(&[json!("silu"), json!("swish")]),
         "is_causal" => only(&[json!(true)]),
-        "attention_bias" | "mlp_bias" | "rope_interleaved" | "is_encoder_decoder" => {
+        "attention_bias" | "mlp_bias" | "rope_interleaved" | "is_encoder_decoder"
+        | "use_sliding_window" | "use_mrope" => {
             only(&[json!(false)])
         }
         "partial_rotary_factor" => only(&[json!(1), Json::Null]),
-        "quantization_config" | "layer_types" => only(&[Json::Null]),
+        "quantization_config" => only(&[Json::Null]),
         // `Kind` and `Generation` read these.
-        "model_type" | "eos_token_id" | "do_sample"
+        "model_type" | "eos_token_id" | "do_sample" | "repetition_penalty"
+        // For a window that is not used.
+        | "max_window_layers"
         // For training.
         | "attention_dropout" | "initializer_range" | "pretraining_tp" | "gradient_checkpointing"
         // How another program should do the same arithmetic.
@@ -69,7 +72,7 @@ pub fn generation_rule(name: &str) -> Option<Rule> {
     let unset_or = |neutral| Some(Rule::Only(vec![neutral, Json::Null]));
     match name {
         // These act on a greedy search too, or replace it.
-        "num_beams" | "num_beam_groups" | "num_return_sequences" | "repetition_penalty"
+        "num_beams" | "num_beam_groups" | "num_return_sequences"
         | "encoder_repetition_penalty" | "guidance_scale" => unset_or(json!(1)),
         "min_length" | "min_new_tokens" | "no_repeat_ngram_size"
         | "encoder_no_repeat_ngram_size" | "penalty_alpha" | "diversity_penalty" => {
@@ -83,7 +86,7 @@ pub fn generation_rule(name: &str) -> Option<Rule> {
         "cache_implementation" => Some(Rule::Only(
             ["dynamic", "static", "hybrid"].map(Json::from).into_iter().chain([Json::Null]).collect(),
         )),
-        // For sampling and beam search.
+        // For beam search, and for sampling, which has its flags.
         "temperature" | "top_k" | "top_p" | "top_h" | "min_p" | "typical_p"
         | "epsilon_cutoff" | "eta_cutoff" | "length_penalty" | "early_stopping"
         // `--tokens` takes their place.

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use safetensors::Dtype;
 use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use serde_json::{Map, Value as Json, json};
 use tempfile::TempDir;
 use tilex::{bf16, f16};
@@ -31,6 +31,7 @@ pub struct Folder {
     pub weights: Weights,
     /// What the folder is expected to describe.
     pub attention: Attention,
+    pub penalty: f64,
 }
 
 pub struct Run {
@@ -84,6 +85,7 @@ impl Folder {
             directory: TempDir::new().unwrap(),
             weights: seeded_weights(is_tied),
             attention: FULL,
+            penalty: 1.0,
         };
         let config = json!({
             "model_type": "llama",
@@ -129,7 +131,8 @@ impl Folder {
         let tensors = self.weights.iter().zip(&data).map(|((name, matrix), bytes)| {
             let mut shape = vec![matrix.len(), matrix[0].len()];
             shape.retain(|&extent| extent > 1);
-            (format!("{name}.weight"), TensorView::new(dtype_of(name), shape, bytes).unwrap())
+            let ending = if name.ends_with(".bias") { "" } else { ".weight" };
+            (format!("{name}{ending}"), TensorView::new(dtype_of(name), shape, bytes).unwrap())
         });
         safetensors::serialize_to_file(tensors, None, &self.path("model.safetensors")).unwrap();
     }
@@ -147,6 +150,20 @@ impl Folder {
 
     pub fn set_generation(&self, fields: Json) {
         fs::write(self.path("generation_config.json"), fields.to_string()).unwrap();
+    }
+
+    /// The words of one prompt's tensor in the file `record`.
+    pub fn recorded(&self, name: &str, index: usize) -> Vec<u32> {
+        let name = if index == 0 { name.into() } else { format!("{name}.{}", index + 1) };
+        let bytes = fs::read(self.path("record")).unwrap();
+        let tensor = SafeTensors::deserialize(&bytes).unwrap().tensor(&name).unwrap();
+        tensor.data().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+    }
+
+    pub fn run_all(&self, prompts: &[Vec<u32>], flags: &[&str]) -> Run {
+        let texts: Vec<String> = prompts.iter().map(|prompt| words(prompt)).collect();
+        let others = texts[1..].iter().map(String::as_str);
+        self.run(&texts[0], &Vec::from_iter(others.chain(flags.iter().copied())))
     }
 
     /// Runs the program from inside the folder.

@@ -2,46 +2,63 @@
 
 mod folder;
 mod plain;
+mod sampling;
+mod serving;
 mod settings;
 
 use std::fs;
 
-use safetensors::{Dtype, SafeTensors};
+use safetensors::Dtype;
 use serde_json::json;
 
 use crate::folder::{CONTEXT, Folder, VOCABULARY, words};
 
-/// Generates until the context is full, which is past one step of attention's span, and checks each logit.
-fn check_against_plain_loop(folder: &Folder, device: &str, form: Option<&str>) {
-    let (prompt, mut weights) = ([7, 49, 0], folder.weights.clone());
-    let mut flags = vec!["--record", "record"];
-    flags.extend((device == "CPU").then_some("--cpu"));
+/// Checks each logit of each prompt, and gives their new tokens.
+fn check_batch(
+    folder: &Folder,
+    prompts: &[Vec<u32>],
+    flags: &[&str],
+    form: Option<&str>,
+) -> Vec<Vec<u32>> {
+    let (mut weights, mut flags) =
+        (folder.weights.clone(), [flags, &["--record", "record"]].concat());
     if let Some(form) = form {
         flags.extend(["--quantise", form]);
         plain::quantise(&mut weights, form);
     }
-    let run = folder.run(&words(&prompt), &flags);
+    _ = fs::remove_file(folder.path("record"));
+    let run = folder.run_all(prompts, &flags);
     assert_eq!(run.code, Some(0), "{}", run.stderr);
+    let device = if flags.contains(&"--cpu") { "CPU" } else { "GPU" };
     assert!(run.stderr.contains(&format!("of weights on the {device}")), "{}", run.stderr);
-    assert!(run.stderr.starts_with("stopped, since the model reads at most 70 tokens\n"));
 
-    let bytes = fs::read(folder.path("record")).unwrap();
-    let record = SafeTensors::deserialize(&bytes).unwrap();
-    let list = |name| record.tensor(name).unwrap().data().as_chunks().0.iter().copied();
-    let tokens: Vec<u32> = list("tokens").map(u32::from_le_bytes).collect();
-    let logits: Vec<f32> = list("logits").map(f32::from_le_bytes).collect();
-    assert_eq!(prompt.len() + tokens.len(), CONTEXT + 1);
-    assert_eq!(logits.len(), tokens.len() * VOCABULARY);
-    assert_eq!(run.stdout, words(&tokens) + "\n");
-
-    let expected = plain::logits(&weights, &[&prompt, &tokens[..]].concat(), folder.attention);
-    for (step, found) in logits.chunks(VOCABULARY).enumerate() {
-        for (&found, expected) in found.iter().zip(&expected[prompt.len() - 1 + step]) {
-            let error = (f64::from(found) - expected).abs();
-            assert!(error < 1e-4, "{form:?}, step {step}: {found}, not {expected}");
+    let texts: Vec<_> = (0..prompts.len()).map(|index| folder.recorded("tokens", index)).collect();
+    for (index, (prompt, tokens)) in prompts.iter().zip(&texts).enumerate() {
+        let logits =
+            Vec::from_iter(folder.recorded("logits", index).into_iter().map(f32::from_bits));
+        assert_eq!(logits.len(), tokens.len() * VOCABULARY);
+        assert!(run.stdout.contains(&(words(tokens) + "\n")));
+        let text = [prompt, &tokens[..]].concat();
+        let mut expected = plain::logits(&weights, &text, folder.attention);
+        plain::penalise(&mut expected, &text, folder.penalty);
+        for (step, found) in logits.chunks(VOCABULARY).enumerate() {
+            for (&found, expected) in found.iter().zip(&expected[prompt.len() - 1 + step]) {
+                let error = (f64::from(found) - expected).abs();
+                assert!(
+                    error < 1e-4,
+                    "{flags:?}, prompt {index}, step {step}: {found}, not {expected}"
+                );
+            }
+            assert!(found.iter().all(|&logit| logit <= found[tokens[step] as usize]));
         }
-        assert!(found.iter().all(|&logit| logit <= found[tokens[step] as usize]));
     }
+    texts
+}
+
+/// Generates until the context is full, which is past one step of attention's span.
+fn check_against_plain_loop(folder: &Folder, device: &str, form: Option<&str>) {
+    let flags: &[&str] = if device == "CPU" { &["--cpu"] } else { &[] };
+    assert_eq!(check_batch(folder, &[vec![7, 49, 0]], flags, form)[0].len(), CONTEXT - 2);
 }
 
 fn check_every_form(device: &str) {
@@ -59,6 +76,7 @@ fn check_every_form(device: &str) {
     windowed.configure("sliding_window", json!(4));
     windowed.attention.window = 4;
     check_against_plain_loop(&windowed, device, None);
+    check_against_plain_loop(&qwen2(), device, None);
 }
 
 #[test]
@@ -70,6 +88,54 @@ fn the_cpu_agrees_with_a_plain_loop() {
 #[ignore = "needs a GPU"]
 fn the_gpu_agrees_with_a_plain_loop() {
     check_every_form("GPU");
+    serving::check_serving("GPU");
+    sampling::check_sampling("GPU");
+}
+
+/// With biases and a repetition penalty, and the other fields that Qwen2.5's folders have.
+fn qwen2() -> Folder {
+    let mut folder = tiny();
+    for (name, matrix) in folder.weights.clone() {
+        if ["q_proj", "k_proj", "v_proj"].iter().any(|part| name.ends_with(part)) {
+            let biases = matrix.iter().map(|row| 8.0 * row[0]).collect();
+            folder.weights.insert(format!("{name}.bias"), vec![biases]);
+        }
+    }
+    folder.save_weights(|_| Dtype::BF16);
+    let fields = json!({
+        "model_type": "qwen2", "architectures": ["Qwen2ForCausalLM"], "max_window_layers": 1,
+        "sliding_window": 4, "use_sliding_window": false, "use_mrope": false,
+        "layer_types": ["full_attention", "full_attention"],
+    });
+    folder.edit_config(|config| config.extend(fields.as_object().unwrap().clone()));
+    folder.set_generation(json!({"repetition_penalty": 1.25}));
+    folder.penalty = 1.25;
+    folder
+}
+
+#[test]
+fn each_request_has_its_own_repetitions() {
+    let prompts = [vec![1, 2, 3], vec![40; 20], vec![9]];
+    check_batch(&qwen2(), &prompts, &["--cpu", "--tokens", "9", "--batch", "2"], None);
+}
+
+#[test]
+fn weights_may_be_in_several_files() {
+    let folder = tiny();
+    let whole = fs::read(folder.path("model.safetensors")).unwrap();
+    fs::remove_file(folder.path("model.safetensors")).unwrap();
+    let tensors = safetensors::SafeTensors::deserialize(&whole).unwrap().tensors();
+    let mut files = serde_json::Map::new();
+    for (number, part) in tensors.chunks(7).enumerate() {
+        let file = format!("model-{number}.safetensors");
+        safetensors::serialize_to_file(part.to_vec(), None, &folder.path(&file)).unwrap();
+        files.extend(part.iter().map(|(name, _)| (name.clone(), json!(file))));
+    }
+    let index = json!({"metadata": {}, "weight_map": files});
+    fs::write(folder.path("model.safetensors.index.json"), index.to_string()).unwrap();
+    check_against_plain_loop(&folder, "CPU", None);
+    fs::remove_file(folder.path("model-1.safetensors")).unwrap();
+    assert_refused(&folder, "t1", &[], "model-1.safetensors: ");
 }
 
 fn tiny() -> Folder {
@@ -127,7 +193,12 @@ fn unusable_weights_are_refused() {
 #[test]
 fn a_prompt_must_fit_the_model() {
     let folder = tiny();
-    assert_eq!(folder.run(&words(&[1; CONTEXT]), &["--cpu"]).stdout.split_whitespace().count(), 1);
+    let run = folder.run(&words(&[1; CONTEXT]), &["--cpu"]);
+    assert_eq!(
+        run.stdout,
+        words(&serving::texts(&folder, &[vec![1; CONTEXT]], &["--cpu"])[0][..1]) + "\n"
+    );
+    assert!(run.stderr.starts_with("stopped, since the model reads at most 70 tokens\n"));
     let message = "the prompt has 71 tokens, and the model reads at most 70";
     assert_refused(&folder, &words(&[1; CONTEXT + 1]), &[], message);
     assert_refused(&folder, " ", &[], "the prompt has no tokens");

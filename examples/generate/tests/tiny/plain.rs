@@ -83,6 +83,15 @@ fn attend(queries: &[f64], keys: &[Vec<f64>], values: &[Vec<f64>]) -> Vec<f64> {
     attended
 }
 
+/// Lowers the logits of the tokens that the text has had so far.
+pub fn penalise(logits: &mut [Vec<f64>], tokens: &[u32], penalty: f64) {
+    for (position, row) in logits.iter_mut().enumerate() {
+        for (_, logit) in (0..).zip(row).filter(|(token, _)| tokens[..=position].contains(token)) {
+            *logit = (*logit / penalty).min(*logit * penalty);
+        }
+    }
+}
+
 /// The logits after each of `tokens`.
 pub fn logits(weights: &Weights, tokens: &[u32], attention: Attention) -> Vec<Vec<f64>> {
     let Attention { window, rescale } = attention;
@@ -96,9 +105,17 @@ pub fn logits(weights: &Weights, tokens: &[u32], attention: Attention) -> Vec<Ve
         for (layer, (keys, values)) in caches.iter_mut().enumerate() {
             let weight = |name| &weights[&format!("model.layers.{layer}.{name}")];
             let normed = norm(weight("input_layernorm"), &x);
-            let queries = rotate(times(weight("self_attn.q_proj"), &normed), position, rescale);
-            keys.push(rotate(times(weight("self_attn.k_proj"), &normed), position, rescale));
-            values.push(times(weight("self_attn.v_proj"), &normed));
+            let [queries, key, value] = ["q", "k", "v"].map(|part| {
+                let name = format!("model.layers.{layer}.self_attn.{part}_proj");
+                let mut product = times(&weights[&name], &normed);
+                if let Some(biases) = weights.get(&format!("{name}.bias")) {
+                    add(&mut product, biases[0].iter().map(|&bias| bias.into()).collect());
+                }
+                product
+            });
+            let queries = rotate(queries, position, rescale);
+            keys.push(rotate(key, position, rescale));
+            values.push(value);
             if keys.len() > window {
                 keys.remove(0);
                 values.remove(0);

@@ -159,7 +159,11 @@ fn a_wish_for_sampling_gets_the_likeliest_tokens_and_a_note() {
 #[test]
 fn an_unsupported_model_is_refused() {
     for (name, value, message) in [
-        ("model_type", json!("gpt2"), "model_type: unknown variant `gpt2`, expected `llama` or"),
+        (
+            "model_type",
+            json!("gpt2"),
+            "model_type: unknown variant `gpt2`, expected one of `llama`,",
+        ),
         ("architectures", json!(["LlamaModel"]), r#"architectures is ["LlamaModel"]"#),
         ("auto_map", json!({}), r#""auto_map" is an unknown field"#),
         ("hidden_act", json!("gelu"), r#"hidden_act is "gelu", and only "silu" is supported"#),
@@ -170,7 +174,9 @@ fn an_unsupported_model_is_refused() {
         ("partial_rotary_factor", json!(0.5), "partial_rotary_factor is 0.5"),
         ("rope_interleaved", json!(true), "rope_interleaved is true"),
         ("quantization_config", json!({}), "quantization_config is {}"),
-        ("repetition_penalty", json!(1.2), "repetition_penalty is 1.2"),
+        ("repetition_penalty", json!(0), "repetition_penalty is 0, and must be"),
+        ("use_sliding_window", json!(true), "use_sliding_window is true"),
+        ("layer_types", json!(["sliding_attention"]), "layer_types may only have"),
         ("rms_norm_eps", json!(-1), "rms_norm_eps is -1, and must be"),
         ("rope_theta", json!(0), "rope_theta is 0, and must be"),
         ("vocab_size", json!("50"), r#"vocab_size: invalid type: string "50""#),
@@ -225,8 +231,8 @@ fn an_unsupported_rope_is_refused() {
 fn an_unsupported_generation_is_refused() {
     let folder = tiny();
     for (fields, message) in [
-        (json!({"repetition_penalty": 1.2}), "repetition_penalty is 1.2, and only 1 is supported"),
-        (json!({"num_beams": 4}), "num_beams is 4"),
+        (json!({"repetition_penalty": -1}), "repetition_penalty is -1, and must be"),
+        (json!({"num_beams": 4}), "num_beams is 4, and only 1 is supported"),
         (json!({"min_new_tokens": 5}), "min_new_tokens is 5"),
         (json!({"suppress_tokens": [3]}), "suppress_tokens is [3]"),
         (json!({"stop_strings": ["t3"]}), r#"stop_strings is ["t3"]"#),
