@@ -95,6 +95,7 @@ mod layouts;
 mod long_integers;
 mod masks;
 mod order;
+mod pagerank;
 mod printing;
 mod properties;
 mod recording;
