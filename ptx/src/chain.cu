@@ -2,9 +2,6 @@
 // the tiles before it. Tiles are taken by ticket, so those have all been started.
 #include "group.cuh"
 
-// The totals that one slot reads.
-constexpr unsigned READS = 8;
-
 DEVICE unsigned next_ticket(Count counter) {
     unsigned earlier;
     asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(earlier) : "l"(BYTES(tickets) + 4 * Address(counter)) : "memory");
@@ -38,8 +35,8 @@ DEVICE bool merge_tiles(const Thread& t, const Tile& tile) {
     __syncthreads();
     if (!__syncthreads_or(threadIdx.x == 0 && next_ticket(1 + tile.strip) == tiles - 1)) return false;
     SLOT("reset_totals 0");
-    ROLLED for (unsigned number = t.member; VALUE(fold_passes) > 0 && number < tiles; number += READS * group) {
-        SLOT("merge_scratch %0, %1, %2, %3", "n"(READS), "l"(cell(number)), "r"(group * width), "r"((tiles - number) * width));
+    ROLLED for (unsigned number = t.member; VALUE(fold_passes) > 0 && number < tiles; number += CELL_READS * group) {
+        merge_cells(cell(number), cell(number + group), group * width, (tiles - number) * width);
     }
     merge_in_block(FirstPass(), t);
     return true;

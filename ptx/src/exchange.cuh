@@ -2,9 +2,6 @@
 #pragma once
 #include "pass.cuh"
 
-// The totals that one slot reads from the scratch.
-constexpr unsigned SCRATCH_READS = 8;
-
 // A gap after every 16 cells spreads a thread's neighbouring cells over the banks.
 DEVICE unsigned cell_address(unsigned cell) {
     return shared_start() + (cell + cell / 16) * VALUE(cell_bytes);
@@ -25,8 +22,8 @@ DEVICE void write_scratch(unsigned cell) {
 // Sets the totals to the merge of cells `first`, `first + step` and so on, in that order whichever block does it.
 DEVICE void read_scratch(unsigned first, unsigned end, unsigned step) {
     SLOT("reset_totals 0");
-    ROLLED for (unsigned cell = first; cell < end; cell += SCRATCH_READS * step) {
-        SLOT("merge_scratch %0, %1, %2, %3", "n"(SCRATCH_READS), "l"(scratch_address(cell)), "r"(step), "r"(end - cell));
+    ROLLED for (unsigned cell = first; cell < end; cell += CELL_READS * step) {
+        merge_cells(scratch_address(cell), scratch_address(cell + step), step, end - cell);
     }
 }
 

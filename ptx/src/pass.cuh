@@ -90,6 +90,15 @@ DEVICE void merge_shared(Constant<PASS>, unsigned address) {
     SLOT("merge_totals %0, shared, %1", "n"(PASS), "r"(address));
 }
 
+// The cells of global memory whose loads a thread has in flight together.
+constexpr unsigned CELL_READS = 8;
+
+// Merges in up to that many, which count as `step` cells apart and less than `left` from the first. From the second on,
+// they also lie that far apart.
+DEVICE void merge_cells(Address first, Address second, unsigned step, unsigned left) {
+    SLOT("merge_cells %0, %1, %2, %3, %4", "n"(CELL_READS), "l"(first), "l"(second), "r"(step), "r"(left));
+}
+
 // Turns the totals into the folds' values.
 template <unsigned PASS>
 DEVICE void finish(Constant<PASS>) {

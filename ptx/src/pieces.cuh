@@ -4,7 +4,7 @@
 #include "path.cuh"
 
 // The totals that each thread merges in one level of that tree.
-constexpr unsigned FAN = 4;
+constexpr unsigned FAN = CELL_READS;
 
 DEVICE unsigned lane() {
     return threadIdx.x % WARP;
@@ -59,9 +59,10 @@ DEVICE bool merge_pieces(const Span& span, unsigned first, unsigned pieces) {
             if (__shfl_sync(WHOLE_WARP, earlier, 0) != count - 1) return false;
             __syncwarp();
             SLOT("reset_totals 0");
-            ROLLED for (unsigned other = thread.quotient; other < count; other += members) {
-                SLOT("merge_totals 0, global.cg, %0", "l"(cell(lead + other * apart)));
-            }
+            // The first cell may be of the other kind, and the rest are evenly spaced.
+            const unsigned own = thread.quotient, step = 2 * apart * members * VALUE(width);
+            const unsigned left = 2 * apart * VALUE(width) * (max(count, own) - own);
+            merge_cells(cell(lead + own * apart), cell(lead + (own + members) * apart), step, left);
             merge_team(members);
         }
         piece = lead;

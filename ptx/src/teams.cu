@@ -59,13 +59,19 @@ DEVICE void follow_pieces(const Span& span, Count first, Count last) {
          "l"(scan_cell(span, first)), "r"(unsigned(span.number - first)), "r"(unsigned(last - first)), "r"(VALUE(scans_ready)));
 }
 
+DEVICE Count results_of(Count places) {
+    return DIVIDE(places + VALUE(bundled_places) - 1, bundled_places).quotient * COUNT(results);
+}
+
 // Where the places are kept, each has results of its own, and groups of a team take those through every pass.
-DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Count results, unsigned team) {
+DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Count places, unsigned team) {
+    const Count results = results_of(places);
     const Quotient thread = DIVIDE(lane() & (team - 1), group);
     const Items all = {thread.remainder, COUNT(items), VALUE(group), VALUE(group) * VALUE(unroll)};
     const unsigned groups = DIVIDE(team, group).quotient;
     ROLLED for (Count result = thread.quotient; __any_sync(WHOLE_WARP, result < results); result += groups) {
         enter(span, row, extent, from, result);
+        ADVANCE(Left, places - 1);
         const Items items = in_step(result < results, all);
         for_each<MAX_PASSES>(VALUE(passes), [&](auto pass) {
             run_pass_if(result < results, pass, items);
@@ -82,7 +88,7 @@ DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Cou
 DEVICE void take_row(const Span& span, bool live, Count row, Row extent, unsigned team) {
     Count from = 0, to = extent.length;
     if (team == WARP) cuts(span, row, extent, from, to);
-    if (FLAG(keeps_places)) return take_places(span, row, extent, from, live ? (to - from) * COUNT(results) : 0, team);
+    if (FLAG(keeps_places)) return take_places(span, row, extent, from, live ? to - from : 0, team);
 
     const Quotient thread = DIVIDE(lane() & (team - 1), width);
     const unsigned members = DIVIDE(team, width).quotient;
@@ -133,10 +139,11 @@ DEVICE void take_rows(const Span& span, Count own, Count end) {
         const bool is_cut = cuts(span, row, extent, from, to);
         const bool goes_on = FLAG(pools) || to < extent.length;
         const bool is_own = is_sound && row < end && (is_cut ? from < to : row >= own) && (goes_on || !FLAG(prepares));
-        const Count work = is_own ? (to - from) * (FLAG(keeps_places) ? COUNT(results) : COUNT(items)) : 0;
+        const Count work = !is_own ? 0 : FLAG(keeps_places) ? results_of(to - from) : (to - from) * COUNT(items);
         unsigned left = __ballot_sync(WHOLE_WARP, is_own);
         // A scan through all the rows takes them in order.
-        const unsigned small_team = FLAG(pools) && FLAG(has_scans) ? WARP : team_for(work, __popc(left));
+        const bool takes_one = VALUE(width) == WARP || (FLAG(pools) && FLAG(has_scans));
+        const unsigned small_team = takes_one ? WARP : team_for(work, __popc(left));
         const unsigned most = TEAM_ROUNDS * (FLAG(keeps_places) ? DIVIDE(small_team, group).quotient
                                                                 : DIVIDE(small_team, width).quotient * VALUE(unroll));
         const unsigned large = __ballot_sync(WHOLE_WARP, is_own && (to - from < extent.length || work > most));

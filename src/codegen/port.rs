@@ -9,7 +9,7 @@ use super::words::{self, At};
 use crate::element::kind::Class;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Access, Pattern};
-use crate::plan::gpu::numbers::Location;
+use crate::plan::gpu::numbers::{Location, Walk};
 
 #[derive(Clone, Copy)]
 pub struct Port<'a> {
@@ -60,18 +60,32 @@ impl Port<'_> {
     }
 
     pub fn pointer(&self, code: &mut Code) -> Reg {
-        index::load(code, B64, self.location.pointer)
+        let pointer = index::load(code, B64, self.location.pointer);
+        self.shifted(code, pointer)
+    }
+
+    fn shifted(&self, code: &mut Code, address: Reg) -> Reg {
+        match self.location.shift {
+            0 => address,
+            shift => compute!(code, B64, "add.s64"; "{address}, {shift}"),
+        }
     }
 
     /// The address in global memory, of a byte or of half of one.
     pub fn global(&self, code: &mut Code, offset: Reg) -> Reg {
-        let pointer = self.pointer(code);
-        advance(code, pointer, offset, self.access.kind.size())
+        let pointer = index::load(code, B64, self.location.pointer);
+        let address = advance(code, pointer, offset, self.access.kind.size());
+        self.shifted(code, address)
     }
 
     fn offset(&self, code: &mut Code, site: &Site<'_>, lane: usize) -> Reg {
         let port = self.access.operand;
-        let offset = site.get(code, Channel::offset(port), lane);
+        let mut offset = site.get(code, Channel::offset(port), lane);
+        if let (copy @ 1.., true) = (self.access.copy[1], site.kernel.bundles_places) {
+            let (left, bits) = (site.place.get(code, Channel::LEFT), offset.width.bits());
+            let steps = compute!(code, offset.width, "min.u{bits}"; "{left}, {copy}");
+            offset = site.step(code, Walk::Places, Channel::offset(port), offset, steps);
+        }
         let Some(tile) = self.access.tile else { return offset };
         let k = site.get(code, Channel::tile(port), lane);
         let (within, bits) = (index::tile_offset(code, tile, k), offset.width.bits());

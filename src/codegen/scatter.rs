@@ -1,15 +1,20 @@
 //! Writing tables.
 
-use super::code::Width::Pred;
-use super::code::{Code, compute};
+use super::code::Width::{B32, Pred};
+use super::code::{Code, compute, emit};
 use super::gather::sizes;
 use super::number::Vector;
 use super::port::Port;
 use super::scope::Scope;
 use super::site::Site;
 use super::words::{self, At};
-use super::{atomic, bins};
-use crate::formula::{Combine, Id, Scatter};
+use super::statistics::pairwise;
+use super::{atomic, bins, function, index};
+use crate::formula::{Combine, Function, Id, Scatter};
+use crate::plan::gpu::numbers::Bins;
+
+/// With more copies of each bin, few of a warp's threads meet in one.
+const FEW_COPIES: i64 = 4;
 
 impl Scope<'_> {
     /// Makes a write for each lane that exists.
@@ -48,6 +53,63 @@ impl Scope<'_> {
         let Some(own) = port.location.bins else {
             return self.scatter_each(code, site, port, how, place, values);
         };
+        code.skippable(|code, end| {
+            self.scatter_together(code, site, (port, own, how), place, values, end);
+            self.scatter_to_bins(code, site, (port, own, how), place, values);
+        });
+    }
+
+    /// Makes one write of a packet whose lanes all have one place, and goes to `end`. With few copies of the bins, the
+    /// threads that crowd into one take turns.
+    fn scatter_together(
+        &mut self,
+        code: &mut Code,
+        site: &Site<'_>,
+        (port, own, how): (&Port<'_>, Bins, Combine),
+        place: [Id; 2],
+        values: &Vector,
+        end: &str,
+    ) {
+        let kind = values.numbers[0].kind;
+        if site.lanes == 1 || kind.bits() < 32 {
+            return;
+        }
+        let [offsets, lives] = place.map(|id| self.get_exact(code, site, id));
+        let (first, copies) = (offsets.numbers[0].re, index::load(code, B32, own.copies));
+        let are_few = compute!(code, Pred, "setp.le.u32"; "{copies}, {FEW_COPIES}");
+        code.when(are_few, |code| {
+            let exists = site.bounds.map(|bounds| bounds.whole).or(site.live);
+            let conditions = lives.numbers.iter().map(|live| live.re).chain(exists);
+            let are_live = conditions.fold(are_few, |all, own| compute!(code, Pred, "and.pred"; "{all}, {own}"));
+            let is_one = offsets.numbers[1..].iter().fold(are_live, |all, own| {
+                let bits = first.width.bits();
+                compute!(code, Pred, "setp.eq.and.s{bits}"; "{}, {first}, {all}", own.re)
+            });
+            code.when(is_one, |code| {
+                let function = match how {
+                    Combine::Min => Function::Min,
+                    Combine::Max => Function::Max,
+                    _ => Function::Add,
+                };
+                let value = pairwise(values.spread(site.lanes), |&a, &b| function::apply(code, function, &[a, b], kind));
+                let is_cache = bins::are_cache(code, own);
+                code.either(is_cache, |code, is_cache| match is_cache {
+                    true => bins::combine_in_cache(code, port, own, how, is_one, first, value),
+                    false => bins::combine(code, port, own, how, None, first, value),
+                });
+                emit!(code, "bra {end}");
+            });
+        });
+    }
+
+    fn scatter_to_bins(
+        &mut self,
+        code: &mut Code,
+        site: &Site<'_>,
+        (port, own, how): (&Port<'_>, Bins, Combine),
+        place: [Id; 2],
+        values: &Vector,
+    ) {
         let ([offsets, lives], is_cache) =
             (place.map(|id| self.get_exact(code, site, id)), bins::are_cache(code, own));
         let (has_copies, exists) =

@@ -14,6 +14,7 @@ use super::site::Site;
 use super::{function, index, integer};
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id, Node};
+use crate::layout::description::MAX_RANK;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::numbers::FIRST_HOST_NUMBER;
@@ -41,6 +42,11 @@ pub fn held_kinds(kernel: &Kernel) -> Vec<Kind> {
             Node::Fold(fold, _) => fold.finds_position(),
             Node::Scan(scan, [x, _]) => {
                 scan_form(&kernel.formula, scan, x, kernel.wide).types.result == Kind::U32
+            }
+            // The place of a copy in a bundle.
+            Node::Apply(Add, [_, steps, _]) => {
+                let left = kernel.formula[steps].node.operands().first();
+                left.is_some_and(|&left| kernel.formula[left].node == Node::Position(MAX_RANK as u8))
             }
             Node::Apply(Div | Rem, [dividend, ..]) => is_short(&dividend),
             Node::Apply(Min | Max | And | Or | Xor | Shr | Select, _) => {

@@ -300,16 +300,18 @@ impl<'a> Totals<'a> {
         self.set(code, &merged);
     }
 
-    /// Merges up to `count` cells of the scratch, which are `step` apart and less than `left` from the first.
-    pub fn merge_scratch(&self, code: &mut Code, count: usize, [address, step, left]: [&str; 3]) {
+    /// Merges up to `count` cells of global memory, as `merge_cells` in ptx/src/pass.cuh says.
+    pub fn merge_cells(&self, code: &mut Code, count: usize, [first, second, step, left]: [&str; 4]) {
         let cell_bytes = self.kernel.cell_bytes;
         let cells: Vec<usize> = (0..count).collect();
         for batch in cells.chunks((4 * TOTAL_WORDS / cell_bytes).max(1) as usize) {
             let read = |index: &usize| {
                 let distance = compute!(code, B32, "mul.lo.u32"; "{step}, {index}");
                 let exists = compute!(code, Pred, "setp.lt.u32"; "{distance}, {left}");
-                let cell =
-                    compute!(code, B64, "mad.wide.u32"; "{distance}, {cell_bytes}, {address}");
+                let cell = match index {
+                    0 => code.copy(B64, first),
+                    _ => compute!(code, B64, "mad.wide.u32"; "{step}, {}, {second}", (*index as i64 - 1) * cell_bytes),
+                };
                 self.load(code, At::new("global.cg", &cell.to_string()), Some(exists))
             };
             let hands = batch.iter().map(read).collect();

@@ -14,13 +14,15 @@ pub const SEPARATE_PORTS: usize = MAX_OPERANDS + 4;
 
 const UNTILED: usize = 2 * MAX_OPERANDS;
 const AXES: usize = MAX_OPERANDS + SEPARATE_PORTS;
-const OTHERS: usize = AXES + MAX_RANK;
+const OTHERS: usize = AXES + MAX_RANK + 1;
 const COUNT: usize = OTHERS + 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Channel(u8);
 
 impl Channel {
+    /// The places of a ragged row that follow a thread's own. A formula has that as the position of one more axis.
+    pub const LEFT: Channel = Channel::axis(MAX_RANK);
     /// The row-major position among the reduced axes, where a fold finds one.
     pub const POSITION: Channel = Channel(OTHERS as u8);
     /// The number of a result. It is the offset of each port past the separate ones, which all have one layout.

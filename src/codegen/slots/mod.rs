@@ -191,7 +191,7 @@ impl<'a> Slots<'a> {
     fn fill_pass(&mut self, slot: &str, operands: &[&str]) -> bool {
         let kernel = self.kernel;
         let (pass, operands) = match (slot, operands) {
-            ("store_results" | "write_lane" | "merge_scratch", _) => (0, operands),
+            ("store_results" | "write_lane" | "merge_cells", _) => (0, operands),
             (_, [pass, rest @ ..]) => (number(pass), rest),
             (_, []) => return false,
         };
@@ -249,7 +249,7 @@ impl<'a> Slots<'a> {
             }
             (
                 "merge_in_warp" | "merge_in_team" | "scan_totals" | "write_totals" | "read_totals"
-                | "merge_totals" | "send_totals" | "merge_scratch",
+                | "merge_totals" | "send_totals" | "merge_cells",
                 _,
             ) if totals.is_empty() => {}
             ("merge_in_warp", &[count]) => {
@@ -270,15 +270,15 @@ impl<'a> Slots<'a> {
                 totals.merge_in_warp(code, Members::In(count));
             }
             (
-                "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_scratch",
+                "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_cells",
                 _,
             ) if kernel.merge == Merge::Never => {}
             ("write_totals", &[space, address]) => totals.write(code, At::new(space, address)),
             ("read_totals", &[space, address]) => totals.read(code, At::new(space, address)),
             ("merge_totals", &[space, address]) => totals.merge(code, At::new(space, address)),
-            ("send_totals" | "merge_scratch", _) if !is_split => {}
-            ("merge_scratch", &[count, address, step, left]) => {
-                totals.merge_scratch(code, number(count), [address, step, left])
+            ("send_totals" | "merge_cells", _) if !is_split => {}
+            ("merge_cells", &[count, first, second, step, left]) => {
+                totals.merge_cells(code, number(count), [first, second, step, left])
             }
             ("send_totals", &[address, block]) => {
                 let remote = compute!(code, B32, "mapa.shared::cluster.u32"; "{address}, {block}");

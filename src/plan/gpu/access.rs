@@ -265,7 +265,8 @@ impl Lanes<'_> {
             let shifts =
                 pattern.is_packed() && aligned < pattern.chunk(kind, packets.lanes, packets.taps);
             let own = (pattern.words(kind, packets) as i64) << u32::from(shifts);
-            let gathers = tables::offsets(&call.formula, port).count().max(1) as i64;
+            let copies = |offset| call.copies(call.formula[offset].axes);
+            let gathers = tables::offsets(&call.formula, port).map(copies).sum::<i64>().max(1);
             (
                 words + own * gathers * call.port_copies(port),
                 realigns || (shifts && call.is_heavy(port)),

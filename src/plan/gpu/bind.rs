@@ -137,17 +137,18 @@ pub fn write(
     let writer = &mut Writer { call, numbers, binding };
     writer.pointer(Memory::Scratch, 0);
     let shifts =
-        call.shifted_positions().map(|(axis, copy)| call.shift(Channel::axis(axis), copy) as u64);
+        call.shifted_positions().map(|(axis, copy)| call.shift(Channel::axis(axis), copy).get as u64);
     writer.binding.arguments.extend(std::iter::repeat_n(0, call.host_numbers).chain(shifts));
 
     for access in &kernel.accesses {
         let (port, channel) = (access.operand, Channel::offset(access.operand));
-        let start = if call.is_table(port) {
-            0
-        } else {
-            call.start[channel] + call.shift(channel, access.copy)
+        let shift = call.shift(channel, access.copy);
+        let start = if call.is_table(port) { 0 } else { call.start[channel] + shift.get };
+        let original = kernel.accesses.iter().position(|own| own.port == port);
+        let (pointer, shift) = match original.and_then(|at| writer.numbers.locations.get(at)) {
+            Some(original) if shift.baked => (original.pointer, shift.get.wrapping_mul(call.size(port))),
+            _ => (writer.pointer(Memory::Port(port), start.wrapping_mul(call.size(port))), 0),
         };
-        let pointer = writer.pointer(Memory::Port(port), start.wrapping_mul(call.size(port)));
         let clip = access.overhangs.then(|| {
             let bytes = |offset: i64| (offset - start).wrapping_mul(call.bits(port)).div_euclid(8);
             let (first, last) =
@@ -155,7 +156,7 @@ pub fn write(
             [first, last + call.size(port) - first]
                 .map(|bytes| writer.input(Quantity::argument(bytes)))
         });
-        writer.numbers.locations.push(Location { pointer, clip, staging: None, bins: None });
+        writer.numbers.locations.push(Location { pointer, shift, clip, staging: None, bins: None });
     }
     for channel in call.counters() {
         let start = writer.input(Quantity::argument(call.start[channel]));

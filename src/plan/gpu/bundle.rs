@@ -10,6 +10,7 @@ use super::budget::{TOTAL_WORDS, UNROLLED_WORK};
 use super::call::{Call, Tier, axes};
 use crate::element::kind::Kind;
 use crate::formula::{Axes, Formula, Function, Id, Node, Store};
+use crate::layout::description::MAX_RANK;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{Loop, count};
@@ -32,18 +33,25 @@ pub enum Bundle {
 }
 
 /// A kept loop, cut into equal parts that a thread walks side by side. The last parts may overlap.
+///
+/// Of the places in a ragged row, a thread takes neighbours instead, and takes the last again where the row ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Strand {
     /// The whole loop.
     pub along: Loop,
     pub copies: i64,
+    is_ragged: bool,
 }
 
 impl Strand {
     /// The iteration at which a part starts.
-    fn start(&self, copy: i64) -> i64 {
-        let part = self.along.extent.div_ceil(self.copies).get;
-        (copy * part).min(self.along.extent.get - part)
+    fn start(&self, copy: i64) -> Quantity {
+        let extent = self.along.extent;
+        let part = extent.div_ceil(self.copies);
+        match self.is_ragged || copy == 0 {
+            true => Quantity::ZERO,
+            false => (part * copy).combine(extent - part, i64::min),
+        }
     }
 
     /// Whether no two threads have the same result.
@@ -76,12 +84,15 @@ impl Call {
     }
 
     /// How far a copy has moved a channel.
-    pub fn shift(&self, channel: Channel, copy: [i64; 2]) -> i64 {
-        self.strands
-            .iter()
-            .zip(copy)
-            .map(|(strand, copy)| strand.start(copy) * strand.along.stride(channel))
-            .sum()
+    pub fn shift(&self, channel: Channel, copy: [i64; 2]) -> Quantity {
+        let starts = self.strands.iter().zip(copy).map(|(strand, copy)| (strand, strand.start(copy)));
+        let moved = starts.filter(|&(_, start)| start != Quantity::ZERO);
+        moved.fold(Quantity::ZERO, |sum, (strand, start)| sum + start * strand.along.strides.get(channel))
+    }
+
+    /// The places of a ragged row that a bundle has.
+    pub fn bundled_places(&self) -> i64 {
+        self.strands.iter().find(|strand| strand.is_ragged).map_or(1, |strand| strand.copies)
     }
 
     /// The largest bundle that the call has use for.
@@ -102,7 +113,7 @@ impl Call {
         let copies = if extent.baked { extent.div_ceil(parts).get } else { bundle as i64 };
         let mut along = self.loops[index];
         along.strides.set(Channel::offset(shared), Quantity::ZERO);
-        if !self.add_strand(index, Strand { along, copies }) {
+        if !self.add_strand(index, Strand { along, copies, is_ragged: false }) {
             return false;
         }
         self.source = shared;
@@ -114,14 +125,15 @@ impl Call {
             };
             !each.reduced && each.moves(shared).0 != 0 && self.ports().any(shares)
         };
-        if let Some(index) = self.dense_loops().iter().position(is_free).filter(|_| rows) {
+        let dense = self.dense_loops().len();
+        let candidates = &self.loops[..dense + usize::from(self.ragged.is_some())];
+        if let Some(index) = candidates.iter().position(is_free).filter(|_| rows) {
             let (along, is_in_place) =
                 (self.loops[index], self.formula.read & self.formula.written != 0);
             let fits =
                 |copies| along.extent.or(copies) >= copies && (along.extent.baked || !is_in_place);
-            _ = [ROWS, ROWS / 2]
-                .into_iter()
-                .any(|copies| fits(copies) && self.add_strand(index, Strand { along, copies }));
+            let strand = |copies| Strand { along, copies, is_ragged: index == dense };
+            _ = [crate::knob("RW", ROWS), ROWS / 2].into_iter().any(|copies| fits(copies) && self.add_strand(index, strand(copies)));
         }
         true
     }
@@ -237,7 +249,14 @@ impl Call {
                         let at =
                             self.shifted_positions().position(|own| own == (axis.into(), copy));
                         let word = 2 * (self.host_numbers + at.expect("each copy has a number"));
-                        let shift = formula.push(Node::Argument(word as u16), Kind::U64);
+                        let shift = if copy[1] > 0 && self.bundled_places() > 1 {
+                            let nodes = [Node::Position(MAX_RANK as u8), Node::Constant(copy[1] as u64)];
+                            let [left, steps] = nodes.map(|node| formula.push(node, Kind::U64));
+                            Node::Apply(Function::Min, [left, steps, Id(0)])
+                        } else {
+                            Node::Argument(word as u16)
+                        };
+                        let shift = formula.push(shift, Kind::U64);
                         Node::Apply(Function::Add, [copies[&(id, [0; 2])], shift, Id(0)])
                     }
                     node => node.with_operands(|operand| copy_of(&copies, operand, copy)),

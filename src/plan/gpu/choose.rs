@@ -63,6 +63,7 @@ impl Kernel {
             is_map: call.is_map,
             is_followed: call.is_followed,
             is_bundled: call.is_bundled(),
+            bundles_places: call.bundled_places() > 1,
             listed: Default::default(),
             is_plain: call.formula.has_scans,
             accesses: call.ports().map(access).collect(),

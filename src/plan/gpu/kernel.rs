@@ -103,6 +103,8 @@ pub struct Kernel {
     /// With a copy of each term for each result of a bundle that it differs in.
     pub formula: Formula,
     pub is_bundled: bool,
+    /// Whether a bundle has several places of a ragged row.
+    pub bundles_places: bool,
     /// Whether every output is computed with the elements.
     pub is_map: bool,
     /// Whether the next launch is of the same call, and so may start before this one ends.

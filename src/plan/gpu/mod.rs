@@ -16,6 +16,7 @@ pub(crate) mod call;
 mod check;
 pub(crate) mod choose;
 mod classify;
+mod idle_checks;
 pub(crate) mod kernel;
 pub(crate) mod key;
 pub(crate) mod load;

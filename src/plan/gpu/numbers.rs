@@ -53,6 +53,8 @@ pub enum Walk {
     Starts,
     Earlier,
     Places,
+    /// Sets the places that follow a thread's own, for a bundle of them.
+    Left,
 }
 
 impl Walk {
@@ -71,6 +73,7 @@ impl Walk {
             Starts,
             Earlier,
             Places,
+            Left,
         ];
         all.into_iter().find(|walk| format!("{walk:?}") == name)
     }
@@ -172,6 +175,8 @@ pub struct Histograms {
 pub struct Location {
     /// The address of its first element. For a 4-bit type it counts halves of a byte.
     pub pointer: Input,
+    /// What to add to that, for a copy in a bundle that shares its port's pointer. It becomes part of each instruction.
+    pub shift: i64,
     /// If a load may pass either end of the view: the bytes from the pointer to its start, and to its end from there.
     pub clip: Option<[Input; 2]>,
     pub staging: Option<Staging>,

@@ -11,7 +11,7 @@ use crate::plan::gpu::kernel::{Kernel, Packets, Rounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Input, Walk, Writer, parameters};
 use crate::plan::gpu::ragged::{MOST_ROW_COST, loops, pools, spans, write_walks};
-use crate::plan::nest::{Loops, count};
+use crate::plan::nest::{Loop, Loops, count};
 use crate::plan::quantity::Quantity;
 
 const THREADS: i64 = 128;
@@ -37,6 +37,8 @@ parameters! {
     /// The packets of results, and the packets that go into each. Both leave out the places.
     results: Quantity,
     items: Quantity,
+    /// The places that a thread takes together.
+    bundled_places: Divisor,
     /// The threads that share a result of one place.
     group: Divisor,
     /// What a row adds to the path, the spans of that, and the least length of one.
@@ -73,7 +75,7 @@ pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
     let is_tidy =
         call.is_tidy(if call.is_map { stream::most_lanes(call) } else { row::most_lanes(call) });
     Some(menu.settle_with_bundle(call, Teams, is_tidy, |call, bundle| {
-        call.only_reduces && packets(call).early.is_none() && call.add_bundle(bundle, false)
+        call.only_reduces && packets(call).early.is_none() && call.add_bundle(bundle, keeps_places(call) && call.loops[0].reduced && crate::knob("PS", 1) == 1)
     }))
 }
 
@@ -92,7 +94,7 @@ fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity
         |count: Quantity| count.combine(WARP, |count, warp| power_above(count).min(warp));
     if keeps_places(call) {
         // Four threads read a pair of sectors together.
-        let group = items.div_ceil(DEPTH / 2).combine(items, |deep, items| deep.max(items.min(4)));
+        let group = items.div_ceil(crate::knob("GD", DEPTH / 2)).combine(items, |deep, items| deep.max(items.min(4)));
         return [Quantity::ONE, if first.reduced { up_to_a_warp(group) } else { Quantity::ONE }];
     }
     let [step, place] = [first, places].map(|each| each.strides.get(Channel::offset(call.source)));
@@ -117,7 +119,7 @@ impl Rules for Teams {
         let (lanes, packets) = (self.lanes(call), packets(call));
         let [results, items] = dense_loops(call, &packets).map(|loops| count(&loops));
         let [_, group] = width_and_group(call, results, items);
-        let most = lanes.scanned_in_flight(&packets).min(DEPTH);
+        let most = lanes.scanned_in_flight(&packets).min(crate::knob("TU", DEPTH));
         let unroll = lanes.in_flight(&packets, most, call.words_in_flight() - OWN_WORDS);
         let per_thread = items.div_ceil(group).baked_if(keeps_places(call));
         let unroll = lanes_for(per_thread, unroll);
@@ -144,7 +146,12 @@ impl Rules for Teams {
         let [kept, reduced] = dense_loops(call, packets);
         let (results, items, keeps_places) = (count(&kept), count(&reduced), keeps_places(call));
         write_walks(writer, rows, places);
-        writer.walk(Walk::Kept, kept.into_iter().chain(keeps_places.then_some(*places)));
+        let (bundled, mut bundles) = (call.bundled_places(), *places);
+        if bundled > 1 {
+            writer.digit(Walk::Left, None, &Loop::unit(false).with(Channel::LEFT, 1));
+            bundles = places.with(Channel::LEFT, -1).stepped(bundled);
+        }
+        writer.walk(Walk::Kept, kept.into_iter().chain(keeps_places.then_some(bundles)));
         writer.walk(Walk::Items, reduced.into_iter().chain((!keeps_places).then_some(*places)));
 
         let [width, group] = width_and_group(call, results, items);
@@ -173,6 +180,7 @@ impl Rules for Teams {
             counts_all: offsets.counts_all,
             results,
             items,
+            bundled_places: Divisor(bundled.into()),
             group: Divisor(group),
             row_cost,
             spans: Quantity::argument(spans),
