@@ -2,11 +2,8 @@
 // the tiles before it. Tiles are taken by ticket, so those have all been started.
 #include "group.cuh"
 
-DEVICE unsigned next_ticket(Count counter) {
-    unsigned earlier;
-    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(earlier) : "l"(BYTES(tickets) + 4 * Address(counter)) : "memory");
-    return earlier;
-}
+// The bytes that a thread clears. The counter of tickets has as many.
+constexpr unsigned CLEARED = 16;
 
 struct Tile {
     Count strip, number;
@@ -24,20 +21,21 @@ DEVICE Tile enter_tile(const Thread& t, unsigned ticket) {
     return {place.remainder, place.quotient, is_live, {place.quotient * round + t.first_scanned(), COUNT(items), VALUE(warp_members)}};
 }
 
-// Whether the block is the last of its strip, and so has merged the totals of all.
+// Whether the tile is the last of its strip, and so has waited for the totals of all. They are marked, as in the tree.
 DEVICE bool merge_tiles(const Thread& t, const Tile& tile) {
-    const unsigned tiles = VALUE(tiles), group = VALUE(group_warps) * VALUE(warp_members), width = VALUE(width);
-    const auto cell = [&](unsigned number) {
-        return BYTES(tickets) + BYTES(totals) + ((Address(tile.strip) * tiles + number) * width + t.x) * VALUE(cell_bytes);
-    };
+    const unsigned tiles = VALUE(tiles), group = VALUE(group_warps) * VALUE(warp_members);
+    const unsigned pitch = VALUE(width) * VALUE(marked_cell_bytes);
+    const Address first = BYTES(tickets) + CLEARED + Address(tile.strip) * tiles * pitch + t.x * VALUE(marked_cell_bytes);
     merge_in_block(FirstPass(), t);
-    if (t.member == 0) SLOT("write_totals 0, global.cg, %0", "l"(cell(tile.number)));
-    __syncthreads();
-    if (!__syncthreads_or(threadIdx.x == 0 && next_ticket(1 + tile.strip) == tiles - 1)) return false;
+    // Every thread has read a result's old value by now.
+    if (t.member == 0) SLOT("leave_totals 0, %0", "l"(first + Address(tile.number) * pitch));
+    if (tile.number != tiles - 1) return false;
     SLOT("reset_totals 0");
-    ROLLED for (unsigned number = t.member; VALUE(fold_passes) > 0 && number < tiles; number += CELL_READS * group) {
-        merge_cells(cell(number), cell(number + group), group * width, (tiles - number) * width);
+    ROLLED for (unsigned number = t.member; number < tiles; number += CELL_READS * group) {
+        SLOT("await_totals 0, %0, %1, %2, %3",
+             "n"(CELL_READS), "l"(first + Address(number) * pitch), "r"(group * pitch), "r"((tiles - number + group - 1) / group));
     }
+    __syncthreads();
     merge_in_block(FirstPass(), t);
     return true;
 }
@@ -47,7 +45,7 @@ extern "C" __global__ void tilex_chain() {
     Thread t = {unsigned(column.remainder), unsigned(column.quotient), 0, 0};
     wait_for_stream();
     if (BYTES(clears) != 0) {
-        const Address at = 16 * (Address(blockIdx.x) * VALUE(threads) + threadIdx.x);
+        const Address at = CLEARED * (Address(blockIdx.x) * VALUE(threads) + threadIdx.x);
         if (at < BYTES(clears)) asm volatile("st.global.v2.u64 [%0], {0, 0};" :: "l"(BYTES(tickets) + at) : "memory");
         return;
     }

@@ -17,6 +17,7 @@ mod index_tests;
 mod integer;
 mod interior;
 mod linear;
+mod marked;
 mod marks;
 mod names;
 mod number;

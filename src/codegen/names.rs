@@ -2,6 +2,7 @@
 
 use crate::plan::gpu::kernel::{Kernel, Rounds};
 use crate::plan::gpu::numbers::Input;
+use crate::plan::gpu::skeleton::chain::MARKED;
 use crate::plan::gpu::target::TICKET_BYTES;
 
 /// One of the skeleton's own parameters, or a number that every kernel has.
@@ -32,6 +33,7 @@ pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
         "flushes" => Input::Baked(per_flush.is_some().into()),
         "rounds_per_flush" => Input::Baked(per_flush.unwrap_or(0)),
         "cell_bytes" => Input::Baked(kernel.cell_bytes),
+        "marked_cell_bytes" => Input::Baked(MARKED * kernel.cell_bytes),
         "ticket_bytes" => Input::Baked(TICKET_BYTES),
         _ => {
             let own = kernel.skeleton.precompiled().names.iter().position(|&own| own == name)?;

@@ -94,6 +94,13 @@ impl<'a> Scope<'a> {
         Scope::new(self.kernel, self.kinds, self.ports.clone(), self.count)
     }
 
+    /// The same scope, with only the values that all the elements of a result share.
+    pub fn per_result(&self) -> Self {
+        let mut scope = Scope { values: self.values.clone(), ..self.fresh() };
+        scope.values.retain(|&id, _| !is_per_item(self.kernel, id));
+        scope
+    }
+
     /// The type in which a term is held.
     pub fn kind(&self, id: Id) -> Kind {
         self.kinds[usize::from(id.0)]

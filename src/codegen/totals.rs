@@ -5,7 +5,7 @@ use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute};
 use super::convert::convert;
 use super::fold::{Algebra, State};
-use super::index;
+use super::{index, marked};
 use super::number::Number;
 use super::products::Products;
 use super::scope::Scope;
@@ -318,6 +318,33 @@ impl<'a> Totals<'a> {
             let together = pairwise(hands, |a, b| self.merged(code, a, b));
             let merged = self.merged(code, &self.hand(), &together);
             self.set(code, &merged);
+        }
+    }
+
+    /// Writes the totals with marks. If there are none, the mark alone says that the thread has been here.
+    pub fn leave(&self, code: &mut Code, address: Reg) {
+        let mut words = words_of(code, &self.hand());
+        words.resize_with(words.len().max(1), || code.constant(B32, 0));
+        marked::leave(code, address, words);
+    }
+
+    /// Waits for the first `left` of `count` such cells, which are `step` bytes apart, and merges them in.
+    pub fn await_cells(&self, code: &mut Code, count: usize, [first, step, left]: [&str; 3]) {
+        let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).collect();
+        let words = words_of(code, &identities).len().max(1);
+        for batch in Vec::from_iter(0..count).chunks((count / words).max(1)) {
+            let cell = |index| {
+                let exists = compute!(code, Pred, "setp.gt.u32"; "{left}, {index}");
+                let address = compute!(code, B64, "mad.wide.u32"; "{step}, {index}, {first}");
+                (0..words).map(move |word| (exists, address, 8 * word as i64))
+            };
+            let places = Vec::from_iter(batch.iter().flat_map(cell));
+            for (words, places) in marked::wait_for(code, &places).chunks(words).zip(places.chunks(words)) {
+                let read = self.hand_of(code, words.to_vec());
+                let read = select(code, places[0].0, &read, &identities);
+                let merged = self.merged(code, &self.hand(), &read);
+                self.set(code, &merged);
+            }
         }
     }
 

@@ -269,6 +269,13 @@ impl Explanation {
 
     fn write_launch(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kernel, launch) = (&self.kernel, &self.binding.launch);
+        if self.call.launches_left > 0 {
+            let work = match kernel.skeleton {
+                Skeleton::Chain => "clear the workspace",
+                _ => "total a scan of the rows that are cut into pieces",
+            };
+            return write!(f, "{:?}, only to {work}", kernel.skeleton);
+        }
         writeln!(f, "{:?}, for {}", kernel.skeleton, kernel.architecture.name())?;
         self.call.formula.to_string().lines().try_for_each(|line| writeln!(f, "  {line}"))?;
         if self.call.formula.sort.is_some() {

@@ -8,7 +8,7 @@ use super::cells::{self, Row};
 use super::scan::Waiting;
 use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
-use crate::codegen::index;
+use crate::codegen::{index, marked};
 use crate::codegen::words::At;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::{Input, Tree};
@@ -90,15 +90,12 @@ impl Seat<'_> {
         Nodes { start, room, marked, pitch }
     }
 
-    /// Writes the thread's part of a node. Each word goes with its mark in one store, so no fence is needed.
+    /// Writes the thread's part of a node.
     fn leave(&self, code: &mut Code, node: Reg, total: &Row) {
         let (column, cell) = (self.column(code), self.kernel.scan_cell_bytes);
         let own = compute!(code, B64, "mad.wide.u32"; "{column}, {}, {node}", MARKED * cell);
-        let (words, mark) = (cells::words(code, total), code.constant(B32, 1));
-        for (index, &word) in words.iter().cycle().take(cell as usize / 4).enumerate() {
-            let marked = code.join(word, mark);
-            emit!(code, "st.relaxed.gpu.global.b64 [{own}+{}], {marked}", 8 * index);
-        }
+        let words = cells::words(code, total);
+        marked::leave(code, own, words.into_iter().cycle().take(cell as usize / 4));
     }
 
     /// Leaves the carry of one level's earlier siblings on its board, and their parent in the tree if this tile ends it.
@@ -169,30 +166,11 @@ impl Seat<'_> {
         code.repeat((first, bytes), ("add.u32", 4 * WARP * batch), |code, done| {
             let source = compute!(code, B64, "mad.wide.u32"; "{done}, {MARKED}, {from}");
             let left = compute!(code, B32, "sub.u32"; "{bytes}, {done}");
-            let word = |at| {
-                let exists = compute!(code, Pred, "setp.gt.u32"; "{left}, {at}");
-                (at, exists, code.constant(B64, 1 << 32))
-            };
-            let words = Vec::from_iter((0..batch).map(|index| 4 * WARP * index).map(word));
-            code.do_while(|code| {
-                let marks = code.constant(B32, 1);
-                for (at, exists, word) in &words {
-                    emit!(
-                        code,
-                        "@{exists} ld.relaxed.gpu.global.b64 {word}, [{source}+{}]",
-                        MARKED * at
-                    );
-                }
-                for &(.., word) in &words {
-                    let [_, mark] = code.halves(word);
-                    emit!(code, "and.b32 {marks}, {marks}, {mark}");
-                }
-                compute!(code, Pred, "setp.eq.u32"; "{marks}, 0")
-            });
+            let place = |at| (compute!(code, Pred, "setp.gt.u32"; "{left}, {at}"), source, MARKED * at);
+            let places = Vec::from_iter((0..batch).map(|index| 4 * WARP * index).map(place));
             let target = At::new("shared", compute!(code, B32, "add.u32"; "{board}, {done}"));
-            for &(at, exists, word) in &words {
-                let [value, _] = code.halves(word);
-                target.plus(at as usize).store(code, Some(exists), 4, &[value]);
+            for (word, (exists, _, at)) in marked::wait_for(code, &places).into_iter().zip(places) {
+                target.plus((at / MARKED) as usize).store(code, Some(exists), 4, &[word]);
             }
         });
         emit!(code, "bar.warp.sync -1");

@@ -2,6 +2,7 @@
 
 mod carry;
 mod cells;
+mod filter;
 mod look_back;
 mod pieces;
 mod scan;

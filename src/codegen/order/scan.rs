@@ -111,6 +111,8 @@ impl<'a> Scans<'a> {
             let steps = packets.iter_mut().map(|(site, scope)| running.lift(code, site, scope));
             let steps: Vec<Vec<Row>> = steps.collect();
             let (waiting, total) = self.scan_warp(code, chains, &steps);
+            let before = Vec::from_iter(waiting.packets.iter().map(|rows| rows[0][0][0]));
+            let windows = self.seat.pack(code, running.id, packets, &before, total[0][0]);
             if let Some(crew) = self.seat.kernel.numbers.crew {
                 self.scan_crew(code, crew, &waiting, &total);
             }
@@ -126,6 +128,11 @@ impl<'a> Scans<'a> {
                 emit!(code, "@{stops} bra {end}");
             }
             running.pieces.iter().for_each(|carry| waiting.follow(code, carry));
+            for window in &windows {
+                let own = code.constant(before[0].width, (!running.scan.is_exclusive).into());
+                let first = chains.merge(code, &waiting.packets[0][0], &vec![vec![own]]);
+                self.seat.unpack(code, window, &first, &packets[0]);
+            }
             for (((_, scope), steps), rows) in packets.iter_mut().zip(steps).zip(waiting.packets) {
                 running.finish(code, scope, steps, rows);
             }
@@ -253,8 +260,9 @@ impl Running {
         let (mut lanes, identity) =
             (Vec::from_iter((0..site.lanes).map(lift)), algebra.identity(code));
         blank(code, site, &mut lanes, &identity);
-        // What follows a row's last packet matters only where the row goes on in another piece.
-        if let Some(live) = site.live.filter(|_| !self.pieces.is_empty()) {
+        // What follows a row's last packet matters only to a later piece of the row, or to the length of a window.
+        let is_total_used = !self.pieces.is_empty() || !site.kernel.filters.is_empty();
+        if let Some(live) = site.live.filter(|_| is_total_used) {
             lanes = cells::select(code, live, &lanes, &vec![identity; site.lanes]);
         }
         let step = |tap| lanes[tap..].iter().step_by(site.taps).cloned().collect();

@@ -268,7 +268,8 @@ impl<'a> Passes<'a> {
     }
 
     pub fn store(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>, per_item: bool) {
-        for store in self.stores(per_item) {
+        let is_packed = |store: &&Store| self.kernel.filters.iter().any(|own| own.write == store.value);
+        for store in self.stores(per_item).filter(|store| !is_packed(store)) {
             if let Node::Scatter(scatter, operands) = self.kernel.formula[store.value].node {
                 scope.scatter(code, site, scatter, operands);
                 continue;

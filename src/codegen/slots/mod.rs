@@ -273,6 +273,13 @@ impl<'a> Slots<'a> {
                 "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_cells",
                 _,
             ) if kernel.merge == Merge::Never => {}
+            ("leave_totals", &[address]) => {
+                let address = code.copy(B64, address);
+                totals.leave(code, address);
+            }
+            ("await_totals", &[count, first, step, left]) => {
+                totals.await_cells(code, number(count), [first, step, left])
+            }
             ("write_totals", &[space, address]) => totals.write(code, At::new(space, address)),
             ("read_totals", &[space, address]) => totals.read(code, At::new(space, address)),
             ("merge_totals", &[space, address]) => totals.merge(code, At::new(space, address)),

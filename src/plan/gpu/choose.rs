@@ -65,6 +65,7 @@ impl Kernel {
             is_bundled: call.is_bundled(),
             bundles_places: call.bundled_places() > 1,
             listed: Default::default(),
+            filters: Vec::new(),
             is_plain: call.formula.has_scans,
             accesses: call.ports().map(access).collect(),
             source: call.source,

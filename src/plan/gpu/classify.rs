@@ -52,7 +52,7 @@ fn reduction(call: &mut Call, menu: Menu, role: Role) -> Option<Class> {
         (true, true) => Some(inner_reduce::classify(call, menu)),
         (true, false) => Some(outer_reduce::classify(call, menu)),
         (false, _) if call.scans_once() => {
-            row::classify_short(call, menu).or_else(|| chain::classify(call, menu))
+            row::classify_scan(call, menu).or_else(|| chain::classify(call, menu))
         }
         (false, _) => row::classify(call, menu, role == Role::Whole),
     }

@@ -2,6 +2,7 @@
 
 use super::access::Access;
 use super::accumulator::Positions;
+use super::filter::Filter;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
 use super::skeleton::listed::Listed;
@@ -121,6 +122,8 @@ pub struct Kernel {
     pub merge: Merge,
     /// In the segments skeleton.
     pub listed: Listed,
+    /// In the chain skeleton.
+    pub filters: Vec<Filter>,
     /// The bytes of the totals that are merged together.
     pub cell_bytes: i64,
     /// The same of a scan.

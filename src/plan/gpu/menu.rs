@@ -14,7 +14,7 @@ use super::skeleton::network::Network;
 use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
 use super::skeleton::outer_reduce::{OuterReduce, Runs};
 use super::skeleton::radix::Radix;
-use super::skeleton::row::Holding::{self, Fixed, Told};
+use super::skeleton::row::Holding::{self, Alone, Fixed, Told};
 use super::skeleton::row::Home::{Memory, Registers, Shared};
 use super::skeleton::row::{Row, has_static_rows};
 use super::skeleton::runs::Crowd::{self, Huge, Large, Small, Tiny};
@@ -237,11 +237,11 @@ menus! {
     ];
 
     /// Jobs of one pass that have a scan.
-    SCANS: FIXED_ALONG FIXED_ACROSS [
-        along(Told(Registers), NARROW), across(Told(Registers), NARROW), chain(Chain::Along, NARROW), chain(Chain::Across, NARROW)
+    SCANS: FIXED_ALONG [
+        along(Told(Registers), NARROW), across(Alone, NARROW), chain(Chain::Along, NARROW), chain(Chain::Across, NARROW)
     ];
     GENERAL_SCANS: [
-        along(Told(Registers), NARROW | WIDE_UNTIDY), across(Told(Registers), NARROW | WIDE_UNTIDY),
+        along(Told(Registers), NARROW | WIDE_UNTIDY), across(Alone, NARROW | WIDE_UNTIDY),
         chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY)
     ];
 
@@ -313,7 +313,8 @@ impl Menu {
 
     /// Whether a call whose first loop is reduced may put a kept one first instead.
     pub fn spreads(self) -> bool {
-        let schemes = [OuterReduce(Runs::None, Merged).into(), Row::Across(Told(Memory)).into()];
+        let [rows, scans] = [Told(Memory), Alone].map(|holding| Row::Across(holding).into());
+        let schemes = [OuterReduce(Runs::None, Merged).into(), rows, scans];
         schemes.into_iter().any(|scheme| self.variants(scheme, Bundle::None) != 0)
     }
 

@@ -150,8 +150,9 @@ pub struct Tree {
     pub tiles: Input,
     pub levels: Input,
     pub fan_bits: Input,
-    /// Where a block copies cells to, in bytes of shared memory.
+    /// In bytes of shared memory: where a block copies cells to, and where its filters pack their elements.
     pub boards: Input,
+    pub windows: Input,
 }
 
 /// A block's histograms of the digits of keys.

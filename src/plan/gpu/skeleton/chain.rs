@@ -4,7 +4,9 @@ use super::{Rules, Skeleton, row};
 use crate::math;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
+use crate::plan::gpu::budget::STAGE_BYTES;
 use crate::plan::gpu::call::{Call, WARP};
+use crate::plan::gpu::filter::Filter;
 use crate::plan::gpu::kernel::{Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Crew, Divisor, Input, Tree, Walk, Writer, parameters};
@@ -14,10 +16,12 @@ use crate::plan::quantity::Quantity;
 const THREADS: i64 = 256;
 /// The most packets of a thread.
 const DEPTH: i64 = 8;
+/// How many tickets ahead a block reads. Much further, the L2 has dropped a tile before it is needed.
+const AHEAD: i64 = 8;
 /// The most bytes that a tile leaves for a scan.
 const MOST_PITCH: i64 = 256;
 /// The logarithm of the cells that make one of the tree's next level: where a tile leaves up to a sector, and else.
-const FAN_BITS: [i64; 2] = [5, 3];
+const FAN_BITS: [i64; 2] = [4, 3];
 /// In the tree, each word has another beside it which says that it has been written.
 pub const MARKED: i64 = 2;
 /// The bytes that a thread clears.
@@ -44,9 +48,8 @@ parameters! {
     has_results: bool,
     /// How many tickets ahead the tile is that a block asks the L2 for.
     ahead: Quantity,
-    /// The address of the tickets. The tiles' totals and the tree follow them.
+    /// The address of the counter of tickets. The tiles' totals and the tree follow it.
     tickets: Input,
-    totals: Quantity,
     /// The bytes of all those if this launch only clears them, and else 0.
     clears: Quantity,
 }
@@ -66,6 +69,22 @@ fn width(call: &Call, packets: &Packets) -> Quantity {
     Quantity { get, baked: first.reduced || first.extent.baked }
 }
 
+/// The filters whose elements are packed in shared memory, as far as there is room.
+fn filters(call: &Call, packets: &Packets, threads: i64) -> Vec<Filter> {
+    let stores = call.formula.stores.iter().filter(|store| call.is_per_item(store) && call.loops[0].reduced);
+    let mut filters = Vec::from_iter(stores.filter_map(|store| Filter::of(&call.formula, store.value)));
+    while threads * packed_bytes(call, &filters, packets) > STAGE_BYTES {
+        filters.pop();
+    }
+    filters
+}
+
+/// The room that they need for one packet.
+fn packed_bytes(call: &Call, filters: &[Filter], packets: &Packets) -> i64 {
+    let bytes = filters.iter().map(|filter| filter.cell_bytes(&call.formula));
+    packets.lanes as i64 * bytes.sum::<i64>()
+}
+
 impl Rules for Chain {
     fn lanes<'a>(&self, call: &'a Call) -> Lanes<'a> {
         row::lanes(call)
@@ -77,15 +96,19 @@ impl Rules for Chain {
 
     fn choose(&self, call: &Call) -> Kernel {
         let (lanes, (packets, pieces)) = (row::lanes(call), row::packets(call));
-        let most = lanes.scanned_in_flight(&packets).min(crate::knob("CU", DEPTH) * pieces);
-        let unroll = lanes.in_flight(&packets, most, call.words_in_flight());
         let (threads, width) = (crate::knob("CT", THREADS), width(call, &packets));
+        let filters = filters(call, &packets, threads);
+        let by_windows = STAGE_BYTES / (threads * packed_bytes(call, &filters, &packets)).max(1);
+        let most = lanes.scanned_in_flight(&packets).min(crate::knob("CU", DEPTH) * pieces).min(by_windows);
+        let unroll = lanes.in_flight(&packets, most, call.words_in_flight());
         let items = count(call.loops_from(&row::first_loop(call, &packets), true));
         let is_whole = width.baked && items.or(1) % (threads / width.get * unroll) == 0;
         let certain = if is_whole { unroll as usize } else { 0 };
         let packets = Packets { unroll: unroll as usize, certain, ..packets };
         let kernel = Kernel::new(Skeleton::Chain, &lanes, packets, threads);
-        Kernel { resident_threads: crate::knob("CR", kernel.resident_threads), ..kernel }
+        // The prefixes of several results need more registers than four blocks would leave.
+        let spared = if packets.results() > 1 { threads } else { 0 };
+        Kernel { filters, resident_threads: crate::knob("CR", kernel.resident_threads - spared), ..kernel }
     }
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
@@ -107,14 +130,16 @@ impl Rules for Chain {
         let has_results = call.formula.stores.iter().any(|store| !call.is_per_item(store));
         let blocks = strips.combine(tiles, i64::saturating_mul);
         let rounded = |bytes: Quantity| bytes.div_ceil(CLEARED) * CLEARED;
-        let totals = rounded((strips + 1) * 4);
-        let tree = totals + rounded(blocks * width * kernel.cell_bytes * i64::from(has_results));
+        let tree = rounded(blocks * width * kernel.cell_bytes * MARKED * i64::from(has_results)) + CLEARED;
         let scans = call.formula.scans().count() as i64;
         let bytes = rounded(tree + blocks * 2 * pitch * MARKED * scans).get;
         let tickets = writer.room(bytes);
 
         let scan_cells = rounded(width * warps * kernel.cell_bytes) + 16;
         let boards = rounded(scan_cells + pitch * warps * 2);
+        // A board has the cells of one level, and then their total as a carry.
+        let windows = rounded(boards + levels * fan_bits.combine(0, |bits, _| (1 << bits) + 2) * pitch);
+        let packed = threads * packets.unroll as i64 * packed_bytes(call, &kernel.filters, packets);
         writer.numbers.crew = Some(Crew {
             warps: Input::Baked(warps),
             blocks: Input::Baked(1),
@@ -130,6 +155,7 @@ impl Rules for Chain {
             levels: writer.input(levels),
             fan_bits: writer.input(fan_bits),
             boards: writer.input(boards),
+            windows: writer.input(windows),
         });
         let clears = call.launches_left > 0;
         Parameters {
@@ -141,18 +167,16 @@ impl Rules for Chain {
             group_warps: warps.into(),
             warp_readers: in_warp.combine(warps, i64::min),
             has_results,
-            ahead: crate::knob("AH", call.capacity() / threads / 2).into(),
+            ahead: if first.reduced { crate::knob("AH", AHEAD) } else { 0 }.into(),
             tickets,
-            totals,
             clears: Quantity::argument(if clears { bytes } else { 0 }),
         }
         .write(writer);
         let clearing = math::i64::div_rounding_up(bytes, threads * CLEARED);
         let mut grid = Grid::new(call, if clears { clearing } else { blocks.get }, threads.into());
         let geometry = &mut grid.geometry;
-        (geometry.width, geometry.members, geometry.split) = (width, in_warp, Quantity::ONE);
-        // A board has the cells of one level, and then their total as a carry.
-        grid.shared_bytes = boards.get + levels.get * ((1 << fan_bits.get) + 2) * pitch.get;
+        (geometry.width, geometry.members) = (width, in_warp);
+        grid.shared_bytes = windows.get + packed;
         grid
     }
 }

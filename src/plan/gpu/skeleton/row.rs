@@ -33,6 +33,11 @@ const SHARE_BYTES: i64 = 16 << 10;
 /// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
 const WAVES: i64 = 8;
 
+/// The packets that a thread with columns of its own has in flight, where others have one.
+const ALONE: i64 = 8;
+/// A thread scans a column of this length sooner than blocks could share it.
+const SHORT_COLUMN: i64 = 32;
+
 /// Where a row is between one pass and the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Home {
@@ -47,6 +52,8 @@ pub enum Holding {
     /// The first home that fits, with the threads of a row baked in.
     Fixed(Crowd),
     Told(Home),
+    /// Each thread has rows of its own, which it takes in one pass.
+    Alone,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,10 +100,16 @@ pub fn classify(call: &mut Call, menu: Menu, may_split: bool) -> Option<Class> {
     (!(are_too_few && may_split)).then_some(class)
 }
 
-/// For rows that fit the registers.
-pub fn classify_short(call: &mut Call, menu: Menu) -> Option<Class> {
-    let mut homes = [None, Some(Home::Registers)].into_iter();
-    homes.find_map(|home| Some(settle(call, menu, home, |rows| rows.hold_in_registers())?.0))
+/// For a scan of one pass: of rows that fit the registers, or of so many columns that each thread can have its own.
+pub fn classify_scan(call: &mut Call, menu: Menu) -> Option<Class> {
+    if call.loops[0].reduced {
+        let mut homes = [None, Some(Home::Registers)].into_iter();
+        return homes.find_map(|home| Some(settle(call, menu, home, |rows| rows.hold_in_registers())?.0));
+    }
+    let (lanes, kept) = (most_lanes(call), count(call.loops.iter().filter(|each| !each.reduced)));
+    let is_wide = kept.get / lanes >= call.capacity() / ALONE || call.count.get <= SHORT_COLUMN;
+    let is_tidy = call.is_tidy(lanes);
+    is_wide.then(|| menu.settle(call, Row::Across(Holding::Alone), is_tidy))?
 }
 
 /// The class for a home, or with none for static rows, and whether the rows are too few. `hold` tells if they fit.
@@ -233,7 +246,7 @@ impl<'a> Rows<'a> {
             cell_bytes: call.cell_bytes(packets.results()),
             scan_cell_bytes: call.scan_cell_bytes(packets.results()),
             home: Home::Memory,
-            is_fixed: matches!(holding, Holding::Fixed(_)),
+            is_fixed: !matches!(holding, Holding::Told(_)),
             crowd: if let Holding::Fixed(crowd) = holding {
                 results.or(crowd as i64)
             } else {
@@ -329,6 +342,18 @@ impl<'a> Rows<'a> {
         true
     }
 
+    /// They always can be.
+    fn take_alone(&mut self) -> bool {
+        let lanes = lanes(self.call);
+        let most = lanes.scanned_in_flight(&self.packets).min(ALONE * self.pieces);
+        let unroll = lanes.in_flight(&self.packets, most, self.call.words_in_flight());
+        let unroll = lanes_for(self.items, unroll);
+        let certain = if self.items.or(1) % unroll == 0 && self.items.baked { unroll } else { 0 };
+        self.packets = Packets { unroll: unroll as usize, certain: certain as usize, ..self.packets };
+        (self.width, self.threads) = (1, THREADS / 2);
+        true
+    }
+
     fn go_in_rounds(&mut self, home: Home, threads: i64, splits: i64) {
         (self.home, self.threads, self.splits) = (home, threads.min(self.most_threads()), splits);
         self.group = self.threads / self.width;
@@ -412,6 +437,7 @@ impl Row {
             Holding::Told(Home::Registers) => rows.hold_in_registers(),
             Holding::Told(Home::Shared) => rows.hold_in_shared_memory(),
             Holding::Told(Home::Memory) => rows.read_again(),
+            Holding::Alone => rows.take_alone(),
         };
         rows
     }
@@ -427,7 +453,7 @@ impl Rules for Row {
         let max_threads = if rows.is_fixed { rows.threads } else { MAX_THREADS };
         let mut kernel = Kernel::new(Skeleton::Row, &lanes(call), rows.packets, max_threads);
         if rows.home != Home::Registers {
-            let per_thread = Quantity { get: rows.per_thread(), baked: rows.is_fixed };
+            let per_thread = Quantity { get: rows.per_thread(), baked: rows.is_fixed && rows.items.baked };
             kernel.rounds = Rounds::many(call, &rows.packets, per_thread, false);
         }
         for access in &mut kernel.accesses {
