@@ -136,4 +136,3 @@ mod manual {
     #[doc = include_str!("../docs/quantisation.md")]
     struct Quantisation;
 }
-#[cfg(feature = "std")] #[rustfmt::skip] pub(crate) fn knob(n: &str, d: i64) -> i64 { std::env::var(format!("K_{n}")).map_or(d, |v| v.parse().unwrap()) } // KNOB

@@ -7,8 +7,8 @@ use super::number::Vector;
 use super::port::Port;
 use super::scope::Scope;
 use super::site::Site;
-use super::words::{self, At};
 use super::statistics::pairwise;
+use super::words::{self, At};
 use super::{atomic, bins, function, index};
 use crate::formula::{Combine, Function, Id, Scatter};
 use crate::plan::gpu::numbers::Bins;
@@ -80,7 +80,8 @@ impl Scope<'_> {
         code.when(are_few, |code| {
             let exists = site.bounds.map(|bounds| bounds.whole).or(site.live);
             let conditions = lives.numbers.iter().map(|live| live.re).chain(exists);
-            let are_live = conditions.fold(are_few, |all, own| compute!(code, Pred, "and.pred"; "{all}, {own}"));
+            let are_live = conditions
+                .fold(are_few, |all, own| compute!(code, Pred, "and.pred"; "{all}, {own}"));
             let is_one = offsets.numbers[1..].iter().fold(are_live, |all, own| {
                 let bits = first.width.bits();
                 compute!(code, Pred, "setp.eq.and.s{bits}"; "{}, {first}, {all}", own.re)
@@ -91,7 +92,9 @@ impl Scope<'_> {
                     Combine::Max => Function::Max,
                     _ => Function::Add,
                 };
-                let value = pairwise(values.spread(site.lanes), |&a, &b| function::apply(code, function, &[a, b], kind));
+                let value = pairwise(values.spread(site.lanes), |&a, &b| {
+                    function::apply(code, function, &[a, b], kind)
+                });
                 let is_cache = bins::are_cache(code, own);
                 code.either(is_cache, |code, is_cache| match is_cache {
                     true => bins::combine_in_cache(code, port, own, how, is_one, first, value),

@@ -46,7 +46,9 @@ pub fn held_kinds(kernel: &Kernel) -> Vec<Kind> {
             // The place of a copy in a bundle.
             Node::Apply(Add, [_, steps, _]) => {
                 let left = kernel.formula[steps].node.operands().first();
-                left.is_some_and(|&left| kernel.formula[left].node == Node::Position(MAX_RANK as u8))
+                left.is_some_and(|&left| {
+                    kernel.formula[left].node == Node::Position(MAX_RANK as u8)
+                })
             }
             Node::Apply(Div | Rem, [dividend, ..]) => is_short(&dividend),
             Node::Apply(Min | Max | And | Or | Xor | Shr | Select, _) => {

@@ -5,13 +5,13 @@ use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute};
 use super::convert::convert;
 use super::fold::{Algebra, State};
-use super::{index, marked};
 use super::number::Number;
 use super::products::Products;
 use super::scope::Scope;
 use super::site::Site;
 use super::statistics::pairwise;
 use super::words::At;
+use super::{index, marked};
 use crate::element::kind::Kind;
 use crate::formula::fold::Order;
 use crate::formula::{Fold, Id};
@@ -301,7 +301,12 @@ impl<'a> Totals<'a> {
     }
 
     /// Merges up to `count` cells of global memory, as `merge_cells` in ptx/src/pass.cuh says.
-    pub fn merge_cells(&self, code: &mut Code, count: usize, [first, second, step, left]: [&str; 4]) {
+    pub fn merge_cells(
+        &self,
+        code: &mut Code,
+        count: usize,
+        [first, second, step, left]: [&str; 4],
+    ) {
         let cell_bytes = self.kernel.cell_bytes;
         let cells: Vec<usize> = (0..count).collect();
         for batch in cells.chunks((4 * TOTAL_WORDS / cell_bytes).max(1) as usize) {
@@ -310,7 +315,9 @@ impl<'a> Totals<'a> {
                 let exists = compute!(code, Pred, "setp.lt.u32"; "{distance}, {left}");
                 let cell = match index {
                     0 => code.copy(B64, first),
-                    _ => compute!(code, B64, "mad.wide.u32"; "{step}, {}, {second}", (*index as i64 - 1) * cell_bytes),
+                    _ => {
+                        compute!(code, B64, "mad.wide.u32"; "{step}, {}, {second}", (*index as i64 - 1) * cell_bytes)
+                    }
                 };
                 self.load(code, At::new("global.cg", &cell.to_string()), Some(exists))
             };
@@ -339,7 +346,9 @@ impl<'a> Totals<'a> {
                 (0..words).map(move |word| (exists, address, 8 * word as i64))
             };
             let places = Vec::from_iter(batch.iter().flat_map(cell));
-            for (words, places) in marked::wait_for(code, &places).chunks(words).zip(places.chunks(words)) {
+            for (words, places) in
+                marked::wait_for(code, &places).chunks(words).zip(places.chunks(words))
+            {
                 let read = self.hand_of(code, words.to_vec());
                 let read = select(code, places[0].0, &read, &identities);
                 let merged = self.merged(code, &self.hand(), &read);

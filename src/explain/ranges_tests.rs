@@ -103,6 +103,34 @@ fn tables_and_ragged_rows_meet_few_kernels() -> Result<()> {
     Ok(())
 }
 
+fn running_sums<const AXIS: usize>(device: &DryRun, [a, b, c]: [usize; 3]) -> Result<()> {
+    let mut x = device.zero_tensor::<f32, _>((a, b, c))?;
+    device.map_axes(&mut x, [AXIS], |x| x.set(x.get().cumsum()))
+}
+
+fn filter(device: &DryRun, [rows, len]: [usize; 2]) -> Result<()> {
+    let (x, mut kept) =
+        (device.zero_tensor::<u8, _>((rows, len))?, device.zero_tensor::<u8, _>((len,))?);
+    device.map_reduce((&x, kept.table_mut()), |(x, kept)| {
+        let keep = x.gt(0);
+        kept.when(keep).put(keep.count_before(), x);
+        keep.count()
+    })?;
+    Ok(())
+}
+
+#[test]
+fn scans_meet_few_kernels() -> Result<()> {
+    let sizes = [1..=1 << 10, 1..=1 << 14, 1..=1 << 10];
+    let counts = [
+        count(&sizes, 2000, running_sums::<1>)?,
+        count(&sizes, 2000, running_sums::<2>)?,
+        count(&[1..=1 << 12, 1..=1 << 22], 1000, filter)?,
+    ];
+    assert!(counts.iter().all(|count| (2..=KERNELS_PER_SITE).contains(count)), "{counts:?}");
+    Ok(())
+}
+
 #[test]
 fn every_extent_is_within_its_range() -> Result<()> {
     for ranges in [[3..=5, 7..=7], [0..=usize::MAX, 1000..=1_000_000]] {

@@ -73,9 +73,6 @@ impl Chains {
 /// Knuth's sum and its error, which is taken for 0 if it is not finite.
 fn exact_sum(code: &mut Code, a: Reg, b: Reg) -> (Reg, Reg) {
     let sum = arithmetic(code, "add", a, b);
-    if crate::knob("KH", 1) == 0 {
-        return (sum, code.constant(a.width, 0));
-    } // KNOB
     let b_part = arithmetic(code, "sub", sum, a);
     let a_part = arithmetic(code, "sub", sum, b_part);
     let [a_lost, b_lost] =

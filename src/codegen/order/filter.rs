@@ -15,6 +15,9 @@ use crate::formula::{Id, Node};
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::filter::Filter;
 
+/// The elements of a thread whose loads overlap.
+const TOGETHER: usize = 4;
+
 /// What a warp has packed for one filter.
 pub(super) struct Window {
     filter: Filter,
@@ -45,7 +48,8 @@ impl Seat<'_> {
             let start = compute!(code, B32, "add.u32"; "{start}, {}", earlier - size * per_thread * kernel.max_threads);
             let address = compute!(code, B32, "mad.lo.u32"; "{}, {}, {start}", self.warp, size * per_thread * WARP);
             for ((site, scope), &before) in packets.iter_mut().zip(before) {
-                let [keeps, values] = [filter.mask, value].map(|id| scope.get_exact(code, site, id));
+                let [keeps, values] =
+                    [filter.mask, value].map(|id| scope.get_exact(code, site, id));
                 let before = index::resize(code, before, B32);
                 let next = compute!(code, B32, "mad.lo.u32"; "{before}, {size}, {address}");
                 for lane in 0..site.lanes {
@@ -63,7 +67,13 @@ impl Seat<'_> {
     }
 
     /// Makes the writes. `first` has the count that the thread's first element would have if it were kept.
-    pub(super) fn unpack(&self, code: &mut Code, window: &Window, first: &Row, (site, scope): &(Site<'_>, Scope<'_>)) {
+    pub(super) fn unpack(
+        &self,
+        code: &mut Code,
+        window: &Window,
+        first: &Row,
+        (site, scope): &(Site<'_>, Scope<'_>),
+    ) {
         let (Window { filter, address, len }, formula) = (window, &self.kernel.formula);
         let Node::Scatter(scatter, operands) = formula[filter.write].node else { return };
         let leader = code.constant(B32, 0);
@@ -77,7 +87,7 @@ impl Seat<'_> {
         emit!(code, "@{lead} sub.u32 {place}, {place}, {WARP}");
         emit!(code, "bar.warp.sync -1");
         code.do_while(|code| {
-            for _ in 0..crate::knob("FU", 4) {
+            for _ in 0..TOGETHER {
                 let exists = compute!(code, Pred, "setp.lt.u32"; "{place}, {len}");
                 let at = compute!(code, B32, "mad.lo.u32"; "{place}, {size}, {address}");
                 let words = At::new("shared", at).load(code, Some(exists), size as usize);
@@ -90,7 +100,12 @@ impl Seat<'_> {
                     (filter.mask, Number::real(Kind::Bool, exists)),
                 ];
                 scope.values.extend(known.map(|(id, number)| (id, Vector::from_iter([number]))));
-                scope.scatter(code, &Site::new(self.kernel, site.place.clone(), 1, 1), scatter, operands);
+                scope.scatter(
+                    code,
+                    &Site::new(self.kernel, site.place.clone(), 1, 1),
+                    scatter,
+                    operands,
+                );
                 emit!(code, "add.u32 {place}, {place}, {WARP}");
             }
             compute!(code, Pred, "setp.lt.s32"; "{place}, {len}")

@@ -8,8 +8,8 @@ use super::cells::{self, Row};
 use super::scan::Waiting;
 use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
-use crate::codegen::{index, marked};
 use crate::codegen::words::At;
+use crate::codegen::{index, marked};
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::{Input, Tree};
 use crate::plan::gpu::skeleton::chain::MARKED;
@@ -166,7 +166,8 @@ impl Seat<'_> {
         code.repeat((first, bytes), ("add.u32", 4 * WARP * batch), |code, done| {
             let source = compute!(code, B64, "mad.wide.u32"; "{done}, {MARKED}, {from}");
             let left = compute!(code, B32, "sub.u32"; "{bytes}, {done}");
-            let place = |at| (compute!(code, Pred, "setp.gt.u32"; "{left}, {at}"), source, MARKED * at);
+            let place =
+                |at| (compute!(code, Pred, "setp.gt.u32"; "{left}, {at}"), source, MARKED * at);
             let places = Vec::from_iter((0..batch).map(|index| 4 * WARP * index).map(place));
             let target = At::new("shared", compute!(code, B32, "add.u32"; "{board}, {done}"));
             for (word, (exists, _, at)) in marked::wait_for(code, &places).into_iter().zip(places) {

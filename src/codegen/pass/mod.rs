@@ -268,7 +268,8 @@ impl<'a> Passes<'a> {
     }
 
     pub fn store(&self, code: &mut Code, scope: &mut Scope<'_>, site: &Site<'_>, per_item: bool) {
-        let is_packed = |store: &&Store| self.kernel.filters.iter().any(|own| own.write == store.value);
+        let is_packed =
+            |store: &&Store| self.kernel.filters.iter().any(|own| own.write == store.value);
         for store in self.stores(per_item).filter(|store| !is_packed(store)) {
             if let Node::Scatter(scatter, operands) = self.kernel.formula[store.value].node {
                 scope.scatter(code, site, scatter, operands);
@@ -383,6 +384,10 @@ impl<'a> Passes<'a> {
                 .map(|port| (!is_recalled(port)).then(|| port.fetch(code, &site)))
                 .collect();
             packets.push((site, flights));
+        }
+        if !self.kernel.filters.is_empty() {
+            // Without it, ptxas starts each load only when the packet before has gone to shared memory.
+            emit!(code, "bar.warp.sync -1");
         }
         let start =
             |totals| Totals::start_round(totals, items.stash.is_none(), self.kernel.is_plain);

@@ -269,10 +269,8 @@ impl<'a> Slots<'a> {
                 let count = code.copy(B32, count);
                 totals.merge_in_warp(code, Members::In(count));
             }
-            (
-                "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_cells",
-                _,
-            ) if kernel.merge == Merge::Never => {}
+            ("write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_cells", _)
+                if kernel.merge == Merge::Never => {}
             ("leave_totals", &[address]) => {
                 let address = code.copy(B64, address);
                 totals.leave(code, address);

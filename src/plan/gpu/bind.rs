@@ -136,8 +136,9 @@ pub fn write(
     binding.pointers.clear();
     let writer = &mut Writer { call, numbers, binding };
     writer.pointer(Memory::Scratch, 0);
-    let shifts =
-        call.shifted_positions().map(|(axis, copy)| call.shift(Channel::axis(axis), copy).get as u64);
+    let shifts = call
+        .shifted_positions()
+        .map(|(axis, copy)| call.shift(Channel::axis(axis), copy).get as u64);
     writer.binding.arguments.extend(std::iter::repeat_n(0, call.host_numbers).chain(shifts));
 
     for access in &kernel.accesses {
@@ -146,7 +147,9 @@ pub fn write(
         let start = if call.is_table(port) { 0 } else { call.start[channel] + shift.get };
         let original = kernel.accesses.iter().position(|own| own.port == port);
         let (pointer, shift) = match original.and_then(|at| writer.numbers.locations.get(at)) {
-            Some(original) if shift.baked => (original.pointer, shift.get.wrapping_mul(call.size(port))),
+            Some(original) if shift.baked => {
+                (original.pointer, shift.get.wrapping_mul(call.size(port)))
+            }
             _ => (writer.pointer(Memory::Port(port), start.wrapping_mul(call.size(port))), 0),
         };
         let clip = access.overhangs.then(|| {

@@ -23,7 +23,7 @@ impl Call {
     /// A bundle's many totals need the registers of two threads.
     pub fn resident_threads(&self) -> i64 {
         match () {
-            () if self.is_bundled() && !self.is_map => crate::knob("BR", RESIDENT_THREADS / 2),
+            () if self.is_bundled() && !self.is_map => RESIDENT_THREADS / 2,
             () if self.is_brief_gather() => RESIDENT_THREADS * 2,
             () => RESIDENT_THREADS,
         }

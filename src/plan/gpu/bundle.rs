@@ -85,9 +85,12 @@ impl Call {
 
     /// How far a copy has moved a channel.
     pub fn shift(&self, channel: Channel, copy: [i64; 2]) -> Quantity {
-        let starts = self.strands.iter().zip(copy).map(|(strand, copy)| (strand, strand.start(copy)));
+        let starts =
+            self.strands.iter().zip(copy).map(|(strand, copy)| (strand, strand.start(copy)));
         let moved = starts.filter(|&(_, start)| start != Quantity::ZERO);
-        moved.fold(Quantity::ZERO, |sum, (strand, start)| sum + start * strand.along.strides.get(channel))
+        moved.fold(Quantity::ZERO, |sum, (strand, start)| {
+            sum + start * strand.along.strides.get(channel)
+        })
     }
 
     /// The places of a ragged row that a bundle has.
@@ -133,7 +136,9 @@ impl Call {
             let fits =
                 |copies| along.extent.or(copies) >= copies && (along.extent.baked || !is_in_place);
             let strand = |copies| Strand { along, copies, is_ragged: index == dense };
-            _ = [crate::knob("RW", ROWS), ROWS / 2].into_iter().any(|copies| fits(copies) && self.add_strand(index, strand(copies)));
+            _ = [ROWS, ROWS / 2]
+                .into_iter()
+                .any(|copies| fits(copies) && self.add_strand(index, strand(copies)));
         }
         true
     }
@@ -250,7 +255,8 @@ impl Call {
                             self.shifted_positions().position(|own| own == (axis.into(), copy));
                         let word = 2 * (self.host_numbers + at.expect("each copy has a number"));
                         let shift = if copy[1] > 0 && self.bundled_places() > 1 {
-                            let nodes = [Node::Position(MAX_RANK as u8), Node::Constant(copy[1] as u64)];
+                            let nodes =
+                                [Node::Position(MAX_RANK as u8), Node::Constant(copy[1] as u64)];
                             let [left, steps] = nodes.map(|node| formula.push(node, Kind::U64));
                             Node::Apply(Function::Min, [left, steps, Id(0)])
                         } else {

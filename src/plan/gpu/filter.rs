@@ -25,13 +25,16 @@ impl Filter {
         };
         let mask = std::iter::successors(Some(live), earlier).last()?;
         let is_count = |&(_, scan, [x, _]): &(Id, Scan, [Id; 2])| {
-            scan.fold == Fold::Sum && formula[x].kind.is_integer() && formula.widened_from(x) == Some(mask)
+            scan.fold == Fold::Sum
+                && formula[x].kind.is_integer()
+                && formula.widened_from(x) == Some(mask)
         };
         let (count, ..) = formula.scans().find(is_count)?;
         // For each term: whether it varies along the row other than by those two, and whether it needs a scan.
         let mut facts: Vec<[bool; 2]> = Vec::new();
         for (id, term) in (0..).map(Id).zip(&formula.terms) {
-            let any = |fact: usize| term.node.operands().iter().any(|x| facts[usize::from(x.0)][fact]);
+            let any =
+                |fact: usize| term.node.operands().iter().any(|x| facts[usize::from(x.0)][fact]);
             let is_scan = matches!(term.node, Node::Scan(..));
             let is_source = is_scan || term.node.operands().is_empty();
             let varies = formula.is_per_element(id) && (is_source || any(0));

@@ -1,8 +1,8 @@
 //! Leaving out the checks of coordinates that cannot fail.
 
+use crate::element::kind::Class;
 use crate::formula::Function::{Convert, Div, Rem};
 use crate::formula::{Formula, Id, Node};
-use crate::element::kind::Class;
 use crate::plan::Job;
 use crate::plan::quantity::Quantity;
 
@@ -41,7 +41,9 @@ impl Formula {
             Node::Constant(bits) => Some(Quantity::baked(bits as i64)),
             Node::Argument(word) => {
                 let words = &job.arguments[word.into()..][..self[id].kind.size().div_ceil(4)];
-                Some(Quantity::argument(words.iter().rfold(0, |bits, &word| bits << 32 | i64::from(word))))
+                Some(Quantity::argument(
+                    words.iter().rfold(0, |bits, &word| bits << 32 | i64::from(word)),
+                ))
             }
             _ => None,
         }

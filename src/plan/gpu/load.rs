@@ -101,7 +101,7 @@ impl Call {
             (job.reduced_count(), nest.start, Alignment::Exact);
         self.host_numbers = job.arguments.len().div_ceil(2);
         self.formula.clone_from(job.formula);
-        if job.formula.tables != 0 && crate::knob("IC", 1) == 1 {
+        if job.formula.tables != 0 {
             self.formula.drop_idle_checks(job);
         }
         (self.taps, self.slab_depth) = (None, 0);

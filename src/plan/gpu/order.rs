@@ -131,7 +131,7 @@ impl Lanes<'_> {
         let (states, loads) = (call.scan_forms().map(states).sum::<i64>(), self.loads(packets).0);
         let words =
             if call.needs_inputs_after_scans() { states + loads } else { states.max(loads) };
-        power_below(crate::knob("WW", WAITING_WORDS) / words)
+        power_below(WAITING_WORDS / words)
     }
 }
 
@@ -160,8 +160,8 @@ impl Digits {
         let (count, key_bits) = (results * call.most_selections(), key_bits as i64);
         let bin_bytes = bin_kind(formula, call.wide).size() as i64;
         // More bins than half the elements would take longer to search than to fill.
-        let bins = (elements / crate::knob("EB", 2)).max(4).min(BINS_BYTES / (count * bin_bytes));
-        let widest = i64::from(bins.max(2).ilog2()).min(crate::knob("DB", DIGIT_BITS));
+        let bins = (elements / 2).max(4).min(BINS_BYTES / (count * bin_bytes));
+        let widest = i64::from(bins.max(2).ilog2()).min(DIGIT_BITS);
         let digits = math::i64::div_rounding_up(key_bits, widest);
         let bits = math::i64::div_rounding_up(key_bits, digits);
         let searchers = power_below(threads / count).clamp(2, WARP).min(1 << bits);

@@ -64,15 +64,16 @@ pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
 fn width(call: &Call, packets: &Packets) -> Quantity {
     let first = row::first_loop(call, packets);
     let most = MOST_PITCH / call.scan_cell_bytes(packets.results());
-    let get = row::width(&first, row::packets(call).1 * crate::knob("CW", 1))
-        .min(most * crate::knob("CW", 1));
+    let get = row::width(&first, row::packets(call).1).min(most);
     Quantity { get, baked: first.reduced || first.extent.baked }
 }
 
 /// The filters whose elements are packed in shared memory, as far as there is room.
 fn filters(call: &Call, packets: &Packets, threads: i64) -> Vec<Filter> {
-    let stores = call.formula.stores.iter().filter(|store| call.is_per_item(store) && call.loops[0].reduced);
-    let mut filters = Vec::from_iter(stores.filter_map(|store| Filter::of(&call.formula, store.value)));
+    let stores =
+        call.formula.stores.iter().filter(|store| call.is_per_item(store) && call.loops[0].reduced);
+    let mut filters =
+        Vec::from_iter(stores.filter_map(|store| Filter::of(&call.formula, store.value)));
     while threads * packed_bytes(call, &filters, packets) > STAGE_BYTES {
         filters.pop();
     }
@@ -96,10 +97,10 @@ impl Rules for Chain {
 
     fn choose(&self, call: &Call) -> Kernel {
         let (lanes, (packets, pieces)) = (row::lanes(call), row::packets(call));
-        let (threads, width) = (crate::knob("CT", THREADS), width(call, &packets));
+        let (threads, width) = (THREADS, width(call, &packets));
         let filters = filters(call, &packets, threads);
         let by_windows = STAGE_BYTES / (threads * packed_bytes(call, &filters, &packets)).max(1);
-        let most = lanes.scanned_in_flight(&packets).min(crate::knob("CU", DEPTH) * pieces).min(by_windows);
+        let most = lanes.scanned_in_flight(&packets).min(DEPTH * pieces).min(by_windows);
         let unroll = lanes.in_flight(&packets, most, call.words_in_flight());
         let items = count(call.loops_from(&row::first_loop(call, &packets), true));
         let is_whole = width.baked && items.or(1) % (threads / width.get * unroll) == 0;
@@ -108,7 +109,7 @@ impl Rules for Chain {
         let kernel = Kernel::new(Skeleton::Chain, &lanes, packets, threads);
         // The prefixes of several results need more registers than four blocks would leave.
         let spared = if packets.results() > 1 { threads } else { 0 };
-        Kernel { filters, resident_threads: crate::knob("CR", kernel.resident_threads - spared), ..kernel }
+        Kernel { filters, resident_threads: kernel.resident_threads - spared, ..kernel }
     }
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
@@ -121,8 +122,7 @@ impl Rules for Chain {
         let (warps, in_warp) = (threads / WARP, Quantity::baked(WARP) / width);
         let tiles = items.div_ceil(in_warp * warps * packets.unroll as i64);
         let (strips, pitch) = (results.div_ceil(width), width * kernel.scan_cell_bytes);
-        let fan_bits =
-            pitch.combine(0, |pitch, _| crate::knob("FB", FAN_BITS[usize::from(pitch > 32)]));
+        let fan_bits = pitch.combine(0, |pitch, _| FAN_BITS[usize::from(pitch > 32)]);
         let levels = tiles.combine(fan_bits, |tiles, bits| {
             math::i64::div_rounding_up((64 - (tiles - 1).leading_zeros()).into(), bits)
         });
@@ -130,7 +130,8 @@ impl Rules for Chain {
         let has_results = call.formula.stores.iter().any(|store| !call.is_per_item(store));
         let blocks = strips.combine(tiles, i64::saturating_mul);
         let rounded = |bytes: Quantity| bytes.div_ceil(CLEARED) * CLEARED;
-        let tree = rounded(blocks * width * kernel.cell_bytes * MARKED * i64::from(has_results)) + CLEARED;
+        let tree =
+            rounded(blocks * width * kernel.cell_bytes * MARKED * i64::from(has_results)) + CLEARED;
         let scans = call.formula.scans().count() as i64;
         let bytes = rounded(tree + blocks * 2 * pitch * MARKED * scans).get;
         let tickets = writer.room(bytes);
@@ -138,7 +139,8 @@ impl Rules for Chain {
         let scan_cells = rounded(width * warps * kernel.cell_bytes) + 16;
         let boards = rounded(scan_cells + pitch * warps * 2);
         // A board has the cells of one level, and then their total as a carry.
-        let windows = rounded(boards + levels * fan_bits.combine(0, |bits, _| (1 << bits) + 2) * pitch);
+        let windows =
+            rounded(boards + levels * fan_bits.combine(0, |bits, _| (1 << bits) + 2) * pitch);
         let packed = threads * packets.unroll as i64 * packed_bytes(call, &kernel.filters, packets);
         writer.numbers.crew = Some(Crew {
             warps: Input::Baked(warps),
@@ -167,7 +169,7 @@ impl Rules for Chain {
             group_warps: warps.into(),
             warp_readers: in_warp.combine(warps, i64::min),
             has_results,
-            ahead: if first.reduced { crate::knob("AH", AHEAD) } else { 0 }.into(),
+            ahead: if first.reduced { AHEAD } else { 0 }.into(),
             tickets,
             clears: Quantity::argument(if clears { bytes } else { 0 }),
         }

@@ -104,7 +104,8 @@ pub fn classify(call: &mut Call, menu: Menu, may_split: bool) -> Option<Class> {
 pub fn classify_scan(call: &mut Call, menu: Menu) -> Option<Class> {
     if call.loops[0].reduced {
         let mut homes = [None, Some(Home::Registers)].into_iter();
-        return homes.find_map(|home| Some(settle(call, menu, home, |rows| rows.hold_in_registers())?.0));
+        return homes
+            .find_map(|home| Some(settle(call, menu, home, |rows| rows.hold_in_registers())?.0));
     }
     let (lanes, kept) = (most_lanes(call), count(call.loops.iter().filter(|each| !each.reduced)));
     let is_wide = kept.get / lanes >= call.capacity() / ALONE || call.count.get <= SHORT_COLUMN;
@@ -279,17 +280,14 @@ impl<'a> Rows<'a> {
         let by_words = call.words_in_flight() / (self.held_words.max(1) << u32::from(has_both));
         let by_scans = lanes(call).scanned_in_flight(&self.packets);
         let deepest = (HELD_VALUES / self.packets.lanes as i64).min(by_words).min(by_work);
-        let deepest = deepest.min(by_scans).min(crate::knob("RU", 8)).clamp(1, 8);
+        let deepest = deepest.min(by_scans).clamp(1, 8);
         // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
         let together = power_above(if items.get <= 4 { items.get } else { items.div_ceil(2).get });
         let together = together.min(if self.is_fixed { WIDTH } else { 2 }) / self.width;
         let busy = power_above(call.capacity() / self.crowd).min(power_above(items.get));
         let most = self.most_threads() / self.width;
         // A selection's threads wait for each other often, so the packet of an early start is not worth twice as many.
-        let spare = self.is_fixed
-            && call.formula.has_selections
-            && self.packets.early.is_some()
-            && crate::knob("SP", 1) == 1;
+        let spare = self.is_fixed && call.formula.has_selections && self.packets.early.is_some();
         let group = power_above((items - i64::from(spare)).div_ceil(deepest).get)
             .max(together.min(most_threads_each(self.crowd)))
             .max(busy.min(most));
@@ -349,7 +347,8 @@ impl<'a> Rows<'a> {
         let unroll = lanes.in_flight(&self.packets, most, self.call.words_in_flight());
         let unroll = lanes_for(self.items, unroll);
         let certain = if self.items.or(1) % unroll == 0 && self.items.baked { unroll } else { 0 };
-        self.packets = Packets { unroll: unroll as usize, certain: certain as usize, ..self.packets };
+        self.packets =
+            Packets { unroll: unroll as usize, certain: certain as usize, ..self.packets };
         (self.width, self.threads) = (1, THREADS / 2);
         true
     }
@@ -453,7 +452,8 @@ impl Rules for Row {
         let max_threads = if rows.is_fixed { rows.threads } else { MAX_THREADS };
         let mut kernel = Kernel::new(Skeleton::Row, &lanes(call), rows.packets, max_threads);
         if rows.home != Home::Registers {
-            let per_thread = Quantity { get: rows.per_thread(), baked: rows.is_fixed && rows.items.baked };
+            let per_thread =
+                Quantity { get: rows.per_thread(), baked: rows.is_fixed && rows.items.baked };
             kernel.rounds = Rounds::many(call, &rows.packets, per_thread, false);
         }
         for access in &mut kernel.accesses {

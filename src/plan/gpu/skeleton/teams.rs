@@ -75,7 +75,9 @@ pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
     let is_tidy =
         call.is_tidy(if call.is_map { stream::most_lanes(call) } else { row::most_lanes(call) });
     Some(menu.settle_with_bundle(call, Teams, is_tidy, |call, bundle| {
-        call.only_reduces && packets(call).early.is_none() && call.add_bundle(bundle, keeps_places(call) && call.loops[0].reduced && crate::knob("PS", 1) == 1)
+        call.only_reduces
+            && packets(call).early.is_none()
+            && call.add_bundle(bundle, keeps_places(call) && call.loops[0].reduced)
     }))
 }
 
@@ -94,7 +96,7 @@ fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity
         |count: Quantity| count.combine(WARP, |count, warp| power_above(count).min(warp));
     if keeps_places(call) {
         // Four threads read a pair of sectors together.
-        let group = items.div_ceil(crate::knob("GD", DEPTH / 2)).combine(items, |deep, items| deep.max(items.min(4)));
+        let group = items.div_ceil(DEPTH / 2).combine(items, |deep, items| deep.max(items.min(4)));
         return [Quantity::ONE, if first.reduced { up_to_a_warp(group) } else { Quantity::ONE }];
     }
     let [step, place] = [first, places].map(|each| each.strides.get(Channel::offset(call.source)));
@@ -119,7 +121,7 @@ impl Rules for Teams {
         let (lanes, packets) = (self.lanes(call), packets(call));
         let [results, items] = dense_loops(call, &packets).map(|loops| count(&loops));
         let [_, group] = width_and_group(call, results, items);
-        let most = lanes.scanned_in_flight(&packets).min(crate::knob("TU", DEPTH));
+        let most = lanes.scanned_in_flight(&packets).min(DEPTH);
         let unroll = lanes.in_flight(&packets, most, call.words_in_flight() - OWN_WORDS);
         let per_thread = items.div_ceil(group).baked_if(keeps_places(call));
         let unroll = lanes_for(per_thread, unroll);
