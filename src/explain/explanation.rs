@@ -155,6 +155,13 @@ impl Explanation {
             && self.call.ragged.is_some_and(|offsets| !offsets.moves(access.port))
     }
 
+    fn is_filtered(&self, access: &Access) -> bool {
+        let Kernel { formula, filters, .. } = &self.kernel;
+        let mut stores =
+            formula.stores.iter().filter(|store| usize::from(store.port) == access.port);
+        stores.any(|store| filters.iter().any(|filter| filter.write == store.value))
+    }
+
     fn write_access(
         &self,
         f: &mut fmt::Formatter<'_>,
@@ -177,6 +184,7 @@ impl Explanation {
             _ if location.bins.is_some_and(|bins| self.get(bins.tags) != 0) => {
                 "through a cache in shared memory"
             }
+            _ if self.is_filtered(access) => "packed in shared memory first",
             _ if location.bins.is_some() => "through copies in shared memory",
             Pattern::Forward if self.call.is_table(access.port) => {
                 "in packets where its offsets are neighbours"
@@ -285,8 +293,19 @@ impl Explanation {
         originals()
             .zip(&kernel.numbers.locations)
             .try_for_each(|(access, at)| self.write_access(f, access, at))?;
-        if let Some(strand) = self.call.strands.first() {
-            writeln!(f, "  {} results share each load of operand{}", strand.copies, kernel.source)?;
+        for strand in &self.call.strands {
+            let is_shared = |&port: &usize| {
+                self.call.reads(port)
+                    && self.call.is_per_lane(port)
+                    && strand.along.moves(port) == (0, 0)
+            };
+            let shared = [kernel.source].into_iter().chain(self.call.ports()).find(is_shared);
+            writeln!(
+                f,
+                "  {} results share each load of operand{}",
+                strand.copies,
+                shared.unwrap_or(kernel.source)
+            )?;
         }
         if let Some(reason) = self.slowdown() {
             writeln!(f, "  a slower, general kernel: {reason}")?;

@@ -36,7 +36,8 @@ impl Filter {
             let any =
                 |fact: usize| term.node.operands().iter().any(|x| facts[usize::from(x.0)][fact]);
             let is_scan = matches!(term.node, Node::Scan(..));
-            let is_source = is_scan || term.node.operands().is_empty();
+            let is_source = is_scan
+                || matches!(term.node, Node::Load(_) | Node::Position(_) | Node::Gather(..));
             let varies = formula.is_per_element(id) && (is_source || any(0));
             facts.push([varies && id != count && id != mask, is_scan || any(1)]);
         }

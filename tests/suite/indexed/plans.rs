@@ -145,9 +145,54 @@ fn a_gather_of_one_byte_floats_is_held_between_passes<D: Device>(device: &D) -> 
     Ok(())
 }
 
+/// Rows of every length up to a bundle's, and a long one.
+const TOKEN_ENDS: [u32; 8] = [1, 2, 2, 4, 7, 11, 16, 299];
+
+/// Each token's product with each of its row's four queries. A token's key is the word of its place in the row.
+fn scores<D: Device>(device: &D) -> Result<Vec<f32>> {
+    let keys = Vec::from_iter((0..300 * WIDTH).map(|k| word(k / WIDTH, k % WIDTH)));
+    let keys = device.tensor(&keys, (Const::<300>, Const::<WIDTH>))?;
+    let queries = Vec::from_iter((0..28 * WIDTH).map(|k| (k / WIDTH + k % 3) as f32));
+    let queries = device.tensor(&queries, (Const::<7>, Const::<1>, Const::<4>, Const::<WIDTH>))?;
+    let ends = device.tensor(&TOKEN_ENDS, (Const::<8>,))?;
+    let mut scores = device.zero_tensor::<f32, _>((Const::<300>, Const::<4>, Const::<1>))?;
+    let operands = (&queries, keys.table(), scores.view_mut().ragged(&ends)?);
+    device.map_axes(operands, [3], |(q, keys, score)| {
+        score.set((q * keys.at([1, 3].map(Value::position))).sum())
+    })?;
+    device.read(&scores)
+}
+
+fn the_places_of_ragged_rows_are_bundled<D: Device>(device: &D) -> Result<()> {
+    assert_plan(scores, Skeleton::Teams, "4 results share each load of operand0")?;
+    let mut expected = vec![0.0; 300 * 4];
+    for (row, ends) in TOKEN_ENDS.windows(2).enumerate() {
+        for k in ends[0] as usize * 4..ends[1] as usize * 4 {
+            let (place, query) = (k / 4 - ends[0] as usize, row * 4 + k % 4);
+            let product = |at| word(place, at) * (query + (query * WIDTH + at) % 3) as f32;
+            expected[k] = (0..WIDTH).map(product).sum();
+        }
+    }
+    assert_eq!(scores(device)?, expected);
+    Ok(())
+}
+
+fn neighbours_that_share_a_bin_are_added_together<D: Device>(device: &D) -> Result<()> {
+    let bin = |k: usize| k / 7 * 31 % 5000;
+    let bins = device.tensor(&Vec::from_iter((0..70_000).map(|k| bin(k) as u32)), (70_000,))?;
+    let mut sums = device.zero_tensor::<u32, _>((5000,))?;
+    device.map((&bins, sums.table_mut()), |(bin, sums)| sums.add(bin, Value::position(0)))?;
+    let mut expected = vec![0; 5000];
+    (0..70_000).for_each(|k| expected[bin(k)] += k as u32);
+    assert_eq!(device.read(&sums)?, expected);
+    Ok(())
+}
+
 on_every_device!(
     each_architecture:
     a_large_table_is_cached,
+    neighbours_that_share_a_bin_are_added_together,
+    the_places_of_ragged_rows_are_bundled,
     a_stencil_is_taken_in_patches,
     a_few_gathered_rows_are_summed,
     a_gathered_row_is_held_between_passes,

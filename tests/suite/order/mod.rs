@@ -6,6 +6,7 @@ mod terms;
 mod element_types;
 mod filters;
 mod lengths;
+mod plans;
 mod programs;
 mod properties;
 mod refusals;

@@ -1,0 +1,143 @@
+//! Calls that each reach one of the GPU's ways to scan or select: the ones to run under a sanitiser.
+
+use tilex::{Const, Device, DryRun, Explanation, Result, Skeleton, Value};
+
+/// Checks the skeleton of a call's last launch. With `TILEX_PTX_DIR` set, its kernels are written there to be assembled.
+fn assert_plan<T>(
+    name: &str,
+    call: impl Fn(&DryRun) -> Result<T>,
+    skeleton: Skeleton,
+    words: &str,
+) -> Result<()> {
+    for (major, minor) in [(9, 0), (7, 5)] {
+        let plan = &tilex::explain_for((major, minor), 4, &call)?[0];
+        let last = std::iter::successors(Some(plan), |own| own.next_launch()).last();
+        let text = last.map(Explanation::ptx).unwrap();
+        if let Some(folder) = std::env::var_os("TILEX_PTX_DIR") {
+            std::fs::write(std::path::Path::new(&folder).join(format!("{name}_{major}.ptx")), text)
+                .unwrap();
+        }
+        let is_right = last.unwrap().skeleton() == skeleton && plan.to_string().contains(words);
+        assert!(is_right || major < 9, "{plan}");
+    }
+    Ok(())
+}
+
+fn digit(k: usize) -> f32 {
+    (k * k / 7 % 10) as f32
+}
+
+fn digits(len: usize) -> Vec<f32> {
+    (0..len).map(digit).collect()
+}
+
+const KEPT_FROM: usize = 150_001;
+
+/// The odd digits and their places, each behind one unwritten element, and their number.
+fn odd_digits<D: Device>(device: &D) -> Result<(Vec<f32>, Vec<u64>, u64)> {
+    let x = device.tensor(&digits(KEPT_FROM), (KEPT_FROM,))?;
+    let mut values = device.zero_tensor::<f32, _>((KEPT_FROM,))?;
+    let mut places = device.zero_tensor::<u64, _>((KEPT_FROM,))?;
+    let count = device.map_reduce(
+        (&x, values.table_mut(), places.table_mut()),
+        |(x, values, places)| {
+            let keep = (x.to::<u32>() % 2).eq(1);
+            values.when(keep).put(keep.count_before() + 1, x);
+            places.when(keep).put(keep.to::<u32>().cumsum(), Value::position(0));
+            keep.count()
+        },
+    )?;
+    Ok((device.read(&values)?, device.read(&places)?, count))
+}
+
+fn two_filters_are_packed<D: Device>(device: &D) -> Result<()> {
+    assert_plan("filters", odd_digits, Skeleton::Chain, "packed in shared memory")?;
+    let kept = Vec::from_iter((0..KEPT_FROM).filter(|&k| digit(k) % 2.0 == 1.0));
+    let (values, places, count) = odd_digits(device)?;
+    assert_eq!(count, kept.len() as u64);
+    for k in 0..KEPT_FROM {
+        let place = k.checked_sub(1).and_then(|rank| kept.get(rank)).copied();
+        assert_eq!(
+            (values[k], places[k]),
+            (place.map_or(0.0, digit), place.unwrap_or(0) as u64),
+            "{k}"
+        );
+    }
+    Ok(())
+}
+
+/// The running sums of each column, and its total.
+fn column_sums<D: Device>(device: &D, rows: usize, columns: usize) -> Result<[Vec<f32>; 2]> {
+    let mut x = device.tensor(&digits(rows * columns), (rows, columns))?;
+    let mut totals = device.zero_tensor::<f32, _>((columns,))?;
+    device.map_axes((&mut x, &mut totals), [0], |(x, total)| {
+        let running = x.get().cumsum();
+        total.set(running.max());
+        x.set(running);
+    })?;
+    Ok([device.read(&x)?, device.read(&totals)?])
+}
+
+fn columns_are_chained_or_taken_alone<D: Device>(device: &D) -> Result<()> {
+    for (rows, columns, skeleton) in [(2500, 44, Skeleton::Chain), (41, 2052, Skeleton::Row)] {
+        let name = format!("columns_{columns}");
+        assert_plan(&name, |device| column_sums(device, rows, columns), skeleton, "running_sum")?;
+        let mut expected = digits(rows * columns);
+        (columns..expected.len()).for_each(|k| expected[k] += expected[k - columns]);
+        let [running, totals] = column_sums(device, rows, columns)?;
+        assert!(running == expected && totals == expected[(rows - 1) * columns..], "{columns}");
+    }
+    Ok(())
+}
+
+const WEIGHTS: usize = 40_000;
+
+/// The place at which half of the weight in the nucleus has been passed.
+fn middle_of_nucleus<D: Device>(device: &D) -> Result<u64> {
+    let weights = device.tensor(&digits(WEIGHTS), (Const::<WEIGHTS>,))?;
+    device.map_reduce(&weights, |x| {
+        let running = x.ge(x.nucleus(0.5)).select(x, 0.0).cumsum();
+        running.le(running.max() * 0.5).count()
+    })
+}
+
+fn a_cluster_selects_and_scans<D: Device>(device: &D) -> Result<()> {
+    assert_plan("cluster", middle_of_nucleus, Skeleton::Row, "in clusters of")?;
+    let weights = digits(WEIGHTS);
+    let from = |least: f32| weights.iter().map(move |&x| if x >= least { x } else { 0.0 });
+    let holds_half = |&least: &f32| 2.0 * from(least).sum::<f32>() >= from(0.0).sum();
+    let cut = (0..10).rev().map(|least| least as f32).find(holds_half).unwrap();
+    let (half, mut running) = (from(cut).sum::<f32>() / 2.0, 0.0);
+    let passed = from(cut).position(|x| {
+        running += x;
+        running > half
+    });
+    assert_eq!(Some(middle_of_nucleus(device)? as usize), passed);
+    Ok(())
+}
+
+const ENDS: [u32; 6] = [2, 9, 9, 30_000, 30_040, 30_041];
+
+fn twice_summed_rows<D: Device>(device: &D) -> Result<Vec<i64>> {
+    let (mut x, ends) = (device.tensor(&[1_i64; 30_050], (30_050,))?, device.tensor(&ENDS, (6,))?);
+    device.map_axes(x.view_mut().ragged(&ends)?, [1], |x| x.set(x.get().cumsum().cumsum()))?;
+    device.read(&x)
+}
+
+fn the_pieces_of_a_ragged_row_follow_each_other<D: Device>(device: &D) -> Result<()> {
+    assert_plan("pieces", twice_summed_rows, Skeleton::Teams, "only to total a scan")?;
+    let mut expected = vec![1; 30_050];
+    for ends in ENDS.windows(2) {
+        (1..).zip(ends[0]..ends[1]).for_each(|(n, k)| expected[k as usize] = n * (n + 1) / 2);
+    }
+    assert!(twice_summed_rows(device)? == expected);
+    Ok(())
+}
+
+on_every_device!(
+    each_architecture:
+    two_filters_are_packed,
+    columns_are_chained_or_taken_alone,
+    a_cluster_selects_and_scans,
+    the_pieces_of_a_ragged_row_follow_each_other,
+);
