@@ -16,7 +16,6 @@ mod expressions;
 mod launches;
 mod narrow;
 mod plans;
-mod programs;
 pub mod properties;
 mod ragged_floats;
 mod ragged_rules;
