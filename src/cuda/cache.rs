@@ -186,14 +186,22 @@ impl Cache {
         Ok(&mut recent.launches)
     }
 
-    /// Whether a key's kernel is loaded. If so, it is from now on found by that key.
-    pub fn adopts(&mut self, key: &Key, kernel: &Kernel) -> bool {
-        let Some((kernel, module)) = self.kernels.get_key_value(kernel) else { return false };
+    pub fn module_of(&self, kernel: &Kernel) -> Option<Arc<Module>> {
+        self.kernels.get(kernel).cloned()
+    }
+
+    pub fn kernel_of(&self, module: &Arc<Module>) -> Option<Arc<Kernel>> {
+        let found = self.kernels.iter().find(|(_, own)| Arc::ptr_eq(own, module));
+        found.map(|(kernel, _)| kernel.clone())
+    }
+
+    /// From now on a key finds its kernel, if that is loaded.
+    pub fn adopt(&mut self, key: Key, kernel: &Kernel) {
+        let Some((kernel, module)) = self.kernels.get_key_value(kernel) else { return };
         if self.keys.len() >= MAX_KEYS {
             self.keys.clear();
         }
-        self.keys.insert(key.clone(), (kernel.clone(), module.clone()));
-        true
+        self.keys.insert(key, (kernel.clone(), module.clone()));
     }
 
     pub fn modules(&self) -> Vec<Resource> {
@@ -206,7 +214,7 @@ impl Cache {
 
     /// Adds a kernel. A full cache returns its least recently used quarter, which may still be running.
     #[must_use]
-    pub fn insert(&mut self, key: &Key, kernel: Kernel, module: Module) -> Vec<Arc<Module>> {
+    pub fn insert(&mut self, kernel: Kernel, module: Arc<Module>) -> Vec<Arc<Module>> {
         let mut evicted = Vec::new();
         if self.kernels.len() >= MAX_KERNELS {
             let mut ages: Vec<u64> =
@@ -221,9 +229,7 @@ impl Cache {
         }
         self.calls += 1;
         module.last_used.store(self.calls, Relaxed);
-        let kernel = Arc::new(kernel);
-        self.kernels.entry(kernel.clone()).or_insert_with(|| Arc::new(module));
-        self.adopts(key, &kernel);
+        self.kernels.entry(Arc::new(kernel)).or_insert(module);
         evicted
     }
 }

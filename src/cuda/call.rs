@@ -17,6 +17,7 @@ use super::workspace::Workspace;
 use crate::formula::{MAX_OPERANDS, MAX_RETURNED};
 use crate::plan::gpu::bind::{Binding, Memory};
 use crate::plan::gpu::choose::choose;
+use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::key::Key;
 use crate::plan::{Job, gpu};
 use crate::{Error, Result, codegen};
@@ -193,22 +194,28 @@ impl Cuda {
         Ok(None)
     }
 
-    /// Compiles with no lock held, so that other threads' calls go on.
     pub(super) fn load(&self, key: Key) -> Result<()> {
         let kernel = choose(&key);
-        if lock(&self.cache).adopts(&key, &kernel) {
-            return Ok(());
+        self.module_of(&kernel)?;
+        lock(&self.cache).adopt(key, &kernel);
+        Ok(())
+    }
+
+    /// Compiles with no lock held, so that other threads' calls go on.
+    pub(super) fn module_of(&self, kernel: &Kernel) -> Result<Arc<Module>> {
+        if let Some(module) = lock(&self.cache).module_of(kernel) {
+            return Ok(module);
         }
-        let module = Module::load(
+        let module = Arc::new(Module::load(
             self.queue.context(),
-            codegen::specialize(&kernel),
+            codegen::specialize(kernel),
             kernel.skeleton.precompiled().entry_point,
             self.target.shared_bytes,
-        )?;
-        let evicted = lock(&self.cache).insert(&key, kernel, module);
+        )?);
+        let evicted = lock(&self.cache).insert(kernel.clone(), module.clone());
         if !evicted.is_empty() {
             retire(&self.queue, evicted.into_iter().map(|module| module as Resource).collect());
         }
-        Ok(())
+        Ok(module)
     }
 }

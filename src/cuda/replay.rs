@@ -12,11 +12,13 @@ use cudarc::driver::sys;
 use super::buffer::Allocation;
 use super::driver::{Doing, beside_captures, bind};
 use super::graph::Resource;
+use super::module::Module;
 use super::queue::{Queue, lock};
 use super::release::retire;
 use super::tape::{Noted, Tape};
 use super::{Cuda, IdleStream};
 use crate::Result;
+use crate::plan::gpu::kernel::Kernel;
 
 /// What is known of a closure. Unnameable outside the crate.
 #[derive(Default)]
@@ -93,25 +95,37 @@ impl Cuda {
         Ok(true)
     }
 
+    /// The same kernel, but it lets the next start early. Only in a graph is it known that the next is ours, and will wait.
+    fn followed(&self, module: &Arc<Module>) -> Result<Arc<Module>> {
+        let kernel = lock(&self.cache).kernel_of(module).filter(|_| self.overlaps);
+        let Some(kernel) = kernel else { return Ok(module.clone()) };
+        self.module_of(&Kernel { is_followed: true, ..Kernel::clone(&kernel) })
+    }
+
     fn instantiate(&self, tape: &Tape) -> Result<Graph> {
+        let mut modules: Vec<_> = tape.launches.iter().map(|noted| noted.module.clone()).collect();
+        for module in modules.iter_mut().rev().skip(1) {
+            *module = self.followed(module)?;
+        }
         let workspace = Allocation::new(&self.queue, tape.workspace_bytes as usize, 1, "replay")?;
         let unseen = IdleStream::new(self.queue.context())?;
         let unseen_queue = Queue::new(self.queue.driver, unseen.stream.clone())?;
         let turn = unseen_queue.turn()?;
-        let launch = |Noted { module, launch, arguments, in_workspace }: &Noted| {
-            let mut arguments = arguments.clone();
-            for &at in in_workspace {
-                arguments[at] = arguments[at].wrapping_add(workspace.address);
-            }
-            // SAFETY: a call made this launch, on memory that the graph will keep. Only the workspace is another.
-            unsafe { module.launch(&turn, launch, &mut arguments, self.overlaps) }
-        };
+        let launch =
+            |(Noted { launch, arguments, in_workspace, .. }, module): (&Noted, &Arc<Module>)| {
+                let mut arguments = arguments.clone();
+                for &at in in_workspace {
+                    arguments[at] = arguments[at].wrapping_add(workspace.address);
+                }
+                // SAFETY: a call made this launch, on memory that the graph will keep. Only the workspace is another.
+                unsafe { module.launch(&turn, launch, &mut arguments, self.overlaps) }
+            };
         let (mut captured, mut executable) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the stream is live, its capture is always ended, and the graph that gives is destroyed once.
         beside_captures(|| unsafe {
             let relaxed = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
             sys::cuStreamBeginCapture_v2(turn.stream(), relaxed).doing("capture a graph")?;
-            let launched = tape.launches.iter().try_for_each(launch);
+            let launched = tape.launches.iter().zip(&modules).try_for_each(launch);
             let ended = sys::cuStreamEndCapture(turn.stream(), &mut captured);
             let outcome = launched.and(ended.doing("capture a graph")).and_then(|()| {
                 sys::cuGraphInstantiateWithFlags(&mut executable, captured, 0)
@@ -122,7 +136,7 @@ impl Cuda {
             }
             outcome
         })?;
-        let modules = tape.launches.iter().map(|noted| noted.module.clone() as Resource);
+        let modules = modules.into_iter().map(|module| module as Resource);
         let buffers = tape.buffers.iter().chain([&workspace]).map(|each| each.clone() as Resource);
         let resources = modules.chain(buffers).collect();
         Ok(Graph { executable, queue: self.queue.clone(), resources })

@@ -17,6 +17,7 @@ on_the_mock!(
     a_closure_that_lends_a_buffer_is_always_run,
     a_capture_of_the_users_gets_the_calls,
     a_graph_that_cannot_be_made_runs_nothing,
+    each_launch_of_a_graph_but_the_last_lets_the_next_start_early,
 );
 
 /// Which of the next replays are graphs.
@@ -100,5 +101,17 @@ fn a_graph_that_cannot_be_made_runs_nothing(driver: &State) -> Outcome {
     driver.instantiate_result.store(0, SeqCst);
     assert_eq!(graphs(&mut step), [true]);
     assert_eq!(gpu.download(step.state())?, [-1.0]);
+    Ok(())
+}
+
+fn each_launch_of_a_graph_but_the_last_lets_the_next_start_early(driver: &State) -> Outcome {
+    let gpu = Cuda::new(0)?;
+    let mut step =
+        gpu.record(gpu.upload(&[1.0_f32])?, |gpu, x| (0..3).try_for_each(|_| negate(gpu, x)));
+    assert_eq!((graphs(&mut step), driver.leading.load(SeqCst)), ([false; 2], 0));
+    assert_eq!((graphs(&mut step), driver.leading.load(SeqCst)), ([true], 2));
+    assert_eq!(gpu.download(step.state())?, [-1.0]);
+    step.state_mut();
+    assert_eq!((graphs(&mut step), gpu.kernel_count()), ([false, false, true], 2));
     Ok(())
 }
