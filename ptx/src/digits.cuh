@@ -10,6 +10,13 @@ constexpr unsigned COUNTED = 16;
 struct alignas(2 * sizeof(Count)) Run {
     Count origin;
     unsigned bounds;
+
+    // The distance from the first index is compared in the high half, so that the bounds need not be taken apart.
+    __device__ bool has(unsigned index) const {
+        unsigned distance;
+        asm("mad.lo.u32 %0, %1, -65536, %2;" : "=r"(distance) : "r"(bounds), "r"(index * 0x10000 + 0xffff));
+        return distance < bounds;
+    }
 };
 
 // The index of a digit's first new key in the stage, and that of its last granule.

@@ -78,11 +78,12 @@ struct Tile {
         }
     }
 
-    // Each warp counts its digits. A key's mark has where its own is counted, and above that how many came before it.
+    // Each warp counts its digits. A key's mark has its digit, and above that its rank from 1 among the warp's with that.
     __device__ void rank(const Search& search, unsigned* marks) const {
-        const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+        const unsigned lane = threadIdx.x % WARP;
+        unsigned* counters = &counter(threadIdx.x / WARP, 0);
         _Pragma("unroll") for (unsigned digit = 0; digit < DIGITS; digit += 4 * WARP) {
-            reinterpret_cast<uint4&>(counter(warp, digit + 4 * lane)) = {};
+            reinterpret_cast<uint4&>(counters[digit + 4 * lane]) = {};
         }
         __syncwarp();
         if (!warp_has_keys()) return;
@@ -93,21 +94,20 @@ struct Tile {
             for_each_own([&](unsigned turn) { marks[turn] = is_live(turn) ? marks[turn] : DIGITS - 1; });
         }
         for_each_own([&](unsigned turn) {
-            const unsigned peers = peers_of(marks[turn]), earlier = __popc(peers & ((1u << lane) - 1));
-            const unsigned own = COUNTERS + 4 * (warp * DIGITS + marks[turn]);
-            unsigned& seen = shared_at<unsigned>(own, 0);
-            const unsigned rank = seen + earlier;
+            const unsigned peers = peers_of(marks[turn]), so_far = (2u << lane) - 1;
+            const unsigned rank = counters[marks[turn]] + __popc(peers & so_far);
             __syncwarp();
-            if (peers <= (2u << lane) - 1) seen = rank + 1;
+            if (peers <= so_far) counters[marks[turn]] = rank;
             __syncwarp();
-            marks[turn] = rank * 0x10000 + own;
+            marks[turn] += rank * DIGITS;
         });
     }
 
-    // By now each counter has where its keys start in the stage.
+    // By now each counter has the index in the stage before that of its first key.
     __device__ void stage(unsigned* marks) const {
         if (!warp_has_keys()) return;
-        for_each_own([&](unsigned turn) { marks[turn] = shared_at<unsigned>(marks[turn] & 0xffff, 0) + (marks[turn] >> 16); });
+        const unsigned* counters = &counter(threadIdx.x / WARP, 0);
+        for_each_own([&](unsigned turn) { marks[turn] = counters[marks[turn] % DIGITS] + marks[turn] / DIGITS; });
         for_each_own([&](unsigned turn) { write_key(marks[turn], keys[turn]); });
         if (VALUE(value_bytes) == 0) return;
         Words values[MOST_OWN];
@@ -135,7 +135,7 @@ struct Outlet {
         unsigned next = start + phase;
         for_each<WARP>(warps(), [&](unsigned warp) {
             const unsigned seen = counter(warp, digit);
-            counter(warp, digit) = next;
+            counter(warp, digit) = next - 1;
             next += seen;
         });
         if (digit == DIGITS - 1) {
@@ -192,7 +192,7 @@ DEVICE void store_runs(const Search& search) {
         for_each<STORED>(STORED, [&](unsigned turn) { runs[turn] = shared_at<Run>(RUNS, digit_of(keys[turn], search)); });
         for_each<STORED>(STORED, [&](unsigned turn) { values[turn] = read_value(index(turn)); });
         for_each<STORED>(STORED, [&](unsigned turn) {
-            const bool is_live = index(turn) - (runs[turn].bounds & 0xffff) < runs[turn].bounds >> 16;
+            const bool is_live = runs[turn].has(index(turn));
             store_key(runs[turn].origin + index(turn), is_live, keys[turn]);
             store_value(runs[turn].origin + index(turn), is_live, values[turn]);
         });

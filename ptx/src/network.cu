@@ -52,8 +52,8 @@ DEVICE void sort_lines() {
 // last one that was kept when the tile last filled up, and soon few are.
 DEVICE void select_from(Count place, Count end) {
     unsigned& filled = shared_at<unsigned>(after_items(), 0);
-    // The first bound is found among few keys. The room grows, in case they arrive in the worst order.
-    unsigned room = min(16u << run_level(), 1u << tile_level()), waiting = ~0u, sorted = 0;
+    // The room grows, in case the keys arrive in the worst order.
+    unsigned room = min(8u << run_level(), 1u << tile_level()), waiting = ~0u, sorted = 0;
     Item bound = PADDING;
     if (threadIdx.x == 0) filled = 0;
     __syncthreads();
@@ -69,13 +69,22 @@ DEVICE void select_from(Count place, Count end) {
                 waiting &= ones((left + THREADS - 1 - threadIdx.x) / THREADS);
                 for_each<ROUND>(ROUND, [&](unsigned turn) { keys[turn] = load_key(own, turn * THREADS, waiting >> turn & 1); });
             }
+            const auto item = [&](unsigned turn) { return make_item(0, keys[turn], own + turn * THREADS); };
             unsigned passing = 0;
-            for_each<ROUND>(ROUND, [&](unsigned turn) {
-                if (is_less(make_item(0, keys[turn], own + turn * THREADS), bound)) passing += 1 << turn;
-            });
+            if (sorted == 0 && 2 << run_level() <= THREADS) {
+                // The least key of each thread gives a first bound that is almost as good as all of them would.
+                Item least = PADDING;
+                for_each<ROUND>(ROUND, [&](unsigned turn) {
+                    const Item next = item(turn);
+                    if (is_less(next, least) & waiting >> turn) least = next, passing = 1 << turn;
+                });
+            } else {
+                for_each<ROUND>(ROUND, [&](unsigned turn) { passing += is_less(item(turn), bound) ? 1 << turn : 0; });
+                passing = waiting &= passing;
+            }
             // Registers cannot be indexed, so each key that passes comes from the cache again.
-            ROLLED for (waiting &= passing; waiting != 0; waiting &= waiting - 1) {
-                const Count found = own + (__ffs(waiting) - 1) * THREADS;
+            ROLLED for (; passing != 0; waiting ^= passing & -passing, passing &= passing - 1) {
+                const Count found = own + (__ffs(passing) - 1) * THREADS;
                 const Key key = load_key(found, 0, true);
                 const unsigned index = atomicAdd(&filled, 1);
                 if (index >= room) break;

@@ -1,6 +1,7 @@
 //! What a sort does with its ports, and the order of each type's keys.
 
 use std::fmt;
+use std::hint::select_unpredictable;
 
 use super::{Axes, Formula};
 use crate::element::kind::{Class, Format, Kind};
@@ -124,24 +125,22 @@ impl Coding {
     /// Both zeros have one code, and so has every NaN.
     #[inline]
     pub fn encode(&self, key: u64) -> u64 {
+        let Some(greatest) = self.greatest else { return key ^ self.sign ^ self.inverted };
         let magnitude = key & !self.sign;
-        let negation = u64::from(key & self.sign != 0).wrapping_neg();
-        let ascending = match self.greatest {
-            None => key ^ self.sign,
-            Some(greatest) if magnitude > greatest => self.mask,
-            Some(_) => self.sign.wrapping_add((magnitude ^ negation).wrapping_sub(negation)),
-        };
-        ascending ^ self.inverted
+        let number =
+            select_unpredictable(key < self.sign, self.sign + magnitude, self.sign - magnitude);
+        select_unpredictable(magnitude > greatest, self.mask, number) ^ self.inverted
     }
 
     /// The key with a code, unless several have it.
     #[inline]
     pub fn decode(&self, code: u64) -> Option<u64> {
         let ascending = code ^ self.inverted;
-        match self.greatest {
-            None => Some(ascending ^ self.sign),
-            Some(_) if ascending == self.sign || ascending == self.mask => None,
-            Some(_) => Some(ascending.abs_diff(self.sign) | !ascending & self.sign),
+        if self.greatest.is_none() {
+            return Some(ascending ^ self.sign);
         }
+        let negative = self.sign.wrapping_sub(ascending) | self.sign;
+        let key = select_unpredictable(ascending < self.sign, negative, ascending ^ self.sign);
+        (ascending != self.sign && ascending != self.mask).then_some(key)
     }
 }

@@ -9,7 +9,9 @@ use crate::cpu::threads::{self, lock};
 use crate::formula::Coding;
 
 /// The codes that are computed together.
-const CHUNK: usize = 256;
+const CHUNK: usize = 32;
+/// The shortest run of items that is halved for two threads to share.
+const SHARED_RUN: usize = 1 << 10;
 
 pub trait Item: Copy + Ord + Default + Send + Sync {
     fn new(code: u64, place: usize) -> Self;
@@ -67,7 +69,22 @@ fn select<I: Item>(items: &mut [I], kept: usize) -> &mut [I] {
     &mut items[..len]
 }
 
+/// How far a step along some axis moves the keys, their destination, the values and theirs.
+pub type Steps = [[isize; 2]; 4];
+
 impl Lines<'_> {
+    #[inline]
+    pub fn advance(&mut self, steps: &Steps, count: usize) {
+        self.keys.advance(steps[0], count);
+        if let Some(sorted) = &mut self.sorted_keys {
+            sorted.advance(steps[1], count);
+        }
+        if let Some([values, sorted]) = &mut self.values {
+            values.advance(steps[2], count);
+            sorted.advance(steps[3], count);
+        }
+    }
+
     /// Leaves the first `kept` of some keys at the front of `items`, which has their [`room`], and returns them.
     ///
     /// # Safety
@@ -160,7 +177,7 @@ impl Lines<'_> {
 
         // Each round of selections halves the runs that are left to sort.
         let (items, mut run) = (select(&mut items[..found], kept), kept.next_power_of_two());
-        while run > kept.div_ceil(parts).max(CHUNK) {
+        while run > kept.div_ceil(parts).max(SHARED_RUN) {
             for_each_run(items, run, &|items, _| {
                 select(items, run / 2);
             });

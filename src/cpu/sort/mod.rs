@@ -8,29 +8,30 @@ use std::sync::Mutex;
 
 use arrayvec::ArrayVec;
 
-use self::items::{Item, Lines, room, shared_room};
+use self::items::{Item, Lines, Steps, room, shared_room};
 use self::line::{Line, step};
 use super::Cpu;
 use super::buffer::Address;
 use super::ragged::Offsets;
 use super::threads::{self, lock};
 use super::tuning::{SORT_BATCH, SORT_PARTS_PER_THREAD};
-use crate::formula::{Coding, Sort};
+use crate::formula::{Coding, Sort, Source};
 use crate::layout::description::MAX_RANK;
-use crate::plan::{Addressing, Job};
+use crate::plan::{Addressing, Job, Port};
 use crate::{Error, Result};
 
 /// A sort's lines, by row and then by column. Only the places of ragged rows have more than one row.
 struct Table<'a> {
-    job: &'a Job<'a>,
-    sort: Sort,
     first: Lines<'a>,
     /// The axes along which the columns lie, fastest first, each with the indices that are in use.
-    axes: ArrayVec<(usize, Range<usize>), MAX_RANK>,
+    axes: ArrayVec<(Steps, Range<usize>), MAX_RANK>,
     columns: usize,
     /// Those of the rows, if they are ragged; else the length of a line.
     offsets: Option<&'a Offsets>,
     len: usize,
+    /// From one ragged row to the next, and from one place at which a row could start to the next.
+    row_steps: Steps,
+    start_steps: Steps,
     /// The most keys of a line that are written.
     kept: usize,
 }
@@ -73,11 +74,28 @@ impl<'a> Table<'a> {
         };
         let others =
             (0..job.shape.len()).rev().filter(|&other| other != axis && Some(other) != rows);
-        let axes: ArrayVec<_, MAX_RANK> = others.map(|other| (other, in_use(other))).collect();
+        let (values, sorted_values) = sort.values.unzip();
+        let operands = [
+            sort.keys.port(),
+            sort.sorted_keys.map(usize::from),
+            values.and_then(Source::port),
+            sorted_values.map(usize::from),
+        ];
+        let steps = |axis: usize, moves: &dyn Fn(&Port<'_>) -> bool| {
+            operands.map(|port| {
+                port.map(|port| &ports[port])
+                    .filter(|port| moves(port))
+                    .map_or([0; 2], |port| step(port, axis))
+            })
+        };
+        let axes: ArrayVec<_, MAX_RANK> =
+            others.map(|other| (steps(other, &|_| true), in_use(other))).collect();
+        let row_steps = rows.map_or_else(Steps::default, |rows| steps(rows, &|_| true));
+        let start_steps = steps(axis, &|port| port.addressing == Addressing::Ragged);
         let columns = axes.iter().map(|(_, indices)| indices.len()).product();
         let offsets = offsets.filter(|_| rows == axis.checked_sub(1));
         let (len, kept) = (job.shape[axis].get as usize, job.kept(&sort).get as usize);
-        Table { job, sort, first, axes, columns, offsets, len, kept }
+        Table { first, axes, columns, offsets, len, row_steps, start_steps, kept }
     }
 
     fn rows(&self) -> usize {
@@ -88,35 +106,20 @@ impl<'a> Table<'a> {
         self.offsets.map_or(0..self.len, |offsets| offsets.elements(&(row..row + 1)))
     }
 
+    #[inline]
     fn lines(&self, row: usize, column: usize) -> Lines<'a> {
-        let (mut lines, sort) = (self.first, &self.sort);
-        let advance = |line: &mut Line<'_>, port: Option<usize>| {
-            let Some(port) = port.map(|port| &self.job.ports[port]) else { return };
-            let mut rest = column;
-            for (axis, indices) in &self.axes {
-                let (next, index) = if rest < indices.len() {
-                    (0, rest)
-                } else {
-                    (rest / indices.len(), rest % indices.len())
-                };
-                line.advance(step(port, *axis), indices.start + index);
-                rest = next;
-            }
-            match (self.job.ragged.filter(|_| self.offsets.is_some()), port.addressing) {
-                (Some(ragged), Addressing::Ragged) => {
-                    line.advance(step(port, ragged.axis + 1), self.places(row).start)
-                }
-                (Some(ragged), _) => line.advance(step(port, ragged.axis), row),
-                (None, _) => {}
-            }
-        };
-        advance(&mut lines.keys, sort.keys.port());
-        if let Some(sorted) = &mut lines.sorted_keys {
-            advance(sorted, sort.sorted_keys.map(usize::from));
+        let (mut lines, mut rest) = (self.first, column);
+        for (steps, indices) in &self.axes {
+            let (next, index) = match indices.len() {
+                len if rest < len => (0, rest),
+                len => (rest / len, rest % len),
+            };
+            lines.advance(steps, indices.start + index);
+            rest = next;
         }
-        if let (Some([values, sorted]), Some((source, port))) = (&mut lines.values, sort.values) {
-            advance(values, source.port());
-            advance(sorted, Some(port.into()));
+        if let Some(offsets) = self.offsets {
+            lines.advance(&self.row_steps, row);
+            lines.advance(&self.start_steps, offsets.get(row));
         }
         lines
     }
@@ -178,7 +181,8 @@ impl<'a> Table<'a> {
         threads::share(rooms.len(), &|worker| {
             let items = &mut lock(&rooms[worker]);
             for line in std::iter::from_fn(next).flatten() {
-                let (row, column) = (line / self.columns, line % self.columns);
+                let row = if self.offsets.is_some() { line / self.columns } else { 0 };
+                let column = line - row * self.columns;
                 let len = self.places(row).len();
                 if (1..=longest_alone).contains(&len) {
                     // SAFETY: the caller's promise, and each line is in one batch.
