@@ -45,7 +45,8 @@ DEVICE bool merge_pieces(const Span& span, unsigned first, unsigned pieces) {
     const unsigned members = DIVIDE(WARP, width).quotient, start = span.tile * VALUE(spans) + first;
     // A span has a cell for the row that comes into it, and one for the row that leaves it.
     const auto cell = [&](unsigned piece) {
-        return BYTES(cells) + Address(((start + piece) * 2 + (piece == 0)) * VALUE(width) + thread.remainder) * VALUE(cell_bytes);
+        const Address cells = Address(((start + piece) * 2 + (piece == 0)) * VALUE(width)) * VALUE(cell_bytes);
+        return BYTES(cells) + cells + thread.remainder * VALUE(column_bytes);
     };
     unsigned piece = span.number - first;
     ROLLED for (unsigned apart = 1; apart < pieces; apart *= FAN * members) {

@@ -198,8 +198,9 @@ impl Scope<'_> {
                 }
             }),
         };
-        let aligned =
-            |code: &mut Code| At::new("global", run.first).load_into(code, None, bytes, &words);
+        let aligned = |code: &mut Code| {
+            At::new(port.space_to_load(), run.first).load_into(code, None, bytes, &words)
+        };
         code.if_else(run.is_aligned, aligned, |code| {
             let Some(live) = site.live else { return otherwise(code) };
             let zero = code.constant(B32, 0);

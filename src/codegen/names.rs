@@ -1,5 +1,6 @@
 //! The numbers that a skeleton asks for by name.
 
+use crate::plan::gpu::call::PACKET;
 use crate::plan::gpu::kernel::{Kernel, Rounds};
 use crate::plan::gpu::numbers::Input;
 use crate::plan::gpu::skeleton::chain::MARKED;
@@ -33,6 +34,8 @@ pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
         "flushes" => Input::Baked(per_flush.is_some().into()),
         "rounds_per_flush" => Input::Baked(per_flush.unwrap_or(0)),
         "cell_bytes" => Input::Baked(kernel.cell_bytes),
+        "column_bytes" if kernel.cell_pitch > PACKET => Input::Baked(kernel.cell_bytes.min(PACKET)),
+        "column_bytes" => Input::Baked(kernel.cell_bytes),
         "marked_cell_bytes" => Input::Baked(MARKED * kernel.cell_bytes),
         "ticket_bytes" => Input::Baked(TICKET_BYTES),
         _ => {

@@ -8,7 +8,7 @@ use super::site::Site;
 use super::words::{self, At};
 use crate::element::kind::Class;
 use crate::plan::channel::Channel;
-use crate::plan::gpu::access::{Access, Pattern};
+use crate::plan::gpu::access::{Access, Caching, Pattern};
 use crate::plan::gpu::numbers::{Location, Walk};
 
 #[derive(Clone, Copy)]
@@ -34,8 +34,13 @@ impl Port<'_> {
     }
 
     /// The same, with what a load asks of the caches.
-    fn space_to_load(&self) -> &'static str {
-        if self.access.is_passing && self.origin.is_none() { "global.cs" } else { self.space() }
+    pub fn space_to_load(&self) -> &'static str {
+        match self.access.caching {
+            _ if self.origin.is_some() => "shared",
+            Caching::Usual => "global",
+            Caching::Passing => "global.cs",
+            Caching::Swept => "global.L1::no_allocate",
+        }
     }
 
     fn pattern(&self, site: &Site<'_>) -> Pattern {
@@ -81,7 +86,7 @@ impl Port<'_> {
     fn offset(&self, code: &mut Code, site: &Site<'_>, lane: usize) -> Reg {
         let port = self.access.operand;
         let mut offset = site.get(code, Channel::offset(port), lane);
-        if let (copy @ 1.., true) = (self.access.copy[1], site.kernel.bundles_places) {
+        if let (copy @ 1.., 2..) = (self.access.copy[1], site.kernel.bundled_places) {
             let (left, bits) = (site.place.get(code, Channel::LEFT), offset.width.bits());
             let steps = compute!(code, offset.width, "min.u{bits}"; "{left}, {copy}");
             offset = site.step(code, Walk::Places, Channel::offset(port), offset, steps);

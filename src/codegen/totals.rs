@@ -319,7 +319,11 @@ impl<'a> Totals<'a> {
                         compute!(code, B64, "mad.wide.u32"; "{step}, {}, {second}", (*index as i64 - 1) * cell_bytes)
                     }
                 };
-                self.load(code, At::new("global.cg", &cell.to_string()), Some(exists))
+                self.load(
+                    code,
+                    At::new("global.cg", cell.to_string().as_str()).spread(self.kernel.cell_pitch),
+                    Some(exists),
+                )
             };
             let hands = batch.iter().map(read).collect();
             let together = pairwise(hands, |a, b| self.merged(code, a, b));
@@ -339,7 +343,7 @@ impl<'a> Totals<'a> {
     pub fn await_cells(&self, code: &mut Code, count: usize, [first, step, left]: [&str; 3]) {
         let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).collect();
         let words = words_of(code, &identities).len().max(1);
-        for batch in Vec::from_iter(0..count).chunks((count / words).max(1)) {
+        for batch in Vec::from_iter(0..count).chunks((2 * count / words).max(1)) {
             let cell = |index| {
                 let exists = compute!(code, Pred, "setp.gt.u32"; "{left}, {index}");
                 let address = compute!(code, B64, "mad.wide.u32"; "{step}, {index}, {first}");

@@ -13,6 +13,8 @@ pub struct At<'a, A> {
     space: &'a str,
     address: A,
     offset: usize,
+    /// The bytes from the start of each 16 to the next.
+    pitch: usize,
 }
 
 /// The type and the operand of an access of up to 16 bytes.
@@ -29,7 +31,12 @@ fn shape(bytes: usize, words: &[Reg]) -> (&'static str, String) {
 
 impl<'a, A: Display + Copy> At<'a, A> {
     pub fn new(space: &'a str, address: A) -> Self {
-        At { space, address, offset: 0 }
+        At { space, address, offset: 0, pitch: 16 }
+    }
+
+    /// The same place, for what lies in parts of 16 bytes that are `pitch` apart.
+    pub fn spread(self, pitch: i64) -> Self {
+        At { pitch: pitch as usize, ..self }
     }
 
     pub fn plus(self, bytes: usize) -> Self {
@@ -37,10 +44,15 @@ impl<'a, A: Display + Copy> At<'a, A> {
     }
 
     pub fn load_into(self, code: &mut Code, only: Option<Reg>, bytes: usize, words: &[Reg]) {
-        let At { space, address, offset } = self;
+        let At { space, address, offset, pitch } = self;
         for done in (0..bytes).step_by(16) {
             let (ty, list) = shape(bytes.min(16), &words[done / 4..]);
-            emit!(code, "{}ld.{space}.{ty} {list}, [{address}+{}]", guard(only), offset + done);
+            emit!(
+                code,
+                "{}ld.{space}.{ty} {list}, [{address}+{}]",
+                guard(only),
+                offset + done / 16 * pitch
+            );
         }
     }
 
@@ -53,10 +65,15 @@ impl<'a, A: Display + Copy> At<'a, A> {
     }
 
     pub fn store(self, code: &mut Code, only: Option<Reg>, bytes: usize, words: &[Reg]) {
-        let At { space, address, offset } = self;
+        let At { space, address, offset, pitch } = self;
         for done in (0..bytes).step_by(16) {
             let (ty, list) = shape(bytes.min(16), &words[done / 4..]);
-            emit!(code, "{}st.{space}.{ty} [{address}+{}], {list}", guard(only), offset + done);
+            emit!(
+                code,
+                "{}st.{space}.{ty} [{address}+{}], {list}",
+                guard(only),
+                offset + done / 16 * pitch
+            );
         }
     }
 }

@@ -278,7 +278,12 @@ impl<'a> Slots<'a> {
             ("await_totals", &[count, first, step, left]) => {
                 totals.await_cells(code, number(count), [first, step, left])
             }
-            ("write_totals", &[space, address]) => totals.write(code, At::new(space, address)),
+            ("write_totals", &["shared", address]) => {
+                totals.write(code, At::new("shared", address))
+            }
+            ("write_totals", &[space, address]) => {
+                totals.write(code, At::new(space, address).spread(kernel.cell_pitch))
+            }
             ("read_totals", &[space, address]) => totals.read(code, At::new(space, address)),
             ("merge_totals", &[space, address]) => totals.merge(code, At::new(space, address)),
             ("send_totals" | "merge_cells", _) if !is_split => {}

@@ -30,6 +30,16 @@ pub enum Pattern {
     Boxed,
 }
 
+/// What a load asks of the caches, so that they keep what is used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Caching {
+    Usual,
+    /// They drop it first.
+    Passing,
+    /// The L1 does not keep it.
+    Swept,
+}
+
 /// A tile's expression, and the number of values that its `k` takes.
 pub type TileExpr = (&'static Node, usize);
 
@@ -56,8 +66,7 @@ pub struct Access {
     pub held: bool,
     /// Whether it is broadcast so widely that many threads meet the ends of its view.
     pub is_light: bool,
-    /// Whether the caches should drop what it loads first, to keep what is used again.
-    pub is_passing: bool,
+    pub caching: Caching,
 }
 
 impl Pattern {

@@ -1,8 +1,8 @@
 //! The second stage: a kernel from a key.
 
-use super::access::{Access, Lanes, Pattern};
+use super::access::{Access, Caching, Lanes, Pattern};
 use super::bind::{self, Binding};
-use super::call::{Call, WARP};
+use super::call::{Call, PACKET, WARP};
 use super::kernel::{Edge, Kernel, Merge, Packets, Rounds};
 use super::key::Key;
 use super::numbers::Numbers;
@@ -27,6 +27,17 @@ pub fn choose(Key { outline, class }: &Key) -> Kernel {
     Kernel { numbers, ..kernel }
 }
 
+fn caching(call: &Call, port: usize) -> Caching {
+    let is_streamed = call.is_heavy(port) && !call.is_table(port);
+    match call.is_map {
+        // The L2 does a table's atomics, and should keep its lines.
+        true if is_streamed && call.combined_tables().count() > 0 => Caching::Passing,
+        // The L1 should keep a bundle's other inputs.
+        false if call.is_bundled() && port == call.source => Caching::Swept,
+        _ => Caching::Usual,
+    }
+}
+
 impl Kernel {
     /// A kernel of one round, with what every skeleton starts from.
     pub fn new(skeleton: Skeleton, lanes: &Lanes<'_>, packets: Packets, max_threads: i64) -> Self {
@@ -47,11 +58,7 @@ impl Kernel {
                 read_in: call.read_in(port),
                 held: false,
                 is_light: !call.is_heavy(port),
-                // The L2 does a table's atomics, and should keep its lines.
-                is_passing: call.is_map
-                    && call.is_heavy(port)
-                    && !call.is_table(port)
-                    && call.combined_tables().count() > 0,
+                caching: caching(call, port),
             }
         };
         Kernel {
@@ -63,7 +70,7 @@ impl Kernel {
             is_map: call.is_map,
             is_followed: call.is_followed,
             is_bundled: call.is_bundled(),
-            bundles_places: call.bundled_places() > 1,
+            bundled_places: call.bundled_places(),
             listed: Default::default(),
             filters: Vec::new(),
             is_plain: call.formula.has_scans,
@@ -74,6 +81,7 @@ impl Kernel {
             rounds: Rounds::One,
             merge: Merge::Packets,
             cell_bytes: 0,
+            cell_pitch: PACKET,
             scan_cell_bytes: call.scan_cell_bytes(packets.results()),
             max_threads,
             resident_threads: call.resident_threads(),

@@ -104,8 +104,8 @@ pub struct Kernel {
     /// With a copy of each term for each result of a bundle that it differs in.
     pub formula: Formula,
     pub is_bundled: bool,
-    /// Whether a bundle has several places of a ragged row.
-    pub bundles_places: bool,
+    /// The places of a ragged row that a bundle has.
+    pub bundled_places: i64,
     /// Whether every output is computed with the elements.
     pub is_map: bool,
     /// Whether the next launch is of the same call, and so may start before this one ends.
@@ -126,7 +126,9 @@ pub struct Kernel {
     pub filters: Vec<Filter>,
     /// The bytes of the totals that are merged together.
     pub cell_bytes: i64,
-    /// The same of a scan.
+    /// In global memory, the bytes from each 16 of those to the next. Neighbouring threads' cells may lie between.
+    pub cell_pitch: i64,
+    /// The bytes of a scan's states.
     pub scan_cell_bytes: i64,
     pub max_threads: i64,
     /// The threads that must fit a multiprocessor together, which bounds their registers.

@@ -4,20 +4,21 @@ use super::{Rules, Skeleton, row};
 use crate::math;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::budget::STAGE_BYTES;
 use crate::plan::gpu::call::{Call, WARP};
 use crate::plan::gpu::filter::Filter;
 use crate::plan::gpu::kernel::{Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Crew, Divisor, Input, Tree, Walk, Writer, parameters};
+use crate::plan::gpu::target::MAX_SHARED_BYTES;
 use crate::plan::nest::count;
 use crate::plan::quantity::Quantity;
 
+/// A block that takes a single row has twice as many, so that its tile has fewer others to wait for.
 const THREADS: i64 = 256;
 /// The most packets of a thread.
 const DEPTH: i64 = 8;
 /// How many tickets ahead a block reads. Much further, the L2 has dropped a tile before it is needed.
-const AHEAD: i64 = 8;
+const AHEAD: i64 = 16;
 /// The most bytes that a tile leaves for a scan.
 const MOST_PITCH: i64 = 256;
 /// The logarithm of the cells that make one of the tree's next level: where a tile leaves up to a sector, and else.
@@ -74,10 +75,15 @@ fn filters(call: &Call, packets: &Packets, threads: i64) -> Vec<Filter> {
         call.formula.stores.iter().filter(|store| call.is_per_item(store) && call.loops[0].reduced);
     let mut filters =
         Vec::from_iter(stores.filter_map(|store| Filter::of(&call.formula, store.value)));
-    while threads * packed_bytes(call, &filters, packets) > STAGE_BYTES {
+    while threads * packed_bytes(call, &filters, packets) > window_bytes(call) {
         filters.pop();
     }
     filters
+}
+
+/// The shared memory that they may have: what a block of any GPU can, unless that would leave none for the rest.
+fn window_bytes(call: &Call) -> i64 {
+    MAX_SHARED_BYTES.min(call.target.shared_bytes / 2)
 }
 
 /// The room that they need for one packet.
@@ -97,9 +103,10 @@ impl Rules for Chain {
 
     fn choose(&self, call: &Call) -> Kernel {
         let (lanes, (packets, pieces)) = (row::lanes(call), row::packets(call));
-        let (threads, width) = (THREADS, width(call, &packets));
+        let (threads, width) = (THREADS << u32::from(call.loops[0].reduced), width(call, &packets));
         let filters = filters(call, &packets, threads);
-        let by_windows = STAGE_BYTES / (threads * packed_bytes(call, &filters, &packets)).max(1);
+        let by_windows =
+            window_bytes(call) / (threads * packed_bytes(call, &filters, &packets)).max(1);
         let most = lanes.scanned_in_flight(&packets).min(DEPTH * pieces).min(by_windows);
         let unroll = lanes.in_flight(&packets, most, call.words_in_flight());
         let items = count(call.loops_from(&row::first_loop(call, &packets), true));

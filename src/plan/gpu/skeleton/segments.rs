@@ -5,7 +5,7 @@ use super::runs::along_first;
 use super::{Rules, Skeleton};
 use crate::math;
 use crate::plan::channel::Channel;
-use crate::plan::gpu::access::{Lanes, Pattern};
+use crate::plan::gpu::access::{Caching, Lanes, Pattern};
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::call::{Call, MAX_THREADS, WARP, power_below, widest};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
@@ -105,7 +105,7 @@ impl Rules for Segments {
         let mut kernel = Kernel::new(Skeleton::Segments, &self.lanes(call), packets, threads);
         let offsets = call.ragged.expect("the call is ragged");
         for access in kernel.accesses.iter_mut().filter(|access| offsets.moves(access.port)) {
-            access.is_passing = !call.is_map;
+            access.caching = if call.is_map { Caching::Usual } else { Caching::Passing };
             // A span may end within a byte.
             if call.writes(access.port) && access.kind.bits() < 8 {
                 (access.pattern, access.aligned) = (Pattern::Walked, 1);

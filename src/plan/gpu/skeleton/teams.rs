@@ -120,8 +120,12 @@ impl Rules for Teams {
     fn choose(&self, call: &Call) -> Kernel {
         let (lanes, packets) = (self.lanes(call), packets(call));
         let [results, items] = dense_loops(call, &packets).map(|loops| count(&loops));
-        let [_, group] = width_and_group(call, results, items);
-        let most = lanes.scanned_in_flight(&packets).min(DEPTH);
+        let [width, group] = width_and_group(call, results, items);
+        let most = lanes.scanned_in_flight(&packets).min(if call.is_bundled() {
+            DEPTH / 2
+        } else {
+            DEPTH
+        });
         let unroll = lanes.in_flight(&packets, most, call.words_in_flight() - OWN_WORDS);
         let per_thread = items.div_ceil(group).baked_if(keeps_places(call));
         let unroll = lanes_for(per_thread, unroll);
@@ -139,6 +143,8 @@ impl Rules for Teams {
             }
             rounds => rounds,
         };
+        // A store to part of a sector is slow, so a warp's cells are interleaved.
+        kernel.cell_pitch *= width.or(1);
         Kernel { is_plain: kernel.is_plain || pools(call), ..kernel }
     }
 
