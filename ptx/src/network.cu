@@ -50,7 +50,9 @@ DEVICE void sort_lines() {
 
 // Leaves the least items of some places in the tile's first run. A key is added to the tile only if it is less than the
 // last one that was kept when the tile last filled up, and soon few are.
-DEVICE void select_from(Count place, Count end) {
+DEVICE void select_from(Count begin, Count end) {
+    const Count length = max(begin, end) - begin;
+    Count done = 0;
     unsigned& filled = shared_at<unsigned>(after_items(), 0);
     // The room grows, in case the keys arrive in the worst order.
     unsigned room = min(8u << run_level(), 1u << tile_level()), waiting = ~0u, sorted = 0;
@@ -58,13 +60,14 @@ DEVICE void select_from(Count place, Count end) {
     if (threadIdx.x == 0) filled = 0;
     __syncthreads();
     ROLLED for (;; room = min(2 * room, 1u << tile_level())) {
-        ROLLED for (; place < end; place += ROUND * THREADS, waiting = ~0u) {
-            const unsigned left = min(end - place, Count(2 * ROUND * THREADS));
-            const Count own = place + threadIdx.x;
+        ROLLED for (; done < length; done += ROUND * THREADS, waiting = ~0u) {
+            const unsigned left = min(length - done, Count(2 * ROUND * THREADS));
+            // The last keys come first, so that the bound is soon good if the line is already in either order.
+            const Count own = (done == 0 ? end - min(left, ROUND * THREADS) : begin + done - ROUND * THREADS) + threadIdx.x;
             Key keys[ROUND];
             if (left >= ROUND * THREADS) {
                 for_each<ROUND>(ROUND, [&](unsigned turn) { keys[turn] = load_key(own, turn * THREADS, true); });
-                prefetch_keys(place + ROUND * THREADS, left - ROUND * THREADS);
+                prefetch_keys(begin + done, left - ROUND * THREADS);
             } else {
                 waiting &= ones((left + THREADS - 1 - threadIdx.x) / THREADS);
                 for_each<ROUND>(ROUND, [&](unsigned turn) { keys[turn] = load_key(own, turn * THREADS, waiting >> turn & 1); });
@@ -98,7 +101,7 @@ DEVICE void select_from(Count place, Count end) {
         if (threadIdx.x == 0) filled = 1 << run_level();
         Tile{(count + ones(run_level())) & ~ones(run_level()), level, sorted}.sort_runs(run_level());
         Tile{1u << level, level}.keep_least(run_level());
-        if (place >= end) return;
+        if (done >= length) return;
         sorted = 1 << run_level();
         bound = read_item(VALUE(kept) - 1);
     }
