@@ -41,6 +41,13 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return min(once() for _ in range(3))
 
 
+def show(name: str, program: Callable[[int, int], None]) -> None:
+    """`program` reads a prompt and adds tokens. A short run has the costs of starting, which are taken off."""
+    sizes = [(8, 1), (8 + PROMPT, 1), (8, 1 + TOKENS)]
+    short, reading, decoding = (cpu_seconds(partial(program, *each)) for each in sizes)
+    print(f"| {name} | {reading - short:.2f} | {TOKENS / (decoding - short):.1f} |", flush=True)
+
+
 def run(*command: object) -> str:
     environment = {**os.environ, "RAYON_NUM_THREADS": "1"}
     words = list(map(str, command))
@@ -50,7 +57,7 @@ def run(*command: object) -> str:
     return done.stdout
 
 
-def save_gguf(model: PreTrainedModel, path: Path) -> None:
+def save_gguf(model: PreTrainedModel, form: str, path: Path) -> None:
     """For timing only: it has no tokenizer, and RoPE's pairs are not put in llama.cpp's order."""
     config, writer = model.config, gguf.GGUFWriter(path, "llama")
     writer.add_block_count(config.num_hidden_layers)
@@ -64,7 +71,7 @@ def save_gguf(model: PreTrainedModel, path: Path) -> None:
     writer.add_tokenizer_model("no_vocab")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, weight in model.named_parameters():
-        kind = gguf.GGMLQuantizationType["BF16" if weight.dim() == 2 else "F32"]
+        kind = gguf.GGMLQuantizationType[form if weight.dim() == 2 else "F32"]
         data = gguf.quantize(weight.detach().numpy(), kind)
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), data, raw_dtype=kind)
     writer.write_header_to_file()
@@ -95,21 +102,16 @@ def main() -> None:
         lengths = {"min_new_tokens": tokens, "max_new_tokens": tokens}
         model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=False, **lengths)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        save_gguf(model, path := Path(scratch, "model.gguf"))
+    def llama(path: Path, prompt: int, tokens: int) -> None:
+        run("llama-bench", "-m", path, "-t", 1, "-r", 1, "--no-warmup", "-p", prompt, "-n", tokens)
 
-        def llama(prompt: int, tokens: int) -> None:
-            sizes = ["-p", prompt, "-n", tokens]
-            run("llama-bench", "-m", path, "-t", 1, "-r", 1, "--no-warmup", *sizes)
-
-        print(f"| | A prompt of {PROMPT}, seconds | Decoding, tokens a second |\n|---|--:|--:|")
-        for name, program in [("tilex", tilex), ("transformers", transformers), ("llama.cpp", llama)]:
-            # A short run has the costs of starting, which are taken off.
-            short, reading, decoding = (
-                cpu_seconds(partial(program, *sizes))
-                for sizes in [(8, 1), (8 + PROMPT, 1), (8, 1 + TOKENS)]
-            )
-            print(f"| {name} | {reading - short:.2f} | {TOKENS / (decoding - short):.1f} |", flush=True)
+    print(f"| | A prompt of {PROMPT}, seconds | Decoding, tokens a second |\n|---|--:|--:|")
+    show("tilex, bf16", tilex)
+    show("transformers, f32", transformers)
+    for form in ["F32", "BF16"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            save_gguf(model, form, path := Path(scratch, "model.gguf"))
+            show(f"llama.cpp, {form.lower()}", partial(llama, path))
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ fn a_list_is_read_as_people_save_it() {
 
 #[test]
 fn a_bad_line_is_named() {
-    for line in ["3", "3 4 5", "from,to", "3 4.0", "3 9223372036854775808"] {
+    for line in ["3", "3 4 5", "from,to", "3 4.0", "#N/A,4", "3 9223372036854775808"] {
         let message = edges::parse(&format!("# edges\r\n1 2\r\n{line}\r\n")).unwrap_err();
         assert!(message.starts_with("line 3: ") && message.contains(line), "{message}");
     }
