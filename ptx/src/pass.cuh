@@ -65,6 +65,17 @@ DEVICE void run_pass(Constant<PASS> pass, Items items, bool writes = true, unsig
     take_rounds(pass, items, writes, stash, stash_step);
 }
 
+// The same where a warp has threads with no row. They take part in a scan's rounds, with no items.
+template <unsigned PASS>
+DEVICE void run_pass_if(bool live, Constant<PASS> pass, Items items) {
+    if (live) {
+        begin_pass(pass);
+    } else {
+        SLOT("reset_totals %0", "n"(PASS));
+    }
+    if (live || FLAG(has_scans)) take_rounds(pass, items);
+}
+
 // Tells scans and selections where the thread is: its rank among the `members` of its row in the warp, that warp's
 // among the row's in the block, and the block's among the row's. `row` numbers the row in the block, or in the grid.
 DEVICE void take_seat(unsigned rank, unsigned members, unsigned warp = 0, unsigned block = 0, unsigned row = 0) {

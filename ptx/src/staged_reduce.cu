@@ -9,17 +9,19 @@ DEVICE Items items_of(unsigned member) {
 
 // Every thread of a warp takes each turn, since all of them shuffle.
 DEVICE void take_turns(unsigned group, unsigned member, unsigned results) {
+    take_seat(member, VALUE(group));
     ROLLED for (unsigned turn = 0; turn < results; turn += VALUE(groups)) {
         const unsigned result = turn + group;
         const bool live = result < results;
         ENTER(Stretches, blockIdx.x);
         ADVANCE(Kept, live ? result : 0);
+        Items items = items_of(member);
+        if (FLAG(has_scans)) {
+            items.end = live ? VALUE(items) : 0;
+            items.overrun = VALUE(items) - items.end + member;
+        }
         for_each<MAX_PASSES>(VALUE(passes), [&](auto pass) {
-            if (live) {
-                run_pass(pass, items_of(member));
-            } else {
-                SLOT("reset_totals %0", "n"(unsigned(pass)));
-            }
+            run_pass_if(live, pass, items);
             if (pass == VALUE(fold_passes)) return;
             MERGE_IN_WARP(pass, group);
             finish(pass);

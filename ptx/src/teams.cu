@@ -35,16 +35,6 @@ DEVICE Items in_step(bool live, Items items) {
     return items;
 }
 
-template <unsigned PASS>
-DEVICE void run_pass_if(bool live, Constant<PASS> pass, Items items) {
-    if (live) {
-        begin_pass(pass);
-    } else {
-        SLOT("reset_totals %0", "n"(PASS));
-    }
-    if (live || FLAG(has_scans)) take_rounds(pass, items);
-}
-
 // The address of the totals that a span's last piece leaves for the scans of the next.
 DEVICE Address scan_cell(const Span& span, Count number) {
     const Count cell = (span.tile * VALUE(spans) + number) * VALUE(width) + DIVIDE(lane(), width).remainder;

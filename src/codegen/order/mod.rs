@@ -16,6 +16,7 @@ use super::code::{Code, Reg, compute, emit};
 use super::index;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::numbers::Input;
+use crate::plan::gpu::skeleton::Skeleton;
 
 /// Where a thread is among those of its row. `take_seat` in ptx/src/pass.cuh says what each number is.
 #[derive(Clone, Copy)]
@@ -38,6 +39,25 @@ impl<'a> Seat<'a> {
     pub fn take(&self, code: &mut Code, numbers: &[&str]) {
         let own = [self.rank, self.members, self.warp, self.block, self.row, self.shared];
         own.iter().zip(numbers).for_each(|(own, number)| emit!(code, "mov.b32 {own}, {number}"));
+    }
+
+    /// The threads of a row in a warp, if they are baked in. A ragged row's team depends on its length.
+    fn baked_members(&self) -> Option<i64> {
+        match self.kernel.numbers.geometry.members {
+            Input::Baked(members) if self.kernel.skeleton != Skeleton::Teams => Some(members),
+            _ => None,
+        }
+    }
+
+    /// Runs `body` for each power of two below the number of those threads.
+    fn each_half(&self, code: &mut Code, mut body: impl FnMut(&mut Code, Reg)) {
+        let Some(members) = self.baked_members() else {
+            return code.repeat((1, self.members), ("shl.b32", 1), body);
+        };
+        for level in 0..members.ilog2() {
+            let half = code.constant(B32, 1 << level);
+            body(code, half);
+        }
     }
 
     /// How far apart a row's threads lie.

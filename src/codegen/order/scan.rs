@@ -16,7 +16,7 @@ use crate::codegen::words::At;
 use crate::formula::{Id, Scan};
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::kernel::{Kernel, Rounds};
-use crate::plan::gpu::numbers::{Crew, Input, Numbers};
+use crate::plan::gpu::numbers::{Crew, Input};
 use crate::plan::gpu::order::scan_form;
 use crate::plan::gpu::skeleton::Skeleton;
 
@@ -146,25 +146,7 @@ impl<'a> Scans<'a> {
         chains: &'c Chains,
         packets: &[Vec<Row>],
     ) -> (Waiting<'c>, Row) {
-        let (seat, identity) = (&self.seat, chains.identity(code));
-        // Sklansky's scheme: the later half of each group of threads takes the last value of the earlier half.
-        let Numbers { crew, geometry, .. } = &seat.kernel.numbers;
-        let most = match (crew, geometry.members, geometry.width) {
-            (Some(_), Input::Baked(members), _) => members,
-            (_, _, Input::Baked(width)) => WARP / width,
-            _ => WARP,
-        };
-        let half = |level: u32| {
-            let bit = compute!(code, B32, "and.b32"; "{}, {}", seat.rank, 1 << level);
-            let first = compute!(code, B32, "and.b32"; "{}, -{}", seat.rank, 1 << level);
-            let before = compute!(code, B32, "sub.u32"; "{first}, 1");
-            (compute!(code, Pred, "setp.ne.u32"; "{bit}, 0"), seat.lane_of(code, before))
-        };
-        let halves = Vec::from_iter((0..most.ilog2()).map(half));
-        let last_rank = compute!(code, B32, "sub.u32"; "{}, 1", seat.members);
-        let last_lane = seat.lane_of(code, last_rank);
-
-        let (mut waiting, mut total) = (Vec::new(), None::<Row>);
+        let (seat, identity, mut waiting) = (&self.seat, chains.identity(code), Vec::new());
         for steps in packets {
             let mut rows = vec![identity.clone(), steps[0].clone()];
             for step in &steps[1..] {
@@ -172,22 +154,43 @@ impl<'a> Scans<'a> {
                 rows.truncate(if chains.is_stepwise { usize::MAX } else { 1 });
                 rows.push(next);
             }
-            for &(is_later, lane) in &halves {
-                let earlier = cells::from_lane(code, &rows[rows.len() - 1], lane);
-                let earlier = cells::select(code, is_later, &earlier, &identity);
-                rows = rows.iter().map(|row| chains.merge(code, &earlier, row)).collect();
-            }
-            let last = &rows[rows.len() - 1];
-            let mut own =
-                if most > 1 { cells::from_lane(code, last, last_lane) } else { last.clone() };
-            if let Some(earlier) = &total {
-                rows = rows.iter().map(|row| chains.merge(code, earlier, row)).collect();
-                own = chains.merge(code, earlier, &own);
-            }
-            total = Some(own);
-            waiting.push(rows.iter().map(|row| cells::copy(code, row)).collect());
+            waiting.push(Vec::from_iter(rows.iter().map(|row| cells::copy(code, row))));
         }
-        let total = cells::copy(code, &total.expect("a round has a packet"));
+        let last = |rows: &[Row]| rows[rows.len() - 1].clone();
+        let precede = |code: &mut Code, earlier: &Row, rows: &[Row]| {
+            for row in rows {
+                let merged = chains.merge(code, earlier, row);
+                cells::assign(code, row, &merged);
+            }
+        };
+        // Sklansky's scheme: the later half of each group of threads takes the last value of the earlier half.
+        seat.each_half(code, |code, half| {
+            let bit = compute!(code, B32, "and.b32"; "{}, {half}", seat.rank);
+            let is_later = compute!(code, Pred, "setp.ne.u32"; "{bit}, 0");
+            let mask = compute!(code, B32, "neg.s32"; "{half}");
+            let first = compute!(code, B32, "and.b32"; "{}, {mask}", seat.rank);
+            let before = compute!(code, B32, "sub.u32"; "{first}, 1");
+            let lane = seat.lane_of(code, before);
+            for rows in &waiting {
+                let earlier = cells::from_lane(code, &last(rows), lane);
+                let earlier = cells::select(code, is_later, &earlier, &identity);
+                precede(code, &earlier, rows);
+            }
+        });
+
+        let last_rank = compute!(code, B32, "sub.u32"; "{}, 1", seat.members);
+        let (last_lane, total) = (seat.lane_of(code, last_rank), chains.identity(code));
+        for (copy, rows) in waiting.iter().enumerate() {
+            let mut own = match seat.baked_members() {
+                Some(1) => cells::copy(code, &last(rows)),
+                _ => cells::from_lane(code, &last(rows), last_lane),
+            };
+            if copy > 0 {
+                precede(code, &total, rows);
+                own = chains.merge(code, &total, &own);
+            }
+            cells::assign(code, &total, &own);
+        }
         (Waiting { chains, packets: waiting }, total)
     }
 

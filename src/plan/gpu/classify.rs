@@ -35,7 +35,7 @@ fn reduction(call: &mut Call, menu: Menu, role: Role) -> Option<Class> {
         outer_reduce::classify_taps(call, menu, find(call)?)
     };
     let staged = |call: &mut Call| {
-        let may_stage = !call.formula.has_order();
+        let may_stage = !call.formula.has_selections;
         may_stage.then(|| staged_reduce::classify(call, menu, |search| search.rows()))?
     };
     let special = tapped(call, taps::whole_runs)

@@ -238,7 +238,8 @@ menus! {
 
     /// Jobs of one pass that have a scan.
     SCANS: FIXED_ALONG [
-        along(Told(Registers), NARROW), across(Alone, NARROW), chain(Chain::Along, NARROW), chain(Chain::Across, NARROW)
+        along(Told(Registers), NARROW), across(Alone, NARROW), chain(Chain::Along, NARROW), chain(Chain::Across, NARROW),
+        FIXED_STRETCH, FLAT_STRETCH, NESTED_STRETCH
     ];
     GENERAL_SCANS: [
         along(Told(Registers), NARROW | WIDE_UNTIDY), across(Alone, NARROW | WIDE_UNTIDY),

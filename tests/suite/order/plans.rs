@@ -90,6 +90,20 @@ fn columns_are_chained_or_taken_alone<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+fn short_rows<D: Device>(device: &D) -> Result<Vec<f32>> {
+    let mut x = device.tensor(&digits(3001 * 9), (3001, 9))?;
+    device.map_axes(&mut x, [1], |x| x.set(x.get().cumsum()))?;
+    device.read(&x)
+}
+
+fn short_rows_are_staged<D: Device>(device: &D) -> Result<()> {
+    assert_plan("short", short_rows, Skeleton::StagedReduce, "through shared memory")?;
+    let mut expected = digits(3001 * 9);
+    (0..expected.len()).filter(|k| k % 9 > 0).for_each(|k| expected[k] += expected[k - 1]);
+    assert!(short_rows(device)? == expected);
+    Ok(())
+}
+
 const WEIGHTS: usize = 40_000;
 
 /// The place at which half of the weight in the nucleus has been passed.
@@ -138,6 +152,7 @@ on_every_device!(
     each_architecture:
     two_filters_are_packed,
     columns_are_chained_or_taken_alone,
+    short_rows_are_staged,
     a_cluster_selects_and_scans,
     the_pieces_of_a_ragged_row_follow_each_other,
 );

@@ -242,7 +242,9 @@ impl Rules for StagedReduce {
         let per_thread = items.div_ceil(group).get;
         let inputs =
             members(call.formula.read).filter(|&port| call.is_per_lane(port)).count().max(1) as i64;
+        let by_scans = along_first.scanned_in_flight(&Packets::of(lanes));
         let is_one_round = is_fixed
+            && per_thread <= by_scans
             && per_thread
                 <= (HELD_VALUES / lanes).min(4 * UNROLLED_WORK / (call.unrolled_work() + inputs));
         let packets = Packets {
@@ -256,9 +258,12 @@ impl Rules for StagedReduce {
                 ..packets
             }
         } else {
-            let unroll = along_first.in_flight(&packets, 4, call.words_in_flight());
+            let unroll = along_first.in_flight(&packets, by_scans.min(4), call.words_in_flight());
             packets.in_rounds(unroll, is_fixed && items.get % (group * unroll) == 0)
         };
+        // In a scan, a thread with no packet still takes part in the round.
+        let packets =
+            if call.formula.has_scans { Packets { certain: 0, ..packets } } else { packets };
         let mut kernel = Kernel::new(Skeleton::StagedReduce, &along_first, packets, threads);
         if !is_one_round {
             // A group is never so small that it would need a flush.
