@@ -21,6 +21,7 @@ use crate::plan::gpu::budget::TOTAL_WORDS;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::kernel::{Kernel, Rounds};
 use crate::plan::gpu::numbers::{Geometry, Input};
+use crate::plan::gpu::skeleton::Skeleton;
 
 /// One fold's registers, with a state for each result of a packet.
 struct Registers {
@@ -428,7 +429,13 @@ impl<'a> Totals<'a> {
         let Geometry { members, width, .. } = self.kernel.numbers.geometry;
         let finish = |fold: &Registers| {
             let value = |total: &State| {
-                let value = fold.total.finish(code, total);
+                let mut total = total.clone();
+                // A segment starts from its first element, and a sum must start from +0.
+                if self.kernel.skeleton == Skeleton::Segments && fold.total.fold() == Fold::Sum {
+                    let zero = fold.total.identity(code);
+                    total = fold.total.merge(code, &zero, &total);
+                }
+                let value = fold.total.finish(code, &total);
                 let value = convert(code, value, kinds[usize::from(fold.id.0)]);
                 if fold.total.fold().order() == Order::Commutes || members == Input::Baked(1) {
                     value

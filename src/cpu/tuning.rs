@@ -103,7 +103,7 @@ pub const WRITES_PER_TOTAL: usize = 16;
 /// The most threads that share a repeatable `add`.
 pub const MOST_SHIFTS: usize = 32;
 
-/// The neighbouring places of a large table of narrow floats that get their totals together.
+/// The neighbouring places of a large table that get their totals together.
 pub const PAGE_PLACES: usize = 64;
 
 /// The neighbouring elements of a larger one that have one lock. It is even, so that no byte has two.

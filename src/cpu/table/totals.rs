@@ -1,4 +1,6 @@
 //! The sums of a repeatable `add` of floats. They are kept apart from the table, and join it once, at the end.
+//!
+//! A total is -0 until something is added to it, and never afterwards, since each -0 is added as +0.
 
 use std::ops::Add;
 use std::slice;
@@ -29,41 +31,62 @@ pub struct Totals {
 enum Store {
     /// For each [shift](threads::Shifts), a total for each part of each place. It is empty until that shift writes.
     Dense(Vec<Apart<Mutex<Vec<f64>>>>),
-    /// For a large table of narrow floats.
-    Paged(Mutex<Pages>),
+    /// For a large table that has few writes for each place, by the type of the values' parts.
+    Singles(Mutex<Pages<f32>>),
+    Doubles(Mutex<Pages<f64>>),
 }
 
 /// Totals for only those stretches of a table that have been written.
-#[derive(Default)]
-struct Pages {
+struct Pages<S> {
     /// For each stretch, its page's index plus one, or 0.
     directory: Vec<usize>,
     /// The stretch of each page, and its totals.
-    pages: Vec<(usize, [f32; PAGE_PLACES])>,
+    pages: Vec<(usize, [S; PAGE_PLACES])>,
 }
 
+/// The type of a total.
+trait Sum: Storable + Add<Output = Self> {
+    const ZERO: Self;
+    const UNUSED: Self;
+
+    fn is_used(self) -> bool;
+}
+
+macro_rules! sums {
+    ($($type:ty),*) => {$(
+        impl Sum for $type {
+            const ZERO: Self = 0.0;
+            const UNUSED: Self = -0.0;
+
+            fn is_used(self) -> bool {
+                self.to_bits() != Self::UNUSED.to_bits()
+            }
+        }
+    )*};
+}
+
+sums!(f32, f64);
+
 impl Totals {
-    /// `None` for a large table that has few writes for each place, and that is wide enough to hold its own sums.
-    pub fn new(kind: Kind, first: isize, len: usize, writes: usize) -> Option<Self> {
+    pub fn new(kind: Kind, first: isize, len: usize, writes: usize) -> Self {
         let copies = writes / WRITES_PER_TOTAL / len;
         let store = if copies > 0 || len <= SMALL_TABLE {
             let is_shared = writes >= SHARED_WRITES && len <= COPIED_TABLE_BYTES / size_of::<f64>();
             let shifts = if is_shared { 1 << copies.clamp(1, MOST_SHIFTS).ilog2() } else { 1 };
             Store::Dense((0..shifts).map(|_| Apart::default()).collect())
-        } else if kind != kind.widened() {
-            let directory = vec![0; len.div_ceil(PAGE_PLACES)];
-            Store::Paged(Mutex::new(Pages { directory, pages: Vec::new() }))
+        } else if kind.part() == Kind::F64 {
+            Store::Doubles(Pages::new(len * parts(kind)))
         } else {
-            return None;
+            Store::Singles(Pages::new(len * parts(kind)))
         };
-        Some(Totals { kind, first, len, store })
+        Totals { kind, first, len, store }
     }
 
     /// The most shifts that may add to it.
     pub fn shifts(&self) -> usize {
         match &self.store {
             Store::Dense(copies) => copies.len(),
-            Store::Paged(_) => 1,
+            Store::Singles(_) | Store::Doubles(_) => 1,
         }
     }
 
@@ -83,7 +106,7 @@ impl Totals {
                 Store::Dense(copies) => {
                     let mut totals = lock(&copies[threads::shift()].0);
                     if totals.is_empty() {
-                        *totals = vec![0.0; self.len * parts(self.kind)];
+                        *totals = vec![f64::UNUSED; self.len * parts(self.kind)];
                     }
                     match self.kind.widened() {
                         Kind::F32 => block.add_densely::<f32, 1>(&mut totals),
@@ -92,10 +115,8 @@ impl Totals {
                         _ => block.add_densely::<f64, 2>(&mut totals),
                     }
                 }
-                Store::Paged(pages) => {
-                    let mut pages = lock(pages);
-                    block.each_run(|place, values| pages.add(place, values));
-                }
+                Store::Singles(pages) => block.add_in_pages(&mut lock(pages), self.kind),
+                Store::Doubles(pages) => block.add_in_pages(&mut lock(pages), self.kind),
             }
         }
     }
@@ -105,7 +126,7 @@ impl Totals {
     /// # Safety
     /// That is at `table`, and nothing else is at its places.
     pub unsafe fn finish(&self, table: *mut u8) {
-        let Totals { kind, first, .. } = *self;
+        let (kind, first) = (self.kind.part(), self.first * parts(self.kind) as isize);
         match &self.store {
             Store::Dense(copies) => {
                 let copies = copies.iter().map(|copy| std::mem::take(&mut *lock(&copy.0)));
@@ -113,18 +134,13 @@ impl Totals {
                     all.iter_mut().zip(copy).for_each(|(total, own)| *total += own);
                     all
                 });
-                let first = first * parts(kind) as isize;
                 // SAFETY: the caller's promise, and only the table's places have been added to.
-                unsafe { settle(kind.part(), table, first, &all.unwrap_or_default()) };
+                unsafe { settle(kind, table, first, &all.unwrap_or_default()) };
             }
-            Store::Paged(pages) => {
-                for (stretch, totals) in &lock(pages).pages {
-                    // SAFETY: as above.
-                    unsafe {
-                        settle(kind, table, first + (stretch * PAGE_PLACES) as isize, totals)
-                    };
-                }
-            }
+            // SAFETY: as above.
+            Store::Singles(pages) => unsafe { lock(pages).settle(kind, table, first) },
+            // SAFETY: as above.
+            Store::Doubles(pages) => unsafe { lock(pages).settle(kind, table, first) },
         }
     }
 }
@@ -133,16 +149,30 @@ fn parts(kind: Kind) -> usize {
     1 + usize::from(kind.is_complex())
 }
 
-impl Pages {
-    fn add(&mut self, mut place: usize, mut values: &[f32]) {
+impl<S: Sum> Pages<S> {
+    fn new(len: usize) -> Mutex<Self> {
+        Mutex::new(Pages { directory: vec![0; len.div_ceil(PAGE_PLACES)], pages: Vec::new() })
+    }
+
+    /// # Safety
+    /// As [`settle`].
+    unsafe fn settle(&self, kind: Kind, table: *mut u8, first: isize) {
+        for (stretch, totals) in &self.pages {
+            // SAFETY: the caller's promise.
+            unsafe { settle(kind, table, first + (stretch * PAGE_PLACES) as isize, totals) };
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, mut place: usize, mut values: &[S]) {
         while !values.is_empty() {
             let (stretch, within) = (place / PAGE_PLACES, place % PAGE_PLACES);
             if self.directory[stretch] == 0 {
-                self.pages.push((stretch, [0.0; PAGE_PLACES]));
+                self.pages.push((stretch, [S::UNUSED; PAGE_PLACES]));
                 self.directory[stretch] = self.pages.len();
             }
             let totals = &mut self.pages[self.directory[stretch] - 1].1[within..];
-            totals.iter_mut().zip(values).for_each(|(total, value)| *total += value);
+            totals.iter_mut().zip(values).for_each(|(total, &x)| *total = *total + (x + S::ZERO));
             let done = totals.len().min(values.len());
             (place, values) = (place + done, &values[done..]);
         }
@@ -196,25 +226,35 @@ impl Block<'_> {
             self.each_run(move |place, values: &[[V; PARTS]]| {
                 let totals = totals.add(place * PARTS);
                 for (at, &value) in values.as_flattened().iter().enumerate() {
-                    *totals.add(at) += value.into();
+                    *totals.add(at) += value.into() + 0.0;
                 }
             });
         }
     }
+
+    /// # Safety
+    /// As [`Totals::add`], where the parts of the values are of `S`.
+    unsafe fn add_in_pages<S: Sum>(&self, pages: &mut Pages<S>, kind: Kind) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if kind.is_complex() {
+                self.each_run(|place, run: &[[S; 2]]| pages.add(2 * place, run.as_flattened()));
+            } else {
+                self.each_run(|place, run| pages.add(place, run));
+            }
+        }
+    }
 }
 
-/// Adds each total that is not zero to a real number of a table, from the place `first` on.
+/// Adds each total that is used to a real number of a table, from the place `first` on.
 ///
 /// # Safety
 /// The table holds `kind`, those places are its own, and nothing else is at them.
-unsafe fn settle<S>(kind: Kind, table: *mut u8, first: isize, totals: &[S])
-where
-    S: Storable + Default + PartialEq + Add<Output = S>,
-{
-    fn plus<T: Storable, S: Storable + Add<Output = S>>(old: T, total: S) -> T {
+unsafe fn settle<S: Sum>(kind: Kind, table: *mut u8, first: isize, totals: &[S]) {
+    fn plus<T: Storable, S: Sum>(old: T, total: S) -> T {
         convert(convert::<T, S>(old) + total)
     }
-    let changes = (first..).zip(totals.iter().copied()).filter(|&(_, total)| total != S::default());
+    let changes = (first..).zip(totals.iter().copied()).filter(|&(_, total)| total.is_used());
     macro_rules! of_whole_bytes {
         ($type:ty) => {
             changes.for_each(|(place, total)| {

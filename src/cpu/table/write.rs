@@ -66,8 +66,8 @@ impl Writer {
         let mut shifts = None;
         let sharing = if combine == Combine::Sum {
             let totals = Totals::new(kind, first, len, writes);
-            shifts = Some(totals.as_ref().map_or(1, Totals::shifts));
-            totals.map_or(Sharing::Turns(Mutex::new(())), Sharing::Totals)
+            shifts = Some(totals.shifts());
+            Sharing::Totals(totals)
         } else if threads == 1 {
             Sharing::Turns(Mutex::new(()))
         } else if is_small && combiner.copies.is_some() {

@@ -119,8 +119,17 @@ fn a_bad_offset_is_named<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+fn a_sum_of_negative_zeros_is_positive<D: Device>(device: &D) -> Result<()> {
+    let (x, offsets) = (device.tensor(&[-0.0_f32; 3], (3,))?, device.tensor(&[0, 1, 3], (3,))?);
+    let mut sums = device.zero_tensor::<f32, _>((2,))?;
+    device.map_axes((x.view().ragged(&offsets)?, &mut sums), [1], |(x, y)| y.set(x.sum()))?;
+    assert!(device.read(&sums)?.iter().all(|sum| sum.to_bits() == 0));
+    Ok(())
+}
+
 on_every_device!(
     each_architecture:
+    a_sum_of_negative_zeros_is_positive,
     elements_in_no_row_are_not_used,
     an_empty_row_has_each_reduction,
     the_extreme_of_an_empty_row_is_that_of_the_values_type,

@@ -1,8 +1,8 @@
 //! What the repeatable `add` of floats promises: its accuracy, its special values, and its place among other outputs.
 
 use tilex::{
-    Complex, Const, Device, Result, RowMajor, Skeleton, Value, ViewMut, bf16, e2m1, e4m3, f16,
-    indices,
+    Complex, Const, Device, Element, Result, RowMajor, Skeleton, Value, ViewMut, bf16, e2m1, e4m3,
+    f16, indices,
 };
 
 use crate::harness::random::Random;
@@ -39,6 +39,56 @@ fn narrow_floats_are_rounded_once<D: Device>(device: &D) -> Result<()> {
             table.add(i / 16 + 2, 0.125_f32)
         })?;
         assert_eq!(device.download(&bytes)?[..3], [0x72, 0x75, 0x72]);
+    }
+    Ok(())
+}
+
+/// A table full of `old`, after each value has been added at its place.
+fn added_to<D: Device, T: Element>(
+    device: &D,
+    (len, old): (usize, T),
+    writes: &[(u32, T)],
+) -> Result<Vec<T>> {
+    let (ids, values): (Vec<u32>, Vec<T>) = writes.iter().copied().unzip();
+    let (ids, x) = (device.tensor(&ids, (ids.len(),))?, device.tensor(&values, (ids.len(),))?);
+    let mut table = device.tensor(&vec![old; len], (len,))?;
+    device.map((&ids, &x, table.table_mut()), |(id, x, table)| table.add(id, x))?;
+    device.read(&table)
+}
+
+fn wide_floats_are_rounded_once<D: Device>(device: &D) -> Result<()> {
+    let (single, double) = (2_f32.powi(24), 2_f64.powi(53));
+    for len in TABLES {
+        let (place, last) = (len as u32 - 1, len - 1);
+        assert_eq!(added_to(device, (len, single), &[(place, 1.0); 2])?[last], single + 2.0);
+        assert_eq!(added_to(device, (len, double), &[(place, 1.0); 2])?[last], double + 2.0);
+        let (old, x) = (Complex::new(single, -single), Complex::new(1.0, -1.0));
+        assert_eq!(
+            added_to(device, (len, old), &[(place, x); 2])?[last - 1..],
+            [old, old + x * 2.0]
+        );
+        let (old, x) = (Complex::new(double, -double), Complex::new(1.0, -1.0));
+        assert_eq!(
+            added_to(device, (len, old), &[(place, x); 2])?[last - 1..],
+            [old, old + x * 2.0]
+        );
+    }
+    Ok(())
+}
+
+fn a_negative_zero_stays_only_where_nothing_is_added<D: Device>(device: &D) -> Result<()> {
+    let writes = [(0, 0.0), (1, -0.0), (2, 1.5), (2, -1.5)];
+    let expected = [0.0, 0.0, 0.0, -0.0].map(f64::to_bits);
+    for len in TABLES {
+        let doubles = added_to(device, (len, -0.0_f64), &writes)?;
+        let halves = writes.map(|(place, x)| (place, f16::from_f64(x)));
+        let halves = added_to(device, (len, f16::NEG_ZERO), &halves)?;
+        let pairs = writes.map(|(place, x)| (place, Complex::new(1.0, x as f32)));
+        let pairs = added_to(device, (len, Complex::new(0.0, -0.0)), &pairs)?;
+        for (place, expected) in expected.into_iter().enumerate() {
+            let found = [doubles[place], halves[place].into(), pairs[place].im.into()];
+            assert_eq!(found.map(f64::to_bits), [expected; 3], "place {place} of {len}");
+        }
     }
     Ok(())
 }
@@ -199,6 +249,8 @@ fn a_table_takes_any_number_of_adds<D: Device>(device: &D) -> Result<()> {
 on_every_device!(
     a_table_takes_any_number_of_adds,
     narrow_floats_are_rounded_once,
+    wide_floats_are_rounded_once,
+    a_negative_zero_stays_only_where_nothing_is_added,
     each_place_is_accurate_at_its_own_scale,
     infinities_and_nan_are_as_in_a_plain_sum,
     the_parts_of_complex_numbers_are_summed_apart,

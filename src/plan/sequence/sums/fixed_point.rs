@@ -6,7 +6,7 @@
 use super::{Sums, Write, baked_if};
 use crate::element::kind::Kind;
 use crate::formula::Function::{
-    Add, And, Complex, Eq, Le, Lt, Mul, Ne, Neg, Or, Round, Shl, Shr, Sub,
+    Add, And, Complex, Eq, Le, Lt, Max, Mul, Ne, Neg, Or, Round, Shl, Shr, Sub,
 };
 use crate::formula::{Combine, Draft, Id};
 use crate::math;
@@ -102,7 +102,7 @@ impl FixedPoint<'_> {
         step
     }
 
-    /// A map over the table's span. It writes only where a value other than zero was added, and so never to a gap.
+    /// A map over the table's span. It writes only where a value was added, and so never to a gap.
     fn convert_totals(&self) -> Step {
         let (least, span) = self.sums.span();
         let places = Quantity::argument(span);
@@ -119,9 +119,7 @@ impl FixedPoint<'_> {
             let limbs: Vec<_> = planes.map(|plane| load(&mut step, self.totals, plane)).collect();
             let draft = &mut step.draft;
             parts.push(self.join(draft, &limbs, peak));
-            let magnitude = draft.with(Shr, peak, 1);
-            let own = draft.with(Ne, magnitude, 0);
-            is_changed = Some(is_changed.map_or(own, |earlier| draft.binary(Or, earlier, own)));
+            is_changed.get_or_insert_with(|| draft.with(Ne, peak, 0));
         }
         let draft = &mut step.draft;
         let total = if let [re, im] = parts[..] { draft.binary(Complex, re, im) } else { parts[0] };
@@ -229,7 +227,8 @@ impl FixedPoint<'_> {
     }
 }
 
-/// A u32 that orders floats by their exponents: their high bits, with the sign moved to the end. A zero's is below 2.
+/// A u32 that orders floats by their exponents: their high bits, with the sign moved to the end. A zero's is 1, so
+/// that a peak of 0 means that nothing was added.
 fn rank(draft: &mut Draft, x: Id) -> Id {
     let high = if draft.kind(x) == Kind::F32 {
         draft.reinterpret(x, Kind::U32)
@@ -242,5 +241,6 @@ fn rank(draft: &mut Draft, x: Id) -> Id {
         draft.binary(Or, high, has_low)
     };
     let (magnitude, sign) = (draft.with(Shl, high, 1), draft.with(Shr, high, 31));
-    draft.binary(Or, magnitude, sign)
+    let rank = draft.binary(Or, magnitude, sign);
+    draft.with(Max, rank, 1)
 }
