@@ -176,6 +176,7 @@ pub fn pack(code: &mut Code, numbers: &[Number]) -> Vec<Reg> {
         _ if parts[0].width == B16 => {
             parts.chunks(2).map(|pair| code.join(pair[0], pair[pair.len() - 1])).collect()
         }
+        4 if parts.len() == 1 => parts,
         4 => {
             let [even, odd] = [0, 1].map(|first| {
                 pack_low(code, parts[first..].iter().copied().step_by(2).collect(), 1)

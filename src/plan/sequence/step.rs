@@ -174,9 +174,16 @@ impl Step {
     }
 
     /// Gives an axis another extent. The ports that vary along it become scalars, and must not be used.
+    ///
+    /// But those in the workspace keep their first slice, since a term may be carried along axes that do not change it.
     pub fn resize(&mut self, axis: usize, extent: Quantity) {
         self.shape[axis] = extent;
         for operand in self.operands.iter_mut().filter(|it| it.port(0).varies >> axis & 1 == 1) {
+            if let Home::Workspace(_) = operand.home {
+                let own = (operand.axes & ((1 << axis) - 1)).count_ones();
+                operand.layout.axes[own as usize] = Axis::UNIT;
+                continue;
+            }
             let layout = Description { offset: operand.layout.offset, ..Description::SCALAR };
             *operand = Operand { layout, axes: 0, addressing: Addressing::Streamed, ..*operand };
         }

@@ -1,6 +1,6 @@
 //! Scans that give a scatter its places.
 
-use tilex::{DataError, Device, Result, Value};
+use tilex::{DataError, Device, Result, RowMajor, Value, ViewMut, indices, u4};
 
 use super::plain::{Matrix, assert_same};
 use crate::harness::random::Random;
@@ -78,7 +78,22 @@ fn a_filter_that_overflows_its_table_fills_it<D: Device>(device: &D) -> Result<(
     Ok(())
 }
 
+fn a_filter_writes_halves_of_bytes<D: Device>(device: &D) -> Result<()> {
+    const LEN: usize = 60_000;
+    let mut bytes = device.upload(&[0xFF_u8; LEN / 4 + 1])?;
+    let table = ViewMut::from_bytes::<u4>(&mut bytes, 0, RowMajor::new((LEN / 2 + 2,)))?;
+    device.map_axes((indices((LEN,)), table.table_mut()), [0], |(i, y)| {
+        let keep = (i & 1).eq(0);
+        y.when(keep).put(keep.count_before() + 1, (i / 2 % 7).to::<u8>())
+    })?;
+    let half = |at: usize| if (1..=LEN / 2).contains(&at) { ((at - 1) % 7) as u8 } else { 0xF };
+    let expected = Vec::from_iter((0..=LEN / 4).map(|at| half(2 * at) | half(2 * at + 1) << 4));
+    assert!(device.download(&bytes)? == expected);
+    Ok(())
+}
+
 on_every_device!(
+    a_filter_writes_halves_of_bytes,
     a_filter_keeps_the_order_and_leaves_the_rest,
     each_row_is_partitioned,
     a_filter_that_overflows_its_table_fills_it,

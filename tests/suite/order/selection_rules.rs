@@ -167,6 +167,18 @@ fn hard_keys_in_long_rows<D: Device>(device: &D) -> Result<()> {
         .try_for_each(|(len, axis)| hard_keys_along(device, len, axis))
 }
 
+/// On a GPU one sort serves both columns, though the sum and the scan are kept for each.
+fn columns_share_keys_that_come_from_a_sum_and_a_scan<D: Device>(device: &D) -> Result<()> {
+    let x = device.tensor(&[1_i32, 5, 2, 7, 3], (5, 1))?;
+    let (ends, k) = (device.tensor(&[0, 3, 5], (3,))?, device.tensor(&[1, 2], (2,))?);
+    let mut found = device.zero_tensor::<i64, _>((2, 2))?;
+    device.map_axes((x.view().ragged(&ends)?, &k, &mut found), [1], |(x, k, found)| {
+        found.set((x.cumsum() + x.sum()).kth_largest(k))
+    })?;
+    assert_eq!(device.read(&found)?, [16, 14, 20, 17]);
+    Ok(())
+}
+
 on_every_device!(
     each_architecture:
     ranks_count_from_the_top_where_nan_is,
@@ -181,6 +193,7 @@ mod edges {
         a_quantile_lies_between_its_neighbours,
         a_nucleus_is_the_same_at_any_scale,
         an_empty_ragged_row_has_each_selection,
+        columns_share_keys_that_come_from_a_sum_and_a_scan,
         equal_sorted_reversed_and_nan_keys,
     );
 }
