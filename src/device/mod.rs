@@ -340,7 +340,8 @@ pub trait Device: Backend + Sized {
     /// the cost of a selection.
     ///
     /// The sort is stable in both directions. NaN is above +∞, all NaNs are equal, and so are the two zeros; yet each
-    /// key keeps its bits.
+    /// key keeps its bits. On a GPU, long lines may need a workspace of up to twice the keys and any values, which
+    /// [`explain`](crate::explain) states.
     ///
     /// ```
     /// use tilex::{Cpu, Device, Order};

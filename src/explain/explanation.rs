@@ -82,8 +82,8 @@ impl Explanation {
     }
 
     /// The launch that follows this one. A call takes several if its rows are ragged, or too long for the chip and too few to fill
-    /// it; if many of its results share a reduction, which is then computed ahead; or if it has an [`add`](crate::TableMut::add)
-    /// of floats.
+    /// it; if many of its results share a reduction, which is then computed ahead; if it has an [`add`](crate::TableMut::add)
+    /// of floats; or if it sorts long lines.
     pub fn next_launch(&self) -> Option<&Explanation> {
         self.next.as_deref()
     }

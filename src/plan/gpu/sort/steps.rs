@@ -7,7 +7,7 @@
 //! | Longer, and a small share is kept | A radix search finds a threshold, and the keys that pass it are sorted |
 //! | Any others | A radix sort, with a pass for each byte of a key |
 //!
-//! Of ragged rows, the network takes those that fit a tile, and the radix sort the others.
+//! Of ragged rows, the network takes those that fit a tile or that one block can select from, and the radix sort the others.
 
 use super::item::Item;
 use super::{Part, Pass, kind_of, value_bytes};
@@ -36,6 +36,13 @@ enum Supply {
 
 /// The keys, and any values.
 type Pair<T> = [Option<T>; 2];
+
+/// The two buffers between which the passes of a radix sort take turns. The last pass writes the first.
+struct Relay {
+    kinds: Pair<Kind>,
+    /// Each is made when it is first needed.
+    buffers: [Pair<Operand>; 2],
+}
 
 struct Steps<'a> {
     job: &'a Job<'a>,
@@ -102,7 +109,7 @@ impl Steps<'_> {
         let selects = self.kept.get <= network::MOST_SELECTED && self.kept.get < self.length;
         if let Some(ragged) = self.job.ragged.filter(|_| self.sorts_places()) {
             let network = Network::Rows { selects };
-            self.launch(network, self.goals, Pass::default());
+            self.launch(network, self.goals, self.kept, Pass::default());
             let tile = self.tile(network);
             let longest_short = if selects { network::LONGEST_SELECTED_ROW } else { tile };
             if self.length > longest_short {
@@ -147,10 +154,8 @@ impl Steps<'_> {
     /// With no `lines` in a tile, it selects.
     fn by_network(&mut self, lines: i64) {
         for side in 0..if self.keeps_few() { 1 } else { 2 } {
-            if let Some(Supply::Elements(source)) =
-                self.supplies[side].filter(|_| self.needs_copy(side, lines))
-            {
-                let buffer = self.buffer(source.kind, self.job.shape[self.axis]);
+            if let Some(kind) = self.awkward_source(side, lines) {
+                let buffer = self.buffer(kind, self.job.shape[self.axis]);
                 self.copy_in(side, buffer);
             }
         }
@@ -167,12 +172,14 @@ impl Steps<'_> {
         } else {
             Network::Selection
         };
-        self.launch(network, outputs, Pass::default());
+        self.launch(network, outputs, self.kept, Pass::default());
         self.copy_out(outputs);
     }
 
-    fn needs_copy(&self, side: usize, lines: i64) -> bool {
-        matches!(&self.supplies[side], Some(Supply::Elements(source)) if self.is_awkward(source, lines))
+    /// The type of the keys or the values, if they should be copied first.
+    fn awkward_source(&self, side: usize, lines: i64) -> Option<Kind> {
+        let Some(Supply::Elements(source)) = &self.supplies[side] else { return None };
+        self.is_awkward(source, lines).then_some(source.kind)
     }
 
     /// The types in which the keys and the values wait between passes.
@@ -188,87 +195,89 @@ impl Steps<'_> {
         [Some(kind_of(self.sort.keys, self.kind())), values]
     }
 
-    fn by_radix(&mut self, mut pass: Pass) {
-        let (kinds, whole) = (self.carried(), self.job.shape[self.axis]);
-        let key_bytes = kind_of(self.sort.keys, self.kind()).size() as i64;
-        let digits = key_bytes.min(self.sort.bits.div_ceil(8).max(1).into());
-        let searches = digits > 1 && self.kept.get * SEARCHED_SHARE <= self.length;
-        let tile =
-            Stage::new(self.target, key_bytes, value_bytes(&self.sort, self.kind()), false).tile;
-        (pass.length, pass.spans) =
-            (self.length, radix::spans(self.target, tile, self.columns() * self.length));
+    /// A destination that has the shape and the size of a buffer is the one that the last pass writes.
+    fn relay(&self) -> Relay {
+        let kinds = self.carried();
+        let last = [0, 1].map(|side| {
+            let (goal, kind) = self.goals[side].zip(kinds[side])?;
+            let is_whole = self.kept.get == self.length && goal.addressing == self.addressing();
+            (is_whole && kind.size() == goal.kind.size() && !self.is_across(&goal))
+                .then_some(Operand { kind, ..goal })
+        });
+        Relay { kinds, buffers: [last, [None; 2]] }
+    }
 
-        // The passes take turns between two buffers, of which the last writes the first. That may be the destination.
-        let mut buffers: [Pair<Operand>; 2] = [[None; 2]; 2];
-        for (side, goal) in self.goals.into_iter().enumerate() {
-            let is_whole = |goal: &Operand| {
-                self.kept.get == self.length && goal.addressing == self.addressing()
-            };
-            let has_size =
-                |goal: &Operand| kinds[side].is_some_and(|kind| kind.size() == goal.kind.size());
-            let goal =
-                goal.filter(|goal| is_whole(goal) && has_size(goal) && !self.is_across(goal));
-            buffers[0][side] = goal.zip(kinds[side]).map(|(goal, kind)| Operand { kind, ..goal });
-        }
-        let mut buffer = |steps: &mut Self, passes_left: i64, side: usize| {
-            let kind = kinds[side]?;
-            Some(
-                *buffers[passes_left as usize % 2][side]
-                    .get_or_insert_with(|| steps.buffer(kind, whole)),
-            )
-        };
+    /// The buffer for the keys or the values, when some passes are left.
+    fn relayed(&mut self, relay: &mut Relay, passes_left: i64, side: usize) -> Option<Operand> {
+        let (kind, length) = (relay.kinds[side]?, self.job.shape[self.axis]);
+        Some(
+            *relay.buffers[passes_left as usize % 2][side]
+                .get_or_insert_with(|| self.buffer(kind, length)),
+        )
+    }
+
+    fn key_bytes(&self) -> i64 {
+        kind_of(self.sort.keys, self.kind()).size() as i64
+    }
+
+    fn by_radix(&mut self, mut pass: Pass) {
+        let digits = self.key_bytes().min(self.sort.bits.div_ceil(8).max(1).into());
+        let searches = digits > 1 && self.kept.get * SEARCHED_SHARE <= self.length;
+        let stage =
+            Stage::new(self.target, self.key_bytes(), value_bytes(&self.sort, self.kind()), false);
+        pass.spans = radix::spans(self.target, stage.tile, self.columns() * self.length);
+        pass.length = self.length;
+
+        let relay = &mut self.relay();
         for side in 0..2 {
-            if self.needs_copy(side, 0)
-                && let Some(first) = buffer(self, digits + i64::from(searches), side)
+            if self.awkward_source(side, 0).is_some()
+                && let Some(first) = self.relayed(relay, digits + i64::from(searches), side)
             {
                 self.copy_in(side, first);
             }
         }
-
-        if searches {
-            let is_dense = !self.sorts_places();
-            let outputs = [0, 1].map(|side| {
-                if is_dense {
-                    Some(self.buffer(kinds[side]?, self.kept))
-                } else {
-                    buffer(self, digits, side)
-                }
-            });
-            if pass.spans > 1 {
-                (0..=key_bytes).rev().for_each(|digit| self.count(Pass { digit, ..pass }, true));
-            }
-            self.launch(Radix::Move { selects: true }, outputs, pass);
-            self.supplies = outputs.map(|output| output.map(Supply::Elements));
-            if is_dense {
-                let mut step = self.step(self.supplies, self.goals);
-                step.shape[self.axis] = self.kept;
-                return self.sequence.steps.push(step);
-            }
+        if searches && self.sorts_places() {
+            // What is kept of a ragged row stays at its start.
+            let outputs = [0, 1].map(|side| self.relayed(relay, digits, side));
+            self.search(pass, outputs);
             pass.length = self.kept.get;
+        } else if searches {
+            let outputs = relay.kinds.map(|kind| Some(self.buffer(kind?, self.kept)));
+            self.search(pass, outputs);
+            let mut step = self.step(self.supplies, self.goals);
+            step.shape[self.axis] = self.kept;
+            return self.sequence.steps.push(step);
         }
-        for digit in 0..digits {
-            let (pass, left, goals) = (Pass { digit, ..pass }, digits - 1 - digit, self.goals);
-            let outputs = [0, 1].map(|side| match left {
-                0 if !self.is_awkward(&goals[side]?, 0) => goals[side],
-                _ => buffer(self, left, side),
-            });
-            if pass.spans > 1 {
-                self.count(pass, false);
-            }
-            let kept = self.kept;
-            self.kept = if left == 0 { kept } else { whole };
-            self.launch(Radix::Move { selects: false }, outputs, pass);
-            (self.kept, self.supplies) = (kept, outputs.map(|output| output.map(Supply::Elements)));
-            if left == 0 {
-                self.copy_out(outputs);
-            }
+        for digit in 0..digits - 1 {
+            let outputs = [0, 1].map(|side| self.relayed(relay, digits - 1 - digit, side));
+            self.move_by(Pass { digit, ..pass }, outputs, self.job.shape[self.axis]);
         }
+        let outputs = [0, 1].map(|side| match self.goals[side]? {
+            goal if self.is_awkward(&goal, 0) => self.relayed(relay, 0, side),
+            goal => Some(goal),
+        });
+        self.move_by(Pass { digit: digits - 1, ..pass }, outputs, self.kept);
+        self.copy_out(outputs);
+    }
+
+    /// Finds the last code that is kept of each line, and moves the keys up to it.
+    fn search(&mut self, pass: Pass, outputs: Pair<Operand>) {
+        (0..=self.key_bytes()).rev().for_each(|digit| self.count(Pass { digit, ..pass }, true));
+        self.launch(Radix::Move { selects: true }, outputs, self.kept, pass);
+        self.supplies = outputs.map(|output| output.map(Supply::Elements));
+    }
+
+    fn move_by(&mut self, pass: Pass, outputs: Pair<Operand>, kept: Quantity) {
+        self.count(pass, false);
+        self.launch(Radix::Move { selects: false }, outputs, kept, pass);
+        self.supplies = outputs.map(|output| output.map(Supply::Elements));
     }
 
     /// Counts the digits of the lines that blocks share, and sums the counts.
     fn count(&mut self, pass: Pass, selects: bool) {
-        for radix in [Radix::Count { selects }, Radix::Sum] {
-            self.launch(radix, [None; 2], pass);
+        if pass.spans > 1 {
+            self.launch(Radix::Count { selects }, [None; 2], self.kept, pass);
+            self.launch(Radix::Sum, [None; 2], self.kept, pass);
         }
     }
 
@@ -343,9 +352,15 @@ impl Steps<'_> {
         step
     }
 
-    fn launch(&mut self, scheme: impl Into<Scheme>, outputs: Pair<Operand>, pass: Pass) {
+    fn launch(
+        &mut self,
+        scheme: impl Into<Scheme>,
+        outputs: Pair<Operand>,
+        kept: Quantity,
+        pass: Pass,
+    ) {
         let mut step = self.step(self.supplies, outputs);
-        step.role = Role::Sort(Part { scheme: scheme.into(), kept: self.kept, pass });
+        step.role = Role::Sort(Part { scheme: scheme.into(), kept, pass });
         self.sequence.steps.push(step);
     }
 }
