@@ -167,10 +167,11 @@ fn the_places_of_ragged_rows_are_bundled<D: Device>(device: &D) -> Result<()> {
     assert_plan(scores, Skeleton::Teams, "4 results share each load of operand0")?;
     let mut expected = vec![0.0; 300 * 4];
     for (row, ends) in TOKEN_ENDS.windows(2).enumerate() {
-        for k in ends[0] as usize * 4..ends[1] as usize * 4 {
-            let (place, query) = (k / 4 - ends[0] as usize, row * 4 + k % 4);
+        let own = &mut expected[ends[0] as usize * 4..ends[1] as usize * 4];
+        for (k, score) in own.iter_mut().enumerate() {
+            let (place, query) = (k / 4, row * 4 + k % 4);
             let product = |at| word(place, at) * (query + (query * WIDTH + at) % 3) as f32;
-            expected[k] = (0..WIDTH).map(product).sum();
+            *score = (0..WIDTH).map(product).sum();
         }
     }
     assert_eq!(scores(device)?, expected);
