@@ -2,7 +2,7 @@
 //!
 //! The axes are the row, the key-value head, the query head that shares it, the position, and the channel.
 
-use tilex::{Device, Result, Table, Value, View, ViewMut};
+use tilex::{Const, Device, Layout, Result, Table, Value, View, ViewMut};
 
 use crate::batch::{Batch, spanning};
 use crate::cache::Cache;
@@ -37,12 +37,17 @@ pub fn attend<D: Device>(
     };
     let scores = &mut batch.scores;
     let Some([own_keys, own_values]) = &mut batch.unpaged else {
-        dev.map_axes((queries, keys, slots, &mut *scores), [4], |(query, keys, slot, score)| {
-            score.set((query * cached(keys, slot)).sum());
-        })?;
+        dev.map_axes(
+            (queries, keys, slots, in_span(scores, span)?),
+            [4],
+            |(query, keys, slot, score)| {
+                score.set((query * cached(keys, slot)).sum());
+            },
+        )?;
         soften(scores)?;
+        let shares = in_span(scores, span)?;
         return dev.map_axes(
-            (&*scores, values, slots, attended),
+            (shares.as_view(), values, slots, attended),
             [3],
             |(share, values, slot, y)| {
                 y.set((share * cached(values, slot)).sum());
@@ -59,13 +64,23 @@ pub fn attend<D: Device>(
         key.set(cached(keys, slot));
         value.set(cached(values, slot));
     })?;
-    dev.map_axes((queries, own_keys.as_view(), &mut *scores), [4], |(query, key, score)| {
-        score.set((query * key).sum())
-    })?;
+    dev.map_axes(
+        (queries, own_keys.as_view(), in_span(scores, span)?),
+        [4],
+        |(query, key, score)| score.set((query * key).sum()),
+    )?;
     soften(scores)?;
-    dev.map_axes((&*scores, own_values.as_view(), attended), [3], |(share, value, y)| {
+    let shares = in_span(scores, span)?;
+    dev.map_axes((shares.as_view(), own_values.as_view(), attended), [3], |(share, value, y)| {
         y.set((share * value).sum())
     })
+}
+
+fn in_span<D: Device>(
+    scores: &mut Array<D>,
+    span: usize,
+) -> Result<ViewMut<'_, D, f32, impl Layout + use<D>>> {
+    scores.view_mut().slice(Const::<3>, Const::<0>, span, Const::<1>)
 }
 
 fn cached(heads: Table<f32>, slot: Value<u32>) -> Value<f32> {

@@ -29,6 +29,7 @@ pub struct Batch<D: Device> {
     pub queries: D::Buffer<f32>,
     /// If all rows are of one request, room for its keys and for its values in one layer.
     pub unpaged: Option<[D::Buffer<f32>; 2]>,
+    /// Its rows are padded to a power of two, so that their softmax has few lengths, and each can be baked in.
     pub scores: Array<D>,
     pub attended: D::Buffer<f32>,
     pub gated: D::Buffer<f32>,
@@ -94,7 +95,13 @@ impl<D: Device> Batch<D> {
                 ]),
                 false => None,
             },
-            scores: dev.zero_tensor(spanning([rows, kv_heads, heads / kv_heads, span, 1], 3)?)?,
+            scores: dev.zero_tensor(fixed([
+                rows,
+                kv_heads,
+                heads / kv_heads,
+                span.next_power_of_two(),
+                1,
+            ])?)?,
             attended: vectors(config.query_size())?,
             gated: vectors(config.intermediate)?,
         })
