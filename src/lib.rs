@@ -59,6 +59,8 @@ mod device;
 #[cfg(feature = "std")]
 mod explain;
 #[cfg(feature = "std")]
+mod few;
+#[cfg(feature = "std")]
 mod formula;
 #[cfg(any(feature = "cudarc-019", feature = "ndarray-017"))]
 pub mod interop;

@@ -1,8 +1,8 @@
 //! PTX text under construction, and its registers.
 
-use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
+use crate::few::FewSet;
 use crate::plan::gpu::target::Architecture;
 
 /// The register files. Each has a prefix that nvcc does not use.
@@ -56,7 +56,7 @@ pub struct Code {
     pub architecture: Architecture,
     pub text: String,
     /// What must stand before the kernel: the functions that it calls, and their tables.
-    pub definitions: BTreeSet<&'static str>,
+    pub definitions: FewSet<&'static str>,
     used: [u32; 4],
     labels: u32,
 }
@@ -85,7 +85,7 @@ impl Code {
         Code {
             architecture,
             text: String::new(),
-            definitions: BTreeSet::new(),
+            definitions: FewSet::new(),
             used: [0; 4],
             labels: 0,
         }

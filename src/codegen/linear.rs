@@ -1,7 +1,5 @@
 //! Terms that gain 1 from lane to lane, such as the offsets of a gathered row. Only their first lane is computed.
 
-use std::collections::BTreeMap;
-
 use super::code::Width::{B64, Pred};
 use super::code::{Code, Reg, compute};
 use super::convert::convert;
@@ -9,6 +7,7 @@ use super::number::Number;
 use super::scope::Scope;
 use super::site::Site;
 use super::{function, index};
+use crate::few::FewMap;
 use crate::formula::Function::{Clamped, Convert, Mirrored, Wrapped};
 use crate::formula::{Id, Node};
 use crate::plan::channel::Channel;
@@ -27,7 +26,7 @@ struct Tracer<'a, 'b> {
     scope: &'a mut Scope<'b>,
     site: &'a Site<'a>,
     slopes: Vec<Option<i64>>,
-    firsts: BTreeMap<Id, Number>,
+    firsts: FewMap<Id, Number>,
     holds: Option<Reg>,
 }
 
@@ -74,7 +73,7 @@ impl Scope<'_> {
             return None;
         }
         let leaves = self.below([rising, level]);
-        let mut tracer = Tracer { scope: self, site, slopes, firsts: BTreeMap::new(), holds: None };
+        let mut tracer = Tracer { scope: self, site, slopes, firsts: FewMap::new(), holds: None };
         leaves.into_iter().for_each(|id| tracer.test_step(code, id));
         let [first, level] = [rising, level].map(|id| tracer.first(code, id).re);
         Some(Line { first, level, holds: tracer.holds })

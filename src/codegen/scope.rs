@@ -1,6 +1,5 @@
 //! Evaluating a formula's terms, for all lanes of a packet at once.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::code::Width::{B32, Pred};
@@ -13,6 +12,7 @@ use super::port::Port;
 use super::site::Site;
 use super::{function, index, integer};
 use crate::element::kind::Kind;
+use crate::few::{FewMap, FewSet};
 use crate::formula::{Function, Id, Node};
 use crate::layout::description::MAX_RANK;
 use crate::plan::channel::Channel;
@@ -73,11 +73,11 @@ pub struct Scope<'a> {
     pub ports: Rc<[Port<'a>]>,
     /// The register with the count of a fold, if that differs from row to row.
     pub count: Option<Reg>,
-    pub values: BTreeMap<Id, Vector>,
+    pub values: FewMap<Id, Vector>,
     /// Loads that have arrived and have yet to be unpacked, and gathers that have yet to arrive.
-    pub packets: BTreeMap<Id, Vec<Reg>>,
-    pub lookups: BTreeMap<Id, Lookup>,
-    pub divisors: BTreeMap<Id, Vec<Divisor>>,
+    pub packets: FewMap<Id, Vec<Reg>>,
+    pub lookups: FewMap<Id, Lookup>,
+    pub divisors: FewMap<Id, Vec<Divisor>>,
 }
 
 impl<'a> Scope<'a> {
@@ -99,7 +99,7 @@ impl<'a> Scope<'a> {
     /// The same scope, with only the values that all the elements of a result share.
     pub fn per_result(&self) -> Self {
         let mut scope = Scope { values: self.values.clone(), ..self.fresh() };
-        scope.values.retain(|&id, _| !is_per_item(self.kernel, id));
+        scope.values.retain(|&id| !is_per_item(self.kernel, id));
         scope
     }
 
@@ -121,8 +121,8 @@ impl<'a> Scope<'a> {
         &self,
         roots: impl IntoIterator<Item = Id>,
         descends: impl Fn(Id) -> bool,
-    ) -> BTreeSet<Id> {
-        let (mut reached, mut next) = (BTreeSet::new(), Vec::from_iter(roots));
+    ) -> FewSet<Id> {
+        let (mut reached, mut next) = (FewSet::new(), Vec::from_iter(roots));
         while let Some(id) = next.pop() {
             if reached.insert(id) && descends(id) {
                 next.extend(self.kernel.formula[id].node.operands());
@@ -132,12 +132,12 @@ impl<'a> Scope<'a> {
     }
 
     /// The same, down to loads, folds and selections.
-    pub fn below(&self, roots: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
+    pub fn below(&self, roots: impl IntoIterator<Item = Id>) -> FewSet<Id> {
         self.reach(roots, |id| !self.kernel.formula[id].node.takes_a_pass())
     }
 
     /// The same, down to what is known.
-    pub fn needed_for(&self, roots: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
+    pub fn needed_for(&self, roots: impl IntoIterator<Item = Id>) -> FewSet<Id> {
         let mut needed = self.reach(roots, |id| !self.values.contains_key(&id));
         needed.retain(|id| !self.values.contains_key(id));
         needed

@@ -1,5 +1,7 @@
 //! What a check found.
 
+use std::{error::Error, fmt};
+
 /// The summary of a check that passed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -13,11 +15,10 @@ pub struct Report {
 }
 
 /// Why a check failed.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Failure {
     /// There is not one result for each input, or there are none.
-    #[error("{case}: {results} results for {inputs} inputs; give one for each, and at least one")]
     #[non_exhaustive]
     Count {
         /// The name of the case.
@@ -28,16 +29,25 @@ pub enum Failure {
         results: usize,
     },
     /// A result is wrong.
-    #[error(transparent)]
     Mismatch(Box<Mismatch>),
 }
 
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Count { case, inputs, results } => write!(
+                f,
+                "{case}: {results} results for {inputs} inputs; give one for each, and at least one"
+            ),
+            Self::Mismatch(mismatch) => mismatch.fmt(f),
+        }
+    }
+}
+
+impl Error for Failure {}
+
 /// The first wrong lane of a check.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error(
-    "{case}: {wrong} of {results} results are wrong; the first is at index {index}: input {input}, \
-     lane {lane}, expected {expected}, actual {actual}, error {ulps:+?} ULP ({rule})"
-)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Mismatch {
     /// The name of the case.
@@ -61,3 +71,16 @@ pub struct Mismatch {
     /// The rule that it breaks, in words.
     pub rule: String,
 }
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { case, wrong, results, index, lane, input, expected, actual, ulps, rule } = self;
+        write!(
+            f,
+            "{case}: {wrong} of {results} results are wrong; the first is at index {index}: input {input}, \
+             lane {lane}, expected {expected}, actual {actual}, error {ulps:+?} ULP ({rule})"
+        )
+    }
+}
+
+impl Error for Mismatch {}

@@ -7,6 +7,7 @@ pub(crate) mod culprit;
 mod data;
 mod layout;
 
+use core::fmt;
 #[cfg(feature = "std")]
 use std::string::String;
 
@@ -16,25 +17,18 @@ pub use self::{algebra::AlgebraError, call::CallError, data::DataError, layout::
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
 /// Why something was refused, or failed.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Error {
     /// A layout is malformed, or does not fit its buffer.
-    #[error(transparent)]
-    Layout(#[from] LayoutError),
+    Layout(LayoutError),
     /// The arguments of a call do not agree with each other.
-    #[error(transparent)]
-    Call(#[from] CallError),
+    Call(CallError),
     /// The device found a number that cannot be used.
-    #[error(transparent)]
-    Data(#[from] DataError),
+    Data(DataError),
     /// The layout algebra has no lawful answer.
-    #[error(transparent)]
-    Algebra(#[from] AlgebraError),
+    Algebra(AlgebraError),
     /// An allocation is too large for the device.
-    #[error(
-        "out of memory: cannot allocate {len} elements of {element_size} bytes; ask for fewer, or free a buffer"
-    )]
     #[non_exhaustive]
     OutOfMemory {
         /// The number of elements asked for.
@@ -43,9 +37,6 @@ pub enum Error {
         element_size: usize,
     },
     /// A call has more work than one launch on a GPU can hold.
-    #[error(
-        "a call over {elements} elements needs {blocks} blocks, and a launch can have 2^31 - 1; make it in parts, over slices of its operands"
-    )]
     #[non_exhaustive]
     TooLarge {
         /// The elements of the call's whole shape.
@@ -55,7 +46,6 @@ pub enum Error {
     },
     /// There is no driver or no GPU, or one of them is too old.
     #[cfg(feature = "std")]
-    #[error("no usable GPU: {reason}")]
     #[non_exhaustive]
     NoGpu {
         /// What is missing, and what would serve.
@@ -64,9 +54,6 @@ pub enum Error {
         code: Option<u32>,
     },
     /// The memory belongs to another GPU, or another context.
-    #[error(
-        "the memory belongs to another device (a context on GPU {owner}); this one, on GPU {caller}, takes only memory of its own context"
-    )]
     #[non_exhaustive]
     ForeignMemory {
         /// The ordinal of the GPU that holds the memory.
@@ -75,9 +62,6 @@ pub enum Error {
         caller: usize,
     },
     /// An address is not a multiple of the element's size.
-    #[error(
-        "the address {address:#x} is misaligned; elements of {element_size} bytes must start at a multiple of {element_size}"
-    )]
     #[non_exhaustive]
     Misaligned {
         /// The address.
@@ -86,9 +70,6 @@ pub enum Error {
         element_size: usize,
     },
     /// The call cannot be recorded in a CUDA graph.
-    #[error(
-        "`{call}` cannot run while the stream is captured; call it before or after the capture"
-    )]
     #[non_exhaustive]
     Capturing {
         /// The method that was called.
@@ -96,7 +77,6 @@ pub enum Error {
     },
     /// The driver would not compile a kernel.
     #[cfg(feature = "std")]
-    #[error("the driver refused a kernel ({cause}): {log}")]
     #[non_exhaustive]
     KernelRefused {
         /// The driver's name for the error.
@@ -108,7 +88,6 @@ pub enum Error {
     },
     /// A call to the driver failed.
     #[cfg(feature = "std")]
-    #[error("the driver failed to {action}: {cause}")]
     #[non_exhaustive]
     Driver {
         /// What was being done.
@@ -119,6 +98,60 @@ pub enum Error {
         code: u32,
     },
 }
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Layout(error) => error.fmt(f),
+            Self::Call(error) => error.fmt(f),
+            Self::Data(error) => error.fmt(f),
+            Self::Algebra(error) => error.fmt(f),
+            Self::OutOfMemory { len, element_size } => write!(
+                f,
+                "out of memory: cannot allocate {len} elements of {element_size} bytes; ask for fewer, or free a buffer"
+            ),
+            Self::TooLarge { elements, blocks } => write!(
+                f,
+                "a call over {elements} elements needs {blocks} blocks, and a launch can have 2^31 - 1; make it in parts, over slices of its operands"
+            ),
+            #[cfg(feature = "std")]
+            Self::NoGpu { reason, .. } => write!(f, "no usable GPU: {reason}"),
+            Self::ForeignMemory { owner, caller } => write!(
+                f,
+                "the memory belongs to another device (a context on GPU {owner}); this one, on GPU {caller}, takes only memory of its own context"
+            ),
+            Self::Misaligned { address, element_size } => write!(
+                f,
+                "the address {address:#x} is misaligned; elements of {element_size} bytes must start at a multiple of {element_size}"
+            ),
+            Self::Capturing { call } => write!(
+                f,
+                "`{call}` cannot run while the stream is captured; call it before or after the capture"
+            ),
+            #[cfg(feature = "std")]
+            Self::KernelRefused { cause, log, .. } => {
+                write!(f, "the driver refused a kernel ({cause}): {log}")
+            }
+            #[cfg(feature = "std")]
+            Self::Driver { action, cause, .. } => {
+                write!(f, "the driver failed to {action}: {cause}")
+            }
+        }
+    }
+}
+
+impl core::error::Error for Error {}
+
+macro_rules! wrap {
+    ($($variant:ident($error:ty)),*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::$variant(error)
+            }
+        }
+    )*};
+}
+wrap!(Layout(LayoutError), Call(CallError), Data(DataError), Algebra(AlgebraError));
 
 #[cfg(feature = "std")]
 impl Error {

@@ -5,6 +5,7 @@ use arrayvec::ArrayVec;
 use super::channel::{Channel, Place, Strides};
 use super::quantity::Quantity;
 use super::{Job, members, recover};
+use crate::few::sort_few;
 use crate::formula::{Axes, MAX_OPERANDS};
 use crate::layout::description::TileMap;
 
@@ -174,7 +175,7 @@ impl<'a> Nest<'a> {
                 each.flip(&mut self.start);
             }
         }
-        self.loops.sort_unstable_by_key(|each| {
+        sort_few(&mut self.loops, |each| {
             (each.pace(source), each.pace(destination), each.stride(Channel::POSITION))
         });
         merge(&mut self.loops, apart | ragged);

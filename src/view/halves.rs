@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 
 use crate::LayoutError;
+use crate::few::sort_few;
 use crate::layout::description::{Axis, Description, MAX_RANK, TileMap};
 use crate::layout::proof::MAX_DIGITS;
 
@@ -78,7 +79,7 @@ fn lone_half(first: isize, steps: &[(usize, isize)]) -> Option<isize> {
         .iter()
         .fold(first, |lowest, &(extent, stride)| lowest + (extent - 1) as isize * stride.min(0));
     let mut steps: Steps = steps.iter().map(|&(extent, stride)| (extent, stride.abs())).collect();
-    steps.sort_unstable_by_key(|&(_, stride)| stride);
+    sort_few(&mut steps, |&(_, stride)| stride);
     let (mut run, mut odd_stride) = (1, None);
     for (extent, stride) in steps {
         if stride == run {

@@ -2,13 +2,12 @@
 
 use super::{Passes, Visit};
 
-use std::collections::BTreeSet;
-
 use crate::codegen::code::Code;
 use crate::codegen::code::Width::B32;
 use crate::codegen::scope::Scope;
 use crate::codegen::site::Site;
 use crate::codegen::words::{self};
+use crate::few::FewSet;
 use crate::formula::{Id, Node};
 use crate::plan::gpu::call::axes;
 use crate::plan::gpu::kernel::Rounds;
@@ -25,7 +24,7 @@ impl<'a> Passes<'a> {
             ),
             _ => None,
         });
-        for level in Vec::from_iter(BTreeSet::from_iter(gathers)).chunk_by(|a, b| a.0 == b.0) {
+        for level in FewSet::from_iter(gathers).chunk_by(|a, b| a.0 == b.0) {
             for (site, scope) in packets.iter_mut() {
                 for &(_, id, port, operands) in level {
                     let lookup = scope.start_gather(code, site, port.into(), operands);
@@ -63,7 +62,7 @@ impl<'a> Passes<'a> {
                     .map(|_| code.fresh(B32))
                     .collect()
             };
-            passes.gathered.entry((id, copy)).or_insert_with(fresh).clone()
+            passes.gathered.get_or_insert_with((id, copy), fresh).clone()
         };
         for (copy, (_, scope)) in packets.iter_mut().enumerate() {
             for &id in &known {

@@ -58,7 +58,7 @@ impl<'a> Passes<'a> {
     fn held_words(&mut self, code: &mut Code, port: Port<'_>, copy: usize) -> Vec<Reg> {
         let count = port.access.pattern.words(port.access.kind, &self.kernel.packets);
         let fresh = || (0..count).map(|_| code.fresh(B32)).collect();
-        self.held.entry((port.access.port, copy)).or_insert_with(fresh).clone()
+        self.held.get_or_insert_with((port.access.port, copy), fresh).clone()
     }
 
     pub(super) fn recall(

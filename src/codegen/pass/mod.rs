@@ -5,7 +5,6 @@ mod gathers;
 mod holding;
 mod order;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::code::Width::{B32, Pred};
@@ -20,6 +19,7 @@ use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
 use super::site::Site;
 use super::totals::Totals;
 use crate::element::kind::Kind;
+use crate::few::{FewMap, FewSet};
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
@@ -61,9 +61,9 @@ pub struct Passes<'a> {
     /// The values that are the same for all items: the folds', and those that `begin` computes.
     kept: Scope<'a>,
     /// The words of each packet that stays in registers, by port and place in the round.
-    held: BTreeMap<(usize, usize), Vec<Reg>>,
+    held: FewMap<(usize, usize), Vec<Reg>>,
     /// The same for each gather, and for each selection's key.
-    gathered: BTreeMap<(Id, usize), Vec<Reg>>,
+    gathered: FewMap<(Id, usize), Vec<Reg>>,
     seat: Seat<'a>,
     pub scans: Scans<'a>,
     selections: Option<Selections<'a>>,
@@ -89,11 +89,8 @@ impl<'a> Passes<'a> {
         let all = 0..=kernel.formula.passes;
         let folds =
             kernel.formula.live().filter(|(_, term)| term.node.takes_a_pass()).map(|(id, _)| id);
-        for id in all
-            .clone()
-            .flat_map(|pass| passes.prepared(pass))
-            .chain(folds)
-            .collect::<BTreeSet<Id>>()
+        for id in
+            all.clone().flat_map(|pass| passes.prepared(pass)).chain(folds).collect::<FewSet<Id>>()
         {
             let count = if kernel.formula[id].axes == 0 && kernel.formula[id].passes == 0 {
                 1
@@ -103,7 +100,7 @@ impl<'a> Passes<'a> {
             let value = (0..count).map(|_| Number::fresh(code, kinds[usize::from(id.0)])).collect();
             passes.kept.values.insert(id, value);
         }
-        for id in all.flat_map(|pass| passes.divisors(pass)).collect::<BTreeSet<Id>>() {
+        for id in all.flat_map(|pass| passes.divisors(pass)).collect::<FewSet<Id>>() {
             let values = passes.kept.values[&id].numbers.iter();
             passes.kept.divisors.insert(
                 id,
@@ -155,7 +152,7 @@ impl<'a> Passes<'a> {
 
     /// The terms that a pass computes before its items. The first also loads all that later ones need for each
     /// result, since another thread may by then have stored it.
-    fn prepared(&self, pass: u8) -> BTreeSet<Id> {
+    fn prepared(&self, pass: u8) -> FewSet<Id> {
         let formula = &self.kernel.formula;
         let operands = self.item_terms(pass).flat_map(|(_, node)| node.operands().to_vec());
         let loads = formula.live().filter(|(_, term)| {
@@ -299,9 +296,9 @@ impl<'a> Passes<'a> {
     ) -> Scope<'a> {
         let mut scope = self.kept.clone();
         let divisors = self.divisors(pass);
-        scope.divisors.retain(|id, _| divisors.contains(id));
+        scope.divisors.retain(|id| divisors.contains(id));
         let (formula, prepared) = (&self.kernel.formula, self.prepared(pass));
-        scope.values.retain(|id, _| {
+        scope.values.retain(|id| {
             let node = formula[*id].node;
             prepared.contains(id) || node.takes_a_pass() || matches!(node, Node::Load(_))
         });

@@ -15,6 +15,7 @@ use crate::cpu::kernel::fold::{Block, ROW_GROUP, Totals};
 use crate::cpu::tuning::ROUTINE_LANES as LANES;
 use crate::element::C64;
 use crate::element::kind::Kind;
+use crate::few::sort_few;
 use crate::formula::Fold;
 use crate::formula::fold::{Definition, Parts, Types};
 
@@ -250,7 +251,7 @@ fn pieces(len: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
 /// `from` has those values, and `to` has room for them apart from it.
 unsafe fn gather(from: *const u8, to: *mut u8, [fast, slow]: [Side; 2], size: usize) {
     let mut sides = [(fast, size as isize), (slow, (fast.0 * size) as isize)];
-    sides.sort_by_key(|&((len, _), _)| len);
+    sort_few(&mut sides, |&((len, _), _)| len);
     let [((lines, from_pitch), to_pitch), ((len, from_step), to_step)] = sides;
     for line in 0..lines as isize {
         // SAFETY: the caller's promise.

@@ -14,6 +14,7 @@ use crate::cpu::folding::Folding;
 use crate::cpu::order::{Scanning, Search, Selecting};
 use crate::cpu::tuning::RAGGED_COLUMNS;
 use crate::element::kind::Kind;
+use crate::few::sort_few;
 use crate::formula::{Axes, Id, Node};
 use crate::plan::members;
 
@@ -43,7 +44,7 @@ impl Step {
         let mut steps: Vec<_> = folds.map(Step::Fold).collect();
         steps.extend(Scanning::all(cpu.isa, formula).into_iter().map(Step::Scan));
         steps.extend(Selecting::all(formula).into_iter().map(Step::Select));
-        steps.sort_unstable_by_key(|step| step.result().0);
+        sort_few(&mut steps, |step| step.result().0);
         steps
     }
 

@@ -1,11 +1,12 @@
 //! Proofs at run time, each made once.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 
 use super::{Proof, by_structure, enumerate};
 use crate::LayoutError;
 use crate::expr::node::Node;
+use crate::few::FewMap;
 use crate::layout::description::{Overlap, TileMap};
 
 /// The most elements, and the most terms, that are evaluated: some seconds' worth.
@@ -22,7 +23,7 @@ struct Record {
 /// There is a record for each tile type of the program, so they are never freed. No table is
 /// locked during a proof, which therefore holds up only those who need it.
 fn record(expr: &'static Node, len: usize) -> Result<&'static Record, LayoutError> {
-    static BY_ADDRESS: RwLock<BTreeMap<(usize, usize), &Record>> = RwLock::new(BTreeMap::new());
+    static BY_ADDRESS: RwLock<FewMap<(usize, usize), &Record>> = RwLock::new(FewMap::new());
     // The compiler may put copies of one constant at several addresses.
     static BY_VALUE: LazyLock<Mutex<HashMap<(&Node, usize), &Record>>> =
         LazyLock::new(Mutex::default);

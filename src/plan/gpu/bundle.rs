@@ -3,12 +3,11 @@
 //! A bundle is only a longer formula. Each term has a copy for each result that it differs in, and each copy of a port
 //! has a pointer of its own. So no skeleton knows of bundles.
 
-use std::collections::BTreeMap;
-
 use super::access::Access;
 use super::budget::{TOTAL_WORDS, UNROLLED_WORK};
 use super::call::{Call, Tier, axes};
 use crate::element::kind::Kind;
+use crate::few::FewMap;
 use crate::formula::{Axes, Formula, Function, Id, Node, Store};
 use crate::layout::description::MAX_RANK;
 use crate::math;
@@ -241,8 +240,8 @@ impl Call {
             found.expect("each copy has an access").port as u8
         };
 
-        let (mut formula, mut copies) = (Formula::default(), BTreeMap::new());
-        let copy_of = |copies: &BTreeMap<_, Id>, id: Id, copy: [i64; 2]| {
+        let (mut formula, mut copies) = (Formula::default(), FewMap::new());
+        let copy_of = |copies: &FewMap<_, Id>, id: Id, copy: [i64; 2]| {
             let extents = self.extents(self.formula[id].axes);
             copies[&(id, [0, 1].map(|at| copy[at] % extents[at]))]
         };

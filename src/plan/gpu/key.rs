@@ -5,6 +5,7 @@ use super::call::{Call, Tier};
 use super::menu::Class;
 use super::ragged::Offsets;
 use super::target::Target;
+use crate::few::sort_few;
 use crate::plan::NOMINAL_EXTENT;
 use crate::plan::channel::{Channel, Place};
 use crate::plan::nest::{Loop, count};
@@ -62,7 +63,7 @@ impl Key {
         outline.strands.iter_mut().for_each(|strand| erase(&mut strand.along, extent, false));
         outline.taps.iter_mut().for_each(|taps| erase(&mut taps.run, extent, true));
         if matches!(call.tier, Tier::Anchored | Tier::General) {
-            outline.loops[1..call.dense_loops().len()].sort_unstable_by_key(|each| !each.reduced);
+            sort_few(&mut outline.loops[1..call.dense_loops().len()], |each| !each.reduced);
         }
         for port in call.ports() {
             let (operand, is_static) = (&mut outline.operands[port], call.tier == Tier::Static);

@@ -12,6 +12,7 @@ use super::call::{Call, MAX_LANES, Operand, Tier, axes};
 use super::numbers::MAX_ARGUMENTS;
 use super::sort::Part;
 use super::tables;
+use crate::few::sort_few;
 use crate::formula::{Axes, Node};
 use crate::plan::channel::{Channel, Strides};
 use crate::plan::nest::{Loop, Nest, count};
@@ -109,7 +110,7 @@ impl Call {
         self.loops.clear();
         self.loops.extend_from_slice(&nest.loops);
         if self.is_map {
-            self.loops.sort_unstable_by_key(|each| each.pace(nest.destination));
+            sort_few(&mut self.loops, |each| each.pace(nest.destination));
         }
         let mut ragged_loops = |axes: Axes| {
             let index = self.loops.iter().position(|each| each.axes == axes);

@@ -6,6 +6,7 @@ use super::call::{Call, WARP, power_below};
 use super::kernel::Packets;
 use super::numbers::{Histograms, Writer};
 use crate::element::kind::Kind;
+use crate::few::sort_few;
 use crate::formula::{Fold, Formula, Id, Node, Scan};
 use crate::math;
 use crate::plan::channel::Channel;
@@ -59,7 +60,7 @@ impl Call {
             each.flip(&mut self.start);
         }
         let mut reduced: Loops = self.loops.iter().copied().filter(|each| each.reduced).collect();
-        reduced.sort_unstable_by_key(|each| each.stride(Channel::POSITION));
+        sort_few(&mut reduced, |each| each.stride(Channel::POSITION));
         let slots = self.loops.iter_mut().filter(|each| each.reduced);
         slots.zip(reduced).for_each(|(slot, each)| *slot = each);
         let pace = |index: usize| self.loops[index].pace(self.source);

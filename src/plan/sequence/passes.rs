@@ -6,6 +6,7 @@ use arrayvec::ArrayVec;
 
 use super::selection::Selection;
 use super::{Operand, Sequence, Step};
+use crate::few::sort_few;
 use crate::formula::{Axes, Id, Node, Store};
 use crate::layout::description::MAX_RANK;
 use crate::plan::gpu::load::Role;
@@ -260,7 +261,7 @@ impl<'a> Passes<'a> {
             .filter(|port| port.varies & self.shared == 0)
             .min_by_key(|port| Reverse((port.per_element, job.nominal_count(port.varies))));
         let mut order: ArrayVec<_, MAX_RANK> = members(axes.into()).collect();
-        order.sort_by_key(|&whole| {
+        sort_few(&mut order, |&whole| {
             let own = largest.and_then(|port| port.axis(whole));
             own.map_or(usize::MAX, |axis| axis.stride.unsigned_abs())
         });

@@ -6,6 +6,7 @@ use arrayvec::ArrayVec;
 
 use crate::CallError;
 use crate::element::kind::Kind;
+use crate::few::sort_few;
 use crate::formula::{Axes, Draft, Formula, Id, MAX_OPERANDS, Node, Sort, Store};
 use crate::layout::description::{Axis, Description, MAX_RANK};
 use crate::plan::channel::SEPARATE_PORTS;
@@ -285,7 +286,7 @@ impl Step {
             return None;
         }
         let mut order: Vec<usize> = (0..operands.len()).collect();
-        order.sort_by_key(|&port| {
+        sort_few(&mut order, |&port| {
             (Reverse(used >> port & 1), sharing >> port & 1, operands[port].layout.tile.is_none())
         });
         let renumber = |port: &mut u8| {

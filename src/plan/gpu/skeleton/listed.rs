@@ -1,8 +1,7 @@
 //! What the segments skeleton computes once for each ragged row.
 
-use std::collections::BTreeSet;
-
 use crate::element::kind::Kind;
+use crate::few::FewSet;
 use crate::formula::{Id, Node, Term};
 use crate::plan::gpu::accumulator::padded;
 use crate::plan::gpu::call::Call;
@@ -35,7 +34,7 @@ impl Listed {
         let list = |is_listed: &dyn Fn(&Term) -> bool| {
             let stored = formula.stores.iter().map(|store| store.value).filter(|_| call.is_map);
             let (mut next, mut seen) =
-                (Vec::from_iter(stored.chain(formula.folds().map(|(.., x)| x))), BTreeSet::new());
+                (Vec::from_iter(stored.chain(formula.folds().map(|(.., x)| x))), FewSet::new());
             let mut terms = Vec::new();
             while let Some(id) = next.pop() {
                 match &formula[id] {

@@ -3,6 +3,7 @@
 use super::box_shape::{BANK_ROW, PerLoop, Shape, is_small};
 use super::runs::{LONG_RUN_BYTES, along_first};
 use super::{Rules, Skeleton, stream};
+use crate::few::sort_few;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
 use crate::plan::gpu::bind::Grid;
@@ -263,7 +264,7 @@ impl StagedTransform {
         let own = [Channel::ALONG, Channel::ACROSS, Channel::STAGED];
         let mut between = shape.between_runs(1);
         // Runs that are neighbours in shared memory go to neighbouring threads.
-        between.sort_unstable_by_key(|&index| (strides[index].get, index));
+        sort_few(&mut between, |&index| (strides[index].get, index));
         let inside = [
             (Walk::SourceRuns, &shape.between_runs(0)[..]),
             (Walk::DestinationRuns, &between),
@@ -285,7 +286,7 @@ impl StagedTransform {
         let mut order: Indices = (0..loops.len()).filter(|&index| !shape.is_whole(index)).collect();
         let boxes_in = |index: usize| loops[index].extent.div_ceil(shape.extents[index]).get;
         let cuts = [across, along];
-        order.sort_unstable_by_key(|&index| {
+        sort_few(&mut order, |&index| {
             (cuts.iter().position(|&cut| cut == Some(index)).unwrap_or(2), index)
         });
         let boxes = order.iter().map(|&index| digit(index, shape.extents[index]));

@@ -4,6 +4,7 @@
 //! has a kernel for each number of them at most.
 
 use super::Part;
+use crate::few::sort_few;
 use crate::formula::Source;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::call::{Call, Operand, Tier};
@@ -79,7 +80,7 @@ impl Call {
         let ragged = job.ragged.map_or(0, |ragged| ragged.rows() | ragged.places());
         let others = ((1 << job.shape.len()) - 1) & !(job.reduced | ragged | job.unit_axes());
         let mut columns: Loops = members(others.into()).map(along).collect();
-        columns.sort_by_key(|each| each.pace(sort.keys.port().unwrap_or(0)));
+        sort_few(&mut columns, |each| each.pace(sort.keys.port().unwrap_or(0)));
         merge(&mut columns, 0);
         if columns.is_empty() {
             columns.push(Loop { extent: Quantity::argument(1), ..along(sorted) });

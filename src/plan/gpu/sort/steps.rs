@@ -12,6 +12,7 @@
 use super::item::Item;
 use super::{Part, Pass, kind_of, value_bytes};
 use crate::element::kind::Kind;
+use crate::few::sort_few;
 use crate::formula::{Sort, Source};
 use crate::plan::gpu::call::{SECTOR, power_above};
 use crate::plan::gpu::load::Role;
@@ -290,7 +291,7 @@ impl Steps<'_> {
         let (mut shape, mut others) = (self.job.shape.to_vec(), Vec::from_iter(self.others()));
         shape[self.axis] = length;
         let keys = &self.job.ports[self.sort.keys.port().unwrap_or(0)];
-        others.sort_by_key(|&axis| keys.own_axis(axis).map(|own| own.stride.unsigned_abs()));
+        sort_few(&mut others, |&axis| keys.own_axis(axis).map(|own| own.stride.unsigned_abs()));
         let dense = Operand::dense(kind, &shape, [self.axis].into_iter().chain(others));
         let addressing = self.addressing();
         self.sequence.house(Operand { addressing, ..dense })
