@@ -52,6 +52,15 @@ impl Display for Reg {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Label(u32);
+
+impl Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "$X{}", self.0)
+    }
+}
+
 pub struct Code {
     pub architecture: Architecture,
     pub text: String,
@@ -91,16 +100,22 @@ impl Code {
         }
     }
 
+    #[inline(never)]
     pub fn fresh(&mut self, width: Width) -> Reg {
         self.used[width as usize] += 1;
         Reg { width, number: self.used[width as usize] - 1 }
     }
 
+    /// It is cold so that the compiler spends less time on all that writes PTX, which runs once for each kernel.
+    #[cold]
+    #[inline(never)]
     pub fn line(&mut self, instruction: fmt::Arguments<'_>) {
         // Writing to a `String` cannot fail.
         let _ = writeln!(self.text, "\t{instruction};");
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn compute(
         &mut self,
         width: Width,
@@ -151,24 +166,36 @@ impl Code {
         compute!(self, Width::Pred, "not.pred"; "{predicate}")
     }
 
-    fn label(&mut self) -> String {
+    fn label(&mut self) -> Label {
         self.labels += 1;
-        format!("$X{}", self.labels)
+        Label(self.labels)
+    }
+
+    #[inline(never)]
+    fn place(&mut self, label: Label) {
+        let _ = writeln!(self.text, "{label}:");
+    }
+
+    /// Branches to a new label unless the condition holds.
+    #[inline(never)]
+    fn skip_unless(&mut self, condition: Reg) -> Label {
+        let end = self.label();
+        emit!(self, "@!{condition} bra {end}");
+        end
     }
 
     /// Runs `body`, which may branch to the label of its end.
     pub fn skippable(&mut self, body: impl FnOnce(&mut Code, &str)) {
         let end = self.label();
-        body(self, &end);
-        self.text.extend([&end, ":\n"]);
+        body(self, &end.to_string());
+        self.place(end);
     }
 
     /// Branches round `body`, for work that few threads have.
     pub fn when(&mut self, condition: Reg, body: impl FnOnce(&mut Code)) {
-        let end = self.label();
-        emit!(self, "@!{condition} bra {end}");
+        let end = self.skip_unless(condition);
         body(self);
-        self.text.extend([&end, ":\n"]);
+        self.place(end);
     }
 
     pub fn unless(&mut self, condition: Reg, body: impl FnOnce(&mut Code)) {
@@ -188,7 +215,7 @@ impl Code {
             emit!(code, "bra {end}");
         });
         otherwise(self);
-        self.text.extend([&end, ":\n"]);
+        self.place(end);
     }
 
     /// Writes `body` twice: for where the condition holds, and for where it does not.
@@ -199,7 +226,7 @@ impl Code {
             emit!(code, "bra {end}");
         });
         body(self, false);
-        self.text.extend([&end, ":\n"]);
+        self.place(end);
     }
 
     /// Runs `body` with a 32-bit counter from `first`, while that is below `end`. `advance` is an instruction's
@@ -226,7 +253,8 @@ impl Code {
     /// Runs `body` until the predicate that it gives is false.
     pub fn do_while(&mut self, body: impl FnOnce(&mut Code) -> Reg) {
         let start = self.label();
-        self.text.extend([&start, ":\n\t.pragma \"nounroll\";\n"]);
+        self.place(start);
+        emit!(self, ".pragma \"nounroll\"");
         let more = body(self);
         emit!(self, "@{more} bra {start}");
     }

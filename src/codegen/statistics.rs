@@ -10,12 +10,13 @@ use crate::element::kind::Kind;
 use crate::formula::Elementary;
 
 /// Joins neighbours until one is left, which keeps both the error and the latency low.
-pub fn pairwise<T: Clone>(mut items: Vec<T>, mut join: impl FnMut(&T, &T) -> T) -> T {
-    while items.len() > 1 {
-        items = items
-            .chunks(2)
-            .map(|pair| pair.get(1).map_or_else(|| pair[0].clone(), |b| join(&pair[0], b)))
-            .collect();
+pub fn pairwise<T>(mut items: Vec<T>, mut join: impl FnMut(&T, &T) -> T) -> T {
+    let mut gap = 1;
+    while gap < items.len() {
+        for first in (0..items.len() - gap).step_by(2 * gap) {
+            items[first] = join(&items[first], &items[first + gap]);
+        }
+        gap *= 2;
     }
     items.swap_remove(0)
 }

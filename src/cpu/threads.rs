@@ -77,7 +77,7 @@ impl Tasks {
             return;
         }
         let tasks = Arc::clone(self);
-        rayon::spawn(move || {
+        rayon_core::spawn(move || {
             if tasks.begun.load(Relaxed) < tasks.count {
                 let _helping = Helping(&tasks);
                 tasks.ask_for(helpers / 2);
@@ -128,7 +128,7 @@ pub fn shift() -> usize {
 /// The number of threads to cut work for.
 pub fn count() -> usize {
     match ROTA.get() {
-        Rota::Anyone => rayon::current_num_threads(),
+        Rota::Anyone => rayon_core::current_num_threads(),
         Rota::Shifts(shifts) => shifts,
         Rota::Within(_) => 1,
     }
@@ -147,7 +147,7 @@ pub fn share(count: usize, work: &Work<'_>) {
 }
 
 fn share_freely(count: usize, work: &Work<'_>) {
-    let threads = if count > 1 { rayon::current_num_threads().min(count) } else { 1 };
+    let threads = if count > 1 { rayon_core::current_num_threads().min(count) } else { 1 };
     if threads == 1 {
         return (0..count).for_each(work);
     }
@@ -183,7 +183,7 @@ impl<T: Default> PerThread<T> {
     }
 
     pub fn own(&self) -> MutexGuard<'_, T> {
-        let index = rayon::current_thread_index().map_or(0, |index| index + 1);
+        let index = rayon_core::current_thread_index().map_or(0, |index| index + 1);
         lock(&self.0[index % self.0.len()].0)
     }
 

@@ -119,7 +119,7 @@ impl Reach {
     }
 
     /// Through a function whose extremes are at the corners.
-    fn corners(self, other: Reach, rule: impl Fn(i128, i128) -> i128) -> [i128; 2] {
+    fn corners(self, other: Reach, rule: fn(i128, i128) -> i128) -> [i128; 2] {
         let [a, b] = [self.low, self.high].map(|x| [other.low, other.high].map(|y| rule(x, y)));
         [a[0].min(a[1]).min(b[0]).min(b[1]), a[0].max(a[1]).max(b[0]).max(b[1])]
     }

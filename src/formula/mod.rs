@@ -138,6 +138,42 @@ pub struct Formula {
     pub has_selections: bool,
 }
 
+/// The terms that are live. Adapters would do, but each of their many uses would be slow to build.
+#[derive(Clone)]
+struct Live<'a> {
+    terms: &'a [Term],
+    first: usize,
+}
+
+impl<'a> Iterator for Live<'a> {
+    type Item = (Id, &'a Term);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (id, term) = (Id(self.first as u16), self.terms.get(self.first)?);
+            self.first += 1;
+            if term.live {
+                return Some((id, term));
+            }
+        }
+    }
+}
+
+impl DoubleEndedIterator for Live<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        while self.first < self.terms.len() {
+            let term;
+            (term, self.terms) = self.terms.split_last()?;
+            if term.live {
+                return Some((Id(self.terms.len() as u16), term));
+            }
+        }
+        None
+    }
+}
+
 impl Node {
     #[inline]
     pub fn operands(&self) -> &[Id] {
@@ -278,11 +314,7 @@ impl Formula {
 
     /// The terms that an output depends on, in order.
     pub fn live(&self) -> impl DoubleEndedIterator<Item = (Id, &Term)> + Clone {
-        self.terms
-            .iter()
-            .enumerate()
-            .filter(|(_, term)| term.live)
-            .map(|(index, term)| (Id(index as u16), term))
+        Live { terms: &self.terms, first: 0 }
     }
 
     /// Each live fold's term, with its kind of fold and its operand. It runs in pass `self[operand].passes`.

@@ -128,8 +128,9 @@ impl States {
     /// Each vector has `len` states that are set, and nothing else uses them meanwhile.
     #[inline(always)]
     unsafe fn slices<'a, R: Rule>(self, len: usize) -> [&'a mut [R::State]; 2] {
+        let (before, running) = (self.before.cast(), self.running.cast());
         // SAFETY: the caller's promise.
-        [self.before, self.running].map(|at| unsafe { slice::from_raw_parts_mut(at.cast(), len) })
+        unsafe { [slice::from_raw_parts_mut(before, len), slice::from_raw_parts_mut(running, len)] }
     }
 }
 

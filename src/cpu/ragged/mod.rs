@@ -100,8 +100,11 @@ impl Call<'_> {
         };
         let tasks = work_before(offsets.rows).div_ceil(batch) as usize;
         let steps = if folds_rows { Step::all(self) } else { Vec::new() };
-        let workspaces =
-            PerThread::<Workspace>::new(if tasks > 1 { rayon::current_num_threads() } else { 0 });
+        let workspaces = PerThread::<Workspace>::new(if tasks > 1 {
+            rayon_core::current_num_threads()
+        } else {
+            0
+        });
         threads::share(tasks, &|task| {
             let Range { start, end } = first_row(task)..first_row(task + 1);
             // All the rows but the last end within the task's own work.

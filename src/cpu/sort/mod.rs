@@ -130,7 +130,7 @@ impl<'a> Table<'a> {
         let elements =
             self.offsets.map_or(self.len, |offsets| offsets.elements(&(0..offsets.rows)).len());
         let elements = elements * self.columns;
-        let threads = if elements > SORT_BATCH { rayon::current_num_threads() } else { 1 };
+        let threads = if elements > SORT_BATCH { rayon_core::current_num_threads() } else { 1 };
         let parts = threads * SORT_PARTS_PER_THREAD;
         let longest_alone =
             if threads == 1 { usize::MAX } else { SORT_BATCH.max(elements / parts) };

@@ -113,7 +113,8 @@ impl Places {
                     let last = x.wrapping_add(piece.slope.wrapping_mul(piece.len as i64 - 1));
                     tables.report(axis, x.min(last), ramp.extent);
                 }
-                let [part, step] = [piece.first, piece.slope].map(|x| x.wrapping_mul(ramp.stride));
+                let part = piece.first.wrapping_mul(ramp.stride);
+                let step = piece.slope.wrapping_mul(ramp.stride);
                 for (line, &holds) in (group * sharing..).zip(mask) {
                     // SAFETY: each line has a base.
                     let offset = unsafe {

@@ -56,7 +56,7 @@ impl Writer {
         let (kind, layout) = (job.ports[port].kind, job.ports[port].layout);
         let values = if combine == Combine::Sum { kind.widened() } else { kind };
         let (mut combiner, size) = (Combiner::new(combine, values), values.size());
-        let threads = if writes < SHARED_WRITES { 1 } else { rayon::current_num_threads() };
+        let threads = if writes < SHARED_WRITES { 1 } else { rayon_core::current_num_threads() };
         let (first, last) = layout.bounds().unwrap_or((0, 0));
         let (first, len) = (first as isize, (last - first) as usize + 1);
         let is_small = len <= COPIED_TABLE_BYTES / size && len * threads <= writes / 2;

@@ -28,22 +28,22 @@ impl Definition {
             super::parts([draft.convert(value, types.result)])
         };
         Definition {
-            identity: formula(&[], |draft, _| (rules.identity)(draft, &types)),
-            lift: formula(&[types.operand, types.position], |draft, inputs| {
+            identity: formula(&[], &|draft, _| (rules.identity)(draft, &types)),
+            lift: formula(&[types.operand, types.position], &|draft, inputs| {
                 (rules.lift)(draft, &types, inputs[0], inputs[1])
             }),
-            merge: formula(&state.repeat(2), |draft, inputs| {
+            merge: formula(&state.repeat(2), &|draft, inputs| {
                 let (a, b) = inputs.split_at(state.len());
                 (rules.merge)(draft, a, b)
             }),
-            finish: formula(state, finish),
+            finish: formula(state, &finish),
             fold,
             types,
         }
     }
 }
 
-fn formula(inputs: &[Kind], rule: impl FnOnce(&mut Draft, &[Id]) -> Parts<Id>) -> Formula {
+fn formula(inputs: &[Kind], rule: &dyn Fn(&mut Draft, &[Id]) -> Parts<Id>) -> Formula {
     let mut draft = Draft::take();
     let loads: Vec<Id> = (0..inputs.len()).map(|port| draft.load(port, inputs[port])).collect();
     for (output, value) in rule(&mut draft, &loads).into_iter().enumerate() {

@@ -164,12 +164,14 @@ impl Recording {
         operands: [Mark; N],
         term: impl FnOnce(&mut Draft, [Id; N]) -> Id,
     ) -> Mark {
-        let id = if self.accepts(operands.iter().map(|operand| operand.call)) {
-            term(&mut self.draft, operands.map(|operand| operand.id))
-        } else {
-            Id(0)
-        };
+        let id = self.accepted(operands).map_or(Id(0), |ids| term(&mut self.draft, ids));
         Mark { call: self.call, id }
+    }
+
+    #[inline]
+    fn accepted<const N: usize>(&mut self, operands: [Mark; N]) -> Option<[Id; N]> {
+        let calls = operands.iter().map(|operand| operand.call);
+        self.accepts(calls).then(|| operands.map(|operand| operand.id))
     }
 }
 
