@@ -6,7 +6,7 @@ use super::derived::forward_rearrangements;
 use super::description::{Axis, Description, MAX_RANK};
 use super::dim::Entries;
 use super::traits::{Layout, Sealed};
-use crate::{LayoutError, Result};
+use crate::{IntoLayout, LayoutError, Result};
 
 /// A layout as a value: any rank up to 16, signed strides, and an offset.
 ///
@@ -51,6 +51,24 @@ impl AnyLayout {
             Some((_, last)) if last > isize::MAX as i128 => Err(overflow(last).into()),
             _ => Ok(Self { description }),
         }
+    }
+
+    /// The row-major layout of a shape, or any layout as a value.
+    ///
+    /// ```
+    /// use tilex::AnyLayout;
+    ///
+    /// // A width that was read from a file is baked in, and the number of rows is not.
+    /// let (rows, width) = (32, 768);
+    /// let layout = AnyLayout::of((rows, width))?.specialized_except([0]);
+    /// assert_eq!(layout, AnyLayout::of((rows, tilex::Const::<768>))?);
+    /// # Ok::<(), tilex::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the rank is over 16, or as [`Layout::to_any`].
+    pub fn of(shape: impl IntoLayout) -> Result<Self> {
+        shape.into_layout()?.to_any()
     }
 
     pub(super) fn row_major(shape: &Entries) -> Result<Self> {
