@@ -147,3 +147,32 @@ impl<K: Ord, V> Index<&K> for FewMap<K, V> {
         self.get(key).expect("the key is in the map")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use super::*;
+
+    #[test]
+    fn they_agree_with_the_standard_library() {
+        let pairs = Vec::from_iter((0..40).map(|place| (place * place % 17, place)));
+        let (mut ours, mut theirs) = (pairs.clone(), pairs.clone());
+        sort_few(&mut ours, |pair| pair.0);
+        theirs.sort_by_key(|pair| pair.0);
+        assert_eq!(ours, theirs);
+
+        let keys = || pairs.iter().map(|pair| pair.0);
+        assert!(FewSet::from_iter(keys()).into_iter().eq(BTreeSet::from_iter(keys())));
+
+        let (mut ours, mut theirs) = (FewMap::new(), BTreeMap::from_iter(pairs.clone()));
+        ours.extend(pairs);
+        assert_eq!(ours.remove(&9), theirs.remove(&9));
+        for key in [3, 4] {
+            assert_eq!(ours.get_or_insert_with(key, || 99), theirs.entry(key).or_insert(99));
+        }
+        ours.retain(|key| key % 8 != 0);
+        theirs.retain(|key, _| key % 8 != 0);
+        assert!(ours.iter().eq(&theirs));
+    }
+}
