@@ -139,6 +139,19 @@ fn strides_and_sizes_choose_the_skeleton() {
 }
 
 #[test]
+fn rows_take_a_launch_for_each_pass_if_their_blocks_would_fill_multiprocessors() {
+    let launches_of = |shape: [usize; 2]| {
+        let softmax = one(|device| {
+            let x = device.zero_tensor::<f32, _>(shape)?;
+            let mut y = device.zeros_like(&x)?;
+            device.map_axes((&x, &mut y), [1], |(x, y)| y.set(x.softmax()))
+        });
+        crate::launches(&softmax).count()
+    };
+    assert_eq!([[224, 100_000], [8, 300_000], [224, 300_000]].map(launches_of), [1, 1, 2]);
+}
+
+#[test]
 fn a_gpu_that_is_too_old_is_refused() {
     let message = tilex::explain_for((7, 0), 80, |_| Ok(())).unwrap_err().to_string();
     assert_eq!(

@@ -91,6 +91,16 @@ impl Job {
 
     /// An aligned case has its extents baked in. In any other, each operand starts somewhere else.
     fn case(self, shape: &[usize], axes: &[usize], aligned: bool) -> (String, Case) {
+        self.case_from(Place::dense(shape), shape, axes, aligned)
+    }
+
+    fn case_from(
+        self,
+        source: Place,
+        shape: &[usize],
+        axes: &[usize],
+        aligned: bool,
+    ) -> (String, Case) {
         let numbers = Numbers::ordinary(axes.iter().map(|&axis| shape[axis]).product());
         let program = self.program();
         let operand = |(index, &(role, kind, along)): (usize, &(Role, Kind, Along))| {
@@ -99,9 +109,10 @@ impl Job {
                 _ => shape[axis],
             };
             let own: Vec<_> = (0..shape.len()).map(extent).collect();
+            let place = if index == 0 { source.clone() } else { Place::dense(&own) };
             let place = match aligned {
-                true => Place::dense(&own).specialized_except(&[]),
-                false => Place::dense(&own).guarded(2 * index + 1, 0),
+                true => place.specialized_except(&[]),
+                false => place.guarded(2 * index + 1, 0),
             };
             let operand = Operand::new(role, kind, &own, place);
             if program.steps.iter().any(|step| step.op == Op::Operand(index)) {
@@ -155,12 +166,38 @@ fn bulky_columns() -> [(String, Case); 3] {
     [[3001, 128], [1201, 301], [150_001, 3]].map(|shape| Job::Spread.case(&shape, &[0], true))
 }
 
+/// Rows that are read along one axis and written along another.
+fn crossed_rows() -> [(String, Case); 3] {
+    let matrix = Place::strided(&[1100, 251], &[1, 1100]);
+    let batch = Place::strided(&[90, 64, 48], &[64, 1, 90 * 64]);
+    [
+        Job::Softmax.case_from(matrix.clone(), &[1100, 251], &[0], true),
+        Job::Residual.case_from(matrix, &[1100, 251], &[0], false),
+        Job::Quantise.case_from(batch, &[90, 64, 48], &[0], false),
+    ]
+}
+
+fn crossed<D: Device>(device: &D) -> Result<()> {
+    check_all(device, crossed_rows().into_iter());
+    Ok(())
+}
+
 fn row_skeletons<D: Device>(device: &D) -> Result<()> {
     check_all(device, cases().chain(bulky_columns()));
     Ok(())
 }
 
-on_every_device!(each_architecture: row_skeletons);
+on_every_device!(each_architecture: row_skeletons, crossed);
+
+#[test]
+fn crossed_rows_end_in_a_map_through_a_box() -> Result<()> {
+    for (_, case) in crossed_rows() {
+        let plan = explain_for((9, 0), 132, |device| call(device, &case))?.remove(0);
+        let mut launches = std::iter::successors(plan.next_launch(), |launch| launch.next_launch());
+        assert!(launches.any(|launch| launch.skeleton() == Skeleton::StagedTransform), "{plan}");
+    }
+    Ok(())
+}
 
 /// Where the rows are between one pass and the next. Those that are read again take gigabytes, and are in `huge`.
 fn home(plan: &Explanation) -> &'static str {

@@ -13,7 +13,7 @@ use crate::element::kind::Kind;
 use crate::formula::{Axes, Formula, Function, Node, Store};
 use crate::layout::description::TileMap;
 use crate::math;
-use crate::plan::channel::Place;
+use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
@@ -207,6 +207,19 @@ impl Call {
     /// The heavy ports that have an element for each lane.
     pub fn heavy_ports(&self) -> impl Iterator<Item = usize> + Clone {
         self.ports().filter(|&port| self.is_per_lane(port) && self.is_heavy(port))
+    }
+
+    /// The heavy ports whose neighbours lie along a later loop than the first, each with that loop.
+    pub fn crossings(&self) -> impl Iterator<Item = (usize, usize)> {
+        let ports = self.heavy_ports().filter(|&port| !self.is_table(port));
+        ports.filter_map(|port| {
+            let steps_by_one = |each: &Loop| {
+                each.strides.get(Channel::offset(port)).or(0).abs() == 1
+                    && self.tile(port).is_none()
+            };
+            let index = self.loops.iter().position(steps_by_one)?;
+            (index > 0 && self.loops[0].moves(port).0 != 0).then_some((port, index))
+        })
     }
 
     /// The lanes at which no heavy port needs more than one access.

@@ -248,6 +248,7 @@ menus! {
 
     /// The launches of a call that takes several.
     MAP_PARTS: [stream(NARROW)];
+    CROSSED_MAP_PARTS: [told_box(Walked, true, UNTIDY), stream(UNTIDY)];
     RUN_PARTS: [inner(NARROW)];
     COLUMN_PARTS: [outer(Merged, NARROW)];
     GENERAL_MAP_PARTS: [stream(WIDE)];
@@ -276,6 +277,9 @@ impl Menu {
             }
             (_, Role::Trivial) => TRIVIAL,
             (tier, _) if call.scans_once() => pick(tier == Regular, SCANS, GENERAL_SCANS),
+            (Regular, Role::Part) if call.is_map && call.crossings().next().is_some() => {
+                CROSSED_MAP_PARTS
+            }
             (Regular, Role::Part) => {
                 pick(call.is_map, MAP_PARTS, pick(first.reduced, RUN_PARTS, COLUMN_PARTS))
             }
@@ -398,7 +402,7 @@ mod tests {
             + most(&[COLUMNS, SHORT_RUNS, STATIC_RUNS, RUNS])
             + most(&[ANCHORED_COLUMNS, ANCHORED_RUNS, GENERAL_REDUCTIONS]);
         let parts = [
-            &[MAP_PARTS][..],
+            &[MAP_PARTS, CROSSED_MAP_PARTS][..],
             &[RUN_PARTS, COLUMN_PARTS],
             &[GENERAL_MAP_PARTS],
             &[GENERAL_REDUCTION_PARTS],

@@ -89,15 +89,15 @@ pub fn has_static_rows(call: &Call) -> bool {
     call.loops[0].extent.baked && call.loops.iter().all(|each| !each.reduced || each.extent.baked)
 }
 
-/// `None` if rows that are read again would leave the GPU partly idle, and the call `may_split` into passes instead.
+/// `None` if a launch for each pass would be faster, and the call `may_split` into those.
 pub fn classify(call: &mut Call, menu: Menu, may_split: bool) -> Option<Class> {
-    let (class, are_too_few) = None
+    let (class, should_split) = None
         .or_else(|| settle(call, menu, None, |rows| rows.hold_anywhere()))
         .or_else(|| settle(call, menu, Some(Home::Registers), |rows| rows.hold_in_registers()))
         .or_else(|| settle(call, menu, Some(Home::Shared), |rows| rows.hold_in_shared_memory()))
         .or_else(|| settle(call, menu, Some(Home::Memory), |rows| rows.read_again()))
         .expect("every menu has rows that are read again");
-    (!(are_too_few && may_split)).then_some(class)
+    (!(should_split && may_split)).then_some(class)
 }
 
 /// For a scan of one pass: of rows that fit the registers, or of so many columns that each thread can have its own.
@@ -113,7 +113,7 @@ pub fn classify_scan(call: &mut Call, menu: Menu) -> Option<Class> {
     is_wide.then(|| menu.settle(call, Row::Across(Holding::Alone), is_tidy))?
 }
 
-/// The class for a home, or with none for static rows, and whether the rows are too few. `hold` tells if they fit.
+/// The class for a home, or with none for static rows, and whether passes would be faster. `hold` tells if they fit.
 fn settle(
     call: &mut Call,
     menu: Menu,
@@ -130,7 +130,7 @@ fn settle(
     // Each holding's packets depend on its class's alignment.
     let class = menu.settle(call, scheme(holding), is_tidy)?;
     let rows = &mut Rows::new(call, holding);
-    ((home.is_some() || has_static_rows(call)) && hold(rows)).then(|| (class, rows.are_too_few()))
+    ((home.is_some() || has_static_rows(call)) && hold(rows)).then(|| (class, rows.should_split()))
 }
 
 pub fn lanes(call: &Call) -> Lanes<'_> {
@@ -376,6 +376,30 @@ impl<'a> Rows<'a> {
         }
     }
 
+    fn should_split(&self) -> bool {
+        let is_poor = || self.scatter_their_stores() || self.fill_multiprocessors();
+        self.are_too_few() || (!self.call.formula.has_order() && is_poor())
+    }
+
+    /// Whether each store would have a sector to itself, where a map of its own could go through a box.
+    fn scatter_their_stores(&self) -> bool {
+        let (call, first) = (self.call, &self.call.loops[0]);
+        // Neighbouring threads also spread over the elements of a strip, and over the loop after a short one.
+        let is_spread_over = |index: usize| {
+            (!first.reduced && call.loops[index].reduced)
+                || (index == 1 && first.extent.get <= WARP)
+        };
+        count(&call.loops).get >= call.capacity()
+            && call.crossings().any(|(port, index)| call.writes(port) && !is_spread_over(index))
+    }
+
+    /// Whether each block would have a multiprocessor to itself, which is then idle while its cluster waits.
+    fn fill_multiprocessors(&self) -> bool {
+        let blocks = (self.results.get / self.width).saturating_mul(self.splits);
+        self.threads == MAX_THREADS && self.splits > 1 && blocks > self.call.target.multiprocessors
+    }
+
+    /// Whether rows that are read again would leave the GPU partly idle.
     fn are_too_few(&self) -> bool {
         // Launches would take a selection through memory as often, and more slowly.
         let waves = if self.call.formula.has_selections { 1 } else { WAVES };
