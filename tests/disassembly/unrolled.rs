@@ -10,12 +10,12 @@ type Lanes<N> = GenericArray<f32, N>;
 
 #[unsafe(no_mangle)]
 pub fn operand(source: &Lanes<U96>) -> Lanes<U8> {
-    fragment::gather_at::<RowMajor<(U2, Const<3>, U16)>, (U0, U2, expr!(k + 8)), _, _, _>(source)
+    fragment::gather_at::<RowMajor<(U2, Const<3>, U16)>, (U0, U2, expr!(k + 8)), U8, _, _>(source)
 }
 
 #[unsafe(no_mangle)]
 pub fn longest_gather(source: &Lanes<U512>, lanes: &mut Lanes<U256>) {
-    *lanes = fragment::gather::<expr!(k * k % 512), _, _, _>(source);
+    *lanes = fragment::gather::<expr!(k * k % 512), U256, _, _>(source);
 }
 
 #[unsafe(no_mangle)]
