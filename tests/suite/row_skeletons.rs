@@ -172,7 +172,7 @@ fn crossed_rows() -> [(String, Case); 3] {
     let batch = Place::strided(&[90, 64, 48], &[64, 1, 90 * 64]);
     [
         Job::Softmax.case_from(matrix.clone(), &[1100, 251], &[0], true),
-        Job::Residual.case_from(matrix, &[1100, 251], &[0], false),
+        Job::LayerNorm.case_from(matrix, &[1100, 251], &[0], false),
         Job::Quantise.case_from(batch, &[90, 64, 48], &[0], false),
     ]
 }
