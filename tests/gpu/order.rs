@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tilex::{Cuda, DataError, Device, Error, RowMajor, Tensor, Value, indices, random};
 
 use crate::graphs::capture;
-use crate::{Outcome, own_process, share_process};
+use crate::{Outcome, own_process};
 
 const LEN: usize = 1 << 22;
 const RUNS: usize = 100;
@@ -98,7 +98,8 @@ fn changes(gpu: &Cuda) -> tilex::Result<Vec<String>> {
 #[test]
 #[ignore = "needs a GPU"]
 fn results_repeat_while_another_stream_keeps_the_card_busy() -> Outcome {
-    let _shared = share_process();
+    // Another test's many loads of a kernel would each wait for the busy stream.
+    let _alone = own_process();
     let (gpu, is_done) = (Cuda::new(0)?, AtomicBool::new(false));
     let changes = std::thread::scope(|scope| {
         let (other, tests) = (scope.spawn(|| keep_busy(&is_done)), scope.spawn(|| changes(&gpu)));
