@@ -178,7 +178,7 @@ fn crossed_rows() -> [(String, Case); 3] {
 }
 
 fn crossed<D: Device>(device: &D) -> Result<()> {
-    check_all(device, crossed_rows().into_iter());
+    check_all(device, crossed_rows());
     Ok(())
 }
 
