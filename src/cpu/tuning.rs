@@ -139,7 +139,7 @@ pub const DIGIT_BITS: u32 = 11;
 /// A selection that has no more candidates than this collects them, and counts no further digit.
 pub const COLLECTED_KEYS: usize = 16 << 10;
 
-/// To compare each of this many keys with every other is faster than to partition them, since it takes no branch.
+/// To compare each of this many keys with every other is faster than to partition or sort them, since it takes no branch.
 pub const RANKED_KEYS: usize = 16;
 
 /// The most long rows that are selected from side by side, each with its own counts.

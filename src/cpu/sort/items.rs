@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use super::line::Line;
 use crate::cpu::threads::{self, lock};
+use crate::cpu::tuning::RANKED_KEYS;
 use crate::formula::Coding;
 
 /// The codes that are computed together.
@@ -69,6 +70,19 @@ fn select<I: Item>(items: &mut [I], kept: usize) -> &mut [I] {
     &mut items[..len]
 }
 
+/// Puts items in order.
+fn arrange<I: Item>(items: &mut [I]) {
+    if items.len() > RANKED_KEYS {
+        return items.sort_unstable();
+    }
+    let mut copy = [I::default(); RANKED_KEYS];
+    let copy = &mut copy[..items.len()];
+    copy.copy_from_slice(items);
+    for &item in &*copy {
+        items[copy.iter().filter(|&&other| other < item).count()] = item;
+    }
+}
+
 /// How far a step along some axis moves the keys, their destination, the values and theirs.
 pub type Steps = [[isize; 2]; 4];
 
@@ -121,7 +135,7 @@ impl Lines<'_> {
     /// # Safety
     /// The sources have the items' places. The destinations have those from `first` on, and nothing else reaches them.
     unsafe fn finish<I: Item>(&self, items: &mut [I], first: usize) {
-        items.sort_unstable();
+        arrange(items);
         // SAFETY: the caller's promise.
         unsafe {
             if let Some(sorted) = self.sorted_keys {

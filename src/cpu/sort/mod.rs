@@ -20,6 +20,9 @@ use crate::layout::description::MAX_RANK;
 use crate::plan::{Addressing, Job, Port};
 use crate::{Error, Result};
 
+/// Two lines of the cache, since a processor may fetch them as a pair.
+const ROOM_GAP_BYTES: usize = 128;
+
 /// A sort's lines, by row and then by column. Only the places of ragged rows have more than one row.
 struct Table<'a> {
     first: Lines<'a>,
@@ -159,6 +162,8 @@ impl<'a> Table<'a> {
         if work > 0 {
             batches.push(start..self.rows() * self.columns);
         }
+        // Threads would slow each other if their rooms shared a line of the cache.
+        let own_room = own_room + ROOM_GAP_BYTES / size_of::<I>();
         let (workers, mut items) = (threads.min(batches.len()), Vec::new());
         let len = common_room.max(workers * own_room);
         items
@@ -175,7 +180,7 @@ impl<'a> Table<'a> {
                 self.lines(row, column).sort_together(len, self.kept.min(len), parts, &mut items)
             };
         }
-        let rooms = Vec::from_iter(items.chunks_mut(own_room.max(1)).take(workers).map(Mutex::new));
+        let rooms = Vec::from_iter(items.chunks_mut(own_room).take(workers).map(Mutex::new));
         let batches = Mutex::new(batches.into_iter());
         let next = || lock(&batches).next();
         threads::share(rooms.len(), &|worker| {
