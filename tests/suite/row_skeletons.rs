@@ -169,11 +169,11 @@ fn bulky_columns() -> [(String, Case); 3] {
 /// Rows that are read along one axis and written along another.
 fn crossed_rows() -> [(String, Case); 3] {
     let matrix = Place::strided(&[1100, 251], &[1, 1100]);
-    let batch = Place::strided(&[90, 64, 48], &[64, 1, 90 * 64]);
+    let batch = Place::strided(&[300, 64, 16], &[64, 1, 300 * 64]);
     [
         Job::Softmax.case_from(matrix.clone(), &[1100, 251], &[0], true),
         Job::LayerNorm.case_from(matrix, &[1100, 251], &[0], false),
-        Job::Quantise.case_from(batch, &[90, 64, 48], &[0], false),
+        Job::Quantise.case_from(batch, &[300, 64, 16], &[0], false),
     ]
 }
 
