@@ -5,6 +5,7 @@
 //! ndarray uses one thread, so tilex is also timed on one. `numpy_times.py` gives NumPy's times.
 
 mod compare;
+mod crossed;
 mod folds;
 mod fused;
 mod indexed;
@@ -197,6 +198,7 @@ fn main() {
     let fused = [fused::JOBS, rows::JOBS, quantise::JOBS].into_iter().flat_map(rows);
     report("fused", "Zip", &names, fused);
     report("products", "Zip", &names, rows(products::JOBS));
+    report("crossed", "parts", &names, rows(crossed::JOBS));
     report("tiles", "eval", &names, rows(tiles::JOBS));
     report("sorts", "library", &names, rows(sorts::JOBS));
     report("indexed", "loop", &names, indexed::JOBS.into_iter().flat_map(rows));

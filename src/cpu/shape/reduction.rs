@@ -3,6 +3,7 @@
 use super::{Method, Shape, size_in_block};
 use crate::cpu::folding::Folding;
 use crate::cpu::kernel::fold::ROW_GROUP;
+use crate::cpu::kernel::uncached::LINE;
 use crate::cpu::reuse::SharedMatrix;
 use crate::cpu::space::{Loop, Order, Space};
 use crate::cpu::tuning::{
@@ -10,7 +11,7 @@ use crate::cpu::tuning::{
     SEARCHES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
 };
 use crate::formula::Node;
-use crate::plan::Job;
+use crate::plan::{Job, members};
 
 /// With fewer elements than this, a block's overhead outweighs reading it in memory order.
 const MIN_ROWS_BLOCK: usize = 128;
@@ -105,6 +106,16 @@ fn position_loop(loops: &[Loop<'_>]) -> Option<usize> {
         .max_by_key(|&index| loops[index].extent.saturating_mul(results).min(MIN_ROWS_BLOCK))
 }
 
+/// The one of `candidates` along which an output of every element has its neighbours, and how many of those a block
+/// should have. With fewer, each line of the cache would be fetched for several blocks.
+fn stored_run(job: &Job<'_>, loops: &[Loop<'_>], candidates: &Order) -> Option<(usize, usize)> {
+    let mut outputs = members(job.formula.written).filter(|&port| job.ports[port].per_element);
+    outputs.find_map(|port| {
+        let at = candidates.iter().position(|&index| loops[index].of.moves(port).0.abs() == 1)?;
+        Some((at, LONG_RUN.min(2 * LINE / job.ports[port].kind.size())))
+    })
+}
+
 pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape {
     let limits = Limits::new(job, folds);
     let loops = &mut space.loops[..];
@@ -138,7 +149,12 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
             fill(loops, &mut down, &[vectors], rows * MAX_SHARERS);
             return Shape { vectors: loops[vectors].chunk, ..matrix(across, &down, Method::Rows) };
         }
-        let rows = fill(loops, &mut down, &kept, limits.kept.min(limits.wide_block / len));
+        let mut most = limits.wide_block / len;
+        if let Some((at, run)) = stored_run(job, loops, &kept) {
+            kept[..=at].rotate_right(1);
+            most = most.max(run);
+        }
+        let rows = fill(loops, &mut down, &kept, limits.kept.min(most));
         if has_dot(folds) {
             return matrix(across, &down, Method::Rows);
         }
@@ -158,6 +174,8 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
         false if job.formula.has_scans => (limits.block, (limits.block / SCANNED_COLUMNS).max(1)),
         false => (limits.wide_block, ROW_GROUP),
     };
+    let crossed = stored_run(job, loops, &reduced).filter(|_| leading_reduced == 0);
+    let min_lines = crossed.map_or(min_lines, |(_, run)| run.max(min_lines));
     let vectors = folds.iter().filter_map(|fold| fold.dot).map(|dot| dot.vector);
     let vector_axes = vectors.fold(0, |axes, vector| axes | job.formula[vector].axes);
     kept.retain(|index| loops[*index].of.axes & vector_axes == 0);
