@@ -12,6 +12,7 @@ use self::items::{Item, Lines, Steps, room, shared_room};
 use self::line::{Line, step};
 use super::Cpu;
 use super::buffer::Address;
+use super::kernel::uncached::LINE;
 use super::ragged::Offsets;
 use super::threads::{self, lock};
 use super::tuning::{SORT_BATCH, SORT_PARTS_PER_THREAD};
@@ -21,7 +22,7 @@ use crate::plan::{Addressing, Job, Port};
 use crate::{Error, Result};
 
 /// Two lines of the cache, since a processor may fetch them as a pair.
-const ROOM_GAP_BYTES: usize = 128;
+const ROOM_GAP_BYTES: usize = 2 * LINE;
 
 /// A sort's lines, by row and then by column. Only the places of ragged rows have more than one row.
 struct Table<'a> {
@@ -133,7 +134,7 @@ impl<'a> Table<'a> {
         let elements =
             self.offsets.map_or(self.len, |offsets| offsets.elements(&(0..offsets.rows)).len());
         let elements = elements * self.columns;
-        let threads = if elements > SORT_BATCH { rayon_core::current_num_threads() } else { 1 };
+        let threads = if elements > SORT_BATCH { threads::count() } else { 1 };
         let parts = threads * SORT_PARTS_PER_THREAD;
         let longest_alone =
             if threads == 1 { usize::MAX } else { SORT_BATCH.max(elements / parts) };
