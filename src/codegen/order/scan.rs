@@ -149,6 +149,10 @@ impl<'a> Scans<'a> {
         let (seat, identity, mut waiting) = (&self.seat, chains.identity(code), Vec::new());
         for steps in packets {
             let mut rows = vec![identity.clone(), steps[0].clone()];
+            // A sum starts from +0, even where no other thread comes before. Each later value has this one in it.
+            if chains.is_stepwise && waiting.is_empty() {
+                rows[1] = chains.merge(code, &identity, &steps[0]);
+            }
             for step in &steps[1..] {
                 let next = chains.merge(code, &rows[rows.len() - 1], step);
                 rows.truncate(if chains.is_stepwise { usize::MAX } else { 1 });

@@ -69,6 +69,50 @@ fn extremes_tell_the_zeros_apart<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// The scan of one line in each of the ways that a device has: alone, among many rows or columns, and as a ragged row.
+fn scanned_every_way<D: Device>(device: &D, line: &[f32], scan: Scan) -> Result<Vec<Vec<f32>>> {
+    let (len, mut found) = (line.len(), vec![scanned(device, line, scan)?]);
+    for axis in [0, 1] {
+        let matrix = Matrix { rows: (20_000 / len).max(3), len, axis };
+        let mut x = device.tensor(&matrix.fill(|_, place| line[place]), matrix.shape())?;
+        device.map_axes(&mut x, [axis], |x| x.set(scan(x.get())))?;
+        found.push(matrix.row(&device.read(&x)?, matrix.rows - 1));
+    }
+    let rows = (300 / len).max(2);
+    let ends = Vec::from_iter((0..=rows).map(|row| (row * len) as u32));
+    let offsets = device.tensor(&ends, (rows + 1,))?;
+    let mut x = device.tensor(&line.repeat(rows), (rows * len,))?;
+    device.map_axes(x.view_mut().ragged(&offsets)?, [1], |x| x.set(scan(x.get())))?;
+    found.push(device.read(&x)?.split_off((rows - 1) * len));
+    Ok(found)
+}
+
+/// A sum starts from +0. The other scans keep the sign.
+fn negative_zeros_are_scanned_as_in_a_plain_loop<D: Device>(device: &D) -> Result<()> {
+    let cases: [(Scan, [f32; 2]); 6] = [
+        (Value::cumsum, [0.0, 0.0]),
+        (Value::exclusive_cumsum, [0.0, 0.0]),
+        (|x| x.to::<Complex<f64>>().cumsum().re().to::<f32>(), [0.0, 0.0]),
+        (Value::cumprod, [-0.0, 0.0]),
+        (Value::cummax, [-0.0, -0.0]),
+        (Value::cummin, [-0.0, -0.0]),
+    ];
+    for (number, (scan, pair)) in cases.into_iter().enumerate() {
+        for len in [1, 2, 4, 7, 9000] {
+            for (way, found) in
+                scanned_every_way(device, &vec![-0.0; len], scan)?.iter().enumerate()
+            {
+                let is_right = |(place, x): (usize, &f32)| x.to_bits() == pair[place % 2].to_bits();
+                assert!(
+                    found.iter().enumerate().all(is_right),
+                    "scan {number} of {len}, way {way}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 fn several_axes_are_taken_in_row_major_order<D: Device>(device: &D) -> Result<()> {
     let (x, mut y) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zero_tensor::<i64, _>((2, 3))?);
     let columns = View::new(&x, ColMajor::new((2, 3)))?;
@@ -178,6 +222,7 @@ mod edges {
         a_scan_of_what_is_broadcast_runs_along_the_whole_shape,
         complex_numbers_are_scanned,
         a_recurrence_at_rest_stays_there,
+        negative_zeros_are_scanned_as_in_a_plain_loop,
         a_moving_average_is_accurate,
     );
 }
