@@ -20,6 +20,10 @@ impl Scan {
 
     pub const EXCLUSIVE_SUM: Scan = Scan { fold: Fold::Sum, is_exclusive: true };
 
+    pub fn multiplies(self) -> bool {
+        matches!(self.fold, Fold::Product | Fold::Recurrence)
+    }
+
     #[inline]
     pub fn arity(self) -> usize {
         1 + usize::from(self.fold == Fold::Recurrence)

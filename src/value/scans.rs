@@ -43,7 +43,8 @@ impl<T> Value<T> {
         self.scan("exclusive_cumsum", Scan::EXCLUSIVE_SUM)
     }
 
-    /// The product of the elements up to and with each one, in the type of [`product`](Self::product).
+    /// The product of the elements up to and with each one, in the type of [`product`](Self::product). Floats are
+    /// carried in f64.
     pub fn cumprod(self) -> Value<T::Accumulator>
     where
         T: Element,
@@ -69,8 +70,8 @@ impl<T> Value<T> {
 
     /// Each `h` of `h = a * h + b`, from `h = 0`, in the type of a sum. Either operand may be a host number.
     ///
-    /// The factors of neighbouring elements are multiplied together first. So where their product overflows, a small `h`
-    /// becomes infinite. One of 0 stays 0.
+    /// Floats are carried in f64, and the factors of neighbouring elements may be multiplied together first. So where
+    /// their product overflows that type, a small `h` becomes infinite. One of 0 stays 0.
     ///
     /// ```
     /// use tilex::{Cpu, Device, Value};

@@ -110,7 +110,7 @@ impl<'a> Scans<'a> {
             let chains = &running.chains;
             let steps = packets.iter_mut().map(|(site, scope)| running.lift(code, site, scope));
             let steps: Vec<Vec<Row>> = steps.collect();
-            let (waiting, total) = self.scan_warp(code, chains, &steps);
+            let (waiting, total) = self.scan_warp(code, running, &steps);
             let before = Vec::from_iter(waiting.packets.iter().map(|rows| rows[0][0][0]));
             let windows = self.seat.pack(code, running.id, packets, &before, total[0][0]);
             if let Some(crew) = self.seat.kernel.numbers.crew {
@@ -143,7 +143,7 @@ impl<'a> Scans<'a> {
     fn scan_warp<'c>(
         &self,
         code: &mut Code,
-        chains: &'c Chains,
+        Running { chains, scan, .. }: &'c Running,
         packets: &[Vec<Row>],
     ) -> (Waiting<'c>, Row) {
         let (seat, identity, mut waiting) = (&self.seat, chains.identity(code), Vec::new());
@@ -167,6 +167,8 @@ impl<'a> Scans<'a> {
                 cells::assign(code, row, &merged);
             }
         };
+        // Where a merge costs more than a shuffle, what comes before a packet is left until its neighbour has that.
+        let deferred = usize::from(scan.multiplies() && seat.baked_members() != Some(1));
         // Sklansky's scheme: the later half of each group of threads takes the last value of the earlier half.
         seat.each_half(code, |code, half| {
             let bit = compute!(code, B32, "and.b32"; "{}, {half}", seat.rank);
@@ -178,9 +180,18 @@ impl<'a> Scans<'a> {
             for rows in &waiting {
                 let earlier = cells::from_lane(code, &last(rows), lane);
                 let earlier = cells::select(code, is_later, &earlier, &identity);
-                precede(code, &earlier, rows);
+                precede(code, &earlier, &rows[deferred..]);
             }
         });
+        if deferred > 0 {
+            let is_later = compute!(code, Pred, "setp.ne.u32"; "{}, 0", seat.rank);
+            let before = compute!(code, B32, "sub.u32"; "{}, 1", seat.rank);
+            let lane = seat.lane_of(code, before);
+            for rows in &mut waiting {
+                let earlier = cells::from_lane(code, &last(rows), lane);
+                rows[0] = cells::select(code, is_later, &earlier, &identity);
+            }
+        }
 
         let last_rank = compute!(code, B32, "sub.u32"; "{}, 1", seat.members);
         let (last_lane, total) = (seat.lane_of(code, last_rank), chains.identity(code));

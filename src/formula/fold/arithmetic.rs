@@ -15,10 +15,7 @@ pub(super) const SUM: Rules = Rules {
         std::iter::repeat_n(part, 1 + usize::from(operand.is_complex())).collect()
     },
     identity: zeros,
-    lift: |draft, types, x, _| {
-        let x = if types.operand.is_complex() { x } else { draft.convert(x, types.state[0]) };
-        split(draft, x)
-    },
+    lift: |draft, types, x, _| carried(draft, types, x),
     merge: |draft, a, b| a.iter().zip(b).map(|(&a, &b)| draft.binary(Add, a, b)).collect(),
     finish: |draft, _, state| join(draft, state),
 };
@@ -67,6 +64,11 @@ pub(super) const EXACT_SUM: Rules = Rules {
 
 pub(super) fn zeros(draft: &mut Draft, types: &Types) -> Parts<Id> {
     types.state.iter().map(|&kind| draft.constant(kind, 0)).collect()
+}
+
+/// The parts of a number, in the type of the state.
+pub(super) fn carried(draft: &mut Draft, types: &Types, x: Id) -> Parts<Id> {
+    split(draft, x).into_iter().map(|part| draft.convert(part, types.state[0])).collect()
 }
 
 pub(super) fn split(draft: &mut Draft, x: Id) -> Parts<Id> {

@@ -20,7 +20,7 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// `types` are those of [`Fold::types`], or else have a narrower state that the caller knows to be enough.
+    /// `types` are those of [`Fold::types`], or else have a narrower state that is enough, or wider floats.
     pub fn new(fold: Fold, types: Types) -> Self {
         let (rules, state) = (fold.rules(), &types.state[..]);
         let finish = |draft: &mut Draft, state: &[Id]| {

@@ -1,8 +1,8 @@
 //! The linear recurrence. Its state is the step from h to a × h + b that some neighbouring elements make together.
 
-use super::arithmetic::{PRODUCT, join, split};
+use super::arithmetic::{PRODUCT, carried, join, split};
 use super::{Order, Outcome, Parts, Rules};
-use crate::formula::Function::Add;
+use crate::formula::Function::{Add, MulAdd};
 use crate::formula::{Draft, Id};
 
 pub(super) const RECURRENCE: Rules = Rules {
@@ -18,7 +18,7 @@ pub(super) const RECURRENCE: Rules = Rules {
     lift: |draft, types, a, b| {
         // A merge takes a factor of NaN for 0, so a true one must be in the term already.
         let b = if types.operand.is_integer() { b } else { unless_nan(draft, a, b, a) };
-        step(draft, a, b)
+        [a, b].into_iter().flat_map(|x| carried(draft, types, x)).collect()
     },
     merge,
     finish: |draft, _, state| join(draft, &state[state.len() / 2..]),
@@ -37,13 +37,18 @@ fn merge(draft: &mut Draft, first: &[Id], second: &[Id]) -> Parts<Id> {
     let half = first.len() / 2;
     let [[a, h], [factor, b]] =
         [first, second].map(|state| [&state[..half], &state[half..]].map(|x| join(draft, x)));
-    let (product, grown) = (draft.multiply(factor, a), draft.multiply(factor, h));
-    let sum = draft.part_by_part(Add, grown, b);
-    if draft.kind(a).is_integer() {
+    let (product, kind) = (draft.multiply(factor, a), draft.kind(a));
+    let sum = if kind.is_integer() || kind.is_complex() {
+        let grown = draft.multiply(factor, h);
+        draft.part_by_part(Add, grown, b)
+    } else {
+        draft.ternary(MulAdd, factor, h, b)
+    };
+    if kind.is_integer() {
         return step(draft, product, sum);
     }
     // A product of factors can overflow where h does not, and 0 times that must be 0.
-    let zero = draft.constant(draft.kind(a).part(), 0);
+    let zero = draft.constant(kind.part(), 0);
     let zero = join(draft, &[zero; 2][..half]);
     let (product, is_at_rest) = (unless_nan(draft, product, product, zero), draft.equal(h, zero));
     let sum = draft.choose(is_at_rest, b, sum);

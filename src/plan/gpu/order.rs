@@ -31,6 +31,10 @@ pub fn scan_form(formula: &Formula, scan: Scan, x: Id, wide: bool) -> Form {
     if scan.fold == Fold::Sum && is_truth && types.result == Kind::U64 && !wide {
         (types.state[0], types.result) = (Kind::U32, Kind::U32);
     }
+    // Neighbours are multiplied first, and their product can leave the range of f32 where no running value does.
+    if scan.multiplies() && types.state[0] == Kind::F32 {
+        types.state.fill(Kind::F64);
+    }
     Form { fold: scan.fold, types }
 }
 

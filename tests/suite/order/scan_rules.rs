@@ -113,6 +113,31 @@ fn negative_zeros_are_scanned_as_in_a_plain_loop<D: Device>(device: &D) -> Resul
     Ok(())
 }
 
+/// Products of neighbours, and the running values themselves, leave the range of f32 and come back.
+fn products_and_recurrences_outlast_an_overflow<D: Device>(device: &D) -> Result<()> {
+    let [large, small] = [100, -100].map(|exponent| 2_f32.powi(exponent));
+    let states: Scan = |a| Value::recurrence(a, 1.0);
+    let first: Scan = |a| Value::recurrence(a, a.eq(3.0).select(2_f32.powi(-100), 0.0));
+    let cases: [(Scan, [f32; 5], [f32; 5]); 5] = [
+        (states, [0.0, large, large, 0.0, 1.0], [1.0, large, INFINITY, 1.0, 2.0]),
+        (states, [0.0, large, -large, small, 0.0], [1.0, large, -INFINITY, -large, 1.0]),
+        (first, [3.0, large, large, small, 0.0], [small, 1.0, large, 1.0, 0.0]),
+        (Value::cumprod, [large, large, small, small, 1.0], [large, INFINITY, large, 1.0, 1.0]),
+        (Value::cumprod, [small, small, large, large, 1.0], [small, 0.0, small, 1.0, 1.0]),
+    ];
+    for (number, (scan, factors, expected)) in cases.into_iter().enumerate() {
+        // A period of 5 puts each factor at each place in a packet.
+        for times in [1, 12, 2000] {
+            for (way, found) in
+                scanned_every_way(device, &factors.repeat(times), scan)?.iter().enumerate()
+            {
+                assert_same(found, &expected.repeat(times), (number, times, way));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn several_axes_are_taken_in_row_major_order<D: Device>(device: &D) -> Result<()> {
     let (x, mut y) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zero_tensor::<i64, _>((2, 3))?);
     let columns = View::new(&x, ColMajor::new((2, 3)))?;
@@ -223,6 +248,7 @@ mod edges {
         complex_numbers_are_scanned,
         a_recurrence_at_rest_stays_there,
         negative_zeros_are_scanned_as_in_a_plain_loop,
+        products_and_recurrences_outlast_an_overflow,
         a_moving_average_is_accurate,
     );
 }
