@@ -80,11 +80,17 @@ impl Call<'_> {
     /// As `Backend::run`.
     unsafe fn run(&self) {
         let Call { job, ragged, offsets, .. } = *self;
-        let whole = |rows: Range<usize>| {
-            // SAFETY: the caller's promise, and each row is in one part.
-            unsafe { Part::new(self, rows).store(Over::Elements, job.reduced, |_| true) }
-        };
         let folds_rows = job.reduced & ragged.places() != 0;
+        let whole = |rows: Range<usize>| {
+            let part = Part::new(self, rows);
+            // SAFETY: the caller's promise, and each row is in one part.
+            unsafe {
+                if folds_rows && part.elements.is_empty() {
+                    part.check_targets();
+                }
+                part.store(Over::Elements, job.reduced, |_| true)
+            }
+        };
         if job.reduced & ragged.rows() != 0 || !(folds_rows || self.depends_on_rows()) {
             return whole(0..offsets.rows);
         }

@@ -14,6 +14,7 @@ use crate::formula::{Axes, Draft, Id, MAX_OPERANDS, Store};
 use crate::layout::description::{Description, MAX_RANK};
 use crate::memory::Backend;
 use crate::plan::quantity::Quantity;
+use crate::plan::sequence::Operand;
 use crate::plan::{Addressing, Job, Port, analyse};
 
 /// Which of the two ragged axes a job runs along. The other has extent 1.
@@ -118,6 +119,26 @@ impl<'a> Part<'a> {
         };
         // SAFETY: the caller's promise.
         unsafe { self.run(draft, over, &shape, 0, Some((port, to))) }
+    }
+
+    /// Computes the targets of the selections from no elements. No store may need those, but a bad `k` is still reported.
+    ///
+    /// # Safety
+    /// As [`Part::store`], for a part whose elements would all go into the same results.
+    pub unsafe fn check_targets(&self) {
+        let (job, shape) = (self.call.job, self.shape(Over::Elements, !0));
+        let kept = (0..shape.len()).rev().filter(|axis| job.reduced >> axis & 1 == 0);
+        let Operand { ref layout, kind, axes, addressing, .. } =
+            Operand::dense(Kind::U64, &shape, kept);
+        for (_, [.., target]) in job.formula.selections() {
+            let Translation { mut draft, terms, .. } = Translation::new(self, Over::Elements);
+            draft.store(self.items_port(), terms[usize::from(target.0)]);
+            let mut unused = vec![0_u64; layout.len()];
+            let port = Port { axes, varies: axes, addressing, ..table(layout, kind) };
+            let items = Some((port, Address(unused.as_mut_ptr().cast())));
+            // SAFETY: the caller's promise, and the vector has room for each result.
+            unsafe { self.run(draft, Over::Elements, &shape, job.reduced, items) }
+        }
     }
 
     /// # Safety

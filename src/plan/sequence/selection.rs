@@ -114,6 +114,9 @@ impl Selection<'_> {
             (draft.binary(Le, target, running), draft.number(self.found.kind, 0));
         let candidate = draft.select(is_enough, key, least);
         let greatest = draft.fold(Fold::Max, candidate);
+        // An empty row folds nothing, but the number that its target comes from is still checked.
+        let is_checked = draft.binary(Eq, target, target);
+        let greatest = draft.select(is_checked, greatest, least);
         picking.store(self.found, greatest);
         sequence.steps.extend([storing, sorting, picking]);
     }

@@ -110,6 +110,41 @@ fn a_bad_number_of_a_ragged_row_is_reported<D: Device>(device: &D) -> Result<()>
     Ok(())
 }
 
+/// Even if no output needs it, and wherever the row is among the others.
+fn a_bad_number_of_an_empty_row_is_reported<D: Device>(device: &D) -> Result<()> {
+    type Selection = fn(Value<f32>, Value<i32>) -> Value<f32>;
+    let selections: [Selection; 4] = [
+        |x, k| x.kth_largest(k),
+        |x, k| x.to::<u8>().kth_largest(k).to::<f32>(),
+        |x, q| x.quantile(q.to::<f32>()),
+        |x, p| x.nucleus(p.to::<f32>()),
+    ];
+    let cases: [(&[u32], &[i32], &[usize]); 4] = [
+        (&[2, 2], &[-1], &[1]),
+        (&[2, 2, 2], &[1, -1], &[1]),
+        (&[0, 3, 3, 4], &[1, -1, 1], &[1]),
+        (&[2, 2, 2], &[-1], &[0, 1]),
+    ];
+    let (x, mut y) = (device.zero_tensor::<f32, _>((4,))?, device.zero_tensor::<f32, _>((4,))?);
+    for (ends, numbers, axes) in cases {
+        let (offsets, shape) = (device.tensor(ends, (ends.len(),))?, (numbers.len(), 1));
+        let (x, numbers) = (x.view().ragged(&offsets)?, device.tensor(numbers, shape)?);
+        let mut results = device.zero_tensor::<f32, _>(shape)?;
+        for (turn, select) in selections.into_iter().enumerate() {
+            let operands = (x, &numbers, y.view_mut().ragged(&offsets)?);
+            let call = device.map_axes(operands, axes, |(x, n, y)| y.set(x - select(x, n)));
+            let unused = bad_data(device, call)?;
+            let call =
+                device.map_axes((x, &numbers, &mut results), axes, |(x, n, y)| y.set(select(x, n)));
+            for found in [unused, bad_data(device, call)?] {
+                let is_reported = matches!(found, Some(DataError::Selection { number: -1.0, .. }));
+                assert!(is_reported, "selection {turn} of {ends:?} along {axes:?} gave {found:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
 on_every_device!(
     bad_formulas_are_refused_before_anything_is_written,
     outputs_that_cannot_hold_a_scan_are_refused,
@@ -117,4 +152,5 @@ on_every_device!(
     a_scan_cannot_step_over_ragged_rows,
     a_bad_number_on_the_device_is_reported_once,
     a_bad_number_of_a_ragged_row_is_reported,
+    a_bad_number_of_an_empty_row_is_reported,
 );
