@@ -4,6 +4,7 @@ mod again;
 mod gathers;
 mod holding;
 mod order;
+mod overhang;
 
 use std::rc::Rc;
 
@@ -303,12 +304,12 @@ impl<'a> Passes<'a> {
             prepared.contains(id) || node.takes_a_pass() || matches!(node, Node::Load(_))
         });
         for (id, node) in self.item_terms(pass) {
-            let Some((_, words)) =
+            let Some((port, words)) =
                 packets.iter().find(|(port, _)| node == Node::Load(port.access.port as u8))
             else {
                 continue;
             };
-            scope.packets.insert(id, words.clone());
+            scope.packets.insert(id, overhang::cleared(code, site, port, words));
             // While gathers are in flight, the other operands wait in fewer registers as they came.
             if formula.tables == 0 {
                 scope.get(code, site, id);

@@ -148,6 +148,28 @@ fn the_pieces_of_a_ragged_row_follow_each_other<D: Device>(device: &D) -> Result
     Ok(())
 }
 
+/// The last packet of the last row reaches past it, into a part of the workspace that no step writes.
+fn a_packet_may_overhang_the_last_ragged_row<D: Device>(device: &D) -> Result<()> {
+    // The scratch, which has been written, is too small for so many.
+    let (len, ends) = (200_000, device.tensor(&[5_u32, 2905], (2,))?);
+    let x = device.tensor(&Vec::from_iter((0..3 * len).map(|k| (k % 3) as f32)), (len, 3))?;
+    let mut y = device.zero_tensor::<f32, _>((1, 1, 3))?;
+    device.map_axes((x.view().ragged(&ends)?, &mut y), [1], |(x, y)| {
+        let sums = x.cumsum();
+        y.set(x.quantile(0.25) + x.nucleus(0.5) + (sums - sums.max()).max())
+    })?;
+    assert_eq!(device.read(&y)?, [0.0, 2.0, 4.0]);
+    Ok(())
+}
+
+mod edges {
+    use super::*;
+
+    on_every_device!(
+        a_packet_may_overhang_the_last_ragged_row,
+    );
+}
+
 on_every_device!(
     each_architecture:
     two_filters_are_packed,
