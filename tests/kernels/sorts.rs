@@ -50,9 +50,8 @@ fn a_workspace_is_at_most_twice_the_keys_and_values() -> Result<()> {
             by_key::<f64, u32>(device, size, axis)
         })?;
         for (call, bytes) in calls.iter().zip([2, 12]) {
-            // Each of its four parts is whole lines of the cache.
             let twice = 2 * lines * len * bytes;
-            assert!(workspace_bytes(call) <= twice + 4 * 127, "{size:?} along {axis}: {call}");
+            assert!(workspace_bytes(call) <= twice, "{size:?} along {axis}: {call}");
             largest = largest.max(workspace_bytes(call));
         }
     }

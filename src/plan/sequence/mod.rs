@@ -8,12 +8,15 @@ mod step;
 mod sums;
 mod terms;
 
+use std::cmp::Reverse;
+
 pub use self::step::{Home, Operand, Step};
 
 use super::quantity::Quantity;
 use crate::element::kind::Kind;
+use crate::few::sort_few;
 
-/// Each part of a workspace starts at a multiple of this, which is a line of the cache.
+/// Each part of a workspace starts at a multiple of this, which is a line of the cache, unless it is [packed](Sequence::pack).
 const ALIGNMENT: i64 = 128;
 
 #[derive(Default)]
@@ -35,6 +38,20 @@ impl Sequence {
     /// Gives a new part of the workspace to an operand whose strides are not negative.
     pub fn house(&mut self, operand: Operand) -> Operand {
         Operand { home: self.reserve(operand.bytes()), ..operand }
+    }
+
+    /// Closes the gaps between the `parts`, which are all that have been housed. The widest elements go first, so that
+    /// each stays aligned. The end is not, so no step may then take more of the workspace.
+    pub fn pack(&mut self, parts: &mut [Operand]) {
+        sort_few(parts, |part| Reverse(part.kind.size()));
+        let bytes =
+            |parts: &[Operand]| parts.iter().map(Operand::bytes).fold(0, i64::saturating_add);
+        for operand in self.steps.iter_mut().flat_map(|step| &mut step.operands) {
+            if let Some(index) = parts.iter().position(|part| part.home == operand.home) {
+                operand.home = Home::Workspace(bytes(&parts[..index]));
+            }
+        }
+        self.workspace_bytes = bytes(parts);
     }
 
     /// Adds a step that gives each 32 bits of an operand in the workspace one value.

@@ -1,7 +1,7 @@
 //! Lengths around every size at which a device changes its way.
 
 use tilex::Order::{Ascending, Descending};
-use tilex::{Complex, Device, Result};
+use tilex::{Complex, Device, Result, bf16, f16};
 
 use super::case::{Case, Form, checks};
 use super::is_slow;
@@ -88,6 +88,16 @@ fn the_widest_values_go_every_way<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// Each operand is transposed through the workspace, which then has no room for gaps between its parts.
+fn columns_of_odd_sizes_are_sorted<D: Device>(device: &D) -> Result<()> {
+    for len in [2049, 9001] {
+        let case = Case::dense(Form::ByKey, Keys::Random, Ascending, &[len, 3], 0, len);
+        case.check::<D, u8, f16>(device, &mut Random(4))?;
+        case.check::<D, bf16, Complex<f64>>(device, &mut Random(4))?;
+    }
+    Ok(())
+}
+
 mod cards {
     use super::the_widest_values_go_every_way;
 
@@ -100,4 +110,5 @@ on_every_device!(
     any_number_of_keys_is_kept,
     every_type_of_key_is_sorted_at_every_size,
     long_lines_of_every_pattern_are_sorted,
+    columns_of_odd_sizes_are_sorted,
 );

@@ -56,6 +56,8 @@ struct Steps<'a> {
     supplies: Pair<Supply>,
     goals: Pair<Operand>,
     sequence: Sequence,
+    /// The parts of the workspace.
+    buffers: Vec<Operand>,
 }
 
 pub fn of(job: &Job<'_>, sort: Sort, target: Target) -> Sequence {
@@ -76,8 +78,13 @@ pub fn of(job: &Job<'_>, sort: Sort, target: Target) -> Sequence {
         supplies: [Some(sort.keys), values].map(|source| source.map(supply)),
         goals: [sort.sorted_keys, sorted_values].map(|port| Some(Operand::of(job, port?.into()))),
         sequence: Sequence::default(),
+        buffers: Vec::new(),
     };
     steps.choose();
+    // Only with two whole copies of each can the gaps between them pass this.
+    if steps.sequence.workspace_bytes > steps.bytes().saturating_mul(2) {
+        steps.sequence.pack(&mut steps.buffers);
+    }
     steps.sequence
 }
 
@@ -98,6 +105,12 @@ impl Steps<'_> {
     /// The elements along every axis but the sorted one, and the rows.
     fn columns(&self) -> i64 {
         self.others().map(|axis| self.job.shape[axis].get).product()
+    }
+
+    /// Those of the keys and the values.
+    fn bytes(&self) -> i64 {
+        let values = self.goals[1].map_or(0, |goal| goal.kind.size() as i64);
+        (self.columns() * self.length).saturating_mul(self.key_bytes() + values)
     }
 
     fn others(&self) -> impl Iterator<Item = usize> {
@@ -294,7 +307,9 @@ impl Steps<'_> {
         sort_few(&mut others, |&axis| keys.own_axis(axis).map(|own| own.stride.unsigned_abs()));
         let dense = Operand::dense(kind, &shape, [self.axis].into_iter().chain(others));
         let addressing = self.addressing();
-        self.sequence.house(Operand { addressing, ..dense })
+        let buffer = self.sequence.house(Operand { addressing, ..dense });
+        self.buffers.push(buffer);
+        buffer
     }
 
     fn copy(&mut self, from: Operand, to: Operand, length: Quantity) {
