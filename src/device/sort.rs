@@ -11,18 +11,18 @@ use crate::plan::quantity::Quantity;
 use crate::plan::{Addressing, Job, Port, RaggedAxes};
 use crate::value::operands::Operand;
 use crate::{
-    CallError, Device, Element, Indices, Integer, Layout, Ragged, Result, RowMajor, Shape, Tensor,
-    View, ViewMut,
+    CallError, Device, Element, Indices, Integer, Layout, Ragged, Result, RowMajor, Shape,
+    Storable, Tensor, View, ViewMut, e2m1, i4, u4,
 };
 
 /// The keys or the values of a sort on the device `D`: a [`View`], a `&`[`Tensor`], a [`ragged`](View::ragged) view or
 /// [`indices`](crate::indices). The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be sorted on `{D}`",
-    note = "a sort reads a `View`, a `&Tensor`, a ragged `View` or `indices`, whose elements take a byte or more"
+    note = "a sort reads a `View`, a `&Tensor`, a ragged `View` or `indices`"
 )]
 pub trait SortSource<D: Device>: Operand<Device = D> {
-    /// The type of its elements.
+    /// The type of its elements, or for a 4-bit type the one that it [widens](Storable::Widened) to.
     type Element: Element;
 
     /// The strides of indices, which have no memory.
@@ -36,11 +36,11 @@ pub trait SortSource<D: Device>: Operand<Device = D> {
 /// trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "a sort on `{D}` cannot write to `{Self}`",
-    note = "a sort writes to a `ViewMut`, a `&mut Tensor` or a ragged `ViewMut`, whose elements take a byte or more"
+    note = "a sort writes to a `ViewMut`, a `&mut Tensor` or a ragged `ViewMut`"
 )]
 pub trait SortDestination<D: Device>: Operand<Device = D> {
     /// The type of its elements.
-    type Element: Element;
+    type Element: Storable;
 }
 
 /// A source whose elements a destination of `U` can take. Unnameable outside the crate.
@@ -51,23 +51,32 @@ pub trait SortDestination<D: Device>: Operand<Device = D> {
 pub trait Fills<U> {}
 
 macro_rules! operands {
-    ($($source:ty, $destination:ty;)*) => {$(
-        impl<D: Device, T: Element, L: Layout> SortSource<D> for $source {
-            type Element = T;
+    ([$($generic:ident)?] $stored:ty as $element:ty: $source:ty, $destination:ty) => {
+        impl<D: Device, $($generic: Element,)? L: Layout> SortSource<D> for $source {
+            type Element = $element;
         }
 
-        impl<D: Device, T: Element, L: Layout> Fills<T> for $source {}
+        impl<D: Device, $($generic: Element,)? L: Layout> Fills<$stored> for $source {}
 
-        impl<D: Device, T: Element, L: Layout> SortDestination<D> for $destination {
-            type Element = T;
+        impl<D: Device, $($generic: Element,)? L: Layout> SortDestination<D> for $destination {
+            type Element = $stored;
         }
+    };
+}
+
+macro_rules! views {
+    ($($generic:tt $stored:ty as $element:ty;)*) => {$(
+        operands!($generic $stored as $element: View<'_, D, $stored, L>, ViewMut<'_, D, $stored, L>);
+        operands!($generic $stored as $element: Ragged<'_, D, View<'_, D, $stored, L>>, Ragged<'_, D, ViewMut<'_, D, $stored, L>>);
     )*};
 }
 
-operands! {
-    View<'_, D, T, L>, ViewMut<'_, D, T, L>;
-    &Tensor<D, T, L>, &mut Tensor<D, T, L>;
-    Ragged<'_, D, View<'_, D, T, L>>, Ragged<'_, D, ViewMut<'_, D, T, L>>;
+operands!([T] T as T: &Tensor<D, T, L>, &mut Tensor<D, T, L>);
+views! {
+    [T] T as T;
+    [] e2m1 as f32;
+    [] u4 as u8;
+    [] i4 as i8;
 }
 
 impl<D: Device, S: Shape> SortSource<D> for Indices<D, S> {

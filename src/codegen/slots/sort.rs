@@ -4,6 +4,7 @@ use super::Slots;
 use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Reg, compute, emit};
 use crate::codegen::index::{self, Cursor};
+use crate::codegen::number::{Number, Vector};
 use crate::codegen::site::Site;
 use crate::codegen::sort::coding;
 use crate::codegen::sort::item::{self, joined, split};
@@ -67,10 +68,16 @@ impl Slots<'_> {
         self.walked(&self.passes.base.clone(), Walk::Items, place)
     }
 
-    /// Whether a port's lines are runs of neighbours.
+    /// Whether a port's elements are halves of a byte. The skeleton sees each as a whole one.
+    fn has_halves(&self, port: usize) -> bool {
+        self.kernel.access(port).kind.bits() < 8
+    }
+
+    /// Whether a port's lines are runs of neighbours, of whole bytes.
     fn is_dense(&self, port: usize) -> bool {
         let step = WalkPart::Stride(Channel::offset(port), Input::Baked(1));
         self.kernel.access(port).tile.is_none()
+            && !self.has_halves(port)
             && self.kernel.numbers.walk(Walk::Items).any(|part| part == step)
     }
 
@@ -89,11 +96,17 @@ impl Slots<'_> {
         compute!(self.code, B64, "mad.lo.u64"; "{further}, {size}, {address}")
     }
 
-    fn fetch(&mut self, source: Source, parts: [&str; 2], is_live: Option<Reg>) -> Vec<Reg> {
+    fn fetch(&mut self, source: Source, parts: [&str; 2], live: Option<Reg>) -> Vec<Reg> {
         let number = match source {
+            Source::Elements(port) if self.has_halves(port.into()) => {
+                let place = self.sum(parts).to_string();
+                let site = Site { live, ..Site::new(self.kernel, self.along_line(&place), 1, 1) };
+                let half = self.passes.port(port.into()).load(&mut self.code, &site).numbers[0].re;
+                return vec![compute!(self.code, B32, "and.b32"; "{half}, 15")];
+            }
             Source::Elements(port) => {
                 let (address, bytes) = (self.address(port.into(), parts), self.kind(source).size());
-                return At::new("global", address).load(&mut self.code, is_live, bytes);
+                return At::new("global", address).load(&mut self.code, live, bytes);
             }
             Source::Offsets(port) => {
                 let place = self.sum(parts).to_string();
@@ -109,6 +122,12 @@ impl Slots<'_> {
     fn put(&mut self, port: u8, [place, is_live]: [&str; 2], words: &[&str], bytes: usize) {
         let (size, mut words) =
             (self.kernel.access(port.into()).kind.size(), self.taken(words, bytes.div_ceil(4)));
+        if self.has_halves(port.into()) {
+            let (port, live) = (self.passes.port(port.into()), self.holds(is_live));
+            let site = Site { live, ..Site::new(self.kernel, self.along_line(place), 1, 1) };
+            let half = Vector::from_iter([Number::real(port.access.kind, words[0])]);
+            return port.store(&mut self.code, &site, &half);
+        }
         words.resize(size.div_ceil(4), self.code.constant(B32, 0));
         let (address, is_live) = (self.address(port.into(), [place, "0"]), self.holds(is_live));
         At::new("global", address).store(&mut self.code, is_live, size, &words);
@@ -233,11 +252,16 @@ impl Slots<'_> {
                 let [_, coded, _] = self.unpacked(words);
                 let (key, is_lost) = coding::decode(&mut self.code, coding, coded);
                 let key = split(&mut self.code, key);
-                if let (Some(_), Source::Elements(port)) = (is_lost, keys) {
+                if let (Some(is_lost), Source::Elements(port)) = (is_lost, keys) {
                     let (is_live, bytes) = (self.holds(is_live), self.bytes_of("key"));
-                    let (only, address) =
-                        (self.code.both(is_live, is_lost), self.address(port.into(), [place, "0"]));
-                    At::new("global", address).load_into(&mut self.code, only, bytes, &key);
+                    let only = self.code.both(is_live, Some(is_lost));
+                    if self.has_halves(port.into()) {
+                        let found = self.fetch(keys, [place, "0"], only)[0];
+                        emit!(self.code, "@{is_lost} mov.b32 {}, {found}", key[0]);
+                    } else {
+                        let address = self.address(port.into(), [place, "0"]);
+                        At::new("global", address).load_into(&mut self.code, only, bytes, &key);
+                    }
                 }
                 self.give(&[low, high], &key);
             }

@@ -1,5 +1,8 @@
 //! The elements of an operand along the axis of a sort.
 
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::cpu::buffer::Address;
 use crate::formula::{Coding, Source};
 use crate::layout::description::TileMap;
@@ -10,7 +13,7 @@ use crate::plan::Port;
 pub struct Line<'a> {
     /// With none, an element is its own offset.
     memory: Option<Address>,
-    /// The bytes of an element.
+    /// The whole bytes of an element, which are 0 in a 4-bit type.
     size: usize,
     /// The offset of the first element and the tile's `k` there; and how far a step moves each.
     start: [isize; 2],
@@ -47,7 +50,7 @@ impl<'a> Line<'a> {
     pub fn of_port(port: &Port<'a>, memory: Option<Address>, axis: usize) -> Self {
         Line {
             memory,
-            size: port.kind.size(),
+            size: port.kind.bits() / 8,
             start: [port.layout.offset, port.layout.tile_start as isize],
             step: step(port, axis),
             tile: port.layout.tile.as_ref(),
@@ -84,6 +87,10 @@ impl<'a> Line<'a> {
     pub unsafe fn get(&self, place: usize) -> u64 {
         let offset = self.offset(place);
         let Some(Address(memory)) = self.memory else { return offset as u64 };
+        if self.size == 0 {
+            // SAFETY: the caller's promise.
+            return u64::from(unsafe { *memory.offset(offset >> 1) } >> (4 * (offset & 1)) & 15);
+        }
         // SAFETY: the caller's promise. A complex number is aligned only as its parts are.
         with_word!(self.size, |Word| widen(unsafe {
             memory.cast::<Word>().offset(offset).read_unaligned()
@@ -97,6 +104,13 @@ impl<'a> Line<'a> {
     #[inline]
     pub unsafe fn set(&self, place: usize, bits: u64) {
         let (offset, memory) = (self.offset(place), self.first());
+        if self.size == 0 {
+            // SAFETY: the caller's promise. The byte's other half is the destination's too, and is reached only here.
+            let byte = unsafe { AtomicU8::from_ptr(memory.offset(offset >> 1)) };
+            let shift = 4 * (offset & 1);
+            byte.fetch_xor((byte.load(Relaxed) ^ (bits as u8) << shift) & 15 << shift, Relaxed);
+            return;
+        }
         // SAFETY: the caller's promise.
         with_word!(self.size, |Word| unsafe {
             memory.cast::<Word>().offset(offset).write_unaligned(bits as Word)
@@ -129,7 +143,7 @@ impl<'a> Line<'a> {
     /// # Safety
     /// As `get`, for each of those places.
     pub unsafe fn encode(&self, coding: Coding, first: usize, codes: &mut [u64]) {
-        if self.memory.is_some() && self.tile.is_none() && self.step[0] == 1 {
+        if self.memory.is_some() && self.size > 0 && self.tile.is_none() && self.step[0] == 1 {
             with_word!(self.size, |Word| {
                 // SAFETY: the caller's promise, and the places are neighbours.
                 let keys = unsafe {

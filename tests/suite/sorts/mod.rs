@@ -5,6 +5,7 @@
 mod case;
 mod keys;
 
+mod halves;
 mod lengths;
 mod properties;
 mod ragged;

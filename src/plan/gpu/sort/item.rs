@@ -25,7 +25,7 @@ impl Item {
     pub fn new(network: Network, sort: &Sort, kind: impl Fn(usize) -> Kind, wide: bool) -> Self {
         let key = kind_of(sort.keys, kind);
         let (code_bits, has_twins) =
-            (key.bits() as u32, Coding::new(key, sort.order).greatest.is_some());
+            (8 * key.size() as u32, Coding::new(key, sort.order).greatest.is_some());
         let row_bits = if matches!(network, Network::Rows { .. }) { TILE_BITS } else { 0 };
         let spreads = matches!(network, Network::Lines { .. })
             && has_twins

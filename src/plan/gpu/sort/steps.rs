@@ -154,8 +154,10 @@ impl Steps<'_> {
     }
 
     /// Whether a block that takes some lines at a time would waste so much of each sector that a transposed copy pays.
+    /// The workspace holds no copy of a 4-bit type.
     fn is_awkward(&self, operand: &Operand, lines: i64) -> bool {
         self.job.ragged.is_none()
+            && operand.kind.bits() >= 8
             && self.is_across(operand)
             && lines * (operand.kind.size() as i64) < SECTOR
     }
@@ -196,10 +198,11 @@ impl Steps<'_> {
         self.is_awkward(source, lines).then_some(source.kind)
     }
 
-    /// The types in which the keys and the values wait between passes.
+    /// The types in which the keys and the values wait between passes. Keys of 4 bits take only one.
     fn carried(&self) -> Pair<Kind> {
         let values = self.supplies[1].zip(self.goals[1]).map(|(supply, goal)| {
             let count = match supply {
+                Supply::Elements(values) if values.kind.bits() < 8 => return Kind::U8,
                 Supply::Elements(values) => return values.kind,
                 Supply::Offsets(indices) => indices.layout.len() as i64,
                 Supply::Places => self.length,
@@ -215,7 +218,7 @@ impl Steps<'_> {
         let last = [0, 1].map(|side| {
             let (goal, kind) = self.goals[side].zip(kinds[side])?;
             let is_whole = self.kept.get == self.length && goal.addressing == self.addressing();
-            (is_whole && kind.size() == goal.kind.size() && !self.is_across(&goal))
+            (is_whole && kind.bits() == goal.kind.bits() && !self.is_across(&goal))
                 .then_some(Operand { kind, ..goal })
         });
         Relay { kinds, buffers: [last, [None; 2]] }
