@@ -239,6 +239,17 @@ pub fn merge(loops: &mut Loops, apart: Axes) {
     }
 }
 
+/// Makes the reduced loops take their elements in row-major order. The kept loops stay where they are.
+pub fn put_in_scan_order(loops: &mut [Loop], start: &mut Place) {
+    for each in loops.iter_mut().filter(|each| each.stride(Channel::POSITION) < 0) {
+        each.flip(start);
+    }
+    let mut reduced: Loops = loops.iter().copied().filter(|each| each.reduced).collect();
+    sort_few(&mut reduced, |each| each.stride(Channel::POSITION));
+    let slots = loops.iter_mut().filter(|each| each.reduced);
+    slots.zip(reduced).for_each(|(slot, each)| *slot = each);
+}
+
 /// The product of the extents.
 pub fn count<'a>(loops: impl IntoIterator<Item = &'a Loop>) -> Quantity {
     loops.into_iter().fold(Quantity::ONE, |product, each| product * each.extent)

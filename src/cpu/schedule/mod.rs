@@ -24,7 +24,7 @@ use super::table::Tables;
 use super::tuning::{MAX_SEGMENTS, PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
 use super::{access, reuse, threads};
 use crate::plan::channel::{Channel, Place};
-use crate::plan::nest::{Indices, Nest};
+use crate::plan::nest::{Nest, put_in_scan_order};
 use crate::plan::{Addressing, Job, members};
 
 /// With this many tasks for each thread, none waits long for the last.
@@ -48,7 +48,7 @@ pub unsafe fn run(
             access::lead_with_table(job, &mut nest);
         }
         if job.formula.has_scans {
-            put_in_scan_order(&mut nest);
+            put_in_scan_order(&mut nest.loops, &mut nest.start);
         }
         let (scans, selections) =
             (&Scanning::all(cpu.isa, job.formula), &Selecting::all(job.formula));
@@ -67,20 +67,6 @@ pub unsafe fn run(
         // SAFETY: the caller's promise.
         unsafe { run_space(&context, handles, &mut Space::new(&nest)) };
     });
-}
-
-/// Makes the reduced loops take their elements in row-major order. The kept loops stay where they are.
-fn put_in_scan_order(nest: &mut Nest<'_>) {
-    let Nest { loops, start, .. } = nest;
-    let reduced: Indices = (0..loops.len()).filter(|&index| loops[index].reduced).collect();
-    for (done, &index) in reduced.iter().enumerate() {
-        let step = |&&other: &&usize| loops[other].stride(Channel::POSITION).unsigned_abs();
-        let fastest = reduced[done..].iter().min_by_key(step).map_or(index, |&other| other);
-        loops.swap(index, fastest);
-        if loops[index].stride(Channel::POSITION) < 0 {
-            loops[index].flip(start);
-        }
-    }
 }
 
 /// # Safety

@@ -6,11 +6,9 @@ use super::call::{Call, WARP, power_below};
 use super::kernel::Packets;
 use super::numbers::{Histograms, Writer};
 use crate::element::kind::Kind;
-use crate::few::sort_few;
 use crate::formula::{Fold, Formula, Id, Node, Scan};
 use crate::math;
-use crate::plan::channel::Channel;
-use crate::plan::nest::Loops;
+use crate::plan::nest::put_in_scan_order;
 use crate::plan::quantity::Quantity;
 
 /// The registers in which a round's packets wait for what comes before them.
@@ -58,15 +56,9 @@ pub fn selecting(formula: &Formula) -> u16 {
 }
 
 impl Call {
-    /// Puts the reduced loops in row-major order, and makes them run forwards.
+    /// Puts the reduced loops in row-major order, after a kept one if that is now the fastest in the source.
     pub fn order_for_scans(&mut self) {
-        for each in self.loops.iter_mut().filter(|each| each.stride(Channel::POSITION) < 0) {
-            each.flip(&mut self.start);
-        }
-        let mut reduced: Loops = self.loops.iter().copied().filter(|each| each.reduced).collect();
-        sort_few(&mut reduced, |each| each.stride(Channel::POSITION));
-        let slots = self.loops.iter_mut().filter(|each| each.reduced);
-        slots.zip(reduced).for_each(|(slot, each)| *slot = each);
+        put_in_scan_order(&mut self.loops, &mut self.start);
         let pace = |index: usize| self.loops[index].pace(self.source);
         if let Some(kept) = self.loops.iter().position(|each| !each.reduced)
             && pace(kept) < pace(0)
