@@ -243,7 +243,7 @@ menus! {
     ];
     GENERAL_SCANS: [
         along(Told(Registers), NARROW | WIDE_UNTIDY), across(Alone, NARROW | WIDE_UNTIDY),
-        chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY)
+        chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY), chain(Chain::Run, TIDY)
     ];
 
     /// The launches of a call that takes several.

@@ -2,6 +2,8 @@
 
 use tilex::{Const, Device, DryRun, Explanation, Result, Skeleton, Value};
 
+use super::plain::{running};
+
 /// Checks the skeleton of a call's last launch. With `TILEX_PTX_DIR` set, its kernels are written there to be assembled.
 fn assert_plan<T>(
     name: &str,
@@ -148,6 +150,21 @@ fn the_pieces_of_a_ragged_row_follow_each_other<D: Device>(device: &D) -> Result
     Ok(())
 }
 
+const RUN: usize = 40_000;
+
+fn one_long_row<D: Device>(device: &D) -> Result<Vec<f32>> {
+    let (x, scale) = (device.tensor(&digits(RUN), (1, RUN))?, device.tensor(&[2.0_f32], (1, 1))?);
+    let mut y = device.zero_tensor::<f32, _>((1, RUN))?;
+    device.map_axes((&x, &scale, &mut y), [1], |(x, scale, y)| y.set((x * scale).cumsum()))?;
+    device.read(&y)
+}
+
+fn a_run_beside_an_extent_of_1_has_its_steps_baked_in<D: Device>(device: &D) -> Result<()> {
+    assert_plan("run", one_long_row, Skeleton::Chain, "Items: operand0 += i * 4")?;
+    assert!(one_long_row(device)? == running(&digits(RUN), 0.0, |sum, x| sum + 2.0 * x));
+    Ok(())
+}
+
 /// The last packet of the last row reaches past it, into a part of the workspace that no step writes.
 fn a_packet_may_overhang_the_last_ragged_row<D: Device>(device: &D) -> Result<()> {
     // The scratch, which has been written, is too small for so many.
@@ -166,6 +183,7 @@ mod edges {
     use super::*;
 
     on_every_device!(
+        a_run_beside_an_extent_of_1_has_its_steps_baked_in,
         a_packet_may_overhang_the_last_ragged_row,
     );
 }

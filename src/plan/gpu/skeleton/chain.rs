@@ -2,9 +2,10 @@
 
 use super::{Rules, Skeleton, row};
 use crate::math;
+use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::call::{Call, WARP};
+use crate::plan::gpu::call::{Call, Tier, WARP};
 use crate::plan::gpu::filter::Filter;
 use crate::plan::gpu::kernel::{Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
@@ -33,6 +34,8 @@ pub enum Chain {
     /// As in the row skeleton.
     Along,
     Across,
+    /// Along a loop in which each operand has neighbours, in a call whose kernel would not otherwise know that.
+    Run,
 }
 
 parameters! {
@@ -58,7 +61,21 @@ parameters! {
 pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
     let scheme = if call.loops[0].reduced { Chain::Along } else { Chain::Across };
     let is_tidy = call.is_tidy(row::most_lanes(call));
-    menu.settle(call, scheme, is_tidy)
+    settle_run(call, menu, is_tidy).or_else(|| menu.settle(call, scheme, is_tidy))
+}
+
+/// Bakes in the steps from lane to lane, if all are 1. That holds whichever extents are 1, so it takes only one kernel.
+fn settle_run(call: &mut Call, menu: Menu, is_tidy: bool) -> Option<Class> {
+    let (first, ports) = (call.loops[0], call.ports().filter(|&port| call.is_per_lane(port)));
+    let is_run = |port| first.moves(port) == (1, 0) && call.tile(port).is_none();
+    let is_plain = first.reduced && call.formula.tables == 0 && ports.clone().all(is_run);
+    if call.tier != Tier::General || !is_plain {
+        return None;
+    }
+    let baked = ports.fold(first, |each, port| each.with(Channel::offset(port), 1));
+    let class = menu.settle(call, Chain::Run, is_tidy)?;
+    (call.loops[0], call.tier) = (baked, Tier::Anchored);
+    Some(class)
 }
 
 /// The threads that take neighbouring results.
