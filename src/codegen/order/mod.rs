@@ -5,6 +5,7 @@ mod cells;
 mod filter;
 mod look_back;
 mod pieces;
+pub mod rank;
 mod scan;
 mod search;
 mod select;

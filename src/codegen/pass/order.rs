@@ -3,8 +3,13 @@
 use super::{Items, Passes, Visit};
 use crate::codegen::code::Width::Pred;
 use crate::codegen::code::{Code, Reg, compute, emit, guard};
-use crate::codegen::scope::Scope;
+use crate::codegen::convert::convert;
+use crate::codegen::number::{Number, width_of};
+use crate::codegen::order::rank;
+use crate::codegen::scope::{Scope, is_per_item};
 use crate::codegen::site::Site;
+use crate::codegen::words;
+use crate::element::kind::Kind;
 use crate::formula::{Id, Node};
 use crate::plan::gpu::kernel::Rounds;
 
@@ -53,7 +58,10 @@ impl<'a> Passes<'a> {
         [first, spacing, end, step, overrun]: [Reg; 5],
         [stash, stash_step]: [Reg; 2],
     ) {
-        let Some(selections) = self.selections.clone() else { return };
+        let Some(selections) = self.selections.clone() else {
+            let writes = code.constant(Pred, 0);
+            return self.rank(code, pass, Items { first, spacing, end, writes, stash: None });
+        };
         let (width, bits, visit) = (first.width, first.width.bits(), Visit { pass, totals: None });
         selections.find(code, pass, &self.kept.clone(), |code| {
             self.scans.reset(code);
@@ -76,6 +84,32 @@ impl<'a> Passes<'a> {
                 })
             });
         });
+    }
+
+    /// The same with no histograms, where the thread holds all of a row's keys.
+    fn rank(&self, code: &mut Code, pass: u8, items: Items) {
+        let (formula, lanes) = (&self.kernel.formula, self.kernel.packets.lanes);
+        let own = formula.selections().filter(|&(id, _)| formula[id].passes == pass + 1);
+        for (id, [key, _, target]) in own {
+            let kind = formula[id].kind;
+            if !is_per_item(self.kernel, key) {
+                let same = convert(code, self.kept.values[&key].numbers[0], kind);
+                self.keep(code, id, &[same]);
+                continue;
+            }
+            let (mut keys, least) = (Vec::new(), code.constant(width_of(kind), 0));
+            for copy in 0..self.kernel.packets.unroll {
+                let live = self.item_site(code, items, copy, false).live;
+                let held =
+                    words::unpack_all(code, kind, self.gathered[&(key, copy)].clone(), lanes);
+                let own =
+                    |key: &Number| live.map_or(key.re, |live| code.select(live, key.re, least));
+                keys.extend(held.numbers.iter().map(own));
+            }
+            let target = convert(code, self.kept.values[&target].numbers[0], Kind::U32);
+            let found = rank::key_at(code, keys, target.re);
+            self.keep(code, id, &[Number::real(kind, found)]);
+        }
     }
 
     /// Asks the L2 for a round's packets.

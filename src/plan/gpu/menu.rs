@@ -115,6 +115,10 @@ const fn across(holding: Holding, variants: Variants) -> Offer {
     offer(Scheme::Row(Row::Across(holding)), variants)
 }
 
+const fn ranked(room: Option<u8>, variants: Variants) -> Offer {
+    offer(Scheme::Row(Row::Ranked(room)), variants)
+}
+
 const fn chain(scheme: Chain, variants: Variants) -> Offer {
     offer(Scheme::Chain(scheme), variants)
 }
@@ -246,6 +250,10 @@ menus! {
         chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY), chain(Chain::Run, TIDY)
     ];
 
+    /// Regular calls that select from short rows, whose length is static or not.
+    STATIC_RANKED_ROWS: [ranked(None, NARROW)];
+    RANKED_ROWS: [ranked(Some(8), UNTIDY), ranked(Some(16), UNTIDY), ranked(Some(32), UNTIDY)];
+
     /// The launches of a call that takes several.
     MAP_PARTS: [stream(NARROW)];
     CROSSED_MAP_PARTS: [told_box(Walked, true, UNTIDY), stream(UNTIDY)];
@@ -302,6 +310,16 @@ impl Menu {
             (Regular, _) if call.only_reduces => COLUMNS,
             (Regular, _) if first.reduced => pick(has_static_rows(call), STATIC_ROWS, ROWS),
             (Regular, _) => pick(has_static_rows(call), STATIC_STRIPS, STRIPS),
+        }
+    }
+
+    /// What a call that selects has beside its own menu. It takes the place of the stretches, which cannot select.
+    pub fn of_ranked_rows(call: &Call) -> Option<Menu> {
+        match call.tier {
+            Tier::Static => Some(Menu(None)),
+            Tier::Regular if has_static_rows(call) => Some(STATIC_RANKED_ROWS),
+            Tier::Regular => Some(RANKED_ROWS),
+            Tier::Anchored | Tier::General => None,
         }
     }
 
@@ -391,6 +409,20 @@ mod tests {
         let len =
             |menu: &Menu| menu.offers().map(|offer| offer.variant.count_ones() as usize).sum();
         menus.iter().map(len).max().unwrap()
+    }
+
+    #[test]
+    fn ranked_rows_add_no_more_kernels_than_stretches_would() {
+        let selecting = |menu: Menu| {
+            let offers = menu.offers().filter(|own| !matches!(own.scheme, Scheme::StagedReduce(_)));
+            offers.map(|offer| offer.variant.count_ones() as usize).sum::<usize>()
+        };
+        let [fixed, told] = [STATIC_RANKED_ROWS, RANKED_ROWS].map(selecting);
+        for (menu, ranked) in
+            [(STATIC_ROWS, fixed), (STATIC_STRIPS, fixed), (ROWS, told), (STRIPS, told)]
+        {
+            assert!(selecting(menu) + ranked <= most(&[STATIC_ROWS, STATIC_STRIPS, ROWS, STRIPS]));
+        }
     }
 
     /// The call whose run-time extents are all 1 is static, and has a kernel for each launch.

@@ -2,6 +2,7 @@
 
 use super::access::Lanes;
 use super::accumulator::{Form, padded};
+use super::budget::UNROLLED_WORK;
 use super::call::{Call, WARP, power_below};
 use super::kernel::Packets;
 use super::numbers::{Histograms, Writer};
@@ -19,6 +20,8 @@ const HISTOGRAMS: i64 = 4;
 /// The widest digit of a key, and the most bytes of a block's bins.
 const DIGIT_BITS: i64 = 11;
 const BINS_BYTES: i64 = 32 << 10;
+/// The most words of the keys that a thread sorts in its registers.
+const RANKED_WORDS: i64 = 32;
 /// What a selection has yet to reach, and the bin that it has chosen.
 pub const PROGRESS_BYTES: i64 = 16;
 
@@ -44,10 +47,14 @@ impl Form {
     }
 }
 
+/// Whether each key of each selection has a weight of 1.
+fn only_counts(formula: &Formula) -> bool {
+    formula.selections().all(|(_, [_, weight, _])| formula[weight].node == Node::Constant(1))
+}
+
 /// The type of a bin. A count fits the kernel's indices.
 pub fn bin_kind(formula: &Formula, wide: bool) -> Kind {
-    let counts = |(_, [_, weight, _]): (Id, [Id; 3])| formula[weight].node == Node::Constant(1);
-    if !wide && formula.selections().all(counts) { Kind::U32 } else { Kind::U64 }
+    if !wide && only_counts(formula) { Kind::U32 } else { Kind::U64 }
 }
 
 /// The passes that have a selection, a bit each.
@@ -85,6 +92,22 @@ impl Call {
     pub fn scan_cell_bytes(&self, results: usize) -> i64 {
         let words = self.scan_forms().map(|(_, form)| form.words()).max().unwrap_or(0);
         4 * padded(results * words as usize) as i64
+    }
+
+    /// Whether it has selections, and one thread could find them all by sorting the keys of so many elements.
+    pub fn can_rank(&self, elements: i64) -> bool {
+        let formula = &self.formula;
+        let words = |kind: Kind| kind.bits().div_ceil(32) as i64;
+        let Some(key) = formula.selections().map(|(id, _)| words(formula[id].kind)).max() else {
+            return false;
+        };
+        let inputs = self.ports().filter(|&port| self.reads(port) && self.is_per_lane(port));
+        let loaded: i64 = inputs.map(|port| words(self.operands[port].kind)).sum();
+        only_counts(formula)
+            && !formula.has_scans
+            && elements <= RANKED_WORDS / key
+            && elements * loaded <= 2 * RANKED_WORDS
+            && elements * self.unrolled_work() <= 8 * UNROLLED_WORK
     }
 
     /// The most selections of one pass.

@@ -1,8 +1,10 @@
 //! Calls that each reach one of the GPU's ways to scan or select: the ones to run under a sanitiser.
 
-use tilex::{Const, Device, DryRun, Explanation, Result, Skeleton, Value};
+use tilex::{Const, Device, DryRun, Explanation, Result, Skeleton, Value, ViewMut};
 
-use super::plain::{running};
+use super::plain::{self, Matrix, running};
+use crate::calls::dense;
+use crate::harness::random::Random;
 
 /// Checks the skeleton of a call's last launch. With `TILEX_PTX_DIR` set, its kernels are written there to be assembled.
 fn assert_plan<T>(
@@ -165,6 +167,49 @@ fn a_run_beside_an_extent_of_1_has_its_steps_baked_in<D: Device>(device: &D) -> 
     Ok(())
 }
 
+/// Each row's median, and its elements less the one at a rank of its own.
+fn ranked<D: Device>(
+    device: &D,
+    matrix: Matrix,
+    values: &[f32],
+    kept: Option<&[usize]>,
+) -> Result<[Vec<f32>; 2]> {
+    let (height, width) = matrix.shape();
+    let layout = dense(&[height, width]);
+    let layout = kept.map_or(layout, |kept| layout.specialized_except(kept));
+    let ranks = Vec::from_iter((0..matrix.rows).map(|row| 1 + row as u32));
+    let (mut buffer, k) = (device.upload(values)?, device.tensor(&ranks, matrix.results())?);
+    let mut medians = device.zero_tensor::<f32, _>(matrix.results())?;
+    let operands = (ViewMut::new(&mut buffer, layout)?, &k, &mut medians);
+    device.map_axes(operands, [matrix.axis], |(x, k, median)| {
+        median.set(x.get().median());
+        x.set(x.get() - x.get().to::<i8>().kth_largest(k).to::<f32>());
+    })?;
+    Ok([device.read(&medians)?, device.download(&buffer)?])
+}
+
+fn short_rows_are_sorted_in_registers<D: Device>(device: &D) -> Result<()> {
+    let mut random = Random(6);
+    for len in 2..=32 {
+        let matrix = Matrix { rows: 150, len, axis: usize::from(len % 3 > 0) };
+        let values = matrix.fill(|_, _| random.below(40) as f32 - 20.0);
+        for kept in [None, Some(&[1 - matrix.axis][..])] {
+            let call = |device: &DryRun| ranked(device, matrix, &values, kept);
+            assert_plan("ranked", call, Skeleton::Row, "threads, 0 bytes of shared memory")?;
+            let [medians, rest] = ranked(device, matrix, &values, kept)?;
+            for (row, median) in medians.into_iter().enumerate() {
+                let own = Vec::from_iter(matrix.row(&values, row).into_iter().map(f64::from));
+                let sorted = plain::sorted(&own);
+                assert_eq!(f64::from(median), plain::quantile(&sorted, 0.5), "{matrix:?}");
+                let kth = plain::kth_largest(&sorted, 1 + row).unwrap();
+                let expected = Vec::from_iter(own.iter().map(|x| (x - kth) as f32));
+                assert_eq!(matrix.row(&rest, row), expected, "{matrix:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
 /// The last packet of the last row reaches past it, into a part of the workspace that no step writes.
 fn a_packet_may_overhang_the_last_ragged_row<D: Device>(device: &D) -> Result<()> {
     // The scratch, which has been written, is too small for so many.
@@ -184,6 +229,7 @@ mod edges {
 
     on_every_device!(
         a_run_beside_an_extent_of_1_has_its_steps_baked_in,
+        short_rows_are_sorted_in_registers,
         a_packet_may_overhang_the_last_ragged_row,
     );
 }

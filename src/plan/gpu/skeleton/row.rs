@@ -37,6 +37,8 @@ const WAVES: i64 = 8;
 const ALONE: i64 = 8;
 /// A thread scans a column of this length sooner than blocks could share it.
 const SHORT_COLUMN: i64 = 32;
+/// The keys that the smallest kernel for short rows of a run-time length has room for.
+const FEWEST_RANKED: i64 = 8;
 
 /// Where a row is between one pass and the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +64,8 @@ pub enum Row {
     Along(Holding),
     /// It is kept, and a row is a strip of neighbouring results.
     Across(Holding),
+    /// Each thread has a short row, and sorts its keys in registers. It has room for so many, unless they are static.
+    Ranked(Option<u8>),
 }
 
 parameters! {
@@ -113,6 +117,17 @@ pub fn classify_scan(call: &mut Call, menu: Menu) -> Option<Class> {
     is_wide.then(|| menu.settle(call, Row::Across(Holding::Alone), is_tidy))?
 }
 
+/// For selections from rows that one thread can hold.
+pub fn classify_ranked(call: &mut Call) -> Option<Class> {
+    let is_static = has_static_rows(call);
+    let room =
+        if is_static { call.count.get } else { power_above(call.count.get).max(FEWEST_RANKED) };
+    let menu = Menu::of_ranked_rows(call).filter(|_| call.can_rank(room))?;
+    call.order_for_caches();
+    let is_tidy = call.is_tidy(most_lanes(call));
+    menu.settle(call, Row::Ranked((!is_static).then_some(room as u8)), is_tidy)
+}
+
 /// The class for a home, or with none for static rows, and whether passes would be faster. `hold` tells if they fit.
 fn settle(
     call: &mut Call,
@@ -129,7 +144,7 @@ fn settle(
     let holding = home.map_or(Holding::Fixed(crowd), Holding::Told);
     // Each holding's packets depend on its class's alignment.
     let class = menu.settle(call, scheme(holding), is_tidy)?;
-    let rows = &mut Rows::new(call, holding);
+    let rows = &mut Rows::new(call, holding, packets(call));
     ((home.is_some() || has_static_rows(call)) && hold(rows)).then(|| (class, rows.should_split()))
 }
 
@@ -215,6 +230,8 @@ struct Rows<'a> {
     cell_bytes: i64,
     scan_cell_bytes: i64,
     home: Home,
+    /// Whether selections need no histograms.
+    is_ranked: bool,
     /// Whether the numbers below are baked in, and the results that they are for.
     is_fixed: bool,
     crowd: i64,
@@ -226,8 +243,7 @@ struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     /// Rows that have yet to be given a home.
-    fn new(call: &'a Call, holding: Holding) -> Self {
-        let (packets, pieces) = packets(call);
+    fn new(call: &'a Call, holding: Holding, (packets, pieces): (Packets, i64)) -> Self {
         let first = first_loop(call, &packets);
         let [results, items] = [false, true].map(|reduced| count(call.loops_from(&first, reduced)));
         let words =
@@ -247,6 +263,7 @@ impl<'a> Rows<'a> {
             cell_bytes: call.cell_bytes(packets.results()),
             scan_cell_bytes: call.scan_cell_bytes(packets.results()),
             home: Home::Memory,
+            is_ranked: false,
             is_fixed: !matches!(holding, Holding::Told(_)),
             crowd: if let Holding::Fixed(crowd) = holding {
                 results.or(crowd as i64)
@@ -257,6 +274,24 @@ impl<'a> Rows<'a> {
             group: 1,
             threads: THREADS,
             splits: 1,
+        }
+    }
+
+    /// Short rows, of which each thread has one. It takes packets only if they are whole and aligned.
+    fn ranked(call: &'a Call, room: Option<u8>) -> Self {
+        let (own, _) = packets(call);
+        let is_whole = own.edge == Edge::None && !lanes(call).loads(&own).1;
+        let packs = room.is_none() && call.loops[0].reduced && is_whole;
+        let rows = Rows::new(call, Holding::Alone, (if packs { own } else { Packets::of(1) }, 1));
+        let packets =
+            rows.packets.in_rounds(room.map_or(rows.items.get, i64::from), room.is_none());
+        Rows {
+            packets,
+            home: Home::Registers,
+            is_ranked: true,
+            width: 1,
+            threads: THREADS / 2,
+            ..rows
         }
     }
 
@@ -415,6 +450,9 @@ impl<'a> Rows<'a> {
     }
 
     fn digits(&self) -> Digits {
+        if self.is_ranked {
+            return Digits::default();
+        }
         let results = self.threads / self.group * self.packets.results() as i64;
         Digits::new(
             self.call,
@@ -452,8 +490,11 @@ impl<'a> Rows<'a> {
 
 impl Row {
     fn rows(self, call: &Call) -> Rows<'_> {
-        let (Row::Along(holding) | Row::Across(holding)) = self;
-        let mut rows = Rows::new(call, holding);
+        let holding = match self {
+            Row::Along(holding) | Row::Across(holding) => holding,
+            Row::Ranked(room) => return Rows::ranked(call, room),
+        };
+        let mut rows = Rows::new(call, holding, packets(call));
         // The first stage has seen that a call's rows fit. An outline's need not.
         match holding {
             Holding::Fixed(_) => rows.hold_anywhere(),
@@ -479,6 +520,10 @@ impl Rules for Row {
             let per_thread =
                 Quantity { get: rows.per_thread(), baked: rows.is_fixed && rows.items.baked };
             kernel.rounds = Rounds::many(call, &rows.packets, per_thread, false);
+        }
+        // The keys and their sorted copy need more registers than a packet in flight.
+        if rows.is_ranked && !call.can_rank(2 * (rows.packets.unroll * rows.packets.lanes) as i64) {
+            kernel.resident_threads /= 2;
         }
         for access in &mut kernel.accesses {
             access.held = rows.home != Home::Memory && is_held(call, access.port);
@@ -509,7 +554,7 @@ impl Rules for Row {
                 block_cells: writer.input(chosen(warps * pitch)),
             });
         }
-        if call.formula.has_selections {
+        if call.formula.has_selections && !rows.is_ranked {
             rows.digits().write(writer, histograms, rows.is_fixed);
         }
         Parameters {
