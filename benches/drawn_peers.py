@@ -76,7 +76,10 @@ def main() -> None:
     parser.add_argument("--count", type=int, help="only this many jobs, from the top")
     parser.add_argument("--workers", type=int, default=12, help="processes that compile (default: 12)")
     arguments = parser.parse_args()
-    jobs = {row["name"]: partial(job_of, row) for row in read_table(arguments.table.read_text())[: arguments.count]}
+    rows = read_table(arguments.table.read_text())[: arguments.count]
+    if any("access" in row for row in rows):
+        parser.error("the jobs of `draw.py --indexed` have no peers")
+    jobs = {row["name"]: partial(job_of, row) for row in rows}
     if not jobs:
         parser.error("the table has no jobs")
     ours = {row["name"]: row for row in read_table(arguments.tilex.read_text())} if arguments.tilex else {}

@@ -4,7 +4,9 @@
 //! f32. So a narrow float may be one step off, but seldom: a sum that misses a term moves many of them.
 
 use rayon::prelude::*;
-use tilex::{AnyLayout, Cpu, Device, Real, Result, Storable, View, bf16, e2m1, e4m3, e8m0, f16};
+use tilex::{
+    AnyLayout, Cpu, Device, Real, Result, Storable, View, bf16, e2m1, e4m3, e5m2, e8m0, f16,
+};
 
 /// The relative error of arithmetic in `f32`.
 const F32_ERROR: f64 = 1e-5;
@@ -39,6 +41,7 @@ tolerances! {
     f16 => Tolerance::Step(1.0 / 1024.0, 6e-8);
     bf16 => Tolerance::Step(1.0 / 128.0, 0.0);
     e4m3 => Tolerance::Step(1.0 / 8.0, 1.0 / 512.0);
+    e5m2 => Tolerance::Step(1.0 / 4.0, 1.0 / 65536.0);
 }
 
 /// What is wrong with `actual`, if anything. Both buffers were zeros before the call.

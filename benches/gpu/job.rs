@@ -3,7 +3,9 @@
 use std::any::TypeId;
 use std::vec;
 
-use tilex::{AnyLayout, Cpu, Cuda, Device, DryRun, Result, Storable, View, ViewMut};
+use tilex::{
+    AnyLayout, Converted, Cpu, Cuda, Device, DryRun, ElementType, Result, Storable, View, ViewMut,
+};
 
 use crate::compare::{self, Compared};
 use crate::random::{self, Distribution, Sample};
@@ -273,5 +275,21 @@ impl<'a, D: Device> Views<'a, D> {
     pub fn output<T: Storable>(&mut self) -> Result<ViewMut<'a, D, T, &'a AnyLayout>> {
         let (bytes, offset, layout) = self.outputs.next().expect("a place for each output");
         ViewMut::from_bytes(bytes, offset, layout)
+    }
+
+    pub fn input_as<T: Storable>(
+        &mut self,
+        element: ElementType,
+    ) -> Result<Converted<View<'a, D, T, &'a AnyLayout>>> {
+        let (bytes, offset, layout) = self.inputs.next().expect("a place for each input");
+        View::from_bytes_as(bytes, element, offset, layout)
+    }
+
+    pub fn output_as<T: Storable>(
+        &mut self,
+        element: ElementType,
+    ) -> Result<Converted<ViewMut<'a, D, T, &'a AnyLayout>>> {
+        let (bytes, offset, layout) = self.outputs.next().expect("a place for each output");
+        ViewMut::from_bytes_as(bytes, element, offset, layout)
     }
 }

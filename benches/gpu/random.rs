@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::f32::consts::TAU;
 
 use rayon::prelude::*;
-use tilex::{Storable, bf16, f16, u4};
+use tilex::{Storable, bf16, e4m3, e5m2, f16, u4};
 
 /// The output function of SplitMix64.
 fn scramble(index: u64) -> u64 {
@@ -47,6 +47,8 @@ samples! {
     i32 => |bits| bits as i32;
     // Class labels.
     i64 => |bits| bits % 100;
+    e4m3 => |bits| e4m3::from_f32(normal(bits)).to_bits();
+    e5m2 => |bits| e5m2::from_f32(normal(bits)).to_bits();
     f16 => |bits| f16::from_f32(normal(bits));
     bf16 => |bits| bf16::from_f32(normal(bits));
     f32 => |bits| normal(bits);

@@ -1,6 +1,7 @@
 //! Jobs drawn at random by `benches/draw.py`, which says what its table's columns mean.
 
 mod formulas;
+mod indexed;
 pub mod shares;
 
 use std::num::NonZero;
@@ -27,14 +28,22 @@ pub fn parse(text: &str, shrink: NonZero<usize>) -> Result<Vec<Drawn>, String> {
         let mut geometry = Geometry::read(row)?;
         let least_bytes = row.number::<f64>("least_MB")? * 1e6 * geometry.shrink(shrink);
         let [baked, run_time] = BAKINGS.map(|baking| {
-            let job = formulas::job(&name, &formula, &element, &geometry, baking);
+            let job = match row.has("access") {
+                true => indexed::job(row, &geometry, baking),
+                false => formulas::job(&name, &formula, &element, &geometry, baking),
+            };
             let job = job.map_err(|error| error.to_string())?;
             Ok::<_, String>(Job { least_bytes: Some(least_bytes as usize), ..job })
         });
+        let formula = match row.text("access") {
+            Ok(access) if access != "plain" => format!("{access}/{formula}"),
+            _ => formula,
+        };
         Ok(Drawn { name, formula, variants: [baked?, run_time?] })
     })
 }
 
+#[derive(Clone)]
 struct Geometry {
     extents: Vec<usize>,
     /// The first input's axes in memory, slowest first.
@@ -81,9 +90,7 @@ impl Geometry {
             let extent = |axis| if axes.contains(&axis) { 1 } else { self.extents[axis] };
             plain(&all.clone().map(extent).collect::<Vec<_>>())
         };
-        let bake = |layout: AnyLayout| {
-            AsGiven(if baking == Baking::All { layout.specialized() } else { layout })
-        };
+        let bake = |layout| baked(layout, baking);
         Ok(Layouts {
             first: bake(plain(&stored)?.permute(&places[..])?),
             whole: bake(plain(&self.extents)?),
@@ -91,6 +98,10 @@ impl Geometry {
             results: bake(collapsed(&self.reduced)?),
         })
     }
+}
+
+fn baked(layout: AnyLayout, baking: Baking) -> AsGiven {
+    AsGiven(if baking == Baking::All { layout.specialized() } else { layout })
 }
 
 /// What a tuple of `usize` stands for, at any rank: only the last stride is static, and no extent of 1 is.
