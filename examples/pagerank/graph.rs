@@ -22,56 +22,40 @@ impl<D: Device, Id: Integer> Graph<D, Id> {
     /// `ends` has each edge's source and then its target. One sort of them brings each node's edges together.
     pub fn new(dev: &D, ends: &Vector<D, Id>) -> Result<Self> {
         let (len, numbers) = (ends.shape()[0], |len: usize| dev.zero_tensor::<u32, _>((len,)));
-        let (mut sorted, mut places) = (dev.zero_tensor::<Id, _>((len,))?, numbers(len)?);
-        dev.sort_by_key((ends, indices((len,))), 0, Order::Ascending, (&mut sorted, &mut places))?;
+        let (mut keys, mut places) = (dev.zero_tensor::<Id, _>((len,))?, numbers(len)?);
+        dev.sort_by_key((ends, indices((len,))), 0, Order::Ascending, (&mut keys, &mut places))?;
 
+        let is_target = |place: Value<u32>| (place & 1).eq(1);
         let is_last = |id: Value<Id>, all: Table<Id>| {
             let next = Value::position(0) + 1;
             next.eq(len as u64) | all.clamped().at(next).ne(id)
         };
-        let nodes = dev
-            .map_reduce((&sorted, sorted.table()), |(id, all)| is_last(id, all).count())?
-            as usize;
+        let all = keys.table();
+        let nodes = dev.map_reduce((&keys, all), |(id, all)| is_last(id, all).count())? as usize;
         let (mut ids, mut runs) = (dev.zero_tensor::<Id, _>((nodes,))?, numbers(nodes + 1)?);
-        let mut source_of_edge = numbers(len / 2)?;
-        let operands = (
-            &sorted,
-            sorted.table(),
-            &places,
-            ids.table_mut(),
-            runs.table_mut(),
-            source_of_edge.table_mut(),
-        );
-        dev.map_axes(operands, [0], |(id, all, place, ids, runs, source_of_edge)| {
-            let (is_last, end) = (is_last(id, all), Value::position(0) + 1);
+        // Each edge's source node: in the order of the file, and in that of the rows.
+        let (mut from, mut sources) = (numbers(len / 2)?, numbers(len / 2)?);
+        let operands = (&keys, all, &places, ids.table_mut(), runs.table_mut(), from.table_mut());
+        dev.map_axes(operands, [0], |(id, all, place, ids, runs, from)| {
+            let is_last = is_last(id, all);
             let node = is_last.count_before();
             ids.when(is_last).put(node, id);
-            runs.when(is_last).put(node + 1, end);
-            source_of_edge.when(!is_target(place)).put(place >> 1, node);
+            runs.when(is_last).put(node + 1, Value::position(0) + 1);
+            from.when(!is_target(place)).put(place >> 1, node);
         })?;
 
-        let (mut out_degrees, mut offsets, mut sources) =
-            (numbers(nodes)?, numbers(nodes + 1)?, numbers(len / 2)?);
+        let (mut out_degrees, mut offsets) = (numbers(nodes)?, numbers(nodes + 1)?);
         let in_degrees = offsets.view_mut().slice(0, 1, nodes, 1)?;
-        dev.map_axes(
-            (places.view().ragged(&runs)?, &mut out_degrees, in_degrees),
-            [1],
-            |(place, from, to)| {
-                from.set((!is_target(place)).count());
-                to.set(is_target(place).count());
-            },
-        )?;
+        let operands = (places.view().ragged(&runs)?, &mut out_degrees, in_degrees);
+        dev.map_axes(operands, [1], |(place, sent, received)| {
+            sent.set((!is_target(place)).count());
+            received.set(is_target(place).count());
+        })?;
         dev.map_axes(&mut offsets, [0], |x| x.set(x.get().cumsum()))?;
-        dev.map_axes(
-            (&places, source_of_edge.table(), sources.table_mut()),
-            [0],
-            |(place, source_of_edge, sources)| {
-                let keep = is_target(place);
-                sources
-                    .when(keep)
-                    .put(keep.count_before(), source_of_edge.when(keep).at(place >> 1));
-            },
-        )?;
+        dev.map_axes((&places, from.table(), sources.table_mut()), [0], |(place, from, to)| {
+            let keep = is_target(place);
+            to.when(keep).put(keep.count_before(), from.when(keep).at(place >> 1));
+        })?;
         Ok(Graph { ids, out_degrees, offsets, sources })
     }
 
@@ -103,13 +87,8 @@ impl<D: Device, Id: Integer> Graph<D, Id> {
     /// The ids and the ranks of the best `count` nodes. Of equal ranks, the lesser id is first.
     pub fn best(&self, dev: &D, ranks: &Vector<D, f32>, count: usize) -> Result<Vec<(Id, f32)>> {
         let shape = (count.min(ranks.shape()[0]),);
-        let (mut top, mut ids) =
-            (dev.zero_tensor::<f32, _>(shape)?, dev.zero_tensor::<Id, _>(shape)?);
+        let (mut top, mut ids) = (dev.zero_tensor::<f32, _>(shape)?, dev.zero_tensor(shape)?);
         dev.sort_by_key((ranks, &self.ids), 0, Order::Descending, (&mut top, &mut ids))?;
         Ok(dev.read(&ids)?.into_iter().zip(dev.read(&top)?).collect())
     }
-}
-
-fn is_target(place: Value<u32>) -> Value<bool> {
-    (place & 1).eq(1)
 }

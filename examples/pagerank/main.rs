@@ -3,23 +3,20 @@
 mod edges;
 mod graph;
 
-use std::error::Error;
 use std::fmt::Display;
 use std::io::{Write, stdout};
-use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
 use tilex::{Cpu, Cuda, Device, Integer};
 
-type Outcome = Result<(), Box<dyn Error>>;
+type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 /// Prints the ten nodes of greatest PageRank, as `id rank`.
 #[derive(Parser)]
 struct Options {
     /// An edge list: the ids of a source and a target on each line
-    file: PathBuf,
+    file: std::path::PathBuf,
     /// Use the CPU even if there is a GPU
     #[arg(long)]
     cpu: bool,
@@ -36,23 +33,18 @@ fn rank<D: Device, Id: Integer + Display>(dev: &D, ends: &[Id], options: &Option
     let start = Instant::now();
     let graph = graph::Graph::new(dev, &ends)?;
     dev.synchronize()?;
-    eprintln!(
-        "built {} nodes and {edges} edges in {:.6} s",
-        graph.ids.shape()[0],
-        start.elapsed().as_secs_f64()
-    );
+    let nodes = graph.ids.shape()[0];
+    eprintln!("built {nodes} nodes and {edges} edges in {:.6} s", start.elapsed().as_secs_f64());
     let start = Instant::now();
     let (ranks, iterations) = graph.ranks(dev)?;
     eprintln!("iterated {iterations} times in {:.6} s", start.elapsed().as_secs_f64());
-    Ok(graph
-        .best(dev, &ranks, 10)?
-        .iter()
-        .try_for_each(|(id, rank)| writeln!(stdout(), "{id} {rank}"))?)
+    let best = graph.best(dev, &ranks, 10)?;
+    Ok(best.iter().try_for_each(|(id, rank)| writeln!(stdout(), "{id} {rank}"))?)
 }
 
 fn run<D: Device>(dev: &D, device: &str, options: &Options) -> Outcome {
-    let (start, bytes) =
-        (Instant::now(), std::fs::read(&options.file).map_err(|cause| cause.to_string()));
+    let start = Instant::now();
+    let bytes = std::fs::read(&options.file).map_err(|cause| cause.to_string());
     let ends = bytes.and_then(|bytes| edges::parse(&String::from_utf8_lossy(&bytes)));
     let ends = ends.map_err(|cause| format!("{}: {cause}", options.file.display()))?;
     eprintln!("read in {:.6} s, for the {device}", start.elapsed().as_secs_f64());
@@ -63,14 +55,15 @@ fn run<D: Device>(dev: &D, device: &str, options: &Options) -> Outcome {
     }
 }
 
-fn main() -> ExitCode {
+fn main() {
     let options = Options::parse();
     let outcome = match (!options.cpu).then(|| Cuda::new(0)) {
         Some(Ok(gpu)) => run(&gpu, &format!("GPU ({})", gpu.name()), &options),
         Some(Err(reason)) => run(&Cpu::new(), &format!("CPU ({reason})"), &options),
         None => run(&Cpu::new(), "CPU", &options),
     };
-    outcome
-        .inspect_err(|error| eprintln!("error: {error}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    if let Err(error) = outcome {
+        eprintln!("error: {error}");
+        std::process::exit(1);
+    }
 }
