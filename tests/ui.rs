@@ -207,6 +207,7 @@ fn common_mistakes_get_advice_and_no_bound_to_add() {
         ("formula/mixed_types", "x.to::<f32>()"),
         ("formula/output_as_a_value", "y.get()"),
         ("formula/usize_for_a_position", "n as u64"),
+        ("generic/chain", "bound the whole chain"),
         ("generic/host_number", "Value::from(0.5).to::<T>()"),
         ("formula/read_of_a_written_table", "use `add`"),
         ("op/step_after_a_reduction", "device.map_reduce("),

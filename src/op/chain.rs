@@ -1,7 +1,7 @@
 //! What the compiler knows of an operator: its steps, and the type that each stage has.
 
 use super::transform_op::{MAX_STEPS, TransformOp};
-use super::{Reduction, ReductionInto, ReductionOp};
+use super::{Reduction, ReductionInto, ReductionOp, Transform};
 use crate::element::Element;
 use crate::element::kind::Kind;
 use crate::error::build::refuse_build;
@@ -43,12 +43,7 @@ where
     type After<W: Element> = W;
 }
 
-/// An operator that turns each `T` into one value.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a transform",
-    note = "a reduction can only end a chain, and goes to `reduce` or `reduce_axes`",
-    note = "to compute with a reduction's result, use `map_reduce` or `map_axes`"
-)]
+/// An operator that turns each `T` into one value. It is asked only of one that is [`Open`].
 pub trait Map<T>: Operator {
     /// A type that is complex exactly if the result is. It stays `T` where it can, so that a generic
     /// caller's bound on `T` is enough.
@@ -56,22 +51,51 @@ pub trait Map<T>: Operator {
 }
 
 /// An operator that another may follow: one with no reduction in it.
+///
+/// `T` is seldom inferred by the time that this fails, and then the compiler does not suggest the trait as a bound.
 #[diagnostic::on_unimplemented(
-    message = "nothing can follow `{Self}` in a chain; to compute with a reduction's result, use `map_reduce`",
-    label = "a reduction can only end a chain",
-    note = "for example, `device.map_reduce(view, |x| (x * x).sum().sqrt())`"
+    message = "nothing can follow `{Self}` in a chain",
+    note = "with a generic operator in a chain, bound the whole chain, as in `where op::Then<A, B>: op::Transform<T, U>`"
 )]
-pub trait Open: Operator {
+pub trait Open<T>: Operator {
     /// `X` itself. A bound on it is tried only where this trait holds, so a bad chain gets one error.
     type Passed<X>;
 }
 
+/// The same of a chain's later step. For a reduction or a generic step, what fails is [`Continues`].
+pub trait OpenStep<T>: Operator {
+    type Passed<X>;
+}
+
+/// As [`Runs`], it holds for no `O`.
+#[diagnostic::on_unimplemented(
+    message = "nothing can follow `{O}` in a chain; to compute with a reduction's result, use `map_reduce`",
+    label = "a reduction can only end a chain",
+    note = "for example, `device.map_reduce(view, |x| (x * x).sum().sqrt())`",
+    note = "for a generic step `O`, bound the whole chain, as in `where op::Then<op::Then<op::Abs, O>, op::Sum>: op::Reduction<T>`"
+)]
+pub trait Continues<O> {
+    type Passed<X>;
+}
+
+impl<T, O: Operator> OpenStep<T> for O
+where
+    (): Continues<O>,
+{
+    type Passed<X> = <() as Continues<O>>::Passed<X>;
+}
+
 /// A reduction's output, under a name that every operator has. Were `reduce` to name `Output`, each
 /// error in its operator would be reported twice.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operator",
+    note = "in generic code, the bound is `op::Transform`, `op::Reduction` or `op::ReductionInto`"
+)]
 pub trait Produces<T> {
     type Reduced;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element, O: Operator> Produces<T> for O {
     type Reduced = Outcome<O, T>;
 }
@@ -159,11 +183,22 @@ impl<T, A: Map<T>, B: Map<A::Like>> Map<T> for Then<A, B> {
     type Like = B::Like;
 }
 
-impl<A: Open, B: Open> Open for Then<A, B> {
+impl<T, A: Open<T>, B: OpenStep<T>> Open<T> for Then<A, B> {
     type Passed<X> = A::Passed<B::Passed<X>>;
 }
 
-impl<T: Element, A: Open, B: Operator> Reduction<T> for Then<A, B>
+impl<T, A: Open<T>, B: OpenStep<T>> OpenStep<T> for Then<A, B> {
+    type Passed<X> = A::Passed<B::Passed<X>>;
+}
+
+impl<T: Element, U: Element, A: Open<T>, B: Operator> Transform<T, U> for Then<A, B>
+where
+    A::Passed<A>: Map<T>,
+    A::Passed<B>: Transform<<A::Passed<A> as Map<T>>::Like, U>,
+{
+}
+
+impl<T: Element, A: Open<T>, B: Operator> Reduction<T> for Then<A, B>
 where
     A::Passed<A>: Map<T>,
     A::Passed<B>: Reduction<<A::Passed<A> as Map<T>>::Like>,
@@ -171,7 +206,7 @@ where
     type Output = Outcome<Self, T>;
 }
 
-impl<T: Element, U: Element, A: Open, B: Operator> ReductionInto<T, U> for Then<A, B>
+impl<T: Element, U: Element, A: Open<T>, B: Operator> ReductionInto<T, U> for Then<A, B>
 where
     A::Passed<A>: Map<T>,
     A::Passed<B>: ReductionInto<<A::Passed<A> as Map<T>>::Like, U>,

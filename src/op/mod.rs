@@ -23,12 +23,12 @@ mod transforms;
 mod whole;
 
 pub use self::chain::Then;
-use self::chain::{Map, Operator, Produces};
+use self::chain::{Operator, Produces};
 pub use self::reductions::{ArgMax, ArgMin, Max, Mean, Min, Product, ReductionOp, Sum};
 pub use self::transforms::{
     Abs, Affine, Clamp, Conjugate, Identity, Neg, NormSqr, Round, Sqrt, Square,
 };
-use crate::element::{Element, Receives};
+use crate::element::Element;
 
 /// A transform, or a chain of them, that reads `T` and can write `U`. The trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -36,8 +36,6 @@ use crate::element::{Element, Receives};
     note = "a reduction can only end a chain, and goes to `reduce` or `reduce_axes`"
 )]
 pub trait Transform<T: Element, U: Element = T>: Operator {}
-
-impl<T: Element, U: Receives<O::Like>, O: Map<T>> Transform<T, U> for O {}
 
 /// A reduction of `T`, or a chain that ends in one, whose result has a known type. The trait is sealed.
 #[diagnostic::on_unimplemented(

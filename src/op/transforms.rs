@@ -1,9 +1,10 @@
 //! The operators that turn each element into one value.
 
-use super::chain::{Exact, Floating, Map, Open, Operator, Then, Wrapping};
+use super::Transform;
+use super::chain::{Exact, Floating, Map, Open, OpenStep, Operator, Then, Wrapping};
 use super::transform_op::TransformOp;
 use crate::element::kind::Kind;
-use crate::element::{Element, Real};
+use crate::element::{Element, Real, Receives};
 
 /// Copies, converting to the destination's type. Between equal types it copies bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,9 +77,15 @@ chainable!(Then<A, B>);
 chainable!(Identity);
 
 #[diagnostic::do_not_recommend]
-impl Open for Identity {
+impl<T> Open<T> for Identity {
     type Passed<X> = X;
 }
+
+impl<T> OpenStep<T> for Identity {
+    type Passed<X> = X;
+}
+
+impl<T: Element, U: Receives<T>> Transform<T, U> for Identity {}
 
 impl Operator for Identity {
     type Arithmetic = Exact;
@@ -108,9 +115,15 @@ macro_rules! transforms {
         }
 
         #[diagnostic::do_not_recommend]
-        impl$(<$p: Copy + Into<f64>>)? Open for $name$(<$p>)? {
+        impl<T $(, $p: Copy + Into<f64>)?> Open<T> for $name$(<$p>)? {
             type Passed<X> = X;
         }
+
+        impl<T $(, $p: Copy + Into<f64>)?> OpenStep<T> for $name$(<$p>)? {
+            type Passed<X> = X;
+        }
+
+        impl<T: $domain, U: Receives<$like> $(, $p: Copy + Into<f64>)?> Transform<T, U> for $name$(<$p>)? {}
 
         impl<T: $domain $(, $p: Copy + Into<f64>)?> Map<T> for $name$(<$p>)? {
             type Like = $like;
