@@ -8,27 +8,42 @@ use super::{ids, shuffled};
 use crate::compare::{Job, Timing, blank, compare, values, view, view_mut};
 
 pub const JOBS: &[Job] = &[
-    ("put_rows", put_rows),
+    ("put_rows", || put_rows([8192, 1024], 16_384, &shuffled(16_384)[..8192])),
+    ("put_rows_of_2", || put_short_rows(2)),
+    ("put_rows_of_8", || put_short_rows(8)),
     ("histogram_u8", histogram_of_bytes),
     ("histogram_4096", histogram_of_floats),
-    ("add_rows_unordered", add_rows),
+    ("add_rows_unordered", || add_rows([8192, 1024], 6000)),
+    ("add_rows_of_3", || add_rows([1 << 20, 3], CACHED_ROWS)),
+    ("add_rows_of_8", || add_rows([1 << 19, 8], CACHED_ROWS)),
+    ("add_rows_of_16", || add_rows([1 << 18, 16], CACHED_ROWS)),
     ("group_sum_unordered", || group_sum(1 << 22, 1000)),
     ("group_sum_1m", || group_sum(1 << 22, 1 << 20)),
     ("group_sum_16m", || group_sum(1 << 22, 1 << 24)),
 ];
 
-fn put_rows() -> Timing {
-    let shape @ [count, width] = [8192, 1024];
-    let (x, slots) = (values::<bf16>(count * width, 0), &shuffled(2 * count)[..count]);
+/// A table of this many short rows fits a cache.
+const CACHED_ROWS: usize = 4096;
+
+fn put_short_rows(width: usize) -> Timing {
+    let count = (1 << 22) / width;
+    put_rows([count, width], CACHED_ROWS, &ids(count, CACHED_ROWS, 1))
+}
+
+/// Rows that go to one slot are equal, since any of them may be the one that stays.
+fn put_rows(shape @ [count, width]: [usize; 2], places: usize, slots: &[i32]) -> Timing {
+    let rows = values::<bf16>(places * width, 0);
+    let row = |&slot: &i32| &rows[slot as usize * width..][..width];
+    let x = Vec::from_iter(slots.iter().flat_map(row).copied());
     compare(
         0,
-        blank::<bf16>(2 * x.len()),
+        blank::<bf16>(rows.len()),
         0.0,
         |cpu, pool| {
             let operands = (
                 view(&x, shape),
                 view(slots, [count, 1]),
-                view_mut(pool, [2 * count, width]).table_mut(),
+                view_mut(pool, [places, width]).table_mut(),
             );
             cpu.map(operands, |(x, slot, pool)| pool.put((slot, Value::position(1)), x))
         },
@@ -78,8 +93,7 @@ fn histogram_of_floats() -> Timing {
     )
 }
 
-fn add_rows() -> Timing {
-    let (shape @ [count, width], places) = ([8192, 1024], 6000);
+fn add_rows(shape @ [count, width]: [usize; 2], places: usize) -> Timing {
     let (x, ids) = (values::<f32>(count * width, 0), ids(count, places, 4));
     compare(
         4 * x.len(),
