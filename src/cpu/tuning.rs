@@ -133,6 +133,9 @@ pub const MAX_SEGMENTS: usize = 64;
 /// The columns that are scanned side by side. Each line of them is then a page or more, which the prefetcher can follow.
 pub const SCANNED_COLUMNS: usize = 1024;
 
+/// The lines that those take between a load and a store of their states.
+pub const SCANNED_LINES: usize = 4;
+
 /// The bits of a key that one sweep of a selection fixes. Their counts stay in a first-level cache.
 pub const DIGIT_BITS: u32 = 11;
 

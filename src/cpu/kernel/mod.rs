@@ -47,9 +47,29 @@ pub fn prefetch(_at: *const u8) {
     }
 }
 
+/// The same, but into the second-level cache. Lines that are a page apart would push each other out of the first.
+#[inline(always)]
+fn prefetch_far(_at: *const u8) {
+    // SAFETY: as in `prefetch`.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_at.cast());
+    }
+}
+
 /// A bit for each of up to 64 bools. To go through those that are set takes no branch on each, which would be mispredicted.
 #[inline(always)]
 pub fn bits_of(bools: &[bool]) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if let Ok(all) = <&[bool; 64]>::try_from(bools) {
+        use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8, _mm_slli_epi16};
+
+        // SAFETY: each load is of 16 bools, and every x86-64 has SSE2.
+        return all.as_chunks::<16>().0.iter().rfold(0, |set, sixteen| unsafe {
+            let tops = _mm_slli_epi16::<7>(_mm_loadu_si128(sixteen.as_ptr().cast()));
+            set << 16 | _mm_movemask_epi8(tops) as u64
+        });
+    }
     let (eights, rest) = bools.as_chunks::<8>();
     let last = rest.iter().rfold(0, |set, &holds| set << 1 | u64::from(holds));
     // The product gathers the low bit of each byte into the top byte.

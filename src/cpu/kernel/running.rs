@@ -200,6 +200,7 @@ impl<Item: Copy + Into<i64>> Rule for WholeSum<Item> {
     type Value = i64;
 
     const EMPTY: i64 = 0;
+    const IS_EXACT: bool = true;
 
     #[inline(always)]
     fn step(sum: i64, [x, _]: [Item; 2], _: Keying) -> i64 {
@@ -214,6 +215,50 @@ impl<Item: Copy + Into<i64>> Rule for WholeSum<Item> {
     #[inline(always)]
     fn finish(sum: i64, _: Keying) -> i64 {
         sum
+    }
+}
+
+/// Of integers, where only the low 32 bits are wanted.
+pub struct WrappedSum;
+
+impl Rule for WrappedSum {
+    type Item = u32;
+    type State = u32;
+    type Value = u32;
+
+    const EMPTY: u32 = 0;
+    const IS_EXACT: bool = true;
+
+    #[inline(always)]
+    fn step(sum: u32, [x, _]: [u32; 2], _: Keying) -> u32 {
+        sum.wrapping_add(x)
+    }
+
+    #[inline(always)]
+    fn merge(before: u32, running: u32) -> u32 {
+        before.wrapping_add(running)
+    }
+
+    #[inline(always)]
+    fn finish(sum: u32, _: Keying) -> u32 {
+        sum
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn steps(sum: u32, [x, _]: [[u32; 4]; 2], _: Keying) -> ([u32; 4], u32) {
+        use std::arch::x86_64::*;
+        use std::mem::transmute;
+
+        // SAFETY: every x86-64 has SSE2, and any bits are integers.
+        unsafe {
+            let x = transmute::<[u32; 4], __m128i>(x);
+            let pairs = _mm_add_epi32(x, _mm_slli_si128::<4>(x));
+            let own = _mm_add_epi32(pairs, _mm_slli_si128::<8>(pairs));
+            let sums = _mm_add_epi32(own, _mm_set1_epi32(sum as i32));
+            let [sums, own] = transmute::<[__m128i; 2], [[u32; 4]; 2]>([sums, own]);
+            (sums, sum.wrapping_add(own[3]))
+        }
     }
 }
 

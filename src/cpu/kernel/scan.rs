@@ -4,22 +4,21 @@
 //! one of its own. The second does not depend on the first, so threads can find the segments' totals side by side.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::slice;
 
 use super::order::Keying;
-use super::prefetch;
 use super::uncached::LINE;
+use super::{prefetch, prefetch_far};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
-use crate::cpu::tuning::PREFETCH_BYTES;
+use crate::cpu::tuning::{PREFETCH_BYTES, SCANNED_LINES};
 
 /// The elements of a row, or the lines of some columns, after which a state is [settled](Rule::settled).
 const STRETCH: usize = 64;
 
-/// Fewer columns than this do not fill vectors, so they take turns, each with its state in a register.
-const FEW_COLUMNS: usize = 12;
-
-/// How far down some columns memory is asked for.
-const LINES_AHEAD: isize = 2;
+/// The columns whose states stay in registers from line to line: a vector of them, or a line of the cache.
+const STRIP: usize = 4;
+const WIDE_STRIP: usize = 16;
 
 /// One kind of scan, of one type.
 pub trait Rule {
@@ -28,6 +27,8 @@ pub trait Rule {
     type Value: Copy;
 
     const EMPTY: Self::State;
+    /// Whether the compiler may take steps in any order, and so makes vectors of a plain loop that only totals.
+    const IS_EXACT: bool = false;
 
     /// Takes one element. Only a recurrence looks at the second operand.
     fn step(state: Self::State, operands: [Self::Item; 2], keying: Keying) -> Self::State;
@@ -92,7 +93,7 @@ pub struct States {
 pub struct Scanner {
     pub state_size: usize,
     pub rows: Compiled<Scanned>,
-    /// Leaves the states that `rows` would, and writes no value.
+    /// Leaves the states that `rows` would. Of each line's values it needs room for one: that before its first element.
     pub row_totals: Compiled<Scanned>,
     pub columns: Compiled<Scanned>,
     /// These two take aligned states and their number. One starts the rows, and the other their next segment.
@@ -105,18 +106,18 @@ impl Scanner {
         Scanner {
             rows: isa.compile_narrow::<Rows<R, true>>(),
             row_totals: isa.compile_narrow::<Rows<R, false>>(),
-            columns: isa.compile_narrow::<Columns<R>>(),
+            columns: isa.compile_narrow::<Columns<R, WIDE_STRIP>>(),
             ..Scanner::rare::<R>(isa)
         }
     }
 
-    /// For a scan that is not worth the build time of a copy for each instruction set.
+    /// For a scan that is not worth the build time of a copy for each instruction set. Its `row_totals` are its `rows`.
     pub fn rare<R: Rule>(isa: Isa) -> Self {
         Scanner {
             state_size: size_of::<R::State>(),
             rows: isa.compile_once::<Rows<R, true>>(),
             row_totals: isa.compile_once::<Rows<R, true>>(),
-            columns: isa.compile_once::<Columns<R>>(),
+            columns: isa.compile_once::<Columns<R, STRIP>>(),
             reset: reset::<R>,
             advance: advance::<R>,
         }
@@ -194,8 +195,18 @@ impl<R: Rule, const WRITES: bool> Kernel for Rows<R, WRITES> {
             let value = |running| R::finish(R::merge(before, running), keying);
             // SAFETY: the caller's promise.
             let ([a, b], values) = unsafe { block.line::<R>(line) };
-            let first = value(running);
-            for start in (0..len).step_by(STRETCH) {
+            let (first, mut done) = (value(running), 0);
+            // SAFETY: the line has operands at each place below its length, and room for a value.
+            unsafe {
+                if !WRITES {
+                    values.write(first);
+                }
+                while !WRITES && R::IS_EXACT && done < len {
+                    running = R::step(running, [*a.add(done), *b.add(done)], keying);
+                    done += 1;
+                }
+            }
+            for start in (done..len).step_by(STRETCH) {
                 let (end, old, mut at) = (len.min(start + STRETCH), running, start);
                 // SAFETY: the line has operands and a value at each place below its length.
                 unsafe {
@@ -247,49 +258,78 @@ impl<R: Rule, const WRITES: bool> Kernel for Rows<R, WRITES> {
     }
 }
 
-struct Columns<R>(PhantomData<R>);
+struct Columns<R, const WIDEST: usize>(PhantomData<R>);
 
-impl<R: Rule> Kernel for Columns<R> {
+impl<R: Rule, const WIDEST: usize> Kernel for Columns<R, WIDEST> {
     type Arguments = Scanned;
 
     #[inline(always)]
     unsafe fn run(block: &Scanned) {
-        let block @ Scanned { lines, len, states, is_exclusive, keying, .. } = *block;
-        // SAFETY: the caller's promise.
-        let [before, running] = unsafe { states.expect("columns have states").slices::<R>(len) };
-        // SAFETY: the caller's promise, and each line has operands and a value at each place.
-        unsafe {
-            let step = |line: usize, at: usize, before, old| {
-                let ([a, b], values) = block.line::<R>(line);
-                let new = R::step(old, [*a.add(at), *b.add(at)], keying);
-                let own = if is_exclusive { old } else { new };
-                values.add(at).write(R::finish(R::merge(before, own), keying));
-                new
-            };
-            for first in (0..lines).step_by(STRETCH) {
-                let stretch = first..lines.min(first + STRETCH);
-                if len < FEW_COLUMNS {
-                    for at in 0..len {
-                        let mut state = running[at];
-                        for line in stretch.clone() {
-                            state = step(line, at, before[at], state);
-                        }
-                        running[at] = state;
-                    }
-                } else {
-                    for line in stretch {
-                        let ([a, _], values) = block.line::<R>(line);
-                        for start in (0..len).step_by(STRETCH) {
-                            ask_for(a.add(start), LINES_AHEAD * block.pitches[0]);
-                            ask_for(values.add(start), LINES_AHEAD * block.pitches[2]);
-                            for at in start..len.min(start + STRETCH) {
-                                running[at] = step(line, at, before[at], running[at]);
-                            }
-                        }
-                    }
+        let block @ Scanned { lines, len, states, .. } = *block;
+        let states = states.expect("columns have states");
+        // Each line of many columns is a stream of its own, and a processor follows only a few.
+        let depth = if len <= WIDE_STRIP { STRETCH } else { SCANNED_LINES };
+        for first in (0..lines).step_by(depth) {
+            let (end, mut at) = (lines.min(first + depth), 0);
+            // SAFETY: the caller's promise, and each strip is within the block.
+            unsafe {
+                while WIDEST > STRIP && at + WIDEST <= len {
+                    at += block.strip::<R, WIDEST>(states, first..end, at);
                 }
-                running.iter_mut().for_each(|state| *state = R::settled(*state));
+                while at + STRIP <= len {
+                    at += block.strip::<R, STRIP>(states, first..end, at);
+                }
+                while at < len {
+                    at += block.strip::<R, 1>(states, first..end, at);
+                }
+                if end == lines || end.is_multiple_of(STRETCH) {
+                    let [_, running] = states.slices::<R>(len);
+                    running.iter_mut().for_each(|state| *state = R::settled(*state));
+                }
             }
         }
+    }
+}
+
+impl Scanned {
+    /// Takes some lines of the `WIDTH` columns from `at` on, and gives that width.
+    ///
+    /// # Safety
+    /// As the type states. It has those lines and columns, and `states` has one of each for each column.
+    #[inline(always)]
+    unsafe fn strip<R: Rule, const WIDTH: usize>(
+        &self,
+        states: States,
+        lines: Range<usize>,
+        at: usize,
+    ) -> usize {
+        let Scanned { pitches, is_exclusive, keying, .. } = *self;
+        let ahead = lines.len() as isize;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let own = |vector: *mut u8| vector.cast::<R::State>().add(at).cast::<[_; WIDTH]>();
+            let (before, mut running) = (*own(states.before), *own(states.running));
+            for line in lines {
+                let ([a, b], values) = self.line::<R>(line);
+                let (a, b, values) = (a.add(at), b.add(at), values.add(at));
+                if WIDTH > 1 {
+                    prefetch_far(a.wrapping_byte_offset(ahead.wrapping_mul(pitches[0])).cast());
+                    prefetch_far(
+                        values.wrapping_byte_offset(ahead.wrapping_mul(pitches[2])).cast(),
+                    );
+                }
+                let (a, b) = (*a.cast::<[R::Item; WIDTH]>(), *b.cast::<[R::Item; WIDTH]>());
+                let old = running;
+                for lane in 0..WIDTH {
+                    running[lane] = R::step(running[lane], [a[lane], b[lane]], keying);
+                }
+                let shown = if is_exclusive { old } else { running };
+                for lane in 0..WIDTH {
+                    values.add(lane).write(R::finish(R::merge(before[lane], shown[lane]), keying));
+                }
+            }
+            *own(states.running) = running;
+        }
+        WIDTH
     }
 }

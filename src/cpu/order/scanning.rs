@@ -3,12 +3,12 @@
 use crate::cpu::isa::Isa;
 use crate::cpu::kernel::order::Keying;
 use crate::cpu::kernel::running::{
-    CompensatedSum, Extreme, Product, Recurrence, WholeSum, WidenedSum,
+    CompensatedSum, Extreme, Product, Recurrence, WholeSum, WidenedSum, WrappedSum,
 };
 use crate::cpu::kernel::scan::{Scanner, States};
 use crate::element::C64;
 use crate::element::kind::Kind;
-use crate::formula::{Fold, Formula, Id, Scan};
+use crate::formula::{Fold, Formula, Function, Id, Node, Scan};
 
 pub struct Scanning {
     pub term: Id,
@@ -16,9 +16,10 @@ pub struct Scanning {
     pub pass: u8,
     /// The same term twice, unless it is a recurrence.
     pub operands: [Id; 2],
-    /// The type in which it takes those, and the type that it gives.
+    /// The type in which it takes those, and the type that it gives. That is narrower than the term's if it `is_wrapped`.
     pub item: Kind,
     pub result: Kind,
+    pub is_wrapped: bool,
     pub is_exclusive: bool,
     pub keying: Keying,
     pub scanner: Scanner,
@@ -27,13 +28,18 @@ pub struct Scanning {
 impl Scanning {
     pub fn all(isa: Isa, formula: &Formula) -> Vec<Self> {
         let new = |(term, scan, operands): (Id, Scan, [Id; 2])| {
-            let (scanner, item) = scanner(isa, scan.fold, formula[operands[0]].kind);
+            let is_wrapped = scan.fold == Fold::Sum && is_only_truncated(formula, term);
+            let (scanner, item) = match is_wrapped {
+                true => (Scanner::of::<WrappedSum>(isa), Kind::U32),
+                false => scanner(isa, scan.fold, formula[operands[0]].kind),
+            };
             Scanning {
                 term,
                 pass: formula[term].passes,
                 operands: [operands[0], operands[scan.arity() - 1]],
                 item,
-                result: scan.fold.result(item),
+                result: if is_wrapped { item } else { scan.fold.result(item) },
+                is_wrapped,
                 is_exclusive: scan.is_exclusive,
                 keying: Keying::new(item, scan.fold == Fold::Min).unwrap_or_default(),
                 scanner,
@@ -50,6 +56,18 @@ impl Scanning {
     pub fn states(&self, start: *mut u8, width: usize) -> States {
         States { before: start, running: start.wrapping_add(width * self.scanner.state_size) }
     }
+}
+
+/// Whether a term is an integer, and each of its uses converts it to one of 32 bits or fewer.
+fn is_only_truncated(formula: &Formula, id: Id) -> bool {
+    let mut uses = formula.live().filter(|(_, term)| term.node.operands().contains(&id));
+    formula[id].kind.is_integer()
+        && formula.stores.iter().all(|store| store.value != id)
+        && uses.all(|(_, term)| {
+            matches!(term.node, Node::Apply(Function::Convert, _))
+                && term.kind.is_integer()
+                && term.kind.bits() <= 32
+        })
 }
 
 /// The kernels for an operand, and the type that they take it in.

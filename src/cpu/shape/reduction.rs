@@ -8,7 +8,7 @@ use crate::cpu::reuse::SharedMatrix;
 use crate::cpu::space::{Loop, Order, Space};
 use crate::cpu::tuning::{
     DOT_BLOCK, DOT_ROWS, FOLD_BYTES, LONG_RUN, MAX_SHARERS, REGISTER_BYTES, SCANNED_COLUMNS,
-    SEARCHES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
+    SCANNED_LINES, SEARCHES, SEQUENTIAL_ROUNDINGS, TOTALS_BYTES, WHOLE_ROW,
 };
 use crate::formula::Node;
 use crate::plan::{Job, members};
@@ -171,7 +171,10 @@ pub fn choose(job: &Job<'_>, folds: &[Folding], space: &mut Space<'_>) -> Shape 
 
     let (block, min_lines) = match limits.wants_whole_rows && row <= WHOLE_ROW / LONG_RUN {
         true => (limits.block.max(row * LONG_RUN), row.max(ROW_GROUP)),
-        false if job.formula.has_scans => (limits.block, (limits.block / SCANNED_COLUMNS).max(1)),
+        false if job.formula.has_scans => {
+            let columns = volume(loops, false).min(SCANNED_COLUMNS).min(limits.block / 2);
+            (limits.block.max(columns * SCANNED_LINES), SCANNED_LINES)
+        }
         false => (limits.wide_block, ROW_GROUP),
     };
     let crossed = stored_run(job, loops, &reduced).filter(|_| leading_reduced == 0);

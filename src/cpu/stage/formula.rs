@@ -125,7 +125,7 @@ impl Builder<'_> {
             Node::Count => self.constant(job.reduced_count().get as u64, kind.size()),
             Node::Position(axis) => self.channel(Channel::axis(axis.into()), kind, 1),
             Node::Apply(Function::Convert, [x, ..]) => {
-                self.convert(self.term(x), job.formula[x].kind, kind)
+                self.convert(self.term(x), self.held_as(x), kind)
             }
             Node::Apply(Function::Reinterpret, [x, ..]) => self.term(x),
             Node::Apply(function, ids) => {

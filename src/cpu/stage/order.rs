@@ -43,12 +43,17 @@ impl Builder<'_> {
             Action::Scan { index, kernel, lines, len, has_rows, is_whole: part == Part::All };
         let from = [first, second, Spot { base: RESULTS, offset, ..Spot::NONE }];
         let values = self.emit(action, &from, scan.result.size(), mask, 0);
-        let kind = context.job.formula[id].kind;
         if part == Part::ScanTotals(index) {
             values
         } else {
-            self.convert(values, scan.result, kind)
+            self.convert(values, scan.result, self.held_as(id))
         }
+    }
+
+    /// The type of a term's register.
+    pub fn held_as(&self, id: Id) -> Kind {
+        let wrapped = self.context.scans.iter().find(|scan| scan.term == id && scan.is_wrapped);
+        wrapped.map_or(self.context.job.formula[id].kind, |scan| scan.result)
     }
 
     /// The result of a selection. Unless the block has whole rows, sweeps have found it.
