@@ -265,7 +265,7 @@ impl<'a> Machine<'a> {
                         if is_whole {
                             selection.put(to, row, searches[0].find(selection, elements, target));
                         } else {
-                            searches[row].take(elements, target);
+                            searches[row].take(selection, elements, target);
                         }
                     }
                 }

@@ -145,5 +145,8 @@ pub const COLLECTED_KEYS: usize = 16 << 10;
 /// To compare each of this many keys with every other is faster than to partition or sort them, since it takes no branch.
 pub const RANKED_KEYS: usize = 16;
 
+/// A selection moves its candidates together once they are fewer than its keys by this factor.
+pub const THINNING: usize = 8;
+
 /// The most long rows that are selected from side by side, each with its own counts.
 pub const SEARCHES: usize = 32;

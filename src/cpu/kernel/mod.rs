@@ -17,6 +17,7 @@ mod philox;
 pub mod running;
 pub mod scan;
 pub mod segments;
+pub mod sieve;
 pub mod transpose;
 pub mod uncached;
 

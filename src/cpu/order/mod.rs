@@ -1,14 +1,17 @@
 //! How the scans and the selections of a formula run.
 
+mod pick;
 mod scanning;
 mod search;
 
 pub use self::scanning::Scanning;
 pub use self::search::{Elements, Search};
+use super::isa::Isa;
 use crate::element::kind::Kind;
 use crate::formula::{Formula, Id, Node};
 
 pub struct Selecting {
+    pub isa: Isa,
     pub term: Id,
     pub pass: u8,
     pub key: Id,
@@ -21,8 +24,9 @@ pub struct Selecting {
 }
 
 impl Selecting {
-    pub fn all(formula: &Formula) -> Vec<Self> {
+    pub fn all(isa: Isa, formula: &Formula) -> Vec<Self> {
         let new = |(term, [key, weight, target]): (Id, [Id; 3])| Selecting {
+            isa,
             term,
             pass: formula[term].passes - 1,
             key,

@@ -1,19 +1,15 @@
 //! Finds the key that a selection asks for, in sweeps over its elements.
 //!
 //! While many keys could be the one, a sweep counts them by their next digit, and so fixes that digit. Once they are
-//! few, a sweep collects them, and they are partitioned. So a search takes little memory, however long its row.
+//! few, a sweep collects them, and the key is picked from those. So a search takes little memory, however long its row.
 
-use std::hint::select_unpredictable;
 use std::iter::zip;
 
 use super::Selecting;
-use crate::cpu::kernel::bits_of;
-use crate::cpu::tuning::{COLLECTED_KEYS, DIGIT_BITS, RANKED_KEYS};
+use super::pick::{by_rank, by_weight};
+use crate::cpu::kernel::sieve::{Sieve, Unsigned};
+use crate::cpu::tuning::{COLLECTED_KEYS, DIGIT_BITS};
 use crate::element::kind::Kind;
-use crate::plan::members;
-
-/// The keys that are tested before any is taken.
-const GROUP: usize = u64::BITS as usize;
 
 /// Evenly spaced elements of one row. To take them is safe if each is there, aligned, in the selection's types.
 #[derive(Clone, Copy)]
@@ -32,22 +28,38 @@ pub struct Search {
     /// What the greater keys that are no candidates weigh.
     passed: u64,
     target: u64,
-    is_wide: bool,
     is_weighted: bool,
     /// For each value of the next digit, its candidates and their weight. There are none in a sweep that collects.
     counts: Vec<u64>,
     weights: Vec<u64>,
     /// The candidates that were collected, in one of these.
-    plain: Vec<u64>,
+    narrow: Vec<u32>,
+    wide: Vec<u64>,
     weighted: Vec<(u64, u64)>,
+}
+
+/// A type of key, for which a search has a list.
+trait Listed: Unsigned {
+    fn list(search: &mut Search) -> &mut Vec<Self>;
+}
+
+impl Listed for u32 {
+    fn list(search: &mut Search) -> &mut Vec<u32> {
+        &mut search.narrow
+    }
+}
+
+impl Listed for u64 {
+    fn list(search: &mut Search) -> &mut Vec<u64> {
+        &mut search.wide
+    }
 }
 
 impl Search {
     /// Begins again, for a row of `len` elements.
     pub fn start(&mut self, selecting: &Selecting, len: usize) {
         (self.key, self.unknown, self.passed) = (0, selecting.bits, 0);
-        (self.is_wide, self.is_weighted) =
-            (selecting.item == Kind::U64, selecting.weight.is_some());
+        self.is_weighted = selecting.weight.is_some();
         self.prepare(len as u64);
     }
 
@@ -59,8 +71,8 @@ impl Search {
         self.start(selecting, row.len);
         while !self.has_ended() {
             // SAFETY: the caller's promise.
-            unsafe { self.take(row, target) };
-            self.narrow();
+            unsafe { self.take(selecting, row, target) };
+            self.narrow(selecting);
         }
         self.key
     }
@@ -74,7 +86,8 @@ impl Search {
         let digits = if counts { 1 << DIGIT_BITS.min(self.unknown) } else { 0 };
         self.counts.clear();
         self.weights.clear();
-        self.plain.clear();
+        self.narrow.clear();
+        self.wide.clear();
         self.weighted.clear();
         self.counts.resize(digits, 0);
         self.weights.resize(if self.is_weighted { digits } else { 0 }, 0);
@@ -84,57 +97,73 @@ impl Search {
     ///
     /// # Safety
     /// As [`Elements`] states.
-    pub unsafe fn take(&mut self, elements: Elements, target: u64) {
+    pub unsafe fn take(&mut self, selecting: &Selecting, elements: Elements, target: u64) {
         self.target = target;
-        let (first, step) = elements.keys;
-        let (narrow, wide) = (first.cast::<u32>(), first.cast::<u64>());
-        // SAFETY: the caller's promise. Keys are asked for only below the length.
+        // SAFETY: the caller's promise.
         unsafe {
-            match (self.is_wide, step) {
-                _ if self.has_ended() => {}
-                (false, 4) => self.take_keys(elements, move |at| *narrow.add(at)),
-                (false, _) => {
-                    self.take_keys(elements, move |at| *narrow.byte_offset(at as isize * step))
-                }
-                (true, _) => {
-                    self.take_keys(elements, move |at| *wide.byte_offset(at as isize * step))
-                }
+            match selecting.item {
+                _ if self.has_ended() || elements.len == 0 => {}
+                Kind::U32 => self.take_keys::<u32>(selecting, elements),
+                _ => self.take_keys::<u64>(selecting, elements),
             }
         }
     }
 
     /// # Safety
-    /// As [`Elements`] states, for the weights.
-    #[inline(always)]
-    unsafe fn take_keys<K: Unsigned>(&mut self, elements: Elements, key: impl Fn(usize) -> K) {
-        let (first, step) = elements.weights;
-        // SAFETY: the caller's promise.
-        let weight = |at: usize| unsafe { *first.offset(at as isize * step).cast::<u64>() };
-        let Search { counts, weights, plain, weighted, .. } = self;
-        let (counts, weights) = (&mut counts[..], &mut weights[..]);
-        let known = u64::MAX.unbounded_shl(self.unknown);
-        let candidates = Candidates {
-            len: elements.len,
-            known: K::truncate(known),
-            bits: K::truncate(self.key),
-        };
-        if counts.is_empty() {
-            return match self.is_weighted {
-                true => candidates.each(&key, |at| weighted.push((key(at).into(), weight(at)))),
-                false if candidates.are_all() => {
-                    plain.extend((0..elements.len).map(|at| key(at).into()))
+    /// As [`Elements`] states, where the keys are of `K`.
+    unsafe fn take_keys<K: Listed>(&mut self, selecting: &Selecting, elements: Elements) {
+        let Elements { keys: (first, step), weights: (first_weight, weight_step), len } = elements;
+        // SAFETY: the caller's promise. Both are asked for only below the length.
+        let key = |at: usize| unsafe { *first.offset(at as isize * step).cast::<K>() };
+        // SAFETY: as above.
+        let weight =
+            |at: usize| unsafe { *first_weight.offset(at as isize * weight_step).cast::<u64>() };
+        let range = [self.key, self.key | !u64::MAX.unbounded_shl(self.unknown)].map(K::truncate);
+        let (are_all, sieve) = (self.unknown == selecting.bits, Sieve::new(selecting.isa));
+        let list = K::list(self);
+        list.reserve(len);
+        let (room, mut found) = (list.spare_capacity_mut().as_mut_ptr().cast::<K>(), 0);
+        // Keys that are apart are first brought to the list's spare room, where the candidates among them move up.
+        let mut keys = first.cast::<K>();
+        if step != size_of::<K>() as isize {
+            // SAFETY: there is room for `len` keys.
+            (0..len).for_each(|at| unsafe { room.add(at).write(key(at)) });
+            keys = room;
+        }
+        let (counts, weights) = (&mut self.counts[..], &mut self.weights[..]);
+        let shift = self.unknown - counts.len().max(1).ilog2();
+        let last = counts.len().wrapping_sub(1);
+        macro_rules! each_candidate {
+            (|$at:ident| $visit:expr) => {
+                match are_all {
+                    true => (0..len).for_each(|$at| $visit),
+                    false => sieve.each(keys, len, range, |$at| $visit),
                 }
-                false => candidates.each(&key, |at| plain.push(key(at).into())),
             };
         }
-        let (shift, last) = (self.unknown - counts.len().ilog2(), counts.len() - 1);
-        let digit = |at: usize| (key(at).into() >> shift) as usize & last;
-        match self.is_weighted {
-            true => candidates.each(&key, |at| {
-                counts[digit(at)] += 1;
-                weights[digit(at)] = weights[digit(at)].wrapping_add(weight(at));
-            }),
-            false => candidates.each(&key, |at| counts[digit(at)] += 1),
+        // SAFETY: there are `len` keys and room for as many, and none moves to a later place.
+        unsafe {
+            let digit = |at: usize| ((*keys.add(at)).into() >> shift) as usize & last;
+            match (counts.is_empty(), self.is_weighted) {
+                (true, true) => {
+                    each_candidate!(|at| self.weighted.push(((*keys.add(at)).into(), weight(at))))
+                }
+                (true, false) if are_all => {
+                    room.copy_from(keys, len);
+                    found = len;
+                }
+                (true, false) => sieve.each(keys, len, range, |at| {
+                    *room.add(found) = *keys.add(at);
+                    found += 1;
+                }),
+                (false, true) => each_candidate!(|at| {
+                    counts[digit(at)] += 1;
+                    weights[digit(at)] = weights[digit(at)].wrapping_add(weight(at));
+                }),
+                (false, false) => each_candidate!(|at| counts[digit(at)] += 1),
+            }
+            let list = K::list(self);
+            list.set_len(list.len() + found);
         }
     }
 
@@ -145,20 +174,22 @@ impl Search {
         {
             zip(own, other).for_each(|(own, &other)| *own = own.wrapping_add(other));
         }
-        self.plain.extend_from_slice(&other.plain);
+        self.narrow.extend_from_slice(&other.narrow);
+        self.wide.extend_from_slice(&other.wide);
         self.weighted.extend_from_slice(&other.weighted);
     }
 
     /// Ends a sweep. A target that is 0 or above the total gives some key, and no panic.
-    pub fn narrow(&mut self) {
+    pub fn narrow(&mut self, selecting: &Selecting) {
         if self.has_ended() {
             return;
         }
         let wanted = self.target.saturating_sub(self.passed);
         if self.counts.is_empty() {
-            self.key = match self.is_weighted {
-                true => by_weight(&mut self.weighted, wanted),
-                false => by_rank(&mut self.plain, wanted),
+            self.key = match selecting.item {
+                _ if self.is_weighted => by_weight(&mut self.weighted, wanted),
+                Kind::U32 => by_rank(Sieve::new(selecting.isa), &mut self.narrow, wanted).into(),
+                _ => by_rank(Sieve::new(selecting.isa), &mut self.wide, wanted),
             };
             self.unknown = 0;
             return self.prepare(0);
@@ -173,85 +204,4 @@ impl Search {
         self.passed += above;
         self.prepare(self.counts[digit]);
     }
-}
-
-trait Unsigned: Copy + Eq + Into<u64> + std::ops::BitAnd<Output = Self> {
-    fn truncate(bits: u64) -> Self;
-}
-
-impl Unsigned for u32 {
-    fn truncate(bits: u64) -> Self {
-        bits as u32
-    }
-}
-
-impl Unsigned for u64 {
-    fn truncate(bits: u64) -> Self {
-        bits
-    }
-}
-
-/// Those of `len` keys that have certain `bits` in the places that are `known`.
-struct Candidates<K> {
-    len: usize,
-    known: K,
-    bits: K,
-}
-
-impl<K: Unsigned> Candidates<K> {
-    fn are_all(&self) -> bool {
-        self.known.into() == 0
-    }
-
-    #[inline(always)]
-    fn each(&self, key: impl Fn(usize) -> K, mut visit: impl FnMut(usize)) {
-        let Candidates { len, known, bits } = *self;
-        if self.are_all() {
-            for at in 0..len {
-                visit(at);
-            }
-            return;
-        }
-        for first in (0..len).step_by(GROUP) {
-            let mut agree = [false; GROUP];
-            let test = |agree: &mut [bool]| {
-                for (at, agrees) in agree.iter_mut().enumerate() {
-                    *agrees = key(first + at) & known == bits;
-                }
-            };
-            // A whole group has a loop of its own, whose length is known.
-            if len - first >= GROUP {
-                test(&mut agree)
-            } else {
-                test(&mut agree[..len - first])
-            }
-            for at in members(bits_of(&agree)) {
-                visit(first + at);
-            }
-        }
-    }
-}
-
-/// The key at a rank, from 1 for the greatest.
-fn by_rank(keys: &mut [u64], rank: u64) -> u64 {
-    let place = (keys.len() as u64).saturating_sub(rank.max(1)) as usize;
-    if keys.len() > RANKED_KEYS {
-        return *keys.select_nth_unstable(place).1;
-    }
-    // The one that is wanted is the greatest that has no more than `place` below it.
-    let below = |key: u64| keys.iter().filter(|&&other| other < key).count();
-    keys.iter().fold(0, |found, &key| found.max(select_unpredictable(below(key) <= place, key, 0)))
-}
-
-/// The greatest key such that those at least as great weigh `wanted`.
-fn by_weight(mut elements: &mut [(u64, u64)], mut wanted: u64) -> u64 {
-    while elements.len() > 1 {
-        let middle = elements.len() / 2;
-        elements.select_nth_unstable_by_key(middle, |&(key, _)| key);
-        let (lower, upper) = elements.split_at_mut(middle);
-        let weight = upper.iter().fold(0_u64, |sum, &(_, weight)| sum.wrapping_add(weight));
-        (elements, wanted) =
-            if weight >= wanted { (upper, wanted) } else { (lower, wanted - weight) };
-    }
-    elements.first().map_or(0, |&(key, _)| key)
 }

@@ -43,7 +43,7 @@ impl Step {
         let folds = formula.folds().map(|fold| Folding::of_operand(cpu, formula, fold, true));
         let mut steps: Vec<_> = folds.map(Step::Fold).collect();
         steps.extend(Scanning::all(cpu.isa, formula).into_iter().map(Step::Scan));
-        steps.extend(Selecting::all(formula).into_iter().map(Step::Select));
+        steps.extend(Selecting::all(cpu.isa, formula).into_iter().map(Step::Select));
         sort_few(&mut steps, |step| step.result().0);
         steps
     }

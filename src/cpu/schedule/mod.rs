@@ -51,7 +51,7 @@ pub unsafe fn run(
             put_in_scan_order(&mut nest);
         }
         let (scans, selections) =
-            (&Scanning::all(cpu.isa, job.formula), &Selecting::all(job.formula));
+            (&Scanning::all(cpu.isa, job.formula), &Selecting::all(cpu.isa, job.formula));
         let folds: Vec<_> =
             job.formula.folds().map(|fold| Folding::new(cpu, job.formula, &nest, fold)).collect();
         let context = Context {

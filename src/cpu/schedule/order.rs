@@ -206,7 +206,7 @@ impl Plan<'_> {
                         pairs.for_each(|(joined, own)| joined.join(own));
                     });
                 }
-                machine.searches.get_mut().iter_mut().for_each(Search::narrow);
+                machine.searches.get_mut().iter_mut().for_each(|search| search.narrow(selection));
             }
             let keys = results.0.add(self.offset(self.context.selection_totals(index)));
             for (row, search) in machine.searches.get_mut().iter().enumerate() {

@@ -1,0 +1,72 @@
+//! Picks the key of a selection from among candidates that have been collected.
+
+use std::hint::select_unpredictable;
+
+use crate::cpu::kernel::sieve::{Sieve, Unsigned};
+use crate::cpu::tuning::{RANKED_KEYS, THINNING};
+
+/// The keys that are tried as pivots, before ranges are halved instead. That bounds the time on any order of keys.
+const PROBES: u32 = 512;
+
+/// 2^32 over the golden ratio. Its multiples soon fall in any stretch of a row, and follow no period of it.
+const SPREAD: u32 = 0x9E37_79B9;
+
+/// The key at a rank, from 1 for the greatest. There are fewer than 2^32.
+///
+/// It narrows a range by counting the keys above a pivot, which takes vectors and no branch. Keys move only once
+/// few of them are in the range.
+pub fn by_rank<K: Unsigned>(sieve: Sieve<K>, mut keys: &mut [K], rank: u64) -> K {
+    let [zero, one, most] = [0, 1, u64::MAX].map(K::truncate);
+    let mut wanted = rank.min(keys.len() as u64).max(1) as usize;
+    let (mut low, mut high, mut probes) = (zero, most, 1..PROBES);
+    while keys.len() > RANKED_KEYS {
+        // These many keys are greater than `high`, and these are at least `low`.
+        let (mut above, mut reached) = (0, keys.len());
+        while reached - above > RANKED_KEYS.max(keys.len() / THINNING) {
+            if low == high {
+                return low;
+            }
+            let probe = |turn: u32| {
+                keys[((u64::from(turn.wrapping_mul(SPREAD)) * keys.len() as u64) >> 32) as usize]
+            };
+            let pivot = match probes.by_ref().map(probe).find(|&key| (low <= key) & (key <= high)) {
+                Some(key) => key.min(high - one),
+                None => low + K::truncate((high - low).into() / 2),
+            };
+            let count = sieve.count_above(keys, pivot);
+            (low, high, above, reached) = select_unpredictable(
+                count >= wanted,
+                (pivot + one, high, above, count),
+                (low, pivot, count, reached),
+            );
+        }
+        let (first, mut len) = (keys.as_mut_ptr(), 0);
+        // SAFETY: each key moves to its own place or an earlier one.
+        unsafe {
+            sieve.each(first, keys.len(), [low, high], |at| {
+                *first.add(len) = *first.add(at);
+                len += 1;
+            });
+        }
+        (keys, wanted) = (&mut keys[..len], wanted - above);
+    }
+    // The one that is wanted is the greatest that enough keys reach.
+    let mut padded = [zero; RANKED_KEYS];
+    padded[..keys.len()].copy_from_slice(keys);
+    let reach = |key: K| padded.iter().map(|&other| u32::from(other >= key)).sum::<u32>() as usize;
+    keys.iter()
+        .fold(zero, |found, &key| found.max(select_unpredictable(reach(key) >= wanted, key, zero)))
+}
+
+/// The greatest key such that those at least as great weigh `wanted`.
+pub fn by_weight(mut elements: &mut [(u64, u64)], mut wanted: u64) -> u64 {
+    while elements.len() > 1 {
+        let middle = elements.len() / 2;
+        elements.select_nth_unstable_by_key(middle, |&(key, _)| key);
+        let (lower, upper) = elements.split_at_mut(middle);
+        let weight = upper.iter().fold(0_u64, |sum, &(_, weight)| sum.wrapping_add(weight));
+        (elements, wanted) =
+            if weight >= wanted { (upper, wanted) } else { (lower, wanted - weight) };
+    }
+    elements.first().map_or(0, |&(key, _)| key)
+}
