@@ -1,5 +1,7 @@
 //! The elements of an operand along the axis of a sort.
 
+use std::ops::Range;
+
 use crate::cpu::buffer::Address;
 use crate::formula::{Coding, Source};
 use crate::layout::description::TileMap;
@@ -70,6 +72,13 @@ impl<'a> Line<'a> {
         self.start = [0, 1].map(|at| self.start[at] + step[at] * count as isize);
     }
 
+    /// The line through one of its places that runs along another axis.
+    #[inline]
+    pub fn across(mut self, place: usize, step: [isize; 2]) -> Self {
+        self.advance(self.step, place);
+        Line { step, ..self }
+    }
+
     #[inline]
     fn offset(&self, place: usize) -> isize {
         let [offset, k] = [0, 1].map(|at| self.start[at] + self.step[at] * place as isize);
@@ -103,6 +112,23 @@ impl<'a> Line<'a> {
         })
     }
 
+    /// Sets each of some places to its `bits`.
+    ///
+    /// # Safety
+    /// As `set`, for each of those.
+    #[inline(always)]
+    pub unsafe fn fill(&self, places: Range<usize>, bits: impl Fn(usize) -> u64) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            // A loop of its own knows the commonest size.
+            if self.size == 4 && self.tile.is_none() {
+                let line = Line { size: 4, tile: None, ..*self };
+                return places.for_each(|place| line.set(place, bits(place)));
+            }
+            places.for_each(|place| self.set(place, bits(place)));
+        }
+    }
+
     /// Gives an element of any size that of another line.
     ///
     /// # Safety
@@ -129,17 +155,14 @@ impl<'a> Line<'a> {
     /// # Safety
     /// As `get`, for each of those places.
     pub unsafe fn encode(&self, coding: Coding, first: usize, codes: &mut [u64]) {
-        if self.memory.is_some() && self.tile.is_none() && self.step[0] == 1 {
+        if self.memory.is_some() && self.tile.is_none() {
+            let (start, step) = (self.offset(first), self.step[0]);
             with_word!(self.size, |Word| {
-                // SAFETY: the caller's promise, and the places are neighbours.
-                let keys = unsafe {
-                    let start = self.first().cast::<Word>().offset(self.offset(first));
-                    std::slice::from_raw_parts(start, codes.len())
-                };
-                codes
-                    .iter_mut()
-                    .zip(keys)
-                    .for_each(|(code, &key)| *code = coding.encode(widen(key)));
+                let keys = self.first().cast::<Word>().wrapping_offset(start);
+                for (at, code) in codes.iter_mut().enumerate() {
+                    // SAFETY: the caller's promise.
+                    *code = coding.encode(widen(unsafe { *keys.offset(at as isize * step) }));
+                }
             })
         } else {
             // SAFETY: the caller's promise.

@@ -2,6 +2,7 @@
 
 mod items;
 mod line;
+mod network;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -12,10 +13,13 @@ use self::items::{Item, Lines, Steps, room, shared_room};
 use self::line::{Line, step};
 use super::Cpu;
 use super::buffer::Address;
+use super::isa::Isa;
 use super::kernel::uncached::LINE;
 use super::ragged::Offsets;
 use super::threads::{self, lock};
-use super::tuning::{SORT_BATCH, SORT_PARTS_PER_THREAD};
+use super::tuning::{
+    NETWORK_KEYS, NETWORK_LINES, SORT_BATCH, SORT_PARTS_PER_THREAD, SORTED_ABREAST,
+};
 use crate::formula::{Coding, Sort, Source};
 use crate::layout::description::MAX_RANK;
 use crate::plan::{Addressing, Job, Port};
@@ -50,7 +54,7 @@ pub unsafe fn run(cpu: Cpu, job: &Job<'_>, sort: Sort, handles: &[Address]) -> R
     let table = Table::new(job, sort, handles, offsets.as_ref());
     let is_narrow = table.first.coding.mask >> 32 == 0 && table.len as u64 >> 32 == 0;
     // SAFETY: the caller's promise, and the offsets have been checked.
-    unsafe { if is_narrow { table.sort::<u64>() } else { table.sort::<u128>() } }
+    unsafe { if is_narrow { table.sort::<u64>(cpu.isa) } else { table.sort::<u128>(cpu.isa) } }
 }
 
 impl<'a> Table<'a> {
@@ -130,7 +134,7 @@ impl<'a> Table<'a> {
 
     /// # Safety
     /// As `Backend::run`, and any offsets are good.
-    unsafe fn sort<I: Item>(&self) -> Result<()> {
+    unsafe fn sort<I: Item>(&self, isa: Isa) -> Result<()> {
         let elements =
             self.offsets.map_or(self.len, |offsets| offsets.elements(&(0..offsets.rows)).len());
         let elements = elements * self.columns;
@@ -149,7 +153,9 @@ impl<'a> Table<'a> {
                 common_room = common_room.max(shared_room(len, self.kept.min(len), parts));
                 continue;
             }
-            own_room = own_room.max(room(len, self.kept));
+            let is_abreast = len <= NETWORK_KEYS && self.columns >= NETWORK_LINES;
+            own_room =
+                own_room.max(if is_abreast { len * SORTED_ABREAST } else { room(len, self.kept) });
             let mut line = row * self.columns;
             while line < end {
                 let count = (SORT_BATCH - work).div_ceil(len + 1).min(end - line);
@@ -186,16 +192,48 @@ impl<'a> Table<'a> {
         let next = || lock(&batches).next();
         threads::share(rooms.len(), &|worker| {
             let items = &mut lock(&rooms[worker]);
-            for line in std::iter::from_fn(next).flatten() {
-                let row = if self.offsets.is_some() { line / self.columns } else { 0 };
-                let column = line - row * self.columns;
-                let len = self.places(row).len();
-                if (1..=longest_alone).contains(&len) {
+            for mut batch in std::iter::from_fn(next) {
+                while !batch.is_empty() {
                     // SAFETY: the caller's promise, and each line is in one batch.
-                    unsafe { self.lines(row, column).sort(len, self.kept.min(len), items) };
+                    batch.start += unsafe { self.sort_next(isa, &batch, longest_alone, items) };
                 }
             }
         });
         Ok(())
+    }
+
+    /// Sorts the first of some lines or the first few, and gives their number. It passes over one above `longest`.
+    ///
+    /// # Safety
+    /// As [`Table::sort`], and no other thread has these lines.
+    #[inline]
+    unsafe fn sort_next<I: Item>(
+        &self,
+        isa: Isa,
+        batch: &Range<usize>,
+        longest: usize,
+        items: &mut [I],
+    ) -> usize {
+        let row = if self.offsets.is_some() { batch.start / self.columns } else { 0 };
+        let (column, len) = (batch.start - row * self.columns, self.places(row).len());
+        if !(1..=longest).contains(&len) {
+            return 1;
+        }
+        let (lines, kept) = (self.lines(row, column), self.kept.min(len));
+        // SAFETY: the caller's promise. Lines that go abreast differ only along the fastest axis that has several.
+        unsafe {
+            if len <= NETWORK_KEYS
+                && let Some((steps, indices)) =
+                    self.axes.iter().find(|(_, indices)| indices.len() > 1)
+                && let left = batch.len().min(indices.len() - column % indices.len())
+                && left >= NETWORK_LINES
+            {
+                let count = left.min(SORTED_ABREAST);
+                lines.sort_abreast(isa, (steps, count), [len, kept], items);
+                return count;
+            }
+            lines.sort(len, kept, items);
+        }
+        1
     }
 }
