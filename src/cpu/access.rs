@@ -8,7 +8,7 @@ use crate::element::kind::Kind;
 use crate::formula::Function::{
     Add, Clamped, Convert, Mirrored, Mul, Neg, Reinterpret, Sub, Wrapped,
 };
-use crate::formula::{Axes, Id, Node};
+use crate::formula::{Axes, Id, Node, Scan};
 use crate::plan::Job;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{self, Loop, Nest};
@@ -34,8 +34,16 @@ pub struct Access<'a> {
 pub struct Slope {
     pub ramp: Ramp,
     pub coordinate: Id,
-    /// The one term under the coordinate that the loop changes, and its channel.
-    pub position: (Id, Channel),
+    /// The one term under the coordinate that the loop changes, and how.
+    pub source: (Id, Pace),
+}
+
+#[derive(Clone, Copy)]
+pub enum Pace {
+    /// It is a position, which has this channel.
+    Position(Channel),
+    /// It counts the earlier lanes for which the access's own condition holds. So it steps only at the lanes that are kept.
+    Count,
 }
 
 impl<'a> Access<'a> {
@@ -52,7 +60,7 @@ impl<'a> Access<'a> {
     /// A gather from `rows_port` is the ragged row of an element, which may then be a pivot.
     pub fn along(job: &'a Job<'a>, id: Id, run: &Loop, rows_port: Option<usize>) -> Self {
         let mut access = Access { axes: run.axes, ..Access::whole(job, id) };
-        if let Some((pivot, slope)) = access.find_slope(run, rows_port) {
+        if let Some((pivot, slope)) = access.find_slope(run, rows_port, None) {
             return Access { pivot, slope: Some(slope), ..access };
         }
         for _ in 0..MOST_TERMS {
@@ -64,6 +72,24 @@ impl<'a> Access<'a> {
             }
         }
         access
+    }
+
+    /// The scatter `id`, if it writes the lanes that it keeps to neighbouring places, as a filter does.
+    pub fn packing(job: &'a Job<'a>, id: Id, run: &Loop) -> Option<Self> {
+        let access = Access { axes: run.axes, ..Access::whole(job, id) };
+        let (condition, _) = access.level_checks();
+        let (count, ..) = job.formula.scans().find(|&(_, scan, [x, _])| {
+            scan == Scan::EXCLUSIVE_SUM
+                && job.formula[x].kind.is_integer()
+                && job.formula.widened_from(x) == Some(condition)
+        })?;
+        let (pivot, slope) = access.find_slope(run, None, Some((count, condition)))?;
+        let access = Access { pivot, slope: Some(slope), ..access };
+        (access.is_adjacent() && access.varies(condition)).then_some(access)
+    }
+
+    pub fn packs(&self) -> bool {
+        matches!(self.slope, Some(Slope { source: (_, Pace::Count), .. }))
     }
 
     pub fn varies(&self, id: Id) -> bool {
@@ -80,10 +106,11 @@ impl<'a> Access<'a> {
     /// Calls `need` with each term whose value it takes.
     pub fn inputs(&self, need: &mut dyn FnMut(Id)) {
         self.level_parts(self.offset, self.pivot, need);
-        let Some(Slope { coordinate, position, .. }) = self.slope else {
+        let Some(Slope { coordinate, source, .. }) = self.slope else {
             return [self.pivot, self.mask].into_iter().for_each(need);
         };
-        self.level_parts(coordinate, position.0, need);
+        self.level_parts(coordinate, source.0, need);
+        self.job.formula[source.0].node.operands().iter().for_each(|&id| need(id));
         let (root, checks) = self.level_checks();
         checks
             .iter()
@@ -115,10 +142,18 @@ impl<'a> Access<'a> {
         }
     }
 
-    fn find_slope(&self, run: &Loop, rows_port: Option<usize>) -> Option<(Id, Slope)> {
+    /// The coordinate follows a position, or else the count of a condition if those two are given.
+    fn find_slope(
+        &self,
+        run: &Loop,
+        rows_port: Option<usize>,
+        counted: Option<(Id, Id)>,
+    ) -> Option<(Id, Slope)> {
+        let (count, condition) = counted.unzip();
         let formula = self.job.formula;
         let (pivot, coordinate, extent, edge) = if self.varies(self.mask) {
-            let Node::Inside(axis, [x, extent, _]) = formula[self.varying_check()?].node else {
+            let Node::Inside(axis, [x, extent, _]) = formula[self.varying_check(condition)?].node
+            else {
                 return None;
             };
             let x = self.unconverted(x);
@@ -136,11 +171,17 @@ impl<'a> Access<'a> {
             }
         };
         let coordinate = self.unconverted(coordinate);
-        let position = self.source(coordinate)?;
-        let Node::Position(axis) = formula[position].node else { return None };
-        let (channel, kind) = (Channel::axis(axis.into()), formula[coordinate].kind);
+        let (source, kind) = (self.source(coordinate)?, formula[coordinate].kind);
+        let (pace, step) = match (formula[source].node, count) {
+            (Node::Position(axis), None) => {
+                let channel = Channel::axis(axis.into());
+                (Pace::Position(channel), run.stride(channel))
+            }
+            _ if count == Some(source) => (Pace::Count, 1),
+            _ => return None,
+        };
         let gain = |id, of| self.gain(id, of, &mut { MOST_TERMS });
-        let slope = gain(coordinate, position)?.wrapping_mul(run.stride(channel));
+        let slope = gain(coordinate, source)?.wrapping_mul(step);
         let signed = |number: i64, id: Id| match formula[id].kind.size() {
             4 => (number as i32).into(),
             _ => number,
@@ -149,7 +190,7 @@ impl<'a> Access<'a> {
             (signed(slope, coordinate), signed(gain(self.offset, pivot)?, self.offset));
         let ramp = Ramp { kind, slope, extent, edge, stride };
         let is_known = slope == 1 || !matches!(edge, Edge::Rows);
-        is_known.then_some((pivot, Slope { ramp, coordinate, position: (position, channel) }))
+        is_known.then_some((pivot, Slope { ramp, coordinate, source: (source, pace) }))
     }
 
     /// The term of which a coordinate is a copy. A u64 is read as an i64 either way.
@@ -165,10 +206,10 @@ impl<'a> Access<'a> {
         }
     }
 
-    /// The check of the mask whose coordinate the loop changes, if it changes nothing else there.
-    fn varying_check(&self) -> Option<Id> {
+    /// The check of the mask whose coordinate the loop changes, if it changes nothing else there but a `condition`.
+    fn varying_check(&self, condition: Option<Id>) -> Option<Id> {
         let (mut id, mut found) = (self.mask, ArrayVec::<_, 1>::new());
-        while self.varies(id) {
+        while self.varies(id) && Some(id) != condition {
             let Node::Inside(_, [x, _, inner]) = self.job.formula[id].node else { return None };
             if self.varies(x) {
                 found.try_push(id).ok()?;

@@ -150,6 +150,7 @@ impl<'a> Machine<'a> {
                 | Action::Rows(_)
                 | Action::Mark(_)
                 | Action::Write { .. }
+                | Action::WriteKept { .. }
                 | Action::Check { .. } => self.reach_table(instruction),
                 Action::Dot { kernel, last, lines, rows, runs, len } => kernel(&Products {
                     to: to.cast(),
@@ -209,6 +210,13 @@ impl<'a> Machine<'a> {
                 }
                 Action::Mark(ref places) => Marks.gather(places, operands, tables, to),
                 Action::Write { ref places, port } => tables.write(port, places, operands, values),
+                Action::WriteKept { ref places, port } => tables.write_kept(
+                    port,
+                    places,
+                    operands,
+                    values,
+                    (to, instruction.to.size.into()),
+                ),
                 Action::Check { axis, kind, len } => tables.check(axis, kind, from, len),
                 _ => unreachable!("the action has no table"),
             }

@@ -85,6 +85,9 @@ pub const LISTED_RUN: usize = 16;
 /// A scatter lists the lanes of a run that is shorter than this.
 pub const SCATTERED_RUN: usize = 5;
 
+/// From this many lanes up, a filter packs those of a line that it keeps, and computes no place for each.
+pub const PACKED_RUN: usize = 128;
+
 /// This much of each gathered row of a block is asked for before any is copied.
 pub const ROW_AHEAD_BYTES: usize = 512;
 

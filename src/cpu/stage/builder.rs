@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::registers::Registers;
-use super::{Action, Context, Instruction, Spot, Stage};
+use super::{Action, Context, Instruction, Part, Spot, Stage};
 use crate::cpu::isa::Compiled;
 use crate::cpu::kernel::{Batch, convert, copy, function};
 use crate::cpu::pattern::{Pattern, Stride};
@@ -11,7 +11,7 @@ use crate::cpu::shape::Shape;
 use crate::cpu::space::{Carry, FIRST, Loop, Loops, Space};
 use crate::cpu::tuning::LONG_RUN;
 use crate::element::kind::Kind;
-use crate::formula::Function;
+use crate::formula::{Function, Id};
 use crate::plan::members;
 use crate::plan::nest::{self, MAX_LOOPS};
 
@@ -43,6 +43,7 @@ pub struct Value {
 pub struct Builder<'a> {
     pub context: &'a Context<'a>,
     pub blocking: &'a Blocking<'a>,
+    pub part: Part,
     /// The loops of the block, the fastest first.
     pub loops: Loops<'a>,
     /// Those of a line.
@@ -53,6 +54,8 @@ pub struct Builder<'a> {
     pub terms: Vec<Option<Value>>,
     /// Values, each with a copy that is spread over more loops.
     pub spreads: Vec<[Value; 2]>,
+    /// The scans that are computed only at the start of each line.
+    pub counts: Vec<(Id, Value)>,
 }
 
 impl Value {
@@ -63,18 +66,20 @@ impl Value {
 
 impl<'a> Builder<'a> {
     #[inline]
-    pub fn new(context: &'a Context<'a>, blocking: &'a Blocking<'a>) -> Self {
+    pub fn new(context: &'a Context<'a>, blocking: &'a Blocking<'a>, part: Part) -> Self {
         let terms = context.job.formula.terms.len();
         let instructions = Vec::with_capacity(terms + 2);
         let mut builder = Builder {
             context,
             blocking,
+            part,
             loops: Loops::new(),
             line: 0,
             stage: Stage { instructions, ..Stage::default() },
             registers: Registers::default(),
             terms: vec![None; terms],
             spreads: Vec::new(),
+            counts: Vec::new(),
         };
         for (at, &index) in blocking.shape.order.iter().enumerate() {
             let each = blocking.space.loops[index];

@@ -29,7 +29,7 @@ impl Stage {
             |&index| matches!(part, Part::Pass { number, .. } if number == folds[index].pass),
         );
 
-        let mut builder = Builder::new(context, blocking);
+        let mut builder = Builder::new(context, blocking, part);
         let mut needed = vec![false; formula.terms.len()];
         let roots = stores
             .clone()
@@ -69,11 +69,11 @@ impl Stage {
         // What an output held is copied before anything is stored.
         for (id, term) in terms.clone() {
             if matches!(term.node, Node::Load(port) if formula.written >> port & 1 == 1) {
-                builder.lower(id, part);
+                builder.lower(id);
             }
         }
         for (id, term) in terms {
-            builder.lower(id, part);
+            builder.lower(id);
             for &Store { port, .. } in stores.clone().filter(|store| store.value == id) {
                 match term.node {
                     Node::Scatter(_, [.., value]) => {
@@ -105,7 +105,7 @@ impl Builder<'_> {
         self.terms[usize::from(id.0)].expect("a term comes after its operands")
     }
 
-    fn lower(&mut self, id: Id, part: Part) {
+    fn lower(&mut self, id: Id) {
         if self.terms[usize::from(id.0)].is_some() {
             return;
         }
@@ -113,8 +113,8 @@ impl Builder<'_> {
         let (node, kind) = (job.formula[id].node, job.formula[id].kind);
         let value = match node {
             Node::Scatter(..) => return,
-            Node::Scan(..) => self.scan(id, part),
-            Node::Select(_) => self.selection(id, part),
+            Node::Scan(..) => self.scan(id),
+            Node::Select(_) => self.selection(id),
             Node::Require(demand, operands) => self.require(demand, operands),
             Node::Gather(port, _) => self.gather(id, port.into()),
             Node::Inside(..) if self.access(id).slope.is_some() => self.mark(id),
@@ -135,7 +135,7 @@ impl Builder<'_> {
             }
             Node::Fold(..) => {
                 let index = self.context.fold_index(id);
-                if part == Part::All {
+                if self.part == Part::All {
                     self.fold(index, true);
                 }
                 let result = self.result(index);

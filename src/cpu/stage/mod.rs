@@ -149,7 +149,7 @@ pub enum Action {
         halves: Halves,
         offset: Channel,
     },
-    /// In these four, the operands are the bases, the mask and the parts of the places. The values come after them.
+    /// In these five, the operands are the bases, the mask and the parts of the places. The values come after them.
     Read {
         places: Box<Places>,
         port: usize,
@@ -160,6 +160,11 @@ pub enum Action {
     /// Gives the bools of the lanes that are inside.
     Mark(Box<Places>),
     Write {
+        places: Box<Places>,
+        port: usize,
+    },
+    /// The mask has a bool for each lane, and the ramp steps only where that holds. Its register is room for a line.
+    WriteKept {
         places: Box<Places>,
         port: usize,
     },

@@ -25,29 +25,50 @@ impl Builder<'_> {
         (self.count(mask & !self.line), self.count(mask & self.line), has_rows)
     }
 
-    pub fn scan(&mut self, id: Id, part: Part) -> Value {
+    pub fn scan(&mut self, id: Id) -> Value {
+        let index = self.context.scans.partition_point(|scan| scan.term < id);
+        let only_totals = self.part == Part::ScanTotals(index);
+        let values = self.run_scan(index, only_totals, self.rows_of(id));
+        let result = self.context.scans[index].result;
+        if only_totals { values } else { self.convert(values, result, self.held_as(id)) }
+    }
+
+    /// The value of an exclusive sum of integers at the start of each line. The lines are rows.
+    pub fn counts_before_lines(&mut self, id: Id) -> Value {
+        let index = self.context.scans.partition_point(|scan| scan.term < id);
+        let (lines, kind) = (self.rows_of(id) & !self.line, self.context.job.formula[id].kind);
+        // A scan's states advance only once in a block.
+        if let Some(all) = self.terms[usize::from(id.0)] {
+            let firsts = self.gathered(all, lines);
+            return self.convert(firsts, self.held_as(id), kind);
+        }
+        let known = self.counts.iter().find(|&&(other, _)| other == id).map(|&(_, firsts)| firsts);
+        known.unwrap_or_else(|| {
+            let firsts = self.run_scan(index, true, lines);
+            let firsts = self.convert(firsts, self.context.scans[index].result, kind);
+            self.counts.push((id, firsts));
+            firsts
+        })
+    }
+
+    /// Its values get a register over the loops `room`.
+    fn run_scan(&mut self, index: usize, only_totals: bool, room: Mask) -> Value {
         let context = self.context;
-        let index = context.scans.partition_point(|scan| scan.term < id);
-        let (scan, mask) = (&context.scans[index], self.rows_of(id));
-        let [a, b] = scan.operands;
+        let scan = &context.scans[index];
+        let ([a, b], mask) = (scan.operands, self.rows_of(scan.term));
         let first = self.items(a, scan.item, mask);
         let second = if b == a { first } else { self.items(b, scan.item, mask) };
         let offset = (self.blocking.totals)(context.scan_totals(index));
         let (lines, len, has_rows) = self.matrix(mask);
         let kernel = match has_rows {
-            true if part == Part::ScanTotals(index) => scan.scanner.row_totals,
+            true if only_totals => scan.scanner.row_totals,
             true => scan.scanner.rows,
             false => scan.scanner.columns,
         };
-        let action =
-            Action::Scan { index, kernel, lines, len, has_rows, is_whole: part == Part::All };
+        let is_whole = self.part == Part::All;
+        let action = Action::Scan { index, kernel, lines, len, has_rows, is_whole };
         let from = [first, second, Spot { base: RESULTS, offset, ..Spot::NONE }];
-        let values = self.emit(action, &from, scan.result.size(), mask, 0);
-        if part == Part::ScanTotals(index) {
-            values
-        } else {
-            self.convert(values, scan.result, self.held_as(id))
-        }
+        self.emit(action, &from, scan.result.size(), room, 0)
     }
 
     /// The type of a term's register.
@@ -57,12 +78,12 @@ impl Builder<'_> {
     }
 
     /// The result of a selection. Unless the block has whole rows, sweeps have found it.
-    pub fn selection(&mut self, id: Id, part: Part) -> Value {
+    pub fn selection(&mut self, id: Id) -> Value {
         let context = self.context;
         let index = context.selections.partition_point(|selection| selection.term < id);
         let (item, term) = (context.selections[index].item, &context.job.formula[id]);
         let mask = self.mask_of(|each| each.axes & term.axes != 0);
-        let keys = if part == Part::All {
+        let keys = if self.part == Part::All {
             let (action, from) = self.search(index, true);
             self.emit(action, &from, item.size(), mask, 0)
         } else {

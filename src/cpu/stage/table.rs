@@ -2,11 +2,12 @@
 
 use super::builder::{Builder, Mask, Value};
 use super::{Action, Spot};
-use crate::cpu::access::{Access, Slope};
+use crate::cpu::access::{Access, Pace, Slope};
 use crate::cpu::kernel::{border, copy};
+use crate::cpu::shape::Method;
 use crate::cpu::space::Carry;
 use crate::cpu::table::{Lanes, Memory, Places};
-use crate::cpu::tuning::{LISTED_RUN, LONG_RUN, SCATTERED_RUN};
+use crate::cpu::tuning::{LISTED_RUN, LONG_RUN, PACKED_RUN, SCATTERED_RUN};
 use crate::formula::{Function, Id, Node};
 use crate::layout::description::Description;
 use crate::plan::members;
@@ -25,6 +26,14 @@ impl<'a> Builder<'a> {
     pub fn access(&self, id: Id) -> Access<'a> {
         let job = self.context.job;
         let run = members(self.lanes_of(id)).next().map(|index| self.loops[index]);
+        let has_rows = self.blocking.shape.method == Method::Rows && self.line == 1;
+        if let (Node::Scatter(..), Some(run), true) = (job.formula[id].node, run, has_rows)
+            && run.of.reduced
+            && run.chunk >= PACKED_RUN
+            && let Some(access) = Access::packing(job, id, run.of)
+        {
+            return access;
+        }
         let long_rows = self.context.offsets.filter(|offsets| offsets.has_long_rows());
         let access = run.and_then(|run| {
             let access = Access::along(job, id, run.of, long_rows.map(|offsets| offsets.rows_port));
@@ -61,7 +70,12 @@ impl<'a> Builder<'a> {
         let (places, [bases, holds, parts], _) =
             self.places(id, self.context.job.ports[port].layout, mask);
         let values = self.packed(value, mask);
-        self.push(Action::Write { places, port }, Spot::NONE, &[bases, holds, parts, values], 0);
+        let from = [bases, holds, parts, values];
+        if self.access(id).packs() {
+            self.emit(Action::WriteKept { places, port }, &from, value.size(), self.line, 0);
+        } else {
+            self.push(Action::Write { places, port }, Spot::NONE, &from, 0);
+        }
     }
 
     /// The check `id`, whose coordinate has a slope.
@@ -110,13 +124,18 @@ impl<'a> Builder<'a> {
         // Lanes with one base make one long line.
         let run = if access.slope.is_none() && base.mask == 0 { mask } else { fastest };
         let (lanes, holds, parts) = match access.slope {
-            Some(Slope { ramp, coordinate, position: (position, channel) }) => {
-                let first = self.channel_among(channel, job.formula[position].kind, 1, !run);
-                let first = self.with_pivot(&access, coordinate, position, Some(first));
+            Some(Slope { ramp, coordinate, source: (source, pace) }) => {
+                let first = match pace {
+                    Pace::Position(channel) => {
+                        self.channel_among(channel, job.formula[source].kind, 1, !run)
+                    }
+                    Pace::Count => self.counts_before_lines(source),
+                };
+                let first = self.with_pivot(&access, coordinate, source, Some(first));
                 let (root, checks) = access.level_checks();
                 let holds =
                     checks.iter().fold(self.term(root), |holds, &id| self.inside(id, holds));
-                (Lanes::Ramp(ramp), holds, first.expect("a coordinate has its position"))
+                (Lanes::Ramp(ramp), holds, first.expect("a coordinate has its source"))
             }
             None => {
                 let holds = self.term(access.mask);
@@ -129,9 +148,10 @@ impl<'a> Builder<'a> {
         };
         let (lines, shares_parts) = (mask & !run, parts.mask & !run == 0);
         let of_parts = if access.slope.is_some() { 0 } else { run };
+        let masks_lanes = holds.mask & run != 0 || access.packs();
         let from = [
             self.packed(base, lines),
-            self.packed(holds, if holds.mask & run == 0 { lines } else { mask }),
+            self.packed(holds, if masks_lanes { mask } else { lines }),
             self.packed(parts, if shares_parts { of_parts } else { of_parts | lines }),
         ];
         let (lines, len) = (self.count(lines), self.count(run));

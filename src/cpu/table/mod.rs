@@ -1,5 +1,6 @@
 //! Reads and writes at offsets that a formula computes, and keeps the bad data that a call finds.
 
+mod kept;
 mod places;
 mod ramp;
 mod read;
