@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ptr;
 
+use super::access::argument;
 use super::buffer::Scratch;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
@@ -12,7 +13,7 @@ use super::kernel::transpose::Matrix;
 use super::kernel::{Batch, prefetch, uncached};
 use super::order::{Elements, Search};
 use super::pattern::Ends;
-use super::schedule::Plan;
+use super::schedule::{Call, Plan};
 use super::shape::Method;
 use super::space::{Carry, FIRST};
 use super::stage::{Action, BASES, Instruction, REGISTERS, RESULTS, Spot, Stage, TOTALS};
@@ -22,7 +23,8 @@ use crate::plan::members;
 
 /// One thread's registers and totals.
 pub struct Machine<'a> {
-    pub plan: &'a Plan<'a>,
+    plan: &'a Plan,
+    pub call: Call<'a>,
     _scratch: Scratch,
     bases: [*mut u8; BASES],
     /// The stage whose values the registers hold.
@@ -34,13 +36,21 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     #[inline]
-    pub fn new(plan: &'a Plan<'a>) -> Self {
+    pub fn new(plan: &'a Plan, call: Call<'a>) -> Self {
         let mut scratch =
             Scratch::new(plan.register_bytes + plan.totals_bytes() * plan.tree_height());
         let mut bases = [scratch.start(); BASES];
         bases[TOTALS.into()..].fill(scratch.start().wrapping_add(plan.register_bytes));
         let searches = RefCell::default();
-        Machine { plan, _scratch: scratch, bases, last: ptr::null(), needs_fence: false, searches }
+        Machine {
+            plan,
+            call,
+            _scratch: scratch,
+            bases,
+            last: ptr::null(),
+            needs_fence: false,
+            searches,
+        }
     }
 
     /// Room for the totals of every sharer and fold, at each height of the tree. The results gather in the first.
@@ -69,9 +79,9 @@ impl<'a> Machine<'a> {
         self.needs_fence |= stage.has_uncached_stores;
         for port in members(stage.ports) {
             // A 4-bit port stays at its buffer's start, and its instructions add the offset.
-            let size = self.plan.context.job.ports[port].kind.bits() / 8;
+            let size = self.call.job.ports[port].kind.bits() / 8;
             let bytes = (place[Channel::offset(port)] as isize).wrapping_mul(size as isize);
-            self.bases[port] = self.plan.handles[port].0.wrapping_offset(bytes);
+            self.bases[port] = self.call.handles[port].0.wrapping_offset(bytes);
         }
         let mut ahead = stage.ahead.turns();
         for instruction in &stage.instructions {
@@ -113,13 +123,11 @@ impl<'a> Machine<'a> {
                         kernel(&batch);
                     }
                 }
-                Action::Constant(bits) => match instruction.to.size {
-                    1 => to.write(bits as u8),
-                    2 => to.cast::<u16>().write(bits as u16),
-                    4 => to.cast::<u32>().write(bits as u32),
-                    8 => to.cast::<u64>().write(bits),
-                    size => unreachable!("no constant has {size} bytes"),
-                },
+                Action::Constant(bits) => write_number(to, instruction.to.size, bits),
+                Action::Argument(word) => {
+                    let size = instruction.to.size;
+                    write_number(to, size, argument(self.call.job, word, size.into()))
+                }
                 Action::Channel(channel) => to.cast::<i64>().write(place[channel]),
                 Action::Table(ref table) => {
                     ptr::copy_nonoverlapping(table.as_ptr(), to.cast(), table.len())
@@ -171,7 +179,7 @@ impl<'a> Machine<'a> {
                         rows: lines,
                         len,
                         totals: to,
-                        keying: self.plan.context.folds[index].keying,
+                        keying: self.plan.reducers.folds[index].keying,
                         first_position: place[Channel::POSITION],
                         position_step: self.plan.position_step,
                     };
@@ -179,10 +187,10 @@ impl<'a> Machine<'a> {
                 }
                 Action::Scan { .. } | Action::Search { .. } => self.take_in_order(instruction),
                 Action::Require { demand, len } => {
-                    self.plan.context.tables.require(demand, [from, second], len)
+                    self.call.tables.require(demand, [from, second], len)
                 }
                 Action::Finish { index, len } => {
-                    self.plan.context.folds[index].finish(to, from, len)
+                    self.plan.reducers.folds[index].finish(to, from, len)
                 }
             }
         }
@@ -192,13 +200,10 @@ impl<'a> Machine<'a> {
     /// As [`Machine::execute`].
     #[inline(never)]
     unsafe fn reach_table(&self, instruction: &Instruction) {
-        let Plan { context, handles, .. } = *self.plan;
+        let Call { handles, tables, offsets, .. } = self.call;
         let from = instruction.from.each_ref().map(|spot| self.address(spot).cast_const());
         let ([bases, mask, parts, values], to) = (from, self.address(&instruction.to));
-        let (operands, tables) = (
-            Operands { bases, mask, parts, ports: &self.bases, offsets: context.offsets },
-            context.tables,
-        );
+        let operands = Operands { bases, mask, parts, ports: &self.bases, offsets };
         // SAFETY: the builder gave the places their operands, and a job's offsets are inside where its bools hold.
         unsafe {
             match instruction.action {
@@ -206,7 +211,7 @@ impl<'a> Machine<'a> {
                     memory.gather(handles[port].0, places, operands, tables, to)
                 }
                 Action::Rows(ref places) => {
-                    context.offsets.expect("the job is ragged").gather(places, operands, tables, to)
+                    offsets.expect("the job is ragged").gather(places, operands, tables, to)
                 }
                 Action::Mark(ref places) => Marks.gather(places, operands, tables, to),
                 Action::Write { ref places, port } => tables.write(port, places, operands, values),
@@ -227,13 +232,13 @@ impl<'a> Machine<'a> {
     /// As [`Machine::execute`]. Unless the rows are whole, each scan's states and each search are set.
     #[inline(never)]
     unsafe fn take_in_order(&self, instruction: &Instruction) {
-        let (context, to) = (self.plan.context, self.address(&instruction.to));
+        let (reducers, to) = (&self.plan.reducers, self.address(&instruction.to));
         let [a, b, c, _] = &instruction.from;
         // SAFETY: the caller's promise. A block has at most the plan's width of results.
         unsafe {
             match instruction.action {
                 Action::Scan { index, kernel, lines, len, has_rows, is_whole } => {
-                    let scan = &context.scans[index];
+                    let scan = &reducers.scans[index];
                     let states = scan.states(self.address(c), self.plan.width);
                     if is_whole && !has_rows {
                         (scan.scanner.reset)(states, len);
@@ -251,7 +256,7 @@ impl<'a> Machine<'a> {
                 }
                 Action::Search { index, lines, len, has_rows, is_whole } => {
                     let (selection, mut searches) =
-                        (&context.selections[index], self.searches.borrow_mut());
+                        (&reducers.selections[index], self.searches.borrow_mut());
                     if searches.is_empty() {
                         searches.push(Search::default());
                     }
@@ -285,7 +290,7 @@ impl<'a> Machine<'a> {
     /// # Safety
     /// As [`Block`] states, with the plan's width of totals. Lines that go side by side are adjacent.
     unsafe fn fold(&self, index: usize, method: Method, block: Block, is_whole: bool) {
-        let fold = &self.plan.context.folds[index];
+        let fold = &self.plan.reducers.folds[index];
         // SAFETY: the caller's promise. Each kernel gets a part of the block, and at most `width` totals.
         unsafe {
             if is_whole {
@@ -321,7 +326,7 @@ impl<'a> Machine<'a> {
     /// # Safety
     /// The fold's totals among the results are set.
     pub unsafe fn complete(&self, index: usize) {
-        let fold = &self.plan.context.folds[index];
+        let fold = &self.plan.reducers.folds[index];
         let results = self.bases[usize::from(RESULTS)];
         let (to, mut len) = (results.wrapping_add(self.plan.offset(index)), self.plan.width);
         while len > self.plan.kept {
@@ -329,6 +334,22 @@ impl<'a> Machine<'a> {
             let from = to.wrapping_add(len * fold.total_size());
             // SAFETY: these are the two halves of what is left.
             unsafe { fold.merge(to, from, len) };
+        }
+    }
+}
+
+/// # Safety
+/// `to` is aligned room for `size` bytes.
+#[inline]
+unsafe fn write_number(to: *mut u8, size: u8, bits: u64) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match size {
+            1 => to.write(bits as u8),
+            2 => to.cast::<u16>().write(bits as u16),
+            4 => to.cast::<u32>().write(bits as u32),
+            8 => to.cast::<u64>().write(bits),
+            _ => unreachable!("no number has {size} bytes"),
         }
     }
 }

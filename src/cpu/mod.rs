@@ -15,6 +15,7 @@ mod machine;
 mod order;
 mod pattern;
 mod ragged;
+mod reducers;
 mod reuse;
 mod schedule;
 mod shape;
@@ -155,7 +156,7 @@ impl Backend for Cpu {
                     .rewritten(self.exp_sums(), |job| ragged::run(*self, job, rows, handles));
             }
             let tables = Tables::new(job, handles, |axes| space::count(job, axes));
-            schedule::run(*self, job, handles, &tables, None);
+            schedule::run(*self, schedule::Call { job, handles, tables: &tables, offsets: None });
             Ok(tables.finish()?)
         }
     }

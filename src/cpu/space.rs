@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use crate::formula::Axes;
 use crate::plan::Job;
-use crate::plan::channel::Place;
+use crate::plan::channel::{Place, Strides};
 use crate::plan::nest::{self, MAX_LOOPS, Nest};
 
 #[derive(Clone, Copy, Debug)]
@@ -45,14 +45,31 @@ impl Loop<'_> {
     pub fn blocks(&self) -> usize {
         self.extent.div_ceil(self.chunk)
     }
+}
 
-    /// Offsets wrap, as in the planner: one past the end of a loop may not fit, and is never used.
-    #[inline]
-    fn advance(&self, place: &mut Place, iterations: i64) {
-        for channel in self.of.strides.moving() {
-            place[channel] =
-                place[channel].wrapping_add(self.of.stride(channel).wrapping_mul(iterations));
-        }
+/// A loop from block to block, as a plan keeps it.
+pub struct Leap {
+    strides: Strides,
+    extent: usize,
+    chunk: usize,
+}
+
+impl Leap {
+    pub fn new(each: &Loop<'_>) -> Self {
+        Leap { strides: each.of.strides, extent: each.extent, chunk: each.chunk }
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.extent.div_ceil(self.chunk)
+    }
+}
+
+/// Offsets wrap, as in the planner: one past the end of a loop may not fit, and is never used.
+#[inline]
+fn advance(place: &mut Place, strides: &Strides, iterations: i64) {
+    for channel in strides.moving() {
+        place[channel] =
+            place[channel].wrapping_add(strides.get(channel).get.wrapping_mul(iterations));
     }
 }
 
@@ -75,7 +92,7 @@ impl<'a> Space<'a> {
         let cut = &mut self.loops[index];
         rest.loops[index].extent = cut.extent % cut.chunk;
         cut.extent -= cut.extent % cut.chunk;
-        cut.advance(&mut rest.start, cut.extent as i64);
+        advance(&mut rest.start, &cut.of.strides, cut.extent as i64);
         rest.loops.retain(|each| each.extent != 1);
         rest.loops.iter_mut().for_each(|each| each.chunk = 1);
         Some(rest)
@@ -97,7 +114,7 @@ impl<'a> Space<'a> {
 
 /// An odometer over blocks. The first loop is the fastest.
 pub struct Walk<'a> {
-    loops: &'a [Loop<'a>],
+    loops: &'a [Leap],
     /// The iteration of each loop at which the block starts.
     counters: ArrayVec<usize, MAX_LOOPS>,
     pub place: Place,
@@ -107,13 +124,13 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// Starts at block number `first`.
     #[inline]
-    pub fn new(loops: &'a [Loop<'a>], start: &Place, mut first: usize) -> Self {
+    pub fn new(loops: &'a [Leap], start: &Place, mut first: usize) -> Self {
         let mut walk = Walk { loops, counters: ArrayVec::new(), place: *start, carry: FIRST };
         for each in loops {
             let counter = first % each.blocks() * each.chunk;
             first /= each.blocks();
             walk.counters.push(counter);
-            each.advance(&mut walk.place, counter as i64);
+            advance(&mut walk.place, &each.strides, counter as i64);
         }
         walk
     }
@@ -130,9 +147,9 @@ impl<'a> Walk<'a> {
             self.carry = index as Carry;
             if *counter + each.chunk < each.extent {
                 *counter += each.chunk;
-                return each.advance(&mut self.place, each.chunk as i64);
+                return advance(&mut self.place, &each.strides, each.chunk as i64);
             }
-            each.advance(&mut self.place, -(*counter as i64));
+            advance(&mut self.place, &each.strides, -(*counter as i64));
             *counter = 0;
         }
     }

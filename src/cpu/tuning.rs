@@ -160,3 +160,10 @@ pub const THINNING: usize = 8;
 
 /// The most long rows that are selected from side by side, each with its own counts.
 pub const SEARCHES: usize = 32;
+
+/// The jobs whose plans a thread keeps.
+pub const CACHED_PLANS: usize = 32;
+
+/// A larger job hides the time of its planning, and a longer formula has a large plan.
+pub const CACHED_ITERATIONS: usize = 256 << 10;
+pub const CACHED_TERMS: usize = 256;

@@ -160,8 +160,9 @@ impl<'a> Part<'a> {
         analyse(&mut draft.formula, shape, reduced, None, &ports);
         let (formula, arguments) = (&draft.formula, &draft.arguments);
         let job = Job { shape, reduced, ragged: None, ports: &ports, formula, arguments };
+        let call = schedule::Call { job: &job, handles: &handles, tables, offsets: Some(offsets) };
         // SAFETY: the caller's promise. The job reaches the part's own rows and elements, which are in memory.
-        unsafe { schedule::run(cpu, &job, &handles, tables, Some(offsets)) };
+        unsafe { schedule::run(cpu, call) };
         draft.recycle();
     }
 }

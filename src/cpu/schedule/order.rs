@@ -6,7 +6,7 @@
 use std::ptr::copy_nonoverlapping;
 use std::sync::Mutex;
 
-use super::{Pass, Plan};
+use super::{Call, Pass, Plan};
 use crate::cpu::buffer::{Address, Scratch};
 use crate::cpu::kernel::scan::States;
 use crate::cpu::machine::Machine;
@@ -23,8 +23,8 @@ pub struct Starts {
 }
 
 impl Starts {
-    pub fn new(plan: &Plan<'_>, branches: usize) -> Self {
-        if branches == 1 || plan.context.scans.is_empty() {
+    pub fn new(plan: &Plan, branches: usize) -> Self {
+        if branches == 1 || plan.reducers.scans.is_empty() {
             return Starts::default();
         }
         let mut scratch = Scratch::new(branches * plan.totals_bytes());
@@ -37,11 +37,11 @@ impl Starts {
     }
 }
 
-impl Plan<'_> {
+impl Plan {
     /// Those of a scan, among a group's `totals`.
     pub fn states(&self, index: usize, totals: *mut u8) -> States {
-        let start = totals.wrapping_add(self.offset(self.context.scan_totals(index)));
-        self.context.scans[index].states(start, self.width)
+        let start = totals.wrapping_add(self.offset(self.reducers.scan_totals(index)));
+        self.reducers.scans[index].states(start, self.width)
     }
 
     /// Puts each scan at the start of its rows.
@@ -49,7 +49,7 @@ impl Plan<'_> {
     /// # Safety
     /// `totals` has room for a group's.
     pub(super) unsafe fn reset_scans(&self, totals: *mut u8) {
-        for (index, scan) in self.context.scans.iter().enumerate() {
+        for (index, scan) in self.reducers.scans.iter().enumerate() {
             // SAFETY: the caller's promise.
             unsafe { (scan.scanner.reset)(self.states(index, totals), self.width) };
         }
@@ -60,7 +60,7 @@ impl Plan<'_> {
     /// # Safety
     /// `totals` are a group's, with their states set.
     pub(super) unsafe fn advance_scans(&self, totals: *mut u8) {
-        for (index, scan) in self.context.scans.iter().enumerate() {
+        for (index, scan) in self.reducers.scans.iter().enumerate() {
             // SAFETY: the caller's promise.
             unsafe { (scan.scanner.advance)(self.states(index, totals), self.width) };
         }
@@ -70,18 +70,19 @@ impl Plan<'_> {
     ///
     /// # Safety
     /// `results` are a group's totals, and nothing writes to them or to `starts` meanwhile.
-    pub(super) unsafe fn machine_for(
-        &self,
+    pub(super) unsafe fn machine_for<'a>(
+        &'a self,
+        call: Call<'a>,
         number: usize,
         results: Address,
         starts: Option<Address>,
-    ) -> Machine<'_> {
-        let (machine, bytes) = (Machine::new(self), self.totals_bytes());
+    ) -> Machine<'a> {
+        let (machine, bytes) = (Machine::new(self, call), self.totals_bytes());
         // SAFETY: the caller's promise. The scans' states are the last of a group's totals.
         unsafe {
             copy_nonoverlapping(results.0, machine.totals(0), bytes);
             if let Some(starts) = starts {
-                let first = self.offset(self.context.scan_totals(0));
+                let first = self.offset(self.reducers.scan_totals(0));
                 let own = starts.0.add(number * bytes + first);
                 copy_nonoverlapping(own, machine.totals(0).add(first), bytes - first);
             }
@@ -101,7 +102,7 @@ impl Plan<'_> {
         [number, branches]: [usize; 2],
     ) {
         let blocks = self.branch(number, branches);
-        let mut walk = Walk::new(self.group_loops, at, blocks.start);
+        let mut walk = Walk::new(&self.group_loops, at, blocks.start);
         for _ in blocks {
             // SAFETY: the caller's promise.
             unsafe { machine.run(self.stage_at(stages, &walk), &walk.place, walk.carry) };
@@ -128,13 +129,13 @@ impl Plan<'_> {
                 if pass == 0 {
                     (0..branches).for_each(|number| self.reset_scans(starts.0.add(number * bytes)));
                 }
-                for (index, scan) in self.context.scans.iter().enumerate() {
+                for (index, scan) in self.reducers.scans.iter().enumerate() {
                     if usize::from(scan.pass) == pass {
-                        self.find_starts(index, results, at, starts);
+                        self.find_starts(machine.call, index, results, at, starts);
                     }
                 }
             }
-            for (index, selection) in self.context.selections.iter().enumerate() {
+            for (index, selection) in self.reducers.selections.iter().enumerate() {
                 if usize::from(selection.pass) == pass {
                     self.select(index, machine, at, (branches, starts));
                 }
@@ -145,8 +146,15 @@ impl Plan<'_> {
 
     /// # Safety
     /// As [`Plan::prepare_pass`], and the scans that this one needs have their starts.
-    unsafe fn find_starts(&self, index: usize, results: Address, at: &Place, starts: Address) {
-        let (scan, segments) = (&self.context.scans[index], self.segments);
+    unsafe fn find_starts(
+        &self,
+        call: Call<'_>,
+        index: usize,
+        results: Address,
+        at: &Place,
+        starts: Address,
+    ) {
+        let (scan, segments) = (&self.reducers.scans[index], self.segments);
         let vector = scan.states_bytes(self.width) / 2;
         let mut scratch = Scratch::new(segments * vector);
         let totals = Address(scratch.start());
@@ -154,7 +162,7 @@ impl Plan<'_> {
         // SAFETY: the caller's promise. Each segment has a total of its own, and `starts` changes only after all have run.
         unsafe {
             threads::share(segments - 1, &|number| {
-                let mut machine = self.machine_for(number, results, Some(starts));
+                let mut machine = self.machine_for(call, number, results, Some(starts));
                 self.walk_branch(&mut machine, &self.scan_totals[index], at, [number, segments]);
                 let running = self.states(index, machine.totals(0)).running;
                 copy_nonoverlapping(running, total_of(number), vector);
@@ -180,8 +188,9 @@ impl Plan<'_> {
         at: &Place,
         (branches, starts): (usize, Option<Address>),
     ) {
-        let (selection, stages) = (&self.context.selections[index], &self.sweeps[index]);
-        let (results, len) = (Address(machine.totals(0)), self.context.job.reduced_count().get);
+        let (selection, stages) = (&self.reducers.selections[index], &self.sweeps[index]);
+        let (call, results) = (machine.call, Address(machine.totals(0)));
+        let len = call.job.reduced_count().get;
         let searches = machine.searches.get_mut();
         searches.resize_with(self.kept, Search::default);
         searches.iter_mut().for_each(|search| search.start(selection, len as usize));
@@ -198,7 +207,7 @@ impl Plan<'_> {
                     let blank = machine.searches.get_mut().clone();
                     let joined = Mutex::new(machine.searches.get_mut());
                     threads::share(branches, &|number| {
-                        let mut own = self.machine_for(number, results, starts);
+                        let mut own = self.machine_for(call, number, results, starts);
                         own.searches.get_mut().clone_from(&blank);
                         self.walk_branch(&mut own, stages, at, [number, branches]);
                         let mut joined = lock(&joined);
@@ -208,7 +217,7 @@ impl Plan<'_> {
                 }
                 machine.searches.get_mut().iter_mut().for_each(|search| search.narrow(selection));
             }
-            let keys = results.0.add(self.offset(self.context.selection_totals(index)));
+            let keys = results.0.add(self.offset(self.reducers.selection_totals(index)));
             for (row, search) in machine.searches.get_mut().iter().enumerate() {
                 selection.put(keys, row, search.key);
             }

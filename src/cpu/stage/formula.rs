@@ -2,7 +2,6 @@
 
 use super::builder::{Blocking, Builder, Value};
 use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
-use crate::cpu::access::argument;
 use crate::cpu::dot::Dot;
 use crate::cpu::kernel::dot::{self, Form};
 use crate::cpu::shape::Method;
@@ -14,7 +13,7 @@ const F32_SIZE: usize = size_of::<f32>();
 
 impl Stage {
     pub fn new(context: &Context<'_>, blocking: &Blocking<'_>, part: Part) -> Stage {
-        let Context { job, folds, .. } = *context;
+        let (job, folds) = (context.job, &context.reducers.folds);
         let formula = job.formula;
         let stores = formula.stores.iter().filter(|store| {
             let per_element = job.is_per_element(store);
@@ -37,9 +36,11 @@ impl Stage {
             .chain(passing.clone().flat_map(|index| folds[index].inputs()));
         roots.for_each(|id| needed[usize::from(id.0)] = true);
         match part {
-            Part::ScanTotals(index) => needed[usize::from(context.scans[index].term.0)] = true,
+            Part::ScanTotals(index) => {
+                needed[usize::from(context.reducers.scans[index].term.0)] = true
+            }
             Part::Sweep(index) => {
-                let operands = formula[context.selections[index].term].node.operands();
+                let operands = formula[context.reducers.selections[index].term].node.operands();
                 operands.iter().for_each(|id| needed[usize::from(id.0)] = true)
             }
             Part::All | Part::Pass { .. } | Part::Results => {}
@@ -96,7 +97,7 @@ impl Stage {
 
 impl Context<'_> {
     fn fold_index(&self, id: Id) -> usize {
-        self.folds.partition_point(|fold| fold.term < id)
+        self.reducers.folds.partition_point(|fold| fold.term < id)
     }
 }
 
@@ -120,7 +121,9 @@ impl Builder<'_> {
             Node::Inside(..) if self.access(id).slope.is_some() => self.mark(id),
             Node::Inside(_, [.., wanted]) => self.inside(id, self.term(wanted)),
             Node::Load(port) => self.load(port.into()),
-            Node::Argument(word) => self.constant(argument(job, word, kind.size()), kind.size()),
+            Node::Argument(word) => {
+                self.emit(Action::Argument(word), &[], kind.size(), 0, self.level_of(|_| false))
+            }
             Node::Constant(bits) => self.constant(bits, kind.size()),
             Node::Count => self.constant(job.reduced_count().get as u64, kind.size()),
             Node::Position(axis) => self.channel(Channel::axis(axis.into()), kind, 1),
@@ -139,7 +142,7 @@ impl Builder<'_> {
                     self.fold(index, true);
                 }
                 let result = self.result(index);
-                self.convert(result, self.context.folds[index].result, kind)
+                self.convert(result, self.context.reducers.folds[index].result, kind)
             }
         };
         let axes = job.formula[id].axes;
@@ -148,7 +151,7 @@ impl Builder<'_> {
     }
 
     fn fold(&mut self, index: usize, is_whole: bool) {
-        let fold = &self.context.folds[index];
+        let fold = &self.context.reducers.folds[index];
         let (all, mut method) = (self.mask_of(|_| true), self.blocking.shape.method);
         let mut items = match fold.dot {
             Some(dot) if matches!(method, Method::Rows) => self.dot(dot),
@@ -221,7 +224,7 @@ impl Builder<'_> {
     }
 
     fn result(&mut self, index: usize) -> Value {
-        let fold = &self.context.folds[index];
+        let fold = &self.context.reducers.folds[index];
         let axes = self.context.job.formula[fold.term].axes;
         let varies = |each: &Loop| each.axes & axes != 0;
         let (mask, level) = (self.mask_of(|each| !each.reduced), self.level_of(varies));

@@ -13,21 +13,22 @@ mod registers;
 mod table;
 mod tile;
 
+use std::sync::Arc;
+
 use self::ahead::Ahead;
 use super::MAX_PORTS;
-use super::folding::Folding;
 use super::isa::{Compiled, Isa};
 use super::kernel::Batch;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::{Last, Products};
 use super::kernel::scan::Scanned;
 use super::kernel::transpose::Matrix;
-use super::order::{Scanning, Selecting};
 use super::pattern::{Halves, Pattern};
 use super::ragged::Offsets;
+use super::reducers::Reducers;
 use super::shape::Method;
 use super::space::Carry;
-use super::table::{Memory, Places, Tables};
+use super::table::{Memory, Places};
 use crate::element::kind::Kind;
 use crate::formula::{Demand, TableAxis};
 use crate::plan::Job;
@@ -41,23 +42,11 @@ pub struct Context<'a> {
     pub isa: Isa,
     pub job: &'a Job<'a>,
     pub nest: &'a Nest<'a>,
-    pub folds: &'a [Folding],
-    pub selections: &'a [Selecting],
-    pub scans: &'a [Scanning],
-    pub tables: &'a Tables,
+    pub reducers: &'a Arc<Reducers>,
+    /// The ports that the whole call writes, a bit each.
+    pub outputs: u64,
     /// Those of the ragged rows that the job is a part of.
     pub offsets: Option<&'a Offsets>,
-}
-
-/// A group's totals are a vector for each fold, then one of keys for each selection, and then each scan's states.
-impl Context<'_> {
-    pub fn selection_totals(&self, index: usize) -> usize {
-        self.folds.len() + index
-    }
-
-    pub fn scan_totals(&self, index: usize) -> usize {
-        self.selection_totals(self.selections.len()) + index
-    }
 }
 
 /// The part of a formula that a stage computes.
@@ -125,6 +114,8 @@ pub enum Action {
         len: usize,
     },
     Constant(u64),
+    /// The host number that starts at this word. It is read in each call, so that calls can share a plan.
+    Argument(u16),
     /// A channel's value at the block's start.
     Channel(Channel),
     Table(Vec<i64>),

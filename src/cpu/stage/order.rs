@@ -26,16 +26,16 @@ impl Builder<'_> {
     }
 
     pub fn scan(&mut self, id: Id) -> Value {
-        let index = self.context.scans.partition_point(|scan| scan.term < id);
+        let index = self.context.reducers.scans.partition_point(|scan| scan.term < id);
         let only_totals = self.part == Part::ScanTotals(index);
         let values = self.run_scan(index, only_totals, self.rows_of(id));
-        let result = self.context.scans[index].result;
+        let result = self.context.reducers.scans[index].result;
         if only_totals { values } else { self.convert(values, result, self.held_as(id)) }
     }
 
     /// The value of an exclusive sum of integers at the start of each line. The lines are rows.
     pub fn counts_before_lines(&mut self, id: Id) -> Value {
-        let index = self.context.scans.partition_point(|scan| scan.term < id);
+        let index = self.context.reducers.scans.partition_point(|scan| scan.term < id);
         let (lines, kind) = (self.rows_of(id) & !self.line, self.context.job.formula[id].kind);
         // A scan's states advance only once in a block.
         if let Some(all) = self.terms[usize::from(id.0)] {
@@ -45,7 +45,7 @@ impl Builder<'_> {
         let known = self.counts.iter().find(|&&(other, _)| other == id).map(|&(_, firsts)| firsts);
         known.unwrap_or_else(|| {
             let firsts = self.run_scan(index, true, lines);
-            let firsts = self.convert(firsts, self.context.scans[index].result, kind);
+            let firsts = self.convert(firsts, self.context.reducers.scans[index].result, kind);
             self.counts.push((id, firsts));
             firsts
         })
@@ -54,11 +54,11 @@ impl Builder<'_> {
     /// Its values get a register over the loops `room`.
     fn run_scan(&mut self, index: usize, only_totals: bool, room: Mask) -> Value {
         let context = self.context;
-        let scan = &context.scans[index];
+        let scan = &context.reducers.scans[index];
         let ([a, b], mask) = (scan.operands, self.rows_of(scan.term));
         let first = self.items(a, scan.item, mask);
         let second = if b == a { first } else { self.items(b, scan.item, mask) };
-        let offset = (self.blocking.totals)(context.scan_totals(index));
+        let offset = (self.blocking.totals)(context.reducers.scan_totals(index));
         let (lines, len, has_rows) = self.matrix(mask);
         let kernel = match has_rows {
             true if only_totals => scan.scanner.row_totals,
@@ -73,21 +73,22 @@ impl Builder<'_> {
 
     /// The type of a term's register.
     pub fn held_as(&self, id: Id) -> Kind {
-        let wrapped = self.context.scans.iter().find(|scan| scan.term == id && scan.is_wrapped);
+        let wrapped =
+            self.context.reducers.scans.iter().find(|scan| scan.term == id && scan.is_wrapped);
         wrapped.map_or(self.context.job.formula[id].kind, |scan| scan.result)
     }
 
     /// The result of a selection. Unless the block has whole rows, sweeps have found it.
     pub fn selection(&mut self, id: Id) -> Value {
         let context = self.context;
-        let index = context.selections.partition_point(|selection| selection.term < id);
-        let (item, term) = (context.selections[index].item, &context.job.formula[id]);
+        let index = context.reducers.selections.partition_point(|selection| selection.term < id);
+        let (item, term) = (context.reducers.selections[index].item, &context.job.formula[id]);
         let mask = self.mask_of(|each| each.axes & term.axes != 0);
         let keys = if self.part == Part::All {
             let (action, from) = self.search(index, true);
             self.emit(action, &from, item.size(), mask, 0)
         } else {
-            let offset = (self.blocking.totals)(context.selection_totals(index));
+            let offset = (self.blocking.totals)(context.reducers.selection_totals(index));
             let spot = self.dense_spot(RESULTS, offset, item.size(), mask);
             Value { spot, mask, level: self.level_of(|each| each.axes & term.axes != 0) }
         };
@@ -96,7 +97,7 @@ impl Builder<'_> {
 
     /// The action that gives the block to a selection's searches, and its operands.
     pub fn search(&mut self, index: usize, is_whole: bool) -> (Action, [Spot; 3]) {
-        let selection = &self.context.selections[index];
+        let selection = &self.context.reducers.selections[index];
         let mask = self.rows_of(selection.term);
         let keys = self.items(selection.key, selection.item, mask);
         let weights = selection.weight.map_or(Spot::NONE, |id| self.items(id, Kind::U64, mask));

@@ -67,7 +67,7 @@ impl Builder<'_> {
     }
 
     pub fn is_output(&self, port: usize) -> bool {
-        (self.context.job.formula.written | self.context.tables.outputs) >> port & 1 == 1
+        (self.context.job.formula.written | self.context.outputs) >> port & 1 == 1
     }
 
     fn has_halves(&self, port: usize) -> bool {
