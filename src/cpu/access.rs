@@ -297,11 +297,11 @@ pub fn lead_with_table(job: &Job<'_>, nest: &mut Nest<'_>) {
 pub fn only_copies_runs(job: &Job<'_>, run: &Loop) -> bool {
     let is_run = |id: Id| Access::along(job, id, run, None).is_adjacent();
     let copies = |id: Id| match job.formula[id].node {
-        Node::Gather(..) => is_run(id),
+        Node::Gather(..) => run.extent.get >= LONG_RUN as i64 && is_run(id),
         Node::Scatter(_, [.., value]) => {
             is_run(id) && matches!(job.formula[value].node, Node::Load(_))
         }
         _ => false,
     };
-    run.extent.get >= LONG_RUN as i64 && job.formula.stores.iter().all(|store| copies(store.value))
+    job.formula.stores.iter().all(|store| copies(store.value))
 }

@@ -49,6 +49,9 @@ pub const CROSSED_BLOCK_BYTES: usize = 64 << 10;
 /// A block that only copies runs to or from a table need not fit a cache, but should make several to a task.
 pub const COPIED_BLOCK_BYTES: usize = 64 << 10;
 
+/// It has no more runs than this, since each has a place in a register.
+pub const COPIED_RUNS: usize = 512;
+
 /// The most scratch that a thread keeps for its next call.
 pub const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
@@ -81,9 +84,6 @@ pub const UNCACHED_RUN_BYTES: usize = 256;
 
 /// From this many lanes up, the part of an offset that they share is added as they are moved.
 pub const LISTED_RUN: usize = 16;
-
-/// A scatter lists the lanes of a run that is shorter than this.
-pub const SCATTERED_RUN: usize = 5;
 
 /// From this many lanes up, a filter packs those of a line that it keeps, and computes no place for each.
 pub const PACKED_RUN: usize = 128;

@@ -25,7 +25,7 @@ pub struct Writes {
     pub keying: Keying,
 }
 
-/// Neighbouring lanes, which go to neighbouring places.
+/// Neighbouring lanes, which go to neighbouring places. There is one at least.
 #[derive(Clone, Copy)]
 pub struct Run {
     pub place: isize,
@@ -210,6 +210,18 @@ trait Write {
     /// # Safety
     /// As [`Writes`] states.
     unsafe fn write(writes: Writes, place: isize, lane: usize);
+
+    /// Writes `N` neighbours.
+    ///
+    /// # Safety
+    /// As [`Writes`] states.
+    #[inline(always)]
+    unsafe fn write_few<const N: usize>(writes: Writes, place: isize, lane: usize) {
+        for at in 0..N {
+            // SAFETY: the caller's promise.
+            unsafe { Self::write(writes, place + at as isize, lane + at) };
+        }
+    }
 }
 
 impl<J: Join> Write for J {
@@ -221,6 +233,23 @@ impl<J: Join> Write for J {
         let element = table.cast::<J::Bits>().wrapping_offset(place);
         // SAFETY: the caller's promise.
         unsafe { *element = J::join(*element, *values.cast::<J::Bits>().add(lane), keying) }
+    }
+
+    /// All are read before any is written, so they make a vector with no test for an overlap.
+    #[inline(always)]
+    unsafe fn write_few<const N: usize>(writes: Writes, place: isize, lane: usize) {
+        let Writes { table, values, keying } = writes;
+        let elements = table.cast::<J::Bits>().wrapping_offset(place).cast::<[J::Bits; N]>();
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut new = *values.cast::<J::Bits>().add(lane).cast::<[J::Bits; N]>();
+            if !J::REPLACES {
+                for at in 0..N {
+                    new[at] = J::join((*elements)[at], new[at], keying);
+                }
+            }
+            *elements = new;
+        }
     }
 }
 
@@ -270,21 +299,27 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
         if let Some(later) = runs.get(index + RUNS_AHEAD) {
             prefetch(writes.table.wrapping_offset(later.place.wrapping_mul(W::BITS) >> 3));
         }
-        let size = W::BITS as usize / 8;
-        if W::COPIES && len as usize >= LONG_RUN {
-            // SAFETY: the caller's promise.
-            unsafe {
+        let (lane, len, size) = (lane as usize, len as usize, W::BITS as usize / 8);
+        // SAFETY: the caller's promise, and each write is within the run.
+        unsafe {
+            if len < LONG_RUN {
+                let mut at = 0;
+                while at + 4 <= len {
+                    W::write_few::<4>(writes, place + at as isize, lane + at);
+                    at += 4;
+                }
+                if len & 2 != 0 {
+                    W::write_few::<2>(writes, place + at as isize, lane + at);
+                }
+                if len & 1 != 0 {
+                    W::write(writes, place + len as isize - 1, lane + len - 1);
+                }
+            } else if W::COPIES {
                 let to = writes.table.offset(place * size as isize);
-                to.copy_from_nonoverlapping(
-                    writes.values.add(lane as usize * size),
-                    len as usize * size,
-                );
+                to.copy_from_nonoverlapping(writes.values.add(lane * size), len * size);
+            } else {
+                (0..len).for_each(|at| W::write(writes, place + at as isize, lane + at));
             }
-            continue;
-        }
-        for at in 0..len as usize {
-            // SAFETY: the caller's promise.
-            unsafe { W::write(writes, place + at as isize, lane as usize + at) };
         }
     }
 }

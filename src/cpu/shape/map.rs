@@ -7,8 +7,8 @@ use crate::cpu::access::only_copies_runs;
 use crate::cpu::pattern::leading_run;
 use crate::cpu::space::{Order, Space};
 use crate::cpu::tuning::{
-    AHEAD_BYTES, COPIED_BLOCK_BYTES, CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES, TRANSPOSED_RUN,
-    WHOLE_TILE,
+    AHEAD_BYTES, COPIED_BLOCK_BYTES, COPIED_RUNS, CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES,
+    TRANSPOSED_RUN, WHOLE_TILE,
 };
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
@@ -38,7 +38,8 @@ pub fn choose(job: &Job<'_>, nest: &Nest<'_>, widest: usize, space: &mut Space<'
                 .first()
                 .is_some_and(|&first| only_copies_runs(job, space.loops[first].of)) =>
             {
-                COPIED_BLOCK_BYTES / job.ports[destination].kind.size()
+                let most = space.loops[order[0]].extent.saturating_mul(COPIED_RUNS);
+                most.min(COPIED_BLOCK_BYTES / job.ports[destination].kind.size())
             }
             None => (REGISTER_BYTES / widest).min(AHEAD_BYTES / read.max(1)),
             Some(len @ ..=WHOLE_TILE) => len.max(REGISTER_BYTES / widest),

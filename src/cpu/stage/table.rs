@@ -7,7 +7,7 @@ use crate::cpu::kernel::{border, copy};
 use crate::cpu::shape::Method;
 use crate::cpu::space::Carry;
 use crate::cpu::table::{Lanes, Memory, Places};
-use crate::cpu::tuning::{LISTED_RUN, LONG_RUN, PACKED_RUN, SCATTERED_RUN};
+use crate::cpu::tuning::{LISTED_RUN, LONG_RUN, PACKED_RUN};
 use crate::formula::{Function, Id, Node};
 use crate::layout::description::Description;
 use crate::plan::members;
@@ -39,7 +39,7 @@ impl<'a> Builder<'a> {
             let access = Access::along(job, id, run.of, long_rows.map(|offsets| offsets.rows_port));
             let is_useful = match (access.slope, job.formula[id].node) {
                 (None, _) => run.chunk >= LISTED_RUN,
-                (_, Node::Scatter(..)) => access.is_adjacent() && run.chunk >= SCATTERED_RUN,
+                (_, Node::Scatter(..)) => access.is_adjacent(),
                 (_, Node::Inside(..)) => run.chunk >= LONG_RUN,
                 _ => true,
             };

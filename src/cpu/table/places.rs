@@ -135,6 +135,30 @@ impl Places {
         }
     }
 
+    /// The bases and the first part, if every line is wanted, is inside the table and is one stretch, at i32 offsets.
+    ///
+    /// # Safety
+    /// As [`Places::each_stretch`], for as long as the bases are kept.
+    pub unsafe fn whole_lines<'a>(
+        &self,
+        ramp: &Ramp,
+        operands: Operands<'a>,
+    ) -> Option<(&'a [i32], i32)> {
+        if !self.shares_parts || self.kind != Kind::I32 || !matches!(ramp.edge, Edge::Checked(_)) {
+            return None;
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            let piece =
+                ramp.piece(wrap(ramp.kind, integer(operands.parts, ramp.kind, 0)), self.len);
+            let mask = slice::from_raw_parts(operands.mask, self.lines);
+            let are_wanted = mask.iter().fold(1, |all, &holds| all & holds) == 1;
+            let bases = slice::from_raw_parts(operands.bases.cast(), self.lines);
+            (piece.is_inside && piece.len == self.len && are_wanted)
+                .then_some((bases, piece.first.wrapping_mul(ramp.stride) as i32))
+        }
+    }
+
     /// Whether there are lines of a cache line or more that seem not to follow each other in memory.
     ///
     /// # Safety

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::places::Stretch;
 use super::totals::Totals;
 use super::{Lanes, Operands, Places, Tables};
 use crate::cpu::buffer::{Address, Scratch};
@@ -121,7 +122,9 @@ impl Writer {
                 Sharing::Atomic => self.write_in_order(tables, places, operands, writes),
                 Sharing::Totals(totals) => totals.add(tables, places, operands, values),
                 Sharing::Regions(locks) => {
-                    self.write_by_regions(locks, &runs(tables, places, operands), writes)
+                    let mut runs = runs(tables, places, operands);
+                    cut_at_regions(&mut runs);
+                    self.write_by_regions(locks, &runs, writes)
                 }
             }
         }
@@ -160,7 +163,7 @@ impl Writer {
     /// Sorts the runs by their locks, so that each lock is taken once.
     ///
     /// # Safety
-    /// As [`Writes`] states, but for the other threads.
+    /// As [`Writes`] states, but for the other threads. Each run lies in one region.
     unsafe fn write_by_regions(&self, locks: &[Apart<Mutex<()>>], runs: &[Run], writes: Writes) {
         // The product spreads regions that are a power of two apart.
         let lock_of = |run: &Run| {
@@ -220,7 +223,7 @@ impl Writer {
     }
 }
 
-/// The lanes that are written, in runs that each lie in one region.
+/// The lanes that are written, in runs.
 ///
 /// # Safety
 /// As [`Writer::write`].
@@ -236,19 +239,41 @@ pub unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> 
         }
         return runs;
     };
-    let mut runs = Vec::with_capacity(2 * places.lines);
+    let (mut runs, len) = (Vec::with_capacity(places.lines), places.len as u32);
     // SAFETY: the caller's promise.
     unsafe {
-        places.each_stretch(ramp, operands, tables, |stretch| {
-            let (Some((first, _)), mut done) = (stretch.place, 0) else { return };
-            while done < stretch.len {
-                let place = first + done as isize;
-                let len =
-                    (stretch.len - done).min(REGION_ELEMENTS - place as usize % REGION_ELEMENTS);
-                runs.push(Run { place, lane: (stretch.lane + done) as u32, len: len as u32 });
-                done += len;
+        if let Some((bases, part)) = places.whole_lines(ramp, operands) {
+            let (origin, mut lane) = (places.origin, 0);
+            runs.extend(bases.iter().map(move |base| {
+                let place = origin.wrapping_add(base.wrapping_add(part) as isize);
+                lane += len;
+                Run { place, lane: lane - len, len }
+            }));
+            return runs;
+        }
+        places.each_stretch(ramp, operands, tables, |Stretch { lane, len, place }| {
+            if let Some((place, _)) = place {
+                runs.push(Run { place, lane: lane as u32, len: len as u32 });
             }
         });
     }
     runs
+}
+
+/// Cuts runs so that each lies in one region.
+fn cut_at_regions(runs: &mut Vec<Run>) {
+    let mut index = 0;
+    while let Some(run) = runs.get_mut(index) {
+        let room = (REGION_ELEMENTS - run.place as usize % REGION_ELEMENTS) as u32;
+        if run.len > room {
+            let rest = Run {
+                place: run.place + room as isize,
+                lane: run.lane + room,
+                len: run.len - room,
+            };
+            run.len = room;
+            runs.push(rest);
+        }
+        index += 1;
+    }
 }
