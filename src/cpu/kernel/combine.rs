@@ -33,6 +33,7 @@ pub struct Run {
     pub len: u32,
 }
 
+#[derive(Clone, Copy)]
 pub struct Combiner {
     pub keying: Keying,
     pub runs: unsafe fn(Writes, &[Run]),
@@ -349,4 +350,30 @@ unsafe fn join<J: Blank>(writes: Writes, len: usize) {
             }
         }
     }
+}
+
+/// Puts those values of a copy, of `size` bytes each, that differ from the `original` ones at the same places.
+///
+/// # Safety
+/// As [`Writes`] states, for as many lanes as `original` has, and the places of those numbers.
+pub unsafe fn put_changes(writes: Writes, original: &[u8], size: usize) {
+    unsafe fn of<const SIZE: usize>(writes: Writes, original: &[u8]) {
+        for (lane, old) in original.as_chunks::<SIZE>().0.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe {
+                if *writes.values.cast::<[u8; SIZE]>().add(lane) != *old {
+                    Put::<SIZE>::write(writes, lane as isize, lane);
+                }
+            }
+        }
+    }
+    let put = match size {
+        1 => of::<1>,
+        2 => of::<2>,
+        4 => of::<4>,
+        8 => of::<8>,
+        _ => of::<16>,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { put(writes, original) }
 }

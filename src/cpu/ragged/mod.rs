@@ -47,12 +47,13 @@ pub unsafe fn run(cpu: Cpu, job: &Job<'_>, ragged: RaggedAxes, handles: &[Addres
     // SAFETY: the caller's promise. The offsets are an input, so nothing changes them.
     let offsets = unsafe { Offsets::new(cpu, job, ragged, handles[ragged.offsets]) }?;
     let elements = offsets.elements(&(0..offsets.rows)).len();
-    let tables = Tables::new(job, handles, |axes| match axes & ragged.places() {
+    let iterations = |axes| match axes & ragged.places() {
         0 => count(job, axes),
         _ => count(job, axes & !(ragged.rows() | ragged.places())).saturating_mul(elements),
-    });
+    };
     // SAFETY: the caller's promise, and the offsets have been checked.
     unsafe {
+        let tables = Tables::new(job, handles, iterations);
         Call { cpu, job, ragged, handles, offsets: &offsets, tables: &tables }.run();
         Ok(tables.finish()?)
     }

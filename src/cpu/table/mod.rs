@@ -44,8 +44,11 @@ struct Outside {
 
 impl Tables {
     /// `count` gives the iterations of the job that differ along some axes.
+    ///
+    /// # Safety
+    /// As `Backend::run`.
     #[inline]
-    pub fn new(job: &Job<'_>, handles: &[Address], count: impl Fn(u32) -> usize) -> Self {
+    pub unsafe fn new(job: &Job<'_>, handles: &[Address], count: impl Fn(u32) -> usize) -> Self {
         let formula = job.formula;
         let writers = members(formula.tables & formula.written).map(|port| {
             let scatters = formula.stores.iter().filter_map(|store| formula.scatter(store));
@@ -53,7 +56,9 @@ impl Tables {
             let combine = own.peek().expect("a table that is written has a store").combine;
             let writes =
                 own.map(|scatter| count(if scatter.per_element { !0 } else { !job.reduced }));
-            Writer::new(job, port, handles[port], combine, writes.fold(0, usize::saturating_add))
+            let writes = writes.fold(0, usize::saturating_add);
+            // SAFETY: the caller's promise.
+            unsafe { Writer::new(job, port, handles[port], combine, writes) }
         });
         let writers: Vec<_> = writers.collect();
         let _shifts = writers.iter().filter_map(|writer| writer.shifts).min().map(Shifts::new);

@@ -1,5 +1,6 @@
 //! Scatters a block's values. Threads keep out of each other's way by one of five kinds of [`Sharing`].
 
+use std::slice;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,7 +9,7 @@ use super::places::Stretch;
 use super::totals::Totals;
 use super::{Lanes, Operands, Places, Tables};
 use crate::cpu::buffer::{Address, Scratch};
-use crate::cpu::kernel::combine::{Combiner, Run, Writes};
+use crate::cpu::kernel::combine::{Combiner, Run, Writes, put_changes};
 use crate::cpu::threads::{self, Apart, PerThread, lock};
 use crate::cpu::tuning::{
     COPIED_TABLE_BYTES, LOCKS_PER_THREAD, REGION_ELEMENTS, SHARED_WRITES, TASK_BYTES,
@@ -30,8 +31,14 @@ enum Sharing {
     /// One thread at a time has the whole table.
     Turns(Mutex<()>),
     /// The first thread to come takes the table. Each other writes to a copy of its own of `len` places from `first` on,
-    /// and those join the table at the end.
-    Copies { first: isize, len: usize, is_taken: AtomicBool, copies: PerThread<Option<Own>> },
+    /// and those join the table at the end. A copy starts blank, or for a put as the table was: its `original`.
+    Copies {
+        first: isize,
+        len: usize,
+        original: Option<Vec<u8>>,
+        is_taken: AtomicBool,
+        copies: PerThread<Option<Own>>,
+    },
     /// Each element is put by an atomic store.
     Atomic,
     /// The buffer is cut into regions, each of which has one of these locks. Their number is a power of two.
@@ -47,7 +54,10 @@ enum Own {
 
 impl Writer {
     /// For a call that makes up to `writes` writes.
-    pub fn new(
+    ///
+    /// # Safety
+    /// `buffer` holds the port, and nothing else is at its elements.
+    pub unsafe fn new(
         job: &Job<'_>,
         port: usize,
         buffer: Address,
@@ -64,6 +74,8 @@ impl Writer {
         // Runs are faster to copy under a lock, but there are none without a position.
         let puts_singly =
             combine == Combine::Put && (job.formula.positions == 0 || layout.rank == 1);
+        // The gaps of a view may be another thread's, so only a table with none can be read whole.
+        let puts_to_copies = combine == Combine::Put && kind.bits() >= 8 && layout.len() == len;
         let mut shifts = None;
         let sharing = if combine == Combine::Sum {
             let totals = Totals::new(kind, first, len, writes);
@@ -71,10 +83,15 @@ impl Writer {
             Sharing::Totals(totals)
         } else if threads == 1 {
             Sharing::Turns(Mutex::new(()))
-        } else if is_small && combiner.copies.is_some() {
+        } else if is_small && (combiner.copies.is_some() || puts_to_copies) {
+            // SAFETY: the caller's promise, and each of these places is an element.
+            let whole = || unsafe {
+                slice::from_raw_parts(buffer.0.offset(first * size as isize), len * size)
+            };
             Sharing::Copies {
                 first,
                 len,
+                original: puts_to_copies.then(|| whole().to_vec()),
                 is_taken: AtomicBool::new(false),
                 copies: PerThread::new(threads),
             }
@@ -105,11 +122,11 @@ impl Writer {
                     let _turn = lock(turn);
                     self.write_in_order(tables, places, operands, writes);
                 }
-                &Sharing::Copies { first, len, ref is_taken, ref copies } => {
+                &Sharing::Copies { first, len, ref original, ref is_taken, ref copies } => {
                     let mut own = copies.own();
                     let take = || match is_taken.swap(true, Relaxed) {
                         false => Own::Table,
-                        true => Own::Copy(self.blank_copy(len)),
+                        true => Own::Copy(self.new_copy(len, original.as_deref())),
                     };
                     let table = match own.get_or_insert_with(take) {
                         Own::Table => writes.table,
@@ -130,10 +147,16 @@ impl Writer {
         }
     }
 
-    fn blank_copy(&self, len: usize) -> Scratch {
-        let (mut copy, copies) = (Scratch::new(len * self.size), self.combiner.copies);
+    fn new_copy(&self, len: usize, original: Option<&[u8]>) -> Scratch {
+        let (mut copy, Combiner { copies, keying, .. }) =
+            (Scratch::new(len * self.size), self.combiner);
         // SAFETY: there is room for `len` elements.
-        unsafe { (copies.expect("it has copies").blank)(copy.start(), len, self.combiner.keying) };
+        unsafe {
+            match original {
+                Some(bytes) => copy.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
+                None => (copies.expect("it has copies").blank)(copy.start(), len, keying),
+            }
+        }
         copy
     }
 
@@ -199,8 +222,8 @@ impl Writer {
             // SAFETY: the caller's promise.
             return unsafe { totals.finish(self.buffer.0) };
         }
-        let (&mut Sharing::Copies { first, len, ref mut copies, .. }, Some(kernels)) =
-            (&mut self.sharing, self.combiner.copies)
+        let &mut Sharing::Copies { first, len, ref original, ref mut copies, .. } =
+            &mut self.sharing
         else {
             return;
         };
@@ -209,15 +232,23 @@ impl Writer {
             Some(Own::Table) | None => None,
         };
         let copies: Vec<_> = copies.each().filter_map(start).collect();
-        let (buffer, size, keying) = (self.buffer, self.size, self.combiner.keying);
+        let (buffer, size, Combiner { copies: kernels, keying, .. }) =
+            (self.buffer, self.size, self.combiner);
         let grain = TASK_BYTES / size;
         threads::share(len.div_ceil(grain), &|task| {
-            let start = task * grain;
+            let (start, len) = (task * grain, grain.min(len - task * grain));
             let table = { buffer }.0.wrapping_offset((first + start as isize) * size as isize);
             for copy in &copies {
                 let writes = Writes { table, values: copy.0.wrapping_add(start * size), keying };
                 // SAFETY: the caller's promise. Each task has places of its own, and only the table's were written.
-                unsafe { (kernels.join)(writes, grain.min(len - start)) };
+                unsafe {
+                    match original {
+                        Some(bytes) => {
+                            put_changes(writes, &bytes[start * size..][..len * size], size)
+                        }
+                        None => (kernels.expect("it has copies").join)(writes, len),
+                    }
+                }
             }
         });
     }
