@@ -11,6 +11,7 @@ mod dot;
 mod folding;
 mod isa;
 mod kernel;
+mod key;
 mod machine;
 mod order;
 mod pattern;

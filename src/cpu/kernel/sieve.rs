@@ -1,9 +1,9 @@
-//! Counts and marks the unsigned keys that lie in a range.
+//! The unsigned keys of a selection: makes them, and counts and marks those that lie in a range.
 
 use std::marker::PhantomData;
 use std::ops::{Add, Sub};
 
-use super::bits_of;
+use super::{Batch, bits_of, elementwise};
 use crate::cpu::isa::{Compiled, Isa, Kernel};
 use crate::plan::members;
 
@@ -31,7 +31,15 @@ impl Unsigned for u64 {
     }
 }
 
-/// The arguments of both kernels. To run one is safe if there are `len` aligned keys, and room for its answer.
+/// Gives each f32 a key in its order. That of every NaN is all ones.
+pub fn keys_of_f32(isa: Isa) -> Compiled<Batch> {
+    elementwise!(isa.compile_narrow, |x: f32| {
+        let flips = (x.to_bits() as i32 >> 31) as u32 | 1 << 31;
+        (x.to_bits() ^ flips) | u32::from(x.is_nan()).wrapping_neg()
+    })
+}
+
+/// The arguments of both kernels of a sieve. To run one is safe if there are `len` aligned keys, and room for its answer.
 struct Sifting<K> {
     keys: *const K,
     len: usize,

@@ -4,6 +4,8 @@ use super::builder::{Blocking, Builder, Value};
 use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
 use crate::cpu::dot::Dot;
 use crate::cpu::kernel::dot::{self, Form};
+use crate::cpu::kernel::sieve;
+use crate::cpu::key;
 use crate::cpu::shape::Method;
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
@@ -62,7 +64,10 @@ impl Stage {
                     builder.access(id).inputs(&mut need);
                     term.node.operands()[2..].iter().copied().for_each(need)
                 }
-                _ => term.node.operands().iter().copied().for_each(need),
+                _ => match key::source(formula, id) {
+                    Some(x) => need(x),
+                    None => term.node.operands().iter().copied().for_each(need),
+                },
             }
         }
         let terms = formula.live().filter(|(id, _)| needed[usize::from(id.0)]);
@@ -112,8 +117,12 @@ impl Builder<'_> {
         }
         let job = self.context.job;
         let (node, kind) = (job.formula[id].node, job.formula[id].kind);
+        let keyed = key::source(job.formula, id).map(|x| self.term(x));
         let value = match node {
             Node::Scatter(..) => return,
+            _ if keyed.is_some() => {
+                self.map(sieve::keys_of_f32(self.context.isa), keyed.as_slice(), 0, F32_SIZE)
+            }
             Node::Scan(..) => self.scan(id),
             Node::Select(_) => self.selection(id),
             Node::Require(demand, operands) => self.require(demand, operands),
