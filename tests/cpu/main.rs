@@ -8,6 +8,8 @@ mod calls;
 mod common;
 #[cfg(feature = "std")]
 mod definitions;
+#[cfg(feature = "std")]
+mod filters;
 mod fragments;
 #[cfg(feature = "std")]
 mod gathers;
@@ -15,6 +17,8 @@ mod gathers;
 mod integers;
 #[cfg(feature = "std")]
 mod order;
+#[cfg(feature = "std")]
+mod plans;
 #[cfg(feature = "std")]
 mod products;
 #[cfg(feature = "std")]
@@ -25,5 +29,7 @@ mod repeatable;
 mod reuse;
 #[cfg(feature = "std")]
 mod scatters;
+#[cfg(feature = "std")]
+mod sorts;
 #[cfg(feature = "std")]
 mod threads;

@@ -1,4 +1,4 @@
-//! Scans and selections whose rows threads share.
+//! Scans and selections: rows that threads share, and each of the ways that the kernels take.
 
 use tilex::{Cpu, Device, Value};
 
@@ -69,5 +69,93 @@ fn threads_share_nested_scans_and_their_selections() {
             })
         });
         assert!(y == expected && kth == Ok(sorted[LEN - LEN / 3]), "{threads} threads");
+    }
+}
+
+#[test]
+fn columns_of_any_number_are_scanned() {
+    let mut random = Random(3);
+    for width in [2, 4, 7, 16, 23, 1024, 2071] {
+        let (lines, shape) = (131, &[131, width]);
+        let x = Vec::from_iter((0..lines * width).map(|_| random.below(100) as f32));
+        let mut sums = x.clone();
+        (width..x.len()).for_each(|at| sums[at] += sums[at - width]);
+        for cpu in Cpu::with_each_instruction_set() {
+            let (mut with, mut before) = (x.clone(), x.clone());
+            let operands =
+                (view(&x, shape), view_mut(&mut with, shape), view_mut(&mut before, shape));
+            let call = cpu.map_axes(operands, [0], |(x, with, before)| {
+                with.set(x.cumsum());
+                before.set(x.exclusive_cumsum());
+            });
+            call.unwrap();
+            assert!(with == sums, "{cpu:?}: {width}");
+            assert!(
+                before[..width] == vec![0.0; width] && before[width..] == sums[..x.len() - width]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_sum_wraps_only_where_every_use_truncates_it() {
+    type Pair = (fn(Value<i64>) -> Value<i64>, fn(i64) -> i64);
+
+    let mut random = Random(4);
+    let x = Vec::from_iter((0..2 * LEN).map(|_| random.bits() as i32));
+    for (shape, axis, step) in [([1, 2 * LEN], 1, 1), ([LEN / 10, 20], 0, 20)] {
+        let mut sums = Vec::from_iter(x.iter().map(|&x| i64::from(x)));
+        (step..x.len()).for_each(|at| sums[at] += sums[at - step]);
+        let formulas: [Pair; 3] = [
+            (|sum| sum.to::<i32>().to::<i64>(), |sum| (sum as i32).into()),
+            (|sum| sum.to::<u8>().to::<i64>(), |sum| (sum as u8).into()),
+            (|sum| sum.to::<u32>().to::<i64>() + sum, |sum| i64::from(sum as u32) + sum),
+        ];
+        for ((formula, plain), threads) in formulas.into_iter().zip([3, 1, 2]) {
+            let mut y = vec![0_i64; x.len()];
+            let operands = (view(&x, &shape), view_mut(&mut y, &shape));
+            on_threads(threads, || {
+                Cpu::new().map_axes(operands, [axis], |(x, y)| y.set(formula(x.cumsum())))
+            })
+            .unwrap();
+            assert!(
+                y.into_iter().eq(sums.iter().copied().map(plain)),
+                "{shape:?} on {threads} threads"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_selection_finds_any_rank_among_keys_in_any_order() {
+    let orders: [fn(u64, u64) -> u64; 6] = [
+        |_, bits| bits,
+        |at, _| at,
+        |at, _| !at,
+        |_, _| u64::MAX,
+        |_, bits| (bits >> 63).wrapping_neg(),
+        |_, bits| 1 << (bits >> 58),
+    ];
+    let mut random = Random(5);
+    for (number, order) in orders.into_iter().enumerate() {
+        for len in [2, 16, 17, 65, 1025, 16_384, 40_000] {
+            let wide = Vec::from_iter((0..len as u64).map(|at| order(at, random.bits())));
+            let narrow = Vec::from_iter(wide.iter().map(|&key| key as u32));
+            let (mut wide_order, mut narrow_order) = (wide.clone(), narrow.clone());
+            wide_order.sort_unstable();
+            narrow_order.sort_unstable();
+            for cpu in Cpu::with_each_instruction_set() {
+                for k in [1, len / 2, 1 + random.below(len), len] {
+                    let operands = (view(&wide, &[len]), view(&narrow, &[len]));
+                    let found =
+                        cpu.map_reduce(operands, |(a, b)| (a.kth_largest(k), b.kth_largest(k)));
+                    assert_eq!(
+                        found,
+                        Ok((wide_order[len - k], narrow_order[len - k])),
+                        "{number}: {k} of {len}"
+                    );
+                }
+            }
+        }
     }
 }

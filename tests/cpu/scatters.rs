@@ -15,7 +15,9 @@ fn places(count: usize, below: usize) -> Vec<u32> {
 
 #[test]
 fn no_write_is_lost_and_no_gap_is_touched() {
-    for (rows, width) in [(300, 1), (200_000, 1), (40, 64), (5000, 64), (70, 8192)] {
+    for (rows, width) in
+        [(300, 1), (200_000, 1), (300, 2), (90_000, 8), (40, 64), (5000, 64), (70, 8192)]
+    {
         let (ids, mut random) = (places(WRITES / width, rows), Random(4));
         let x: Vec<i32> = (0..WRITES).map(|_| random.bits() as i32).collect();
         // The rows run backwards, with a gap after each.
@@ -127,4 +129,56 @@ fn a_sum_of_floats_has_the_same_bits_on_any_number_of_threads() {
             "{rows} rows of {width}"
         );
     }
+}
+
+#[test]
+fn short_rows_of_every_width_are_written_but_for_those_outside() {
+    const ROWS: usize = 50;
+
+    for width in 2..=33 {
+        let (mut ids, mut random) = (places(3000, ROWS), Random(8));
+        ids[2000] = ROWS as u32;
+        let x = Vec::from_iter((0..ids.len() * width).map(|_| random.bits() as u16));
+        let [mut sums, mut last, mut expected] = [(); 3].map(|()| vec![0_u16; (ROWS + 1) * width]);
+        for (at, &x) in x.iter().enumerate().filter(|(at, _)| at / width != 2000) {
+            let sum = &mut expected[ids[at / width] as usize * width + at % width];
+            *sum = sum.wrapping_add(x);
+        }
+        let [first, second] =
+            [&mut sums, &mut last].map(|y| view_mut(y, &[ROWS, width]).table_mut());
+        let operands = (view(&x, &[ids.len(), width]), view(&ids, &[ids.len(), 1]), first, second);
+        let call = Cpu::new().map(operands, |(x, id, sums, last)| {
+            let column = Value::position(1);
+            sums.add((id, column), x);
+            last.put((id, column), (id.to::<u64>() * width as u64 + column).to::<u16>());
+        });
+        assert!(call.is_err() && sums == expected, "{width}");
+        let own = |at: usize| if at < ROWS * width { at as u16 } else { 0 };
+        assert!(last.into_iter().eq((0..(ROWS + 1) * width).map(own)), "{width}");
+    }
+}
+
+/// Each place is written in one stretch of the job, so only one thread's copy has it. The odd rows are never written.
+#[test]
+fn puts_to_copies_of_a_small_table_keep_what_none_wrote() {
+    const ROWS: usize = 256;
+
+    let ids = Vec::from_iter((0..2 * WRITES).map(|at| (at * ROWS / (2 * WRITES)) as u32 & !1));
+    let old = Vec::from_iter((0..3 * ROWS as u32 + 1).map(|at| at * 0x0101));
+    let mut table = old.clone();
+    let layout = AnyLayout::new(&[ROWS, 3], &[3, 1], 1).unwrap();
+    let operands = (
+        view(&ids, &[ids.len(), 1]),
+        view(&[0_u32, 1, 2], &[3]),
+        ViewMut::new(&mut table, layout).unwrap().table_mut(),
+    );
+    on_threads(4, || {
+        Cpu::new().map(operands, |(id, column, table)| table.put((id, column), id * column))
+    })
+    .unwrap();
+    let mut expected = old;
+    for at in (0..3 * ROWS).filter(|at| (at / 3).is_multiple_of(2)) {
+        expected[at + 1] = (at / 3 * (at % 3)) as u32;
+    }
+    assert_eq!(table, expected);
 }
