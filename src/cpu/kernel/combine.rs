@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::order::{Key, Keying};
-use super::prefetch;
+use super::{prefetch, prefetch_after};
 use crate::cpu::table::Listed;
 use crate::cpu::tuning::LONG_RUN;
 use crate::element::kind::{Class, Kind};
@@ -212,16 +212,14 @@ trait Write {
     /// As [`Writes`] states.
     unsafe fn write(writes: Writes, place: isize, lane: usize);
 
-    /// Writes `N` neighbours.
+    /// Writes fewer than [`LONG_RUN`] neighbours.
     ///
     /// # Safety
     /// As [`Writes`] states.
     #[inline(always)]
-    unsafe fn write_few<const N: usize>(writes: Writes, place: isize, lane: usize) {
-        for at in 0..N {
-            // SAFETY: the caller's promise.
-            unsafe { Self::write(writes, place + at as isize, lane + at) };
-        }
+    unsafe fn write_short(writes: Writes, place: isize, lane: usize, len: usize) {
+        // SAFETY: the caller's promise.
+        (0..len).for_each(|at| unsafe { Self::write(writes, place + at as isize, lane + at) });
     }
 }
 
@@ -236,21 +234,46 @@ impl<J: Join> Write for J {
         unsafe { *element = J::join(*element, *values.cast::<J::Bits>().add(lane), keying) }
     }
 
-    /// All are read before any is written, so they make a vector with no test for an overlap.
+    /// It takes a piece for each bit of the length. A loop would spend longer on its start than on its work.
     #[inline(always)]
-    unsafe fn write_few<const N: usize>(writes: Writes, place: isize, lane: usize) {
-        let Writes { table, values, keying } = writes;
-        let elements = table.cast::<J::Bits>().wrapping_offset(place).cast::<[J::Bits; N]>();
-        // SAFETY: the caller's promise.
-        unsafe {
-            let mut new = *values.cast::<J::Bits>().add(lane).cast::<[J::Bits; N]>();
-            if !J::REPLACES {
-                for at in 0..N {
-                    new[at] = J::join((*elements)[at], new[at], keying);
+    unsafe fn write_short(writes: Writes, place: isize, lane: usize, len: usize) {
+        const { assert!(LONG_RUN <= 32) };
+        let mut to = writes.table.cast::<J::Bits>().wrapping_offset(place);
+        let mut from = writes.values.cast::<J::Bits>().wrapping_add(lane);
+        macro_rules! pieces {
+            ($($count:literal)*) => {$(
+                if len & $count != 0 {
+                    // SAFETY: the caller's promise, and the pieces make up the run.
+                    unsafe { join_piece::<J, $count>(to.cast(), from.cast(), writes.keying) };
+                    (to, from) = (to.wrapping_add($count), from.wrapping_add($count));
                 }
-            }
-            *elements = new;
+            )*};
         }
+        pieces!(16 8 4 2);
+        if len & 1 != 0 {
+            // SAFETY: as above.
+            unsafe { join_piece::<J, 1>(to.cast(), from.cast(), writes.keying) };
+        }
+    }
+}
+
+/// All the elements are read before any is written, so they make vectors with no test for an overlap.
+///
+/// # Safety
+/// As [`Writes`] states, for these elements and values.
+#[inline(always)]
+unsafe fn join_piece<J: Join, const N: usize>(
+    elements: *mut [J::Bits; N],
+    values: *const [J::Bits; N],
+    keying: Keying,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (old, mut new) = (*elements, *values);
+        for at in 0..N {
+            new[at] = J::join(old[at], new[at], keying);
+        }
+        *elements = new;
     }
 }
 
@@ -304,17 +327,8 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
         // SAFETY: the caller's promise, and each write is within the run.
         unsafe {
             if len < LONG_RUN {
-                let mut at = 0;
-                while at + 4 <= len {
-                    W::write_few::<4>(writes, place + at as isize, lane + at);
-                    at += 4;
-                }
-                if len & 2 != 0 {
-                    W::write_few::<2>(writes, place + at as isize, lane + at);
-                }
-                if len & 1 != 0 {
-                    W::write(writes, place + len as isize - 1, lane + len - 1);
-                }
+                prefetch_after(writes.values.wrapping_add(lane * size));
+                W::write_short(writes, place, lane, len);
             } else if W::COPIES {
                 let to = writes.table.offset(place * size as isize);
                 to.copy_from_nonoverlapping(writes.values.add(lane * size), len * size);
