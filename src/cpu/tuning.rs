@@ -8,6 +8,9 @@ pub const REGISTER_BYTES: usize = 8 << 10;
 /// The most of the next block that is asked for ahead, and so the most that a block of a map reads.
 pub const AHEAD_BYTES: usize = 16 << 10;
 
+/// A block of a map that reads this much fits a first-level cache, with its registers and the next block.
+pub const MAP_BYTES: usize = 8 << 10;
+
 /// The processor's own prefetcher keeps up with fewer instructions than this, and a smaller port stays in a cache.
 pub const AHEAD_INSTRUCTIONS: usize = 4;
 pub const AHEAD_PORT_BYTES: usize = 2 << 20;

@@ -7,8 +7,8 @@ use crate::cpu::access::only_copies_runs;
 use crate::cpu::pattern::leading_run;
 use crate::cpu::space::{Order, Space};
 use crate::cpu::tuning::{
-    AHEAD_BYTES, COPIED_BLOCK_BYTES, COPIED_RUNS, CROSSED_BLOCK_BYTES, LONG_RUN, REGISTER_BYTES,
-    TRANSPOSED_RUN, WHOLE_TILE,
+    AHEAD_BYTES, COPIED_BLOCK_BYTES, COPIED_RUNS, CROSSED_BLOCK_BYTES, LONG_RUN, MAP_BYTES,
+    REGISTER_BYTES, TRANSPOSED_RUN, WHOLE_TILE,
 };
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
@@ -41,7 +41,11 @@ pub fn choose(job: &Job<'_>, nest: &Nest<'_>, widest: usize, space: &mut Space<'
                 let most = space.loops[order[0]].extent.saturating_mul(COPIED_RUNS);
                 most.min(COPIED_BLOCK_BYTES / job.ports[destination].kind.size())
             }
-            None => (REGISTER_BYTES / widest).min(AHEAD_BYTES / read.max(1)),
+            None => {
+                // A block that reaches a table has more overhead to spread.
+                let most = if job.formula.tables == 0 { MAP_BYTES } else { AHEAD_BYTES };
+                (REGISTER_BYTES / widest).min(most / read.max(1))
+            }
             Some(len @ ..=WHOLE_TILE) => len.max(REGISTER_BYTES / widest),
             Some(_) => REGISTER_BYTES / widest.max(size_of::<u32>()),
         };

@@ -10,7 +10,9 @@ use crate::cpu::tuning::{AHEAD_BYTES, AHEAD_INSTRUCTIONS, LONG_RUN};
 
 #[derive(Default)]
 pub struct Ahead {
-    /// Cache lines, each as a port and the bytes from its base.
+    /// Each is a port, the bytes from its base, and a number of cache lines.
+    spans: Vec<(u8, isize, usize)>,
+    /// Those lines, each as a port and the bytes from its base.
     lines: Vec<(u8, isize)>,
     per_instruction: usize,
 }
@@ -18,10 +20,21 @@ pub struct Ahead {
 impl Ahead {
     /// Adds `bytes` of a port, which start `distance` after its base.
     pub fn add(&mut self, port: u8, distance: isize, bytes: usize) {
-        if self.lines.len() * LINE + bytes <= AHEAD_BYTES {
-            let lines = (0..bytes as isize).step_by(LINE);
-            self.lines.extend(lines.map(|line| (port, distance.wrapping_add(line))));
+        let lines: usize = self.spans.iter().map(|&(.., lines)| lines).sum();
+        if lines * LINE + bytes <= AHEAD_BYTES {
+            self.spans.push((port, distance, bytes.div_ceil(LINE)));
         }
+    }
+
+    /// The ports take turns, since one core gets more from memory as several streams than as one after another.
+    fn take_lines(&mut self) -> Vec<(u8, isize)> {
+        let (spans, mut lines) = (std::mem::take(&mut self.spans), Vec::new());
+        for turn in 0..spans.iter().map(|&(.., lines)| lines).max().unwrap_or(0) {
+            for &(port, distance, _) in spans.iter().filter(|&&(.., lines)| turn < lines) {
+                lines.push((port, distance.wrapping_add((turn * LINE) as isize)));
+            }
+        }
+        lines
     }
 
     /// Hands the lines to an instruction that walks a list, which is slow enough to hide them all. If there is none, it
@@ -34,7 +47,7 @@ impl Ahead {
                     if places.len >= LONG_RUN =>
                 {
                     if let Lanes::Listed { .. } = places.lanes {
-                        places.ahead = std::mem::take(&mut self.lines);
+                        places.ahead = self.take_lines();
                     }
                     long += 1;
                 }
@@ -46,14 +59,14 @@ impl Ahead {
             }
         }
         if long < AHEAD_INSTRUCTIONS {
-            self.lines.clear();
+            self.spans.clear();
         }
     }
 
     pub fn spread_over(&mut self, instructions: &[Instruction]) {
         let instructions = instructions.iter().filter(|instruction| instruction.level == 0).count();
-        if instructions < AHEAD_INSTRUCTIONS {
-            self.lines.clear();
+        if instructions >= AHEAD_INSTRUCTIONS {
+            self.lines = self.take_lines();
         }
         self.per_instruction = self.lines.len().div_ceil(instructions.max(1));
     }
