@@ -8,6 +8,7 @@ use super::buffer::Scratch;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
 use super::kernel::fold::Block;
+use super::kernel::ranks::Ranked;
 use super::kernel::scan::Scanned;
 use super::kernel::transpose::Matrix;
 use super::kernel::{Batch, prefetch, uncached};
@@ -186,6 +187,10 @@ impl<'a> Machine<'a> {
                     self.fold(index, method, block, is_whole);
                 }
                 Action::Scan { .. } | Action::Search { .. } => self.take_in_order(instruction),
+                Action::Rank { kernel, lines, len } => {
+                    let ranks = self.address(c).cast();
+                    kernel(&Ranked { keys: from, pitch: a.pitch, lines, len, ranks, to })
+                }
                 Action::Require { demand, len } => {
                     self.call.tables.require(demand, [from, second], len)
                 }

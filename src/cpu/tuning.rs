@@ -130,11 +130,11 @@ pub const LONG_RAGGED_ROW: usize = 8;
 /// The keys of the short lines that one thread sorts at a time.
 pub const SORT_BATCH: usize = 16 << 10;
 
-/// Lines of up to this many keys go through a sorting network, if there are at least this many of them side by side.
-pub const NETWORK_KEYS: usize = 32;
-pub const NETWORK_LINES: usize = 8;
+/// Lines of up to this many keys are sorted, or selected from, side by side, if there are at least this many of them.
+pub const SHORT_LINE_KEYS: usize = 32;
+pub const FEWEST_ABREAST: usize = 8;
 
-/// The lines that go through it together. Their items stay in a first-level cache.
+/// The lines that go through a sorting network together. Their items stay in a first-level cache.
 pub const SORTED_ABREAST: usize = 32;
 
 /// A line with more than this share of a thread's keys is cut into as many parts for each thread.

@@ -14,6 +14,7 @@ pub mod fold;
 pub mod function;
 pub mod order;
 mod philox;
+pub mod ranks;
 pub mod running;
 pub mod scan;
 pub mod segments;

@@ -50,12 +50,17 @@ pub fn by_rank<K: Unsigned>(sieve: Sieve<K>, mut keys: &mut [K], rank: u64) -> K
         }
         (keys, wanted) = (&mut keys[..len], wanted - above);
     }
-    // The one that is wanted is the greatest that enough keys reach.
-    let mut padded = [zero; RANKED_KEYS];
-    padded[..keys.len()].copy_from_slice(keys);
-    let reach = |key: K| padded.iter().map(|&other| u32::from(other >= key)).sum::<u32>() as usize;
-    keys.iter()
-        .fold(zero, |found, &key| found.max(select_unpredictable(reach(key) >= wanted, key, zero)))
+    among_few(keys.len(), |at| keys[at], wanted as u64)
+}
+
+/// The same, of at most [`RANKED_KEYS`]. It is the greatest key that `rank` of them reach.
+#[inline]
+pub fn among_few<K: Unsigned>(len: usize, key: impl Fn(usize) -> K, rank: u64) -> K {
+    let (zero, wanted) = (K::truncate(0), rank.min(len as u64) as usize);
+    let reach = |own: K| (0..len).filter(|&other| key(other) >= own).count();
+    (0..len)
+        .map(&key)
+        .fold(zero, |found, own| found.max(select_unpredictable(reach(own) >= wanted, own, zero)))
 }
 
 /// The greatest key such that those at least as great weigh `wanted`.

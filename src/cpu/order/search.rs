@@ -6,9 +6,9 @@
 use std::iter::zip;
 
 use super::Selecting;
-use super::pick::{by_rank, by_weight};
+use super::pick::{among_few, by_rank, by_weight};
 use crate::cpu::kernel::sieve::{Sieve, Unsigned};
-use crate::cpu::tuning::{COLLECTED_KEYS, DIGIT_BITS};
+use crate::cpu::tuning::{COLLECTED_KEYS, DIGIT_BITS, RANKED_KEYS};
 use crate::element::kind::Kind;
 
 /// Evenly spaced elements of one row. To take them is safe if each is there, aligned, in the selection's types.
@@ -18,6 +18,16 @@ pub struct Elements {
     pub keys: (*const u8, isize),
     pub weights: (*const u8, isize),
     pub len: usize,
+}
+
+impl Elements {
+    /// # Safety
+    /// As the type states, where the keys are of `K`, and `at` is below the length.
+    #[inline(always)]
+    unsafe fn key<K: Copy>(&self, at: usize) -> K {
+        // SAFETY: the caller's promise.
+        unsafe { *self.keys.0.offset(at as isize * self.keys.1).cast() }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -68,6 +78,15 @@ impl Search {
     /// # Safety
     /// As [`Elements`] states.
     pub unsafe fn find(&mut self, selecting: &Selecting, row: Elements, target: u64) -> u64 {
+        if row.len <= RANKED_KEYS && selecting.weight.is_none() {
+            // SAFETY: the caller's promise. Keys are asked for only below the length.
+            return unsafe {
+                match selecting.item {
+                    Kind::U32 => among_few(row.len, |at| row.key::<u32>(at), target).into(),
+                    _ => among_few(row.len, |at| row.key::<u64>(at), target),
+                }
+            };
+        }
         self.start(selecting, row.len);
         while !self.has_ended() {
             // SAFETY: the caller's promise.
@@ -113,9 +132,7 @@ impl Search {
     /// As [`Elements`] states, where the keys are of `K`.
     unsafe fn take_keys<K: Listed>(&mut self, selecting: &Selecting, elements: Elements) {
         let Elements { keys: (first, step), weights: (first_weight, weight_step), len } = elements;
-        // SAFETY: the caller's promise. Both are asked for only below the length.
-        let key = |at: usize| unsafe { *first.offset(at as isize * step).cast::<K>() };
-        // SAFETY: as above.
+        // SAFETY: the caller's promise. Weights are asked for only below the length.
         let weight =
             |at: usize| unsafe { *first_weight.offset(at as isize * weight_step).cast::<u64>() };
         let range = [self.key, self.key | !u64::MAX.unbounded_shl(self.unknown)].map(K::truncate);
@@ -126,8 +143,8 @@ impl Search {
         // Keys that are apart are first brought to the list's spare room, where the candidates among them move up.
         let mut keys = first.cast::<K>();
         if step != size_of::<K>() as isize {
-            // SAFETY: there is room for `len` keys.
-            (0..len).for_each(|at| unsafe { room.add(at).write(key(at)) });
+            // SAFETY: the caller's promise, and there is room for `len` keys.
+            (0..len).for_each(|at| unsafe { room.add(at).write(elements.key(at)) });
             keys = room;
         }
         let (counts, weights) = (&mut self.counts[..], &mut self.weights[..]);

@@ -18,7 +18,7 @@ use super::kernel::uncached::LINE;
 use super::ragged::Offsets;
 use super::threads::{self, lock};
 use super::tuning::{
-    NETWORK_KEYS, NETWORK_LINES, SORT_BATCH, SORT_PARTS_PER_THREAD, SORTED_ABREAST,
+    FEWEST_ABREAST, SHORT_LINE_KEYS, SORT_BATCH, SORT_PARTS_PER_THREAD, SORTED_ABREAST,
 };
 use crate::formula::{Coding, Sort, Source};
 use crate::layout::description::MAX_RANK;
@@ -153,7 +153,7 @@ impl<'a> Table<'a> {
                 common_room = common_room.max(shared_room(len, self.kept.min(len), parts));
                 continue;
             }
-            let is_abreast = len <= NETWORK_KEYS && self.columns >= NETWORK_LINES;
+            let is_abreast = len <= SHORT_LINE_KEYS && self.columns >= FEWEST_ABREAST;
             own_room =
                 own_room.max(if is_abreast { len * SORTED_ABREAST } else { room(len, self.kept) });
             let mut line = row * self.columns;
@@ -222,11 +222,11 @@ impl<'a> Table<'a> {
         let (lines, kept) = (self.lines(row, column), self.kept.min(len));
         // SAFETY: the caller's promise. Lines that go abreast differ only along the fastest axis that has several.
         unsafe {
-            if len <= NETWORK_KEYS
+            if len <= SHORT_LINE_KEYS
                 && let Some((steps, indices)) =
                     self.axes.iter().find(|(_, indices)| indices.len() > 1)
                 && let left = batch.len().min(indices.len() - column % indices.len())
-                && left >= NETWORK_LINES
+                && left >= FEWEST_ABREAST
             {
                 let count = left.min(SORTED_ABREAST);
                 lines.sort_abreast(isa, (steps, count), [len, kept], items);

@@ -21,6 +21,7 @@ use super::isa::{Compiled, Isa};
 use super::kernel::Batch;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::{Last, Products};
+use super::kernel::ranks::Ranked;
 use super::kernel::scan::Scanned;
 use super::kernel::transpose::Matrix;
 use super::pattern::{Halves, Pattern};
@@ -199,6 +200,12 @@ pub enum Action {
         len: usize,
         has_rows: bool,
         is_whole: bool,
+    },
+    /// Gives the results of a selection from short whole columns that have no weights. Its operands are a search's.
+    Rank {
+        kernel: Compiled<Ranked>,
+        lines: usize,
+        len: usize,
     },
     /// Reports bad data. It reads which numbers are good, and the numbers.
     Require {

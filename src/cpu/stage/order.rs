@@ -2,7 +2,9 @@
 
 use super::builder::{Builder, Mask, Value};
 use super::{Action, Part, RESULTS, Spot};
+use crate::cpu::kernel::ranks;
 use crate::cpu::shape::Method;
+use crate::cpu::tuning::{FEWEST_ABREAST, SHORT_LINE_KEYS};
 use crate::element::kind::Kind;
 use crate::formula::{Demand, Id};
 
@@ -104,7 +106,17 @@ impl Builder<'_> {
         let results = mask & self.mask_of(|each| !each.reduced);
         let targets = self.packed(self.term(selection.target), results);
         let (lines, len, has_rows) = self.matrix(mask);
-        (Action::Search { index, lines, len, has_rows, is_whole }, [keys, weights, targets])
+        let is_short = is_whole && !has_rows && lines <= SHORT_LINE_KEYS && len >= FEWEST_ABREAST;
+        let action = if is_short && selection.weight.is_none() {
+            Action::Rank {
+                kernel: ranks::kernel(self.context.isa, selection.item.size()),
+                lines,
+                len,
+            }
+        } else {
+            Action::Search { index, lines, len, has_rows, is_whole }
+        };
+        (action, [keys, weights, targets])
     }
 
     pub fn require(&mut self, demand: Demand, operands: [Id; 2]) -> Value {
