@@ -19,11 +19,11 @@ use crate::plan::{Addressing, Job, Port};
 
 thread_local! {
     /// The one that was used last comes first.
-    static LATEST: RefCell<Vec<Box<Entry>>> = const { RefCell::new(Vec::new()) };
+    static LATEST: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
 }
 
 struct Entry {
-    key: Key,
+    key: Box<Key>,
     plans: Rc<Vec<Plan>>,
 }
 
@@ -49,12 +49,12 @@ pub fn plans(cpu: Cpu, call: Call<'_>) -> Rc<Vec<Plan>> {
     let _ = LATEST.try_with(|latest| {
         let mut latest = latest.borrow_mut();
         latest.truncate(CACHED_PLANS - 1);
-        latest.insert(0, Box::new(Entry { key: Key::new(cpu, job), plans: Rc::clone(&plans) }));
+        latest.insert(0, Entry { key: Box::new(Key::new(cpu, job)), plans: Rc::clone(&plans) });
     });
     plans
 }
 
-fn find(latest: &mut [Box<Entry>], cpu: Cpu, job: &Job<'_>) -> Option<Rc<Vec<Plan>>> {
+fn find(latest: &mut [Entry], cpu: Cpu, job: &Job<'_>) -> Option<Rc<Vec<Plan>>> {
     let index = latest.iter().position(|entry| entry.key.fits(cpu, job))?;
     (0..index).rev().for_each(|at| latest.swap(at, at + 1));
     Some(Rc::clone(&latest[0].plans))

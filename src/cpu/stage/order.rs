@@ -46,6 +46,7 @@ impl Builder<'_> {
         }
         let known = self.counts.iter().find(|&&(other, _)| other == id).map(|&(_, firsts)| firsts);
         known.unwrap_or_else(|| {
+            // No sum of integers has a rare scanner, so one value for each line is room enough.
             let firsts = self.run_scan(index, true, lines);
             let firsts = self.convert(firsts, self.context.reducers.scans[index].result, kind);
             self.counts.push((id, firsts));
