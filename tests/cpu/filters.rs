@@ -78,12 +78,13 @@ fn a_count_serves_several_writes_and_other_terms() {
 fn a_condition_may_repeat_along_its_row() {
     let (keeps, x, mut y) = ([1_u8, 0, 1], percentiles(900), vec![0_u8; 900]);
     let keeps = View::new(&keeps, AnyLayout::new(&[3, 300], &[1, 0], 0).unwrap()).unwrap();
-    let operands = (keeps, view(&x, &[3, 300]), view_mut(&mut y, &[900]).table_mut());
-    let call = Cpu::new().map_axes(operands, [0, 1], |(keep, x, y)| {
-        y.when(keep.eq(1)).put(keep.eq(1).count_before(), x)
+    let operands = (keeps, view(&x, &[3, 300]), view_mut(&mut y, &[3, 300]).table_mut());
+    let call = Cpu::new().map_axes(operands, [1], |(keep, x, y)| {
+        let keep = keep.eq(1);
+        y.when(keep).put((Value::position(0), keep.count_before()), x)
     });
     call.unwrap();
-    assert_eq!(y, [&x[..300], &x[600..], &[0; 300]].concat());
+    assert_eq!(y, [&x[..300], &[0; 300], &x[600..]].concat());
 }
 
 #[test]
@@ -91,7 +92,8 @@ fn what_passes_the_end_of_the_table_is_bad_data() {
     let (x, mut y) = (percentiles(10_000), vec![u32::MAX; 1001]);
     let operands = (view(&x, &[x.len()]), view_mut(&mut y, &[1000]).table_mut());
     let call = Cpu::new().map_axes(operands, [0], |(x, y)| {
-        y.when(x.lt(30)).put(x.lt(30).count_before(), Value::position(0).to::<u32>())
+        let keep = x.lt(30);
+        y.when(keep).put(keep.count_before(), Value::position(0).to::<u32>())
     });
     assert!(matches!(
         call,

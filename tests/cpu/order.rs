@@ -161,30 +161,30 @@ fn a_selection_finds_any_rank_among_keys_in_any_order() {
 }
 
 #[test]
-fn short_columns_each_have_their_own_rank() {
+fn short_rows_each_have_their_own_rank() {
     let mut random = Random(6);
-    for (lines, width) in [(2, 700), (9, 7), (9, 301), (32, 40), (33, 40)] {
-        let x = Vec::from_iter((0..lines * width).map(|_| random.below(40) as f32 - 20.0));
-        let ranks = Vec::from_iter((0..width).map(|_| 1 + random.below(lines + 1) as u32));
-        let expected = Vec::from_iter((0..width).map(|column| {
-            let mut own = Vec::from_iter(x[column..].iter().step_by(width).copied());
+    for (len, rows) in [(2, 700), (9, 7), (9, 301), (31, 40), (33, 40)] {
+        let x = Vec::from_iter((0..len * rows).map(|_| random.below(40) as f32 - 20.0));
+        let ranks = Vec::from_iter((0..rows).map(|_| 1 + random.below(len + 1) as u32));
+        let expected = Vec::from_iter((0..rows).map(|row| {
+            let mut own = Vec::from_iter(x[row * len..][..len].iter().copied());
             own.sort_by(|a, b| b.total_cmp(a));
-            own[lines.min(ranks[column] as usize) - 1]
+            own[len.min(ranks[row] as usize) - 1]
         }));
         for cpu in Cpu::with_each_instruction_set() {
-            let (mut narrow, mut wide) = (vec![0.0_f32; width], vec![0.0_f32; width]);
+            let (mut narrow, mut wide) = (vec![0.0_f32; rows], vec![0.0_f32; rows]);
             let operands = (
-                view(&x, &[lines, width]),
-                view(&ranks, &[width]),
-                view_mut(&mut narrow, &[width]),
-                view_mut(&mut wide, &[width]),
+                view(&x, &[rows, len]),
+                view(&ranks, &[rows, 1]),
+                view_mut(&mut narrow, &[rows]),
+                view_mut(&mut wide, &[rows]),
             );
-            let call = cpu.map_axes(operands, [0], |(x, k, narrow, wide)| {
+            let call = cpu.map_axes(operands, [1], |(x, k, narrow, wide)| {
                 narrow.set(x.kth_largest(k));
                 wide.set((x.to::<f64>() + 0.5).kth_largest(k) - 0.5);
             });
             call.unwrap();
-            assert!(narrow == expected && wide == expected, "{cpu:?}: {lines} by {width}");
+            assert!(narrow == expected && wide == expected, "{cpu:?}: {rows} of {len}");
         }
     }
 }
