@@ -11,10 +11,12 @@ mod dot;
 mod folding;
 mod isa;
 mod kernel;
+mod key;
 mod machine;
 mod order;
 mod pattern;
 mod ragged;
+mod reducers;
 mod reuse;
 mod schedule;
 mod shape;
@@ -155,7 +157,7 @@ impl Backend for Cpu {
                     .rewritten(self.exp_sums(), |job| ragged::run(*self, job, rows, handles));
             }
             let tables = Tables::new(job, handles, |axes| space::count(job, axes));
-            schedule::run(*self, job, handles, &tables, None);
+            schedule::run(*self, schedule::Call { job, handles, tables: &tables, offsets: None });
             Ok(tables.finish()?)
         }
     }

@@ -8,6 +8,9 @@ pub const REGISTER_BYTES: usize = 8 << 10;
 /// The most of the next block that is asked for ahead, and so the most that a block of a map reads.
 pub const AHEAD_BYTES: usize = 16 << 10;
 
+/// A block of a map that reads this much fits a first-level cache, with its registers and the next block.
+pub const MAP_BYTES: usize = 8 << 10;
+
 /// The processor's own prefetcher keeps up with fewer instructions than this, and a smaller port stays in a cache.
 pub const AHEAD_INSTRUCTIONS: usize = 4;
 pub const AHEAD_PORT_BYTES: usize = 2 << 20;
@@ -49,6 +52,9 @@ pub const CROSSED_BLOCK_BYTES: usize = 64 << 10;
 /// A block that only copies runs to or from a table need not fit a cache, but should make several to a task.
 pub const COPIED_BLOCK_BYTES: usize = 64 << 10;
 
+/// It has no more runs than this, since each has a place in a register.
+pub const COPIED_RUNS: usize = 512;
+
 /// The most scratch that a thread keeps for its next call.
 pub const KEPT_SCRATCH_BYTES: usize = 1 << 20;
 
@@ -82,8 +88,8 @@ pub const UNCACHED_RUN_BYTES: usize = 256;
 /// From this many lanes up, the part of an offset that they share is added as they are moved.
 pub const LISTED_RUN: usize = 16;
 
-/// A scatter lists the lanes of a run that is shorter than this.
-pub const SCATTERED_RUN: usize = 5;
+/// From this many lanes up, a filter packs those of a line that it keeps, and computes no place for each.
+pub const PACKED_RUN: usize = 128;
 
 /// This much of each gathered row of a block is asked for before any is copied.
 pub const ROW_AHEAD_BYTES: usize = 512;
@@ -124,6 +130,13 @@ pub const LONG_RAGGED_ROW: usize = 8;
 /// The keys of the short lines that one thread sorts at a time.
 pub const SORT_BATCH: usize = 16 << 10;
 
+/// Lines of up to this many keys are sorted, or selected from, side by side, if there are at least this many of them.
+pub const SHORT_LINE_KEYS: usize = 32;
+pub const FEWEST_ABREAST: usize = 8;
+
+/// The lines that go through a sorting network together. Their items stay in a first-level cache.
+pub const SORTED_ABREAST: usize = 32;
+
 /// A line with more than this share of a thread's keys is cut into as many parts for each thread.
 pub const SORT_PARTS_PER_THREAD: usize = 4;
 
@@ -132,6 +145,9 @@ pub const MAX_SEGMENTS: usize = 64;
 
 /// The columns that are scanned side by side. Each line of them is then a page or more, which the prefetcher can follow.
 pub const SCANNED_COLUMNS: usize = 1024;
+
+/// The lines that those take between a load and a store of their states.
+pub const SCANNED_LINES: usize = 4;
 
 /// The bits of a key that one sweep of a selection fixes. Their counts stay in a first-level cache.
 pub const DIGIT_BITS: u32 = 11;
@@ -142,5 +158,15 @@ pub const COLLECTED_KEYS: usize = 16 << 10;
 /// To compare each of this many keys with every other is faster than to partition or sort them, since it takes no branch.
 pub const RANKED_KEYS: usize = 16;
 
+/// A selection moves its candidates together once they are fewer than its keys by this factor.
+pub const THINNING: usize = 8;
+
 /// The most long rows that are selected from side by side, each with its own counts.
 pub const SEARCHES: usize = 32;
+
+/// The jobs whose plans a thread keeps.
+pub const CACHED_PLANS: usize = 32;
+
+/// A larger job hides the time of its planning, and a longer formula has a large plan.
+pub const CACHED_ITERATIONS: usize = 256 << 10;
+pub const CACHED_TERMS: usize = 256;

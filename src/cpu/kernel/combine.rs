@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::order::{Key, Keying};
-use super::prefetch;
+use super::{prefetch, prefetch_after};
 use crate::cpu::table::Listed;
 use crate::cpu::tuning::LONG_RUN;
 use crate::element::kind::{Class, Kind};
@@ -25,7 +25,7 @@ pub struct Writes {
     pub keying: Keying,
 }
 
-/// Neighbouring lanes, which go to neighbouring places.
+/// Neighbouring lanes, which go to neighbouring places. There is one at least.
 #[derive(Clone, Copy)]
 pub struct Run {
     pub place: isize,
@@ -33,6 +33,7 @@ pub struct Run {
     pub len: u32,
 }
 
+#[derive(Clone, Copy)]
 pub struct Combiner {
     pub keying: Keying,
     pub runs: unsafe fn(Writes, &[Run]),
@@ -210,6 +211,16 @@ trait Write {
     /// # Safety
     /// As [`Writes`] states.
     unsafe fn write(writes: Writes, place: isize, lane: usize);
+
+    /// Writes fewer than [`LONG_RUN`] neighbours.
+    ///
+    /// # Safety
+    /// As [`Writes`] states.
+    #[inline(always)]
+    unsafe fn write_short(writes: Writes, place: isize, lane: usize, len: usize) {
+        // SAFETY: the caller's promise.
+        (0..len).for_each(|at| unsafe { Self::write(writes, place + at as isize, lane + at) });
+    }
 }
 
 impl<J: Join> Write for J {
@@ -221,6 +232,48 @@ impl<J: Join> Write for J {
         let element = table.cast::<J::Bits>().wrapping_offset(place);
         // SAFETY: the caller's promise.
         unsafe { *element = J::join(*element, *values.cast::<J::Bits>().add(lane), keying) }
+    }
+
+    /// It takes a piece for each bit of the length. A loop would spend longer on its start than on its work.
+    #[inline(always)]
+    unsafe fn write_short(writes: Writes, place: isize, lane: usize, len: usize) {
+        const { assert!(LONG_RUN <= 32) };
+        let mut to = writes.table.cast::<J::Bits>().wrapping_offset(place);
+        let mut from = writes.values.cast::<J::Bits>().wrapping_add(lane);
+        macro_rules! pieces {
+            ($($count:literal)*) => {$(
+                if len & $count != 0 {
+                    // SAFETY: the caller's promise, and the pieces make up the run.
+                    unsafe { join_piece::<J, $count>(to.cast(), from.cast(), writes.keying) };
+                    (to, from) = (to.wrapping_add($count), from.wrapping_add($count));
+                }
+            )*};
+        }
+        pieces!(16 8 4 2);
+        if len & 1 != 0 {
+            // SAFETY: as above.
+            unsafe { join_piece::<J, 1>(to.cast(), from.cast(), writes.keying) };
+        }
+    }
+}
+
+/// All the elements are read before any is written, so they make vectors with no test for an overlap.
+///
+/// # Safety
+/// As [`Writes`] states, for these elements and values.
+#[inline(always)]
+unsafe fn join_piece<J: Join, const N: usize>(
+    elements: *mut [J::Bits; N],
+    values: *const [J::Bits; N],
+    keying: Keying,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (old, mut new) = (*elements, *values);
+        for at in 0..N {
+            new[at] = J::join(old[at], new[at], keying);
+        }
+        *elements = new;
     }
 }
 
@@ -270,21 +323,18 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
         if let Some(later) = runs.get(index + RUNS_AHEAD) {
             prefetch(writes.table.wrapping_offset(later.place.wrapping_mul(W::BITS) >> 3));
         }
-        let size = W::BITS as usize / 8;
-        if W::COPIES && len as usize >= LONG_RUN {
-            // SAFETY: the caller's promise.
-            unsafe {
+        let (lane, len, size) = (lane as usize, len as usize, W::BITS as usize / 8);
+        // SAFETY: the caller's promise, and each write is within the run.
+        unsafe {
+            if len < LONG_RUN {
+                prefetch_after(writes.values.wrapping_add(lane * size));
+                W::write_short(writes, place, lane, len);
+            } else if W::COPIES {
                 let to = writes.table.offset(place * size as isize);
-                to.copy_from_nonoverlapping(
-                    writes.values.add(lane as usize * size),
-                    len as usize * size,
-                );
+                to.copy_from_nonoverlapping(writes.values.add(lane * size), len * size);
+            } else {
+                (0..len).for_each(|at| W::write(writes, place + at as isize, lane + at));
             }
-            continue;
-        }
-        for at in 0..len as usize {
-            // SAFETY: the caller's promise.
-            unsafe { W::write(writes, place + at as isize, lane as usize + at) };
         }
     }
 }
@@ -314,4 +364,30 @@ unsafe fn join<J: Blank>(writes: Writes, len: usize) {
             }
         }
     }
+}
+
+/// Puts those values of a copy, of `size` bytes each, that differ from the `original` ones at the same places.
+///
+/// # Safety
+/// As [`Writes`] states, for as many lanes as `original` has, and the places of those numbers.
+pub unsafe fn put_changes(writes: Writes, original: &[u8], size: usize) {
+    unsafe fn of<const SIZE: usize>(writes: Writes, original: &[u8]) {
+        for (lane, old) in original.as_chunks::<SIZE>().0.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe {
+                if *writes.values.cast::<[u8; SIZE]>().add(lane) != *old {
+                    Put::<SIZE>::write(writes, lane as isize, lane);
+                }
+            }
+        }
+    }
+    let put = match size {
+        1 => of::<1>,
+        2 => of::<2>,
+        4 => of::<4>,
+        8 => of::<8>,
+        _ => of::<16>,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { put(writes, original) }
 }

@@ -2,9 +2,10 @@
 
 use super::builder::{Blocking, Builder, Value};
 use super::{Action, Context, Part, RESULTS, Spot, Stage, TOTALS};
-use crate::cpu::access::argument;
 use crate::cpu::dot::Dot;
 use crate::cpu::kernel::dot::{self, Form};
+use crate::cpu::kernel::sieve;
+use crate::cpu::key;
 use crate::cpu::shape::Method;
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
@@ -14,7 +15,7 @@ const F32_SIZE: usize = size_of::<f32>();
 
 impl Stage {
     pub fn new(context: &Context<'_>, blocking: &Blocking<'_>, part: Part) -> Stage {
-        let Context { job, folds, .. } = *context;
+        let (job, folds) = (context.job, &context.reducers.folds);
         let formula = job.formula;
         let stores = formula.stores.iter().filter(|store| {
             let per_element = job.is_per_element(store);
@@ -29,7 +30,7 @@ impl Stage {
             |&index| matches!(part, Part::Pass { number, .. } if number == folds[index].pass),
         );
 
-        let mut builder = Builder::new(context, blocking);
+        let mut builder = Builder::new(context, blocking, part);
         let mut needed = vec![false; formula.terms.len()];
         let roots = stores
             .clone()
@@ -37,9 +38,11 @@ impl Stage {
             .chain(passing.clone().flat_map(|index| folds[index].inputs()));
         roots.for_each(|id| needed[usize::from(id.0)] = true);
         match part {
-            Part::ScanTotals(index) => needed[usize::from(context.scans[index].term.0)] = true,
+            Part::ScanTotals(index) => {
+                needed[usize::from(context.reducers.scans[index].term.0)] = true
+            }
             Part::Sweep(index) => {
-                let operands = formula[context.selections[index].term].node.operands();
+                let operands = formula[context.reducers.selections[index].term].node.operands();
                 operands.iter().for_each(|id| needed[usize::from(id.0)] = true)
             }
             Part::All | Part::Pass { .. } | Part::Results => {}
@@ -61,7 +64,10 @@ impl Stage {
                     builder.access(id).inputs(&mut need);
                     term.node.operands()[2..].iter().copied().for_each(need)
                 }
-                _ => term.node.operands().iter().copied().for_each(need),
+                _ => match key::source(formula, id) {
+                    Some(x) => need(x),
+                    None => term.node.operands().iter().copied().for_each(need),
+                },
             }
         }
         let terms = formula.live().filter(|(id, _)| needed[usize::from(id.0)]);
@@ -69,11 +75,11 @@ impl Stage {
         // What an output held is copied before anything is stored.
         for (id, term) in terms.clone() {
             if matches!(term.node, Node::Load(port) if formula.written >> port & 1 == 1) {
-                builder.lower(id, part);
+                builder.lower(id);
             }
         }
         for (id, term) in terms {
-            builder.lower(id, part);
+            builder.lower(id);
             for &Store { port, .. } in stores.clone().filter(|store| store.value == id) {
                 match term.node {
                     Node::Scatter(_, [.., value]) => {
@@ -96,7 +102,7 @@ impl Stage {
 
 impl Context<'_> {
     fn fold_index(&self, id: Id) -> usize {
-        self.folds.partition_point(|fold| fold.term < id)
+        self.reducers.folds.partition_point(|fold| fold.term < id)
     }
 }
 
@@ -105,27 +111,33 @@ impl Builder<'_> {
         self.terms[usize::from(id.0)].expect("a term comes after its operands")
     }
 
-    fn lower(&mut self, id: Id, part: Part) {
+    fn lower(&mut self, id: Id) {
         if self.terms[usize::from(id.0)].is_some() {
             return;
         }
         let job = self.context.job;
         let (node, kind) = (job.formula[id].node, job.formula[id].kind);
+        let keyed = key::source(job.formula, id).map(|x| self.term(x));
         let value = match node {
             Node::Scatter(..) => return,
-            Node::Scan(..) => self.scan(id, part),
-            Node::Select(_) => self.selection(id, part),
+            _ if keyed.is_some() => {
+                self.map(sieve::keys_of_f32(self.context.isa), keyed.as_slice(), 0, F32_SIZE)
+            }
+            Node::Scan(..) => self.scan(id),
+            Node::Select(_) => self.selection(id),
             Node::Require(demand, operands) => self.require(demand, operands),
             Node::Gather(port, _) => self.gather(id, port.into()),
             Node::Inside(..) if self.access(id).slope.is_some() => self.mark(id),
             Node::Inside(_, [.., wanted]) => self.inside(id, self.term(wanted)),
             Node::Load(port) => self.load(port.into()),
-            Node::Argument(word) => self.constant(argument(job, word, kind.size()), kind.size()),
+            Node::Argument(word) => {
+                self.emit(Action::Argument(word), &[], kind.size(), 0, self.level_of(|_| false))
+            }
             Node::Constant(bits) => self.constant(bits, kind.size()),
             Node::Count => self.constant(job.reduced_count().get as u64, kind.size()),
             Node::Position(axis) => self.channel(Channel::axis(axis.into()), kind, 1),
             Node::Apply(Function::Convert, [x, ..]) => {
-                self.convert(self.term(x), job.formula[x].kind, kind)
+                self.convert(self.term(x), self.held_as(x), kind)
             }
             Node::Apply(Function::Reinterpret, [x, ..]) => self.term(x),
             Node::Apply(function, ids) => {
@@ -135,11 +147,11 @@ impl Builder<'_> {
             }
             Node::Fold(..) => {
                 let index = self.context.fold_index(id);
-                if part == Part::All {
+                if self.part == Part::All {
                     self.fold(index, true);
                 }
                 let result = self.result(index);
-                self.convert(result, self.context.folds[index].result, kind)
+                self.convert(result, self.context.reducers.folds[index].result, kind)
             }
         };
         let axes = job.formula[id].axes;
@@ -148,7 +160,7 @@ impl Builder<'_> {
     }
 
     fn fold(&mut self, index: usize, is_whole: bool) {
-        let fold = &self.context.folds[index];
+        let fold = &self.context.reducers.folds[index];
         let (all, mut method) = (self.mask_of(|_| true), self.blocking.shape.method);
         let mut items = match fold.dot {
             Some(dot) if matches!(method, Method::Rows) => self.dot(dot),
@@ -221,7 +233,7 @@ impl Builder<'_> {
     }
 
     fn result(&mut self, index: usize) -> Value {
-        let fold = &self.context.folds[index];
+        let fold = &self.context.reducers.folds[index];
         let axes = self.context.job.formula[fold.term].axes;
         let varies = |each: &Loop| each.axes & axes != 0;
         let (mask, level) = (self.mask_of(|each| !each.reduced), self.level_of(varies));

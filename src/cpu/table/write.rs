@@ -1,13 +1,15 @@
 //! Scatters a block's values. Threads keep out of each other's way by one of five kinds of [`Sharing`].
 
+use std::slice;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::places::Stretch;
 use super::totals::Totals;
 use super::{Lanes, Operands, Places, Tables};
 use crate::cpu::buffer::{Address, Scratch};
-use crate::cpu::kernel::combine::{Combiner, Run, Writes};
+use crate::cpu::kernel::combine::{Combiner, Run, Writes, put_changes};
 use crate::cpu::threads::{self, Apart, PerThread, lock};
 use crate::cpu::tuning::{
     COPIED_TABLE_BYTES, LOCKS_PER_THREAD, REGION_ELEMENTS, SHARED_WRITES, TASK_BYTES,
@@ -29,8 +31,14 @@ enum Sharing {
     /// One thread at a time has the whole table.
     Turns(Mutex<()>),
     /// The first thread to come takes the table. Each other writes to a copy of its own of `len` places from `first` on,
-    /// and those join the table at the end.
-    Copies { first: isize, len: usize, is_taken: AtomicBool, copies: PerThread<Option<Own>> },
+    /// and those join the table at the end. A copy starts blank, or for a put as the table was: its `original`.
+    Copies {
+        first: isize,
+        len: usize,
+        original: Option<Vec<u8>>,
+        is_taken: AtomicBool,
+        copies: PerThread<Option<Own>>,
+    },
     /// Each element is put by an atomic store.
     Atomic,
     /// The buffer is cut into regions, each of which has one of these locks. Their number is a power of two.
@@ -46,7 +54,10 @@ enum Own {
 
 impl Writer {
     /// For a call that makes up to `writes` writes.
-    pub fn new(
+    ///
+    /// # Safety
+    /// `buffer` holds the port, and nothing else is at its elements.
+    pub unsafe fn new(
         job: &Job<'_>,
         port: usize,
         buffer: Address,
@@ -63,6 +74,8 @@ impl Writer {
         // Runs are faster to copy under a lock, but there are none without a position.
         let puts_singly =
             combine == Combine::Put && (job.formula.positions == 0 || layout.rank == 1);
+        // The gaps of a view may be another thread's, so only a table with none can be read whole.
+        let puts_to_copies = combine == Combine::Put && kind.bits() >= 8 && layout.len() == len;
         let mut shifts = None;
         let sharing = if combine == Combine::Sum {
             let totals = Totals::new(kind, first, len, writes);
@@ -70,10 +83,15 @@ impl Writer {
             Sharing::Totals(totals)
         } else if threads == 1 {
             Sharing::Turns(Mutex::new(()))
-        } else if is_small && combiner.copies.is_some() {
+        } else if is_small && (combiner.copies.is_some() || puts_to_copies) {
+            // SAFETY: the caller's promise, and each of these places is an element.
+            let whole = || unsafe {
+                slice::from_raw_parts(buffer.0.offset(first * size as isize), len * size)
+            };
             Sharing::Copies {
                 first,
                 len,
+                original: puts_to_copies.then(|| whole().to_vec()),
                 is_taken: AtomicBool::new(false),
                 copies: PerThread::new(threads),
             }
@@ -104,11 +122,11 @@ impl Writer {
                     let _turn = lock(turn);
                     self.write_in_order(tables, places, operands, writes);
                 }
-                &Sharing::Copies { first, len, ref is_taken, ref copies } => {
+                &Sharing::Copies { first, len, ref original, ref is_taken, ref copies } => {
                     let mut own = copies.own();
                     let take = || match is_taken.swap(true, Relaxed) {
                         false => Own::Table,
-                        true => Own::Copy(self.blank_copy(len)),
+                        true => Own::Copy(self.new_copy(len, original.as_deref())),
                     };
                     let table = match own.get_or_insert_with(take) {
                         Own::Table => writes.table,
@@ -121,16 +139,24 @@ impl Writer {
                 Sharing::Atomic => self.write_in_order(tables, places, operands, writes),
                 Sharing::Totals(totals) => totals.add(tables, places, operands, values),
                 Sharing::Regions(locks) => {
-                    self.write_by_regions(locks, &runs(tables, places, operands), writes)
+                    let mut runs = runs(tables, places, operands);
+                    cut_at_regions(&mut runs);
+                    self.write_by_regions(locks, &runs, writes)
                 }
             }
         }
     }
 
-    fn blank_copy(&self, len: usize) -> Scratch {
-        let (mut copy, copies) = (Scratch::new(len * self.size), self.combiner.copies);
+    fn new_copy(&self, len: usize, original: Option<&[u8]>) -> Scratch {
+        let (mut copy, Combiner { copies, keying, .. }) =
+            (Scratch::new(len * self.size), self.combiner);
         // SAFETY: there is room for `len` elements.
-        unsafe { (copies.expect("it has copies").blank)(copy.start(), len, self.combiner.keying) };
+        unsafe {
+            match original {
+                Some(bytes) => copy.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
+                None => (copies.expect("it has copies").blank)(copy.start(), len, keying),
+            }
+        }
         copy
     }
 
@@ -160,7 +186,7 @@ impl Writer {
     /// Sorts the runs by their locks, so that each lock is taken once.
     ///
     /// # Safety
-    /// As [`Writes`] states, but for the other threads.
+    /// As [`Writes`] states, but for the other threads. Each run lies in one region.
     unsafe fn write_by_regions(&self, locks: &[Apart<Mutex<()>>], runs: &[Run], writes: Writes) {
         // The product spreads regions that are a power of two apart.
         let lock_of = |run: &Run| {
@@ -196,8 +222,8 @@ impl Writer {
             // SAFETY: the caller's promise.
             return unsafe { totals.finish(self.buffer.0) };
         }
-        let (&mut Sharing::Copies { first, len, ref mut copies, .. }, Some(kernels)) =
-            (&mut self.sharing, self.combiner.copies)
+        let &mut Sharing::Copies { first, len, ref original, ref mut copies, .. } =
+            &mut self.sharing
         else {
             return;
         };
@@ -206,21 +232,29 @@ impl Writer {
             Some(Own::Table) | None => None,
         };
         let copies: Vec<_> = copies.each().filter_map(start).collect();
-        let (buffer, size, keying) = (self.buffer, self.size, self.combiner.keying);
+        let (buffer, size, Combiner { copies: kernels, keying, .. }) =
+            (self.buffer, self.size, self.combiner);
         let grain = TASK_BYTES / size;
         threads::share(len.div_ceil(grain), &|task| {
-            let start = task * grain;
+            let (start, len) = (task * grain, grain.min(len - task * grain));
             let table = { buffer }.0.wrapping_offset((first + start as isize) * size as isize);
             for copy in &copies {
                 let writes = Writes { table, values: copy.0.wrapping_add(start * size), keying };
                 // SAFETY: the caller's promise. Each task has places of its own, and only the table's were written.
-                unsafe { (kernels.join)(writes, grain.min(len - start)) };
+                unsafe {
+                    match original {
+                        Some(bytes) => {
+                            put_changes(writes, &bytes[start * size..][..len * size], size)
+                        }
+                        None => (kernels.expect("it has copies").join)(writes, len),
+                    }
+                }
             }
         });
     }
 }
 
-/// The lanes that are written, in runs that each lie in one region.
+/// The lanes that are written, in runs.
 ///
 /// # Safety
 /// As [`Writer::write`].
@@ -236,19 +270,41 @@ pub unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> 
         }
         return runs;
     };
-    let mut runs = Vec::with_capacity(2 * places.lines);
+    let (mut runs, len) = (Vec::with_capacity(places.lines), places.len as u32);
     // SAFETY: the caller's promise.
     unsafe {
-        places.each_stretch(ramp, operands, tables, |stretch| {
-            let (Some((first, _)), mut done) = (stretch.place, 0) else { return };
-            while done < stretch.len {
-                let place = first + done as isize;
-                let len =
-                    (stretch.len - done).min(REGION_ELEMENTS - place as usize % REGION_ELEMENTS);
-                runs.push(Run { place, lane: (stretch.lane + done) as u32, len: len as u32 });
-                done += len;
+        if let Some((bases, part)) = places.whole_lines(ramp, operands) {
+            let (origin, mut lane) = (places.origin, 0);
+            runs.extend(bases.iter().map(move |base| {
+                let place = origin.wrapping_add(base.wrapping_add(part) as isize);
+                lane += len;
+                Run { place, lane: lane - len, len }
+            }));
+            return runs;
+        }
+        places.each_stretch(ramp, operands, tables, |Stretch { lane, len, place }| {
+            if let Some((place, _)) = place {
+                runs.push(Run { place, lane: lane as u32, len: len as u32 });
             }
         });
     }
     runs
+}
+
+/// Cuts runs so that each lies in one region.
+fn cut_at_regions(runs: &mut Vec<Run>) {
+    let mut index = 0;
+    while let Some(run) = runs.get_mut(index) {
+        let room = (REGION_ELEMENTS - run.place as usize % REGION_ELEMENTS) as u32;
+        if run.len > room {
+            let rest = Run {
+                place: run.place + room as isize,
+                lane: run.lane + room,
+                len: run.len - room,
+            };
+            run.len = room;
+            runs.push(rest);
+        }
+        index += 1;
+    }
 }
