@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws the output of peers.py, or of the benchmark with `--groups rows` or on the table of sweep.py. Needs matplotlib."""
+"""Draws the output of peers.py, or of the benchmark on drawn jobs, `--groups rows` or sweep.py's table. Needs matplotlib."""
 
 import argparse
 import csv
@@ -17,6 +17,7 @@ PEERS = {
     "cub_us": ("CUB", "^"),
     "liger_us": ("Liger", "^"),
 }
+DRAWN = {"s": "maps, reductions and row formulas", "i": "gathers, ragged rows, scans and 8-bit jobs"}
 
 
 def draw_peers(rows: list[Row]) -> Figure:
@@ -53,6 +54,21 @@ def draw_sweep(rows: list[Row]) -> Figure:
     return figure
 
 
+def draw_shares(rows: list[Row]) -> Figure:
+    """A panel for each table of drawn jobs, which the first letter of their names tells."""
+    tables = {title: own for letter, title in DRAWN.items() if (own := [row for row in rows if row["name"][0] == letter])}
+    figure, panels = plt.subplots(1, len(tables), figsize=(9, 3.4), sharey=True, squeeze=False, layout="constrained")
+    for axes, (title, own) in zip(panels[0], tables.items(), strict=True):
+        for column, label in [("baked_share", "static extents"), ("run_time_share", "run-time extents")]:
+            shares = sorted(float(row[column]) for row in own)
+            axes.plot([100 * (rank + 0.5) / len(shares) for rank in range(len(shares))], shares, label=label)
+        axes.set(title=f"{len(own)} {title}", xlabel="centile", xlim=(0, 100), ylim=(0, 1.15))
+        axes.grid(alpha=0.4)
+    panels[0, 0].set_ylabel("share of a copy's speed")
+    panels[0, 0].legend(loc="lower right")
+    return figure
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
@@ -64,7 +80,8 @@ def main() -> None:
     if any(map(indexed_chart.is_point, rows)):
         indexed_chart.draw(rows, PEERS).savefig(arguments.picture)
         return
-    (draw_peers if "eager_us" in rows[0] else draw_sweep)(rows).savefig(arguments.picture)
+    draw = draw_shares if "baked_share" in rows[0] else draw_peers if "eager_us" in rows[0] else draw_sweep
+    draw(rows).savefig(arguments.picture)
 
 
 if __name__ == "__main__":

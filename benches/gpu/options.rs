@@ -18,6 +18,8 @@ pub enum Group {
     Workloads,
     /// Formulas of transformers, vision models and quantisation
     Fused,
+    /// Jobs near those, of kinds that the drawn jobs lack
+    Neighbours,
     /// Tiles, windows, images, and ArgMax of narrow elements
     Views,
     /// Softmax and RMSNorm, by the length of a row

@@ -2,6 +2,7 @@
 
 mod fused;
 mod indexed;
+mod neighbours;
 mod order;
 mod quantised;
 mod reuse;
@@ -29,6 +30,7 @@ pub fn of(groups: &[Group], shrink: NonZero<usize>) -> Result<Vec<Job>> {
                     jobs.extend(list(size)?);
                 }
             }
+            Group::Neighbours => jobs.extend(neighbours::all(size)?),
             Group::Views => jobs.extend(views::all(size)?),
             Group::Rows => jobs.extend(rows::sweep(size)?),
             Group::Survey => jobs.extend(survey::all(size)?),
