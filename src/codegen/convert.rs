@@ -1,9 +1,9 @@
 //! Conversions between element types. Each rounds once.
 
 use super::code::Width::{B16, B32, B64, Pred};
-use super::code::{Code, Reg, compute};
+use super::code::{Code, Reg, compute, emit};
 use super::index::resize;
-use super::number::{Number, Vector, arithmetic, float, ptx_type, width_of, wrap};
+use super::number::{Number, Vector, arithmetic, clear_sign, float, ptx_type, width_of, wrap};
 use super::small_float;
 use crate::element::kind::{Class, Kind};
 use crate::plan::gpu::target::Architecture;
@@ -82,16 +82,51 @@ fn narrow_in_pairs(code: &mut Code, singles: &[Number], to: Kind) -> Vector {
     Vector { numbers, packed: Some((to, words)) }
 }
 
-/// Sets an integer's bits in the fraction of a power of two, and subtracts that: the GPU converts at an eighth the rate.
-fn small_integer_to_f32(code: &mut Code, kind: Kind, words: &[Reg], lane: usize) -> Reg {
+/// A lane's bits in the fraction of a power of two, and what that adds to its value: the GPU converts at an eighth the rate.
+fn biased(code: &mut Code, kind: Kind, words: &[Reg], lane: usize) -> [Reg; 2] {
     let (bits, at) = (kind.bits(), lane * kind.bits());
     let (word, shift) = (words[at / 32], at % 16);
     let word = if at % 32 >= 16 { compute!(code, B32, "shr.u32"; "{word}, 16") } else { word };
     let sign: u32 = if kind.class() == Class::Signed { 1 << (bits - 1) } else { 0 };
     let bias = code.constant(B32, (((1 << (23 - shift)) + sign) as f32).to_bits().into());
-    let biased =
-        compute!(code, B32, "lop3.b32"; "{word}, {:#x}, {bias}, 0x6a", ((1 << bits) - 1) << shift);
+    let mask = ((1 << bits) - 1) << shift;
+    [compute!(code, B32, "lop3.b32"; "{word}, {mask:#x}, {bias}, 0x6a"), bias]
+}
+
+fn small_integer_to_f32(code: &mut Code, kind: Kind, words: &[Reg], lane: usize) -> Reg {
+    let [biased, bias] = biased(code, kind, words, lane);
     arithmetic(code, "sub", biased, bias)
+}
+
+/// Packed integers of a byte or less as f32, less a zero point. One that is a small integer joins their bias exactly.
+///
+/// That `is_small` may be known from its type, and is otherwise tested.
+pub fn centred(code: &mut Code, codes: &Vector, zero: Reg, is_small: bool) -> Option<Vector> {
+    let (kind, words) = codes.packed.as_ref()?;
+    if !kind.is_integer() || kind.bits() > 8 {
+        return None;
+    }
+    let stays_apart = (!is_small).then(|| {
+        let [rounder, limit] = [3 << 22, 1 << 16].map(|x| float(code, Kind::F32, x.into()));
+        let raised = arithmetic(code, "add", zero, rounder);
+        let (whole, size) = (arithmetic(code, "sub", raised, rounder), clear_sign(code, zero));
+        let is_large = compute!(code, Pred, "setp.gt.f32"; "{size}, {limit}");
+        compute!(code, Pred, "setp.neu.or.f32"; "{whole}, {zero}, {is_large}")
+    });
+    let none = float(code, Kind::F32, 0.0);
+    let joined = stays_apart.map_or(zero, |stays_apart| code.select(stays_apart, none, zero));
+    let lane = |lane| {
+        let [biased, bias] = biased(code, *kind, words, lane);
+        let both = arithmetic(code, "add", bias, joined);
+        arithmetic(code, "sub", biased, both)
+    };
+    let values = Vec::from_iter((0..codes.numbers.len()).map(lane));
+    if let Some(stays_apart) = stays_apart {
+        code.when(stays_apart, |code| {
+            values.iter().for_each(|x| emit!(code, "sub.rn.f32 {x}, {x}, {zero}"))
+        });
+    }
+    Some(values.into_iter().map(|x| Number::real(Kind::F32, x)).collect())
 }
 
 pub fn convert(code: &mut Code, x: Number, to: Kind) -> Number {

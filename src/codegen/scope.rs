@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
-use super::convert::{convert_all, to_integer};
+use super::convert::{centred, convert_all, to_integer};
 use super::divide::{Divisor, divide_all};
 use super::gather::Lookup;
 use super::number::{Number, Vector, width_of};
@@ -22,6 +22,8 @@ use crate::plan::gpu::order::scan_form;
 
 /// The lanes from which a shared divisor is worth its reciprocal.
 pub const LANES_FOR_RECIPROCAL: usize = 4;
+/// The lanes from which a shared zero point is worth adding to the bias of a conversion.
+const LANES_FOR_CENTRING: usize = 16;
 
 /// Whether a term is computed for each item, and not once for a whole pass.
 pub fn is_per_item(kernel: &Kernel, id: Id) -> bool {
@@ -233,6 +235,17 @@ impl<'a> Scope<'a> {
                     .collect();
             }
             (Function::Convert, _) => return convert_all(code, &operands[0], kind),
+            (Function::Sub, Node::Apply(Function::Convert, [codes, ..]))
+                if kind == Kind::F32 && lanes >= LANES_FOR_CENTRING =>
+            {
+                let is_small = |x: Id| formula[x].kind.is_integer() && formula[x].kind.bits() <= 16;
+                let is_small = matches!(formula[ids[1]].node, Node::Apply(Function::Convert, [x, ..]) if is_small(x));
+                if let (Some(codes), [zero]) = (self.values.get(&codes), &operands[1].numbers[..])
+                    && let Some(results) = centred(code, codes, zero.re, is_small)
+                {
+                    return results;
+                }
+            }
             (Function::Div | Function::Rem, _) if kind.is_integer() => {
                 if let Some(results) =
                     self.divide_by_constant(code, function, &operands[0], ids, kind)

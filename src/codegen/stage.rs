@@ -12,16 +12,20 @@ use crate::plan::gpu::target::Architecture;
 
 pub const CHUNK: usize = 16;
 
+fn whole_chunk(code: &mut Code, only: Option<Reg>, [shared, global]: [Reg; 2]) {
+    if code.architecture >= Architecture::Sm80 {
+        emit!(code, "{}cp.async.cg.shared.global [{shared}], [{global}], {CHUNK}", guard(only));
+    } else {
+        let words = At::new("global", global).load(code, only, CHUNK);
+        At::new("shared", shared).store(code, only, CHUNK, &words);
+    }
+}
+
 /// Starts the copy of one chunk to shared memory.
 pub fn chunk(code: &mut Code, port: &Port<'_>, shared: Reg, global: Reg) {
     let leaves = port.leaves_view(code, global, CHUNK);
     let stays = leaves.map(|leaves| code.not(leaves));
-    if code.architecture >= Architecture::Sm80 {
-        emit!(code, "{}cp.async.cg.shared.global [{shared}], [{global}], {CHUNK}", guard(stays));
-    } else {
-        let words = At::new("global", global).load(code, stays, CHUNK);
-        At::new("shared", shared).store(code, stays, CHUNK, &words);
-    }
+    whole_chunk(code, stays, [shared, global]);
     if let Some(leaves) = leaves {
         code.when(leaves, |code| {
             let words = [(); 4].map(|()| code.fresh(B32));
@@ -118,11 +122,26 @@ impl<'a> Stretch<'a> {
                 At::new("shared", marks).store(code, None, CHUNK, &[zero; 4]);
             });
         }
-        if is_read {
-            self.for_each_chunk(code, zero, self.end, |code, [shared, global]| {
-                chunk(code, &self.port, shared, global)
-            });
+        if !is_read {
+            return;
         }
+        let overhangs = self.overhangs(code);
+        code.either(overhangs, |code, overhangs| {
+            self.for_each_chunk(code, zero, self.end, |code, [shared, global]| match overhangs {
+                true => chunk(code, &self.port, shared, global),
+                false => whole_chunk(code, None, [shared, global]),
+            })
+        });
+    }
+
+    /// Whether its first or its last chunk passes an end of the view.
+    fn overhangs(&self, code: &mut Code) -> Reg {
+        let last = compute!(code, B32, "sub.u32"; "{}, 1", self.end);
+        let last = compute!(code, B32, "and.b32"; "{last}, -{CHUNK}");
+        let [_, last] = self.addresses(code, last);
+        let ends = [self.global, last].map(|address| self.port.leaves_view(code, address, CHUNK));
+        let none = code.constant(Pred, 0);
+        ends.into_iter().flatten().fold(none, |a, b| compute!(code, Pred, "or.pred"; "{a}, {b}"))
     }
 
     pub fn copy_out(&self, code: &mut Code) {

@@ -2,12 +2,10 @@
 
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
-use super::elementary;
 use super::fold::State;
 use super::function::extreme;
 use super::number::{arithmetic, float, fused, ptx_type};
 use crate::element::kind::Kind;
-use crate::formula::Elementary;
 
 /// Joins neighbours until one is left, which keeps both the error and the latency low.
 pub fn pairwise<T>(mut items: Vec<T>, mut join: impl FnMut(&T, &T) -> T) -> T {
@@ -36,37 +34,38 @@ fn share(code: &mut Code, kind: Kind, a: Reg, count: Reg) -> Reg {
 /// Distances from one of the values are exact where the values are close, whatever their size.
 pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> State {
     let (zero, one) = (float(code, kind, 0.0), float(code, kind, 1.0));
-    let or_zero = |code: &mut Code, x, present: Option<Reg>| {
-        present.map_or(x, |present| code.select(present, x, zero))
+    // The lanes of a packet share a predicate, and are masked together.
+    let groups = Vec::from_iter(values.chunk_by(|a, b| a.1 == b.1));
+    let masked = |code: &mut Code, group: &[(Reg, Option<Reg>)], x, otherwise| {
+        group[0].1.map_or(x, |present| code.select(present, x, otherwise))
     };
-    let certain = values.iter().find(|(_, present)| present.is_none());
-    let pivot = certain.map_or_else(
-        || {
-            values.iter().rfold(zero, |pivot, &(x, present)| {
-                present.map_or(x, |present| code.select(present, x, pivot))
-            })
-        },
-        |&(x, _)| x,
-    );
-    let mut count =
-        float(code, kind, values.iter().filter(|(_, present)| present.is_none()).count() as f64);
-    for &(_, present) in values.iter().filter(|(_, present)| present.is_some()) {
-        let weight = or_zero(code, one, present);
-        count = arithmetic(code, "add", count, weight);
+    let certain = values.iter().filter(|(_, present)| present.is_none());
+    let pivot = match certain.clone().next() {
+        Some(&(x, _)) => x,
+        None => groups.iter().rfold(zero, |pivot, group| masked(code, group, group[0].0, pivot)),
+    };
+    let mut count = float(code, kind, certain.count() as f64);
+    for group in groups.iter().filter(|group| group[0].1.is_some()) {
+        let weight = float(code, kind, group.len() as f64);
+        let more = arithmetic(code, "add", count, weight);
+        count = masked(code, group, more, count);
     }
-    let distances: Vec<Reg> = (values.iter())
-        .map(|&(x, present)| {
-            let distance = arithmetic(code, "sub", x, pivot);
-            or_zero(code, distance, present)
-        })
-        .collect();
-    let sum = pairwise(distances.clone(), |&a, &b| arithmetic(code, "add", a, b));
+    let (mut distances, mut sums) = (Vec::new(), Vec::new());
+    for group in &groups {
+        let own = Vec::from_iter(group.iter().map(|&(x, _)| arithmetic(code, "sub", x, pivot)));
+        let sum = pairwise(own.clone(), |&a, &b| arithmetic(code, "add", a, b));
+        sums.push(masked(code, group, sum, zero));
+        distances.push(own);
+    }
+    let sum = pairwise(sums, |&a, &b| arithmetic(code, "add", a, b));
     let inverse = share(code, kind, one, count);
     let mean = arithmetic(code, "mul", sum, inverse);
-    let squares = distances.iter().zip(values).fold(zero, |squares, (&distance, &(_, present))| {
-        let deviation = arithmetic(code, "sub", distance, mean);
-        let deviation = or_zero(code, deviation, present);
-        fused(code, deviation, deviation, squares)
+    let squares = groups.iter().zip(distances).fold(zero, |before, (group, distances)| {
+        let after = distances.into_iter().fold(before, |squares, distance| {
+            let deviation = arithmetic(code, "sub", distance, mean);
+            fused(code, deviation, deviation, squares)
+        });
+        masked(code, group, after, before)
     });
     vec![count, pivot, mean, squares]
 }
@@ -100,11 +99,56 @@ pub fn merge_moments(code: &mut Code, kind: Kind, a: &[Reg], b: &[Reg]) -> State
 fn term(code: &mut Code, kind: Kind, x: Reg, peak: Reg) -> Reg {
     let distance = arithmetic(code, "sub", x, peak);
     if kind == Kind::F64 {
-        return elementary::apply(code, Elementary::Exp, distance, distance);
+        return decay(code, distance);
     }
     let scale = float(code, kind, std::f64::consts::LOG2_E);
     let exponent = arithmetic(code, "mul", distance, scale);
     compute!(code, B32, "ex2.approx.ftz.f32"; "{exponent}")
+}
+
+/// `exp(x)` for an f64 that is not positive, in a third of the instructions that any other would take.
+fn decay(code: &mut Code, x: Reg) -> Reg {
+    use std::f64::consts::{LN_2, LOG2_E};
+    /// Adding this rounds to an integer, and leaves it in the low word.
+    const ROUNDER: f64 = (3_u64 << 51) as f64;
+    /// What `LN_2` lacks of the logarithm.
+    const LN_2_REST: f64 = 2.3190468138462996e-17;
+    /// The next term of Taylor's series is below 2^-57.
+    const DEGREE: u64 = 13;
+    let number = |code: &mut Code, value: f64| float(code, Kind::F64, value);
+    let [log2_e, rounder] = [LOG2_E, ROUNDER].map(|value| number(code, value));
+    let rounded = fused(code, x, log2_e, rounder);
+    let whole = arithmetic(code, "sub", rounded, rounder);
+    let rest = [LN_2, LN_2_REST].into_iter().fold(x, |rest, part| {
+        let part = number(code, -part);
+        fused(code, whole, part, rest)
+    });
+    let coefficient = |power| 1.0 / (1..=power).product::<u64>() as f64;
+    let series = (0..DEGREE).rfold(number(code, coefficient(DEGREE)), |series, power| {
+        let own = number(code, coefficient(power));
+        fused(code, series, rest, own)
+    });
+    let ([low, high], [exponent, _]) = (code.halves(series), code.halves(rounded));
+    let high = compute!(code, B32, "mad.lo.s32"; "{exponent}, {}, {high}", 1 << 20);
+    let (power, zero) = (code.join(low, high), number(code, 0.0));
+    // As unsigned integers, the high words of negative numbers grow with their size.
+    let ([_, size], limit) = (code.halves(x), (-708_f64).to_bits() >> 32);
+    let is_normal = compute!(code, Pred, "setp.lt.u32"; "{size}, {limit}");
+    code.select(is_normal, power, zero)
+}
+
+/// The greatest of some values, or NaN if any is.
+fn greatest(code: &mut Code, kind: Kind, values: Vec<Reg>) -> Reg {
+    if kind == Kind::F32 {
+        return pairwise(values, |&a, &b| extreme(code, "max", kind, a, b));
+    }
+    // No instruction for f64 passes a NaN on, so one test serves each two values.
+    let any_nan = values.chunks(2).fold(code.constant(Pred, 0), |any, pair| {
+        compute!(code, Pred, "setp.nan.or.f64"; "{}, {}, {any}", pair[0], pair[pair.len() - 1])
+    });
+    let peak = pairwise(values, |a, b| compute!(code, a.width, "max.f64"; "{a}, {b}"));
+    let nan = float(code, kind, f64::NAN);
+    code.select(any_nan, nan, peak)
 }
 
 /// A peak to subtract: were it -inf, a masked value would give NaN instead of 0.
@@ -119,7 +163,7 @@ fn finite(code: &mut Code, kind: Kind, peak: Reg) -> Reg {
 /// Adds values, of which the absent ones are -inf.
 pub fn add_scaled(code: &mut Code, kind: Kind, earlier: Option<&[Reg]>, values: &[Reg]) -> State {
     let candidates = values.iter().copied().chain(earlier.map(|state| state[0])).collect();
-    let peak = pairwise(candidates, |&a, &b| extreme(code, "max", kind, a, b));
+    let peak = greatest(code, kind, candidates);
     let base = finite(code, kind, peak);
     let terms = values.iter().map(|&x| term(code, kind, x, base)).collect();
     let mut sum = pairwise(terms, |&a, &b| arithmetic(code, "add", a, b));

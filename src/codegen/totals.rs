@@ -2,7 +2,7 @@
 
 use super::accumulate::{Round, blank};
 use super::code::Width::{B32, B64, Pred};
-use super::code::{Code, Reg, compute};
+use super::code::{Code, Reg, compute, emit};
 use super::convert::convert;
 use super::fold::{Algebra, State};
 use super::number::Number;
@@ -364,6 +364,13 @@ impl<'a> Totals<'a> {
 
     /// Merges the totals of `count` threads of a warp, which lie `width` apart.
     pub fn merge_in_warp(&self, code: &mut Code, count: Members) {
+        let Members::In(members) = count else { return self.merge_members(code, count) };
+        let is_shared = compute!(code, Pred, "setp.gt.u32"; "{members}, 1");
+        code.when(is_shared, |code| self.merge_members(code, count));
+    }
+
+    /// The same, where a count that is not baked in is above 1.
+    fn merge_members(&self, code: &mut Code, count: Members) {
         let are_tame = |code: &mut Code| {
             self.in_hand().fold(None, |all, (algebra, total)| {
                 let own = algebra.is_tame(code, total);
@@ -403,10 +410,14 @@ impl<'a> Totals<'a> {
             }
             Members::In(count) => count,
         };
-        for level in 0..WARP.ilog2() {
-            let is_needed = compute!(code, Pred, "setp.gt.u32"; "{count}, {}", 1 << level);
-            code.when(is_needed, |code| exchange(code, level));
-        }
+        code.skippable(|code, end| {
+            exchange(code, 0);
+            for level in 1..WARP.ilog2() {
+                let is_done = compute!(code, Pred, "setp.le.u32"; "{count}, {}", 1 << level);
+                emit!(code, "@{is_done} bra {end}");
+                exchange(code, level);
+            }
+        });
     }
 
     /// Merges the totals of pairs of a result's threads, whose numbers differ by a power of two.

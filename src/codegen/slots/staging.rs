@@ -3,10 +3,11 @@
 use super::{Slots, number};
 use crate::codegen::code::Width::{B32, B64};
 use crate::codegen::code::compute;
+use crate::codegen::index::{self, Cursor};
 use crate::codegen::site::Site;
 use crate::codegen::stage::{self, Stretch};
 use crate::plan::gpu::access::Pattern;
-use crate::plan::gpu::numbers::Walk;
+use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 
 impl<'a> Slots<'a> {
     /// The site of `lanes` elements of a box, from element `first` of a run on.
@@ -22,17 +23,33 @@ impl<'a> Slots<'a> {
         let needed = kernel.formula.positions != 0
             || kernel.accesses.iter().any(|access| walks(access.pattern, access.port));
         if needed && lanes > 1 && kernel.packets.wraps {
-            for lane in 0..lanes {
-                let bits = self.index.bits();
-                let element = compute!(self.code, self.index, "add.u{bits}"; "{first}, {lane}");
-                site.walked.push(run.walk(
-                    &mut self.code,
-                    element,
-                    kernel.numbers.walk(Walk::DestinationRun),
-                ));
-            }
+            site.walked = self.walk_lanes(&run, first, lanes);
         }
         site
+    }
+
+    /// The place of each lane. Those that stay within a run's first two loops share the walk along its others.
+    fn walk_lanes(&mut self, run: &Cursor, first: &str, lanes: usize) -> Vec<Cursor> {
+        let (bits, stays) = (self.index.bits(), self.value("two_loops") == Input::Baked(1));
+        let mut steps = Vec::from_iter(self.kernel.numbers.walk(Walk::DestinationRun));
+        let digits =
+            Vec::from_iter((0..steps.len()).filter(|&at| matches!(steps[at], WalkPart::Digit(_))));
+        let (code, mut origin) = (&mut self.code, run.clone());
+        let mut first = code.copy(self.index, first);
+        if let (true, &[_, second, third, ..], Some(&WalkPart::Digit(Some(radix)))) =
+            (stays, &digits[..], steps.first())
+        {
+            let [_, within] = index::divide(code, first, radix);
+            let start = compute!(code, self.index, "sub.u{bits}"; "{first}, {within}");
+            (origin, first) = (run.walk(code, start, steps.iter().copied()), within);
+            steps[second] = WalkPart::Digit(None);
+            steps.truncate(third);
+        }
+        let place = |lane| {
+            let element = compute!(code, self.index, "add.u{bits}"; "{first}, {lane}");
+            origin.walk(code, element, steps.iter().copied())
+        };
+        (0..lanes).map(place).collect()
     }
 
     pub(super) fn fill_staging(&mut self, slot: &str, operands: &[&str]) -> bool {
