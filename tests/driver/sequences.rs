@@ -46,7 +46,7 @@ impl Call {
             ViewMut::new(&mut self.results, RowMajor::new((rows, 2)))?,
         );
         self.gpu.map_axes(operands, [1], |(s, v, y)| {
-            y.set(((s - s.min()).to::<f32>() * v).sum() + s.max().to::<f32>())
+            y.set(((s - s.min()).to::<f32>() * v).sum().to::<f64>() + s.max())
         })
     }
 

@@ -6,6 +6,7 @@ use arrayvec::ArrayVec;
 
 use super::selection::Selection;
 use super::{Operand, Sequence, Step};
+use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::{Axes, Id, Node, Store};
 use crate::layout::description::MAX_RANK;
@@ -94,7 +95,9 @@ impl<'a> Passes<'a> {
                 passes.is_carried_from(id, pass) && passes.needs[usize::from(id.0)] > own
             };
             let folds = Vec::from_iter(job.formula.folds().map(|(id, ..)| id).filter(is_handed_on));
-            passes.add_phase(own, &folds);
+            let derived = passes.derived_from(&folds, own);
+            let is_better = (1..=2 * folds.len()).contains(&derived.len());
+            passes.add_phase(own, if is_better { &derived } else { &folds });
         }
         passes.add_phase(phase(job.formula.passes, Phase::Scans), &[]);
         passes.add_stores();
@@ -105,6 +108,43 @@ impl<'a> Passes<'a> {
     fn is_carried_from(&self, id: Id, pass: u8) -> bool {
         let term = &self.job.formula[id];
         term.passes == pass + 1 && term.axes & self.shared == 0
+    }
+
+    /// What the phases after this one take of some folds and of numbers alone, such as a mean or a reciprocal. With those
+    /// in place of the folds, no element has to compute them again.
+    fn derived_from(&self, folds: &[Id], phase: Phases) -> Vec<Id> {
+        let whole = self.job.formula;
+        // For each term that needs nothing else: whether it needs one of the folds.
+        let mut sources: Vec<Option<bool>> = vec![None; whole.terms.len()];
+        for (id, term) in whole.live() {
+            let mut operands = term.node.operands().iter().map(|x| sources[usize::from(x.0)]);
+            sources[usize::from(id.0)] = match term.node {
+                Node::Constant(_) | Node::Argument(_) | Node::Count => Some(false),
+                Node::Apply(..) if term.axes & self.shared == 0 => {
+                    operands.try_fold(false, |any, own| Some(any | own?))
+                }
+                _ => folds.contains(&id).then_some(true),
+            };
+        }
+        let later = whole.stores.iter().filter(|store| self.phase_of(store) > phase);
+        let mut wanted = vec![false; whole.terms.len()];
+        later.for_each(|store| wanted[usize::from(store.value.0)] = true);
+        let mut derived = Vec::new();
+        for (id, term) in whole.live().rev() {
+            let at = usize::from(id.0);
+            // An integer may be an offset that has been checked. After bad data, a workspace could hold any other.
+            let is_safe = matches!(term.kind, Kind::F32 | Kind::F64) || folds.contains(&id);
+            let descends = match sources[at] {
+                Some(true) if wanted[at] && is_safe => {
+                    derived.push(id);
+                    false
+                }
+                Some(_) => wanted[at],
+                None => self.needs[at] > phase,
+            };
+            term.node.operands().iter().for_each(|x| wanted[usize::from(x.0)] |= descends);
+        }
+        derived
     }
 
     /// The phase that makes a store. No output is written while a later step could read what it held.
@@ -251,7 +291,8 @@ impl<'a> Passes<'a> {
         }
     }
 
-    /// Room for a term's values, which are dense and in the order of the largest input's memory.
+    /// Room for a term's values. They are dense, and in the order of the elements that a last map stores, since that
+    /// reads each many times; or else in that of the largest input.
     fn house(&mut self, id: Id) -> Operand {
         let (job, term) = (self.job, &self.job.formula[id]);
         let reduced = if matches!(term.node, Node::Scan(..)) { 0 } else { job.reduced };
@@ -260,6 +301,9 @@ impl<'a> Passes<'a> {
         let largest = inputs
             .filter(|port| port.varies & self.shared == 0)
             .min_by_key(|port| Reverse((port.per_element, job.nominal_count(port.varies))));
+        let mut outputs =
+            members(job.formula.written & !job.formula.tables).map(|port| &job.ports[port]);
+        let largest = outputs.find(|port| port.per_element && reduced != 0).or(largest);
         let mut order: ArrayVec<_, MAX_RANK> = members(axes.into()).collect();
         sort_few(&mut order, |&whole| {
             let own = largest.and_then(|port| port.axis(whole));

@@ -212,3 +212,19 @@ fn an_explanation_has_no_made_up_strides() -> Result<()> {
     assert!(!plans[0].to_string().contains("operand0 +="), "{}", plans[0]);
     Ok(())
 }
+
+/// After bad offsets, a workspace may hold anything.
+#[test]
+fn a_coordinate_from_a_fold_is_clamped_in_the_launch_that_uses_it() -> Result<()> {
+    let plans = tilex::explain(|device| {
+        let (x, mut y) =
+            (device.zero_tensor::<i32, _>((99,))?, device.zero_tensor::<f32, _>((99,))?);
+        let (offsets, table) =
+            (device.zero_tensor::<u32, _>((4,))?, device.zero_tensor::<f32, _>((7, 5))?);
+        let operands = (x.view().ragged(&offsets)?, table.table(), y.view_mut().ragged(&offsets)?);
+        device.map_axes(operands, [1], |(x, table, y)| y.set(table.clamped().at((x.max(), x))))
+    })?;
+    let last = plans[0].next_launch().expect("a launch for each pass").to_string();
+    assert_eq!(last.matches("clamped(").count(), 2, "{last}");
+    Ok(())
+}
