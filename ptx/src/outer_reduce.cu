@@ -46,14 +46,20 @@ DEVICE bool merge_blocks(unsigned tile, unsigned block) {
 }
 
 DEVICE void store_cells(Count tile) {
-    ROLLED for (unsigned cell = threadIdx.x; cell < VALUE(columns); cell += VALUE(threads)) {
+    ROLLED for (unsigned turn = threadIdx.x; turn < VALUE(block_results); turn += VALUE(threads)) {
+        // In a patch, the results of neighbouring runs are neighbours.
+        const Quotient place = DIVIDE(turn, patch_runs);
+        const unsigned cell = (place.remainder * VALUE(run_columns) + place.quotient) * VALUE(joined);
         const Quotient split = DIVIDE(cell, totals);
         const Count packet = FLAG(periodic) ? tile : tile * VALUE(width) + split.quotient;
         const unsigned lane = FLAG(periodic) ? cell : split.remainder;
-        if (packet >= COUNT(results) || WALK(Kept, packet).across + lane >= COUNT(row_length)) continue;
+        const Count column = WALK(Kept, packet).across + lane;
+        if (packet >= COUNT(results) || column >= COUNT(row_length)) continue;
         ENTER(Kept, packet);
         ADVANCE(Abreast, lane);
+        ADVANCE(Joined, DIVIDE(column, joined).quotient);
         read_cell(cell);
+        ROLLED for (unsigned later = 1; later < VALUE(joined); ++later) merge_cell(cell + later);
         finish(FirstPass());
         store_results();
     }
@@ -68,7 +74,7 @@ extern "C" __global__ void tilex_outer_reduce() {
     const unsigned x = VALUE(height) == 1 ? threadIdx.x : thread.remainder;
     const unsigned y = VALUE(height) == 1 ? 0 : thread.quotient;
     const Count packet = FLAG(periodic) ? tile : tile * VALUE(width) + x;
-    const bool live = packet < COUNT(results);
+    const bool live = packet < COUNT(results) && (!FLAG(is_padded) || Count(WALK(Kept, packet).across) < COUNT(row_length));
     if (FLAG(direct) && !live) return;
     ENTER(Kept, live ? packet : 0);
     if (FLAG(periodic)) ADVANCE(Abreast, x * VALUE(totals));

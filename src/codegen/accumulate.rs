@@ -122,11 +122,27 @@ impl<'a> Round<'a> {
                 sums
             }
         };
+        let live = site.live.filter(|_| !self.is_ordered(site));
         for ((own, before), after) in self.states.iter_mut().zip(states).zip(sums) {
             let choose =
-                |(before, after)| site.live.map_or(after, |live| code.select(live, after, before));
+                |(before, after)| live.map_or(after, |live| code.select(live, after, before));
             *own = Some(before.into_iter().zip(after).map(choose).collect());
         }
+    }
+
+    /// Whether it finds a position, and meets them in order.
+    fn is_ordered(&self, site: &Site<'_>) -> bool {
+        self.algebra.fold().finds_position() && site.kernel.positions_rise
+    }
+
+    /// Merges a packet's state into the one before. In order, a tie needs no test, and a dead packet is left out here.
+    fn follow(&self, code: &mut Code, site: &Site<'_>, before: &[Reg], own: &[Reg]) -> State {
+        if !self.is_ordered(site) {
+            return self.algebra.merge(code, before, own);
+        }
+        let wins = beats(code, self.algebra, own[0], before[0]);
+        let wins = code.both(Some(wins), site.live).unwrap_or(wins);
+        own.iter().zip(before).map(|(&own, &before)| code.select(wins, own, before)).collect()
     }
 
     /// Each result's state, with a packet added.
@@ -197,7 +213,7 @@ impl<'a> Round<'a> {
                 true => self.best(code, site, lanes),
                 false => pairwise(lanes.to_vec(), |a, b| algebra.merge(code, a, b)),
             };
-            algebra.merge(code, state, &folded)
+            self.follow(code, site, state, &folded)
         };
         lanes.chunks(site.taps).zip(states).map(add).collect()
     }
@@ -234,7 +250,7 @@ impl<'a> Round<'a> {
                 compute!(code, B32, "shr.{ty}"; "{}, 24", best[0]),
                 self.position(code, site, lane),
             ];
-            self.algebra.merge(code, state, &found)
+            self.follow(code, site, state, &found)
         };
         Some(keys.chunks(site.taps).zip(states).map(add).collect())
     }

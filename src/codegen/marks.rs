@@ -5,10 +5,8 @@ use super::code::{Code, Reg, compute, emit};
 use super::index;
 use super::stage::{CHUNK, Stretch};
 use super::words::At;
-use crate::plan::gpu::call::WARP;
+use crate::plan::gpu::call::{LINE, WARP};
 
-/// What a prefetch reads: four sectors, of two chunks each.
-const LINE: usize = 128;
 /// The elements that a thread reads from shared memory before it stores any.
 const UNROLL: usize = 4;
 
@@ -22,7 +20,7 @@ struct Aligned<'a> {
 
 pub fn copy_out(code: &mut Code, stretch: &Stretch<'_>) {
     let size = stretch.port.access.kind.size();
-    Aligned::new(code, stretch, LINE).prefetch(code, size);
+    Aligned::new(code, stretch, LINE as usize).prefetch(code, size);
     Aligned::new(code, stretch, WARP as usize * size).copy(code, size);
 }
 
@@ -91,7 +89,7 @@ fn sectors_in_line(code: &mut Code, counts: Reg) -> Reg {
     let (thread, active) = (code.copy(B32, "%tid.x"), code.fresh(B32));
     emit!(code, "activemask.b32 {active}");
     let chunks = compute!(code, B32, "vote.sync.ballot.b32"; "{counts}, {active}");
-    let first = compute!(code, B32, "and.b32"; "{thread}, {}", WARP as usize - LINE / CHUNK);
+    let first = compute!(code, B32, "and.b32"; "{thread}, {}", WARP - LINE / CHUNK as i64);
     let even = compute!(code, B32, "shr.u32"; "{chunks}, {first}");
     let odd = compute!(code, B32, "shr.u32"; "{even}, 1");
     let either = compute!(code, B32, "or.b32"; "{even}, {odd}");

@@ -103,6 +103,11 @@ fn cases() -> Vec<Case> {
         call("Identity f32->f16", Transform, repeated(0, 30_000, 1), &[]),
         write("Identity f16->f16", dense(&[40, 8, 64]), repeated(2, 40 * 512, 0)),
         call("Identity i32->i32", Transform, repeated(3, 20_000, 0), &[]),
+        write(
+            "Identity u8->u8",
+            Place::strided(&[42, 8, 64], &[64, 2691, 1]).specialized_except(&[2]),
+            repeated(2, 42 * 512, 0).specialized_except(&[0, 1]).guarded(1, 0),
+        ),
         // Slabs that run backwards, and results that interleave.
         write(
             "Identity i32->i32",

@@ -5,14 +5,15 @@ mod gathers;
 mod holding;
 mod order;
 mod overhang;
+mod rounds;
 
 use std::rc::Rc;
 
+use self::rounds::Depth;
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute, emit};
 use super::divide::Divisor;
 use super::index::{self, Cursor};
-use super::interior;
 use super::number::Number;
 use super::order::{Scans, Seat, Selections};
 use super::port::{Flight, Port};
@@ -24,7 +25,7 @@ use crate::few::{FewMap, FewSet};
 use crate::formula::{Function, Id, Node, Store};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
-use crate::plan::gpu::kernel::{Edge, Kernel, Rounds};
+use crate::plan::gpu::kernel::{Edge, Kernel};
 use crate::plan::gpu::numbers::{Walk, WalkPart};
 
 /// Items `first`, `first + spacing` and so on, below `end`.
@@ -319,11 +320,18 @@ impl<'a> Passes<'a> {
     }
 
     /// The site of packet `copy` of a round.
-    fn item_site(&self, code: &mut Code, items: Items, copy: usize, stores: bool) -> Site<'a> {
+    fn item_site(
+        &self,
+        code: &mut Code,
+        items: Items,
+        copy: usize,
+        depth: Depth,
+        stores: bool,
+    ) -> Site<'a> {
         let (width, bits) = (self.base.width, self.base.width.bits());
         let item =
             compute!(code, width, "mad.lo.u{bits}"; "{}, {copy}, {}", items.spacing, items.first);
-        let is_unsure = copy >= self.kernel.packets.certain;
+        let is_unsure = copy >= depth.certain;
         let live =
             is_unsure.then(|| compute!(code, Pred, "setp.lt.u{bits}"; "{item}, {}", items.end));
         let live = code.both(live, stores.then_some(items.writes));
@@ -355,28 +363,15 @@ impl<'a> Passes<'a> {
         site
     }
 
-    pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
-        let visit = Visit { pass, totals: Some(totals) };
-        if !matches!(self.kernel.rounds, Rounds::Many { has_interior: true, .. }) {
-            return self.take_packets(code, visit, items, false);
-        }
-        let copies = 0..self.kernel.packets.unroll;
-        let sites: Vec<_> = copies.map(|copy| self.item_site(code, items, copy, false)).collect();
-        let is_interior = interior::test(code, &sites, &self.inputs(pass));
-        code.either(is_interior, |code, is_interior| {
-            self.take_packets(code, visit, items, is_interior)
-        });
-    }
-
     /// Starts every load of a round, and then takes each packet through the scans, the folds or to the outputs.
-    fn take_packets(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, is_interior: bool) {
+    fn take_packets(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, depth: Depth) {
         let (Visit { pass, totals }, formula) = (visit, &self.kernel.formula);
         let (inputs, stores) = (self.inputs(pass), pass == formula.store_pass);
         let is_recalled = |port: &Port<'_>| port.access.held && visit.follows(port.access.read_in);
         let mut packets = Vec::new();
-        for copy in 0..self.kernel.packets.unroll {
-            let site = self.item_site(code, items, copy, stores);
-            let site = if is_interior { site.interior() } else { site };
+        for copy in 0..depth.packets {
+            let site = self.item_site(code, items, copy, depth, stores);
+            let site = if depth.is_interior { site.interior() } else { site };
             let flights: Vec<Option<Flight>> = inputs
                 .iter()
                 .map(|port| (!is_recalled(port)).then(|| port.fetch(code, &site)))
@@ -409,7 +404,7 @@ impl<'a> Passes<'a> {
                 }
                 let scope = self.item_scope(code, &site, pass, &arrived);
                 waiting.push((site, scope));
-                if go_together && copy + 1 < self.kernel.packets.unroll {
+                if go_together && copy + 1 < depth.packets {
                     continue;
                 }
                 self.gather(code, visit, &mut waiting);

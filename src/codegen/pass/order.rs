@@ -1,5 +1,6 @@
 //! The rounds of a formula that has scans or selections.
 
+use super::rounds::Depth;
 use super::{Items, Passes, Visit};
 use crate::codegen::code::Width::Pred;
 use crate::codegen::code::{Code, Reg, compute, emit, guard};
@@ -68,7 +69,7 @@ impl<'a> Passes<'a> {
             let (first, writes) = (code.copy(width, first), code.constant(Pred, 0));
             let items = Items { first, spacing, end, writes, stash: None };
             if self.kernel.rounds == Rounds::One {
-                return self.take_packets(code, visit, items, false);
+                return self.take_packets(code, visit, items, Depth::of(self.kernel));
             }
             let stash = code.copy(stash.width, stash);
             let stop = compute!(code, width, "add.u{bits}"; "{end}, {overrun}");
@@ -77,7 +78,12 @@ impl<'a> Passes<'a> {
             let has_items = is_left(code);
             code.when(has_items, |code| {
                 code.do_while(|code| {
-                    self.take_packets(code, visit, Items { stash: Some(stash), ..items }, false);
+                    self.take_packets(
+                        code,
+                        visit,
+                        Items { stash: Some(stash), ..items },
+                        Depth::of(self.kernel),
+                    );
                     emit!(code, "add.u{bits} {first}, {first}, {step}");
                     emit!(code, "add.u32 {stash}, {stash}, {stash_step}");
                     is_left(code)
@@ -99,7 +105,7 @@ impl<'a> Passes<'a> {
             }
             let (mut keys, least) = (Vec::new(), code.constant(width_of(kind), 0));
             for copy in 0..self.kernel.packets.unroll {
-                let live = self.item_site(code, items, copy, false).live;
+                let live = self.item_site(code, items, copy, Depth::of(self.kernel), false).live;
                 let held =
                     words::unpack_all(code, kind, self.gathered[&(key, copy)].clone(), lanes);
                 let own =
@@ -118,7 +124,7 @@ impl<'a> Passes<'a> {
         let mut inputs = self.inputs(pass);
         inputs.retain(|port| port.access.pattern.is_packed() && !port.access.is_light);
         for copy in 0..self.kernel.packets.unroll {
-            let site = self.item_site(code, items, copy, false);
+            let site = self.item_site(code, items, copy, Depth::of(self.kernel), false);
             for port in &inputs {
                 let address = port.packet_address(code, &site);
                 emit!(code, "{}prefetch.global.L2 [{address}]", guard(site.live));

@@ -13,12 +13,10 @@ use crate::codegen::words::At;
 use crate::element::kind::Kind;
 use crate::formula::{Coding, Sort, Source};
 use crate::plan::channel::Channel;
+use crate::plan::gpu::call::LINE;
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 use crate::plan::gpu::sort::item::Item;
 use crate::plan::gpu::sort::{kind_of, value_bytes};
-
-/// What a prefetch reads, in bytes.
-const LINE: usize = 128;
 
 impl Slots<'_> {
     fn sort(&self) -> Sort {
@@ -137,8 +135,7 @@ impl Slots<'_> {
         let Source::Elements(port) = self.sort().keys else { return };
         if self.is_dense(port.into()) {
             let thread = self.code.copy(B32, "%tid.x");
-            let own =
-                compute!(self.code, B32, "mul.lo.u32"; "{thread}, {}", LINE / self.bytes_of("key"));
+            let own = compute!(self.code, B32, "mul.lo.u32"; "{thread}, {}", LINE as usize / self.bytes_of("key"));
             let is_live = compute!(self.code, Pred, "setp.lt.u32"; "{own}, {count}");
             let own = index::resize(&mut self.code, own, self.index).to_string();
             let address = self.address(port.into(), [place, &own]);

@@ -5,7 +5,7 @@
 
 use super::access::Access;
 use super::budget::{TOTAL_WORDS, UNROLLED_WORK};
-use super::call::{Call, Tier, axes};
+use super::call::{Call, SECTOR, Tier, axes};
 use crate::element::kind::Kind;
 use crate::few::FewMap;
 use crate::formula::{Axes, Formula, Function, Id, Node, Store};
@@ -22,6 +22,8 @@ const LEAST_ELEMENTS: i64 = 1 << 15;
 const LEAST_MAPPED_BYTES: i64 = 64 << 10;
 /// The results of a bundle along a loop that moves the shared input. They share the other inputs in turn.
 const ROWS: i64 = 4;
+/// Rows share an input that takes this many times the source's bits through the L1.
+const COSTLY: i64 = 4;
 
 /// How many results share an input. Past the greater number, arithmetic is the limit, and more would gain nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
@@ -99,16 +101,18 @@ impl Call {
 
     /// The largest bundle that the call has use for.
     pub fn wanted_bundle(&self) -> Bundle {
-        match self.shared_input().map(|(_, index)| self.loops[index].extent.get) {
-            None => Bundle::None,
-            Some(extent) if extent <= Bundle::Few as i64 => Bundle::Few,
-            Some(_) => Bundle::Many,
+        let is_few = |index: usize| self.loops[index].extent.get <= Bundle::Few as i64;
+        match (self.shared_input(), self.costly_input()) {
+            (None, None) => Bundle::None,
+            (Some((_, index)), _) if !is_few(index) => Bundle::Many,
+            _ => Bundle::Few,
         }
     }
 
     /// Whether it could be given such a bundle, which may have several `rows` too.
     pub fn add_bundle(&mut self, bundle: Bundle, rows: bool) -> bool {
-        let Some((shared, index)) = self.shared_input() else { return false };
+        let largest = self.shared_input();
+        let Some((shared, index)) = largest.or_else(|| self.costly_input()) else { return false };
         let extent = self.loops[index].extent;
         // A static loop is cut into parts that overlap as little as they can.
         let parts = math::i64::div_rounding_up(extent.get, bundle as i64);
@@ -117,6 +121,9 @@ impl Call {
         along.strides.set(Channel::offset(shared), Quantity::ZERO);
         if !self.add_strand(index, Strand { along, copies, is_ragged: false }) {
             return false;
+        }
+        if largest.is_none() {
+            return true;
         }
         self.source = shared;
         let is_free = |each: &Loop| {
@@ -176,6 +183,26 @@ impl Call {
             |each: &Loop| !each.reduced && each.extent.get > 1 && each.moves(shared) == (0, 0);
         let index = 1 + self.dense_loops()[1..].iter().position(is_idle)?;
         (is_large && self.reads(shared) && self.is_per_lane(shared)).then_some((shared, index))
+    }
+
+    /// In a reduction along rows: an input whose elements cost far more than the source's, and a kept loop that leaves it.
+    fn costly_input(&self) -> Option<(usize, usize)> {
+        let first = &self.loops[0];
+        let cost = |port| match first.strides.get(Channel::offset(port)).or(2).abs() {
+            0 => 0,
+            1 => self.bits(port),
+            _ => 8 * SECTOR,
+        };
+        let suits = first.reduced
+            && self.ragged.is_none()
+            && matches!(self.tier, Tier::Static | Tier::Regular)
+            && count(&self.loops).get >= LEAST_ELEMENTS * self.target.multiprocessors;
+        let inputs = members(self.formula.read & !self.formula.tables);
+        let port = inputs.max_by_key(|&port| cost(port)).filter(|_| suits)?;
+        let is_idle =
+            |each: &Loop| !each.reduced && each.extent.get > 1 && each.moves(port) == (0, 0);
+        let index = self.loops.iter().position(is_idle)?;
+        (cost(port) >= COSTLY * self.bits(self.source)).then_some((port, index))
     }
 
     /// Shortens a loop to one part of a strand, if a thread has room for the copies.

@@ -22,6 +22,8 @@ use crate::plan::quantity::Quantity;
 pub const PACKET: i64 = 16;
 /// The unit in which the L2 is read and written, in bytes.
 pub const SECTOR: i64 = 32;
+/// The L2 holds lines of this many bytes, and a prefetch reads one.
+pub const LINE: i64 = 128;
 pub const WARP: i64 = 32;
 /// The most lanes of a packet, and the most threads of a block.
 pub const MAX_LANES: i64 = 16;
@@ -93,6 +95,8 @@ pub struct Call {
     pub strands: ArrayVec<Strand, 2>,
     /// A loop that lies within each packet, and is not among the others.
     pub taps: Option<Taps>,
+    /// If a result has several neighbouring columns of the first loop: how many, and the strides from result to result.
+    pub joined: Option<Loop>,
     /// If the last two loops are the places and the rows of ragged rows.
     pub ragged: Option<Offsets>,
     /// The number of loops in a slab.
@@ -131,6 +135,7 @@ impl Call {
             loops: Vec::new(),
             strands: ArrayVec::new(),
             taps: None,
+            joined: None,
             ragged: None,
             slab_depth: 0,
             start: Place::ZERO,

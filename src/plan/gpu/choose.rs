@@ -3,10 +3,11 @@
 use super::access::{Access, Caching, Lanes, Pattern};
 use super::bind::{self, Binding};
 use super::call::{Call, PACKET, WARP};
-use super::kernel::{Edge, Kernel, Merge, Packets, Rounds};
+use super::kernel::{Edge, Kernel, Merge, Packets, Rounds, ShortRounds};
 use super::key::Key;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
+use crate::plan::channel::Channel;
 use crate::plan::quantity::Quantity;
 
 pub fn choose(Key { outline, class }: &Key) -> Kernel {
@@ -36,6 +37,12 @@ fn caching(call: &Call, port: usize) -> Caching {
         false if call.is_bundled() && port == call.source => Caching::Swept,
         _ => Caching::Usual,
     }
+}
+
+fn positions_rise(call: &Call) -> bool {
+    let mut reduced = call.loops.iter().filter(|each| each.reduced);
+    let rises = reduced.next().is_some_and(|each| each.strides.get(Channel::POSITION).or(0) > 0);
+    rises && reduced.next().is_none() && call.taps.is_none() && call.ragged.is_none()
 }
 
 impl Kernel {
@@ -79,6 +86,8 @@ impl Kernel {
             destination: call.destination,
             packets,
             rounds: Rounds::One,
+            short_rounds: ShortRounds::None,
+            positions_rise: positions_rise(call),
             merge: Merge::Packets,
             cell_bytes: 0,
             cell_pitch: PACKET,

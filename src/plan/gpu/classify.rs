@@ -41,6 +41,7 @@ fn reduction(call: &mut Call, menu: Menu, role: Role) -> Option<Class> {
     let special = tapped(call, taps::whole_runs)
         .or_else(|| tapped(call, taps::overlapping))
         .or_else(|| staged(call))
+        .or_else(|| outer_reduce::classify_joined(call, menu))
         .or_else(|| tapped(call, taps::odd_runs))
         .or_else(|| row::classify_ranked(call));
     if special.is_some() {

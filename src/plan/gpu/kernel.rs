@@ -83,6 +83,16 @@ pub enum Rounds {
     },
 }
 
+/// The shorter rounds that have code of their own, in a kernel that does not know the length of its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ShortRounds {
+    None,
+    /// A half of the only round, a quarter, and so on.
+    Halves,
+    /// Each number of packets, for a thread that has a row to itself.
+    Exact,
+}
+
 /// How the threads that share a result merge their totals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Merge {
@@ -117,6 +127,9 @@ pub struct Kernel {
     pub destination: usize,
     pub packets: Packets,
     pub rounds: Rounds,
+    pub short_rounds: ShortRounds,
+    /// Whether each of a thread's items has greater positions than those before.
+    pub positions_rise: bool,
     /// Whether every fold goes by its definition, since no pass could be taken again.
     pub is_plain: bool,
     pub merge: Merge,

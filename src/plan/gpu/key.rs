@@ -62,6 +62,7 @@ impl Key {
         }
         outline.strands.iter_mut().for_each(|strand| erase(&mut strand.along, extent, false));
         outline.taps.iter_mut().for_each(|taps| erase(&mut taps.run, extent, true));
+        outline.joined.iter_mut().for_each(|joined| erase(joined, 2, false));
         if matches!(call.tier, Tier::Anchored | Tier::General) {
             sort_few(&mut outline.loops[1..call.dense_loops().len()], |each| !each.reduced);
         }

@@ -105,7 +105,7 @@ impl Call {
         if job.formula.tables != 0 {
             self.formula.drop_idle_checks(job);
         }
-        (self.taps, self.slab_depth) = (None, 0);
+        (self.taps, self.joined, self.slab_depth) = (None, None, 0);
         self.strands.clear();
         self.loops.clear();
         self.loops.extend_from_slice(&nest.loops);

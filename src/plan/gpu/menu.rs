@@ -142,6 +142,8 @@ const FLAT_STRETCH: Offer = stretch(Flat, UNTIDY);
 const NESTED_STRETCH: Offer = stretch(Nested { stages_all: true }, UNTIDY);
 const NESTED_SOURCE: Offer = stretch(Nested { stages_all: false }, UNTIDY);
 
+const JOINED: Offer = tapped(Runs::Joined, Merged, UNTIDY);
+
 const TOLD_BOXES: Offers = &[told_box(TwoLoops, false, UNTIDY), told_box(WrapsOnce, false, UNTIDY)];
 const FIXED_INNERS: Offers =
     &[fixed_inner(Tiny), fixed_inner(Small), fixed_inner(Large), fixed_inner(Huge)];
@@ -193,12 +195,12 @@ menus! {
     /// Reductions whose first loop is kept.
     COLUMNS: OUTER_BUNDLES TAPS [outer(Merged, NARROW), outer(Direct, NARROW), outer(Periodic, NARROW), FIXED_STRETCH, NESTED_STRETCH];
     /// Those whose first loop is reduced, and static and shorter than any packet, or static, or neither.
-    SHORT_RUNS: FIXED_INNERS TAPS [inner(NARROW), outer(Merged, NARROW), outer(Direct, NARROW), FIXED_STRETCH, NESTED_STRETCH];
+    SHORT_RUNS: FIXED_INNERS TAPS [inner(NARROW), outer(Merged, NARROW), outer(Direct, NARROW), JOINED, FIXED_STRETCH, NESTED_STRETCH];
     STATIC_RUNS: FIXED_INNERS INNER_BUNDLES FIXED_BUNDLES [
-        inner(NARROW), tapped(Runs::Tapped, Direct, NARROW), FIXED_STRETCH, NESTED_STRETCH
+        inner(NARROW), tapped(Runs::Tapped, Direct, NARROW), JOINED, FIXED_STRETCH, NESTED_STRETCH
     ];
     RUNS: INNER_BUNDLES TAPS [
-        inner(NARROW), outer(Merged, UNTIDY), outer(Direct, UNTIDY), FLAT_STRETCH, NESTED_STRETCH, NESTED_SOURCE,
+        inner(NARROW), outer(Merged, UNTIDY), outer(Direct, UNTIDY), JOINED, FLAT_STRETCH, NESTED_STRETCH, NESTED_SOURCE,
         tapped(Runs::Of(2), Direct, TIDY), tapped(Runs::Of(4), Direct, TIDY), tapped(Runs::Of(8), Direct, TIDY)
     ];
     ANCHORED_COLUMNS: OUTER_BUNDLES [outer(Merged, NARROW | WIDE), outer(Direct, NARROW), outer(Periodic, NARROW), NESTED_STRETCH];
@@ -210,15 +212,15 @@ menus! {
 
     /// Calls of several passes, whose first loop is reduced or kept, and whose rows are static or not.
     STATIC_ROWS: FIXED_ALONG [
-        along(Told(Registers), UNTIDY), along(Told(Shared), UNTIDY), along(Told(Memory), UNTIDY),
-        across(Told(Registers), NARROW), across(Told(Memory), UNTIDY), FIXED_STRETCH
+        along(Told(Registers), UNTIDY), along(Told(Memory), UNTIDY),
+        across(Told(Registers), UNTIDY), across(Told(Memory), UNTIDY), FIXED_STRETCH
     ];
     STATIC_STRIPS: FIXED_ACROSS [
         across(Told(Registers), UNTIDY), across(Told(Shared), UNTIDY), across(Told(Memory), UNTIDY), FIXED_STRETCH, NESTED_STRETCH
     ];
     ROWS: [
-        along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), NARROW), FLAT_STRETCH,
-        NESTED_STRETCH, NESTED_SOURCE, across(Told(Registers), UNTIDY), across(Told(Shared), UNTIDY), across(Told(Memory), UNTIDY)
+        along(Told(Registers), NARROW), along(Told(Shared), NARROW), along(Told(Memory), UNTIDY), FLAT_STRETCH,
+        NESTED_STRETCH, NESTED_SOURCE, across(Told(Registers), UNTIDY), across(Told(Memory), UNTIDY)
     ];
     STRIPS: [
         across(Told(Registers), NARROW), across(Told(Shared), NARROW), across(Told(Memory), NARROW), NESTED_STRETCH, NESTED_SOURCE
@@ -255,10 +257,10 @@ menus! {
     RANKED_ROWS: [ranked(Some(8), UNTIDY), ranked(Some(16), UNTIDY), ranked(Some(32), UNTIDY)];
 
     /// The launches of a call that takes several.
-    MAP_PARTS: [stream(NARROW)];
-    CROSSED_MAP_PARTS: [told_box(Walked, true, UNTIDY), stream(UNTIDY)];
-    RUN_PARTS: [inner(NARROW)];
-    COLUMN_PARTS: [outer(Merged, NARROW)];
+    MAP_PARTS: [stream(NARROW), told_box(TwoLoops, true, UNTIDY)];
+    CROSSED_MAP_PARTS: [told_box(Even, true, UNTIDY), told_box(Walked, true, UNTIDY), stream(UNTIDY)];
+    RUN_PARTS: [inner(NARROW), JOINED];
+    COLUMN_PARTS: [outer(Merged, NARROW), outer(Periodic, UNTIDY)];
     GENERAL_MAP_PARTS: [stream(WIDE)];
     GENERAL_REDUCTION_PARTS: [inner(WIDE_UNTIDY), outer(Merged, WIDE_UNTIDY)];
     TRIVIAL: [stream(WIDE_UNTIDY)];
@@ -334,11 +336,15 @@ impl Menu {
         })
     }
 
+    pub fn has(self, scheme: impl Into<Scheme>) -> bool {
+        self.variants(scheme.into(), Bundle::None) != 0
+    }
+
     /// Whether a call whose first loop is reduced may put a kept one first instead.
     pub fn spreads(self) -> bool {
         let [rows, scans] = [Told(Memory), Alone].map(|holding| Row::Across(holding).into());
-        let schemes = [OuterReduce(Runs::None, Merged).into(), rows, scans];
-        schemes.into_iter().any(|scheme| self.variants(scheme, Bundle::None) != 0)
+        let schemes: [Scheme; 3] = [OuterReduce(Runs::None, Merged).into(), rows, scans];
+        schemes.into_iter().any(|scheme| self.has(scheme))
     }
 
     /// The best class of a scheme that is right for a call, which then has that class's alignment and indices.

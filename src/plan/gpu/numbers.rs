@@ -41,6 +41,8 @@ pub enum Walk {
     Within,
     /// From a lane to the next result's.
     Abreast,
+    /// From result to result, where each has several columns.
+    Joined,
     Stretches,
     Boxes,
     SourceRuns,
@@ -64,6 +66,7 @@ impl Walk {
             Kept,
             Items,
             Abreast,
+            Joined,
             Stretches,
             Boxes,
             SourceRuns,

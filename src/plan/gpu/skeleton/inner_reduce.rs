@@ -1,5 +1,6 @@
 //! The rules of the inner-reduce skeleton, whose first loop is reduced.
 
+use super::patch;
 use super::runs::{Crowd, along_first, most_threads_each, packets_along, packets_of};
 use super::{Rules, Skeleton};
 use crate::plan::gpu::bind::Grid;
@@ -147,7 +148,9 @@ impl Rules for InnerReduce {
         let Sharing { threads, group, splits } = self.sharing(call, &kernel.packets);
         let (along, [results, items]) =
             (packets_along(call, &kernel.packets), counts(call, &kernel.packets));
-        writer.walk(Walk::Kept, call.loops_from(&along, false).copied());
+        let mut kept = call.loops_from(&along, false).copied().collect();
+        patch::of_rows(call, &mut kept);
+        writer.walk(Walk::Kept, kept);
         writer.walk(Walk::Items, call.loops_from(&along, true).copied());
         let chosen = |get| Quantity { get, baked: is_fixed };
         let (groups, tiles) = (threads / group, if splits > 1 { results.get } else { 1 });

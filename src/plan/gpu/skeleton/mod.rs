@@ -3,9 +3,11 @@
 mod box_shape;
 pub mod chain;
 pub mod inner_reduce;
+mod joined;
 pub mod listed;
 pub mod network;
 pub mod outer_reduce;
+mod patch;
 pub mod radix;
 pub mod row;
 pub mod runs;

@@ -3,7 +3,7 @@
 use super::runs::LONG_RUN_PACKETS;
 use super::strips::{self, DEPTH, Strips, is_bulky, is_roomy};
 use super::taps::Taps;
-use super::{Rules, Skeleton};
+use super::{Rules, Skeleton, joined};
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
@@ -35,6 +35,8 @@ pub enum Finish {
 pub enum Runs {
     /// Each lane is a result of its own.
     None,
+    /// Several neighbouring lanes are [`joined`] into one result.
+    Joined,
     /// Each result has [`Taps`], as many as static numbers say.
     Tapped,
     /// The same, of a run-time length.
@@ -61,6 +63,14 @@ parameters! {
     /// A block's cells are a matrix with a column for each result.
     columns: Divisor,
     cell_rows: Quantity,
+    /// Whether packets may lie past the end of their row.
+    is_padded: bool,
+    /// The columns of each result, and the results of a block.
+    joined: Divisor,
+    block_results: Quantity,
+    /// The runs of the source that a block takes, and the columns of each.
+    patch_runs: Divisor,
+    run_columns: Quantity,
     /// The blocks that share a tile of results, and the tiles that are so shared.
     splits: Quantity,
     tiles: Divisor,
@@ -119,6 +129,16 @@ pub fn classify(call: &mut Call, menu: Menu) -> Class {
     } else {
         class
     }
+}
+
+/// For a call whose first two loops should be [`joined`], if the menu has a kernel for it.
+pub fn classify_joined(call: &mut Call, menu: Menu) -> Option<Class> {
+    let scheme = OuterReduce(Runs::Joined, Finish::Merged);
+    (joined::suits(call) && menu.has(scheme)).then(|| {
+        joined::arrange(call);
+        let is_tidy = call.is_tidy(most_totals(call));
+        menu.settle(call, scheme, is_tidy).expect("a regular call has 32-bit indices")
+    })
 }
 
 /// For a call with taps, if the menu has a kernel for it.
@@ -330,7 +350,9 @@ impl Rules for OuterReduce {
             (width * height, call.size(call.destination), splits.get > 1);
         writer.walk(Walk::Kept, strips.kept.iter().copied());
         writer.walk(Walk::Items, strips.reduced.iter().copied());
+        call.joined.iter().for_each(|joined| writer.digit(Walk::Joined, None, joined));
         let rows = call.loops.get(1).filter(|_| self.is_periodic());
+        let patch_runs = strips.patch_runs.unwrap_or(Quantity::ONE);
         Parameters {
             periodic: self.is_periodic(),
             direct: self.is_direct(),
@@ -344,6 +366,11 @@ impl Rules for OuterReduce {
             height,
             columns: Divisor(columns),
             cell_rows: threads * totals / columns,
+            is_padded: strips.patch_runs.is_some() || call.joined.is_some(),
+            joined: Divisor(joined::columns(call)),
+            block_results: columns / joined::columns(call),
+            patch_runs: Divisor(patch_runs),
+            run_columns: columns / patch_runs,
             splits,
             tiles: Divisor(Quantity { get: if is_split { tiles } else { 1 }, ..splits }),
             merge_rows: (threads / columns).combine(1, i64::max),

@@ -10,7 +10,7 @@ use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::budget::UNROLLED_WORK;
 use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, power_above, power_below, widest};
-use crate::plan::gpu::kernel::{Kernel, Packets, Rounds};
+use crate::plan::gpu::kernel::{Kernel, Packets, Rounds, ShortRounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Staging, Walk, Writer, parameters};
 use crate::plan::nest::{Loop, count};
@@ -70,9 +70,15 @@ pub fn classify(
         (is_told && has_all).then(|| (StagedReduce::Nested { stages_all: true }, with(all))),
         is_told.then(|| (StagedReduce::Nested { stages_all: false }, with(1 << call.source))),
     ];
+    // Passes of their own would end with a map through a box.
+    let may_split =
+        !call.is_map && !call.formula.has_order() && count(&call.loops).get >= call.capacity();
+    let crossed = call.crossings().filter(|&(port, _)| may_split && call.writes(port));
+    let crossed = crossed.fold(0, |set, (port, _)| set | 1 << port);
     let (class, stretch) = choices
         .into_iter()
         .flatten()
+        .filter(|(_, stretch)| crossed & !stretch.staged == 0)
         .find_map(|(scheme, stretch)| Some((menu.settle(call, scheme, is_tidy)?, stretch)))?;
     call.slab_depth = stretch.depth;
     members(stretch.staged).for_each(|port| call.operands[port].is_staged = true);
@@ -85,7 +91,9 @@ pub fn classify(
 
 fn most_lanes(call: &Call) -> i64 {
     let first = &call.loops[0];
-    widest(call.natural_lanes(), |lanes| first.reduced && first.extent.or(1) % lanes == 0)
+    widest(call.natural_lanes(), |lanes| {
+        (first.reduced || call.is_map) && first.extent.or(1) % lanes == 0
+    })
 }
 
 /// The loops of a slab that are reduced, or those that are kept, with `first` in place of the first.
@@ -268,6 +276,9 @@ impl Rules for StagedReduce {
         if !is_one_round {
             // A group is never so small that it would need a flush.
             kernel.rounds = Rounds::Many { per_flush: None, has_interior: false };
+            if !is_fixed && !call.formula.has_scans {
+                kernel.short_rounds = ShortRounds::Exact;
+            }
         }
         for access in &mut kernel.accesses {
             access.held = is_one_round && access.per_lane && access.read_in.count_ones() > 1;

@@ -4,7 +4,7 @@ use super::runs::{LONG_RUN_BYTES, along_first};
 use super::slab::Slab;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::budget::STAGE_BYTES;
-use crate::plan::gpu::call::{Call, PACKET, SECTOR, WARP, power_below};
+use crate::plan::gpu::call::{Call, LINE, PACKET, SECTOR, WARP, power_below};
 use crate::plan::gpu::kernel::Packets;
 use crate::plan::nest::{Loop, count};
 use crate::plan::quantity::Quantity;
@@ -15,8 +15,6 @@ const BYTES: i64 = 16 << 10;
 pub const THREADS: i64 = 256;
 /// Untidy rows up to this length are faster staged than realigned, in a job that fills the GPU.
 const ROW_BYTES: i64 = 8192;
-/// A run of a line or more is read well as it lies.
-const LINE: i64 = 128;
 
 /// The most items that a thread should add up: a flush would cost it more than another thread's help.
 pub fn longest_chain(call: &Call) -> i64 {

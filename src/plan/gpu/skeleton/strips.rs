@@ -3,19 +3,18 @@
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::budget::{RESIDENT_THREADS, STAGE_BYTES};
-use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, power_above, power_below, widest};
+use crate::plan::gpu::call::{Call, LINE, PACKET, Tier, WARP, power_above, power_below, widest};
 use crate::plan::gpu::kernel::Packets;
 use crate::plan::gpu::target::{TICKETS, TOTALS_BYTES};
-use crate::plan::nest::{Loops, count};
+use crate::plan::nest::{Loop, Loops, count};
 use crate::plan::quantity::Quantity;
 
 use super::runs::most_threads_each;
+use super::{joined, patch};
 
 const THREADS: i64 = 256;
 /// The rows that a thread takes before it shares its column with another.
 pub const DEPTH: i64 = 32;
-/// The L2 holds lines of this many bytes.
-const LINE: i64 = 128;
 /// A job up to this size ends sooner in strips one line wide than in blocks that must merge their totals.
 const NARROW_JOB_BYTES: i64 = 64 << 20;
 
@@ -45,6 +44,8 @@ pub struct Strips {
     /// The kept and the reduced loops, with the first of one of them taking a step of a whole thread or block.
     pub kept: Loops,
     pub reduced: Loops,
+    /// If it takes a [`patch`]: the runs of that.
+    pub patch_runs: Option<Quantity>,
 }
 
 /// The most threads of any block, whose totals must fit shared memory.
@@ -61,7 +62,11 @@ impl Strips {
         };
         let (mut kept, mut reduced, row, totals) =
             (part(false), part(true), call.loops[0], packets.results() as i64);
-        let (row_packets, items) = (row.extent.div_ceil(totals).get, count(&reduced).get);
+        // A block has whole results, so its packets come in multiples of this.
+        let unit = joined::columns(call)
+            .combine(totals, |columns, totals| columns / math::i64::gcd(columns, totals));
+        let padded = row.extent.div_ceil(totals).combine(unit, math::i64::round_up);
+        let (row_packets, items) = (padded.get, count(&reduced).get);
         let all = row_packets * count(&kept[1..]).get;
         // Where columns are few, larger blocks leave fewer totals to merge.
         let are_few = all.saturating_mul(THREADS / WARP) < call.capacity()
@@ -84,7 +89,15 @@ impl Strips {
             let step = chosen(width * totals);
             kept.remove(0);
             reduced[0] = reduced[0].stepped(step / row.extent).with(Channel::ALONG, step);
-            return Strips { width, height: 1, most, columns: row.extent, kept, reduced };
+            return Strips {
+                width,
+                height: 1,
+                most,
+                columns: row.extent,
+                kept,
+                reduced,
+                patch_runs: None,
+            };
         }
         let deep = power_below(items / DEPTH);
         let busy = power_above(2 * call.capacity() / all).min(power_below(items / 2));
@@ -104,13 +117,17 @@ impl Strips {
                     && all.saturating_mul(items) <= NARROW_JOB_BYTES / packet_bytes
                     && all / line >= multiprocessors;
                 let height = height.min(most / if is_narrow { line } else { WARP });
-                (most / height, height, most)
+                let width = (most / height / unit.get).max(1) * unit.get;
+                (width, height.min(most / width), most)
             };
-        kept[0] = row.stepped(totals).with(Channel::ACROSS, totals);
+        kept[0] = Loop { extent: padded, ..row.stepped(totals).with(Channel::ACROSS, totals) };
         if packets.early.is_some() {
             kept[0].extent = (row.extent + (totals - 1)).div_ceil(totals);
         }
-        Strips { width, height, most, columns: chosen(width * totals), kept, reduced }
+        let patch_runs = (!is_alone && call.joined.is_none())
+            .then(|| patch::of_columns(call, &mut kept, packet_bytes, width))
+            .flatten();
+        Strips { width, height, most, columns: chosen(width * totals), kept, reduced, patch_runs }
     }
 
     /// The rounds that a column would take one block.

@@ -6,7 +6,7 @@ use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::call::{Call, WARP, lanes_for, power_above};
+use crate::plan::gpu::call::{Call, LINE, WARP, lanes_for, power_above};
 use crate::plan::gpu::kernel::{Kernel, Packets, Rounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Input, Walk, Writer, parameters};
@@ -19,8 +19,6 @@ const THREADS: i64 = 128;
 const DEPTH: i64 = 8;
 /// The registers in which the skeleton keeps its place, beyond those that others need.
 const OWN_WORDS: i64 = 8;
-/// What a prefetch reads, in bytes.
-const LINE: i64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Teams;

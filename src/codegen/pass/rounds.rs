@@ -1,0 +1,88 @@
+//! The versions of a round. Those that know more of their packets have fewer of them, or fewer masks.
+
+use super::{Items, Passes, Visit};
+use crate::codegen::code::Width::Pred;
+use crate::codegen::code::{Code, compute};
+use crate::codegen::interior;
+use crate::codegen::totals::Totals;
+use crate::plan::gpu::kernel::{Kernel, Rounds, ShortRounds};
+
+/// What one version knows.
+#[derive(Clone, Copy)]
+pub struct Depth {
+    /// The packets that it takes, and how many of them are sure to exist.
+    pub packets: usize,
+    pub certain: usize,
+    /// Whether they are all far from every edge.
+    pub is_interior: bool,
+}
+
+impl Depth {
+    /// That of the version which is right for any round.
+    pub fn of(kernel: &Kernel) -> Self {
+        Depth {
+            packets: kernel.packets.unroll,
+            certain: kernel.packets.certain,
+            is_interior: false,
+        }
+    }
+}
+
+impl Passes<'_> {
+    pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
+        let (visit, usual) = (Visit { pass, totals: Some(totals) }, Depth::of(self.kernel));
+        match (self.kernel.short_rounds, self.kernel.rounds) {
+            (ShortRounds::Halves, _) => self.halves(code, visit, items, usual.packets),
+            (ShortRounds::Exact, _) => {
+                let bits = items.spacing.width.bits();
+                let is_alone = compute!(code, Pred, "setp.eq.u{bits}"; "{}, 1", items.spacing);
+                code.either(is_alone, |code, is_alone| match is_alone {
+                    true => {
+                        let spacing = code.constant(items.spacing.width, 1);
+                        self.exactly(code, visit, Items { spacing, ..items }, usual.packets)
+                    }
+                    false => self.take_packets(code, visit, items, usual),
+                });
+            }
+            (ShortRounds::None, Rounds::Many { has_interior: true, .. }) => {
+                let site = |copy| self.item_site(code, items, copy, usual, false);
+                let sites = Vec::from_iter((0..usual.packets).map(site));
+                let is_interior = interior::test(code, &sites, &self.inputs(pass));
+                code.either(is_interior, |code, is_interior| {
+                    self.take_packets(code, visit, items, Depth { is_interior, ..usual })
+                });
+            }
+            (ShortRounds::None, _) => self.take_packets(code, visit, items, usual),
+        }
+    }
+
+    /// The only round, of up to `packets`. Its first item is below its spacing, so a row's threads all go one way.
+    fn halves(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, packets: usize) {
+        let (half, width, bits) = (packets / 2, items.end.width, items.end.width.bits());
+        let depth = Depth { packets, certain: half, is_interior: false };
+        if half == 0 {
+            return self.take_packets(code, visit, items, depth);
+        }
+        let reach = compute!(code, width, "mul.lo.u{bits}"; "{}, {half}", items.spacing);
+        let is_longer = compute!(code, Pred, "setp.gt.u{bits}"; "{}, {reach}", items.end);
+        code.either(is_longer, |code, is_longer| match is_longer {
+            true => self.take_packets(code, visit, items, depth),
+            false => self.halves(code, visit, items, half),
+        });
+    }
+
+    /// A round of up to `packets` neighbours, of which the first exists.
+    fn exactly(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, packets: usize) {
+        let depth = Depth { packets, certain: packets, is_interior: false };
+        if packets == 1 {
+            return self.take_packets(code, visit, items, depth);
+        }
+        let (width, bits) = (items.end.width, items.end.width.bits());
+        let left = compute!(code, width, "sub.u{bits}"; "{}, {}", items.end, items.first);
+        let has_all = compute!(code, Pred, "setp.ge.u{bits}"; "{left}, {packets}");
+        code.either(has_all, |code, has_all| match has_all {
+            true => self.take_packets(code, visit, items, depth),
+            false => self.exactly(code, visit, items, packets - 1),
+        });
+    }
+}

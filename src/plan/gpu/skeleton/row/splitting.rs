@@ -1,0 +1,62 @@
+//! When a launch for each pass is faster than the row skeleton.
+
+use super::sharing::Rows;
+use super::{HELD_VALUES, Home};
+use crate::plan::channel::Channel;
+use crate::plan::gpu::call::{LINE, MAX_THREADS, SECTOR, WARP};
+use crate::plan::nest::count;
+
+/// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
+const WAVES: i64 = 8;
+
+impl Rows<'_> {
+    pub fn should_split(&self) -> bool {
+        let is_poor =
+            || self.scatter_their_stores() || self.fill_multiprocessors() || self.waste_sectors();
+        self.are_too_few() || (!self.call.formula.has_order() && is_poor())
+    }
+
+    /// Whether each store would have a sector to itself, where a map of its own could go through a box.
+    fn scatter_their_stores(&self) -> bool {
+        let (call, first) = (self.call, &self.call.loops[0]);
+        // Neighbouring threads also spread over the loop after a short one, and over the elements of a strip. Those
+        // fill sectors if they are a long run, or one that the next result's continues.
+        let is_spread_over = |port: usize, index: usize| {
+            let run = &call.loops[index];
+            let fills = run.extent.get >= 2 * LINE / call.size(port)
+                || first.follows(run, Channel::offset(port));
+            (!first.reduced && run.reduced && fills) || (index == 1 && first.extent.get <= WARP)
+        };
+        count(&call.loops).get >= call.capacity()
+            && call
+                .crossings()
+                .any(|(port, index)| call.writes(port) && !is_spread_over(port, index))
+    }
+
+    /// Whether a long row is runs of less than a sector, the rest of which other blocks would read and write.
+    fn waste_sectors(&self) -> bool {
+        let [first, next, ..] = &self.call.loops[..] else { return false };
+        let bytes = first.extent.get.saturating_mul(self.call.size(self.call.source));
+        first.reduced && !next.reduced && bytes < SECTOR && self.home != Home::Registers
+    }
+
+    /// Whether each block would have a multiprocessor to itself, which is then idle while its cluster waits.
+    fn fill_multiprocessors(&self) -> bool {
+        self.threads == MAX_THREADS
+            && self.splits > 1
+            && self.blocks() > self.call.target.multiprocessors
+    }
+
+    /// Whether rows that are read again would leave the GPU partly idle.
+    fn are_too_few(&self) -> bool {
+        // Launches would take a selection through memory as often, and more slowly.
+        let waves = if self.call.formula.has_selections { 1 } else { WAVES };
+        self.home == Home::Memory
+            && self.per_thread() > HELD_VALUES
+            && self.blocks() < waves * self.call.target.multiprocessors
+    }
+
+    fn blocks(&self) -> i64 {
+        (self.results.get / self.width).saturating_mul(self.splits)
+    }
+}

@@ -1,0 +1,107 @@
+//! Arithmetic that a GPU does in fewer instructions than it is written in, at the values where that could show.
+
+use tilex::{AnyLayout, Device, Result, Value, View, explain, u4};
+
+fn baked<const RANK: usize>(shape: [usize; RANK]) -> Result<AnyLayout> {
+    Ok(AnyLayout::of(&shape[..])?.specialized())
+}
+
+fn codes_less_a_zero_point<D: Device>(device: &D) -> Result<()> {
+    let bytes = Vec::from_iter(0..=u8::MAX);
+    let (unsigned, mut sums) =
+        (device.tensor(&bytes, baked([16, 16])?)?, device.zero_tensor((16,))?);
+    let signed = device.tensor(&Vec::from_iter(i8::MIN..=i8::MAX), baked([16, 16])?)?;
+    for zero in [8.0, -0.0, -3.0, 7.5, 0.1, 65_536.0, 65_537.5, 8_388_609.0, -1e9, f32::INFINITY] {
+        // The greatest and the least of each row are picked, so that they have no error of their own.
+        let ends = |x: Value<f32>| (x - zero).max() + (x - zero).min() * 0.5;
+        let expected = |first: i32| {
+            let row = |row| [15, 0].map(|at| (first + 16 * row + at) as f32 - zero);
+            Vec::from_iter((0..16).map(row).map(|[greatest, least]| greatest + least * 0.5))
+        };
+        device.map_axes((&unsigned, &mut sums), [1], |(x, y)| y.set(ends(x.to::<f32>())))?;
+        assert_eq!(device.read::<f32, _>(&sums)?, expected(0), "{zero}");
+        device.map_axes((&signed, &mut sums), [1], |(x, y)| y.set(ends(x.to::<f32>())))?;
+        assert_eq!(device.read(&sums)?, expected(-128), "{zero}");
+    }
+    Ok(())
+}
+
+const GROUP: usize = 32;
+const GROUPS: usize = 32;
+
+fn code(at: usize) -> u8 {
+    (at.wrapping_mul(2_654_435_761) >> 13 & 15) as u8
+}
+
+/// A matrix of 4-bit codes, with a zero point for each group, times a vector of -1, 0 and 1.
+fn quantised_product<D: Device>(device: &D, rows: usize) -> Result<Vec<f32>> {
+    let pairs = (0..rows * GROUPS * GROUP).step_by(2).map(|at| code(at) | code(at + 1) << 4);
+    let bytes = device.upload(&Vec::from_iter(pairs))?;
+    let codes = View::from_bytes::<u4>(&bytes, 0, baked([rows, GROUPS, GROUP])?)?;
+    let zeros =
+        device.tensor(&Vec::from_iter((0..rows * GROUPS).map(code)), baked([rows, GROUPS, 1])?)?;
+    let x = Vec::from_iter((0..GROUPS * GROUP).map(|at| (at % 3) as f32 - 1.0));
+    let (x, mut y) =
+        (device.tensor(&x, baked([GROUPS, GROUP])?)?, device.zero_tensor(baked([rows])?)?);
+    device.map_axes((codes, &zeros, &x, &mut y), [1, 2], |(code, zero, x, y)| {
+        y.set(((code.to::<f32>() - zero.to::<f32>()) * x).sum())
+    })?;
+    device.read(&y)
+}
+
+/// Enough rows for bundles, which cannot all have as many.
+const ROWS: usize = 4301;
+
+fn rows_that_share_a_wider_vector<D: Device>(device: &D) -> Result<()> {
+    let is_real = std::thread::current().name().is_some_and(|test| test.contains("::gpu"));
+    let (rows, columns) = (if is_real { ROWS } else { 131 }, GROUPS * GROUP);
+    let term = |at: usize| {
+        (f32::from(code(at)) - f32::from(code(at / GROUP))) * ((at % columns % 3) as f32 - 1.0)
+    };
+    let expected = (0..rows).map(|row| (row * columns..(row + 1) * columns).map(term).sum::<f32>());
+    assert_eq!(quantised_product(device, rows)?, Vec::from_iter(expected));
+    Ok(())
+}
+
+#[test]
+fn a_wider_vector_is_loaded_once_for_several_rows() -> Result<()> {
+    let plan = explain(|device| quantised_product(device, ROWS))?.remove(0).to_string();
+    assert!(plan.contains("4 results share each load of operand2"), "{plan}");
+    Ok(())
+}
+
+fn sums_of_exponentials_in_f64<D: Device>(device: &D) -> Result<()> {
+    let below = (0..2000).map(|step| -f64::from(step).powi(2) / 5000.0);
+    let below = Vec::from_iter(below.chain([-1e10, -1e300, f64::NEG_INFINITY]));
+    let pairs = Vec::from_iter(below.iter().flat_map(|&x| [x, 0.0]));
+    let (x, mut y) =
+        (device.tensor(&pairs, baked([below.len(), 2])?)?, device.zero_tensor((below.len(),))?);
+    device.map_axes((&x, &mut y), [1], |(x, y)| y.set((x - x.max()).exp().sum()))?;
+    for (found, x) in device.read::<f64, _>(&y)?.into_iter().zip(below) {
+        assert!((found - (1.0 + x.exp())).abs() <= 2.0 * f64::EPSILON, "{found} at {x}");
+    }
+    Ok(())
+}
+
+fn the_first_nan_or_tie_of_a_column<D: Device>(device: &D) -> Result<()> {
+    let (rows, nan, least) = (300, f32::NAN, f32::NEG_INFINITY);
+    // What each column has at rows 7, 8, 200 and 299, among infinitely small numbers.
+    let marks = [[1.0, 1.0, 1.0, 1.0], [-0.0, 0.0, nan, nan], [least, nan, 2.0, nan], [least; 4]];
+    let mut values = vec![least; rows * 64];
+    for (column, at) in (0..64).flat_map(|column| (0..4).map(move |at| (column, at))) {
+        values[[7, 8, 200, 299][at] * 64 + column] = marks[column % 4][at];
+    }
+    for layout in [baked([rows, 64])?, AnyLayout::of((rows, 64))?] {
+        let (x, mut y) = (device.tensor(&values, layout)?, device.zero_tensor((64,))?);
+        device.map_axes((&x, &mut y), [0], |(x, y)| y.set(x.argmax()))?;
+        assert_eq!(device.read::<u64, _>(&y)?, [7, 200, 8, 0].repeat(16));
+    }
+    Ok(())
+}
+
+on_every_device!(
+    codes_less_a_zero_point,
+    rows_that_share_a_wider_vector,
+    sums_of_exponentials_in_f64,
+    the_first_nan_or_tie_of_a_column,
+);

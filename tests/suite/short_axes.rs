@@ -1,0 +1,183 @@
+//! Reductions with short axes, or whose results lie in another order than their source, against plain loops.
+
+use tilex::{AnyLayout, Device, Result, Skeleton, Tensor, Value, explain};
+
+/// A source whose axes lie in memory in some order, slowest first. The outputs are row-major.
+#[derive(Clone, Debug)]
+struct Job {
+    shape: Vec<usize>,
+    order: Vec<usize>,
+    axes: Vec<usize>,
+    is_baked: bool,
+}
+
+/// The job with its extents baked in, and without.
+fn jobs(shape: &[usize], order: &[usize], axes: &[usize]) -> [Job; 2] {
+    let [shape, order, axes] = [shape, order, axes].map(<[usize]>::to_vec);
+    let baked = Job { shape, order, axes, is_baked: true };
+    [baked.clone(), Job { is_baked: false, ..baked }]
+}
+
+impl Job {
+    fn layout(&self, shape: &[usize], order: &[usize]) -> Result<AnyLayout> {
+        let stored = Vec::from_iter(order.iter().map(|&axis| shape[axis]));
+        let mut places = Vec::from_iter(0..shape.len());
+        places.sort_by_key(|&place| order[place]);
+        let layout = AnyLayout::of((shape.iter().product::<usize>(),))?.split(0, &stored[..])?;
+        let layout = layout.permute(&places[..])?;
+        Ok(if self.is_baked { layout.specialized() } else { layout })
+    }
+
+    fn output(&self, is_reduced: bool) -> Result<AnyLayout> {
+        let extent =
+            |axis| if is_reduced && self.axes.contains(&axis) { 1 } else { self.shape[axis] };
+        let all = Vec::from_iter(0..self.shape.len());
+        self.layout(&Vec::from_iter(all.iter().copied().map(extent)), &all)
+    }
+
+    /// Small whole numbers, so that sums are exact and ties are common.
+    fn source<D: Device>(&self, device: &D) -> Result<Tensor<D, f32, AnyLayout>> {
+        let number = |at: usize| (at.wrapping_mul(2_654_435_761) >> 13 & 7) as f32 - 3.0;
+        let numbers = Vec::from_iter((0..self.shape.iter().product()).map(number));
+        device.tensor(&numbers, self.layout(&self.shape, &self.order)?)
+    }
+
+    /// The result that the element at a row-major index goes into.
+    fn result_of(&self, mut index: usize) -> usize {
+        let (mut result, mut weight) = (0, 1);
+        for (axis, &extent) in self.shape.iter().enumerate().rev() {
+            if !self.axes.contains(&axis) {
+                (result, weight) = (result + index % extent * weight, weight * extent);
+            }
+            index /= extent;
+        }
+        result
+    }
+
+    fn check<D: Device>(&self, device: &D) -> Result<()> {
+        let (x, results) = (self.source(device)?, self.output(true)?);
+        let (values, mut y) = (device.read(&x)?, device.zero_tensor::<f32, _>(results)?);
+        let mut rows = vec![Vec::new(); device.read(&y)?.len()];
+        values.iter().enumerate().for_each(|(at, &x)| rows[self.result_of(at)].push(f64::from(x)));
+
+        type Both = (fn(Value<f32>) -> Value<f32>, fn(&[f64]) -> f64, f64);
+        let reductions: [Both; 3] = [
+            (|x| x.sum(), |row| row.iter().sum(), 0.0),
+            (|x| x.argmax().to::<f32>(), first_greatest, 0.0),
+            (|x| x.variance(0), variance, 1e-5),
+        ];
+        for (number, (formula, plain, tolerance)) in reductions.into_iter().enumerate() {
+            device.map_axes((&x, &mut y), &self.axes[..], |(x, y)| y.set(formula(x)))?;
+            let expected = rows.iter().map(|row| plain(row));
+            assert_near(device.read(&y)?, expected, tolerance, (self, number));
+        }
+
+        let mut y = device.zero_tensor::<f32, _>(self.output(false)?)?;
+        device.map_axes((&x, &mut y), &self.axes[..], |(x, y)| {
+            y.set((x - x.mean()) * (x.variance(0) + 1.0).rsqrt())
+        })?;
+        let moments = Vec::from_iter(rows.iter().map(|row| (mean(row), variance(row))));
+        let expected = values.iter().enumerate().map(|(at, &x)| {
+            let (mean, variance) = moments[self.result_of(at)];
+            (f64::from(x) - mean) / (variance + 1.0).sqrt()
+        });
+        assert_near(device.read(&y)?, expected, 1e-5, self);
+        Ok(())
+    }
+
+    fn plan_of_a_sum(&self) -> Result<tilex::Explanation> {
+        let calls = explain(|device| {
+            let (x, mut y) =
+                (self.source(device)?, device.zero_tensor::<f32, _>(self.output(true)?)?);
+            device.map_axes((&x, &mut y), &self.axes[..], |(x, y)| y.set(x.sum()))
+        });
+        Ok(calls?.remove(0))
+    }
+}
+
+fn mean(row: &[f64]) -> f64 {
+    row.iter().sum::<f64>() / row.len() as f64
+}
+
+fn variance(row: &[f64]) -> f64 {
+    let mean = mean(row);
+    row.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / row.len() as f64
+}
+
+fn first_greatest(row: &[f64]) -> f64 {
+    (0..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best }) as f64
+}
+
+fn assert_near(
+    found: Vec<f32>,
+    expected: impl Iterator<Item = f64>,
+    tolerance: f64,
+    case: impl std::fmt::Debug,
+) {
+    for (at, (found, expected)) in found.into_iter().zip(expected).enumerate() {
+        let is_near = (f64::from(found) - expected).abs() <= tolerance;
+        assert!(is_near, "{found} for {expected} at {at} of {case:?}");
+    }
+}
+
+/// A short reduced axis and a long one, with a kept one between them.
+fn apart() -> impl Iterator<Item = Job> {
+    let shapes =
+        [[2, 150, 32, 10], [1, 90, 301, 3], [3, 200, 5, 7], [2, 40, 83, 15], [2, 3000, 3, 5]];
+    shapes.into_iter().flat_map(|shape| {
+        let (shape, axes) =
+            if shape[0] == 1 { (&shape[1..], [0, 2]) } else { (&shape[..], [1, 3]) };
+        jobs(shape, &Vec::from_iter(0..shape.len()), &axes)
+    })
+}
+
+/// Results that are neighbours along a slow axis of the source.
+fn crossed() -> impl Iterator<Item = Job> {
+    let columns =
+        [[64, 4, 48], [101, 3, 37], [17, 40, 70]].map(|shape| jobs(&shape, &[1, 2, 0], &[1]));
+    let rows = [[9, 32, 50], [33, 64, 7]].map(|shape| jobs(&shape, &[2, 0, 1], &[1]));
+    columns.into_iter().chain(rows).flatten()
+}
+
+fn axes_that_are_apart<D: Device>(device: &D) -> Result<()> {
+    apart().try_for_each(|job| job.check(device))
+}
+
+fn results_in_another_order<D: Device>(device: &D) -> Result<()> {
+    crossed().try_for_each(|job| job.check(device))
+}
+
+/// A kernel has a version of its round for each of several lengths.
+fn rows_of_each_short_length<D: Device>(device: &D) -> Result<()> {
+    let lengths = (2..=13).chain([16, 20, 32, 36, 64, 68, 128, 260]);
+    lengths.into_iter().try_for_each(|length| {
+        // Where rows are many, a thread has one to itself.
+        let [_, rows] = jobs(&[40_000 / length, length], &[0, 1], &[1]);
+        let [_, columns] = jobs(&[length, 64], &[0, 1], &[0]);
+        rows.check(device).and(columns.check(device))
+    })
+}
+
+on_every_device!(axes_that_are_apart, results_in_another_order, rows_of_each_short_length);
+
+#[test]
+fn axes_that_are_apart_are_read_as_columns() -> Result<()> {
+    for job in apart() {
+        let plan = job.plan_of_a_sum()?;
+        assert!(plan.skeleton() == Skeleton::OuterReduce && plan.lanes() == 4, "{plan}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_block_takes_neighbouring_results() -> Result<()> {
+    let [columns, _] = jobs(&[64, 4, 48], &[1, 2, 0], &[1]);
+    let [rows, _] = jobs(&[9, 32, 50], &[2, 0, 1], &[1]);
+    for (job, walk) in
+        [(columns, "operand1 += i % 8 * 192 + i / 8 % 48 + "), (rows, "operand1 += i % 50 + ")]
+    {
+        let plan = job.plan_of_a_sum()?.to_string();
+        assert!(plan.contains(walk), "{plan}");
+    }
+    Ok(())
+}
