@@ -52,9 +52,29 @@ fn quantised_product<D: Device>(device: &D, rows: usize) -> Result<Vec<f32>> {
 /// Enough rows for bundles, which cannot all have as many.
 const ROWS: usize = 4301;
 
+/// The emulated GPU needs fewer.
+fn rows() -> usize {
+    if std::thread::current().name().is_some_and(|test| test.contains("::gpu")) {
+        ROWS
+    } else {
+        131
+    }
+}
+
+fn misaligned_rows_times_a_wider_vector<D: Device>(device: &D) -> Result<()> {
+    let (rows, columns) = (rows(), 1027);
+    let (codes, x) = (Vec::from_iter((0..rows * columns).map(code)), vec![2.0_f32; columns]);
+    let (matrix, x) = (device.tensor(&codes, (rows, columns))?, device.tensor(&x, (columns,))?);
+    let mut y = device.zero_tensor::<f32, _>((rows,))?;
+    device
+        .map_axes((&matrix, &x, &mut y), [1], |(code, x, y)| y.set((code.to::<f32>() * x).sum()))?;
+    let twice = |row: &[u8]| row.iter().map(|&code| 2.0 * f32::from(code)).sum::<f32>();
+    assert_eq!(device.read(&y)?, Vec::from_iter(codes.chunks(columns).map(twice)));
+    Ok(())
+}
+
 fn rows_that_share_a_wider_vector<D: Device>(device: &D) -> Result<()> {
-    let is_real = std::thread::current().name().is_some_and(|test| test.contains("::gpu"));
-    let (rows, columns) = (if is_real { ROWS } else { 131 }, GROUPS * GROUP);
+    let (rows, columns) = (rows(), GROUPS * GROUP);
     let term = |at: usize| {
         (f32::from(code(at)) - f32::from(code(at / GROUP))) * ((at % columns % 3) as f32 - 1.0)
     };
@@ -101,6 +121,7 @@ fn the_first_nan_or_tie_of_a_column<D: Device>(device: &D) -> Result<()> {
 
 on_every_device!(
     codes_less_a_zero_point,
+    misaligned_rows_times_a_wider_vector,
     rows_that_share_a_wider_vector,
     sums_of_exponentials_in_f64,
     the_first_nan_or_tie_of_a_column,

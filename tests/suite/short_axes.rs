@@ -1,6 +1,6 @@
 //! Reductions with short axes, or whose results lie in another order than their source, against plain loops.
 
-use tilex::{AnyLayout, Device, Result, Skeleton, Tensor, Value, explain};
+use tilex::{AnyLayout, Device, Result, Skeleton, Tensor, Value, View, explain};
 
 /// A source whose axes lie in memory in some order, slowest first. The outputs are row-major.
 #[derive(Clone, Debug)]
@@ -147,6 +147,19 @@ fn results_in_another_order<D: Device>(device: &D) -> Result<()> {
     crossed().try_for_each(|job| job.check(device))
 }
 
+/// A packet of windows is longer than a line of the cache.
+fn windows_into_a_transposed_output<D: Device>(device: &D) -> Result<()> {
+    let (rows, windows, length) = (20, 120, 9);
+    let signal = device.upload(&Vec::from_iter((0..rows * 128).map(|at| at as f32)))?;
+    let layout = AnyLayout::new(&[rows, windows, length], &[128, 1, 1], 0)?.specialized();
+    let transposed = AnyLayout::new(&[rows, windows], &[1, rows as isize], 0)?.specialized();
+    let mut y = device.zero_tensor::<f32, _>(transposed)?;
+    device.map_axes((View::new(&signal, layout)?, &mut y), [2], |(x, y)| y.set(x.max()))?;
+    let last = |at: usize| (at / windows * 128 + at % windows + length - 1) as f32;
+    assert_eq!(device.read(&y)?, Vec::from_iter((0..rows * windows).map(last)));
+    Ok(())
+}
+
 /// A kernel has a version of its round for each of several lengths.
 fn rows_of_each_short_length<D: Device>(device: &D) -> Result<()> {
     let lengths = (2..=13).chain([16, 20, 32, 36, 64, 68, 128, 260]);
@@ -158,7 +171,12 @@ fn rows_of_each_short_length<D: Device>(device: &D) -> Result<()> {
     })
 }
 
-on_every_device!(axes_that_are_apart, results_in_another_order, rows_of_each_short_length);
+on_every_device!(
+    axes_that_are_apart,
+    results_in_another_order,
+    windows_into_a_transposed_output,
+    rows_of_each_short_length
+);
 
 #[test]
 fn axes_that_are_apart_are_read_as_columns() -> Result<()> {

@@ -112,7 +112,9 @@ impl Call {
     /// Whether it could be given such a bundle, which may have several `rows` too.
     pub fn add_bundle(&mut self, bundle: Bundle, rows: bool) -> bool {
         let largest = self.shared_input();
-        let Some((shared, index)) = largest.or_else(|| self.costly_input()) else { return false };
+        let Some((shared, index)) = largest.or_else(|| self.costly_input().filter(|_| rows)) else {
+            return false;
+        };
         let extent = self.loops[index].extent;
         // A static loop is cut into parts that overlap as little as they can.
         let parts = math::i64::div_rounding_up(extent.get, bundle as i64);

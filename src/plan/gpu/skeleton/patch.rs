@@ -64,7 +64,7 @@ pub fn of_columns(
 ) -> Option<Quantity> {
     let crossing = Crossing::find(call, kept)?;
     let (row, early) = (kept[0], crossing.early(kept));
-    let line = (LINE / packet_bytes).min(row.extent.get);
+    let line = (LINE / packet_bytes).max(1).min(row.extent.get);
     let run = crossing.either(line, row.extent.get);
     kept[0].extent = run;
     kept.insert(1, early);
