@@ -62,7 +62,7 @@ fn rows() -> usize {
 }
 
 fn misaligned_rows_times_a_wider_vector<D: Device>(device: &D) -> Result<()> {
-    let (rows, columns) = (rows(), 1027);
+    let (rows, columns) = (rows(), 2051);
     let (codes, x) = (Vec::from_iter((0..rows * columns).map(code)), vec![2.0_f32; columns]);
     let (matrix, x) = (device.tensor(&codes, (rows, columns))?, device.tensor(&x, (columns,))?);
     let mut y = device.zero_tensor::<f32, _>((rows,))?;
