@@ -14,6 +14,8 @@ mod fragments;
 #[cfg(feature = "std")]
 mod gathers;
 #[cfg(feature = "std")]
+mod heap;
+#[cfg(feature = "std")]
 mod integers;
 #[cfg(feature = "std")]
 mod order;

@@ -1,37 +1,11 @@
 //! The cache of plans. Each call must give what it does on a thread that has run nothing.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::thread;
 
 use tilex::{AnyLayout, Const, Cpu, Device, Element, Tile, Value, View, ViewMut, expr, op};
 
 use crate::common::{view, view_mut};
-
-thread_local! {
-    /// This thread's allocations, and the bytes that it has yet to free.
-    static HEAP: Cell<(usize, isize)> = const { Cell::new((0, 0)) };
-}
-
-struct Counting;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP.set((HEAP.get().0 + 1, HEAP.get().1 + layout.size() as isize));
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        HEAP.set((HEAP.get().0, HEAP.get().1 - layout.size() as isize));
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(start, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+use crate::heap::HEAP;
 
 fn numbers<T: Element>(first: u8) -> Vec<T> {
     Vec::from_iter((0..200_u8).map(|at| tilex::ConvertTo::convert(at ^ first)))

@@ -1,9 +1,10 @@
-//! Short lines, which go through a network side by side.
+//! Short lines, which go through a network side by side, and long ones of narrow keys, which are counted.
 
-use tilex::Order::Ascending;
-use tilex::{Cpu, Device, indices};
+use tilex::Order::{Ascending, Descending};
+use tilex::{Cpu, Device, f16, indices};
 
 use crate::common::{Random, view, view_mut};
+use crate::heap::LARGEST;
 
 /// A network that sorts every line of zeros and ones sorts every line.
 #[test]
@@ -55,4 +56,38 @@ fn short_lines_keep_their_ties_zeros_and_nans_along_any_axis() {
             }
         }
     }
+}
+
+#[test]
+fn long_lines_of_bytes_take_less_than_twice_their_memory() {
+    let mut random = Random(3);
+    for (lines, len, kept) in [(1, 100_003, 100_003), (40, 1025, 1025), (3, 50_000, 20_000)] {
+        let x = Vec::from_iter((0..lines * len).map(|_| random.below(256) as i8));
+        let (mut expected, mut y) = (x.clone(), vec![0; lines * kept]);
+        expected.chunks_mut(len).for_each(|line| line.sort_by(|a, b| b.cmp(a)));
+        LARGEST.set(0);
+        let (keys, sorted) = (view(&x, &[lines, len]), view_mut(&mut y, &[lines, kept]));
+        Cpu::new().sort(keys, 1, Descending, sorted).unwrap();
+        assert!(LARGEST.get() <= 2 * x.len() + 1024, "{} bytes for {len}", LARGEST.get());
+        assert!(y.chunks(kept).eq(expected.chunks(len).map(|line| &line[..kept])), "{len}");
+    }
+}
+
+#[test]
+fn a_long_line_of_halves_keeps_its_ties_zeros_and_nans() {
+    let (mut random, len) = (Random(5), 600_001);
+    let x = Vec::from_iter((0..len).map(|_| f16::from_bits(random.below(1 << 16) as u16)));
+    let (mut keys, mut places) = (x.clone(), vec![0_u32; len]);
+    let sorted = (view_mut(&mut keys, &[len]), view_mut(&mut places, &[len]));
+    LARGEST.set(0);
+    Cpu::new().sort_by_key((view(&x, &[len]), indices((len,))), 0, Ascending, sorted).unwrap();
+    assert!(LARGEST.get() <= 4 * len, "{} bytes", LARGEST.get());
+    let rank = |at: u32| match x[at as usize].to_f32() {
+        key if key.is_nan() => f32::NAN.abs(),
+        key => key + 0.0,
+    };
+    let mut expected = Vec::from_iter(0..len as u32);
+    expected.sort_by(|&a, &b| rank(a).total_cmp(&rank(b)));
+    assert!(places == expected);
+    assert!(keys.iter().zip(expected).all(|(key, at)| key.to_bits() == x[at as usize].to_bits()));
 }

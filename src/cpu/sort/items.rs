@@ -10,7 +10,7 @@ use crate::cpu::tuning::RANKED_KEYS;
 use crate::formula::Coding;
 
 /// The codes that are computed together.
-const CHUNK: usize = 32;
+pub const CHUNK: usize = 32;
 /// The shortest run of items that is halved for two threads to share.
 const SHARED_RUN: usize = 1 << 10;
 

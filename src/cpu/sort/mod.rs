@@ -1,5 +1,6 @@
 //! Sorts. Threads take batches of short lines, and share each line that is too long for one of them.
 
+mod counting;
 mod items;
 mod line;
 mod network;
@@ -9,6 +10,7 @@ use std::sync::Mutex;
 
 use arrayvec::ArrayVec;
 
+use self::counting::Counts;
 use self::items::{Item, Lines, Steps, room, shared_room};
 use self::line::{Line, step};
 use super::Cpu;
@@ -114,6 +116,10 @@ impl<'a> Table<'a> {
         self.offsets.map_or(0..self.len, |offsets| offsets.elements(&(row..row + 1)))
     }
 
+    fn counts(&self, len: usize, parts: usize) -> Option<Counts> {
+        Counts::new(self.first.coding, [len, self.kept], parts)
+    }
+
     #[inline]
     fn lines(&self, row: usize, column: usize) -> Lines<'a> {
         let (mut lines, mut rest) = (self.first, column);
@@ -150,12 +156,13 @@ impl<'a> Table<'a> {
             let (len, end) = (self.places(row).len(), (row + 1) * self.columns);
             if len > longest_alone {
                 shared.push(row);
-                common_room = common_room.max(shared_room(len, self.kept.min(len), parts));
+                let items = shared_room(len, self.kept.min(len), parts);
+                common_room = common_room.max(self.counts(len, parts).map_or(items, Counts::room));
                 continue;
             }
             let is_abreast = len <= SHORT_LINE_KEYS && self.columns >= FEWEST_ABREAST;
-            own_room =
-                own_room.max(if is_abreast { len * SORTED_ABREAST } else { room(len, self.kept) });
+            let items = if is_abreast { len * SORTED_ABREAST } else { room(len, self.kept) };
+            own_room = own_room.max(self.counts(len, 1).map_or(items, Counts::room));
             let mut line = row * self.columns;
             while line < end {
                 let count = (SORT_BATCH - work).div_ceil(len + 1).min(end - line);
@@ -181,11 +188,15 @@ impl<'a> Table<'a> {
         for (row, column) in
             shared.into_iter().flat_map(|row| (0..self.columns).map(move |column| (row, column)))
         {
-            let len = self.places(row).len();
+            let (lines, len) = (self.lines(row, column), self.places(row).len());
+            let kept = self.kept.min(len);
             // SAFETY: the caller's promise.
             unsafe {
-                self.lines(row, column).sort_together(len, self.kept.min(len), parts, &mut items)
-            };
+                match self.counts(len, parts) {
+                    Some(counts) => counts.sort(&lines, [len, kept], &mut items),
+                    None => lines.sort_together(len, kept, parts, &mut items),
+                }
+            }
         }
         let rooms = Vec::from_iter(items.chunks_mut(own_room).take(workers).map(Mutex::new));
         let batches = Mutex::new(batches.into_iter());
@@ -232,7 +243,10 @@ impl<'a> Table<'a> {
                 lines.sort_abreast(isa, (steps, count), [len, kept], items);
                 return count;
             }
-            lines.sort(len, kept, items);
+            match self.counts(len, 1) {
+                Some(counts) => counts.sort(&lines, [len, kept], items),
+                None => lines.sort(len, kept, items),
+            }
         }
         1
     }
