@@ -2,6 +2,8 @@
 
 use tilex::{AnyLayout, Device, Result, Value, View, explain, u4};
 
+use crate::reuse::rows;
+
 fn baked<const RANK: usize>(shape: [usize; RANK]) -> Result<AnyLayout> {
     Ok(AnyLayout::of(&shape[..])?.specialized())
 }
@@ -51,15 +53,6 @@ fn quantised_product<D: Device>(device: &D, rows: usize) -> Result<Vec<f32>> {
 
 /// Enough rows for bundles, which cannot all have as many.
 const ROWS: usize = 4301;
-
-/// The emulated GPU needs fewer.
-fn rows() -> usize {
-    if std::thread::current().name().is_some_and(|test| test.contains("::gpu")) {
-        ROWS
-    } else {
-        131
-    }
-}
 
 fn misaligned_rows_times_a_wider_vector<D: Device>(device: &D) -> Result<()> {
     let (rows, columns) = (rows(), 2051);

@@ -41,7 +41,7 @@ fn halves(values: &[f32]) -> Vec<bf16> {
 }
 
 /// The rows that make a job large enough for bundles: on a real GPU, or else on the emulated one.
-fn rows() -> usize {
+pub fn rows() -> usize {
     if std::thread::current().name().is_some_and(|test| test.contains("::gpu")) {
         33 * 131
     } else {

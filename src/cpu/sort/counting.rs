@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::items::{CHUNK, Item, Lines, room};
+use super::items::{Item, Lines, room};
 use crate::cpu::threads::{self, lock};
 use crate::formula::Coding;
 
@@ -46,7 +46,9 @@ impl Counts {
         };
         self.for_each_part(len, counts, &|places, counts| {
             // SAFETY: the caller's promise.
-            unsafe { for_each_code(lines, places, |code, _| _ = advance(&mut counts[code], 1)) }
+            unsafe {
+                lines.for_each_code(places, |code, _| _ = advance(&mut counts[code as usize], 1))
+            }
         });
         // Each count becomes the place of its part's first key with that code.
         let mut next = I::default();
@@ -58,8 +60,8 @@ impl Counts {
         self.for_each_part(len, counts, &|places, counts| {
             // SAFETY: the caller's promise, and each key has a place of its own.
             unsafe {
-                for_each_code(lines, places, |code, from| {
-                    let place = advance(&mut counts[code], 1);
+                lines.for_each_code(places, |code, from| {
+                    let place = advance(&mut counts[code as usize], 1);
                     if place < kept {
                         lines.sorted_keys.inspect(|sorted| sorted.set(place, lines.keys.get(from)));
                         lines.values.inspect(|[values, sorted]| sorted.copy(place, (values, from)));
@@ -83,23 +85,5 @@ impl Counts {
         threads::share(self.parts, &|part| {
             work(start(part)..start(part + 1), &mut lock(&parts[part]))
         });
-    }
-}
-
-/// Visits the code and the place of each of some keys, in order.
-///
-/// # Safety
-/// The keys have those places.
-unsafe fn for_each_code(
-    lines: &Lines<'_>,
-    places: Range<usize>,
-    mut visit: impl FnMut(usize, usize),
-) {
-    let mut codes = [0; CHUNK];
-    for first in places.clone().step_by(CHUNK) {
-        let codes = &mut codes[..CHUNK.min(places.end - first)];
-        // SAFETY: the caller's promise.
-        unsafe { lines.keys.encode(lines.coding, first, codes) };
-        codes.iter().zip(first..).for_each(|(&code, place)| visit(code as usize, place));
     }
 }

@@ -10,7 +10,7 @@ use crate::cpu::tuning::RANKED_KEYS;
 use crate::formula::Coding;
 
 /// The codes that are computed together.
-pub const CHUNK: usize = 32;
+const CHUNK: usize = 32;
 /// The shortest run of items that is halved for two threads to share.
 const SHARED_RUN: usize = 1 << 10;
 
@@ -99,6 +99,23 @@ impl Lines<'_> {
         }
     }
 
+    /// Visits the code and the place of each of some keys, in order.
+    ///
+    /// # Safety
+    /// The keys have those places.
+    #[inline(always)]
+    pub unsafe fn for_each_code(&self, places: Range<usize>, mut visit: impl FnMut(u64, usize)) {
+        let mut codes = [0; CHUNK];
+        for first in places.clone().step_by(CHUNK) {
+            let codes = &mut codes[..CHUNK.min(places.end - first)];
+            // SAFETY: the caller's promise.
+            unsafe { self.keys.encode(self.coding, first, codes) };
+            for (&code, place) in codes.iter().zip(first..) {
+                visit(code, place);
+            }
+        }
+    }
+
     /// Leaves the first `kept` of some keys at the front of `items`, which has their [`room`], and returns them.
     ///
     /// # Safety
@@ -109,24 +126,21 @@ impl Lines<'_> {
         kept: usize,
         items: &'i mut [I],
     ) -> &'i mut [I] {
-        let (mut codes, mut len) = ([0; CHUNK], 0);
+        let mut len = 0;
         // A later key with this code or a greater one cannot be among the first.
         let mut limit = None;
-        for first in places.clone().step_by(CHUNK) {
-            let codes = &mut codes[..CHUNK.min(places.end - first)];
-            // SAFETY: the caller's promise.
-            unsafe { self.keys.encode(self.coding, first, codes) };
-            for (&code, place) in codes.iter().zip(first..) {
-                if limit.is_some_and(|limit| code >= limit) {
-                    continue;
-                }
-                if len == items.len() {
-                    (len, limit) = (kept, Some(select(items, kept)[kept - 1].code()));
-                }
-                items[len] = I::new(code, place);
-                len += 1;
+        let take = |code, place| {
+            if limit.is_some_and(|limit| code >= limit) {
+                return;
             }
-        }
+            if len == items.len() {
+                (len, limit) = (kept, Some(select(items, kept)[kept - 1].code()));
+            }
+            items[len] = I::new(code, place);
+            len += 1;
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.for_each_code(places, take) };
         select(&mut items[..len], kept)
     }
 
