@@ -65,6 +65,8 @@ mod formula;
 #[cfg(any(feature = "cudarc-019", feature = "ndarray-017"))]
 pub mod interop;
 #[cfg(feature = "std")]
+mod lean;
+#[cfg(feature = "std")]
 mod memory;
 #[cfg(feature = "std")]
 mod plan;

@@ -11,6 +11,7 @@ use super::site::Site;
 use super::statistics::{self, pairwise};
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Function, Id, Node};
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::accumulator::{Accumulator, Positions};
 use crate::plan::gpu::kernel::Edge;
@@ -99,13 +100,13 @@ impl<'a> Round<'a> {
             return self.queue(code, scope, site);
         }
         let states: Vec<State> =
-            (0..self.states.len()).map(|result| self.state(code, result)).collect();
+            (0..self.states.len()).map(|result| self.state(code, result)).listed();
         let sums = match site.bounds.filter(|_| site.kernel.packets.edge == Edge::Both) {
             None => self.sums(code, scope, site, &states),
             // Whole windows have code of their own, in which the compiler sees what they share.
             Some(bounds) => {
-                let fresh = |state: &State| state.iter().map(|reg| code.fresh(reg.width)).collect();
-                let sums: Vec<State> = states.iter().map(fresh).collect();
+                let fresh = |state: &State| state.iter().map(|reg| code.fresh(reg.width)).listed();
+                let sums: Vec<State> = states.iter().map(fresh).listed();
                 let whole = Site { bounds: None, ..site.clone() };
                 code.either(bounds.whole, |code, is_whole| {
                     let own = self.sums(
@@ -126,7 +127,7 @@ impl<'a> Round<'a> {
         for ((own, before), after) in self.states.iter_mut().zip(states).zip(sums) {
             let choose =
                 |(before, after)| live.map_or(after, |live| code.select(live, after, before));
-            *own = Some(before.into_iter().zip(after).map(choose).collect());
+            *own = Some(before.into_iter().zip(after).map(choose).listed());
         }
     }
 
@@ -142,7 +143,7 @@ impl<'a> Round<'a> {
         }
         let wins = beats(code, self.algebra, own[0], before[0]);
         let wins = code.both(Some(wins), site.live).unwrap_or(wins);
-        own.iter().zip(before).map(|(&own, &before)| code.select(wins, own, before)).collect()
+        own.iter().zip(before).map(|(&own, &before)| code.select(wins, own, before)).listed()
     }
 
     /// Each result's state, with a packet added.
@@ -165,7 +166,7 @@ impl<'a> Round<'a> {
     /// The state of each result.
     pub fn end(mut self, code: &mut Code) -> Vec<State> {
         self.add_waiting(code);
-        (0..self.states.len()).map(|result| self.state(code, result)).collect()
+        (0..self.states.len()).map(|result| self.state(code, result)).listed()
     }
 
     fn state(&self, code: &mut Code, result: usize) -> State {
@@ -205,8 +206,7 @@ impl<'a> Round<'a> {
             state.truncate(state.len() - usize::from(finds_position));
             state
         };
-        let (mut lanes, identity) =
-            (Vec::from_iter((0..site.lanes).map(lift)), algebra.identity(code));
+        let (mut lanes, identity) = ((0..site.lanes).map(lift).listed(), algebra.identity(code));
         blank(code, site, &mut lanes, &identity);
         let add = |(lanes, state): (&[State], &State)| {
             let folded = match finds_position {
@@ -215,7 +215,7 @@ impl<'a> Round<'a> {
             };
             self.follow(code, site, state, &folded)
         };
-        lanes.chunks(site.taps).zip(states).map(add).collect()
+        lanes.chunks(site.taps).zip(states).map(add).listed()
     }
 
     /// Where a byte's position is too long for a key, its lane is not.
@@ -237,7 +237,7 @@ impl<'a> Round<'a> {
             let order = code.constant(B32, if falls { site.taps - 1 - step } else { step } as u64);
             vec![keyed.key(code, byte_of(site, value, lane), order)]
         };
-        let (mut keys, identity) = (Vec::from_iter((0..site.lanes).map(key)), keyed.identity(code));
+        let (mut keys, identity) = ((0..site.lanes).map(key).listed(), keyed.identity(code));
         blank(code, site, &mut keys, &identity);
         let add = |(keys, state): (&[State], &State)| {
             let best = pairwise(keys.to_vec(), |a, b| keyed.merge(code, a, b));
@@ -252,7 +252,7 @@ impl<'a> Round<'a> {
             ];
             self.follow(code, site, state, &found)
         };
-        Some(keys.chunks(site.taps).zip(states).map(add).collect())
+        Some(keys.chunks(site.taps).zip(states).map(add).listed())
     }
 
     fn position(&self, code: &mut Code, site: &Site<'_>, lane: Reg) -> Reg {
@@ -264,7 +264,7 @@ impl<'a> Round<'a> {
     /// The best of one result's lanes, and its position.
     fn best(&self, code: &mut Code, site: &Site<'_>, lanes: &[State]) -> State {
         let number = |(lane, value): (usize, &State)| [value[0], code.constant(B32, lane as u64)];
-        let mut candidates: Vec<[Reg; 2]> = lanes.iter().enumerate().map(number).collect();
+        let mut candidates: Vec<[Reg; 2]> = lanes.iter().enumerate().map(number).listed();
         // Neighbours in the list meet in the order of their positions, so a tie needs no test.
         if site.kernel.packets.positions_fall {
             candidates.reverse();
@@ -290,7 +290,7 @@ impl<'a> Round<'a> {
         if !is_short_sum || value.numbers.len() != site.lanes {
             return None;
         }
-        let words: Vec<Reg> = words.iter().map(|&word| code.copy(B32, word)).collect();
+        let words: Vec<Reg> = words.iter().map(|&word| code.copy(B32, word)).listed();
         if let Some(bounds) = site.bounds.filter(|_| is_partial(site)) {
             let partial = code.not(bounds.whole);
             code.when(partial, |code| {
@@ -321,7 +321,7 @@ impl<'a> Round<'a> {
                 .filter(|&(_, ones): &(_, u32)| ones != 0);
             vec![used.fold(state[0], |sum, (word, ones)| compute!(code, B32, "dp4a.{ty}.{ty}"; "{word}, {ones:#x}, {sum}"))]
         };
-        Some(states.iter().enumerate().map(add).collect())
+        Some(states.iter().enumerate().map(add).listed())
     }
 
     /// Lets a packet's values wait for those of the next ones, since a batch costs less for each.
@@ -331,7 +331,7 @@ impl<'a> Round<'a> {
             .spread(site.lanes)
             .iter()
             .map(|x| vec![x.re])
-            .collect();
+            .listed();
         let (is_scaled, neutral) =
             (self.algebra.fold() == Fold::ExpSum, self.algebra.identity(code)[0]);
         if is_scaled {
@@ -360,7 +360,7 @@ impl<'a> Round<'a> {
             let batch = std::mem::take(waiting);
             let kind = self.algebra.kinds()[0];
             *state = Some(if self.algebra.fold() == Fold::ExpSum {
-                let values: Vec<Reg> = batch.iter().map(|&(value, _)| value).collect();
+                let values: Vec<Reg> = batch.iter().map(|&(value, _)| value).listed();
                 statistics::add_scaled(code, kind, state.as_deref(), &values)
             } else {
                 let moments = statistics::moments(code, kind, &batch);

@@ -6,6 +6,7 @@ use super::index::resize;
 use super::number::{Number, Vector, arithmetic, clear_sign, float, ptx_type, width_of, wrap};
 use super::small_float;
 use crate::element::kind::{Class, Kind};
+use crate::lean::Lean;
 use crate::plan::gpu::target::Architecture;
 
 /// Converts every lane, two at a time where the hardware can.
@@ -17,7 +18,7 @@ pub fn convert_all(code: &mut Code, x: &Vector, to: Kind) -> Vector {
     let has_fp8 = code.architecture >= Architecture::Sm90;
     let singles: Option<Vec<Reg>> = match &x.packed {
         Some((kind, words)) if kind.is_integer() && kind.bits() <= 8 && to == Kind::F32 => {
-            Some((0..lanes).map(|lane| small_integer_to_f32(code, *kind, words, lane)).collect())
+            Some((0..lanes).map(|lane| small_integer_to_f32(code, *kind, words, lane)).listed())
         }
         // A shift can go to the unit that multiplies, which a permutation cannot.
         Some((Kind::Bf16, words)) if to == Kind::F32 => {
@@ -25,20 +26,11 @@ pub fn convert_all(code: &mut Code, x: &Vector, to: Kind) -> Vector {
                 0 => compute!(code, B32, "shl.b32"; "{}, 16", words[lane / 2]),
                 _ => compute!(code, B32, "and.b32"; "{}, 0xffff0000", words[lane / 2]),
             };
-            Some((0..lanes).map(single).collect())
+            Some((0..lanes).map(single).listed())
         }
         Some((kind @ (Kind::E4m3 | Kind::E5m2), words)) if has_fp8 && lanes > 1 => {
-            let pairs = words
-                .iter()
-                .flat_map(|&word| code.halves(word))
-                .take(lanes / 2)
-                .collect::<Vec<_>>();
-            Some(
-                pairs
-                    .into_iter()
-                    .flat_map(|pair| small_float::decode_pair(code, pair, *kind))
-                    .collect(),
-            )
+            let pairs = words.iter().flat_map(|&word| code.halves(word)).take(lanes / 2).listed();
+            Some(pairs.into_iter().flat_listed(|pair| small_float::decode_pair(code, pair, *kind)))
         }
         _ => None,
     };
@@ -58,7 +50,7 @@ pub fn convert_all(code: &mut Code, x: &Vector, to: Kind) -> Vector {
         return narrow_in_pairs(code, &x.numbers, to);
     }
     let keeps_values = to.is_integer() && to.holds(from);
-    let numbers = x.numbers.iter().map(|&number| convert(code, number, to)).collect();
+    let numbers = x.numbers.iter().map(|&number| convert(code, number, to)).listed();
     Vector { numbers, packed: x.packed.clone().filter(|_| keeps_values) }
 }
 
@@ -69,16 +61,16 @@ fn narrow_in_pairs(code: &mut Code, singles: &[Number], to: Kind) -> Vector {
             let ty = ptx_type(to);
             pairs
                 .map(|(low, high)| compute!(code, B32, "cvt.rn.{ty}x2.f32"; "{high}, {low}"))
-                .collect()
+                .listed()
         }
         _ => {
             let halves: Vec<Reg> =
-                pairs.map(|(low, high)| small_float::encode_pair(code, low, high, to)).collect();
-            halves.chunks(2).map(|pair| code.join(pair[0], pair[1])).collect()
+                pairs.map(|(low, high)| small_float::encode_pair(code, low, high, to)).listed();
+            halves.chunks(2).map(|pair| code.join(pair[0], pair[1])).listed()
         }
     };
     let numbers =
-        (0..singles.len()).map(|lane| super::words::unpack(code, to, &words, lane)).collect();
+        (0..singles.len()).map(|lane| super::words::unpack(code, to, &words, lane)).listed();
     Vector { numbers, packed: Some((to, words)) }
 }
 
@@ -120,7 +112,7 @@ pub fn centred(code: &mut Code, codes: &Vector, zero: Reg, is_small: bool) -> Op
         let both = arithmetic(code, "add", bias, joined);
         arithmetic(code, "sub", biased, both)
     };
-    let values = Vec::from_iter((0..codes.numbers.len()).map(lane));
+    let values = (0..codes.numbers.len()).map(lane).listed();
     if let Some(stays_apart) = stays_apart {
         code.when(stays_apart, |code| {
             values.iter().for_each(|x| emit!(code, "sub.rn.f32 {x}, {x}, {zero}"))

@@ -7,6 +7,7 @@ use super::{function, statistics};
 use crate::element::kind::Kind;
 use crate::formula::fold::Definition;
 use crate::formula::{Fold, Formula, Node};
+use crate::lean::Lean;
 use crate::plan::gpu::accumulator::Form;
 
 /// The registers of an accumulator, one for each part of its fold's state.
@@ -31,18 +32,17 @@ fn evaluate(code: &mut Code, formula: &Formula, inputs: &[Number]) -> Vec<Number
                 Number::real(term.kind, code.constant(width_of(term.kind), bits))
             }
             Node::Apply(applied, _) => {
-                let operands =
-                    Vec::from_iter(term.node.operands().iter().map(|&id| known(&values, id)));
+                let operands = term.node.operands().iter().map(|&id| known(&values, id)).listed();
                 function::apply(code, applied, &operands, term.kind)
             }
             node => unreachable!("a fold's definition has no {node:?}"),
         });
     }
-    formula.stores.iter().map(|store| known(&values, store.value)).collect()
+    formula.stores.iter().map(|store| known(&values, store.value)).listed()
 }
 
 fn state(numbers: Vec<Number>) -> State {
-    numbers.into_iter().map(|number| number.re).collect()
+    numbers.into_iter().map(|number| number.re).listed()
 }
 
 impl Algebra {
@@ -72,13 +72,13 @@ impl Algebra {
             .iter()
             .zip(self.kinds().iter().cycle())
             .map(|(&reg, &kind)| Number::real(kind, reg))
-            .collect()
+            .listed()
     }
 
     /// Each part has a register of its own, even if they are equal.
     pub fn identity(&self, code: &mut Code) -> State {
         let parts = evaluate(code, &self.definition.identity, &[]);
-        parts.into_iter().map(|part| code.copy(part.re.width, part.re)).collect()
+        parts.into_iter().map(|part| code.copy(part.re.width, part.re)).listed()
     }
 
     /// The state of one number, which needs a position only if the fold finds one.
@@ -86,17 +86,13 @@ impl Algebra {
         let types = &self.definition.types;
         let x = super::convert::convert(code, x, types.operand);
         let position = position.map(|position| Number::real(types.position, position));
-        state(evaluate(
-            code,
-            &self.definition.lift,
-            &Vec::from_iter([x].into_iter().chain(position)),
-        ))
+        state(evaluate(code, &self.definition.lift, &[x].into_iter().chain(position).listed()))
     }
 
     /// The state of one element of a scan, from its operands.
     pub fn lift_all(&self, code: &mut Code, operands: impl Iterator<Item = Number>) -> State {
         let kind = self.definition.types.operand;
-        let operands = Vec::from_iter(operands.map(|x| super::convert::convert(code, x, kind)));
+        let operands = operands.map(|x| super::convert::convert(code, x, kind)).listed();
         state(evaluate(code, &self.definition.lift, &operands))
     }
 

@@ -9,6 +9,7 @@ use super::number::{
 use super::{elementary, index, integer, random};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{self, *};
+use crate::lean::Lean;
 use crate::plan::gpu::target::Architecture;
 
 pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: Kind) -> Number {
@@ -64,7 +65,7 @@ pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: K
         ),
         Select => {
             let parts: Vec<Reg> =
-                y.parts().into_iter().zip(z.parts()).map(|(y, z)| code.select(a, y, z)).collect();
+                y.parts().into_iter().zip(z.parts()).map(|(y, z)| code.select(a, y, z)).listed();
             return Number::from_parts(result, &parts);
         }
         Clamped | Wrapped | Mirrored => integer::border(code, function, a, b),

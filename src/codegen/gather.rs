@@ -11,6 +11,7 @@ use super::words::{self, At};
 use super::{alarm, index, integer};
 use crate::element::kind::Kind;
 use crate::formula::{Id, Node};
+use crate::lean::Lean;
 use crate::plan::gpu::alarm::Finding;
 
 /// The bytes from which the elements of a misaligned packet are loaded one by one. That takes fewer instructions than to cut it.
@@ -49,11 +50,9 @@ impl Run {
     fn load_shifted(&self, code: &mut Code, port: &Port<'_>, site: &Site<'_>) -> Vec<Reg> {
         let (size, (bytes, chunk)) = (port.access.kind.size(), sizes(port, site));
         let mut load = |from, bytes, each| {
-            Vec::from_iter(
-                (0..bytes)
-                    .step_by(each)
-                    .flat_map(|done| At::new("global", from).plus(done).load(code, None, each)),
-            )
+            (0..bytes)
+                .step_by(each)
+                .flat_listed(|done| At::new("global", from).plus(done).load(code, None, each))
         };
         if size >= WORD {
             return load(self.first, bytes, size);
@@ -104,7 +103,7 @@ impl Scope<'_> {
                 compute!(code, Pred, "and.pred"; "{is_outside}, {}", mask.lane(number, count).re);
             code.both(Some(fails), exists).unwrap_or(fails)
         };
-        (0..count).map(fails).collect()
+        (0..count).map(fails).listed()
     }
 
     /// Reports any bad coordinate in the chain of checks that ends at `live`. One test serves for all of them.
@@ -114,8 +113,7 @@ impl Scope<'_> {
             _ => None,
         };
         let chain = std::iter::successors(operands(live), |(.., [.., mask])| operands(*mask));
-        let checks =
-            Vec::from_iter(chain.filter_map(|(id, axis, operands)| Some((id, axis?, operands))));
+        let checks = chain.filter_map(|(id, axis, operands)| Some((id, axis?, operands))).listed();
         let Some(&(.., [_, _, first_mask])) = checks.last() else { return };
         let failures = self.failures(code, site, [first_mask, live]);
         let fails = any(code, &failures);
@@ -177,7 +175,7 @@ impl Scope<'_> {
             return Lookup::Lanes(self.gather_lanes(code, site, &port, operands));
         };
         let (bytes, _) = sizes(&port, site);
-        let words = Vec::from_iter((0..bytes.div_ceil(WORD)).map(|_| code.fresh(B32)));
+        let words = (0..bytes.div_ceil(WORD)).map(|_| code.fresh(B32)).listed();
         let set = |code: &mut Code, new: Vec<Reg>| {
             words.iter().zip(new).for_each(|(word, new)| code.assign(word, new))
         };
@@ -228,7 +226,7 @@ impl Scope<'_> {
             let only = code.both(Some(lives.lane(number, count).re), exists);
             port.fetch_element(code, only, address)
         };
-        Flight::Lanes((0..count).map(fetch).collect())
+        Flight::Lanes((0..count).map(fetch).listed())
     }
 
     pub fn finish_gather(

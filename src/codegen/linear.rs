@@ -10,6 +10,7 @@ use super::{function, index};
 use crate::few::FewMap;
 use crate::formula::Function::{Clamped, Convert, Mirrored, Wrapped};
 use crate::formula::{Id, Node};
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::numbers::{Input, Walk};
@@ -171,8 +172,7 @@ impl Tracer<'_, '_> {
                 wide
             }
             Node::Apply(applied, _) => {
-                let operands =
-                    Vec::from_iter(term.node.operands().iter().map(|&x| self.first(code, x)));
+                let operands = term.node.operands().iter().map(|&x| self.first(code, x)).listed();
                 function::apply(code, applied, &operands, term.kind)
             }
             node => unreachable!("{node:?} has no slope"),

@@ -2,6 +2,7 @@
 
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute, emit};
+use crate::lean::Lean;
 
 /// Stores some words from an address on, where all was 0.
 pub fn leave(code: &mut Code, address: Reg, words: impl IntoIterator<Item = Reg>) {
@@ -14,7 +15,7 @@ pub fn leave(code: &mut Code, address: Reg, words: impl IntoIterator<Item = Reg>
 
 /// Waits for words, each given as whether it exists, an address, and the bytes from that. Any other is 0.
 pub fn wait_for(code: &mut Code, places: &[(Reg, Reg, i64)]) -> Vec<Reg> {
-    let marked = Vec::from_iter(places.iter().map(|_| code.constant(B64, 1 << 32)));
+    let marked = places.iter().map(|_| code.constant(B64, 1 << 32)).listed();
     code.do_while(|code| {
         for ((exists, address, bytes), word) in places.iter().zip(&marked) {
             emit!(code, "@{exists} ld.relaxed.gpu.global.b64 {word}, [{address}+{bytes}]");
@@ -26,5 +27,5 @@ pub fn wait_for(code: &mut Code, places: &[(Reg, Reg, i64)]) -> Vec<Reg> {
         }
         compute!(code, Pred, "setp.eq.u32"; "{marks}, 0")
     });
-    marked.into_iter().map(|word| code.halves(word)[0]).collect()
+    marked.into_iter().map(|word| code.halves(word)[0]).listed()
 }

@@ -5,6 +5,7 @@ use super::code::{Code, Reg, compute, emit};
 use super::index;
 use super::stage::{CHUNK, Stretch};
 use super::words::At;
+use crate::lean::Lean;
 use crate::plan::gpu::call::{LINE, WARP};
 
 /// The elements that a thread reads from shared memory before it stores any.
@@ -77,7 +78,7 @@ impl<'a> Aligned<'a> {
                 let words = At::new("shared", shared).plus(further).load(code, exists, size);
                 (further, compute!(code, Pred, "setp.ne.u32"; "{mark}, 0"), words)
             };
-            for (further, is_element, words) in Vec::from_iter((0..round).step_by(step).map(load)) {
+            for (further, is_element, words) in (0..round).step_by(step).map(load).listed() {
                 At::new("global", global).plus(further).store(code, Some(is_element), size, &words);
             }
         });

@@ -39,6 +39,7 @@ mod totals;
 mod words;
 
 use self::slots::Slots;
+use crate::lean::Lean;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::skeleton::Precompiled;
 
@@ -51,7 +52,7 @@ pub fn specialize(kernel: &Kernel) -> String {
 fn fill(kernel: &Kernel, entry: &str, skeleton: &str) -> String {
     let mut lines = skeleton.lines();
     let head: Vec<&str> =
-        lines.by_ref().take_while(|line| !line.ends_with(&format!(".entry {entry}()"))).collect();
+        lines.by_ref().take_while(|line| !line.ends_with(&format!(".entry {entry}()"))).listed();
     let head = head
         .join("\n")
         .replace(".target sm_75", &format!(".target {}", kernel.architecture.name()));
@@ -63,7 +64,7 @@ fn fill(kernel: &Kernel, entry: &str, skeleton: &str) -> String {
         match line.trim_start().strip_prefix("// @") {
             Some(slot) => {
                 let words: Vec<&str> =
-                    slot.split([' ', ',']).filter(|word| !word.is_empty()).collect();
+                    slot.split([' ', ',']).filter(|word| !word.is_empty()).listed();
                 slots.fill(words[0], &words[1..]);
             }
             None => slots.code.text.extend([line, "\n"]),

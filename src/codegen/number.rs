@@ -3,6 +3,7 @@
 use super::code::Width::{B16, B32, Pred};
 use super::code::{Code, Reg, Width, compute};
 use crate::element::kind::{Class, Kind};
+use crate::lean::Lean;
 
 /// An element. An integer of under 32 bits is extended to 32 as its sign asks, and a float of under 16 with zeros.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +50,7 @@ impl Number {
     }
 
     pub fn parts(self) -> Vec<Reg> {
-        [self.re].into_iter().chain(self.im).collect()
+        [self.re].into_iter().chain(self.im).listed()
     }
 
     pub fn assign(self, code: &mut Code, value: Number) {
@@ -76,13 +77,13 @@ impl Vector {
     }
 
     pub fn spread(&self, lanes: usize) -> Vec<Number> {
-        (0..lanes).map(|lane| self.lane(lane, lanes)).collect()
+        (0..lanes).map(|lane| self.lane(lane, lanes)).listed()
     }
 }
 
 impl FromIterator<Number> for Vector {
     fn from_iter<I: IntoIterator<Item = Number>>(numbers: I) -> Self {
-        Vector { numbers: numbers.into_iter().collect(), packed: None }
+        Vector { numbers: numbers.into_iter().listed(), packed: None }
     }
 }
 

@@ -7,6 +7,7 @@ use super::number::{Number, Vector, width_of, wrap};
 use super::site::Site;
 use super::words::{self, At};
 use crate::element::kind::Class;
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Access, Caching, Pattern};
 use crate::plan::gpu::numbers::{Location, Walk};
@@ -118,7 +119,7 @@ impl Port<'_> {
             let distance = site.at_lane(code, Channel::offset(self.access.operand), zero, lane);
             advance(code, first, distance, self.access.kind.size())
         });
-        [first].into_iter().chain(later).collect()
+        [first].into_iter().chain(later).listed()
     }
 
     /// The least offset in a packet of neighbours.
@@ -265,10 +266,8 @@ impl Port<'_> {
         let stays = leaves.map(|leaves| code.not(leaves));
         let (only, is_packed) = (code.both(site.live, stays), self.steps_by(code, site, 1));
         let (only, at) = (code.both(only, is_packed), At::new(self.space_to_load(), start));
-        let words = (0..bytes)
-            .step_by(chunk)
-            .flat_map(|done| at.plus(done).load(code, only, chunk))
-            .collect();
+        let words =
+            (0..bytes).step_by(chunk).flat_listed(|done| at.plus(done).load(code, only, chunk));
         Flight::Packed {
             words,
             address,
@@ -289,7 +288,7 @@ impl Port<'_> {
             let only = if is_repeated { site.live } else { site.has(code, lane) };
             self.fetch_element(code, only, address)
         });
-        Flight::Lanes(lanes.collect())
+        Flight::Lanes(lanes.listed())
     }
 
     /// Fills a packet's words with lanes that are not neighbours.
@@ -335,7 +334,7 @@ impl Port<'_> {
                     let lowered = compute!(code, B32, "shr.u32"; "{}, {shift}", words[0]);
                     vec![wrap(code, kind, lowered)]
                 };
-                return lanes.into_iter().flat_map(settle).collect();
+                return lanes.into_iter().flat_listed(settle);
             }
         };
         if self.access.realigns(&site.kernel.packets) {
@@ -343,7 +342,7 @@ impl Port<'_> {
             let low = index::resize(code, address, B32);
             let shift = compute!(code, B32, "and.b32"; "{low}, {}", chunk - 1);
             let cut = words::realign_all(code, &words, shift, chunk, kind.size());
-            words = cut.into_iter().map(|word| code.copy(B32, word)).collect();
+            words = cut.into_iter().map(|word| code.copy(B32, word)).listed();
         }
         if let Some(clipped) = clipped {
             let bytes = self.span(site) * kind.bits() / 8;
@@ -372,7 +371,7 @@ impl Port<'_> {
             Pattern::Forward | Pattern::Any => words::unpack_all(code, kind, words.to_vec(), lanes),
             Pattern::Windows(step) => {
                 let elements: Vec<Number> =
-                    (0..self.span(site)).map(|at| words::unpack(code, kind, words, at)).collect();
+                    (0..self.span(site)).map(|at| words::unpack(code, kind, words, at)).listed();
                 (0..lanes)
                     .map(|lane| elements[lane / site.taps * step + lane % site.taps])
                     .collect()
@@ -426,9 +425,9 @@ impl Port<'_> {
         };
         let chunks: Vec<Vec<Reg>> = match &value.packed {
             Some((kind, words)) if is_ready(*kind) && chunk >= 4 => {
-                words.chunks(chunk / 4).map(<[Reg]>::to_vec).collect()
+                words.chunks(chunk / 4).map(<[Reg]>::to_vec).listed()
             }
-            _ => numbers.chunks(access.aligned).map(|numbers| words::pack(code, numbers)).collect(),
+            _ => numbers.chunks(access.aligned).map(|numbers| words::pack(code, numbers)).listed(),
         };
         let only = if site.bounds.is_some() { whole } else { code.both(site.live, whole) };
         let address = self.packet_address(code, site);

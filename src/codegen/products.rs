@@ -9,6 +9,7 @@ use super::scope::Scope;
 use super::site::Site;
 use crate::element::kind::Kind;
 use crate::formula::{Id, Product};
+use crate::lean::Lean;
 use crate::plan::gpu::call::axes;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::skeleton::Skeleton;
@@ -52,8 +53,8 @@ impl Products {
         let factors = self.product.factors.map(|id| scope.get(code, site, id));
         let scale = self.product.scale.map(|id| scope.get(code, site, id).numbers[0].re);
         let mut lanes: Vec<State> = (0..site.lanes)
-            .map(|lane| factors.iter().map(|x| x.lane(lane, site.lanes).re).collect())
-            .collect();
+            .map(|lane| factors.iter().map(|x| x.lane(lane, site.lanes).re).listed())
+            .listed();
         let zero = float(code, self.kind, 0.0);
         blank(code, site, &mut lanes, &[zero, zero]);
         let add = |(lanes, before): (&[State], &State)| {
@@ -69,7 +70,7 @@ impl Products {
             self.watch(code, sum, scale);
             vec![fused(code, sum, scale, before[0])]
         };
-        lanes.chunks(site.taps).zip(states).map(add).collect()
+        lanes.chunks(site.taps).zip(states).map(add).listed()
     }
 
     /// Doubts a scale that is above 1 by more than the sum is above 0, in units of the least safe sum.

@@ -8,6 +8,7 @@ use super::site::Site;
 use super::{index, words};
 use crate::element::kind::Kind;
 use crate::formula::Id;
+use crate::lean::Lean;
 
 const MULTIPLIERS: [u32; 2] = [0xD251_1F53, 0xCD9E_8D57];
 const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
@@ -45,14 +46,13 @@ pub fn word(code: &mut Code, seed: Reg, counter: Reg) -> Reg {
 
 impl Scope<'_> {
     pub fn random(&mut self, code: &mut Code, site: &Site<'_>, [seed, counter]: [Id; 2]) -> Vector {
-        let each_lane =
-            |scope: &mut Scope<'_>, code: &mut Code| {
-                let [seeds, counters] = [seed, counter].map(|id| scope.get_exact(code, site, id));
-                let lanes = seeds.numbers.len().max(counters.numbers.len());
-                Vec::from_iter((0..lanes).map(|lane| {
-                    word(code, seeds.lane(lane, lanes).re, counters.lane(lane, lanes).re)
-                }))
-            };
+        let each_lane = |scope: &mut Scope<'_>, code: &mut Code| {
+            let [seeds, counters] = [seed, counter].map(|id| scope.get_exact(code, site, id));
+            let lanes = seeds.numbers.len().max(counters.numbers.len());
+            (0..lanes)
+                .map(|lane| word(code, seeds.lane(lane, lanes).re, counters.lane(lane, lanes).re))
+                .listed()
+        };
         let line = site
             .lanes
             .is_multiple_of(4)
@@ -68,12 +68,9 @@ impl Scope<'_> {
             let counter = compute!(code, B64, "add.u64"; "{}, {lane}", line.first);
             block(code, line.level, counter)
         };
-        let blocks: Vec<Reg> =
-            (0..site.lanes).step_by(4).flat_map(|lane| block_at(code, lane)).collect();
-        let (shift, results) = (
-            shift(code, line.first),
-            Vec::from_iter(blocks.iter().map(|&word| code.copy(B32, word))),
-        );
+        let blocks: Vec<Reg> = (0..site.lanes).step_by(4).flat_listed(|lane| block_at(code, lane));
+        let (shift, results) =
+            (shift(code, line.first), blocks.iter().map(|&word| code.copy(B32, word)).listed());
         let is_shifted = compute!(code, Pred, "setp.ne.u32"; "{shift}, 0");
         code.when(is_shifted, |code| {
             let all = [&blocks[..], &block_at(code, site.lanes)].concat();

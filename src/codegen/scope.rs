@@ -15,6 +15,7 @@ use crate::element::kind::Kind;
 use crate::few::{FewMap, FewSet};
 use crate::formula::{Function, Id, Node};
 use crate::layout::description::MAX_RANK;
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::numbers::FIRST_HOST_NUMBER;
@@ -222,7 +223,7 @@ impl<'a> Scope<'a> {
 
     fn apply(&mut self, code: &mut Code, function: Function, ids: &[Id], kind: Kind) -> Vector {
         let formula = &self.kernel.formula;
-        let mut operands: Vec<Vector> = ids.iter().map(|id| self.values[id].clone()).collect();
+        let mut operands: Vec<Vector> = ids.iter().map(|id| self.values[id].clone()).listed();
         let lanes = operands.iter().map(|operand| operand.numbers.len()).max().unwrap_or(1);
         match (function, formula[ids[0]].node) {
             // One instruction rounds and converts.
@@ -258,7 +259,7 @@ impl<'a> Scope<'a> {
                     let pair = |lane| {
                         (operands[0].lane(lane, lanes).re, divisors[lane * divisors.len() / lanes])
                     };
-                    let pairs: Vec<(Reg, Divisor)> = (0..lanes).map(pair).collect();
+                    let pairs: Vec<(Reg, Divisor)> = (0..lanes).map(pair).listed();
                     return divide_all(code, &pairs)
                         .into_iter()
                         .map(|quotient| Number::real(kind, quotient))
@@ -291,7 +292,7 @@ impl<'a> Scope<'a> {
         }
         let lane = |lane| {
             let numbers: Vec<Number> =
-                operands.iter().map(|operand| operand.lane(lane, lanes)).collect();
+                operands.iter().map(|operand| operand.lane(lane, lanes)).listed();
             function::apply(code, function, &numbers, kind)
         };
         (0..lanes).map(lane).collect()
@@ -323,7 +324,7 @@ impl<'a> Scope<'a> {
         let numbers = &self.values[&id].numbers;
         if !self.divisors.contains_key(&id) && numbers.len() * LANES_FOR_RECIPROCAL <= lanes {
             self.divisors
-                .insert(id, numbers.iter().map(|number| Divisor::new(code, number.re)).collect());
+                .insert(id, numbers.iter().map(|number| Divisor::new(code, number.re)).listed());
         }
         self.divisors.get(&id).cloned()
     }

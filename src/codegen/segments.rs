@@ -11,6 +11,7 @@ use super::site::Site;
 use super::words::At;
 use crate::element::kind::Kind;
 use crate::formula::{Id, Node};
+use crate::lean::Lean;
 use crate::plan::gpu::accumulator::padded;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::Walk;
@@ -34,8 +35,7 @@ pub fn list_row(code: &mut Code, passes: &Passes<'_>, address: Reg, start: Reg) 
     let (listed, site) =
         (&passes.kernel.listed, Site::new(passes.kernel, passes.base.clone(), 1, 1));
     let mut scope = passes.scope_for(code, &site, &listed.terms, |_| false);
-    let numbers =
-        Vec::from_iter(listed.terms.iter().map(|&id| scope.get(code, &site, id).numbers[0]));
+    let numbers = listed.terms.iter().map(|&id| scope.get(code, &site, id).numbers[0]).listed();
     let parts = listed
         .has_start
         .then_some(start)
@@ -46,7 +46,7 @@ pub fn list_row(code: &mut Code, passes: &Passes<'_>, address: Reg, start: Reg) 
         B64 => code.halves(part).to_vec(),
         _ => vec![part],
     };
-    let mut words = Vec::from_iter(parts.flat_map(words));
+    let mut words = parts.flat_listed(words);
     if let Some(&first) = words.first() {
         words.resize(padded(words.len()), first);
         At::new("shared", address).store(code, None, 4 * words.len(), &words);
@@ -56,7 +56,7 @@ pub fn list_row(code: &mut Code, passes: &Passes<'_>, address: Reg, start: Reg) 
 /// The start of a listed row, or else 0, and the value of each of its terms.
 fn read_row(code: &mut Code, scope: &Scope<'_>, index: Width, address: Reg) -> (Reg, Vec<Number>) {
     let listed = &scope.kernel.listed;
-    let kinds = Vec::from_iter(listed.terms.iter().map(|&id| scope.kind(id)));
+    let kinds = listed.terms.iter().map(|&id| scope.kind(id)).listed();
     let count = kinds.iter().map(|kind| kind.size().div_ceil(4)).sum::<usize>()
         + usize::from(listed.has_start) * index.bits() as usize / 32;
     let mut words = At::new("shared", address).load(code, None, 4 * padded(count)).into_iter();
@@ -73,7 +73,7 @@ fn read_row(code: &mut Code, scope: &Scope<'_>, index: Width, address: Reg) -> (
         let parts = (0..kind.bits() / kind.part().bits()).map(|_| part(code, width_of(kind)));
         Number::from_parts(kind, &Vec::from_iter(parts))
     };
-    (start, kinds.into_iter().map(number).collect())
+    (start, kinds.into_iter().map(number).listed())
 }
 
 impl Places {
@@ -93,7 +93,7 @@ impl Places {
                 let place = compute!(code, width, "add.u{bits}"; "{first}, {lane}");
                 start.walk(code, place, kernel.numbers.walk(Walk::Starts))
             };
-            let walked = Vec::from_iter((0..lanes).map(cursor));
+            let walked = (0..lanes).map(cursor).listed();
             let mut site = Site {
                 walked: walked.clone(),
                 ..Site::new(kernel, walked[0].clone(), lanes, lanes)
@@ -108,9 +108,9 @@ impl Places {
                 }
                 _ => None,
             };
-            Packet { flights: needed.iter().filter_map(fetch).collect(), site, first }
+            Packet { flights: needed.iter().filter_map(fetch).listed(), site, first }
         };
-        (0..kernel.packets.unroll).map(packet).collect()
+        (0..kernel.packets.unroll).map(packet).listed()
     }
 }
 
@@ -125,7 +125,7 @@ impl<'a> Packet<'a> {
     ) -> (Site<'a>, Scope<'a>) {
         let (Packet { mut site, first, flights }, mut scope) = (self, passes.empty_scope());
         let (kernel, width, bits) = (site.kernel, first.width, first.width.bits());
-        let listed = Vec::from_iter(rows.iter().map(|&row| read_row(code, &scope, width, row)));
+        let listed = rows.iter().map(|&row| read_row(code, &scope, width, row)).listed();
         for (index, &id) in kernel.listed.terms.iter().enumerate() {
             scope
                 .values

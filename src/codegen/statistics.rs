@@ -6,6 +6,7 @@ use super::fold::State;
 use super::function::extreme;
 use super::number::{arithmetic, float, fused, ptx_type};
 use crate::element::kind::Kind;
+use crate::lean::Lean;
 
 /// Joins neighbours until one is left, which keeps both the error and the latency low.
 pub fn pairwise<T>(mut items: Vec<T>, mut join: impl FnMut(&T, &T) -> T) -> T {
@@ -35,7 +36,7 @@ fn share(code: &mut Code, kind: Kind, a: Reg, count: Reg) -> Reg {
 pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> State {
     let (zero, one) = (float(code, kind, 0.0), float(code, kind, 1.0));
     // The lanes of a packet share a predicate, and are masked together.
-    let groups = Vec::from_iter(values.chunk_by(|a, b| a.1 == b.1));
+    let groups = values.chunk_by(|a, b| a.1 == b.1).listed();
     let masked = |code: &mut Code, group: &[(Reg, Option<Reg>)], x, otherwise| {
         group[0].1.map_or(x, |present| code.select(present, x, otherwise))
     };
@@ -52,7 +53,7 @@ pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> St
     }
     let (mut distances, mut sums) = (Vec::new(), Vec::new());
     for group in &groups {
-        let own = Vec::from_iter(group.iter().map(|&(x, _)| arithmetic(code, "sub", x, pivot)));
+        let own = group.iter().map(|&(x, _)| arithmetic(code, "sub", x, pivot)).listed();
         let sum = pairwise(own.clone(), |&a, &b| arithmetic(code, "add", a, b));
         sums.push(masked(code, group, sum, zero));
         distances.push(own);
@@ -162,10 +163,10 @@ fn finite(code: &mut Code, kind: Kind, peak: Reg) -> Reg {
 
 /// Adds values, of which the absent ones are -inf.
 pub fn add_scaled(code: &mut Code, kind: Kind, earlier: Option<&[Reg]>, values: &[Reg]) -> State {
-    let candidates = values.iter().copied().chain(earlier.map(|state| state[0])).collect();
+    let candidates = values.iter().copied().chain(earlier.map(|state| state[0])).listed();
     let peak = greatest(code, kind, candidates);
     let base = finite(code, kind, peak);
-    let terms = values.iter().map(|&x| term(code, kind, x, base)).collect();
+    let terms = values.iter().map(|&x| term(code, kind, x, base)).listed();
     let mut sum = pairwise(terms, |&a, &b| arithmetic(code, "add", a, b));
     if let Some(state) = earlier {
         let scale = term(code, kind, state[0], base);

@@ -15,6 +15,7 @@ use super::{index, marked};
 use crate::element::kind::Kind;
 use crate::formula::fold::Order;
 use crate::formula::{Fold, Id};
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::accumulator::{Accumulator, padded};
 use crate::plan::gpu::budget::TOTAL_WORDS;
@@ -57,8 +58,7 @@ fn overwrite(code: &mut Code, target: &[Reg], state: &[Reg]) {
 pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
     hand.iter()
         .flatten()
-        .flat_map(|&reg| if reg.width == B64 { code.halves(reg).to_vec() } else { vec![reg] })
-        .collect()
+        .flat_listed(|&reg| if reg.width == B64 { code.halves(reg).to_vec() } else { vec![reg] })
 }
 
 fn store(code: &mut Code, at: At<'_, &str>, only: Option<Reg>, hand: &[State]) {
@@ -91,7 +91,7 @@ impl Registers {
             };
             self.as_total(code, &partial)
         };
-        let mut lanes = Vec::from_iter((0..site.lanes).map(lift));
+        let mut lanes = (0..site.lanes).map(lift).listed();
         let identity = self.total.identity(code);
         blank(code, site, &mut lanes, &identity);
         lanes
@@ -101,9 +101,9 @@ impl Registers {
 /// The second of each pair of states where `condition` fails.
 fn select(code: &mut Code, condition: Reg, a: &Hand, b: &Hand) -> Hand {
     let state = |(a, b): (&State, &State)| {
-        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).collect()
+        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
     };
-    a.iter().zip(b).map(state).collect()
+    a.iter().zip(b).map(state).listed()
 }
 
 impl<'a> Totals<'a> {
@@ -115,15 +115,15 @@ impl<'a> Totals<'a> {
                     Accumulator::of(fold, formula[operand].kind, kernel.positions);
                 let [partial, total] = [partial, total].map(|form| Algebra::new(form, is_keyed));
                 let [partials, totals] = [&partial, &total].map(|algebra| {
-                    let fresh = |_| algebra.widths().map(|width| code.fresh(width)).collect();
-                    (0..kernel.packets.results()).map(fresh).collect()
+                    let fresh = |_| algebra.widths().map(|width| code.fresh(width)).listed();
+                    (0..kernel.packets.results()).map(fresh).listed()
                 });
                 let products =
                     (fold == Fold::Sum).then(|| Products::of(code, kernel, operand)).flatten();
                 Registers { id, operand, partial, total, products, partials, totals }
             },
         );
-        Totals { kernel, folds: folds.collect() }
+        Totals { kernel, folds: folds.listed() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -149,10 +149,10 @@ impl<'a> Totals<'a> {
     pub fn start_round(&self, is_only: bool, is_plain: bool) -> Vec<Round<'_>> {
         let rounds = self.folds.iter().map(|fold| {
             let states =
-                fold.partials.iter().map(|partial| (!is_only).then(|| partial.clone())).collect();
+                fold.partials.iter().map(|partial| (!is_only).then(|| partial.clone())).listed();
             Round::new(&fold.partial, fold.operand, fold.products.as_ref(), states, is_plain)
         });
-        rounds.collect()
+        rounds.listed()
     }
 
     pub fn end_round(&self, code: &mut Code, rounds: Vec<Round<'_>>) {
@@ -199,7 +199,7 @@ impl<'a> Totals<'a> {
     }
 
     fn hand(&self) -> Hand {
-        self.in_hand().map(|(_, total)| total.clone()).collect()
+        self.in_hand().map(|(_, total)| total.clone()).listed()
     }
 
     fn set(&self, code: &mut Code, hand: &Hand) {
@@ -210,7 +210,7 @@ impl<'a> Totals<'a> {
         self.in_hand()
             .zip(a.iter().zip(b))
             .map(|((algebra, _), (a, b))| algebra.merge(code, a, b))
-            .collect()
+            .listed()
     }
 
     fn hand_of(&self, code: &mut Code, words: Vec<Reg>) -> Hand {
@@ -219,12 +219,12 @@ impl<'a> Totals<'a> {
             let mut word = || words.next().expect("a hand has its words");
             if reg.width == B64 { code.join(word(), word()) } else { word() }
         };
-        self.in_hand().map(|(_, total)| total.iter().map(&mut next).collect()).collect()
+        self.in_hand().map(|(_, total)| total.iter().map(&mut next).listed()).listed()
     }
 
     /// The identities where `only` does not hold.
     fn load(&self, code: &mut Code, at: At<'_, &str>, only: Option<Reg>) -> Hand {
-        let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).collect();
+        let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).listed();
         let mut words = words_of(code, &identities);
         words.resize_with(padded(words.len()), || code.fresh(B32));
         at.load_into(code, only, 4 * words.len(), &words);
@@ -238,7 +238,7 @@ impl<'a> Totals<'a> {
     /// Writes the totals of one lane, with their positions moved on by `bias`.
     pub fn write_lane(&self, code: &mut Code, lane: usize, at: At<'_, &str>, bias: Reg) {
         let states = self.folds.iter().map(|fold| fold.total.moved(code, &fold.totals[lane], bias));
-        let states: Hand = states.collect();
+        let states: Hand = states.listed();
         store(code, at, None, &states);
     }
 
@@ -251,11 +251,10 @@ impl<'a> Totals<'a> {
         heads: Reg,
         (at, pitch, only): (At<'_, &str>, usize, Reg),
     ) {
-        let lifted =
-            Vec::from_iter(self.folds.iter().map(|fold| fold.lift_lanes(code, scope, site)));
+        let lifted = self.folds.iter().map(|fold| fold.lift_lanes(code, scope, site)).listed();
         let mut running = Hand::new();
         for lane in 0..site.lanes {
-            let own: Hand = lifted.iter().map(|lanes| lanes[lane].clone()).collect();
+            let own: Hand = lifted.iter().map(|lanes| lanes[lane].clone()).listed();
             running = if lane == 0 {
                 own
             } else {
@@ -279,7 +278,7 @@ impl<'a> Totals<'a> {
             let words = words_of(code, &own).into_iter();
             let words = words
                 .map(|word| compute!(code, B32, "shfl.sync.up.b32"; "{word}, {apart}, 0, -1"))
-                .collect();
+                .listed();
             let before = self.hand_of(code, words);
             let (merged, is_near) = (
                 self.merged(code, &before, &own),
@@ -309,7 +308,7 @@ impl<'a> Totals<'a> {
         [first, second, step, left]: [&str; 4],
     ) {
         let cell_bytes = self.kernel.cell_bytes;
-        let cells: Vec<usize> = (0..count).collect();
+        let cells: Vec<usize> = (0..count).listed();
         for batch in cells.chunks((4 * TOTAL_WORDS / cell_bytes).max(1) as usize) {
             let read = |index: &usize| {
                 let distance = compute!(code, B32, "mul.lo.u32"; "{step}, {index}");
@@ -326,7 +325,7 @@ impl<'a> Totals<'a> {
                     Some(exists),
                 )
             };
-            let hands = batch.iter().map(read).collect();
+            let hands = batch.iter().map(read).listed();
             let together = pairwise(hands, |a, b| self.merged(code, a, b));
             let merged = self.merged(code, &self.hand(), &together);
             self.set(code, &merged);
@@ -342,7 +341,7 @@ impl<'a> Totals<'a> {
 
     /// Waits for the first `left` of `count` such cells, which are `step` bytes apart, and merges them in.
     pub fn await_cells(&self, code: &mut Code, count: usize, [first, step, left]: [&str; 3]) {
-        let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).collect();
+        let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).listed();
         let words = words_of(code, &identities).len().max(1);
         for batch in Vec::from_iter(0..count).chunks((2 * count / words).max(1)) {
             let cell = |index| {
@@ -350,7 +349,7 @@ impl<'a> Totals<'a> {
                 let address = compute!(code, B64, "mad.wide.u32"; "{step}, {index}, {first}");
                 (0..words).map(move |word| (exists, address, 8 * word as i64))
             };
-            let places = Vec::from_iter(batch.iter().flat_map(cell));
+            let places = batch.iter().flat_listed(cell);
             for (words, places) in
                 marked::wait_for(code, &places).chunks(words).zip(places.chunks(words))
             {
@@ -381,8 +380,8 @@ impl<'a> Totals<'a> {
         else {
             return self.butterfly(code, count, Algebra::merge);
         };
-        let copy = |state: State| state.into_iter().map(|reg| code.copy(reg.width, reg)).collect();
-        let before: Hand = self.hand().into_iter().map(copy).collect();
+        let copy = |state: State| state.into_iter().map(|reg| code.copy(reg.width, reg)).listed();
+        let before: Hand = self.hand().into_iter().map(copy).listed();
         self.butterfly(code, count, Algebra::merge_quickly);
         let still_are = are_tame(code);
         let are_right = code.both(Some(were_tame), still_are).unwrap_or(were_tame);
@@ -428,10 +427,10 @@ impl<'a> Totals<'a> {
         let words = words_of(code, &own).into_iter();
         let words = words
             .map(|word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {distance}, 31, -1"))
-            .collect();
+            .listed();
         let other = self.hand_of(code, words);
         let pairs = self.in_hand().zip(own.iter().zip(&other));
-        let merged = pairs.map(|((algebra, _), (a, b))| merge(algebra, code, a, b)).collect();
+        let merged = pairs.map(|((algebra, _), (a, b))| merge(algebra, code, a, b)).listed();
         self.set(code, &merged);
     }
 
@@ -454,9 +453,9 @@ impl<'a> Totals<'a> {
                     value.map(|part| from_first(code, part, [members, width]))
                 }
             };
-            (fold.id, fold.totals[..self.kernel.results_in_hand()].iter().map(value).collect())
+            (fold.id, fold.totals[..self.kernel.results_in_hand()].iter().map(value).listed())
         };
-        self.folds.iter().map(finish).collect()
+        self.folds.iter().map(finish).listed()
     }
 }
 
@@ -469,6 +468,6 @@ fn from_first(code: &mut Code, value: Reg, members_and_width: [Input; 2]) -> Reg
     let words = words_of(code, &[vec![value]]).into_iter();
     let words: Vec<Reg> = words
         .map(|word| compute!(code, B32, "shfl.sync.idx.b32"; "{word}, {first}, 31, -1"))
-        .collect();
+        .listed();
     if let [low, high] = words[..] { code.join(low, high) } else { words[0] }
 }

@@ -6,6 +6,7 @@ use super::code::Width::{B16, B32, Pred};
 use super::code::{Code, Reg, compute, emit, guard};
 use super::number::{Number, Vector, width_of};
 use crate::element::kind::{Class, Kind};
+use crate::lean::Lean;
 
 /// A place in memory: a state space with its qualifiers, a register, and a distance from that.
 #[derive(Clone, Copy)]
@@ -19,7 +20,7 @@ pub struct At<'a, A> {
 
 /// The type and the operand of an access of up to 16 bytes.
 fn shape(bytes: usize, words: &[Reg]) -> (&'static str, String) {
-    let list = words[..bytes.div_ceil(4)].iter().map(Reg::to_string).collect::<Vec<_>>().join(", ");
+    let list = words[..bytes.div_ceil(4)].iter().map(Reg::to_string).listed().join(", ");
     match bytes {
         1 => ("u8", list),
         2 => ("u16", list),
@@ -59,7 +60,7 @@ impl<'a, A: Display + Copy> At<'a, A> {
     /// The words are 0 where `only` does not hold: left undefined, they would be live from the kernel's start.
     pub fn load(self, code: &mut Code, only: Option<Reg>, bytes: usize) -> Vec<Reg> {
         let word = |_| if only.is_some() { code.constant(B32, 0) } else { code.fresh(B32) };
-        let words: Vec<Reg> = (0..bytes.div_ceil(4)).map(word).collect();
+        let words: Vec<Reg> = (0..bytes.div_ceil(4)).map(word).listed();
         self.load_into(code, only, bytes, &words);
         words
     }
@@ -97,7 +98,7 @@ pub fn realign(
         let set = compute!(code, Pred, "setp.ne.u32"; "{bit}, 0");
         words = (0..words.len() - step)
             .map(|index| code.select(set, words[index + step], words[index]))
-            .collect();
+            .listed();
     }
     if element_size >= 4 {
         return words;
@@ -106,7 +107,7 @@ pub fn realign(
     words
         .windows(2)
         .map(|pair| compute!(code, B32, "shf.r.wrap.b32"; "{}, {}, {bits}", pair[0], pair[1]))
-        .collect()
+        .listed()
 }
 
 /// The same for each neighbouring pair of several aligned packets.
@@ -118,11 +119,11 @@ pub fn realign_all(
     element_size: usize,
 ) -> Vec<Reg> {
     let count = bytes.div_ceil(4);
-    let packets = Vec::from_iter(words.chunks(count));
+    let packets = words.chunks(count).listed();
     let cut = |pair: &[&[Reg]]| {
         realign(code, pair[0], pair[1], shift, bytes, element_size)[..count].to_vec()
     };
-    packets.windows(2).flat_map(cut).collect()
+    packets.windows(2).flat_listed(cut)
 }
 
 /// Element `index` of a packet.
@@ -134,7 +135,7 @@ pub fn unpack(code: &mut Code, kind: Kind, words: &[Reg], index: usize) -> Numbe
             let words = &words[first..first + kind.size() / 4];
             let parts: Vec<Reg> = match kind.part().size() {
                 4 => words.to_vec(),
-                _ => words.chunks(2).map(|pair| code.join(pair[0], pair[1])).collect(),
+                _ => words.chunks(2).map(|pair| code.join(pair[0], pair[1])).listed(),
             };
             return Number::from_parts(kind, &parts);
         }
@@ -154,7 +155,7 @@ pub fn unpack(code: &mut Code, kind: Kind, words: &[Reg], index: usize) -> Numbe
 }
 
 pub fn unpack_all(code: &mut Code, kind: Kind, words: Vec<Reg>, lanes: usize) -> Vector {
-    let numbers = (0..lanes).map(|lane| unpack(code, kind, &words, lane)).collect();
+    let numbers = (0..lanes).map(|lane| unpack(code, kind, &words, lane)).listed();
     Vector { numbers, packed: Some((kind, words)) }
 }
 
@@ -170,22 +171,21 @@ pub fn pack_all(code: &mut Code, value: &Vector, lanes: usize) -> Vec<Reg> {
 
 /// The words that hold a power-of-two count of elements of one type.
 pub fn pack(code: &mut Code, numbers: &[Number]) -> Vec<Reg> {
-    let parts: Vec<Reg> = numbers.iter().flat_map(|number| number.parts()).collect();
+    let parts: Vec<Reg> = numbers.iter().flat_listed(|number| number.parts());
     match numbers[0].kind.part().bits() {
-        64 => parts.into_iter().flat_map(|part| code.halves(part)).collect(),
+        64 => parts.into_iter().flat_listed(|part| code.halves(part)),
         _ if parts[0].width == B16 => {
-            parts.chunks(2).map(|pair| code.join(pair[0], pair[pair.len() - 1])).collect()
+            parts.chunks(2).map(|pair| code.join(pair[0], pair[pair.len() - 1])).listed()
         }
         4 if parts.len() == 1 => parts,
         4 => {
-            let [even, odd] = [0, 1].map(|first| {
-                pack_low(code, parts[first..].iter().copied().step_by(2).collect(), 1)
-            });
+            let [even, odd] = [0, 1]
+                .map(|first| pack_low(code, parts[first..].iter().copied().step_by(2).listed(), 1));
             let interleave = |(even, odd)| {
                 let raised = compute!(code, B32, "shl.b32"; "{odd}, 4");
                 compute!(code, B32, "lop3.b32"; "{even}, {raised}, 0x0f0f0f0f, 0xe4")
             };
-            even.into_iter().zip(odd).map(interleave).collect()
+            even.into_iter().zip(odd).map(interleave).listed()
         }
         bits => pack_low(code, parts, bits / 8),
     }
@@ -197,7 +197,7 @@ fn pack_low(code: &mut Code, mut parts: Vec<Reg>, mut size: usize) -> Vec<Reg> {
         let selector = if size == 1 { "0x0040" } else { "0x5410" };
         let join =
             |pair: &[Reg]| compute!(code, B32, "prmt.b32"; "{}, {}, {selector}", pair[0], pair[1]);
-        parts = parts.chunks(2).map(join).collect();
+        parts = parts.chunks(2).map(join).listed();
         size *= 2;
     }
     parts

@@ -18,6 +18,7 @@ use super::release::retire;
 use super::tape::{Noted, Tape};
 use super::{Cuda, IdleStream};
 use crate::Result;
+use crate::lean::Lean;
 use crate::plan::gpu::kernel::Kernel;
 
 /// What is known of a closure. Unnameable outside the crate.
@@ -103,7 +104,7 @@ impl Cuda {
     }
 
     fn instantiate(&self, tape: &Tape) -> Result<Graph> {
-        let mut modules: Vec<_> = tape.launches.iter().map(|noted| noted.module.clone()).collect();
+        let mut modules: Vec<_> = tape.launches.iter().map(|noted| noted.module.clone()).listed();
         for module in modules.iter_mut().rev().skip(1) {
             *module = self.followed(module)?;
         }
@@ -138,7 +139,7 @@ impl Cuda {
         })?;
         let modules = modules.into_iter().map(|module| module as Resource);
         let buffers = tape.buffers.iter().chain([&workspace]).map(|each| each.clone() as Resource);
-        let resources = modules.chain(buffers).collect();
+        let resources = modules.chain(buffers).listed();
         Ok(Graph { executable, queue: self.queue.clone(), resources })
     }
 }

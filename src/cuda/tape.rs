@@ -7,6 +7,7 @@ use super::buffer::Allocation;
 use super::cache::Ready;
 use super::module::Module;
 use super::queue::lock;
+use crate::lean::Lean;
 use crate::plan::gpu::bind::{Launch, Memory};
 
 #[derive(Default)]
@@ -45,7 +46,7 @@ impl Tape {
             let in_workspace: Vec<usize> = pointers
                 .filter(|pointer| matches!(pointer.memory, Memory::Workspace))
                 .map(|pointer| pointer.argument)
-                .collect();
+                .listed();
             let mut arguments = binding.arguments.clone();
             in_workspace
                 .iter()

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Skeleton;
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::Classified;
 use crate::plan::gpu::access::{Access, Pattern};
@@ -218,7 +219,7 @@ impl Explanation {
             }
             (true, Some(_), _) => "read at coordinates".into(),
             (true, ..) => "written at coordinates".into(),
-            (false, reads, writes) => Vec::from_iter(reads.into_iter().chain(writes)).join(" and "),
+            (false, reads, writes) => reads.into_iter().chain(writes).listed().join(" and "),
         };
         writeln!(f, "  operand{}, {}: {passes}, {way}", access.port, access.kind.name())
     }

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 pub use self::explanation::Explanation;
+use crate::lean::Lean;
 use crate::memory::{Backend, Region, Returned, Sealed};
 use crate::plan::gpu::key::Key;
 pub use crate::plan::gpu::skeleton::Skeleton;
@@ -98,7 +99,7 @@ impl DryRun {
 
     fn note(&self, job: &Job<'_>) -> Result<()> {
         let phases: Vec<u8> =
-            job.ports.iter().map(|port| gpu::phase(port.kind, gpu::position(port, 0))).collect();
+            job.ports.iter().map(|port| gpu::phase(port.kind, gpu::position(port, 0))).listed();
         let Notes { planner, explanations, keys } =
             &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut launches = Vec::new();

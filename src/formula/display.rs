@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{Formula, Function, Id, Node};
 use crate::element::kind::{Class, Kind};
+use crate::lean::Lean;
 
 struct Printer<'a> {
     formula: &'a Formula,
@@ -50,7 +51,7 @@ impl Printer<'_> {
 
     fn operands(&self, id: Id) -> String {
         let operands = self.formula[id].node.operands().iter();
-        Vec::from_iter(operands.map(|&x| self.operand(x, false))).join(", ")
+        operands.map(|&x| self.operand(x, false)).listed().join(", ")
     }
 
     /// `None` if it always holds.
@@ -123,7 +124,7 @@ impl Display for Formula {
             Node::Apply(..) | Node::Inside(..) | Node::Gather(..) => uses[usize::from(id.0)] > 1,
             _ => false,
         });
-        let printer = Printer { formula: self, named: named.map(|(id, _)| id).collect() };
+        let printer = Printer { formula: self, named: named.map(|(id, _)| id).listed() };
         for (number, &id) in printer.named.iter().enumerate() {
             writeln!(f, "t{number} = {}", printer.term(id))?;
         }

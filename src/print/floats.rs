@@ -2,6 +2,7 @@
 
 use crate::element::C64;
 use crate::element::kind::Kind;
+use crate::lean::Lean;
 use crate::{ConvertTo, bf16, f16};
 
 /// The most digits after the point, unless a precision is given.
@@ -10,7 +11,7 @@ const MOST_DIGITS: usize = 8;
 /// A word for each number, which is of the type `kind`.
 pub fn words(numbers: &[C64], kind: Kind, precision: Option<usize>) -> Vec<String> {
     let of = |part: fn(&C64) -> f64, plus| {
-        column(&Vec::from_iter(numbers.iter().map(part)), kind.part(), precision, plus)
+        column(&numbers.iter().map(part).listed(), kind.part(), precision, plus)
     };
     let real = of(|z| z.re, "");
     if !kind.is_complex() {
@@ -20,7 +21,7 @@ pub fn words(numbers: &[C64], kind: Kind, precision: Option<usize>) -> Vec<Strin
         let (digits, padding) = im.split_at(im.trim_end().len());
         format!("{re}{digits}j{padding}")
     };
-    real.into_iter().zip(of(|z| z.im, "+")).map(join).collect()
+    real.into_iter().zip(of(|z| z.im, "+")).map(join).listed()
 }
 
 /// A finite number's text, in the parts that line up.
@@ -34,7 +35,7 @@ struct Digits {
 fn column(numbers: &[f64], kind: Kind, precision: Option<usize>, plus: &str) -> Vec<String> {
     let is_scientific = needs_exponents(numbers, kind);
     let digits_of = |x: f64| digits(x, kind, precision, is_scientific, plus);
-    let finite: Vec<_> = numbers.iter().map(|&x| x.is_finite().then(|| digits_of(x))).collect();
+    let finite: Vec<_> = numbers.iter().map(|&x| x.is_finite().then(|| digits_of(x))).listed();
     let widest = |of: fn(&Digits) -> usize| finite.iter().flatten().map(of).max().unwrap_or(0);
     let places = widest(|x| x.fraction.len());
     let signed_exponent = 1 + widest(|x| x.exponent.unsigned_abs().to_string().len()).max(2);
@@ -46,9 +47,9 @@ fn column(numbers: &[f64], kind: Kind, precision: Option<usize>, plus: &str) -> 
         None if x.is_nan() => format!("{plus}nan"),
         None => format!("{}inf", if *x < 0.0 { "-" } else { plus }),
     };
-    let words: Vec<String> = numbers.iter().zip(&finite).map(word).collect();
+    let words: Vec<String> = numbers.iter().zip(&finite).map(word).listed();
     let width = words.iter().map(String::len).max().unwrap_or(0);
-    words.iter().map(|word| format!("{word:>width$}")).collect()
+    words.iter().map(|word| format!("{word:>width$}")).listed()
 }
 
 /// NumPy's rule: some number is very large or very small, or they span over three powers of ten.

@@ -9,6 +9,7 @@ use self::nesting::Extent;
 use crate::element::C64;
 use crate::element::convert::convert;
 use crate::element::kind::{Class, Kind};
+use crate::lean::Lean;
 use crate::{AnyLayout, Device, Result, Storable, View};
 
 /// With more elements than this, only the ends of each axis are shown.
@@ -36,12 +37,12 @@ pub fn excerpt<D: Device, T: Storable>(
 ) -> Result<Excerpt> {
     let (extents, is_large) = (source.shape(), source.layout().len() > MOST_SHOWN_WHOLE);
     let cut: Vec<usize> =
-        (0..extents.len()).filter(|&axis| is_large && extents[axis] > 2 * END).collect();
+        (0..extents.len()).filter(|&axis| is_large && extents[axis] > 2 * END).listed();
     let shape: Vec<Extent> = (0..extents.len())
         .map(|axis| if cut.contains(&axis) { Extent::Ends } else { Extent::Whole(extents[axis]) })
-        .collect();
+        .listed();
     let mut shown =
-        device.zero_tensor::<T::Carrier, _>(Vec::from_iter(shape.iter().map(Extent::shown)))?;
+        device.zero_tensor::<T::Carrier, _>(shape.iter().map(Extent::shown).listed())?;
     for corner in 0..1_usize << cut.len() {
         let (mut from, mut to) = (source, shown.view_mut());
         for (bit, &axis) in cut.iter().enumerate() {
@@ -53,10 +54,10 @@ pub fn excerpt<D: Device, T: Storable>(
     }
     let all = device.download(shown.buffer())?.into_iter();
     let elements = match T::STORED.class() {
-        Class::Bool => Elements::Bools(all.map(convert).collect()),
-        Class::Signed => Elements::Integers(all.map(|x| convert::<_, i64>(x).into()).collect()),
-        Class::Unsigned => Elements::Integers(all.map(|x| convert::<_, u64>(x).into()).collect()),
-        Class::Float | Class::Complex => Elements::Floats(all.map(convert).collect(), T::STORED),
+        Class::Bool => Elements::Bools(all.map(convert).listed()),
+        Class::Signed => Elements::Integers(all.map(|x| convert::<_, i64>(x).into()).listed()),
+        Class::Unsigned => Elements::Integers(all.map(|x| convert::<_, u64>(x).into()).listed()),
+        Class::Float | Class::Complex => Elements::Floats(all.map(convert).listed(), T::STORED),
     };
     Ok(Excerpt { shape, elements })
 }
@@ -66,11 +67,11 @@ impl fmt::Display for Excerpt {
         let is_scalar = self.shape.is_empty();
         let words: Vec<String> = match &self.elements {
             Elements::Bools(all) => {
-                all.iter().map(|&x| if x { " True" } else { "False" }.into()).collect()
+                all.iter().map(|&x| if x { " True" } else { "False" }.into()).listed()
             }
             Elements::Integers(all) => {
                 let width = all.iter().map(|x| x.to_string().len()).max().unwrap_or(0);
-                all.iter().map(|x| format!("{x:width$}")).collect()
+                all.iter().map(|x| format!("{x:width$}")).listed()
             }
             Elements::Floats(all, kind) => floats::words(all, *kind, f.precision()),
         };

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::END;
+use crate::lean::Lean;
 
 const LINE_WIDTH: usize = 75;
 
@@ -33,7 +34,7 @@ fn write_axis(
     axis: usize,
     words: &[String],
 ) -> fmt::Result {
-    let mut parts: Vec<_> = words.chunks(words.len() / shape[axis].shown()).map(Some).collect();
+    let mut parts: Vec<_> = words.chunks(words.len() / shape[axis].shown()).map(Some).listed();
     if shape[axis] == Extent::Ends {
         parts.insert(END, None);
     }

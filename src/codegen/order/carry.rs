@@ -8,6 +8,7 @@ use crate::codegen::code::Width::Pred;
 use crate::codegen::code::{Code, Reg, compute};
 use crate::codegen::fold::{Algebra, State};
 use crate::codegen::number::arithmetic;
+use crate::lean::Lean;
 
 pub struct Chains {
     pub algebra: Algebra,
@@ -18,30 +19,29 @@ pub struct Chains {
 
 impl Chains {
     pub fn identity(&self, code: &mut Code) -> Row {
-        (0..self.results).map(|_| self.algebra.identity(code)).collect()
+        (0..self.results).map(|_| self.algebra.identity(code)).listed()
     }
 
     pub fn merge(&self, code: &mut Code, a: &Row, b: &Row) -> Row {
-        a.iter().zip(b).map(|(a, b)| self.algebra.merge(code, a, b)).collect()
+        a.iter().zip(b).map(|(a, b)| self.algebra.merge(code, a, b)).listed()
     }
 
     /// The carry of nothing.
     pub fn empty_carry(&self, code: &mut Code) -> Row {
         let halves = 1 + usize::from(self.is_stepwise);
-        let carry = |_| (0..halves).flat_map(|_| self.algebra.identity(code)).collect();
-        (0..self.results).map(carry).collect()
+        let carry = |_| (0..halves).flat_listed(|_| self.algebra.identity(code));
+        (0..self.results).map(carry).listed()
     }
 
     /// Registers for a carry, which hold nothing yet.
     pub fn fresh_carry(&self, code: &mut Code) -> Row {
-        let widths =
-            Vec::from_iter(self.algebra.widths()).repeat(1 + usize::from(self.is_stepwise));
-        (0..self.results).map(|_| widths.iter().map(|&width| code.fresh(width)).collect()).collect()
+        let widths = self.algebra.widths().listed().repeat(1 + usize::from(self.is_stepwise));
+        (0..self.results).map(|_| widths.iter().map(|&width| code.fresh(width)).listed()).listed()
     }
 
     /// A carry as a state.
     pub fn total(&self, carry: &Row) -> Row {
-        carry.iter().map(|carry| carry[..self.algebra.kinds().len()].to_vec()).collect()
+        carry.iter().map(|carry| carry[..self.algebra.kinds().len()].to_vec()).listed()
     }
 
     /// The states of what comes after a carry, with that in them.
@@ -50,7 +50,7 @@ impl Chains {
             let parts = carry.chunks(state.len()).rev();
             parts.fold(state.clone(), |state, part| self.algebra.merge(code, part, &state))
         };
-        carry.iter().zip(row).map(after).collect()
+        carry.iter().zip(row).map(after).listed()
     }
 
     /// Adds to a carry.
@@ -65,7 +65,7 @@ impl Chains {
             let (sums, errors): (State, State) = pairs.unzip();
             [sums, errors].concat()
         };
-        let extended = carry.iter().zip(row).map(extended).collect();
+        let extended = carry.iter().zip(row).map(extended).listed();
         cells::assign(code, carry, &extended);
     }
 }

@@ -5,6 +5,7 @@ use crate::codegen::code::{Code, Reg, compute};
 use crate::codegen::fold::State;
 use crate::codegen::totals::words_of;
 use crate::codegen::words::At;
+use crate::lean::Lean;
 use crate::plan::gpu::accumulator::padded;
 
 /// A state for each result of a packet.
@@ -12,7 +13,7 @@ pub type Row = Vec<State>;
 
 /// The same values, in registers that may be assigned to.
 pub fn copy(code: &mut Code, row: &Row) -> Row {
-    row.iter().map(|state| state.iter().map(|reg| code.copy(reg.width, reg)).collect()).collect()
+    row.iter().map(|state| state.iter().map(|reg| code.copy(reg.width, reg)).listed()).listed()
 }
 
 pub fn assign(code: &mut Code, target: &Row, row: &Row) {
@@ -21,9 +22,9 @@ pub fn assign(code: &mut Code, target: &Row, row: &Row) {
 
 pub fn select(code: &mut Code, condition: Reg, a: &Row, b: &Row) -> Row {
     let state = |(a, b): (&State, &State)| {
-        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).collect()
+        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
     };
-    a.iter().zip(b).map(state).collect()
+    a.iter().zip(b).map(state).listed()
 }
 
 /// The words of a row in memory.
@@ -39,7 +40,7 @@ fn from_words(code: &mut Code, like: &Row, words: Vec<Reg>) -> Row {
         let mut word = || words.next().expect("a row has its words");
         if reg.width == B64 { code.join(word(), word()) } else { word() }
     };
-    like.iter().map(|state| state.iter().map(&mut part).collect()).collect()
+    like.iter().map(|state| state.iter().map(&mut part).listed()).listed()
 }
 
 pub fn store(code: &mut Code, at: At<'_, Reg>, only: Option<Reg>, row: &Row) {
@@ -59,6 +60,6 @@ pub fn from_lane(code: &mut Code, row: &Row, lane: Reg) -> Row {
     let words = words_of(code, row).into_iter();
     let words =
         words.map(|word| compute!(code, B32, "shfl.sync.idx.b32"; "{word}, {lane}, 31, -1"));
-    let words = words.collect();
+    let words = words.listed();
     from_words(code, row, words)
 }

@@ -10,6 +10,7 @@ use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::codegen::words::At;
 use crate::codegen::{index, marked};
+use crate::lean::Lean;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::{Input, Tree};
 use crate::plan::gpu::skeleton::chain::MARKED;
@@ -168,7 +169,7 @@ impl Seat<'_> {
             let left = compute!(code, B32, "sub.u32"; "{bytes}, {done}");
             let place =
                 |at| (compute!(code, Pred, "setp.gt.u32"; "{left}, {at}"), source, MARKED * at);
-            let places = Vec::from_iter((0..batch).map(|index| 4 * WARP * index).map(place));
+            let places = (0..batch).map(|index| 4 * WARP * index).map(place).listed();
             let target = At::new("shared", compute!(code, B32, "add.u32"; "{board}, {done}"));
             for (word, (exists, _, at)) in marked::wait_for(code, &places).into_iter().zip(places) {
                 target.plus((at / MARKED) as usize).store(code, Some(exists), 4, &[word]);

@@ -14,6 +14,7 @@ use crate::codegen::scope::Scope;
 use crate::codegen::site::Site;
 use crate::codegen::words::At;
 use crate::formula::{Id, Scan};
+use crate::lean::Lean;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::kernel::{Kernel, Rounds};
 use crate::plan::gpu::numbers::{Crew, Input};
@@ -72,10 +73,10 @@ impl<'a> Scans<'a> {
             let (is_stepwise, results) = (form.is_stepwise(), kernel.packets.results());
             let chains = Chains { algebra: Algebra::new(form, false), is_stepwise, results };
             let pieces = (0..if has_pieces { 2 } else { 0 }).map(|_| chains.fresh_carry(code));
-            let (pieces, carry) = (pieces.collect(), chains.fresh_carry(code));
+            let (pieces, carry) = (pieces.listed(), chains.fresh_carry(code));
             Running { id, scan, operands, chains, carry, pieces }
         };
-        let all = formula.scans().map(running).collect();
+        let all = formula.scans().map(running).listed();
         Scans { seat, all, set: code.fresh(B32), stop: has_pieces.then(|| code.fresh(B32)) }
     }
 
@@ -109,9 +110,9 @@ impl<'a> Scans<'a> {
         for (number, running) in self.all.iter().enumerate().filter(|(_, own)| needed(own.id)) {
             let chains = &running.chains;
             let steps = packets.iter_mut().map(|(site, scope)| running.lift(code, site, scope));
-            let steps: Vec<Vec<Row>> = steps.collect();
+            let steps: Vec<Vec<Row>> = steps.listed();
             let (waiting, total) = self.scan_warp(code, running, &steps);
-            let before = Vec::from_iter(waiting.packets.iter().map(|rows| rows[0][0][0]));
+            let before = waiting.packets.iter().map(|rows| rows[0][0][0]).listed();
             let windows = self.seat.pack(code, running.id, packets, &before, total[0][0]);
             if let Some(crew) = self.seat.kernel.numbers.crew {
                 self.scan_crew(code, crew, &waiting, &total);
@@ -158,7 +159,7 @@ impl<'a> Scans<'a> {
                 rows.truncate(if chains.is_stepwise { usize::MAX } else { 1 });
                 rows.push(next);
             }
-            waiting.push(Vec::from_iter(rows.iter().map(|row| cells::copy(code, row))));
+            waiting.push(rows.iter().map(|row| cells::copy(code, row)).listed());
         }
         let last = |rows: &[Row]| rows[rows.len() - 1].clone();
         let precede = |code: &mut Code, earlier: &Row, rows: &[Row]| {
@@ -273,18 +274,17 @@ impl Running {
     fn lift(&self, code: &mut Code, site: &Site<'_>, scope: &mut Scope<'_>) -> Vec<Row> {
         let algebra = &self.chains.algebra;
         let operands = self.operands[..self.scan.arity()].iter();
-        let operands = Vec::from_iter(operands.map(|&x| scope.get(code, site, x)));
+        let operands = operands.map(|&x| scope.get(code, site, x)).listed();
         let lift = |lane| algebra.lift_all(code, operands.iter().map(|x| x.lane(lane, site.lanes)));
-        let (mut lanes, identity) =
-            (Vec::from_iter((0..site.lanes).map(lift)), algebra.identity(code));
+        let (mut lanes, identity) = ((0..site.lanes).map(lift).listed(), algebra.identity(code));
         blank(code, site, &mut lanes, &identity);
         // What follows a row's last packet matters only to a later piece of the row, or to the length of a window.
         let is_total_used = !self.pieces.is_empty() || !site.kernel.filters.is_empty();
         if let Some(live) = site.live.filter(|_| is_total_used) {
             lanes = cells::select(code, live, &lanes, &vec![identity; site.lanes]);
         }
-        let step = |tap| lanes[tap..].iter().step_by(site.taps).cloned().collect();
-        (0..site.taps).map(step).collect()
+        let step = |tap| lanes[tap..].iter().step_by(site.taps).cloned().listed();
+        (0..site.taps).map(step).listed()
     }
 
     /// Tells a packet's scope the scan's values, given the rows that have waited.

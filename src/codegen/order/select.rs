@@ -13,6 +13,7 @@ use crate::codegen::statistics::pairwise;
 use crate::codegen::words::At;
 use crate::element::kind::Kind;
 use crate::formula::Id;
+use crate::lean::Lean;
 use crate::plan::gpu::numbers::Histograms;
 use crate::plan::gpu::order::{PROGRESS_BYTES, bin_kind};
 
@@ -123,7 +124,7 @@ impl<'a> Selections<'a> {
                 let [top, key] = [&tops, &keys].map(|each| each.lane(lane, site.lanes).re);
                 compute!(code, width, "sub.u{bits}"; "{top}, {key}")
             };
-            let distances = Vec::from_iter((0..site.lanes).map(below));
+            let distances = (0..site.lanes).map(below).listed();
             let least = pairwise(
                 distances.clone(),
                 |a, b| compute!(code, width, "min.u{bits}"; "{a}, {b}"),

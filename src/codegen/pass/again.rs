@@ -7,6 +7,7 @@ use crate::codegen::index::{self};
 use crate::codegen::port::Port;
 use crate::codegen::site::Site;
 use crate::codegen::totals::Totals;
+use crate::lean::Lean;
 use crate::plan::gpu::kernel::{Edge, Rounds};
 use crate::plan::gpu::numbers::Walk;
 
@@ -76,7 +77,7 @@ impl<'a> Passes<'a> {
             let flight = port.fetch(code, &site);
             (port, port.arrive(code, &site, flight))
         };
-        let arrived: Vec<_> = self.inputs(pass).into_iter().map(load).collect();
+        let arrived: Vec<_> = self.inputs(pass).into_iter().map(load).listed();
         let (mut scope, mut rounds) =
             (self.item_scope(code, &site, pass, &arrived), totals.start_round(false, true));
         rounds.iter_mut().for_each(|round| round.add(code, &mut scope, &site));

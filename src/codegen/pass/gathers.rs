@@ -9,6 +9,7 @@ use crate::codegen::site::Site;
 use crate::codegen::words::{self};
 use crate::few::FewSet;
 use crate::formula::{Id, Node};
+use crate::lean::Lean;
 use crate::plan::gpu::call::axes;
 use crate::plan::gpu::kernel::Rounds;
 
@@ -58,9 +59,7 @@ impl<'a> Passes<'a> {
             held.partition(|&id| visit.follows(formula[id].needed_in));
         let words = |passes: &mut Self, code: &mut Code, id: Id, copy| {
             let fresh = || {
-                (0..(lanes * formula[id].kind.size()).div_ceil(4))
-                    .map(|_| code.fresh(B32))
-                    .collect()
+                (0..(lanes * formula[id].kind.size()).div_ceil(4)).map(|_| code.fresh(B32)).listed()
             };
             passes.gathered.get_or_insert_with((id, copy), fresh).clone()
         };

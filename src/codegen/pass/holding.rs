@@ -7,6 +7,7 @@ use crate::codegen::index::{self};
 use crate::codegen::port::Port;
 use crate::codegen::site::Site;
 use crate::codegen::words::At;
+use crate::lean::Lean;
 use crate::plan::gpu::accumulator::padded;
 
 impl<'a> Passes<'a> {
@@ -33,7 +34,7 @@ impl<'a> Passes<'a> {
                 compute!(code, B32, "mad.lo.u32"; "{threads}, {}, {own}", 4 * (first + done));
             (At::new("shared", address), 4 * chunk)
         };
-        (0..words(&port)).step_by(chunk).map(at).collect()
+        (0..words(&port)).step_by(chunk).map(at).listed()
     }
 
     pub(super) fn hold(
@@ -57,7 +58,7 @@ impl<'a> Passes<'a> {
 
     fn held_words(&mut self, code: &mut Code, port: Port<'_>, copy: usize) -> Vec<Reg> {
         let count = port.access.pattern.words(port.access.kind, &self.kernel.packets);
-        let fresh = || (0..count).map(|_| code.fresh(B32)).collect();
+        let fresh = || (0..count).map(|_| code.fresh(B32)).listed();
         self.held.get_or_insert_with((port.access.port, copy), fresh).clone()
     }
 
@@ -71,7 +72,6 @@ impl<'a> Passes<'a> {
         let Some(stash) = stash else { return self.held_words(code, port, copy) };
         self.stash(code, stash, port, copy)
             .into_iter()
-            .flat_map(|(at, bytes)| at.load(code, site.live, bytes))
-            .collect()
+            .flat_listed(|(at, bytes)| at.load(code, site.live, bytes))
     }
 }

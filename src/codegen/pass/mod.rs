@@ -23,6 +23,7 @@ use super::totals::Totals;
 use crate::element::kind::Kind;
 use crate::few::{FewMap, FewSet};
 use crate::formula::{Function, Id, Node, Store};
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::kernel::{Edge, Kernel};
@@ -106,7 +107,7 @@ impl<'a> Passes<'a> {
             let values = passes.kept.values[&id].numbers.iter();
             passes.kept.divisors.insert(
                 id,
-                values.map(|x| Divisor { value: x.re, reciprocal: code.fresh(B32) }).collect(),
+                values.map(|x| Divisor { value: x.re, reciprocal: code.fresh(B32) }).listed(),
             );
         }
         passes
@@ -191,7 +192,7 @@ impl<'a> Passes<'a> {
         let is_worth = |&id: &Id| {
             !is_per_item(self.kernel, id) && self.kernel.packets.lanes >= LANES_FOR_RECIPROCAL
         };
-        self.item_terms(pass).filter_map(divisor).filter(is_worth).collect()
+        self.item_terms(pass).filter_map(divisor).filter(is_worth).listed()
     }
 
     /// The site of the thread's first `results`.
@@ -229,10 +230,8 @@ impl<'a> Passes<'a> {
     }
 
     pub fn begin(&self, code: &mut Code, pass: u8) {
-        let (site, roots) = (
-            self.results_site(code, self.kernel.packets.results()),
-            Vec::from_iter(self.prepared(pass)),
-        );
+        let (site, roots) =
+            (self.results_site(code, self.kernel.packets.results()), self.prepared(pass).to_vec());
         let mut scope = self.scope_for(code, &site, &roots, |node| {
             pass > 0 && (node.takes_a_pass() || matches!(node, Node::Load(_)))
         });
@@ -242,7 +241,7 @@ impl<'a> Passes<'a> {
         }
         for id in self.divisors(pass) {
             let made: Vec<Divisor> =
-                scope.values[&id].numbers.iter().map(|x| Divisor::new(code, x.re)).collect();
+                scope.values[&id].numbers.iter().map(|x| Divisor::new(code, x.re)).listed();
             let kept = &self.kept.divisors[&id];
             for (index, divisor) in kept.iter().enumerate() {
                 code.assign(divisor.reciprocal, made[index * made.len() / kept.len()].reciprocal);
@@ -261,7 +260,7 @@ impl<'a> Passes<'a> {
 
     pub fn store_results(&self, code: &mut Code) {
         let site = self.results_site(code, self.kernel.results_in_hand());
-        let roots: Vec<Id> = self.stores(false).map(|store| store.value).collect();
+        let roots: Vec<Id> = self.stores(false).map(|store| store.value).listed();
         let mut scope = self.scope_for(code, &site, &roots, |node| node.takes_a_pass());
         self.store(code, &mut scope, &site, false);
     }
@@ -285,7 +284,7 @@ impl<'a> Passes<'a> {
             .iter()
             .filter(|port| port.access.per_lane && port.access.read_in >> pass & 1 == 1)
             .copied()
-            .collect()
+            .listed()
     }
 
     /// A scope for one item, given the words of each input.
@@ -375,7 +374,7 @@ impl<'a> Passes<'a> {
             let flights: Vec<Option<Flight>> = inputs
                 .iter()
                 .map(|port| (!is_recalled(port)).then(|| port.fetch(code, &site)))
-                .collect();
+                .listed();
             packets.push((site, flights));
         }
         if !self.kernel.filters.is_empty() {
@@ -431,14 +430,14 @@ impl<'a> Passes<'a> {
         let fetch = |port: &Port<'_>| {
             (port.access.pattern != Pattern::Boxed).then(|| port.fetch(code, site))
         };
-        let flights: Vec<Option<Flight>> = inputs.iter().map(fetch).collect();
+        let flights: Vec<Option<Flight>> = inputs.iter().map(fetch).listed();
         let arrive = |(port, flight): (Port<'a>, Option<Flight>)| {
             (
                 port,
                 flight.map_or_else(|| gathered.to_vec(), |flight| port.arrive(code, site, flight)),
             )
         };
-        let arrived: Vec<_> = inputs.into_iter().zip(flights).map(arrive).collect();
+        let arrived: Vec<_> = inputs.into_iter().zip(flights).map(arrive).listed();
         let mut scope = self.item_scope(code, site, 0, &arrived);
         self.store(code, &mut scope, site, true);
     }

@@ -7,6 +7,7 @@ use crate::codegen::code::Width::B32;
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::codegen::port::Port;
 use crate::codegen::site::Site;
+use crate::lean::Lean;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::kernel::Edge;
 
@@ -19,7 +20,7 @@ pub fn cleared(code: &mut Code, site: &Site<'_>, port: &Port<'_>, words: &[Reg])
     }
     // Then the masks are the same for each of a thread's packets.
     let site = Site { live: None, ..site.clone() };
-    let masks = Vec::from_iter(words.iter().map(|_| code.constant(B32, u32::MAX.into())));
+    let masks = words.iter().map(|_| code.constant(B32, u32::MAX.into())).listed();
     for lane in 1..site.lanes {
         let exists = site.has(code, lane).expect("the packet has bounds");
         let first = bits * if pattern == Pattern::Backward { site.lanes - 1 - lane } else { lane };
@@ -29,5 +30,5 @@ pub fn cleared(code: &mut Code, site: &Site<'_>, port: &Port<'_>, words: &[Reg])
         }
     }
     let clear = |(word, mask): (&Reg, Reg)| compute!(code, B32, "and.b32"; "{word}, {mask}");
-    words.iter().zip(masks).map(clear).collect()
+    words.iter().zip(masks).map(clear).listed()
 }

@@ -5,6 +5,7 @@ use crate::codegen::code::Width::Pred;
 use crate::codegen::code::{Code, compute};
 use crate::codegen::interior;
 use crate::codegen::totals::Totals;
+use crate::lean::Lean;
 use crate::plan::gpu::kernel::{Kernel, Rounds, ShortRounds};
 
 /// What one version knows.
@@ -46,7 +47,7 @@ impl Passes<'_> {
             }
             (ShortRounds::None, Rounds::Many { has_interior: true, .. }) => {
                 let site = |copy| self.item_site(code, items, copy, usual, false);
-                let sites = Vec::from_iter((0..usual.packets).map(site));
+                let sites = (0..usual.packets).map(site).listed();
                 let is_interior = interior::test(code, &sites, &self.inputs(pass));
                 code.either(is_interior, |code, is_interior| {
                     self.take_packets(code, visit, items, Depth { is_interior, ..usual })

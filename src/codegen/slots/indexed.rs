@@ -9,6 +9,7 @@ use crate::codegen::site::Site;
 use crate::codegen::words::At;
 use crate::codegen::{alarm, bins};
 use crate::element::kind::Kind;
+use crate::lean::Lean;
 use crate::plan::gpu::alarm::Finding;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::Walk;
@@ -78,7 +79,7 @@ impl<'a> Slots<'a> {
                 let scans = compute!(code, Pred, "setp.ne.u32"; "{scans}, 0");
                 let cells = (At::new("shared", cells), (WARP * kernel.cell_bytes) as usize, scans);
                 for (packet, rows) in packets.into_iter().zip(rows.chunks(kernel.packets.lanes)) {
-                    let rows = Vec::from_iter(rows.iter().map(|row| code.copy(B32, row)));
+                    let rows = rows.iter().map(|row| code.copy(B32, row)).listed();
                     let (site, mut scope) = packet.arrive(code, &self.passes, &rows, least);
                     match kernel.is_map {
                         true => self.passes.store(code, &mut scope, &site, true),
@@ -89,8 +90,7 @@ impl<'a> Slots<'a> {
                 }
             }
             ("report_offset", numbers) => {
-                let numbers =
-                    Vec::from_iter(numbers.iter().map(|number| self.code.copy(B64, number)));
+                let numbers = numbers.iter().map(|number| self.code.copy(B64, number)).listed();
                 alarm::raise(&mut self.code, Finding::Offset(offsets().operand), &numbers);
             }
             ("set_count", &[places]) => self.passes.set_count(&mut self.code, places),

@@ -14,6 +14,7 @@ use super::segments::Packet;
 use super::totals::{Members, Totals};
 use super::words::At;
 use crate::element::kind::Kind;
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::kernel::{Kernel, Merge, Rounds};
@@ -58,12 +59,12 @@ impl<'a> Slots<'a> {
         }
         let passes = Passes::new(&mut code, kernel, kinds, base);
         let totals =
-            (0..=kernel.formula.passes).map(|pass| Totals::new(&mut code, kernel, pass)).collect();
+            (0..=kernel.formula.passes).map(|pass| Totals::new(&mut code, kernel, pass)).listed();
         let boxed = kernel.accesses.iter().filter(|access| access.pattern == Pattern::Boxed);
         let lanes = boxed.flat_map(|access| {
             std::iter::repeat_n(access.kind.size().div_ceil(4), kernel.packets.lanes)
         });
-        let gathered = lanes.map(|words| (0..words).map(|_| code.fresh(B32)).collect()).collect();
+        let gathered = lanes.map(|words| (0..words).map(|_| code.fresh(B32)).listed()).listed();
         Slots { code, kernel, kinds, index, passes, totals, gathered, fetched: Vec::new() }
     }
 
@@ -91,7 +92,7 @@ impl<'a> Slots<'a> {
     /// Where every walk begins.
     fn start(&mut self) -> Cursor {
         let start = |&(channel, input)| (channel, index::load(&mut self.code, self.index, input));
-        Cursor { width: self.index, values: self.kernel.numbers.starts.iter().map(start).collect() }
+        Cursor { width: self.index, values: self.kernel.numbers.starts.iter().map(start).listed() }
     }
 
     fn set_base(&mut self, place: &Cursor) {

@@ -12,6 +12,7 @@ use crate::codegen::sort::network::Hand;
 use crate::codegen::words::At;
 use crate::element::kind::Kind;
 use crate::formula::{Coding, Sort, Source};
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::call::LINE;
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
@@ -46,7 +47,7 @@ impl Slots<'_> {
 
     /// Copies of the first few of the skeleton's words.
     fn taken(&mut self, words: &[&str], count: usize) -> Vec<Reg> {
-        words[..count].iter().map(|word| self.code.copy(B32, word)).collect()
+        words[..count].iter().map(|word| self.code.copy(B32, word)).listed()
     }
 
     fn give(&mut self, outputs: &[&str], words: &[Reg]) {

@@ -6,6 +6,7 @@ use crate::codegen::code::compute;
 use crate::codegen::index::{self, Cursor};
 use crate::codegen::site::Site;
 use crate::codegen::stage::{self, Stretch};
+use crate::lean::Lean;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 
@@ -31,9 +32,9 @@ impl<'a> Slots<'a> {
     /// The place of each lane. Those that stay within a run's first two loops share the walk along its others.
     fn walk_lanes(&mut self, run: &Cursor, first: &str, lanes: usize) -> Vec<Cursor> {
         let (bits, stays) = (self.index.bits(), self.value("two_loops") == Input::Baked(1));
-        let mut steps = Vec::from_iter(self.kernel.numbers.walk(Walk::DestinationRun));
+        let mut steps = self.kernel.numbers.walk(Walk::DestinationRun).listed();
         let digits =
-            Vec::from_iter((0..steps.len()).filter(|&at| matches!(steps[at], WalkPart::Digit(_))));
+            (0..steps.len()).filter(|&at| matches!(steps[at], WalkPart::Digit(_))).listed();
         let (code, mut origin) = (&mut self.code, run.clone());
         let mut first = code.copy(self.index, first);
         if let (true, &[_, second, third, ..], Some(&WalkPart::Digit(Some(radix)))) =
@@ -49,7 +50,7 @@ impl<'a> Slots<'a> {
             let element = compute!(code, self.index, "add.u{bits}"; "{first}, {lane}");
             origin.walk(code, element, steps.iter().copied())
         };
-        (0..lanes).map(place).collect()
+        (0..lanes).map(place).listed()
     }
 
     pub(super) fn fill_staging(&mut self, slot: &str, operands: &[&str]) -> bool {

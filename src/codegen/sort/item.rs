@@ -2,6 +2,7 @@
 
 use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
+use crate::lean::Lean;
 use crate::plan::gpu::sort::item::Item;
 
 /// The words of a register.
@@ -22,7 +23,7 @@ fn fields(item: Item) -> [(u32, u32); 3] {
 
 /// Each field must fit its bits.
 pub fn pack(code: &mut Code, item: Item, values: [Reg; 3]) -> Vec<Reg> {
-    let words = Vec::from_iter((0..item.words()).map(|_| code.constant(B32, 0)));
+    let words = (0..item.words()).map(|_| code.constant(B32, 0)).listed();
     for ((first, len), value) in fields(item).into_iter().zip(values) {
         for (part, done) in split(code, value).into_iter().zip((0..len).step_by(32)) {
             let (word, shift) = ((first + done) as usize / 32, first % 32);
@@ -74,5 +75,5 @@ pub fn ordered(code: &mut Code, a: &[Reg], b: &[Reg]) -> [Vec<Reg>; 2] {
     }
     let is_less = is_less(code, a, b);
     [(a, b), (b, a)]
-        .map(|(a, b)| a.iter().zip(b).map(|(&a, &b)| code.select(is_less, a, b)).collect())
+        .map(|(a, b)| a.iter().zip(b).map(|(&a, &b)| code.select(is_less, a, b)).listed())
 }

@@ -4,6 +4,7 @@ use super::item::ordered;
 use crate::codegen::code::Width::{B32, Pred};
 use crate::codegen::code::{Code, Reg, compute};
 use crate::codegen::words::At;
+use crate::lean::Lean;
 use crate::plan::gpu::sort::item::Item;
 
 /// A thread's items, and where each lies.
@@ -25,7 +26,7 @@ impl Hand {
             let cells = compute!(code, B32, "add.u32"; "{apart}, {gaps}");
             for half in &mut addresses {
                 let further = |&first: &Reg| compute!(code, B32, "mad.lo.u32"; "{cells}, {}, {first}", item.bytes());
-                let further = Vec::from_iter(half.iter().map(further));
+                let further = half.iter().map(further).listed();
                 half.extend(further);
             }
         }
@@ -35,7 +36,7 @@ impl Hand {
             At::new("shared", address).load(code, None, item.bytes() as usize)[..item.words()]
                 .to_vec()
         };
-        Hand { item, items: addresses.iter().map(load).collect(), addresses }
+        Hand { item, items: addresses.iter().map(load).listed(), addresses }
     }
 
     pub fn store(self, code: &mut Code) {
@@ -70,7 +71,7 @@ impl Hand {
         (0..self.items.len())
             .filter(|index| index >> bit & 1 == 0)
             .map(|index| [index, index | 1 << bit])
-            .collect()
+            .listed()
     }
 
     fn level(&self) -> u32 {

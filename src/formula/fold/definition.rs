@@ -3,6 +3,7 @@
 use super::{Fold, Parts, Types};
 use crate::element::kind::Kind;
 use crate::formula::{Draft, Formula, Id};
+use crate::lean::Lean;
 
 /// Each formula loads its inputs from ports 0, 1 and so on, and has a store for each of its outputs, in order.
 #[derive(Clone, Debug)]
@@ -45,7 +46,7 @@ impl Definition {
 
 fn formula(inputs: &[Kind], rule: &dyn Fn(&mut Draft, &[Id]) -> Parts<Id>) -> Formula {
     let mut draft = Draft::take();
-    let loads: Vec<Id> = (0..inputs.len()).map(|port| draft.load(port, inputs[port])).collect();
+    let loads: Vec<Id> = (0..inputs.len()).map(|port| draft.load(port, inputs[port])).listed();
     for (output, value) in rule(&mut draft, &loads).into_iter().enumerate() {
         draft.store(inputs.len() + output, value);
     }

@@ -10,6 +10,7 @@ use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::{Axes, Id, Node, Store};
 use crate::layout::description::MAX_RANK;
+use crate::lean::Lean;
 use crate::plan::gpu::load::Role;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, members};
@@ -94,7 +95,7 @@ impl<'a> Passes<'a> {
             let is_handed_on = |&id: &Id| {
                 passes.is_carried_from(id, pass) && passes.needs[usize::from(id.0)] > own
             };
-            let folds = Vec::from_iter(job.formula.folds().map(|(id, ..)| id).filter(is_handed_on));
+            let folds = job.formula.folds().map(|(id, ..)| id).filter(is_handed_on).listed();
             let derived = passes.derived_from(&folds, own);
             let is_better = (1..=2 * folds.len()).contains(&derived.len());
             passes.add_phase(own, if is_better { &derived } else { &folds });
@@ -213,7 +214,7 @@ impl<'a> Passes<'a> {
     fn add_phase(&mut self, phase: Phases, folds: &[Id]) {
         let (job, mut step) = (self.job, Self::begin(self.job, &self.carried, self.shared));
         let scans = self.scans.iter().filter(|&&(_, own)| own == phase).map(|&(id, _)| id);
-        for id in Vec::from_iter(scans.chain(folds.iter().copied())) {
+        for id in scans.chain(folds.iter().copied()).listed() {
             self.carry(&mut step, id);
         }
         let stores = job.formula.stores.iter().filter(|store| self.phase_of(store) == phase);
@@ -250,13 +251,12 @@ impl<'a> Passes<'a> {
     fn add_stores(&mut self) {
         let (job, whole) = (self.job, self.job.formula);
         let last = phase(whole.passes, Phase::Folds);
-        let others = Vec::from_iter(
-            whole.stores.iter().copied().filter(|store| self.phase_of(store) == last),
-        );
+        let others =
+            whole.stores.iter().copied().filter(|store| self.phase_of(store) == last).listed();
         let mut groups: Vec<(Vec<Store>, Role)> = Vec::new();
         for port in members(whole.summed()) {
             let own = whole.stores.iter().filter(|store| usize::from(store.port) == port);
-            groups.push((own.copied().collect(), Role::Whole));
+            groups.push((own.copied().listed(), Role::Whole));
         }
         if self.shared == 0 {
             let role = if whole.summed() == 0 { Role::Part } else { Role::Whole };

@@ -5,6 +5,7 @@ use super::{Operand, Sequence, Step};
 use crate::element::kind::Kind;
 use crate::formula::Function::{Add, And, Eq, Le, Lt, Min, Ne, Not, Or, Shl, Shr, Sub, Xor};
 use crate::formula::{Axes, Combine, Fold, Id, Node, Order, Scan, Sort, Source};
+use crate::lean::Lean;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, RaggedAxes, members};
 
@@ -164,7 +165,7 @@ impl Selection<'_> {
         shape[along] = Quantity::baked(1 << width);
         let order = [along].into_iter().chain(members(self.found.axes.into()));
         let bins = Operand::dense(if counts_fit { Kind::U32 } else { Kind::U64 }, &shape, order);
-        let histograms: Vec<_> = (0..digits).map(|_| sequence.house(bins)).collect();
+        let histograms: Vec<_> = (0..digits).map(|_| sequence.house(bins)).listed();
         sequence.fill_from(histograms[0].home, 0);
 
         let mut known = None;

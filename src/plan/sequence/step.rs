@@ -9,6 +9,7 @@ use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::{Axes, Draft, Formula, Id, MAX_OPERANDS, Node, Sort, Store};
 use crate::layout::description::{Axis, Description, MAX_RANK};
+use crate::lean::Lean;
 use crate::plan::channel::SEPARATE_PORTS;
 use crate::plan::gpu::load::Role;
 use crate::plan::quantity::Quantity;
@@ -285,7 +286,7 @@ impl Step {
         {
             return None;
         }
-        let mut order: Vec<usize> = (0..operands.len()).collect();
+        let mut order: Vec<usize> = (0..operands.len()).listed();
         sort_few(&mut order, |&port| {
             (Reverse(used >> port & 1), sharing >> port & 1, operands[port].layout.tile.is_none())
         });
@@ -304,7 +305,7 @@ impl Step {
         if let Some(rows) = &mut self.ragged {
             rows.offsets = order.iter().position(|&old| old == rows.offsets)?;
         }
-        self.operands = order.iter().map(|&old| operands[old]).collect();
+        self.operands = order.iter().map(|&old| operands[old]).listed();
         Some(())
     }
 }

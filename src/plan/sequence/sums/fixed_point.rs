@@ -9,6 +9,7 @@ use crate::formula::Function::{
     Add, And, Complex, Eq, Le, Lt, Max, Mul, Ne, Neg, Or, Round, Shl, Shr, Sub,
 };
 use crate::formula::{Combine, Draft, Id};
+use crate::lean::Lean;
 use crate::math;
 use crate::plan::quantity::Quantity;
 use crate::plan::sequence::terms::offset_kind;
@@ -116,7 +117,7 @@ impl FixedPoint<'_> {
         for part in 0..self.parts {
             let peak = load(&mut step, self.peaks, part);
             let planes = part * self.limbs..(part + 1) * self.limbs;
-            let limbs: Vec<_> = planes.map(|plane| load(&mut step, self.totals, plane)).collect();
+            let limbs: Vec<_> = planes.map(|plane| load(&mut step, self.totals, plane)).listed();
             let draft = &mut step.draft;
             parts.push(self.join(draft, &limbs, peak));
             is_changed.get_or_insert_with(|| draft.with(Ne, peak, 0));
@@ -193,7 +194,7 @@ impl FixedPoint<'_> {
             rest = draft.binary(Mul, fraction, radix);
             draft.convert(whole, Kind::I64)
         };
-        let mut limbs: Vec<_> = (0..self.limbs).map(&mut limb).collect();
+        let mut limbs: Vec<_> = (0..self.limbs).map(&mut limb).listed();
         let infinity = draft.float(self.real, f64::INFINITY);
         let (is_infinity, is_finite) =
             (draft.binary(Eq, x, infinity), draft.with(Lt, peak, self.infinite_rank()));
@@ -205,7 +206,7 @@ impl FixedPoint<'_> {
     /// The f64 that a total's limbs stand for.
     fn join(&self, draft: &mut Draft, limbs: &[Id], peak: Id) -> Id {
         let unit = draft.float_argument(Kind::F64, 1.0 / (1_u64 << self.limb_bits) as f64);
-        let floats: Vec<_> = limbs.iter().map(|&limb| draft.convert(limb, Kind::F64)).collect();
+        let floats: Vec<_> = limbs.iter().map(|&limb| draft.convert(limb, Kind::F64)).listed();
         let units = floats.into_iter().rev().reduce(|lower, limb| {
             let fraction = draft.binary(Mul, lower, unit);
             draft.binary(Add, limb, fraction)

@@ -7,6 +7,7 @@ use self::sorted::Sorted;
 use super::{Operand, Sequence, Step};
 use crate::formula::Function::Add;
 use crate::formula::{Axes, Combine, Id, Node};
+use crate::lean::Lean;
 use crate::plan::gpu::tables;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, members};
@@ -55,7 +56,7 @@ impl<'a> Sums<'a> {
             }
             _ => unreachable!("each store to a table is a scatter"),
         });
-        Sums { job, table: Operand::of(job, port), writes: writes.collect() }
+        Sums { job, table: Operand::of(job, port), writes: writes.listed() }
     }
 
     fn sequence(&self) -> Sequence {

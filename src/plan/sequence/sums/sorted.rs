@@ -8,6 +8,7 @@ use crate::element::kind::Kind;
 use crate::formula::Function::{Add, And, Convert, Div, Eq, Lt, Mul, Ne, Not, Or, Rem, Sub};
 use crate::formula::{Axes, Draft, Fold, Formula, Id, Node, Order, Outside, Scan, Sort, Source};
 use crate::layout::description::MAX_RANK;
+use crate::lean::Lean;
 use crate::math;
 use crate::plan::gpu::tables;
 use crate::plan::quantity::Quantity;
@@ -45,7 +46,7 @@ impl<'a> Sorted<'a> {
             own.all(|other| other == Some(first)).then_some((axis, first))
         };
         let columns = (0..sums.job.shape.len()).filter_map(column);
-        let columns: Vec<_> = columns.take(MAX_RANK - PLACES - 1).collect();
+        let columns: Vec<_> = columns.take(MAX_RANK - PLACES - 1).listed();
 
         let mut first_column = sums.table.layout;
         columns.iter().for_each(|&(_, own)| first_column.axes[own].extent = 1);
@@ -272,7 +273,7 @@ impl<'a> Sorted<'a> {
                     let coordinate = |axis: usize| {
                         if port.varies >> axis & 1 == 1 { positions[axis] } else { first }
                     };
-                    let coordinates = Vec::from_iter(members(port.axes.into()).map(coordinate));
+                    let coordinates = members(port.axes.into()).map(coordinate).listed();
                     let place = step.draft.address(
                         (number, port.layout),
                         &coordinates,
