@@ -41,3 +41,19 @@ fn drain_each<I: IntoIterator>(next: &mut dyn FnMut() -> Option<I>) -> Vec<I::It
     }
     items
 }
+
+pub trait LeanArray<T, const N: usize> {
+    /// `map`, of an array that is not empty.
+    fn mapped<U: Copy>(self, each: impl FnMut(T) -> U) -> [U; N];
+}
+
+impl<T: Copy, const N: usize> LeanArray<T, N> for [T; N] {
+    #[inline]
+    fn mapped<U: Copy>(self, mut each: impl FnMut(T) -> U) -> [U; N] {
+        let mut results = [each(self[0]); N];
+        for at in 1..N {
+            results[at] = each(self[at]);
+        }
+        results
+    }
+}

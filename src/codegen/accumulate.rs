@@ -11,7 +11,7 @@ use super::site::Site;
 use super::statistics::{self, pairwise};
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Function, Id, Node};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::accumulator::{Accumulator, Positions};
 use crate::plan::gpu::kernel::Edge;
@@ -271,7 +271,7 @@ impl<'a> Round<'a> {
         }
         let [value, lane] = pairwise(candidates, |earlier, later| {
             let later_wins = beats(code, self.algebra, later[0], earlier[0]);
-            [0, 1].map(|part| code.select(later_wins, later[part], earlier[part]))
+            [0, 1].mapped(|part| code.select(later_wins, later[part], earlier[part]))
         });
         vec![value, self.position(code, site, lane)]
     }

@@ -8,6 +8,7 @@ use super::number::{Number, arithmetic, ptx_type};
 use super::{index, words};
 use crate::element::kind::Kind;
 use crate::formula::Combine;
+use crate::lean::LeanArray;
 
 /// The address is in shared memory if it has 32 bits. For a 4-bit type it counts halves of a byte.
 ///
@@ -56,7 +57,7 @@ fn add_single(code: &mut Code, only: Option<Reg>, address: Reg, value: Number) {
         compute!(code, Pred, "setp.lt.f32"; "{size}, 0f{:08X}", LEAST_SAFE_TERM.to_bits());
     let is_safe = code.not(is_tiny);
     let [is_tiny, is_safe] =
-        [is_tiny, is_safe].map(|each| code.both(Some(each), only).unwrap_or(each));
+        [is_tiny, is_safe].mapped(|each| code.both(Some(each), only).unwrap_or(each));
     emit!(code, "@{is_safe} red.relaxed.gpu.global.add.f32 [{address}], {x}");
     code.when(is_tiny, |code| {
         let is_zero = compute!(code, Pred, "setp.eq.u32"; "{size}, 0");

@@ -12,6 +12,7 @@ use super::port::Port;
 use super::{atomic, index};
 use crate::element::kind::Kind;
 use crate::formula::Combine;
+use crate::lean::LeanArray;
 use crate::plan::gpu::numbers::Bins;
 
 /// The tag of a bin that no element has asked for.
@@ -28,7 +29,7 @@ fn cell(port: &Port<'_>) -> (Kind, usize) {
 /// The address of the first bin, the bins, and the copies of each.
 fn numbers(code: &mut Code, bins: Bins, shared: &str) -> [Reg; 3] {
     let [region, count, copies] =
-        [bins.region, bins.count, bins.copies].map(|input| index::load(code, B32, input));
+        [bins.region, bins.count, bins.copies].mapped(|input| index::load(code, B32, input));
     [compute!(code, B32, "add.u32"; "{shared}, {region}"), count, copies]
 }
 
@@ -39,7 +40,7 @@ pub fn are_cache(code: &mut Code, bins: Bins) -> Reg {
 
 /// The address of a bin's tag, given that of the first bin.
 fn tag_address(code: &mut Code, bins: Bins, start: Reg, bin: Reg) -> Reg {
-    let [region, tags] = [bins.region, bins.tags].map(|input| index::load(code, B32, input));
+    let [region, tags] = [bins.region, bins.tags].mapped(|input| index::load(code, B32, input));
     let distance = compute!(code, B32, "sub.u32"; "{tags}, {region}");
     let first = compute!(code, B32, "add.u32"; "{start}, {distance}");
     compute!(code, B32, "mad.lo.u32"; "{bin}, 4, {first}")
@@ -108,7 +109,7 @@ pub fn combine_in_cache(
     offset: Reg,
     value: Number,
 ) {
-    let [lowest, count] = [bins.lowest, bins.count].map(|input| index::load(code, B32, input));
+    let [lowest, count] = [bins.lowest, bins.count].mapped(|input| index::load(code, B32, input));
     let (low, (kind, size)) = (index::resize(code, offset, B32), cell(port));
     let element = compute!(code, B32, "sub.u32"; "{low}, {lowest}");
     let spread = compute!(code, B32, "mul.lo.u32"; "{element}, {SPREAD}");
@@ -122,7 +123,7 @@ pub fn combine_in_cache(
     let has_claimed = compute!(code, Pred, "setp.eq.u32"; "{owner}, {FREE}");
     let is_own = compute!(code, Pred, "setp.eq.or.u32"; "{owner}, {element}, {has_claimed}");
     let is_others = code.not(is_own);
-    let [hits, misses] = [is_own, is_others].map(|each| code.both(Some(each), Some(only)));
+    let [hits, misses] = [is_own, is_others].mapped(|each| code.both(Some(each), Some(only)));
     let (address, wide) =
         (compute!(code, B32, "mad.lo.u32"; "{bin}, {size}, {start}"), convert(code, value, kind));
     atomic::combine(code, how, hits, address, wide);

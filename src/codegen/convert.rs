@@ -6,7 +6,7 @@ use super::index::resize;
 use super::number::{Number, Vector, arithmetic, clear_sign, float, ptx_type, width_of, wrap};
 use super::small_float;
 use crate::element::kind::{Class, Kind};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::target::Architecture;
 
 /// Converts every lane, two at a time where the hardware can.
@@ -99,7 +99,7 @@ pub fn centred(code: &mut Code, codes: &Vector, zero: Reg, is_small: bool) -> Op
         return None;
     }
     let stays_apart = (!is_small).then(|| {
-        let [rounder, limit] = [3 << 22, 1 << 16].map(|x| float(code, Kind::F32, x.into()));
+        let [rounder, limit] = [3 << 22, 1 << 16].mapped(|x| float(code, Kind::F32, x.into()));
         let raised = arithmetic(code, "add", zero, rounder);
         let (whole, size) = (arithmetic(code, "sub", raised, rounder), clear_sign(code, zero));
         let is_large = compute!(code, Pred, "setp.gt.f32"; "{size}, {limit}");

@@ -9,11 +9,11 @@ use super::number::{
 use super::{elementary, index, integer, random};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{self, *};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::target::Architecture;
 
 pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: Kind) -> Number {
-    let [x, y, z] = [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)]);
+    let [x, y, z] = [0, 1, 2].mapped(|index| operands[index.min(operands.len() - 1)]);
     let (kind, a, b) = (x.kind, x.re, y.re);
     let (width, ty, is_integer) = (a.width, ptx_type(kind.in_register()), kind.is_integer());
     let signed = format!("s{}", width.bits());
@@ -143,18 +143,18 @@ fn magnitude(code: &mut Code, kind: Kind, re: Reg, im: Reg) -> Reg {
     let power = |code: &mut Code, exponent: i32| {
         float(code, kind, f64::from_bits(((1023 + exponent) as u64) << 52))
     };
-    let [re, im] = [re, im].map(|part| clear_sign(code, part));
+    let [re, im] = [re, im].mapped(|part| clear_sign(code, part));
     let larger = compute!(code, width, "max.{ty}"; "{re}, {im}");
-    let [large, small] = [("gt", limit), ("lt", -limit)].map(|(test, exponent)| {
+    let [large, small] = [("gt", limit), ("lt", -limit)].mapped(|(test, exponent)| {
         let limit = power(code, exponent);
         compute!(code, Pred, "setp.{test}.{ty}"; "{larger}, {limit}")
     });
-    let [scale, unscale] = [1, -1].map(|sign| {
-        let [down, up, one] = [down, up, 0].map(|exponent| power(code, sign * exponent));
+    let [scale, unscale] = [1, -1].mapped(|sign| {
+        let [down, up, one] = [down, up, 0].mapped(|exponent| power(code, sign * exponent));
         let unless_large = code.select(small, up, one);
         code.select(large, down, unless_large)
     });
-    let [re, im] = [re, im].map(|part| arithmetic(code, "mul", part, scale));
+    let [re, im] = [re, im].mapped(|part| arithmetic(code, "mul", part, scale));
     let square = arithmetic(code, "mul", im, im);
     let sum = compute!(code, width, "fma.rn.{ty}"; "{re}, {re}, {square}");
     let root = compute!(code, width, "sqrt.rn.{ty}"; "{sum}");

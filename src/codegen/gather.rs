@@ -11,7 +11,7 @@ use super::words::{self, At};
 use super::{alarm, index, integer};
 use crate::element::kind::Kind;
 use crate::formula::{Id, Node};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::alarm::Finding;
 
 /// The bytes from which the elements of a misaligned packet are loaded one by one. That takes fewer instructions than to cut it.
@@ -85,7 +85,7 @@ impl Scope<'_> {
         let count = operands.iter().map(|operand| operand.numbers.len()).max().unwrap_or(1);
         let holds = |number| {
             let [x, extent, mask] =
-                operands.each_ref().map(|operand| operand.lane(number, count).re);
+                operands.each_ref().mapped(|operand| operand.lane(number, count).re);
             let is_inside = integer::is_inside(code, x, extent);
             Number::real(Kind::Bool, compute!(code, Pred, "and.pred"; "{is_inside}, {mask}"))
         };
@@ -132,7 +132,7 @@ impl Scope<'_> {
                         ..x.numbers[0]
                     };
                     let numbers = [first_bad, extent.numbers[0]]
-                        .map(|number| convert(code, number, Kind::I64).re);
+                        .mapped(|number| convert(code, number, Kind::I64).re);
                     alarm::raise(code, Finding::Coordinate(axis), &numbers);
                 });
             }

@@ -3,6 +3,7 @@
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute};
 use crate::expr::node::{BinaryOp, Node};
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::TileExpr;
 use crate::plan::gpu::numbers::{Input, Reciprocal, WalkPart};
@@ -187,7 +188,7 @@ fn binary(code: &mut Code, op: BinaryOp, left: Term, right: Term) -> Term {
         Some(divisor @ 1..0x8000_0000_0000_0000) if left.bound < 1 << 63 => {
             divide(code, a, Input::Baked(divisor as i64))
         }
-        _ => ["div", "rem"].map(|name| compute!(code, width, "{name}.u{bits}"; "{a}, {b}")),
+        _ => ["div", "rem"].mapped(|name| compute!(code, width, "{name}.u{bits}"; "{a}, {b}")),
     };
     let quotient_up = |code: &mut Code| {
         let [quotient, remainder] = division(code);

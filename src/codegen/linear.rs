@@ -10,7 +10,7 @@ use super::{function, index};
 use crate::few::FewMap;
 use crate::formula::Function::{Clamped, Convert, Mirrored, Wrapped};
 use crate::formula::{Id, Node};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::numbers::{Input, Walk};
@@ -70,13 +70,13 @@ impl Scope<'_> {
         };
         let mut slopes = Vec::new();
         kernel.formula.slopes(of_leaf, &mut slopes);
-        if [rising, level].map(|id| slopes[usize::from(id.0)]) != [Some(1), Some(0)] {
+        if [rising, level].mapped(|id| slopes[usize::from(id.0)]) != [Some(1), Some(0)] {
             return None;
         }
         let leaves = self.below([rising, level]);
         let mut tracer = Tracer { scope: self, site, slopes, firsts: FewMap::new(), holds: None };
         leaves.into_iter().for_each(|id| tracer.test_step(code, id));
-        let [first, level] = [rising, level].map(|id| tracer.first(code, id).re);
+        let [first, level] = [rising, level].mapped(|id| tracer.first(code, id).re);
         Some(Line { first, level, holds: tracer.holds })
     }
 }
@@ -111,7 +111,7 @@ impl Tracer<'_, '_> {
 
     /// Requires a coordinate to be inside at both ends of the packet.
     fn require_inside(&mut self, code: &mut Code, x: Id, extent: Id) -> Number {
-        let [first, extent] = [x, extent].map(|id| self.first(code, id));
+        let [first, extent] = [x, extent].mapped(|id| self.first(code, id));
         let (slope, steps) = (self.slope(x), self.site.lanes - 1);
         let least = self.last(code, first, slope.min(0));
         let count = slope.unsigned_abs() as usize * steps + 1;

@@ -7,7 +7,7 @@ use super::number::{Number, Vector, width_of, wrap};
 use super::site::Site;
 use super::words::{self, At};
 use crate::element::kind::Class;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Access, Caching, Pattern};
 use crate::plan::gpu::numbers::{Location, Walk};
@@ -155,7 +155,7 @@ impl Port<'_> {
 
     /// Whether `bytes` at `address` pass either end of the view, and so perhaps of its buffer.
     pub fn leaves_view(&self, code: &mut Code, address: Reg, bytes: usize) -> Option<Reg> {
-        let [first, span] = self.location.clip?.map(|input| index::load(code, B64, input));
+        let [first, span] = self.location.clip?.mapped(|input| index::load(code, B64, input));
         let pointer = self.byte_pointer(code);
         let start = compute!(code, B64, "add.s64"; "{pointer}, {first}");
         let distance = compute!(code, B64, "sub.s64"; "{address}, {start}");
@@ -199,7 +199,7 @@ impl Port<'_> {
     pub fn has_room(&self, code: &mut Code, offset: Reg, chunk: usize, span: usize) -> Reg {
         // Offsets are quicker to compare than addresses.
         let (width, bits, slack) = (offset.width, offset.width.bits(), chunk.saturating_sub(1));
-        let [first, length] = self.location.clip.expect("the port is clipped").map(|bytes| {
+        let [first, length] = self.location.clip.expect("the port is clipped").mapped(|bytes| {
             let bytes = index::load(code, B64, bytes);
             let elements =
                 compute!(code, B64, "shr.s64"; "{bytes}, {}", self.access.kind.size().ilog2());
@@ -232,12 +232,12 @@ impl Port<'_> {
             .location
             .clip
             .expect("the port is clipped")
-            .map(|input| index::load(code, B64, input));
+            .mapped(|input| index::load(code, B64, input));
         let (pointer, size) = (self.byte_pointer(code), self.access.kind.size().min(4));
         let start = compute!(code, B64, "add.s64"; "{pointer}, {first}");
         let distance = compute!(code, B64, "sub.s64"; "{address}, {start}");
         let left = compute!(code, B64, "sub.s64"; "{span}, {distance}");
-        let [distance, left] = [distance, left].map(|far| {
+        let [distance, left] = [distance, left].mapped(|far| {
             let near = compute!(code, B64, "min.s64"; "{far}, {bytes}");
             index::resize(code, near, B32)
         });

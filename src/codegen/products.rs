@@ -9,7 +9,7 @@ use super::scope::Scope;
 use super::site::Site;
 use crate::element::kind::Kind;
 use crate::formula::{Id, Product};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::call::axes;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::skeleton::Skeleton;
@@ -76,9 +76,9 @@ impl Products {
     /// Doubts a scale that is above 1 by more than the sum is above 0, in units of the least safe sum.
     fn watch(&self, code: &mut Code, sum: Reg, scale: Reg) {
         let (ty, doubt) = (ptx_type(self.kind), self.doubt.expect("there is a scale"));
-        let [sum, scale] = [sum, scale].map(|x| compute!(code, x.width, "abs.{ty}"; "{x}"));
+        let [sum, scale] = [sum, scale].mapped(|x| compute!(code, x.width, "abs.{ty}"; "{x}"));
         let [units, one] =
-            [1.0 / Product::least_safe(self.kind), 1.0].map(|x| float(code, self.kind, x));
+            [1.0 / Product::least_safe(self.kind), 1.0].mapped(|x| float(code, self.kind, x));
         let bound = fused(code, sum, units, one);
         emit!(code, "setp.gt.or.{ty} {doubt}, {scale}, {bound}, {doubt}");
     }

@@ -8,7 +8,7 @@ use super::site::Site;
 use super::{index, words};
 use crate::element::kind::Kind;
 use crate::formula::Id;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 
 const MULTIPLIERS: [u32; 2] = [0xD251_1F53, 0xCD9E_8D57];
 const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
@@ -20,11 +20,11 @@ fn block(code: &mut Code, seed: Reg, counter: Reg) -> [Reg; 4] {
     let number = compute!(code, B64, "shr.u64"; "{counter}, 2");
     let [low, high] = code.halves(number);
     (0..ROUNDS).fold([low, high, zero, zero], |state, round| {
-        let [first, second] = [0, 1].map(|half| {
+        let [first, second] = [0, 1].mapped(|half| {
             let product = compute!(code, B64, "mul.wide.u32"; "{}, {}", state[2 * half], MULTIPLIERS[half]);
             code.halves(product)
         });
-        let [a, c] = [(0, second), (1, first)].map(|(half, product)| {
+        let [a, c] = [(0, second), (1, first)].mapped(|(half, product)| {
             let key = compute!(code, B32, "add.u32"; "{}, {}", key[half], KEY_STEPS[half].wrapping_mul(round));
             compute!(code, B32, "lop3.b32"; "{}, {}, {key}, 0x96", product[1], state[2 * half + 1])
         });

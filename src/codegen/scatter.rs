@@ -11,6 +11,7 @@ use super::statistics::pairwise;
 use super::words::{self, At};
 use super::{atomic, bins, function, index};
 use crate::formula::{Combine, Function, Id, Scatter};
+use crate::lean::LeanArray;
 use crate::plan::gpu::numbers::Bins;
 
 /// With more copies of each bin, few of a warp's threads meet in one.
@@ -122,7 +123,7 @@ impl Scope<'_> {
             .fold(has_copies, |all, own| compute!(code, Pred, "and.pred"; "{all}, {own}"));
         let plain = |code: &mut Code| {
             for lane in 0..site.lanes {
-                let [offset, value] = [&offsets, values].map(|each| each.lane(lane, site.lanes));
+                let [offset, value] = [&offsets, values].mapped(|each| each.lane(lane, site.lanes));
                 bins::combine(code, port, own, how, None, offset.re, value);
             }
         };
@@ -145,7 +146,7 @@ impl Scope<'_> {
         let [offsets, lives] = place.map(|id| self.get_exact(code, site, id));
         let lane_of = |code: &mut Code, lane| {
             let [offset, live, value] =
-                [&offsets, &lives, values].map(|each| each.lane(lane, site.lanes));
+                [&offsets, &lives, values].mapped(|each| each.lane(lane, site.lanes));
             let exists = site.has(code, lane);
             (code.both(Some(live.re), exists).unwrap_or(live.re), offset.re, value)
         };

@@ -11,7 +11,7 @@ use super::site::Site;
 use super::words::At;
 use crate::element::kind::Kind;
 use crate::formula::{Id, Node};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::accumulator::padded;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::Walk;
@@ -99,7 +99,7 @@ impl Places {
                 ..Site::new(kernel, walked[0].clone(), lanes, lanes)
             };
             let [at, length] =
-                [first, to].map(|end| compute!(code, width, "sub.s{bits}"; "{end}, {from}"));
+                [first, to].mapped(|end| compute!(code, width, "sub.s{bits}"; "{end}, {from}"));
             site.cut_to(code, at, length);
             let fetch = |&id: &Id| match kernel.formula[id].node {
                 Node::Load(port) if offsets.moves(port.into()) => {

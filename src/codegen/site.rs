@@ -3,6 +3,7 @@
 use super::code::Width::Pred;
 use super::code::{Code, Reg, compute};
 use super::index::{self, Cursor};
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::kernel::{Edge, Kernel};
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
@@ -87,7 +88,7 @@ impl<'a> Site<'a> {
     pub fn cut_to(&mut self, code: &mut Code, at: Reg, length: Reg) {
         let (steps, bits) = (self.lanes, at.width.bits());
         let [last, reach] = [at, length]
-            .map(|each| compute!(code, at.width, "add.s{bits}"; "{each}, {}", steps - 1));
+            .mapped(|each| compute!(code, at.width, "add.s{bits}"; "{each}, {}", steps - 1));
         let any = compute!(code, Pred, "setp.ne.s{bits}"; "{length}, 0");
         self.live = Some(compute!(code, Pred, "setp.lt.and.u{bits}"; "{last}, {reach}, {any}"));
         let whole = index::is_within(code, at, length, steps);

@@ -4,6 +4,7 @@ use super::code::Width::{B16, B32, Pred};
 use super::code::{Code, Reg, compute};
 use super::number::{arithmetic, clear_sign, float, fused};
 use crate::element::kind::Kind;
+use crate::lean::LeanArray;
 use crate::plan::gpu::target::Architecture;
 
 const NAN: u32 = 0x7FFF_FFFF;
@@ -25,7 +26,7 @@ pub fn encode_pair(code: &mut Code, low: Reg, high: Reg, to: Kind) -> Reg {
 pub fn decode_pair(code: &mut Code, pair: Reg, from: Kind) -> [Reg; 2] {
     let ty = from.name();
     let halves = compute!(code, B32, "cvt.rn.f16x2.{ty}x2"; "{pair}");
-    code.halves(halves).map(|half| compute!(code, B32, "cvt.f32.f16"; "{half}"))
+    code.halves(halves).mapped(|half| compute!(code, B32, "cvt.f32.f16"; "{half}"))
 }
 
 pub fn encode(code: &mut Code, x: Reg, to: Kind) -> Reg {
@@ -49,7 +50,7 @@ fn encode_e2m1(code: &mut Code, x: Reg) -> Reg {
     let mut least = float(code, Kind::F32, start + 7.0);
     for (slope, intercept) in [(2.0, 0.0), (1.0, 2.0), (0.5, 4.0)] {
         let [slope, intercept] =
-            [slope, start + intercept].map(|value| float(code, Kind::F32, value));
+            [slope, start + intercept].mapped(|value| float(code, Kind::F32, value));
         let line = fused(code, size, slope, intercept);
         least = compute!(code, B32, "min.u32"; "{least}, {line}");
     }
@@ -120,7 +121,7 @@ pub fn decode(code: &mut Code, x: Reg, from: Kind) -> Reg {
 fn rescale(code: &mut Code, x: Reg, from: Kind, bias: i32) -> Reg {
     let (bits, shift) = (from.bits() as u32, 23 - from.fraction_bits());
     let [sign, magnitude] =
-        [32 - bits, shift].map(|shift| compute!(code, B32, "shl.b32"; "{x}, {shift}"));
+        [32 - bits, shift].mapped(|shift| compute!(code, B32, "shl.b32"; "{x}, {shift}"));
     let magnitude =
         compute!(code, B32, "and.b32"; "{magnitude}, {:#x}", ((1 << (bits - 1)) - 1) << shift);
     let tiny = compute!(code, B32, "lop3.b32"; "{sign}, 0x80000000, {magnitude}, 0xea");

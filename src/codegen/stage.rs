@@ -6,6 +6,7 @@ use super::index::{self, Cursor};
 use super::marks;
 use super::port::Port;
 use super::words::At;
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::numbers::Staging;
 use crate::plan::gpu::target::Architecture;
@@ -28,7 +29,7 @@ pub fn chunk(code: &mut Code, port: &Port<'_>, shared: Reg, global: Reg) {
     whole_chunk(code, stays, [shared, global]);
     if let Some(leaves) = leaves {
         code.when(leaves, |code| {
-            let words = [(); 4].map(|()| code.fresh(B32));
+            let words = [(); 4].mapped(|()| code.fresh(B32));
             port.load_clipped(code, global, CHUNK, &words);
             At::new("shared", shared).store(code, None, CHUNK, &words);
         });
@@ -60,7 +61,7 @@ impl<'a> Stretch<'a> {
     ) -> Option<Self> {
         let Staging { region, lowest, span, stride, .. } = port.location.staging?;
         let [region, lowest, span, stride] =
-            [region, lowest, span, stride].map(|input| index::load(code, B32, input));
+            [region, lowest, span, stride].mapped(|input| index::load(code, B32, input));
         let later = compute!(code, B32, "sub.u32"; "{slabs}, 1");
         let to_last = compute!(code, B32, "mul.lo.s32"; "{later}, {stride}");
         let (back, reach) = (
@@ -139,7 +140,8 @@ impl<'a> Stretch<'a> {
         let last = compute!(code, B32, "sub.u32"; "{}, 1", self.end);
         let last = compute!(code, B32, "and.b32"; "{last}, -{CHUNK}");
         let [_, last] = self.addresses(code, last);
-        let ends = [self.global, last].map(|address| self.port.leaves_view(code, address, CHUNK));
+        let ends =
+            [self.global, last].mapped(|address| self.port.leaves_view(code, address, CHUNK));
         let none = code.constant(Pred, 0);
         ends.into_iter().flatten().fold(none, |a, b| compute!(code, Pred, "or.pred"; "{a}, {b}"))
     }
@@ -154,7 +156,7 @@ impl<'a> Stretch<'a> {
         };
         let raised = compute!(code, B32, "add.u32"; "{}, {}", self.start, CHUNK - 1);
         let [body, tail] =
-            [raised, self.end].map(|bytes| compute!(code, B32, "and.b32"; "{bytes}, -{CHUNK}"));
+            [raised, self.end].mapped(|bytes| compute!(code, B32, "and.b32"; "{bytes}, -{CHUNK}"));
         self.for_each_chunk(code, body, tail, |code, addresses| copy(code, addresses, None, CHUNK));
 
         // The first warp takes the bytes on either side of those, one each.

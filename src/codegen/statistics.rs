@@ -6,7 +6,7 @@ use super::fold::State;
 use super::function::extreme;
 use super::number::{arithmetic, float, fused, ptx_type};
 use crate::element::kind::Kind;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 
 /// Joins neighbours until one is left, which keeps both the error and the latency low.
 pub fn pairwise<T>(mut items: Vec<T>, mut join: impl FnMut(&T, &T) -> T) -> T {
@@ -83,7 +83,7 @@ pub fn are_tame(code: &mut Code, kind: Kind, state: &[Reg]) -> Reg {
 pub fn merge_moments(code: &mut Code, kind: Kind, a: &[Reg], b: &[Reg]) -> State {
     let (ty, zero) = (ptx_type(kind), float(code, kind, 0.0));
     let [a_empty, b_empty] =
-        [a, b].map(|state| compute!(code, Pred, "setp.eq.{ty}"; "{}, {zero}", state[0]));
+        [a, b].mapped(|state| compute!(code, Pred, "setp.eq.{ty}"; "{}, {zero}", state[0]));
     let (count, pivot) = (arithmetic(code, "add", a[0], b[0]), code.select(a_empty, b[1], a[1]));
     let (pivots, means) =
         (arithmetic(code, "sub", b[1], pivot), arithmetic(code, "sub", b[2], a[2]));
@@ -117,7 +117,7 @@ fn decay(code: &mut Code, x: Reg) -> Reg {
     /// The next term of Taylor's series is below 2^-57.
     const DEGREE: u64 = 13;
     let number = |code: &mut Code, value: f64| float(code, Kind::F64, value);
-    let [log2_e, rounder] = [LOG2_E, ROUNDER].map(|value| number(code, value));
+    let [log2_e, rounder] = [LOG2_E, ROUNDER].mapped(|value| number(code, value));
     let rounded = fused(code, x, log2_e, rounder);
     let whole = arithmetic(code, "sub", rounded, rounder);
     let rest = [LN_2, LN_2_REST].into_iter().fold(x, |rest, part| {

@@ -15,7 +15,7 @@ use super::{index, marked};
 use crate::element::kind::Kind;
 use crate::formula::fold::Order;
 use crate::formula::{Fold, Id};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::accumulator::{Accumulator, padded};
 use crate::plan::gpu::budget::TOTAL_WORDS;
@@ -461,7 +461,7 @@ impl<'a> Totals<'a> {
 
 /// The value in the first of this thread's `members` in its warp, which lie `width` apart.
 fn from_first(code: &mut Code, value: Reg, members_and_width: [Input; 2]) -> Reg {
-    let [members, width] = members_and_width.map(|input| index::load(code, B32, input));
+    let [members, width] = members_and_width.mapped(|input| index::load(code, B32, input));
     let (lane, last) = (code.copy(B32, "%tid.x"), compute!(code, B32, "sub.u32"; "{members}, 1"));
     let apart = compute!(code, B32, "mul.lo.u32"; "{last}, {width}");
     let first = compute!(code, B32, "lop3.b32"; "{lane}, {apart}, 31, 0x20");

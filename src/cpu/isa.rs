@@ -100,6 +100,23 @@ impl Isa {
         }
     }
 
+    /// [`Isa::compile_narrow`], but not for an x86 without AVX2. Few are left, and they take a plainer kernel.
+    pub fn compile_unless_old<K: Kernel>(self) -> Option<Compiled<K::Arguments>> {
+        #[cfg(target_arch = "x86_64")]
+        return (self.0 != Level::Baseline).then_some(avx2::<K>);
+        #[cfg(not(target_arch = "x86_64"))]
+        Some(K::run)
+    }
+
+    /// The same of [`Isa::compile`].
+    pub fn compile_wide_unless_old<K: Kernel>(self) -> Option<Compiled<K::Arguments>> {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == Level::Avx512 {
+            return Some(avx512::<K>);
+        }
+        self.compile_unless_old::<K>()
+    }
+
     /// For a kernel that is rare, or gains little from wider vectors.
     pub fn compile_once<K: Kernel>(self) -> Compiled<K::Arguments> {
         K::run

@@ -19,6 +19,7 @@ use super::shape::Method;
 use super::space::{Carry, FIRST};
 use super::stage::{Action, BASES, Instruction, REGISTERS, RESULTS, Spot, Stage, TOTALS};
 use super::table::{Marks, Operands, Table};
+use crate::lean::LeanArray;
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
 
@@ -206,7 +207,7 @@ impl<'a> Machine<'a> {
     #[inline(never)]
     unsafe fn reach_table(&self, instruction: &Instruction) {
         let Call { handles, tables, offsets, .. } = self.call;
-        let from = instruction.from.each_ref().map(|spot| self.address(spot).cast_const());
+        let from = instruction.from.each_ref().mapped(|spot| self.address(spot).cast_const());
         let ([bases, mask, parts, values], to) = (from, self.address(&instruction.to));
         let operands = Operands { bases, mask, parts, ports: &self.bases, offsets };
         // SAFETY: the builder gave the places their operands, and a job's offsets are inside where its bools hold.
@@ -249,7 +250,7 @@ impl<'a> Machine<'a> {
                         (scan.scanner.reset)(states, len);
                     }
                     kernel(&Scanned {
-                        operands: [a, b].map(|spot| self.address(spot).cast_const()),
+                        operands: [a, b].mapped(|spot| self.address(spot).cast_const()),
                         pitches: [a.pitch, b.pitch, instruction.to.pitch],
                         values: to,
                         lines,
@@ -267,7 +268,7 @@ impl<'a> Machine<'a> {
                     }
                     let (rows, len) = if has_rows { (lines, len) } else { (len, lines) };
                     for row in 0..rows {
-                        let [keys, weights] = [a, b].map(|spot| {
+                        let [keys, weights] = [a, b].mapped(|spot| {
                             let (pitch, size) = (spot.pitch, isize::from(spot.size));
                             let (apart, step) =
                                 if has_rows { (pitch, size) } else { (size, pitch) };

@@ -3,6 +3,7 @@
 use super::check::{self, Roles};
 use crate::CallError;
 use crate::formula::{Axes, Formula};
+use crate::lean::LeanArray;
 use crate::plan::{Addressing, Port, RaggedAxes, members};
 
 /// Finds the two axes of the ragged ports, if there are any. The ports are yet to be aligned, and the offsets are last.
@@ -29,7 +30,7 @@ pub fn locate(
             Addressing::Indexed => {}
             Addressing::Ragged => {
                 let mut own = members(axes_of(operand)?.into());
-                let found = [(); 2].map(|()| own.next().unwrap_or(rank));
+                let found = [(); 2].mapped(|()| own.next().unwrap_or(rank));
                 if found != [axis, axis + 1] {
                     return Err(CallError::RaggedAxes {
                         operand,

@@ -9,6 +9,7 @@ use self::Origin::{Data, Host, Tally};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{self, *};
 use crate::formula::{Draft, Fold, Formula, Id, MAX_OPERANDS, MAX_RETURNED, Node};
+use crate::lean::LeanArray;
 use crate::plan::quantity::Quantity;
 
 /// What each port was set to, before its conversion.
@@ -120,7 +121,8 @@ impl Reach {
 
     /// Through a function whose extremes are at the corners.
     fn corners(self, other: Reach, rule: fn(i128, i128) -> i128) -> [i128; 2] {
-        let [a, b] = [self.low, self.high].map(|x| [other.low, other.high].map(|y| rule(x, y)));
+        let [a, b] =
+            [self.low, self.high].mapped(|x| [other.low, other.high].mapped(|y| rule(x, y)));
         [a[0].min(a[1]).min(b[0]).min(b[1]), a[0].max(a[1]).max(b[0]).max(b[1])]
     }
 
@@ -195,7 +197,7 @@ impl Analysis<'_> {
                 arms.into_iter().flatten().reduce(Reach::or)
             }
             Node::Apply(function, operands) if kind.is_integer() => {
-                let [a, b] = [operands[0], operands[function.arity() - 1]].map(|x| self.of(x));
+                let [a, b] = [operands[0], operands[function.arity() - 1]].mapped(|x| self.of(x));
                 if a.origin == Data || b.origin == Data {
                     return with_data(function, a, b);
                 }
@@ -246,7 +248,7 @@ impl Analysis<'_> {
 fn extreme(function: Function, a: Reach, b: Reach) -> Reach {
     let [low, high] = a.corners(b, if function == Min { i128::min } else { i128::max });
     let either = a.or(b);
-    let [low, high] = [low, high].map(|end| end.clamp(either.low, either.high));
+    let [low, high] = [low, high].mapped(|end| end.clamp(either.low, either.high));
     Reach { low, high, ..either }
 }
 

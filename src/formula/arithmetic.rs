@@ -4,13 +4,14 @@ use super::Function::{self, Abs, Add, And, Div, Eq, Lt, Max, Min, Mul, Ne, Neg, 
 use super::reductions::power_of_two;
 use super::{Draft, Id, Node};
 use crate::element::kind::{Class, Kind};
+use crate::lean::LeanArray;
 
 impl Draft {
     /// The real and the imaginary part of a complex number.
     pub fn parts(&mut self, z: Id) -> [Id; 2] {
         match self.formula[z].node {
             Node::Apply(Function::Complex, [re, im, _]) => [re, im],
-            _ => [Function::Re, Function::Im].map(|part| self.unary(part, z)),
+            _ => [Function::Re, Function::Im].mapped(|part| self.unary(part, z)),
         }
     }
 
@@ -19,7 +20,7 @@ impl Draft {
         if !self.kind(x).is_complex() {
             return change(self, x);
         }
-        let [re, im] = self.parts(x).map(|part| change(self, part));
+        let [re, im] = self.parts(x).mapped(|part| change(self, part));
         self.binary(Function::Complex, re, im)
     }
 
@@ -35,7 +36,7 @@ impl Draft {
             return combine(self, a, b);
         }
         let (a, b) = (self.parts(a), self.parts(b));
-        let [re, im] = [0, 1].map(|part| combine(self, a[part], b[part]));
+        let [re, im] = [0, 1].mapped(|part| combine(self, a[part], b[part]));
         self.binary(join, re, im)
     }
 
@@ -103,7 +104,7 @@ impl Draft {
             let raised = self.binary(Max, x, min);
             return self.binary(Min, raised, max);
         }
-        let [min_is_nan, max_is_nan] = [min, max].map(|bound| self.binary(Ne, bound, bound));
+        let [min_is_nan, max_is_nan] = [min, max].mapped(|bound| self.binary(Ne, bound, bound));
         let is_below = self.binary(Lt, x, min);
         let takes_min = self.binary(Or, is_below, min_is_nan);
         let raised = self.select(takes_min, min, x);
@@ -118,7 +119,7 @@ impl Draft {
         }
         let ([a, b], [c, d]) = (self.parts(a), self.parts(b));
         let [ac, bd, ad, bc] =
-            [(a, c), (b, d), (a, d), (b, c)].map(|(x, y)| self.binary(Mul, x, y));
+            [(a, c), (b, d), (a, d), (b, c)].mapped(|(x, y)| self.binary(Mul, x, y));
         let (re, im) = (self.binary(Sub, ac, bd), self.binary(Add, ad, bc));
         self.binary(Function::Complex, re, im)
     }
@@ -128,18 +129,20 @@ impl Draft {
         if !self.kind(dividend).is_complex() {
             return self.arithmetic(Div, dividend, divisor);
         }
-        let [([a, b], above), ([c, d], below)] = [dividend, divisor].map(|z| self.within_range(z));
-        let [c_size, d_size] = [c, d].map(|part| self.unary(Abs, part));
+        let [([a, b], above), ([c, d], below)] =
+            [dividend, divisor].mapped(|z| self.within_range(z));
+        let [c_size, d_size] = [c, d].mapped(|part| self.unary(Abs, part));
         // Swapping the parts of both numbers conjugates the quotient, and puts the divisor's larger part first.
         let swaps = self.binary(Lt, c_size, d_size);
-        let [a, b, c, d] = [(b, a), (a, b), (d, c), (c, d)].map(|(x, y)| self.select(swaps, x, y));
+        let [a, b, c, d] =
+            [(b, a), (a, b), (d, c), (c, d)].mapped(|(x, y)| self.select(swaps, x, y));
         let ratio = self.binary(Div, d, c);
-        let [a_part, b_part, d_part] = [a, b, d].map(|x| self.binary(Mul, x, ratio));
+        let [a_part, b_part, d_part] = [a, b, d].mapped(|x| self.binary(Mul, x, ratio));
         let [re, im, conjugate_im, denominator] =
             [(Add, a, b_part), (Sub, b, a_part), (Sub, a_part, b), (Add, c, d_part)]
-                .map(|(function, x, y)| self.binary(function, x, y));
+                .mapped(|(function, x, y)| self.binary(function, x, y));
         let (im, unscale) = (self.select(swaps, conjugate_im, im), self.binary(Div, below, above));
-        let [re, im] = [re, im].map(|part| {
+        let [re, im] = [re, im].mapped(|part| {
             let quotient = self.binary(Div, part, denominator);
             self.binary(Mul, quotient, unscale)
         });
@@ -152,20 +155,20 @@ impl Draft {
         let exponents =
             if kind == Kind::F32 { [126, -100, 50, -1, 0] } else { [1022, -960, 120, -1, 0] };
         let [large, small, up, down, one] =
-            exponents.map(|exponent| self.float(kind, power_of_two(exponent)));
-        let [re, im] = parts.map(|part| self.unary(Abs, part));
+            exponents.mapped(|exponent| self.float(kind, power_of_two(exponent)));
+        let [re, im] = parts.mapped(|part| self.unary(Abs, part));
         let size = self.binary(Max, re, im);
         let (is_large, is_small) = (self.binary(Lt, large, size), self.binary(Lt, size, small));
         let unless_large = self.select(is_small, up, one);
         let scale = self.select(is_large, down, unless_large);
-        (parts.map(|part| self.binary(Mul, part, scale)), scale)
+        (parts.mapped(|part| self.binary(Mul, part, scale)), scale)
     }
 
     pub fn norm_sqr(&mut self, x: Id) -> Id {
         if !self.kind(x).is_complex() {
             return self.binary(Mul, x, x);
         }
-        let [re, im] = self.parts(x).map(|part| self.binary(Mul, part, part));
+        let [re, im] = self.parts(x).mapped(|part| self.binary(Mul, part, part));
         self.binary(Add, re, im)
     }
 }

@@ -3,6 +3,7 @@
 use super::Function::{self, Abs, Add, CopySign, Div, Eq, Lt, Max, Mul, Ne, Neg, Rem, Sub};
 use super::{Draft, Elementary, Id};
 use crate::element::kind::{Class, Kind};
+use crate::lean::LeanArray;
 
 /// Up to this power, products are faster than `powf`, and their roundings stay within its limit.
 const MOST_MULTIPLIED: i32 = 8;
@@ -59,7 +60,7 @@ impl Draft {
             return self.select(is_nan, x, unit);
         }
         let zero = self.constant(kind, 0);
-        let [above, below] = [(zero, x), (x, zero)].map(|(lesser, greater)| {
+        let [above, below] = [(zero, x), (x, zero)].mapped(|(lesser, greater)| {
             let holds = self.binary(Lt, lesser, greater);
             self.convert(holds, kind)
         });
@@ -114,13 +115,13 @@ impl Draft {
         let (kind, [re, im]) = (self.kind(z).part(), self.parts(z));
         let [zero, half, one, limit] =
             [0.0, 0.5, 1.0, if kind == Kind::F32 { 88.0 } else { 709.0 }]
-                .map(|x| self.float(kind, x));
+                .mapped(|x| self.float(kind, x));
         // A modulus that would overflow is two factors, since a part may still be finite.
         let (is_large, halved) = (self.binary(Lt, limit, re), self.binary(Mul, re, half));
         let exponent = self.select(is_large, halved, re);
         let first = self.elementary(Elementary::Exp, exponent);
         let second = self.select(is_large, first, one);
-        let [real, imaginary] = [Elementary::Cos, Elementary::Sin].map(|wave| {
+        let [real, imaginary] = [Elementary::Cos, Elementary::Sin].mapped(|wave| {
             let share = self.elementary(wave, im);
             let part = self.binary(Mul, share, first);
             self.binary(Mul, part, second)

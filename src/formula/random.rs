@@ -4,6 +4,7 @@ use super::Function::{Elementary, Mul, MulAdd, Shr, Sqrt, Sub, Xor};
 use super::reductions::power_of_two;
 use super::{Draft, Id};
 use crate::element::kind::Kind;
+use crate::lean::LeanArray;
 
 /// With `x` from -1 to 1, the quantile of `(1 + x) / 2` is `x` times this polynomial of
 /// `sqrt(QUANTILE_SHIFT - log2(1 - x²)) - QUANTILE_CENTRE`. `tools/fit.py` prints it, lowest power first.
@@ -40,13 +41,13 @@ impl Draft {
     /// The standard normal quantile of `(bits + 1/2) / 2^32`.
     pub fn normal(&mut self, bits: Id) -> Id {
         let bits = self.convert(bits, Kind::I32);
-        let [top_bit, last] = [i32::MIN, 31].map(|n| self.constant(Kind::I32, n as u64));
+        let [top_bit, last] = [i32::MIN, 31].mapped(|n| self.constant(Kind::I32, n as u64));
         let [step, half_step, two, shift, centre] =
             [power_of_two(-31), power_of_two(-32), 2.0, QUANTILE_SHIFT, QUANTILE_CENTRE]
-                .map(|number| self.float(Kind::F32, number));
+                .mapped(|number| self.float(Kind::F32, number));
         // `1 - |x|` comes from the integer too: near either end, `x` itself rounds to 1.
         let upper_half = self.binary(Shr, bits, last);
-        let [x, tail] = [top_bit, upper_half].map(|flipped| {
+        let [x, tail] = [top_bit, upper_half].mapped(|flipped| {
             let steps = self.binary(Xor, bits, flipped);
             let steps = self.convert(steps, Kind::F32);
             self.ternary(MulAdd, steps, step, half_step)
@@ -57,7 +58,7 @@ impl Draft {
         let square = self.binary(Sub, shift, logarithm);
         let root = self.unary(Sqrt, square);
         let variable = self.binary(Sub, root, centre);
-        let [lower @ .., highest] = QUANTILE.map(|number| self.float(Kind::F32, number.into()));
+        let [lower @ .., highest] = QUANTILE.mapped(|number| self.float(Kind::F32, number.into()));
         let factor =
             lower.into_iter().rfold(highest, |sum, next| self.ternary(MulAdd, sum, variable, next));
         self.binary(Mul, x, factor)

@@ -6,6 +6,7 @@ use super::Function::{self, Abs, Add, Div, Eq, Lt, Mul, Ne, Not, Or, Sqrt, Sub};
 use super::fold::LARGE_DEVIATION_EXPONENT;
 use super::{Draft, Elementary, Fold, Id, Node};
 use crate::element::kind::Kind;
+use crate::lean::LeanArray;
 
 /// 2^`exponent`, which is a normal number.
 pub(super) fn power_of_two(exponent: i32) -> f64 {
@@ -74,8 +75,8 @@ impl Draft {
         let (divisor, deviation) =
             (self.or_nan(is_defined, freedom), self.fold(Fold::Deviation, x));
         let quotient = self.binary(Div, deviation, divisor);
-        let [zero, up] =
-            [0.0, -power_of_two(LARGE_DEVIATION_EXPONENT)].map(|number| self.float(kind, number));
+        let [zero, up] = [0.0, -power_of_two(LARGE_DEVIATION_EXPONENT)]
+            .mapped(|number| self.float(kind, number));
         let (is_scaled, unscaled) =
             (self.binary(Lt, deviation, zero), self.binary(Mul, quotient, up));
         self.select(is_scaled, unscaled, quotient)
@@ -95,11 +96,11 @@ impl Draft {
     /// Blue's method: the large, the small and the other f64 have a sum each, at a scale that suits them.
     fn scaled_norm(&mut self, x: Id) -> Id {
         let [large_limit, small_limit, down, up] =
-            [486, -511, -538, 537].map(|exponent| self.float(Kind::F64, power_of_two(exponent)));
+            [486, -511, -538, 537].mapped(|exponent| self.float(Kind::F64, power_of_two(exponent)));
         let (zero, magnitude) = (self.float(Kind::F64, 0.0), self.unary(Abs, x));
         let (is_large, is_small) =
             (self.binary(Lt, large_limit, magnitude), self.binary(Lt, magnitude, small_limit));
-        let [large, small] = [(is_large, down), (is_small, up)].map(|(belongs, scale)| {
+        let [large, small] = [(is_large, down), (is_small, up)].mapped(|(belongs, scale)| {
             let member = self.select(belongs, x, zero);
             let scaled = self.binary(Mul, member, scale);
             self.sum_of_squares(scaled)
@@ -116,7 +117,7 @@ impl Draft {
         let (has_large, only_small) = (self.binary(Lt, zero, large), self.binary(Eq, middle, zero));
         let one = self.float(Kind::F64, 1.0);
         let [squares, scale] =
-            [[with_large, small, with_small], [down, up, one]].map(|[large, small, other]| {
+            [[with_large, small, with_small], [down, up, one]].mapped(|[large, small, other]| {
                 let unless_large = self.select(only_small, small, other);
                 self.select(has_large, large, unless_large)
             });

@@ -2,6 +2,7 @@
 
 use super::Function::{Complex, Im, Re, Sub};
 use super::{Draft, Elementary, Fold, Formula, Function, Id, Node, Store};
+use crate::lean::LeanArray;
 
 /// How a back end wants a maximum and the sum of `exp(x - maximum)`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +35,7 @@ pub fn rewrite(formula: &Formula, count: Option<i64>, exp_sums: ExpSums) -> Opti
             Node::Fold(fold, x) => rewriter.fold(&mut draft, fold, x, new),
             Node::Scan(scan, [x, b]) if is_few => {
                 let taken = if scan.is_exclusive { 0 } else { scan.arity() };
-                draft.fold_of_few(scan.fold, formula[x].kind, &[x, b].map(new)[..taken])
+                draft.fold_of_few(scan.fold, formula[x].kind, &[x, b].mapped(new)[..taken])
             }
             Node::Select([key, _, target]) if is_few => {
                 // The target is still computed, since that checks the number that it comes from.

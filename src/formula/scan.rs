@@ -2,6 +2,7 @@
 
 use super::{Draft, Fold, Id, Node};
 use crate::element::kind::Kind;
+use crate::lean::LeanArray;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scan {
@@ -47,7 +48,7 @@ impl Draft {
 
     pub fn recurrence(&mut self, a: Id, b: Id) -> Id {
         let kind = self.kind(a).accumulator();
-        let operands = [a, b].map(|x| self.convert(x, kind));
+        let operands = [a, b].mapped(|x| self.convert(x, kind));
         self.term(Node::Scan(Scan::of(Fold::Recurrence), operands), kind)
     }
 }

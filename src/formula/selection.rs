@@ -7,6 +7,7 @@ use super::reductions::power_of_two;
 use super::{Draft, Fold, Id, Node};
 use crate::DataError;
 use crate::element::kind::{Class, Kind};
+use crate::lean::LeanArray;
 
 /// What a selection asks of the number that it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -123,7 +124,7 @@ impl Draft {
 
     /// A `q` or a `p`, checked, as an f64 from 0 to 1.
     fn fraction(&mut self, demand: Demand, x: Id) -> Id {
-        let [zero, one] = [0.0, 1.0].map(|number| self.float(Kind::F64, number));
+        let [zero, one] = [0.0, 1.0].mapped(|number| self.float(Kind::F64, number));
         let x = self.convert(x, Kind::F64);
         let (is_natural, is_small) = (self.binary(Le, zero, x), self.binary(Le, x, one));
         let is_good = self.binary(And, is_natural, is_small);
@@ -169,7 +170,7 @@ impl Draft {
         let (next, later) = (self.fold(Fold::Min, candidate), self.binary(Sub, last, below));
         let is_tie = self.binary(Lt, greater, later);
         let upper = self.select(is_tie, lower, next);
-        let ends = [lower, upper].map(|key| {
+        let ends = [lower, upper].mapped(|key| {
             let value = self.keyed_by(x, key);
             self.convert(value, Kind::F64)
         });
@@ -188,7 +189,7 @@ impl Draft {
 
     /// The f64 that lies a share of the way from `a` up to `b`.
     fn between(&mut self, [a, b]: [Id; 2], share: Id) -> Id {
-        let [zero, half, one] = [0.0, 0.5, 1.0].map(|number| self.float(Kind::F64, number));
+        let [zero, half, one] = [0.0, 0.5, 1.0].mapped(|number| self.float(Kind::F64, number));
         let (gap, rest) = (self.binary(Sub, b, a), self.binary(Sub, one, share));
         let is_near_a = self.binary(Lt, share, half);
         let (up, down) = (self.binary(Mul, gap, share), self.binary(Mul, gap, rest));
@@ -224,7 +225,7 @@ impl Draft {
         let (max, count) = (self.fold(Fold::Max, x), self.count());
         let [tiny, lift] = if kind == Kind::F32 { [-50, 100] } else { [-900, 200] };
         let [tiny, lift, one, room] =
-            [tiny, lift, 0, 61].map(|exponent| self.float(kind, power_of_two(exponent)));
+            [tiny, lift, 0, 61].mapped(|exponent| self.float(kind, power_of_two(exponent)));
         // The scale of a tiny maximum would overflow, so it is applied in two steps.
         let is_tiny = self.binary(Lt, max, tiny);
         let lift = self.select(is_tiny, lift, one);

@@ -10,6 +10,7 @@ use crate::CallError;
 use crate::element::Element;
 use crate::element::kind::{Class, Kind};
 use crate::formula::{Draft, Fold, Function, Id};
+use crate::lean::LeanArray;
 
 /// An operator as a value. Its kinds are read off the types, which hold the rules of promotion.
 pub struct Chain {
@@ -165,12 +166,12 @@ fn apply(draft: &mut Draft, step: TransformOp, x: Id) -> Id {
         TransformOp::Sqrt => draft.unary(Function::Sqrt, x),
         TransformOp::Round => draft.unary(Function::Round, x),
         TransformOp::Clamp { min, max } => {
-            let [min, max] = [min, max].map(|bound| draft.float_argument(kind, bound));
+            let [min, max] = [min, max].mapped(|bound| draft.float_argument(kind, bound));
             draft.clamp(x, min, max)
         }
         TransformOp::Affine { scale, shift } => {
             let [scale, shift] =
-                [scale, shift].map(|value| draft.float_argument(kind.part(), value));
+                [scale, shift].mapped(|value| draft.float_argument(kind.part(), value));
             if !kind.is_complex() {
                 return draft.ternary(Function::MulAdd, x, scale, shift);
             }

@@ -4,6 +4,7 @@ use super::transform_op::TransformOp;
 use crate::element::kind::Kind;
 use crate::formula::Function::{Abs, Add, And, Eq, Lt, Min, Neg, Round, Sub};
 use crate::formula::{Draft, Fold, Id};
+use crate::lean::LeanArray;
 
 /// The exact sum of two f64: a number's rounding, and a remainder of at most 2^10.
 #[derive(Clone, Copy)]
@@ -31,7 +32,7 @@ impl Whole {
     /// From an i64 or a u64.
     pub fn new(draft: &mut Draft, x: Id) -> Self {
         // An f64 holds the top 53 bits exactly, and another the low 11.
-        let [high, low] = [!0x7FF, 0x7FF].map(|mask| {
+        let [high, low] = [!0x7FF, 0x7FF].mapped(|mask| {
             let mask = draft.constant(draft.kind(x), mask);
             let bits = draft.binary(And, x, mask);
             draft.convert(bits, Kind::F64)
@@ -59,7 +60,7 @@ impl Whole {
             // An earlier clamp may have left a fraction.
             TransformOp::Round => Whole { rounded: draft.unary(Round, rounded), rest },
             TransformOp::Clamp { min, max } => {
-                let bounds = [min, max].map(|bound| draft.float_argument(Kind::F64, bound));
+                let bounds = [min, max].mapped(|bound| draft.float_argument(Kind::F64, bound));
                 self.clamp(draft, bounds)
             }
             TransformOp::Square
@@ -73,7 +74,7 @@ impl Whole {
 
     fn clamp(self, draft: &mut Draft, [min, max]: [Id; 2]) -> Self {
         // The distance to a bound is exact wherever the remainder could decide.
-        let [to_min, to_max] = [min, max].map(|bound| draft.binary(Sub, bound, self.rounded));
+        let [to_min, to_max] = [min, max].mapped(|bound| draft.binary(Sub, bound, self.rounded));
         let (below, above) =
             (draft.binary(Lt, self.rest, to_min), draft.binary(Lt, to_max, self.rest));
         let zero = draft.float(Kind::F64, 0.0);
@@ -90,16 +91,16 @@ impl Whole {
         } else {
             [0.0, u64::MAX as f64]
         };
-        let [least, end] = range.map(|bound| draft.float(Kind::F64, bound));
+        let [least, end] = range.mapped(|bound| draft.float(Kind::F64, bound));
         let Whole { rounded, rest } = self.clamp(draft, [least, end]);
         // The end is one more than the greatest integer, to which it converts.
-        let [zero, one] = [0.0, 1.0].map(|value| draft.float(Kind::F64, value));
+        let [zero, one] = [0.0, 1.0].mapped(|value| draft.float(Kind::F64, value));
         let from_greatest = draft.binary(Add, rest, one);
         let from_greatest = draft.binary(Min, from_greatest, zero);
         let at_end = draft.binary(Eq, rounded, end);
         let rest = draft.select(at_end, from_greatest, rest);
         let rest = draft.convert(rest, Kind::I64);
-        let [rounded, rest] = [rounded, rest].map(|part| draft.convert(part, kind));
+        let [rounded, rest] = [rounded, rest].mapped(|part| draft.convert(part, kind));
         draft.binary(Add, rounded, rest)
     }
 

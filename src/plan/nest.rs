@@ -26,6 +26,28 @@ pub struct Loop {
     pub axes: Axes,
 }
 
+/// Those of a first loop and of some later ones that are reduced, or those that are kept.
+#[derive(Clone)]
+pub struct Part<'a> {
+    first: Option<&'a Loop>,
+    later: std::slice::Iter<'a, Loop>,
+    reduced: bool,
+}
+
+impl<'a> Part<'a> {
+    pub fn of(first: &'a Loop, later: &'a [Loop], reduced: bool) -> Self {
+        Part { first: (first.reduced == reduced).then_some(first), later: later.iter(), reduced }
+    }
+}
+
+impl<'a> Iterator for Part<'a> {
+    type Item = &'a Loop;
+
+    fn next(&mut self) -> Option<&'a Loop> {
+        self.first.take().or_else(|| self.later.find(|each| each.reduced == self.reduced))
+    }
+}
+
 /// The loops of a job, fastest in the source first.
 ///
 /// No loop has extent 1, and a reduction of nothing has one reduced loop, of extent 0. A map has no reduced loop.

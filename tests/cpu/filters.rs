@@ -26,17 +26,19 @@ fn each_row_keeps_its_own_elements_of_any_size() {
                         expected[row * (len + 2) + to + 2] = values[row * len + from];
                     }
                 }
-                let mut y = vec![make(7); expected.len()];
-                let table = view_mut(&mut y, &[rows, len + 2]).table_mut();
-                let operands = (view(&x, &[rows, len]), view(&values, &[rows, len]), table);
-                on_threads(3, || {
-                    Cpu::new().map_axes(operands, [1], |(x, value, y)| {
-                        let keep = x.lt(bound);
-                        y.when(keep).put((Value::position(0), keep.count_before() + 2), value)
+                for cpu in Cpu::with_each_instruction_set() {
+                    let mut y = vec![make(7); expected.len()];
+                    let table = view_mut(&mut y, &[rows, len + 2]).table_mut();
+                    let operands = (view(&x, &[rows, len]), view(&values, &[rows, len]), table);
+                    on_threads(3, || {
+                        cpu.map_axes(operands, [1], |(x, value, y)| {
+                            let keep = x.lt(bound);
+                            y.when(keep).put((Value::position(0), keep.count_before() + 2), value)
+                        })
                     })
-                })
-                .unwrap();
-                assert!(y == expected, "{rows} rows of {len}, below {bound}");
+                    .unwrap();
+                    assert!(y == expected, "{cpu:?}: {rows} rows of {len}, below {bound}");
+                }
             }
         }
     }

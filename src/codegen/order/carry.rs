@@ -8,7 +8,7 @@ use crate::codegen::code::Width::Pred;
 use crate::codegen::code::{Code, Reg, compute};
 use crate::codegen::fold::{Algebra, State};
 use crate::codegen::number::arithmetic;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 
 pub struct Chains {
     pub algebra: Algebra,
@@ -76,7 +76,7 @@ fn exact_sum(code: &mut Code, a: Reg, b: Reg) -> (Reg, Reg) {
     let b_part = arithmetic(code, "sub", sum, a);
     let a_part = arithmetic(code, "sub", sum, b_part);
     let [a_lost, b_lost] =
-        [(a, a_part), (b, b_part)].map(|(x, part)| arithmetic(code, "sub", x, part));
+        [(a, a_part), (b, b_part)].mapped(|(x, part)| arithmetic(code, "sub", x, part));
     let (error, zero) = (arithmetic(code, "add", a_lost, b_lost), code.constant(a.width, 0));
     let bits = a.width.bits();
     let is_finite = compute!(code, Pred, "testp.finite.f{bits}"; "{error}");

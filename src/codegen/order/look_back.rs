@@ -10,7 +10,7 @@ use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::codegen::words::At;
 use crate::codegen::{index, marked};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::{Input, Tree};
 use crate::plan::gpu::skeleton::chain::MARKED;
@@ -48,7 +48,7 @@ impl Seat<'_> {
     ) {
         let (nodes, cell) = (self.nodes(code, tree, scan), self.kernel.scan_cell_bytes);
         let [levels, fan_bits] =
-            [tree.levels, tree.fan_bits].map(|own| index::load(code, B32, own));
+            [tree.levels, tree.fan_bits].mapped(|own| index::load(code, B32, own));
         let (leaves, leads) = (code.constant(B32, 0), self.leads(code));
         let leaf = nodes.address(code, leaves, self.block);
         code.when(leads, |code| self.leave(code, leaf, total));
@@ -82,7 +82,7 @@ impl Seat<'_> {
         let marked = compute!(code, B32, "mul.lo.u32"; "{pitch}, {MARKED}");
         let room = compute!(code, B32, "mul.lo.u32"; "{tiles}, 2");
         let [base, offset, strips] =
-            [tree.room, tree.cells, tree.strips].map(|own| index::load(code, B64, own));
+            [tree.room, tree.cells, tree.strips].mapped(|own| index::load(code, B64, own));
         let strip = index::resize(code, self.row, B64);
         let strip = compute!(code, B64, "mad.lo.u64"; "{strips}, {scan}, {strip}");
         let strip_bytes = compute!(code, B64, "mul.wide.u32"; "{room}, {marked}");

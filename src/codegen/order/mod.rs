@@ -15,6 +15,7 @@ pub use self::select::Selections;
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute, emit};
 use super::index;
+use crate::lean::LeanArray;
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::numbers::Input;
 use crate::plan::gpu::skeleton::Skeleton;
@@ -33,7 +34,7 @@ pub struct Seat<'a> {
 
 impl<'a> Seat<'a> {
     pub fn new(code: &mut Code, kernel: &'a Kernel) -> Self {
-        let [rank, members, warp, block, row, shared] = [(); 6].map(|()| code.fresh(B32));
+        let [rank, members, warp, block, row, shared] = [(); 6].mapped(|()| code.fresh(B32));
         Seat { kernel, rank, members, warp, block, row, shared }
     }
 

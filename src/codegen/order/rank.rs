@@ -2,6 +2,7 @@
 
 use crate::codegen::code::Width::Pred;
 use crate::codegen::code::{Code, Reg, compute};
+use crate::lean::LeanArray;
 
 /// The key at a 32-bit `rank`, which is 1 for the greatest.
 pub fn key_at(code: &mut Code, mut keys: Vec<Reg>, rank: Reg) -> Reg {
@@ -9,7 +10,7 @@ pub fn key_at(code: &mut Code, mut keys: Vec<Reg>, rank: Reg) -> Reg {
     for [first, second] in network(keys.len()) {
         let (a, b) = (keys[first], keys[second]);
         [keys[first], keys[second]] =
-            ["max", "min"].map(|name| compute!(code, width, "{name}.u{bits}"; "{a}, {b}"));
+            ["max", "min"].mapped(|name| compute!(code, width, "{name}.u{bits}"; "{a}, {b}"));
     }
     (1..keys.len()).fold(keys[0], |found, place| {
         let is_further = compute!(code, Pred, "setp.gt.u32"; "{rank}, {place}");

@@ -12,6 +12,7 @@ use crate::codegen::index;
 use crate::codegen::number::width_of;
 use crate::codegen::totals::words_of;
 use crate::codegen::words::At;
+use crate::lean::LeanArray;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::Input;
 
@@ -57,7 +58,7 @@ impl Selections<'_> {
         let threads = self.seat.kernel.numbers.geometry.threads;
         let [results, team_bits, threads] =
             [self.histograms.results, self.histograms.searcher_bits, threads]
-                .map(|own| index::load(code, B32, own));
+                .mapped(|own| index::load(code, B32, own));
         let histograms = compute!(code, B32, "mul.lo.u32"; "{results}, {selections}");
         let all = compute!(code, B32, "shl.b32"; "{histograms}, {team_bits}");
         let end = compute!(code, B32, "add.u32"; "{all}, {}", WARP - 1);

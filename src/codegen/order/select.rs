@@ -13,7 +13,7 @@ use crate::codegen::statistics::pairwise;
 use crate::codegen::words::At;
 use crate::element::kind::Kind;
 use crate::formula::Id;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::numbers::Histograms;
 use crate::plan::gpu::order::{PROGRESS_BYTES, bin_kind};
 
@@ -73,7 +73,7 @@ impl<'a> Selections<'a> {
     /// Empties every bin, and waits for the block.
     pub fn clear(&self, code: &mut Code) {
         let [first, end] =
-            [self.histograms.bins, self.histograms.end].map(|at| self.seat.at(code, at));
+            [self.histograms.bins, self.histograms.end].mapped(|at| self.seat.at(code, at));
         let (thread, zero) = (code.copy(B32, "%tid.x"), code.constant(B32, 0));
         let own = compute!(code, B32, "mad.lo.u32"; "{thread}, 16, {first}");
         let step = index::load(code, B32, self.seat.kernel.numbers.geometry.threads);
@@ -121,7 +121,7 @@ impl<'a> Selections<'a> {
             let width = keys.numbers[0].re.width;
             let bits = width.bits();
             let below = |lane| {
-                let [top, key] = [&tops, &keys].map(|each| each.lane(lane, site.lanes).re);
+                let [top, key] = [&tops, &keys].mapped(|each| each.lane(lane, site.lanes).re);
                 compute!(code, width, "sub.u{bits}"; "{top}, {key}")
             };
             let distances = (0..site.lanes).map(below).listed();

@@ -9,7 +9,7 @@ use crate::codegen::site::Site;
 use crate::codegen::words::At;
 use crate::codegen::{alarm, bins};
 use crate::element::kind::Kind;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::alarm::Finding;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::numbers::Walk;
@@ -64,7 +64,7 @@ impl<'a> Slots<'a> {
             }
             ("fetch_places", &[first, from, to]) => {
                 let [first, from, to] =
-                    [first, from, to].map(|index| self.code.copy(self.index, index));
+                    [first, from, to].mapped(|index| self.code.copy(self.index, index));
                 let start = self.start();
                 self.fetched =
                     Places { first, span: [from, to] }.fetch(&mut self.code, &self.passes, &start);

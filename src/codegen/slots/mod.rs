@@ -14,7 +14,7 @@ use super::segments::Packet;
 use super::totals::{Members, Totals};
 use super::words::At;
 use crate::element::kind::Kind;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::kernel::{Kernel, Merge, Rounds};
@@ -129,7 +129,7 @@ impl<'a> Slots<'a> {
             }
             ("walk", &[name, index, ref outputs @ ..]) => {
                 let [source, destination] =
-                    [kernel.source, kernel.destination].map(Channel::offset);
+                    [kernel.source, kernel.destination].mapped(Channel::offset);
                 let fields =
                     [source, destination, Channel::STAGED, Channel::ALONG, Channel::ACROSS];
                 let is_wanted = |step: &WalkPart| !matches!(step, WalkPart::Stride(channel, _) if !fields.contains(channel));
@@ -219,7 +219,7 @@ impl<'a> Slots<'a> {
             ("reset_partials" | "round" | "flush_partials", _) if one_round => {}
             ("only_round" | "round", &[first, spacing, end, writes, ref stash @ ..]) => {
                 let [first, spacing, end] =
-                    [first, spacing, end].map(|index| code.copy(self.index, index));
+                    [first, spacing, end].mapped(|index| code.copy(self.index, index));
                 let writes = compute!(code, Pred, "setp.ne.u32"; "{writes}, 0");
                 let stash = stash.first().map(|stash| code.copy(B32, stash));
                 self.passes.round(
@@ -233,7 +233,8 @@ impl<'a> Slots<'a> {
                 }
             }
             ("check_pass", &[first, spacing, end, step]) => {
-                let items = [first, spacing, end, step].map(|index| code.copy(self.index, index));
+                let items =
+                    [first, spacing, end, step].mapped(|index| code.copy(self.index, index));
                 self.passes.check(code, pass as u8, totals, items);
             }
             ("store_results", []) => self.passes.store_results(code),

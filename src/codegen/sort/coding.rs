@@ -3,6 +3,7 @@
 use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::formula::Coding;
+use crate::lean::LeanArray;
 
 /// The codes that a zero or a NaN is spread over, one for each place in a tile.
 const SPREAD: u64 = 1 << 16;
@@ -19,7 +20,7 @@ fn compare(code: &mut Code, x: Reg, relation: &str, number: u64) -> Reg {
 
 /// The code of the zeros, and that of NaN.
 fn shared_codes(coding: Coding) -> [u64; 2] {
-    [coding.sign, coding.mask].map(|ascending| ascending ^ coding.inverted)
+    [coding.sign, coding.mask].mapped(|ascending| ascending ^ coding.inverted)
 }
 
 fn is_nan(code: &mut Code, coding: Coding, key: Reg, greatest: u64) -> Reg {
@@ -68,7 +69,8 @@ pub fn decode(code: &mut Code, coding: Coding, coded: Reg) -> (Reg, Option<Reg>)
         ),
         _ => emit!(code, "@{is_negative} add.u{bits} {key}, {coded}, 1"),
     }
-    let [is_zero, is_nan] = shared_codes(coding).map(|shared| compare(code, coded, "eq", shared));
+    let [is_zero, is_nan] =
+        shared_codes(coding).mapped(|shared| compare(code, coded, "eq", shared));
     (key, Some(compute!(code, Pred, "or.pred"; "{is_zero}, {is_nan}")))
 }
 
@@ -77,7 +79,7 @@ pub fn spread(code: &mut Code, coding: Coding, coded: Reg, place: Reg) -> Reg {
     let ([zero, nan], width, bits) = (shared_codes(coding), coded.width, coded.width.bits());
     let result = code.copy(width, coded);
     let [is_after, is_zero, is_nan] = [("gt", zero), ("eq", zero), ("eq", nan)]
-        .map(|(relation, own)| compare(code, coded, relation, own));
+        .mapped(|(relation, own)| compare(code, coded, relation, own));
     emit!(code, "@{is_after} add.u{bits} {result}, {coded}, {SPREAD}");
     emit!(code, "@{is_zero} add.u{bits} {result}, {place}, {zero}");
     emit!(code, "@{is_nan} add.u{bits} {result}, {place}, {}", nan & !(SPREAD - 1));
@@ -88,8 +90,8 @@ pub fn spread(code: &mut Code, coding: Coding, coded: Reg, place: Reg) -> Reg {
 pub fn gather(code: &mut Code, coding: Coding, spread: Reg) -> [Reg; 2] {
     let ([zero, nan], width, bits) = (shared_codes(coding), spread.width, spread.width.bits());
     let [past_zero, past_nan] = [zero, nan & !(SPREAD - 1)]
-        .map(|first| compute!(code, width, "sub.u{bits}"; "{spread}, {first}"));
-    let [is_zero, is_nan] = [past_zero, past_nan].map(|past| compare(code, past, "lt", SPREAD));
+        .mapped(|first| compute!(code, width, "sub.u{bits}"; "{spread}, {first}"));
+    let [is_zero, is_nan] = [past_zero, past_nan].mapped(|past| compare(code, past, "lt", SPREAD));
     let (coded, is_after) = (code.copy(width, spread), compare(code, spread, "gt", zero));
     emit!(code, "@{is_after} sub.u{bits} {coded}, {spread}, {SPREAD}");
     emit!(code, "@{is_zero} mov.{width} {coded}, {zero}");

@@ -2,7 +2,7 @@
 
 use crate::codegen::code::Width::{B32, B64, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::sort::item::Item;
 
 /// The words of a register.
@@ -40,7 +40,7 @@ pub fn pack(code: &mut Code, item: Item, values: [Reg; 3]) -> Vec<Reg> {
 
 /// The place, the code and the row.
 pub fn unpack(code: &mut Code, item: Item, words: &[Reg]) -> [Reg; 3] {
-    fields(item).map(|(first, len)| {
+    fields(item).mapped(|(first, len)| {
         let parts = (0..len.max(1)).step_by(32).map(|done| {
             let word = |at: usize| words[at.min(words.len() - 1)];
             let (at, mask) = ((first + done) as usize / 32, (1_u64 << (len - done).min(32)) - 1);

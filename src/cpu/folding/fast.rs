@@ -56,8 +56,8 @@ impl Fast {
             Fold::ArgMin => ordered(arg::folder, true),
             Fold::ExactSum => {
                 let folder = match kind.class() {
-                    Class::Signed => Folder::narrow::<Sum<i64, i128, i128>>(isa),
-                    Class::Unsigned | Class::Bool => Folder::narrow::<Sum<u64, i128, i128>>(isa),
+                    Class::Signed => Folder::rare::<Sum<i64, i128, i128>>(isa),
+                    Class::Unsigned | Class::Bool => Folder::rare::<Sum<u64, i128, i128>>(isa),
                     Class::Float | Class::Complex => unreachable!("{kind:?} has no exact sum"),
                 };
                 (folder.finished::<Added<i128>>(), kind.accumulator())
@@ -98,18 +98,18 @@ fn sum(isa: Isa, operand: Kind) -> (Folder, Kind) {
         F32 => Folder::of::<Sum<f32, f32, f32>>(isa),
         F64 => Folder::of::<Sum<f64, f64, f64>>(isa),
         C32 => Folder::narrow::<Sum<self::C32, self::C32, self::C32>>(isa),
-        C64 => Folder::narrow::<Sum<self::C64, self::C64, self::C64>>(isa),
+        C64 => Folder::rare::<Sum<self::C64, self::C64, self::C64>>(isa),
     };
     (folder, operand)
 }
 
 fn product(isa: Isa, accumulator: Kind) -> Folder {
     match accumulator {
-        Kind::I64 | Kind::U64 => Folder::narrow::<Product<i64>>(isa),
+        Kind::I64 | Kind::U64 => Folder::rare::<Product<i64>>(isa),
         Kind::F32 => Folder::narrow::<Product<f32>>(isa),
         Kind::F64 => Folder::narrow::<Product<f64>>(isa),
-        Kind::C32 => Folder::narrow::<Product<C32>>(isa),
-        Kind::C64 => Folder::narrow::<Product<C64>>(isa),
+        Kind::C32 => Folder::rare::<Product<C32>>(isa),
+        Kind::C64 => Folder::rare::<Product<C64>>(isa),
         _ => unreachable!("{accumulator:?} is no accumulator"),
     }
 }

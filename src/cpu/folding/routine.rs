@@ -7,6 +7,7 @@ use crate::cpu::tuning::ROUTINE_LANES;
 use crate::element::kind::Kind;
 use crate::formula::fold::Parts;
 use crate::formula::{Formula, Function, Node};
+use crate::lean::LeanArray;
 
 pub struct Routine {
     /// Each writes a register of its own.
@@ -45,7 +46,7 @@ impl Routine {
                 }
                 Node::Apply(function, ids) => {
                     let last = function.arity() - 1;
-                    let operands = [0, 1, 2].map(|at| sources[usize::from(ids[last.min(at)].0)]);
+                    let operands = [0, 1, 2].mapped(|at| sources[usize::from(ids[last.min(at)].0)]);
                     routine.apply(isa, function, operands, formula[ids[last]].kind, kind)
                 }
                 node => unreachable!("a fold's definition has no {node:?}"),
@@ -120,7 +121,7 @@ impl Routine {
                         kernel(&Repetition { to, from, len: 1, times: len })
                     }
                     Call::Apply(kernel, from) => {
-                        kernel(&Batch { to, from: from.map(address), len })
+                        kernel(&Batch { to, from: from.mapped(address), len })
                     }
                 }
             }

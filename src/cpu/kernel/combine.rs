@@ -343,7 +343,13 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
 /// As [`Writes`] states.
 unsafe fn listed<W: Write>(writes: Writes, listed: &Listed<'_>) {
     // SAFETY: the caller's promise.
-    listed.each_unmasked(move |lane, place| unsafe { W::write(writes, place, lane) })
+    let write = move |lane, place| unsafe { W::write(writes, place, lane) };
+    // Halves of bytes and complex numbers are too rare for the build time of the faster loop.
+    if const { matches!(W::BITS, 8..=64) } {
+        listed.each_unmasked(write)
+    } else {
+        listed.one_by_one(0, write)
+    }
 }
 
 /// # Safety

@@ -94,15 +94,27 @@ impl Products {
             *sum = if may_have_vanished { f32::NAN } else { *sum * scale };
             all_hold &= sum.is_finite();
         }
-        if all_hold {
-            return;
+        if !all_hold {
+            // SAFETY: the caller's promise.
+            unsafe { self.redo::<W>(sums, scales, last) }
         }
-        for (index, sum) in sums.iter_mut().enumerate().filter(|(_, sum)| !sum.is_finite()) {
-            let line = index / self.runs;
-            let lines = self.rows.map_or([line; 2], |rows| [line % rows, line / rows]);
-            // SAFETY: the caller's promise; each sum is that of a run.
-            let (w, zero, x) = unsafe { self.run::<W>(lines, index % self.runs) };
-            *sum = as_written(w, zero, x, scales[index], last);
+    }
+
+    /// Computes term by term each sum that is not finite.
+    ///
+    /// # Safety
+    /// As the type states, for weights `W`; `sums` has one for each run.
+    #[cold]
+    #[inline(never)]
+    unsafe fn redo<W: Weight>(&self, sums: &mut [f32], scales: &[f32], last: Last) {
+        for index in 0..sums.len() {
+            if !sums[index].is_finite() {
+                let line = index / self.runs;
+                let lines = self.rows.map_or([line; 2], |rows| [line % rows, line / rows]);
+                // SAFETY: the caller's promise; each sum is that of a run.
+                let (w, zero, x) = unsafe { self.run::<W>(lines, index % self.runs) };
+                sums[index] = as_written(w, zero, x, scales[index], last);
+            }
         }
     }
 }
@@ -129,22 +141,37 @@ pub fn takes(weights: Kind) -> bool {
 
 /// The kernel for weights of a type, and the type in which it takes them.
 pub fn kernel(isa: Isa, weights: Kind, form: Form) -> (Compiled<Products>, Kind) {
-    fn of<W: Weight>(isa: Isa, form: Form) -> Compiled<Products> {
+    fn of<W: Weight>(isa: Isa, form: Form) -> Option<Compiled<Products>> {
         match form {
-            Form::Paired => isa.compile::<Dots<W>>(),
-            Form::Shared => isa.compile::<SharedDots<W>>(),
-            Form::Columns => isa.compile_narrow::<Columns<W>>(),
+            Form::Paired => isa.compile_wide_unless_old::<Dots<W>>(),
+            Form::Shared => isa.compile_wide_unless_old::<SharedDots<W>>(),
+            Form::Columns => isa.compile_unless_old::<Columns<W>>(),
         }
     }
-    match weights {
-        Kind::I4 | Kind::I8 => (of::<i8>(isa, form), Kind::I8),
-        Kind::U4 | Kind::U8 => (of::<u8>(isa, form), Kind::U8),
-        Kind::E2m1 => (of::<e2m1>(isa, form), weights),
-        Kind::E4m3 => (of::<e4m3>(isa, form), weights),
-        Kind::Bf16 => (of::<bf16>(isa, form), weights),
-        Kind::E5m2 | Kind::E8m0 | Kind::F16 | Kind::F32 => (of::<f32>(isa, form), Kind::F32),
-        _ => unreachable!("{weights:?} is not widened to f32"),
+    fn or_plain<W: Weight>(isa: Isa, form: Form) -> Compiled<Products> {
+        of::<W>(isa, form).unwrap_or(match form {
+            Form::Paired | Form::Shared => isa.compile_once::<Dots<W>>(),
+            Form::Columns => isa.compile_once::<Columns<W>>(),
+        })
     }
+    /// Several vectors share the cost of widening these first.
+    fn unless_shared<W: Weight>(isa: Isa, form: Form) -> Option<Compiled<Products>> {
+        match form {
+            Form::Paired => isa.compile_wide_unless_old::<Dots<W>>(),
+            Form::Shared => None,
+            Form::Columns => isa.compile_unless_old::<Columns<W>>(),
+        }
+    }
+    let own = match weights {
+        Kind::I4 | Kind::I8 => return (or_plain::<i8>(isa, form), Kind::I8),
+        Kind::U4 | Kind::U8 => return (or_plain::<u8>(isa, form), Kind::U8),
+        Kind::E2m1 => unless_shared::<e2m1>(isa, form),
+        Kind::E4m3 => unless_shared::<e4m3>(isa, form),
+        Kind::Bf16 => of::<bf16>(isa, form),
+        Kind::E5m2 | Kind::E8m0 | Kind::F16 | Kind::F32 => None,
+        _ => unreachable!("{weights:?} is not widened to f32"),
+    };
+    own.map_or((or_plain::<f32>(isa, form), Kind::F32), |kernel| (kernel, weights))
 }
 
 trait Weight: Copy {
@@ -205,11 +232,18 @@ struct Aligned([f32; LANES]);
 /// Adds the terms that fill no vector to a run's lanes, and joins those into four.
 #[inline(always)]
 fn quad<W: Weight>(Aligned(sums): &mut Aligned, (w, zero, x): (&[W], f32, &[f32])) -> [f32; 4] {
-    let (last_w, last_x) = (w.as_chunks::<LANES>().1, x.as_chunks::<LANES>().1);
-    for (sum, (w, x)) in zip(&mut *sums, zip(last_w, last_x)) {
-        *sum += (w.widen() - zero) * x;
+    if !w.len().is_multiple_of(LANES) {
+        add_rest(sums, w.as_chunks::<LANES>().1, zero, x.as_chunks::<LANES>().1);
     }
-    from_fn(|at| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]))
+    let four = |at: usize| (sums[at] + sums[at + 8]) + (sums[at + 4] + sums[at + 12]);
+    [four(0), four(1), four(2), four(3)]
+}
+
+#[inline(never)]
+fn add_rest<W: Weight>(sums: &mut [f32; LANES], weights: &[W], zero: f32, factors: &[f32]) {
+    for lane in 0..LANES.min(weights.len()).min(factors.len()) {
+        sums[lane] += (weights[lane].widen() - zero) * factors[lane];
+    }
 }
 
 struct Dots<W>(PhantomData<W>);
@@ -223,18 +257,21 @@ impl<W: Weight> Kernel for Dots<W> {
 
         let Products { to, lines, runs, .. } = products;
         let mut quads = [[0.0; 4]; BATCH];
-        let (mut line, mut run) = (0, 0);
+        let (count, mut row, mut line, mut run) = (products.rows.unwrap_or(lines), 0, 0, 0);
         // SAFETY: the caller's promise.
         let totals =
             unsafe { slice::from_raw_parts_mut(to.cast::<MaybeUninit<f32>>(), lines * runs) };
         for totals in totals.chunks_mut(BATCH) {
             for four in &mut quads[..totals.len()] {
-                // SAFETY: the caller's promise; `line` and `run` are those of this total.
-                let (w, zero, x) = unsafe { products.run::<W>([line; 2], run) };
+                // SAFETY: the caller's promise; the lines and `run` are those of this total.
+                let (w, zero, x) = unsafe {
+                    products.run::<W>([row, if products.rows.is_some() { line } else { row }], run)
+                };
                 let sums = &mut Aligned(lanes(w.as_chunks().0, zero, x.as_chunks().0));
                 // Hidden, or the compiler narrows the vectors of the main loop to suit the last steps.
                 *four = quad(black_box(sums), (w, zero, x));
-                (line, run) = if run + 1 == runs { (line + 1, 0) } else { (line, run + 1) };
+                (row, run) = if run + 1 == runs { (row + 1, 0) } else { (row, run + 1) };
+                (line, row) = if row == count { (line + 1, 0) } else { (line, row) };
             }
             for (total, [a, b, c, d]) in zip(totals, &quads) {
                 total.write((a + c) + (b + d));

@@ -86,6 +86,12 @@ impl Folder {
         Folder::new::<F::Total>(isa, rows, columns, ShortRows::one_by_one::<F>(isa))
     }
 
+    /// As [`Isa::compile_once`].
+    pub fn rare<F: Lift>(isa: Isa) -> Self {
+        let (rows, columns) = (isa.compile_once::<Rows<F>>(), isa.compile_once::<Columns<F>>());
+        Folder::new::<F::Total>(isa, rows, columns, ShortRows::one_by_one::<F>(isa))
+    }
+
     pub fn new<M: Monoid>(
         isa: Isa,
         rows: Compiled<Block>,
@@ -99,7 +105,7 @@ impl Folder {
             rows,
             columns,
             short_rows,
-            merge: isa.compile_narrow::<Merge<M>>(),
+            merge: isa.compile_once::<Merge<M>>(),
             finish: None,
         }
     }

@@ -94,7 +94,7 @@ pub struct Scanner {
     pub state_size: usize,
     pub rows: Compiled<Scanned>,
     /// Leaves the states that `rows` would. Of each line's values it needs room for one: that before its first element.
-    pub row_totals: Compiled<Scanned>,
+    pub row_totals: Option<Compiled<Scanned>>,
     pub columns: Compiled<Scanned>,
     /// These two take aligned states and their number. One starts the rows, and the other their next segment.
     pub reset: unsafe fn(States, usize),
@@ -103,20 +103,21 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn of<R: Rule>(isa: Isa) -> Self {
+        let plain = Scanner::rare::<R>(isa);
         Scanner {
             rows: isa.compile_narrow::<Rows<R, true>>(),
-            row_totals: isa.compile_narrow::<Rows<R, false>>(),
-            columns: isa.compile_narrow::<Columns<R, WIDE_STRIP>>(),
-            ..Scanner::rare::<R>(isa)
+            row_totals: isa.compile_unless_old::<Rows<R, false>>(),
+            columns: isa.compile_unless_old::<Columns<R, WIDE_STRIP>>().unwrap_or(plain.columns),
+            ..plain
         }
     }
 
-    /// For a scan that is not worth the build time of a copy for each instruction set. Its `row_totals` are its `rows`.
+    /// For a scan that is not worth the build time of a copy for each instruction set.
     pub fn rare<R: Rule>(isa: Isa) -> Self {
         Scanner {
             state_size: size_of::<R::State>(),
             rows: isa.compile_once::<Rows<R, true>>(),
-            row_totals: isa.compile_once::<Rows<R, true>>(),
+            row_totals: None,
             columns: isa.compile_once::<Columns<R, STRIP>>(),
             reset: reset::<R>,
             advance: advance::<R>,

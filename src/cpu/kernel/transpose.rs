@@ -18,11 +18,11 @@ pub struct Matrix {
 /// The kernel for elements of `size` bytes.
 pub fn kernel(isa: Isa, size: usize) -> Compiled<Matrix> {
     match size {
-        1 => isa.compile::<Transpose<u8, 16>>(),
-        2 => isa.compile::<Transpose<u16, 8>>(),
-        4 => isa.compile::<Transpose<u32, 4>>(),
-        8 => isa.compile::<Transpose<u64, 2>>(),
-        16 => isa.compile::<Transpose<u128, 1>>(),
+        1 => isa.compile_narrow::<Transpose<u8, 16>>(),
+        2 => isa.compile_narrow::<Transpose<u16, 8>>(),
+        4 => isa.compile_narrow::<Transpose<u32, 4>>(),
+        8 => isa.compile_once::<Transpose<u64, 2>>(),
+        16 => isa.compile_once::<Transpose<u128, 1>>(),
         _ => unreachable!("no element has {size} bytes"),
     }
 }

@@ -4,6 +4,7 @@ use std::hint::select_unpredictable;
 
 use crate::cpu::kernel::sieve::{Sieve, Unsigned};
 use crate::cpu::tuning::{RANKED_KEYS, THINNING};
+use crate::lean::LeanArray;
 
 /// The keys that are tried as pivots, before ranges are halved instead. That bounds the time on any order of keys.
 const PROBES: u32 = 512;
@@ -16,7 +17,7 @@ const SPREAD: u32 = 0x9E37_79B9;
 /// It narrows a range by counting the keys above a pivot, which takes vectors and no branch. Keys move only once
 /// few of them are in the range.
 pub fn by_rank<K: Unsigned>(sieve: Sieve<K>, mut keys: &mut [K], rank: u64) -> K {
-    let [zero, one, most] = [0, 1, u64::MAX].map(K::truncate);
+    let [zero, one, most] = [0, 1, u64::MAX].mapped(K::truncate);
     let mut wanted = rank.min(keys.len() as u64).max(1) as usize;
     let (mut low, mut high, mut probes) = (zero, most, 1..PROBES);
     while keys.len() > RANKED_KEYS {

@@ -10,6 +10,7 @@ use super::pick::{among_few, by_rank, by_weight};
 use crate::cpu::kernel::sieve::{Sieve, Unsigned};
 use crate::cpu::tuning::{COLLECTED_KEYS, DIGIT_BITS, RANKED_KEYS};
 use crate::element::kind::Kind;
+use crate::lean::LeanArray;
 
 /// Evenly spaced elements of one row. To take them is safe if each is there, aligned, in the selection's types.
 #[derive(Clone, Copy)]
@@ -135,7 +136,8 @@ impl Search {
         // SAFETY: the caller's promise. Weights are asked for only below the length.
         let weight =
             |at: usize| unsafe { *first_weight.offset(at as isize * weight_step).cast::<u64>() };
-        let range = [self.key, self.key | !u64::MAX.unbounded_shl(self.unknown)].map(K::truncate);
+        let range =
+            [self.key, self.key | !u64::MAX.unbounded_shl(self.unknown)].mapped(K::truncate);
         let (are_all, sieve) = (self.unknown == selecting.bits, Sieve::new(selecting.isa));
         let list = K::list(self);
         list.reserve(len);

@@ -16,6 +16,7 @@ use crate::cpu::tuning::RAGGED_COLUMNS;
 use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::{Axes, Id, Node};
+use crate::lean::LeanArray;
 use crate::plan::members;
 
 /// What a thread keeps from one batch to the next.
@@ -104,7 +105,7 @@ impl Step {
     /// The bytes that it needs after those arrays.
     fn own_bytes(&self, part: &Part<'_>) -> usize {
         let [columns, planes] =
-            self.columns_and_planes(part.call).map(|axes| part.call.others(axes));
+            self.columns_and_planes(part.call).mapped(|axes| part.call.others(axes));
         match self {
             Step::Fold(fold) => {
                 columns * planes * (part.rows.len() + SPARE_TOTALS) * fold.total_size()
@@ -142,7 +143,7 @@ pub unsafe fn run(part: Part<'_>, steps: &[Step], workspace: &mut Workspace) {
             let operands: ArrayVec<_, 3> =
                 operands.map(|(operand, array)| fill(&part, operand, array, start)).collect();
             let (to, own) = (start.add(results.start), start.add(after(&arrays)));
-            let [columns, planes] = step.columns_and_planes(call).map(|axes| call.others(axes));
+            let [columns, planes] = step.columns_and_planes(call).mapped(|axes| call.others(axes));
             for plane in 0..planes {
                 let before = |array: &Array| plane * (array.len / planes) * array.kind.size();
                 let of = |at: usize| operands[at].add(before(&arrays[at]));
@@ -156,12 +157,12 @@ pub unsafe fn run(part: Part<'_>, steps: &[Step], workspace: &mut Workspace) {
                         fold.finish(to, totals, len);
                     }
                     Step::Scan(scan) => {
-                        order::scan(scan, (starts, columns), [0, last].map(of), to, own)
+                        order::scan(scan, (starts, columns), [0, last].mapped(of), to, own)
                     }
                     Step::Select(selection) => order::select(
                         selection,
                         (starts, columns),
-                        [0, 1, last].map(of),
+                        [0, 1, last].mapped(of),
                         to,
                         search,
                     ),

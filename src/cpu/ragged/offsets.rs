@@ -16,6 +16,7 @@ use crate::element::kind::Kind;
 use crate::error::DataError;
 use crate::formula::Draft;
 use crate::layout::description::{Axis, Description};
+use crate::lean::LeanArray;
 use crate::memory::Backend;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Addressing, Job, Port, RaggedAxes, analyse};
@@ -191,7 +192,7 @@ impl Table for &Offsets {
     unsafe fn run(self, first: isize, to: *mut i64, len: usize) {
         let first = first as usize;
         let [low, high] =
-            [first, first + len - 1].map(|element| self.row_of(element, 0..self.rows));
+            [first, first + len - 1].mapped(|element| self.row_of(element, 0..self.rows));
         // SAFETY: the caller's promise.
         let rows = unsafe {
             to.write_bytes(0, len);

@@ -2,6 +2,7 @@
 
 use crate::cpu::kernel::scan::Scanned;
 use crate::cpu::order::{Elements, Scanning, Search, Selecting};
+use crate::lean::LeanArray;
 
 /// The first line of each row and then the end of the last, which never fall; and the items of a line.
 type Lines<'a> = (&'a [u32], usize);
@@ -20,12 +21,12 @@ pub unsafe fn scan(
     values: *mut u8,
     states: *mut u8,
 ) {
-    let [pitch, value_pitch] = [scan.item, scan.result].map(|kind| columns * kind.size());
+    let [pitch, value_pitch] = [scan.item, scan.result].mapped(|kind| columns * kind.size());
     let states = scan.states(states, columns);
     for (start, len) in rows(starts).filter(|&(_, len)| len > 0) {
         let row = Scanned {
-            operands: operands.map(|items| items.wrapping_add(start * pitch)),
-            pitches: [pitch, pitch, value_pitch].map(|pitch| pitch as isize),
+            operands: operands.mapped(|items| items.wrapping_add(start * pitch)),
+            pitches: [pitch, pitch, value_pitch].mapped(|pitch| pitch as isize),
             values: values.wrapping_add(start * value_pitch),
             lines: 1,
             len,

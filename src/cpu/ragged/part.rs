@@ -12,6 +12,7 @@ use crate::cpu::{Cpu, MAX_PORTS, schedule};
 use crate::element::kind::Kind;
 use crate::formula::{Axes, Draft, Id, MAX_OPERANDS, Store};
 use crate::layout::description::{Description, MAX_RANK};
+use crate::lean::LeanArray;
 use crate::memory::Backend;
 use crate::plan::quantity::Quantity;
 use crate::plan::sequence::Operand;
@@ -167,7 +168,7 @@ impl<'a> Part<'a> {
         }
         (ports[ragged.offsets], handles[ragged.offsets]) =
             (table(&Description::SCALAR, offsets.kind), offsets.first);
-        ports.extend([Kind::I64, Kind::U8].map(|kind| table(&Description::SCALAR, kind)));
+        ports.extend([Kind::I64, Kind::U8].mapped(|kind| table(&Description::SCALAR, kind)));
         handles
             .extend([Cpu::NOWHERE, self.results.map_or(Cpu::NOWHERE, |(workspace, _)| workspace)]);
         ports.extend(items.map(|(port, _)| port));

@@ -10,6 +10,7 @@ use crate::cpu::tuning::{
     AHEAD_BYTES, COPIED_BLOCK_BYTES, COPIED_RUNS, CROSSED_BLOCK_BYTES, LONG_RUN, MAP_BYTES,
     REGISTER_BYTES, TRANSPOSED_RUN, WHOLE_TILE,
 };
+use crate::lean::LeanArray;
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
 
@@ -21,7 +22,7 @@ pub fn choose(job: &Job<'_>, nest: &Nest<'_>, widest: usize, space: &mut Space<'
     let mut order = by_destination;
     if let Some(other) = other {
         let by_other = by_pace(space, other);
-        let sizes = [other, destination].map(|port| job.ports[port].kind.size());
+        let sizes = [other, destination].mapped(|port| job.ports[port].kind.size());
         grow(space, [&by_other, &order], sizes, CROSSED_BLOCK_BYTES / widest);
         if let Some([reading, writing]) =
             transposed(space, [&by_other, &order], [other, destination])

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::cpu::buffer::Address;
 use crate::formula::{Coding, Source};
 use crate::layout::description::TileMap;
+use crate::lean::LeanArray;
 use crate::plan::Port;
 
 /// One line of an operand, or of a source that has no memory.
@@ -71,7 +72,7 @@ impl<'a> Line<'a> {
     /// Moves it by some steps along another axis.
     #[inline]
     pub fn advance(&mut self, step: [isize; 2], count: usize) {
-        self.start = [0, 1].map(|at| self.start[at] + step[at] * count as isize);
+        self.start = [0, 1].mapped(|at| self.start[at] + step[at] * count as isize);
     }
 
     /// The line through one of its places that runs along another axis.
@@ -83,7 +84,7 @@ impl<'a> Line<'a> {
 
     #[inline]
     fn offset(&self, place: usize) -> isize {
-        let [offset, k] = [0, 1].map(|at| self.start[at] + self.step[at] * place as isize);
+        let [offset, k] = [0, 1].mapped(|at| self.start[at] + self.step[at] * place as isize);
         offset + self.tile.map_or(0, |tile| tile.value(k as usize) as isize)
     }
 

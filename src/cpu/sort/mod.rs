@@ -24,6 +24,7 @@ use super::tuning::{
 };
 use crate::formula::{Coding, Sort, Source};
 use crate::layout::description::MAX_RANK;
+use crate::lean::LeanArray;
 use crate::plan::{Addressing, Job, Port};
 use crate::{Error, Result};
 
@@ -92,7 +93,7 @@ impl<'a> Table<'a> {
             sorted_values.map(usize::from),
         ];
         let steps = |axis: usize, moves: &dyn Fn(&Port<'_>) -> bool| {
-            operands.map(|port| {
+            operands.mapped(|port| {
                 port.map(|port| &ports[port])
                     .filter(|port| moves(port))
                     .map_or([0; 2], |port| step(port, axis))

@@ -8,6 +8,7 @@ use crate::cpu::kernel::sieve;
 use crate::cpu::key;
 use crate::cpu::shape::Method;
 use crate::formula::{Function, Id, Node, Store};
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
 
@@ -142,7 +143,7 @@ impl Builder<'_> {
             Node::Apply(Function::Reinterpret, [x, ..]) => self.term(x),
             Node::Apply(function, ids) => {
                 let last = function.arity() - 1;
-                let operands = [0, 1, 2].map(|at| self.term(ids[last.min(at)]));
+                let operands = [0, 1, 2].mapped(|at| self.term(ids[last.min(at)]));
                 self.apply(function, job.formula[ids[last]].kind, &operands[..=last], kind.size())
             }
             Node::Fold(..) => {
@@ -212,7 +213,7 @@ impl Builder<'_> {
             }
         }
         let [lines, runs, len] =
-            [all & !self.line, self.line & !run, run].map(|mask| self.count(mask));
+            [all & !self.line, self.line & !run, run].mapped(|mask| self.count(mask));
         let rows = is_shared.then(|| self.count(matrix & !self.line));
         let action =
             Action::Dot { kernel, last: scale.and(Some(dot.last)), lines, rows, runs, len };

@@ -7,6 +7,7 @@ use crate::cpu::shape::Method;
 use crate::cpu::tuning::{FEWEST_ABREAST, SHORT_LINE_KEYS};
 use crate::element::kind::Kind;
 use crate::formula::{Demand, Id};
+use crate::lean::LeanArray;
 
 impl Builder<'_> {
     /// The reduced loops, and the kept ones along which a term varies.
@@ -30,7 +31,7 @@ impl Builder<'_> {
     pub fn scan(&mut self, id: Id) -> Value {
         let index = self.context.reducers.scans.partition_point(|scan| scan.term < id);
         let only_totals = self.part == Part::ScanTotals(index);
-        let values = self.run_scan(index, only_totals, self.rows_of(id));
+        let values = self.run_scan(index, only_totals);
         let result = self.context.reducers.scans[index].result;
         if only_totals { values } else { self.convert(values, result, self.held_as(id)) }
     }
@@ -46,16 +47,16 @@ impl Builder<'_> {
         }
         let known = self.counts.iter().find(|&&(other, _)| other == id).map(|&(_, firsts)| firsts);
         known.unwrap_or_else(|| {
-            // No sum of integers has a rare scanner, so one value for each line is room enough.
-            let firsts = self.run_scan(index, true, lines);
+            let values = self.run_scan(index, true);
+            let firsts = if values.mask == lines { values } else { self.gathered(values, lines) };
             let firsts = self.convert(firsts, self.context.reducers.scans[index].result, kind);
             self.counts.push((id, firsts));
             firsts
         })
     }
 
-    /// Its values get a register over the loops `room`.
-    fn run_scan(&mut self, index: usize, only_totals: bool, room: Mask) -> Value {
+    /// For `only_totals`, it may give just the value at the start of each row.
+    fn run_scan(&mut self, index: usize, only_totals: bool) -> Value {
         let context = self.context;
         let scan = &context.reducers.scans[index];
         let ([a, b], mask) = (scan.operands, self.rows_of(scan.term));
@@ -63,10 +64,10 @@ impl Builder<'_> {
         let second = if b == a { first } else { self.items(b, scan.item, mask) };
         let offset = (self.blocking.totals)(context.reducers.scan_totals(index));
         let (lines, len, has_rows) = self.matrix(mask);
-        let kernel = match has_rows {
-            true if only_totals => scan.scanner.row_totals,
-            true => scan.scanner.rows,
-            false => scan.scanner.columns,
+        let (kernel, room) = match scan.scanner.row_totals {
+            _ if !has_rows => (scan.scanner.columns, mask),
+            Some(totals) if only_totals => (totals, mask & !self.line),
+            _ => (scan.scanner.rows, mask),
         };
         let is_whole = self.part == Part::All;
         let action = Action::Scan { index, kernel, lines, len, has_rows, is_whole };
@@ -121,9 +122,9 @@ impl Builder<'_> {
     }
 
     pub fn require(&mut self, demand: Demand, operands: [Id; 2]) -> Value {
-        let [is_good, number] = operands.map(|id| self.term(id));
+        let [is_good, number] = operands.mapped(|id| self.term(id));
         let mask = is_good.mask | number.mask;
-        let from = [is_good, number].map(|value| self.packed(value, mask));
+        let from = [is_good, number].mapped(|value| self.packed(value, mask));
         let action = Action::Require { demand, len: self.count(mask) };
         self.push(action, Spot::NONE, &from, is_good.level.min(number.level));
         number

@@ -10,6 +10,7 @@ use crate::cpu::table::{Lanes, Memory, Places};
 use crate::cpu::tuning::{LISTED_RUN, LONG_RUN, PACKED_RUN};
 use crate::formula::{Function, Id, Node};
 use crate::layout::description::Description;
+use crate::lean::LeanArray;
 use crate::plan::members;
 
 impl<'a> Builder<'a> {
@@ -96,7 +97,7 @@ impl<'a> Builder<'a> {
         let inside =
             self.map(border::inside(self.context.isa, kind), &[x, extent, wanted], 0b010, 1);
         if let Some(axis) = axis {
-            let [wanted, x] = [wanted, x].map(|value| self.packed(value, inside.mask));
+            let [wanted, x] = [wanted, x].mapped(|value| self.packed(value, inside.mask));
             let action = Action::Check { axis, kind, len: self.count(inside.mask) };
             self.push(action, Spot::NONE, &[inside.spot, wanted, x, extent.spot], inside.level);
         }
@@ -156,7 +157,7 @@ impl<'a> Builder<'a> {
         ];
         let (lines, len) = (self.count(lines), self.count(run));
         let (origin, (least, greatest)) = (layout.offset, layout.bounds().unwrap_or_default());
-        let bounds = [least, greatest].map(|bound| (bound - origin as i128) as i64);
+        let bounds = [least, greatest].mapped(|bound| (bound - origin as i128) as i64);
         let places = Box::new(Places {
             origin,
             bounds,

@@ -19,6 +19,7 @@ use super::threads::{Shifts, lock};
 use crate::element::kind::Kind;
 use crate::error::DataError;
 use crate::formula::{Demand, TableAxis};
+use crate::lean::LeanArray;
 use crate::plan::{Job, members};
 
 /// What the threads of a call share, through all the jobs that it is run as.
@@ -94,7 +95,8 @@ impl Tables {
         let [inside, wanted, coordinates, extent] = from;
         // SAFETY: the caller's promise.
         unsafe {
-            let [inside, wanted] = [inside, wanted].map(|bools| slice::from_raw_parts(bools, len));
+            let [inside, wanted] =
+                [inside, wanted].mapped(|bools| slice::from_raw_parts(bools, len));
             if inside != wanted {
                 let lanes = (0..len).filter(|&lane| inside[lane] != wanted[lane]);
                 if let Some(least) = lanes.map(|lane| integer(coordinates, kind, lane)).min() {

@@ -7,7 +7,6 @@ use crate::cpu::kernel::uncached::LINE;
 use crate::cpu::kernel::{bits_of, prefetch};
 use crate::cpu::ragged::Offsets;
 use crate::element::kind::Kind;
-use crate::plan::members;
 
 /// The lanes of a list that are reached in one turn of a loop, and the cache lines that are asked for with them.
 const GROUP: usize = 32;
@@ -66,6 +65,7 @@ pub struct Stretch {
 pub struct Listed<'a> {
     origin: isize,
     base: i64,
+    len: usize,
     parts: Parts<'a>,
     /// Only if some lane is masked.
     mask: Option<&'a [bool]>,
@@ -207,6 +207,7 @@ impl Places {
             Some(Listed {
                 origin: self.origin,
                 base,
+                len,
                 parts,
                 mask,
                 may_wrap,
@@ -220,60 +221,78 @@ impl Places {
 impl Listed<'_> {
     /// Calls `visit` with each lane's number in the line, and with its place unless it is masked.
     #[inline(always)]
-    pub fn each(&self, visit: impl FnMut(usize, Option<isize>)) {
-        match self.parts {
-            Parts::Narrow(parts) => self.walk(parts, visit),
-            Parts::Wide(parts) => self.walk(parts, visit),
+    pub fn each(&self, mut visit: impl FnMut(usize, Option<isize>)) {
+        let done = self.in_groups(|lane, place| visit(lane, Some(place)));
+        for lane in done..self.len {
+            visit(lane, self.mask.is_none_or(|mask| mask[lane]).then(|| self.place(lane)));
         }
     }
 
     /// The same, but only with the lanes that are not masked.
     #[inline(always)]
     pub fn each_unmasked(&self, mut visit: impl FnMut(usize, isize)) {
-        let Some(mask) = self.mask else {
-            return self.each(move |lane, place| {
-                if let Some(place) = place {
-                    visit(lane, place)
-                }
-            });
-        };
-        let mut ahead = self.ahead.chunks(u64::BITS as usize / GROUP * LINES_PER_GROUP);
-        for (group, mask) in mask.chunks(u64::BITS as usize).enumerate() {
-            for &(port, bytes) in ahead.next().filter(|_| mask.len() >= GROUP).unwrap_or_default() {
-                prefetch(self.ports[usize::from(port)].wrapping_offset(bytes));
+        let done = self.in_groups(&mut visit);
+        self.one_by_one(done, visit)
+    }
+
+    /// The same, from the lane `first` on. It is slower, and a far smaller loop.
+    #[inline(always)]
+    pub fn one_by_one(&self, mut first: usize, mut visit: impl FnMut(usize, isize)) {
+        while first < self.len {
+            let mut lanes = self.unmasked_from(first);
+            while lanes != 0 {
+                let lane = first + lanes.trailing_zeros() as usize;
+                visit(lane, self.place(lane));
+                lanes &= lanes - 1;
             }
-            for lane in members(bits_of(mask)) {
-                let lane = group * u64::BITS as usize + lane;
-                let offset = match self.parts {
-                    Parts::Narrow(parts) => (self.base as i32).wrapping_add(parts[lane]) as isize,
-                    Parts::Wide(parts) => self.base.wrapping_add(parts[lane]) as isize,
-                };
-                visit(lane, self.origin.wrapping_add(offset));
-            }
+            first += u64::BITS as usize;
+        }
+    }
+
+    /// A bit for each of the next 64 lanes that is not masked. It asks for their share of the cache lines.
+    #[inline(never)]
+    fn unmasked_from(&self, first: usize) -> u64 {
+        let count = (self.len - first).min(u64::BITS as usize);
+        let ahead = self.ahead.iter().skip(first / GROUP * LINES_PER_GROUP);
+        for &(port, bytes) in ahead.take(count / GROUP * LINES_PER_GROUP) {
+            prefetch(self.ports[usize::from(port)].wrapping_offset(bytes));
+        }
+        match self.mask {
+            Some(mask) => bits_of(&mask[first..first + count]),
+            None => u64::MAX >> (u64::BITS as usize - count),
         }
     }
 
     #[inline(always)]
-    fn walk<T: Copy + Into<i64>>(&self, parts: &[T], mut visit: impl FnMut(usize, Option<isize>)) {
+    fn place(&self, lane: usize) -> isize {
+        self.origin.wrapping_add(match self.parts {
+            Parts::Narrow(parts) => (self.base as i32).wrapping_add(parts[lane]) as isize,
+            Parts::Wide(parts) => self.base.wrapping_add(parts[lane]) as isize,
+        })
+    }
+
+    /// Visits the whole groups of a line whose places are plain sums of narrow parts, and gives their lanes.
+    #[inline(always)]
+    fn in_groups(&self, mut visit: impl FnMut(usize, isize)) -> usize {
         let Listed { origin, base, mask, may_wrap, mut ahead, ports, .. } = *self;
-        let groups = if mask.is_none() && !may_wrap { parts.as_chunks::<GROUP>().0 } else { &[] };
-        let first = origin.wrapping_add(base as isize);
+        let (Parts::Narrow(parts), None, false) = (&self.parts, mask, may_wrap) else { return 0 };
+        let (groups, first) = (parts.as_chunks::<GROUP>().0, origin.wrapping_add(base as isize));
         for (number, group) in groups.iter().enumerate() {
             if let Some((lines, later)) = ahead.split_first_chunk::<LINES_PER_GROUP>() {
-                lines.iter().for_each(|&(port, bytes)| {
-                    prefetch(ports[usize::from(port)].wrapping_offset(bytes))
-                });
+                ask_for(lines, ports);
                 ahead = later;
             }
             for (at, &part) in group.iter().enumerate() {
-                visit(number * GROUP + at, Some(first.wrapping_add(part.into() as isize)));
+                visit(number * GROUP + at, first.wrapping_add(part as isize));
             }
         }
-        let unused = 64 - 8 * size_of::<T>();
-        for (lane, &part) in parts.iter().enumerate().skip(groups.len() * GROUP) {
-            let offset = base.wrapping_add(part.into()) << unused >> unused;
-            let place = origin.wrapping_add(offset as isize);
-            visit(lane, mask.is_none_or(|mask| mask[lane]).then_some(place));
-        }
+        groups.len() * GROUP
+    }
+}
+
+#[inline(never)]
+fn ask_for(lines: &[(u8, isize); LINES_PER_GROUP], ports: &[*mut u8]) {
+    for &(port, bytes) in lines {
+        prefetch(ports[usize::from(port)].wrapping_offset(bytes));
     }
 }

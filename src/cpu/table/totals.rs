@@ -163,7 +163,7 @@ impl<S: Sum> Pages<S> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn add(&mut self, mut place: usize, mut values: &[S]) {
         while !values.is_empty() {
             let (stretch, within) = (place / PAGE_PLACES, place % PAGE_PLACES);
@@ -194,7 +194,7 @@ impl Block<'_> {
     /// # Safety
     /// As [`Totals::add`], where the values are of `V`.
     #[inline(always)]
-    unsafe fn each_run<V>(&self, mut visit: impl FnMut(usize, &[V])) {
+    unsafe fn each_run<V, const IS_COMMON: bool>(&self, mut visit: impl FnMut(usize, &[V])) {
         let Block { tables, places, operands, values, first } = *self;
         // SAFETY: the caller's promise.
         unsafe {
@@ -209,9 +209,10 @@ impl Block<'_> {
             for line in 0..places.lines {
                 let Some(listed) = places.listed(operands, line) else { continue };
                 let values = values.add(line * places.len);
-                listed.each_unmasked(|lane, place| {
+                let one = |lane, place| {
                     visit((place - first) as usize, slice::from_ref(&*values.add(lane)))
-                });
+                };
+                if IS_COMMON { listed.each_unmasked(one) } else { listed.one_by_one(0, one) }
             }
         }
     }
@@ -223,7 +224,7 @@ impl Block<'_> {
         let totals = totals.as_mut_ptr();
         // SAFETY: the caller's promise, and each place that is written is the table's.
         unsafe {
-            self.each_run(move |place, values: &[[V; PARTS]]| {
+            self.each_run::<_, true>(move |place, values: &[[V; PARTS]]| {
                 let totals = totals.add(place * PARTS);
                 for (at, &value) in values.as_flattened().iter().enumerate() {
                     *totals.add(at) += value.into() + 0.0;
@@ -238,9 +239,11 @@ impl Block<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             if kind.is_complex() {
-                self.each_run(|place, run: &[[S; 2]]| pages.add(2 * place, run.as_flattened()));
+                self.each_run::<_, false>(|place, run: &[[S; 2]]| {
+                    pages.add(2 * place, run.as_flattened())
+                });
             } else {
-                self.each_run(|place, run| pages.add(place, run));
+                self.each_run::<_, false>(|place, run| pages.add(place, run));
             }
         }
     }

@@ -264,7 +264,7 @@ pub unsafe fn runs(tables: &Tables, places: &Places, operands: Operands<'_>) -> 
         for line in 0..places.lines {
             // SAFETY: the caller's promise.
             let Some(listed) = (unsafe { places.listed(operands, line) }) else { continue };
-            listed.each_unmasked(|lane, place| {
+            listed.one_by_one(0, |lane, place| {
                 runs.push(Run { place, lane: (line * places.len + lane) as u32, len: 1 })
             });
         }

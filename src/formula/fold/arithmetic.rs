@@ -4,6 +4,7 @@ use super::{Order, Outcome, Parts, Rules, Types, parts};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{Add, Complex, Eq, Lt, Min, Mul, Neg, Or, Shl, Shr, Sub, Xor};
 use crate::formula::{Draft, Id};
+use crate::lean::LeanArray;
 
 pub(super) const SUM: Rules = Rules {
     name: "sum",
@@ -52,7 +53,7 @@ pub(super) const EXACT_SUM: Rules = Rules {
     finish: |draft, _, state| {
         // Flipping the bits of a negative number and adding 1 gives its magnitude.
         let sign = sign_bits(draft, state[1]);
-        let flipped = [state[0], state[1]].map(|half| draft.binary(Xor, half, sign));
+        let flipped = [state[0], state[1]].mapped(|half| draft.binary(Xor, half, sign));
         let (carry, zero) = (draft.unary(Neg, sign), draft.constant(Kind::U64, 0));
         let magnitude = add_wide(draft, &flipped, &[carry, zero]);
         let rounded = round_wide(draft, magnitude[0], magnitude[1]);
@@ -87,7 +88,7 @@ fn sign_bits(draft: &mut Draft, x: Id) -> Id {
 }
 
 fn add_wide(draft: &mut Draft, a: &[Id], b: &[Id]) -> Parts<Id> {
-    let [low, high] = [0, 1].map(|half| draft.binary(Add, a[half], b[half]));
+    let [low, high] = [0, 1].mapped(|half| draft.binary(Add, a[half], b[half]));
     let carries = draft.binary(Lt, low, a[0]);
     let carry = draft.convert(carries, Kind::U64);
     parts([low, draft.binary(Add, high, carry)])
@@ -96,7 +97,7 @@ fn add_wide(draft: &mut Draft, a: &[Id], b: &[Id]) -> Parts<Id> {
 /// Rounds an unsigned 128-bit integer once: its top 63 or 64 bits, the last of them set if any lower bit is.
 fn round_wide(draft: &mut Draft, low: Id, high: Id) -> Id {
     let [zero, one, fraction, half, bias] =
-        [0, 1, 52, 64, 1023].map(|number| draft.constant(Kind::U64, number));
+        [0, 1, 52, 64, 1023].mapped(|number| draft.constant(Kind::U64, number));
     // The high half as a float has that half's length in its exponent, or one more if it was rounded up.
     let rough = draft.convert(high, Kind::F64);
     let bits = draft.reinterpret(rough, Kind::U64);
@@ -106,7 +107,7 @@ fn round_wide(draft: &mut Draft, low: Id, high: Id) -> Id {
     let dropped = draft.binary(Sub, exponent, bias);
     let kept = draft.binary(Sub, half, dropped);
     let [upper, lower, lost] = [(Shl, high, kept), (Shr, low, dropped), (Shl, low, kept)]
-        .map(|(shift, x, count)| draft.binary(shift, x, count));
+        .mapped(|(shift, x, count)| draft.binary(shift, x, count));
     let sticky = draft.binary(Min, lost, one);
     let top = [lower, sticky].into_iter().fold(upper, |top, bits| draft.binary(Or, top, bits));
     let (rounded, scale) = (draft.convert(top, Kind::F64), draft.binary(Shl, exponent, fraction));

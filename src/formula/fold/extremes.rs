@@ -4,6 +4,7 @@ use super::{Order, Outcome, Parts, Rules, Types, parts};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{And, Eq, Le, Lt, Max, Min, Not, Or, Shr};
 use crate::formula::{Draft, Id};
+use crate::lean::LeanArray;
 
 pub(super) const MAX: Rules = extreme::<true>("max");
 pub(super) const MIN: Rules = extreme::<false>("min");
@@ -68,11 +69,11 @@ fn beats<const GREATEST: bool>(draft: &mut Draft, a: Id, b: Id) -> Id {
 }
 
 fn better<const GREATEST: bool>(draft: &mut Draft, a: &[Id], b: &[Id]) -> Parts<Id> {
-    let [a_wins, b_wins] = [(a, b), (b, a)].map(|(x, y)| beats::<GREATEST>(draft, x[0], y[0]));
+    let [a_wins, b_wins] = [(a, b), (b, a)].mapped(|(x, y)| beats::<GREATEST>(draft, x[0], y[0]));
     let (b_may_win, b_is_first) = (draft.unary(Not, a_wins), draft.binary(Lt, b[1], a[1]));
     let b_wins_tie = draft.binary(And, b_may_win, b_is_first);
     let takes_b = draft.binary(Or, b_wins, b_wins_tie);
-    parts([0, 1].map(|part| draft.select(takes_b, b[part], a[part])))
+    parts([0, 1].mapped(|part| draft.select(takes_b, b[part], a[part])))
 }
 
 fn picked(draft: &mut Draft, types: &Types, state: &[Id]) -> Id {

@@ -4,6 +4,7 @@ use super::arithmetic::{PRODUCT, carried, join, split};
 use super::{Order, Outcome, Parts, Rules};
 use crate::formula::Function::{Add, MulAdd};
 use crate::formula::{Draft, Id};
+use crate::lean::LeanArray;
 
 pub(super) const RECURRENCE: Rules = Rules {
     name: "recurrence",
@@ -36,7 +37,7 @@ fn unless_nan(draft: &mut Draft, tested: Id, x: Id, otherwise: Id) -> Id {
 fn merge(draft: &mut Draft, first: &[Id], second: &[Id]) -> Parts<Id> {
     let half = first.len() / 2;
     let [[a, h], [factor, b]] =
-        [first, second].map(|state| [&state[..half], &state[half..]].map(|x| join(draft, x)));
+        [first, second].mapped(|state| [&state[..half], &state[half..]].mapped(|x| join(draft, x)));
     let (product, kind) = (draft.multiply(factor, a), draft.kind(a));
     let sum = if kind.is_integer() || kind.is_complex() {
         let grown = draft.multiply(factor, h);

@@ -10,6 +10,7 @@ use crate::formula::Function::{
 };
 use crate::formula::reductions::power_of_two;
 use crate::formula::{Draft, Elementary, Id};
+use crate::lean::LeanArray;
 
 /// No count reaches 2 to this power, so a deviation that is scaled down by it overflows only if the variance does.
 pub const LARGE_DEVIATION_EXPONENT: i32 = 64;
@@ -47,7 +48,9 @@ pub(super) const EXP_SUM: Rules = Rules {
     outcome: Outcome::Computed,
     result: |operand| if operand == Kind::F32 { Kind::C32 } else { Kind::C64 },
     state: |operand, _| parts([operand; 2]),
-    identity: |draft, types| parts([f64::NEG_INFINITY, 0.0].map(|x| draft.float(types.operand, x))),
+    identity: |draft, types| {
+        parts([f64::NEG_INFINITY, 0.0].mapped(|x| draft.float(types.operand, x)))
+    },
     lift: |draft, types, x, _| parts([x, draft.float(types.operand, 1.0)]),
     merge: merge_exp_sums,
     finish: |draft, _, state| draft.binary(Complex, state[0], state[1]),
@@ -56,8 +59,8 @@ pub(super) const EXP_SUM: Rules = Rules {
 /// Chan's rule.
 fn merge_deviations(draft: &mut Draft, a: &[Id], b: &[Id]) -> Parts<Id> {
     let kind = draft.kind(a[0]);
-    let [zero, one] = [0.0, 1.0].map(|number| draft.float(kind, number));
-    let [a_is_empty, b_is_empty] = [a, b].map(|state| draft.binary(Eq, state[0], zero));
+    let [zero, one] = [0.0, 1.0].mapped(|number| draft.float(kind, number));
+    let [a_is_empty, b_is_empty] = [a, b].mapped(|state| draft.binary(Eq, state[0], zero));
     let (count, pivot) = (draft.binary(Add, a[0], b[0]), draft.select(a_is_empty, b[1], a[1]));
     let (pivots, means) = (draft.binary(Sub, b[1], pivot), draft.binary(Sub, b[2], a[2]));
     let gap = draft.binary(Add, pivots, means);
@@ -70,7 +73,7 @@ fn merge_deviations(draft: &mut Draft, a: &[Id], b: &[Id]) -> Parts<Id> {
     let plain = draft.ternary(MulAdd, gap, pull, both);
     let down = draft.float(kind, -power_of_two(-LARGE_DEVIATION_EXPONENT));
     // A deviation that is scaled already is negative, and so less than its product.
-    let [a_scaled, b_scaled] = [a[3], b[3]].map(|deviation| {
+    let [a_scaled, b_scaled] = [a[3], b[3]].mapped(|deviation| {
         let scaled = draft.binary(Mul, deviation, down);
         draft.binary(Min, deviation, scaled)
     });
@@ -87,7 +90,7 @@ fn merge_exp_sums(draft: &mut Draft, a: &[Id], b: &[Id]) -> Parts<Id> {
     let kind = draft.kind(a[0]);
     let (peak, a_leads) = (draft.binary(Max, a[0], b[0]), draft.binary(Lt, b[0], a[0]));
     let [lower, leading, trailing] =
-        [(b[0], a[0]), (a[1], b[1]), (b[1], a[1])].map(|(x, y)| draft.select(a_leads, x, y));
+        [(b[0], a[0]), (a[1], b[1]), (b[1], a[1])].mapped(|(x, y)| draft.select(a_leads, x, y));
     // Were the peak -inf, the distance from it would be NaN.
     let least = draft.float(kind, if kind == Kind::F32 { f32::MIN.into() } else { f64::MIN });
     let base = draft.binary(Max, peak, least);

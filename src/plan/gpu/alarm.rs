@@ -1,8 +1,9 @@
 //! How a kernel tells the host of bad data: a word that says what it has found, and then its numbers.
 
-#[cfg(feature = "cuda")]
 use crate::DataError;
 use crate::formula::{Demand, TableAxis};
+#[cfg(feature = "cuda")]
+use crate::lean::LeanArray;
 
 #[cfg(feature = "cuda")]
 pub type Report = [u64; 5];
@@ -32,7 +33,7 @@ impl Finding {
 
 #[cfg(feature = "cuda")]
 pub fn error([word, a, b, c, d]: Report) -> DataError {
-    let [kind, operand, axis, ..] = word.to_le_bytes().map(usize::from);
+    let [kind, operand, axis, ..] = word.to_le_bytes().mapped(usize::from);
     match kind {
         1 => DataError::Coordinate { operand, axis, coordinate: a as i64, extent: b },
         2 => DataError::Offset { operand, index: a, offset: b as i64, least: c, greatest: d },

@@ -8,6 +8,7 @@ use super::numbers::{Divisor, FIRST_HOST_NUMBER, Geometry, Location, Numbers, Wa
 use super::skeleton::Rules;
 use crate::Result;
 use crate::formula::Node;
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
@@ -157,7 +158,7 @@ pub fn write(
             let (first, last) =
                 (bytes(call.operands[port].range.0), bytes(call.operands[port].range.1));
             [first, last + call.size(port) - first]
-                .map(|bytes| writer.input(Quantity::argument(bytes)))
+                .mapped(|bytes| writer.input(Quantity::argument(bytes)))
         });
         writer.numbers.locations.push(Location { pointer, shift, clip, staging: None, bins: None });
     }

@@ -10,6 +10,7 @@ use crate::element::kind::Kind;
 use crate::few::FewMap;
 use crate::formula::{Axes, Formula, Function, Id, Node, Store};
 use crate::layout::description::MAX_RANK;
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{Loop, count};
@@ -73,7 +74,7 @@ impl Call {
 
     fn extents(&self, varies: Axes) -> [i64; 2] {
         let along = |at: usize| self.strands.get(at).filter(|_| varies & axes::STRANDS[at] != 0);
-        [0, 1].map(|at| along(at).map_or(1, |strand| strand.copies))
+        [0, 1].mapped(|at| along(at).map_or(1, |strand| strand.copies))
     }
 
     pub fn port_copies(&self, port: usize) -> i64 {
@@ -272,7 +273,7 @@ impl Call {
         let (mut formula, mut copies) = (Formula::default(), FewMap::new());
         let copy_of = |copies: &FewMap<_, Id>, id: Id, copy: [i64; 2]| {
             let extents = self.extents(self.formula[id].axes);
-            copies[&(id, [0, 1].map(|at| copy[at] % extents[at]))]
+            copies[&(id, [0, 1].mapped(|at| copy[at] % extents[at]))]
         };
         for (id, term) in self.formula.live() {
             for copy in self.each_copy(term.axes) {
@@ -285,7 +286,7 @@ impl Call {
                         let shift = if copy[1] > 0 && self.bundled_places() > 1 {
                             let nodes =
                                 [Node::Position(MAX_RANK as u8), Node::Constant(copy[1] as u64)];
-                            let [left, steps] = nodes.map(|node| formula.push(node, Kind::U64));
+                            let [left, steps] = nodes.mapped(|node| formula.push(node, Kind::U64));
                             Node::Apply(Function::Min, [left, steps, Id(0)])
                         } else {
                             Node::Argument(word as u16)

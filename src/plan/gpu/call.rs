@@ -15,7 +15,7 @@ use crate::layout::description::TileMap;
 use crate::math;
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
-use crate::plan::nest::Loop;
+use crate::plan::nest::{Loop, Part};
 use crate::plan::quantity::Quantity;
 
 /// The widest access, in bytes.
@@ -267,15 +267,8 @@ impl Call {
     }
 
     /// The reduced loops, or the kept ones, with `first` in place of the first.
-    pub fn loops_from<'a>(
-        &'a self,
-        first: &'a Loop,
-        reduced: bool,
-    ) -> impl Iterator<Item = &'a Loop> + Clone {
-        [first]
-            .into_iter()
-            .chain(&self.dense_loops()[1..])
-            .filter(move |each| each.reduced == reduced)
+    pub fn loops_from<'a>(&'a self, first: &'a Loop, reduced: bool) -> Part<'a> {
+        Part::of(first, &self.dense_loops()[1..], reduced)
     }
 
     /// About how many instructions each element takes.

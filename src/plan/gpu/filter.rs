@@ -1,6 +1,7 @@
 //! The writes that a warp can pack together in shared memory, and then make with neighbouring threads.
 
 use crate::formula::{Fold, Formula, Id, Node, Scan};
+use crate::lean::LeanArray;
 
 /// A write of the elements that a mask keeps, at a place that follows from the running count of that mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +42,7 @@ impl Filter {
             let varies = formula.is_per_element(id) && (is_source || any(0));
             facts.push([varies && id != count && id != mask, is_scan || any(1)]);
         }
-        let [offset, live, value] = [offset, live, value].map(|id| facts[usize::from(id.0)]);
+        let [offset, live, value] = [offset, live, value].mapped(|id| facts[usize::from(id.0)]);
         (!offset[0] && !live[0] && !value[1]).then_some(Filter { write, count, mask })
     }
 }

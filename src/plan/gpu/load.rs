@@ -14,6 +14,7 @@ use super::sort::Part;
 use super::tables;
 use crate::few::sort_few;
 use crate::formula::{Axes, Node};
+use crate::lean::LeanArray;
 use crate::plan::channel::{Channel, Strides};
 use crate::plan::nest::{Loop, Nest, count};
 use crate::plan::quantity::Quantity;
@@ -118,7 +119,7 @@ impl Call {
             index.map_or(Loop::unit(reduced), |index| self.loops.remove(index))
         };
         let ragged_loops =
-            job.ragged.map(|ragged| [ragged.places(), ragged.rows()].map(&mut ragged_loops));
+            job.ragged.map(|ragged| [ragged.places(), ragged.rows()].mapped(&mut ragged_loops));
         if self.loops.is_empty() {
             self.loops.push(Loop::unit(!self.is_map));
         }
@@ -193,7 +194,7 @@ impl Call {
             .iter()
             .filter(|each| job.ragged.is_none_or(|ragged| each.axes != ragged.rows()));
         let [kept, reduced] = [false, true]
-            .map(|reduced| count(unshared.clone().filter(|each| each.reduced == reduced)));
+            .mapped(|reduced| count(unshared.clone().filter(|each| each.reduced == reduced)));
         let mut longest = kept.get.max(reduced.get);
         // The places have an extent of at least 2, even in a shorter buffer.
         let extent = |each: &Loop| match job.ragged {

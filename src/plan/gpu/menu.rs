@@ -25,6 +25,7 @@ use super::skeleton::staged_transform::StagedTransform;
 use super::skeleton::stream::Stream;
 use super::skeleton::tally::Tally;
 use super::skeleton::teams::Teams;
+use crate::lean::LeanArray;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Class {
@@ -342,7 +343,7 @@ impl Menu {
 
     /// Whether a call whose first loop is reduced may put a kept one first instead.
     pub fn spreads(self) -> bool {
-        let [rows, scans] = [Told(Memory), Alone].map(|holding| Row::Across(holding).into());
+        let [rows, scans] = [Told(Memory), Alone].mapped(|holding| Row::Across(holding).into());
         let schemes: [Scheme; 3] = [OuterReduce(Runs::None, Merged).into(), rows, scans];
         schemes.into_iter().any(|scheme| self.has(scheme))
     }

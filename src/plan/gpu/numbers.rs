@@ -2,6 +2,8 @@
 //!
 //! The same code writes them twice: from a key, to declare them, and from each call, to fill in the arguments.
 
+use std::iter::from_fn;
+
 use super::bind::{Binding, Memory, Pointer};
 use super::call::Call;
 use super::ragged::Offsets;
@@ -315,7 +317,12 @@ impl Writer<'_> {
 
     /// Adds a walk of some loops, fastest first.
     pub fn walk(&mut self, walk: Walk, loops: impl IntoIterator<Item = Loop>) {
-        let mut loops = loops.into_iter().filter(|each| each.extent != Quantity::ONE).peekable();
+        let mut loops = loops.into_iter();
+        self.walk_each(walk, &mut || loops.next());
+    }
+
+    fn walk_each(&mut self, walk: Walk, next: &mut dyn FnMut() -> Option<Loop>) {
+        let mut loops = from_fn(next).filter(|each| each.extent != Quantity::ONE).peekable();
         while let Some(each) = loops.next() {
             let radix = loops.peek().map(|_| self.input(Divisor(each.extent)));
             self.digit(walk, radix, &each);
@@ -330,13 +337,24 @@ impl Writer<'_> {
         digits: usize,
         also: &[Channel],
     ) {
+        let mut loops = loops.into_iter();
+        self.any_walk_each(walk, &mut || loops.next(), digits, also);
+    }
+
+    fn any_walk_each(
+        &mut self,
+        walk: Walk,
+        next: &mut dyn FnMut() -> Option<Loop>,
+        digits: usize,
+        also: &[Channel],
+    ) {
         let call = self.call;
         let loosened = |each: Loop| {
             let moved =
                 |each: Loop, &channel| each.with(channel, Quantity::argument(each.stride(channel)));
             call.loosened(also.iter().fold(each, moved))
         };
-        let mut loops = loops.into_iter().filter(|each| each.extent.get != 1);
+        let mut loops = from_fn(next).filter(|each| each.extent.get != 1);
         let padded = (0..digits).map(|_| loops.next().unwrap_or(Loop::unit(false)));
         self.walk(walk, padded.map(loosened));
         assert!(call.is_outline || loops.next().is_none(), "the walk {walk:?} has too few digits");

@@ -8,6 +8,7 @@ use super::kernel::Packets;
 use super::numbers::{Histograms, Writer};
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Formula, Id, Node, Scan};
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::nest::put_in_scan_order;
 use crate::plan::quantity::Quantity;
@@ -205,7 +206,7 @@ impl Digits {
 
     /// Writes the numbers of histograms that start at `region` in shared memory.
     pub fn write(&self, writer: &mut Writer<'_>, region: i64, are_baked: bool) {
-        let [sums, bins, end] = self.ends().map(|end| region + end);
+        let [sums, bins, end] = self.ends().mapped(|end| region + end);
         let [progress, sums, bins, end, results, digit_bits, top_shift, searcher_bits] = [
             region,
             sums,
@@ -216,7 +217,7 @@ impl Digits {
             self.top_shift,
             self.searchers.ilog2().into(),
         ]
-        .map(|get| writer.input(Quantity { get, baked: are_baked }));
+        .mapped(|get| writer.input(Quantity { get, baked: are_baked }));
         writer.numbers.histograms = Some(Histograms {
             progress,
             sums,

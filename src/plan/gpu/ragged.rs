@@ -6,6 +6,7 @@ use super::numbers::{Walk, Writer};
 use super::tables;
 use super::target::TICKETS;
 use crate::formula::Axes;
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
@@ -98,7 +99,7 @@ pub fn pools(call: &Call) -> bool {
 
 /// The loop along the places, and that along the rows.
 pub fn loops(call: &Call) -> [&Loop; 2] {
-    [2, 1].map(|from_end| &call.loops[call.loops.len() - from_end])
+    [2, 1].mapped(|from_end| &call.loops[call.loops.len() - from_end])
 }
 
 /// The loop along the places, with only some of its channels.

@@ -5,7 +5,7 @@ use super::{Operand, Sequence, Step};
 use crate::element::kind::Kind;
 use crate::formula::Function::{Add, And, Eq, Le, Lt, Min, Ne, Not, Or, Shl, Shr, Sub, Xor};
 use crate::formula::{Axes, Combine, Fold, Id, Node, Order, Scan, Sort, Source};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, RaggedAxes, members};
 
@@ -80,7 +80,7 @@ impl Selection<'_> {
         let mut carry = |term: Id| {
             let operand =
                 Operand::ragged(whole[term].kind, &storing.shape, ragged.axis, axes.clone().rev());
-            let [before, after] = [operand; 2].map(|operand| sequence.house(operand));
+            let [before, after] = [operand; 2].mapped(|operand| sequence.house(operand));
             let value = storing.import(whole, term);
             storing.store(before, value);
             (Source::Elements(sorting.add(before) as u8), sorting.add(after) as u8, after)
@@ -131,7 +131,7 @@ impl Selection<'_> {
         for (turn, shift) in (0..kind.bits()).step_by(SEARCHED_BITS).rev().enumerate() {
             let mut step = (self.begin)();
             let [key, weight, target] =
-                [self.key, self.weight, self.target].map(|term| step.import(whole, term));
+                [self.key, self.weight, self.target].mapped(|term| step.import(whole, term));
             let prefix = step.load(prefixes[turn % 2]);
             let draft = &mut step.draft;
             let mut greatest = prefix;
@@ -172,7 +172,7 @@ impl Selection<'_> {
         for (number, &histogram) in histograms.iter().enumerate() {
             // The last digit may overlap the one before.
             let [above, shift] =
-                [number, number + 1].map(|done| bits.saturating_sub(done * width) as i64);
+                [number, number + 1].mapped(|done| bits.saturating_sub(done * width) as i64);
             let digit = Digit { histogram, along, shift, mask: (1 << width) - 1, above };
             sequence.steps.push(self.count_digit(&digit, known));
             let next = match number + 1 == digits {
@@ -190,7 +190,7 @@ impl Selection<'_> {
     /// Adds each weight to the bin of its key's digit. The first bin is that of the greatest digit.
     fn count_digit(&self, digit: &Digit, known: Option<Known>) -> Step {
         let (mut step, whole, histogram) = ((self.begin)(), self.job.formula, &digit.histogram);
-        let [key, weight] = [self.key, self.weight].map(|term| step.import(whole, term));
+        let [key, weight] = [self.key, self.weight].mapped(|term| step.import(whole, term));
         let prefix = known.map(|known| step.load(known.prefix));
         let draft = &mut step.draft;
         let kind = draft.kind(key).in_register();

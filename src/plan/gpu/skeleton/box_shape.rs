@@ -4,6 +4,7 @@
 
 use arrayvec::ArrayVec;
 
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::budget::STAGE_BYTES;
@@ -215,9 +216,9 @@ impl<'a> Shape<'a> {
 
     /// Doubles the box along the side whose runs are shorter, while it fits. A tie goes to the source.
     fn grow(&mut self, budget: i64) {
-        let sizes = [0, 1].map(|chain| self.size(chain));
+        let sizes = [0, 1].mapped(|chain| self.size(chain));
         loop {
-            let bytes = [0, 1].map(|chain| self.run_length(chain).get * sizes[chain]);
+            let bytes = [0, 1].mapped(|chain| self.run_length(chain).get * sizes[chain]);
             let first = usize::from(bytes[1] * 4 <= bytes[0] * 3);
             let Some(index) = self.frontier(first).or(self.frontier(1 - first)).or(self.spare())
             else {
@@ -282,17 +283,21 @@ impl<'a> Shape<'a> {
             }
         };
         let skewed = chain == 1 && self.skew.is_some();
-        let starts_aligned = match (chain, self.frontier(0), self.backward().map(|each| each.get)) {
-            (0, Some(along), [whole, step]) if step > 0 => {
-                let starts = [self.held(along).get, call.loops[along].extent.get];
-                starts.iter().all(|held| {
-                    (call.operands[port].first - whole - (held - 1) * step) % call.per_packet(port)
-                        == 0
-                })
-            }
-            (0, _, [whole, _]) => (call.operands[port].first - whole) % call.per_packet(port) == 0,
-            _ => call.starts_aligned(port, PACKET),
-        };
+        let starts_aligned =
+            match (chain, self.frontier(0), self.backward().mapped(|each| each.get)) {
+                (0, Some(along), [whole, step]) if step > 0 => {
+                    let starts = [self.held(along).get, call.loops[along].extent.get];
+                    starts.iter().all(|held| {
+                        (call.operands[port].first - whole - (held - 1) * step)
+                            % call.per_packet(port)
+                            == 0
+                    })
+                }
+                (0, _, [whole, _]) => {
+                    (call.operands[port].first - whole) % call.per_packet(port) == 0
+                }
+                _ => call.starts_aligned(port, PACKET),
+            };
         !skewed && starts_aligned && (0..self.extents.len()).all(keeps)
     }
 

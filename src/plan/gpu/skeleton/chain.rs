@@ -1,6 +1,7 @@
 //! The rules of the chain skeleton, which cuts long rows into tiles of one round each.
 
 use super::{Rules, Skeleton, row};
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
@@ -139,7 +140,8 @@ impl Rules for Chain {
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
         let (call, packets, threads) = (writer.call, &kernel.packets, kernel.max_threads);
         let (first, width) = (row::first_loop(call, packets), width(call, packets));
-        let [results, items] = [false, true].map(|reduced| count(call.loops_from(&first, reduced)));
+        let [results, items] =
+            [false, true].mapped(|reduced| count(call.loops_from(&first, reduced)));
         writer.walk(Walk::Kept, call.loops_from(&first, false).copied());
         writer.walk(Walk::Items, call.loops_from(&first, true).copied());
 

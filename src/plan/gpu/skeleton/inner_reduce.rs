@@ -3,6 +3,7 @@
 use super::patch;
 use super::runs::{Crowd, along_first, most_threads_each, packets_along, packets_of};
 use super::{Rules, Skeleton};
+use crate::lean::LeanArray;
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, lanes_for, power_above};
 use crate::plan::gpu::choose::interior_pays;
@@ -76,7 +77,7 @@ pub fn classify(call: &mut Call, menu: Menu) -> Class {
 
 /// The results, and the packets of each.
 fn counts(call: &Call, packets: &Packets) -> [Quantity; 2] {
-    [false, true].map(|reduced| count(call.loops_from(&packets_along(call, packets), reduced)))
+    [false, true].mapped(|reduced| count(call.loops_from(&packets_along(call, packets), reduced)))
 }
 
 /// How threads and blocks share the packets of the results.

@@ -4,6 +4,7 @@ use super::runs::LONG_RUN_PACKETS;
 use super::strips::{self, DEPTH, Strips, is_bulky, is_roomy};
 use super::taps::Taps;
 use super::{Rules, Skeleton, joined};
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
@@ -155,7 +156,7 @@ pub fn classify_taps(call: &mut Call, menu: Menu, taps: Taps) -> Option<Class> {
             .flatten()
     } else {
         let [merged, direct] =
-            [Finish::Merged, Finish::Direct].map(|finish| OuterReduce(Runs::Tapped, finish));
+            [Finish::Merged, Finish::Direct].mapped(|finish| OuterReduce(Runs::Tapped, finish));
         let is_direct = merged.is_better_direct(call);
         is_direct
             .then(|| menu.settle(call, direct, is_tidy))

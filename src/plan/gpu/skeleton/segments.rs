@@ -3,6 +3,7 @@
 use super::listed::{Listed, MOST_CELL_BYTES};
 use super::runs::along_first;
 use super::{Rules, Skeleton};
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Caching, Lanes, Pattern};
@@ -118,7 +119,7 @@ impl Rules for Segments {
         let (call, packets, warps) = (writer.call, &kernel.packets, kernel.max_threads / WARP);
         let offsets = call.ragged.expect("the call is ragged");
         // A ragged port's offset comes from its place among all, and needs no row.
-        let [places, rows] = ragged::loops(call).map(|each| {
+        let [places, rows] = ragged::loops(call).mapped(|each| {
             let moved = call.ports().filter(|&port| offsets.moves(port));
             let tiles = moved.clone().filter(|&port| call.tile(port).is_some());
             let channels = moved.map(Channel::offset).chain(tiles.map(Channel::tile));

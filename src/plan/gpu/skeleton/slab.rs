@@ -1,5 +1,6 @@
 //! A slab is the first few loops, with every reduced loop among them. The next loop leads from one to another.
 
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::call::Call;
 use crate::plan::nest::count;
@@ -21,7 +22,7 @@ impl Slab {
     pub fn of(call: &Call, depth: usize, port: usize) -> Self {
         let (loops, offset) = (&call.loops, Channel::offset(port));
         let tile = call.tile(port).map_or([0, 1], |tile| [tile.lowest, tile.span]);
-        let [mut lowest, mut end] = tile.map(|offset| Quantity::baked(offset as i64));
+        let [mut lowest, mut end] = tile.mapped(|offset| Quantity::baked(offset as i64));
         for each in &loops[..depth] {
             let bound = if each.stride(offset) < 0 { &mut lowest } else { &mut end };
             *bound = *bound + (each.extent - 1) * each.strides.get(offset);

@@ -4,6 +4,7 @@ use super::row::HELD_VALUES;
 use super::runs::along_first;
 use super::stretch::{Search, Stretch, THREADS, longest_chain, shrinkage};
 use super::{Rules, Skeleton};
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
@@ -13,7 +14,7 @@ use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, power_above, power_below,
 use crate::plan::gpu::kernel::{Kernel, Packets, Rounds, ShortRounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Staging, Walk, Writer, parameters};
-use crate::plan::nest::{Loop, count};
+use crate::plan::nest::{Loop, Part, count};
 use crate::plan::quantity::Quantity;
 use crate::plan::{NOMINAL_EXTENT, members};
 
@@ -97,15 +98,8 @@ fn most_lanes(call: &Call) -> i64 {
 }
 
 /// The loops of a slab that are reduced, or those that are kept, with `first` in place of the first.
-fn part<'a>(
-    call: &'a Call,
-    first: &'a Loop,
-    reduced: bool,
-) -> impl Iterator<Item = &'a Loop> + Clone {
-    [first]
-        .into_iter()
-        .chain(&call.loops[1..call.slab_depth])
-        .filter(move |each| each.reduced == reduced)
+fn part<'a>(call: &'a Call, first: &'a Loop, reduced: bool) -> Part<'a> {
+    Part::of(first, &call.loops[1..call.slab_depth], reduced)
 }
 
 /// Where in a port an index into some loops leads.
@@ -197,7 +191,7 @@ impl StagedReduce {
         let present = slabs.combine(call.loops[call.slab_depth].extent, i64::min);
         for (port, slab) in Stretch::of(call).slabs_of(call) {
             let [lowest, span, stride, pitch] = [slab.lowest, slab.span, slab.stride, slab.pitch()]
-                .map(|each| each.baked_if(self == StagedReduce::Fixed));
+                .mapped(|each| each.baked_if(self == StagedReduce::Fixed));
             // Marks are a fixed distance away, which then costs no instruction.
             let has_marks = call.is_map && slab.needs_marks(call);
             let bytes = ((if has_marks { slabs } else { present } - 1) * pitch + span)
@@ -205,7 +199,7 @@ impl StagedReduce {
                 + PACKET;
             let bytes = bytes.combine(PACKET, math::i64::round_up);
             let [region_start, lowest, span, stride] =
-                [region, lowest, span, stride].map(|number| writer.input(number));
+                [region, lowest, span, stride].mapped(|number| writer.input(number));
             let marks = has_marks.then(|| writer.input(bytes));
             let at = kernel
                 .accesses

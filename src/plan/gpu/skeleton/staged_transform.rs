@@ -4,6 +4,7 @@ use super::box_shape::{BANK_ROW, PerLoop, Shape, is_small};
 use super::runs::{LONG_RUN_BYTES, along_first};
 use super::{Rules, Skeleton, stream};
 use crate::few::sort_few;
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
 use crate::plan::gpu::bind::Grid;
@@ -156,21 +157,17 @@ fn schemes(call: &Call) -> arrayvec::ArrayVec<Option<(StagedTransform, bool)>, 9
             && keeps_sectors(destination));
     let needed = [shape.between_runs(0).len(), shape.between_runs(1).len(), shape.run(1).len()];
     let is_shallow = needed.iter().zip(digits(call, false)).all(|(&needed, few)| needed <= few);
-    let gathers = [Gather::Even, Gather::TwoLoops, Gather::WrapsOnce, Gather::Walked].into_iter();
-    let told = gathers.flat_map(|gather| [false, true].map(|is_deep| (gather, is_deep))).map(
-        |(gather, is_deep)| {
+    let mut schemes = arrayvec::ArrayVec::new();
+    schemes.push(is_fixed.then_some((StagedTransform::Fixed { is_small }, is_tidy)));
+    for gather in [Gather::Even, Gather::TwoLoops, Gather::WrapsOnce, Gather::Walked] {
+        for is_deep in [false, true] {
             let is_right =
                 shape.allows(gather) && (is_deep || is_shallow) && call.has_arguments_for(4);
-            is_right.then_some((
-                StagedTransform::Told { gather, is_deep },
-                is_tidy && gather == Gather::Even,
-            ))
-        },
-    );
-    [is_fixed.then_some((StagedTransform::Fixed { is_small }, is_tidy))]
-        .into_iter()
-        .chain(told)
-        .collect()
+            let told = StagedTransform::Told { gather, is_deep };
+            schemes.push(is_right.then_some((told, is_tidy && gather == Gather::Even)));
+        }
+    }
+    schemes
 }
 
 /// The digits of the walks inside a box that is told: between each side's runs, and along a stored run.
@@ -366,7 +363,7 @@ impl Rules for StagedTransform {
         let chosen = |number: Quantity| number.baked_if(is_fixed);
         let switch = |on: bool| chosen(i64::from(on).into());
         let [(along_part, along_extent, cut_along), (across_part, across_extent, cut_across)] =
-            [along, across].map(|cut| {
+            [along, across].mapped(|cut| {
                 let (part, whole) = cut.map_or((Quantity::ONE, Quantity::ONE), |index| {
                     (shape.held(index), call.loops[index].extent)
                 });
@@ -382,7 +379,7 @@ impl Rules for StagedTransform {
             across.map_or(0, |index| call.loops[index].extent.get * shape.run_unit(1).get);
         let (runs, packets_per_run) =
             (shape.product(&shape.between_runs(1)), stored_length / lanes);
-        let [backward, backward_step] = shape.backward().map(chosen);
+        let [backward, backward_step] = shape.backward().mapped(chosen);
         let (extent, step, shift) =
             (shape.extents[run[0]], strides[run[0]] * size, shape.swizzle_shift(&strides));
         Parameters {

@@ -2,6 +2,7 @@
 
 use super::runs::{LONG_RUN_BYTES, along_first};
 use super::slab::Slab;
+use crate::lean::LeanArray;
 use crate::plan::gpu::access::Pattern;
 use crate::plan::gpu::budget::STAGE_BYTES;
 use crate::plan::gpu::call::{Call, LINE, PACKET, SECTOR, WARP, power_below};
@@ -82,8 +83,8 @@ impl Search<'_> {
     pub fn gaps(self) -> Option<Stretch> {
         let (call, port) = (self.call, self.call.destination);
         let [run, next, ..] = &call.loops[..] else { return None };
-        let [length, pitch] =
-            [run.extent.get, next.moves(port).0].map(|each| each.saturating_mul(call.size(port)));
+        let [length, pitch] = [run.extent.get, next.moves(port).0]
+            .mapped(|each| each.saturating_mul(call.size(port)));
         let splits_sectors = (length | pitch) % SECTOR != 0 || !call.starts_aligned(port, PACKET);
         let has_short_runs = run.moves(port) == (1, 0) && length < LONG_RUN_BYTES;
         if !(has_short_runs && length < pitch && splits_sectors) || call.tile(port).is_some() {

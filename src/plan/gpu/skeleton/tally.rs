@@ -2,6 +2,7 @@
 
 use super::runs::{along_first, packets_along};
 use super::{Rules, Skeleton, stream};
+use crate::lean::LeanArray;
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::call::{Call, MAX_THREADS, WARP, power_below};
 use crate::plan::gpu::kernel::{Kernel, Rounds};
@@ -94,7 +95,7 @@ impl Rules for Tally {
             end += if share.is_cache { share.bins * TAG_BYTES } else { 0 };
             let numbers = [region, call.operands[port].range.0, share.bins, share.copies, tags];
             let [region, lowest, count, copies, tags] =
-                numbers.map(|number| writer.input(Quantity::argument(number)));
+                numbers.mapped(|number| writer.input(Quantity::argument(number)));
             let at = kernel.accesses.iter().position(|access| access.port == port);
             writer.numbers.locations[at.expect("a table is in use")].bins =
                 Some(Bins { region, lowest, count, copies, tags });

@@ -2,6 +2,7 @@
 
 use super::runs::{along_first, packets_along};
 use super::{Rules, Skeleton, row, stream};
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
@@ -97,7 +98,8 @@ fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity
         let group = items.div_ceil(DEPTH / 2).combine(items, |deep, items| deep.max(items.min(4)));
         return [Quantity::ONE, if first.reduced { up_to_a_warp(group) } else { Quantity::ONE }];
     }
-    let [step, place] = [first, places].map(|each| each.strides.get(Channel::offset(call.source)));
+    let [step, place] =
+        [first, places].mapped(|each| each.strides.get(Channel::offset(call.source)));
     let runs_along_places = place.or(0).abs() == 1 && step.or(2).abs() > 1;
     [
         if first.reduced || runs_along_places { Quantity::ONE } else { up_to_a_warp(results) },

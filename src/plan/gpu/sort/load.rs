@@ -6,6 +6,7 @@
 use super::Part;
 use crate::few::sort_few;
 use crate::formula::Source;
+use crate::lean::LeanArray;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::call::{Call, Operand, Tier};
 use crate::plan::gpu::load::NARROW_LIMIT;
@@ -65,7 +66,7 @@ impl Call {
                 let own =
                     job.ports[port].own_axis(axis).filter(|own| own.extent != 1 || !is_broadcast);
                 let [stride, tile_stride] = own.map_or([0; 2], |own| {
-                    [own.stride, own.tile_stride].map(|stride| stride as i64)
+                    [own.stride, own.tile_stride].mapped(|stride| stride as i64)
                 });
                 each = each.with(Channel::offset(port), Quantity::argument(stride));
                 if job.ports[port].layout.tile.is_some() {
@@ -87,7 +88,7 @@ impl Call {
         }
         self.loops.extend([line].into_iter().chain(columns));
         if let Some(ragged) = job.ragged {
-            self.loops.extend([ragged.axis + 1, ragged.axis].map(along));
+            self.loops.extend([ragged.axis + 1, ragged.axis].mapped(along));
             self.load_offsets(job, ragged);
         }
         self.count = part.kept;

@@ -14,6 +14,7 @@ use super::{Part, Pass, kind_of, value_bytes};
 use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::{Sort, Source};
+use crate::lean::LeanArray;
 use crate::plan::gpu::call::{SECTOR, power_above};
 use crate::plan::gpu::load::Role;
 use crate::plan::gpu::skeleton::Scheme;
@@ -75,8 +76,9 @@ pub fn of(job: &Job<'_>, sort: Sort, target: Target) -> Sequence {
         axis,
         length: job.shape[axis].get,
         kept: job.kept(&sort).combine(job.shape[axis], i64::min),
-        supplies: [Some(sort.keys), values].map(|source| source.map(supply)),
-        goals: [sort.sorted_keys, sorted_values].map(|port| Some(Operand::of(job, port?.into()))),
+        supplies: [Some(sort.keys), values].mapped(|source| source.map(supply)),
+        goals: [sort.sorted_keys, sorted_values]
+            .mapped(|port| Some(Operand::of(job, port?.into()))),
         sequence: Sequence::default(),
         buffers: Vec::new(),
     };
@@ -176,7 +178,7 @@ impl Steps<'_> {
             }
         }
         let goals = self.goals;
-        let outputs = goals.map(|goal| {
+        let outputs = goals.mapped(|goal| {
             let is_copied = self.is_awkward(&goal?, lines) && !self.keeps_few();
             Some(if is_copied { self.buffer(goal?.kind, self.kept) } else { goal? })
         });
@@ -215,7 +217,7 @@ impl Steps<'_> {
     /// A destination that has the shape and the size of a buffer is the one that the last pass writes.
     fn relay(&self) -> Relay {
         let kinds = self.carried();
-        let last = [0, 1].map(|side| {
+        let last = [0, 1].mapped(|side| {
             let (goal, kind) = self.goals[side].zip(kinds[side])?;
             let is_whole = self.kept.get == self.length && goal.addressing == self.addressing();
             (is_whole && kind.bits() == goal.kind.bits() && !self.is_across(&goal))
@@ -255,21 +257,21 @@ impl Steps<'_> {
         }
         if searches && self.sorts_places() {
             // What is kept of a ragged row stays at its start.
-            let outputs = [0, 1].map(|side| self.relayed(relay, digits, side));
+            let outputs = [0, 1].mapped(|side| self.relayed(relay, digits, side));
             self.search(pass, outputs);
             pass.length = self.kept.get;
         } else if searches {
-            let outputs = relay.kinds.map(|kind| Some(self.buffer(kind?, self.kept)));
+            let outputs = relay.kinds.mapped(|kind| Some(self.buffer(kind?, self.kept)));
             self.search(pass, outputs);
             let mut step = self.step(self.supplies, self.goals);
             step.shape[self.axis] = self.kept;
             return self.sequence.steps.push(step);
         }
         for digit in 0..digits - 1 {
-            let outputs = [0, 1].map(|side| self.relayed(relay, digits - 1 - digit, side));
+            let outputs = [0, 1].mapped(|side| self.relayed(relay, digits - 1 - digit, side));
             self.move_by(Pass { digit, ..pass }, outputs, self.job.shape[self.axis]);
         }
-        let outputs = [0, 1].map(|side| match self.goals[side]? {
+        let outputs = [0, 1].mapped(|side| match self.goals[side]? {
             goal if self.is_awkward(&goal, 0) => self.relayed(relay, 0, side),
             goal => Some(goal),
         });
@@ -281,13 +283,13 @@ impl Steps<'_> {
     fn search(&mut self, pass: Pass, outputs: Pair<Operand>) {
         (0..=self.key_bytes()).rev().for_each(|digit| self.count(Pass { digit, ..pass }, true));
         self.launch(Radix::Move { selects: true }, outputs, self.kept, pass);
-        self.supplies = outputs.map(|output| output.map(Supply::Elements));
+        self.supplies = outputs.mapped(|output| output.map(Supply::Elements));
     }
 
     fn move_by(&mut self, pass: Pass, outputs: Pair<Operand>, kept: Quantity) {
         self.count(pass, false);
         self.launch(Radix::Move { selects: false }, outputs, kept, pass);
-        self.supplies = outputs.map(|output| output.map(Supply::Elements));
+        self.supplies = outputs.mapped(|output| output.map(Supply::Elements));
     }
 
     /// Counts the digits of the lines that blocks share, and sums the counts.
@@ -349,14 +351,14 @@ impl Steps<'_> {
     fn step(&self, supplies: Pair<Supply>, outputs: Pair<Operand>) -> Step {
         let mut step = Step::new(self.job.shape, self.job.reduced);
         let mut add = |operand| step.add(operand) as u8;
-        let [keys, values] = [supplies[0], outputs[1].and(supplies[1])].map(|supply| {
+        let [keys, values] = [supplies[0], outputs[1].and(supplies[1])].mapped(|supply| {
             Some(match supply? {
                 Supply::Elements(operand) => Source::Elements(add(operand)),
                 Supply::Offsets(operand) => Source::Offsets(add(operand)),
                 Supply::Places => Source::Places,
             })
         });
-        let [sorted_keys, sorted_values] = outputs.map(|output| output.map(&mut add));
+        let [sorted_keys, sorted_values] = outputs.mapped(|output| output.map(&mut add));
         let ragged = self.job.ragged.map(|ragged| RaggedAxes {
             offsets: add(Operand::of(self.job, ragged.offsets)).into(),
             ..ragged

@@ -9,7 +9,7 @@ use crate::formula::Function::{
     Add, And, Complex, Eq, Le, Lt, Max, Mul, Ne, Neg, Or, Round, Shl, Shr, Sub,
 };
 use crate::formula::{Combine, Draft, Id};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::math;
 use crate::plan::quantity::Quantity;
 use crate::plan::sequence::terms::offset_kind;
@@ -54,7 +54,7 @@ impl Sums<'_> {
 
         let mut sequence = Sequence::default();
         let [peaks, totals] =
-            [(Kind::U32, parts), (Kind::I64, parts * limbs)].map(|(kind, planes)| {
+            [(Kind::U32, parts), (Kind::I64, parts * limbs)].mapped(|(kind, planes)| {
                 sequence
                     .house(Operand::flat(kind, Quantity::argument(pitch.saturating_mul(planes))))
             });
@@ -87,7 +87,7 @@ impl FixedPoint<'_> {
 
     fn add_up(&self, writes: &[Write]) -> Step {
         let mut step = Step::like(self.sums.job);
-        let [peaks, totals] = [self.peaks, self.totals].map(|planes| step.add(planes.table()));
+        let [peaks, totals] = [self.peaks, self.totals].mapped(|planes| step.add(planes.table()));
         for write in writes {
             let (place, live, values) = self.import(&mut step, write);
             for (part, x) in (0..).zip(values) {
@@ -133,7 +133,7 @@ impl FixedPoint<'_> {
     /// A write's place in a plane, its bool, and the parts of its value.
     fn import(&self, step: &mut Step, write: &Write) -> (Id, Id, Vec<Id>) {
         let [offset, live, value] = [write.offset, write.live, write.value]
-            .map(|term| step.import(self.sums.job.formula, term));
+            .mapped(|term| step.import(self.sums.job.formula, term));
         let draft = &mut step.draft;
         let mut place = draft.convert(offset, offset_kind(self.totals.layout.len() as i64));
         let (least, _) = self.sums.span();
@@ -216,7 +216,7 @@ impl FixedPoint<'_> {
         let finite = self.scaled(draft, units.expect("a total has a limb"), exponent);
 
         let [positive, negative, nan] = [f64::INFINITY, f64::NEG_INFINITY, f64::NAN]
-            .map(|number| draft.float(Kind::F64, number));
+            .mapped(|number| draft.float(Kind::F64, number));
         let (has_no_nan, has_no_positive) =
             (draft.with(Le, peak, self.infinite_rank() + 1), draft.with(Eq, limbs[0], 0));
         let is_negative = draft.binary(And, has_no_nan, has_no_positive);
@@ -238,7 +238,7 @@ fn rank(draft: &mut Draft, x: Id) -> Id {
         let bits = draft.reinterpret(x, Kind::U64);
         let (high, low) = (draft.with(Shr, bits, 32), draft.convert(bits, Kind::U32));
         let has_low = draft.with(Ne, low, 0);
-        let [high, has_low] = [high, has_low].map(|x| draft.convert(x, Kind::U32));
+        let [high, has_low] = [high, has_low].mapped(|x| draft.convert(x, Kind::U32));
         draft.binary(Or, high, has_low)
     };
     let (magnitude, sign) = (draft.with(Shl, high, 1), draft.with(Shr, high, 31));

@@ -7,7 +7,7 @@ use self::sorted::Sorted;
 use super::{Operand, Sequence, Step};
 use crate::formula::Function::Add;
 use crate::formula::{Axes, Combine, Id, Node};
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::tables;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, members};
@@ -95,7 +95,7 @@ impl<'a> Sums<'a> {
     /// Makes a step add a total to the table's element at an offset, where a bool holds. No other thread may be there.
     fn settle(&self, step: &mut Step, [offset, live]: [Id; 2], total: Id) {
         // A port is either read or written.
-        let [before, after] = [self.table; 2].map(|table| step.add(table));
+        let [before, after] = [self.table; 2].mapped(|table| step.add(table));
         let old = step.gather(before, [offset, live]);
         let old = step.draft.convert(old, step.draft.kind(total));
         let new = step.draft.part_by_part(Add, old, total);

@@ -8,7 +8,7 @@ use crate::element::kind::Kind;
 use crate::formula::Function::{Add, And, Convert, Div, Eq, Lt, Mul, Ne, Not, Or, Rem, Sub};
 use crate::formula::{Axes, Draft, Fold, Formula, Id, Node, Order, Outside, Scan, Sort, Source};
 use crate::layout::description::MAX_RANK;
-use crate::lean::Lean;
+use crate::lean::{Lean, LeanArray};
 use crate::math;
 use crate::plan::gpu::tables;
 use crate::plan::quantity::Quantity;
@@ -120,7 +120,7 @@ impl<'a> Sorted<'a> {
         }
 
         let [sorted_keys, order] =
-            [key_kind, index_kind].map(|kind| sequence.house(Operand::flat(kind, len)));
+            [key_kind, index_kind].mapped(|kind| sequence.house(Operand::flat(kind, len)));
         let starts = sequence.house(Operand::flat(index_kind, scanned));
         sequence.steps.push(self.sort(keys, sorted_keys, order));
         sequence.steps.push(self.find_rows(sorted_keys, starts, scanned));
@@ -148,7 +148,7 @@ impl<'a> Sorted<'a> {
         let mut step = Step::like(self.sums.job);
         self.columns.iter().for_each(|&(axis, _)| step.resize(axis, Quantity::ONE));
         let [mut key, live] =
-            [write.offset, write.live].map(|term| step.import(self.sums.job.formula, term));
+            [write.offset, write.live].mapped(|term| step.import(self.sums.job.formula, term));
         // Bad coordinates are reported only where a table is reached, so the bool goes through one.
         let (ones, first) = (step.add(ones.table()), step.draft.number(Kind::I32, 0));
         let is_made = step.gather(ones, [first, live]);
@@ -169,7 +169,7 @@ impl<'a> Sorted<'a> {
     fn sort(&self, keys: Operand, sorted_keys: Operand, order: Operand) -> Step {
         let mut step = Step::new(&[Quantity::argument(self.len)], 1);
         let [keys, sorted_keys, order] =
-            [keys, sorted_keys, order].map(|operand| step.add(operand) as u8);
+            [keys, sorted_keys, order].mapped(|operand| step.add(operand) as u8);
         step.sort(Sort {
             keys: Source::Elements(keys),
             sorted_keys: Some(sorted_keys),
@@ -191,7 +191,7 @@ impl<'a> Sorted<'a> {
         let (is_later, is_key) =
             (draft.with(Ne, index, 0), draft.with(Lt, index, Quantity::argument(self.len)));
         let (follows, before) = (draft.binary(And, is_later, is_key), draft.with(Sub, index, 1));
-        let [own, earlier] = [index, before].map(|offset| step.gather(keys, [offset, follows]));
+        let [own, earlier] = [index, before].mapped(|offset| step.gather(keys, [offset, follows]));
 
         let draft = &mut step.draft;
         let is_same = draft.binary(Eq, own, earlier);
@@ -214,7 +214,7 @@ impl<'a> Sorted<'a> {
         step.operands.iter_mut().for_each(|operand| *operand = operand.table());
         let columns = self.columns.iter().map(|&(axis, _)| job.shape[axis]);
         step.shape = [self.len, self.len.max(2)]
-            .map(Quantity::argument)
+            .mapped(Quantity::argument)
             .into_iter()
             .chain(columns)
             .collect();
@@ -298,7 +298,7 @@ impl<'a> Sorted<'a> {
             positions[axis] = rest;
             if axes.peek().is_some() {
                 [positions[axis], rest] =
-                    [Rem, Div].map(|function| draft.with(function, rest, shape[axis]));
+                    [Rem, Div].mapped(|function| draft.with(function, rest, shape[axis]));
             }
         }
         for (own, &(axis, _)) in (PLACES as u8 + 1..).zip(&self.columns) {

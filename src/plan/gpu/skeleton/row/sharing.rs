@@ -1,6 +1,7 @@
 //! How many threads and blocks share a row, and where it waits between passes.
 
 use super::{ALONE, HELD_VALUES, Holding, Home, WIDTH, first_loop, is_held, lanes, packets, width};
+use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::gpu::accumulator::padded;
 use crate::plan::gpu::budget::UNROLLED_WORK;
@@ -49,7 +50,8 @@ impl<'a> Rows<'a> {
     /// Rows that have yet to be given a home.
     pub fn new(call: &'a Call, holding: Holding, (packets, pieces): (Packets, i64)) -> Self {
         let first = first_loop(call, &packets);
-        let [results, items] = [false, true].map(|reduced| count(call.loops_from(&first, reduced)));
+        let [results, items] =
+            [false, true].mapped(|reduced| count(call.loops_from(&first, reduced)));
         let words =
             |port| lanes(call).pattern(port, &packets).0.words(call.operands[port].kind, &packets);
         Rows {
@@ -244,10 +246,10 @@ impl<'a> Rows<'a> {
     pub fn shared_starts(&self) -> [i64; 4] {
         let ([warps, blocks], passes) = (self.cells(), i64::from(self.call.formula.passes));
         let [warp_cells, block_cells] =
-            [warps, blocks * passes].map(|cells| cells * self.width * self.cell_bytes);
+            [warps, blocks * passes].mapped(|cells| cells * self.width * self.cell_bytes);
         let scan_cells = 2 * (warps + blocks) * self.width * self.scan_cell_bytes;
         let mut end = 0;
-        [warp_cells, block_cells, scan_cells, self.digits().bytes()].map(|bytes| {
+        [warp_cells, block_cells, scan_cells, self.digits().bytes()].mapped(|bytes| {
             end = math::i64::round_up(end + bytes, 16);
             end
         })
