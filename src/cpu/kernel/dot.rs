@@ -150,7 +150,7 @@ pub fn kernel(isa: Isa, weights: Kind, form: Form) -> (Compiled<Products>, Kind)
     }
     fn or_plain<W: Weight>(isa: Isa, form: Form) -> Compiled<Products> {
         of::<W>(isa, form).unwrap_or(match form {
-            Form::Paired | Form::Shared => isa.compile_once::<Dots<W>>(),
+            Form::Paired | Form::Shared => plain_dots::<W>,
             Form::Columns => isa.compile_once::<Columns<W>>(),
         })
     }
@@ -257,21 +257,18 @@ impl<W: Weight> Kernel for Dots<W> {
 
         let Products { to, lines, runs, .. } = products;
         let mut quads = [[0.0; 4]; BATCH];
-        let (count, mut row, mut line, mut run) = (products.rows.unwrap_or(lines), 0, 0, 0);
+        let (mut line, mut run) = (0, 0);
         // SAFETY: the caller's promise.
         let totals =
             unsafe { slice::from_raw_parts_mut(to.cast::<MaybeUninit<f32>>(), lines * runs) };
         for totals in totals.chunks_mut(BATCH) {
             for four in &mut quads[..totals.len()] {
-                // SAFETY: the caller's promise; the lines and `run` are those of this total.
-                let (w, zero, x) = unsafe {
-                    products.run::<W>([row, if products.rows.is_some() { line } else { row }], run)
-                };
+                // SAFETY: the caller's promise; `line` and `run` are those of this total.
+                let (w, zero, x) = unsafe { products.run::<W>([line; 2], run) };
                 let sums = &mut Aligned(lanes(w.as_chunks().0, zero, x.as_chunks().0));
                 // Hidden, or the compiler narrows the vectors of the main loop to suit the last steps.
                 *four = quad(black_box(sums), (w, zero, x));
-                (row, run) = if run + 1 == runs { (row + 1, 0) } else { (row, run + 1) };
-                (line, row) = if row == count { (line + 1, 0) } else { (line, row) };
+                (line, run) = if run + 1 == runs { (line + 1, 0) } else { (line, run + 1) };
             }
             for (total, [a, b, c, d]) in zip(totals, &quads) {
                 total.write((a + c) + (b + d));
@@ -279,6 +276,30 @@ impl<W: Weight> Kernel for Dots<W> {
         }
         // SAFETY: the caller's promise, and every sum is written.
         unsafe { products.scale::<W>() }
+    }
+}
+
+/// Serves both forms of rows with no instruction set of its own. Shared weights meet one line of factors at a time.
+///
+/// # Safety
+/// As [`Products`] states, for weights `W`.
+unsafe fn plain_dots<W: Weight>(&all: &Products) {
+    let rows = all.rows.unwrap_or(all.lines);
+    let pitches = [all.pitches[0], if all.rows.is_some() { 0 } else { all.pitches[1] }];
+    for line in 0..all.lines / rows {
+        let before = line * rows * all.runs;
+        // SAFETY: the caller's promise. Each line of factors has its sums, and their scales, together.
+        unsafe {
+            Dots::<W>::run(&Products {
+                to: all.to.add(before),
+                factors: all.factors.byte_offset(line as isize * all.pitches[1]),
+                scales: all.scales.map(|(scales, last)| (scales.add(before), last)),
+                pitches,
+                lines: rows,
+                rows: None,
+                ..all
+            })
+        }
     }
 }
 
