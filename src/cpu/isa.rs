@@ -81,6 +81,11 @@ impl Isa {
         self.0 != Level::Baseline
     }
 
+    #[cfg(target_arch = "x86_64")]
+    pub fn has_avx512(self) -> bool {
+        self.0 == Level::Avx512
+    }
+
     pub fn compile<K: Kernel>(self) -> Compiled<K::Arguments> {
         match self.0 {
             Level::Baseline => K::run,

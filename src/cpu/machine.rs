@@ -3,8 +3,11 @@
 use std::cell::RefCell;
 use std::ptr;
 
+use arrayvec::ArrayVec;
+
 use super::access::argument;
 use super::buffer::Scratch;
+use super::kernel::chain::Step;
 use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
 use super::kernel::fold::Block;
@@ -19,6 +22,7 @@ use super::shape::Method;
 use super::space::{Carry, FIRST};
 use super::stage::{Action, BASES, Instruction, REGISTERS, RESULTS, Spot, Stage, TOTALS};
 use super::table::{Marks, Operands, Table};
+use super::tuning::CHAIN_STEPS;
 use crate::lean::LeanArray;
 use crate::plan::channel::{Channel, Place};
 use crate::plan::members;
@@ -114,7 +118,7 @@ impl<'a> Machine<'a> {
         // the action names. An instruction writes to a register that it does not read, or to an output.
         unsafe {
             match instruction.action {
-                Action::Apply { kernel, lines, len } => {
+                Action::Apply { kernel, lines, len, .. } => {
                     let mut batch = Batch { to, from: [from, second, self.address(c)], len };
                     kernel(&batch);
                     for _ in 1..lines {
@@ -124,6 +128,14 @@ impl<'a> Machine<'a> {
                         }
                         kernel(&batch);
                     }
+                }
+                Action::Chain { kernel, ref steps, lines, len } => {
+                    let mut placed = ArrayVec::<_, CHAIN_STEPS>::new();
+                    for &(operation, ref spot @ Spot { size, pitch, .. }) in steps {
+                        let operand = self.address(spot);
+                        placed.push(Step { operation, is_same: size == 0, operand, pitch });
+                    }
+                    kernel(&placed, lines, len)
                 }
                 Action::Constant(bits) => write_number(to, instruction.to.size, bits),
                 Action::Argument(word) => {

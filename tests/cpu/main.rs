@@ -4,6 +4,7 @@
 mod blocks;
 #[cfg(feature = "std")]
 mod calls;
+mod chains;
 #[cfg(feature = "std")]
 mod common;
 #[cfg(feature = "std")]

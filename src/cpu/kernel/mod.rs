@@ -3,6 +3,7 @@
 pub mod arg;
 pub mod arithmetic;
 pub mod border;
+pub mod chain;
 pub mod combine;
 pub mod convert;
 pub mod copy;
@@ -21,6 +22,8 @@ pub mod segments;
 pub mod sieve;
 pub mod transpose;
 pub mod uncached;
+
+use std::mem::MaybeUninit;
 
 use super::tuning::{PREFETCH_BYTES, STREAM_BYTES};
 
@@ -153,15 +156,13 @@ macro_rules! elementwise {
             unsafe fn run(&Batch { to, from: [$($operand,)* ..], len }: &Batch) {
                 // SAFETY: the caller's promise.
                 let ($($operand,)*) = unsafe { ($(<$type as Operand>::open($operand),)*) };
-                let mut index = 0;
-                while index < len {
+                // SAFETY: as above.
+                let to = unsafe { std::slice::from_raw_parts_mut(to.cast(), len) };
+                $crate::cpu::kernel::fill(to, #[inline(always)] move |index| {
                     // SAFETY: the index is below `len`.
                     let ($($operand,)*) = unsafe { ($(<$type as Operand>::read(&$operand, index),)*) };
-                    let result = $rule;
-                    // SAFETY: as above.
-                    unsafe { $crate::cpu::kernel::put(to, index, result) };
-                    index += 1;
-                }
+                    $rule
+                })
             }
         }
 
@@ -170,10 +171,12 @@ macro_rules! elementwise {
 }
 use elementwise;
 
-/// # Safety
-/// `to` is aligned for `T`, and has room for more than `index` of them.
+/// Through the reference, the compiler knows that no operand overlaps the results, and so writes no test for that.
 #[inline(always)]
-unsafe fn put<T: Copy>(to: *mut u8, index: usize, value: T) {
-    // SAFETY: the caller's promise.
-    unsafe { *to.cast::<T>().add(index) = value }
+fn fill<T: Copy>(to: &mut [MaybeUninit<T>], value: impl Fn(usize) -> T) {
+    let mut index = 0;
+    while index < to.len() {
+        to[index] = MaybeUninit::new(value(index));
+        index += 1;
+    }
 }

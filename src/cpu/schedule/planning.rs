@@ -8,7 +8,7 @@ use crate::cpu::kernel::fold::ROW_GROUP;
 use crate::cpu::reducers::Reducers;
 use crate::cpu::shape::{Method, Shape};
 use crate::cpu::space::{Leap, Loop, Loops, Space};
-use crate::cpu::stage::{Blocking, Context, Part, Stage};
+use crate::cpu::stage::{Blocking, Context, Instruction, Part, Stage};
 use crate::cpu::tuning::{MAX_SEGMENTS, PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
 use crate::cpu::{Cpu, access, reuse};
 use crate::plan::channel::Channel;
@@ -123,7 +123,7 @@ impl Plan {
             .map(|pass| &pass.stage)
             .chain([&last])
             .flat_map(|stage| &stage.instructions);
-        let computed = instructions.filter(|instruction| instruction.level == 0).count() / 4;
+        let computed = instructions.map(Instruction::passes_in_each_block).sum::<usize>() / 4;
         let block_bytes = kept * reduced * (moved + computed).max(1);
         let mut loops = shape.order.iter().map(|&index| space.loops[index].of);
         let mut plan = Plan {

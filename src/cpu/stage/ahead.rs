@@ -26,6 +26,15 @@ impl Ahead {
         }
     }
 
+    /// The bytes from a port's base to its next block, if that is to be asked for.
+    pub fn next_block(&self, port: u8) -> Option<isize> {
+        self.spans.iter().find(|&&(other, ..)| other == port).map(|&(_, distance, _)| distance)
+    }
+
+    pub fn leave_out(&mut self, port: u8) {
+        self.spans.retain(|&(other, ..)| other != port);
+    }
+
     /// The ports take turns, since one core gets more from memory as several streams than as one after another.
     fn take_lines(&mut self) -> Vec<(u8, isize)> {
         let (spans, mut lines) = (std::mem::take(&mut self.spans), Vec::new());
@@ -64,8 +73,9 @@ impl Ahead {
     }
 
     pub fn spread_over(&mut self, instructions: &[Instruction]) {
+        let work: usize = instructions.iter().map(Instruction::passes_in_each_block).sum();
         let instructions = instructions.iter().filter(|instruction| instruction.level == 0).count();
-        if instructions >= AHEAD_INSTRUCTIONS {
+        if work >= AHEAD_INSTRUCTIONS {
             self.lines = self.take_lines();
         }
         self.per_instruction = self.lines.len().div_ceil(instructions.max(1));

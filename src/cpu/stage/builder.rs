@@ -3,9 +3,10 @@
 use arrayvec::ArrayVec;
 
 use super::registers::Registers;
-use super::{Action, Context, Instruction, Part, Spot, Stage};
+use super::{Action, Context, Instruction, Part, Spot, Stage, chain};
 use crate::cpu::isa::Compiled;
-use crate::cpu::kernel::{Batch, convert, copy, function};
+use crate::cpu::kernel::chain::Operation;
+use crate::cpu::kernel::{self, Batch, convert, copy, function};
 use crate::cpu::pattern::{Pattern, Stride};
 use crate::cpu::shape::Shape;
 use crate::cpu::space::{Carry, FIRST, Loop, Loops, Space};
@@ -233,6 +234,7 @@ impl<'a> Builder<'a> {
     pub fn calls(&self, kernel: Compiled<Batch>, mask: Mask) -> Action {
         Action::Apply {
             kernel,
+            operation: None,
             lines: self.count(mask & !self.line),
             len: self.count(mask & self.line),
         }
@@ -252,9 +254,20 @@ impl<'a> Builder<'a> {
         if let (Function::Add | Function::Mul | Function::And, 0b01) = (function, same) {
             return self.apply(function, kind, &[operands[1], operands[0]], size);
         }
-        match function::with_same(isa, function, kind, same) {
+        let value = match function::with_same(isa, function, kind, same) {
             Some(kernel) => self.map(kernel, operands, same, size),
             None => self.map(function::kernel(isa, function, kind), operands, 0, size),
+        };
+        self.may_chain_last(Operation::of(function).filter(|_| kind == Kind::F32));
+        value
+    }
+
+    /// Says what the last instruction would be in a chain.
+    pub fn may_chain_last(&mut self, as_link: Option<Operation>) {
+        if let Some(Instruction { action: Action::Apply { operation, .. }, .. }) =
+            self.stage.instructions.last_mut()
+        {
+            *operation = as_link;
         }
     }
 
@@ -274,19 +287,22 @@ impl<'a> Builder<'a> {
         if self.context.job.formula.tables != 0 {
             self.stage.ahead.fit_to_tables(&mut self.stage.instructions);
         }
+        let has_many_blocks = !self.blocking.outer.is_empty();
+        self.stage.register_bytes =
+            self.registers.place(&mut self.stage.instructions, has_many_blocks);
+        if let Some(kernel) = kernel::chain::kernel(self.context.isa) {
+            self.stage.instructions =
+                chain::join(self.stage.instructions, kernel, &mut self.stage.ahead);
+        }
         self.stage.ahead.spread_over(&self.stage.instructions);
         for instruction in &mut self.stage.instructions {
             if let Action::Apply { lines, len, .. } = &mut instruction.action {
-                let is_adjacent =
-                    |spot: &Spot| spot.pitch == (*len * usize::from(spot.size)) as isize;
+                let is_adjacent = |spot: &Spot| spot.has_adjacent_lines(*len);
                 if is_adjacent(&instruction.to) && instruction.from.iter().all(is_adjacent) {
                     (*lines, *len) = (1, *lines * *len);
                 }
             }
         }
-        let has_many_blocks = !self.blocking.outer.is_empty();
-        self.stage.register_bytes =
-            self.registers.place(&mut self.stage.instructions, has_many_blocks);
         self.stage
     }
 }

@@ -6,6 +6,7 @@
 
 mod ahead;
 mod builder;
+mod chain;
 mod formula;
 mod order;
 mod port;
@@ -19,6 +20,7 @@ use self::ahead::Ahead;
 use super::MAX_PORTS;
 use super::isa::{Compiled, Isa};
 use super::kernel::Batch;
+use super::kernel::chain::{Chain, Operation};
 use super::kernel::copy::Repetition;
 use super::kernel::dot::{Last, Products};
 use super::kernel::ranks::Ranked;
@@ -83,6 +85,17 @@ pub struct Instruction {
     pub level: Carry,
 }
 
+impl Instruction {
+    /// Its work, roughly, in passes over the block.
+    pub fn passes_in_each_block(&self) -> usize {
+        match &self.action {
+            _ if self.level > 0 => 0,
+            Action::Chain { steps, .. } => steps.len() / 2,
+            _ => 1,
+        }
+    }
+}
+
 /// The bases after those of the ports, each of which is where the port's part of the block starts.
 pub const REGISTERS: u8 = MAX_PORTS as u8;
 /// The totals that a stage folds into.
@@ -105,12 +118,25 @@ pub struct Spot {
 
 impl Spot {
     pub const NONE: Spot = Spot { base: RESULTS, size: 0, offset: 0, pitch: 0 };
+
+    fn has_adjacent_lines(&self, len: usize) -> bool {
+        self.pitch == (len * usize::from(self.size)) as isize
+    }
 }
 
 pub enum Action {
     /// Calls the kernel for each line.
     Apply {
         kernel: Compiled<Batch>,
+        /// The same in a chain, if one can do it.
+        operation: Option<Operation>,
+        lines: usize,
+        len: usize,
+    },
+    /// Each step has its own operand.
+    Chain {
+        kernel: Chain,
+        steps: Vec<(Operation, Spot)>,
         lines: usize,
         len: usize,
     },

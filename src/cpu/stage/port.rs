@@ -2,6 +2,7 @@
 
 use super::builder::{Builder, Mask, Strides, Value};
 use super::{Action, Context, Instruction, REGISTERS, Spot};
+use crate::cpu::kernel::chain::Operation;
 use crate::cpu::kernel::{copy, transpose, uncached};
 use crate::cpu::pattern::{Halves, Pattern, even_stride, leading_run};
 use crate::cpu::tuning::{
@@ -161,6 +162,8 @@ impl Builder<'_> {
             if is_uncached || !self.redirect(value, spot) {
                 let kernel = if is_uncached { copy::past_caches } else { copy::plain }(route.size);
                 self.push(self.calls(kernel, route.mask), spot, &[value.spot], 0);
+                let is_plain = !is_uncached && route.size == size_of::<f32>();
+                self.may_chain_last(is_plain.then_some(Operation::Load));
             }
             return;
         }
@@ -184,11 +187,21 @@ impl Builder<'_> {
 
     /// Has the last instruction write straight to `spot`, if it made `value` and can do so.
     fn redirect(&mut self, value: Value, spot: Spot) -> bool {
-        let Some(instruction) = self.stage.instructions.last_mut() else { return false };
+        let Some((instruction, earlier)) = self.stage.instructions.split_last_mut() else {
+            return false;
+        };
         let fits = spot.pitch == value.spot.pitch
             || matches!(instruction.action, Action::Apply { .. } | Action::Scan { .. });
-        // No kernel may write what it reads, as the copy of an output's old values would.
-        let reads_it = instruction.from.iter().any(|from| from.base == spot.base);
+        // No kernel may write what it reads, and the copy of an output's old values may yet be dropped.
+        let is_old = |from: &Spot| {
+            let is_copy = |other: &Instruction| {
+                other.from[0].base == spot.base
+                    && other.to.offset == from.offset
+                    && matches!(other.action, Action::Gather(_))
+            };
+            from.base == spot.base || from.base == REGISTERS && earlier.iter().any(is_copy)
+        };
+        let reads_it = instruction.from.iter().any(is_old);
         let made_it = instruction.to == value.spot
             && instruction.to.base == REGISTERS
             && instruction.level == 0;
