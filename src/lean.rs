@@ -7,34 +7,66 @@ pub trait Lean: Iterator + Sized {
     /// `collect`, into a `Vec`.
     #[inline]
     fn listed(mut self) -> Vec<Self::Item> {
-        drain(&mut || self.next())
+        drain(&mut self)
     }
 
     /// `flat_map`, and then `collect`.
     #[inline]
-    fn flat_listed<I: IntoIterator>(
-        mut self,
-        mut each: impl FnMut(Self::Item) -> I,
-    ) -> Vec<I::Item> {
-        drain_each(&mut || Some(each(self.next()?)))
+    fn flat_listed<I: IntoIterator>(self, each: impl FnMut(Self::Item) -> I) -> Vec<I::Item> {
+        drain_each(&mut self.map(each))
+    }
+
+    /// `zip`.
+    #[inline]
+    fn paired<B: IntoIterator>(self, other: B) -> Paired<Self, B::IntoIter> {
+        Paired(self, other.into_iter())
     }
 }
 
 impl<I: Iterator> Lean for I {}
 
+#[derive(Clone)]
+pub struct Paired<A, B>(A, B);
+
+/// As the standard library's, which takes some ten functions for each pair of types.
+#[inline]
+pub fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> Paired<A::IntoIter, B::IntoIter> {
+    Paired(a.into_iter(), b.into_iter())
+}
+
+impl<A: Iterator, B: Iterator> Iterator for Paired<A, B> {
+    type Item = (A::Item, B::Item);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some((self.0.next()?, self.1.next()?))
+    }
+}
+
+/// A `dyn Iterator` or a `dyn FnMut` has further methods, and each would get a copy of the closure.
+trait Source<T> {
+    fn give(&mut self) -> Option<T>;
+}
+
+impl<I: Iterator> Source<I::Item> for I {
+    fn give(&mut self) -> Option<I::Item> {
+        self.next()
+    }
+}
+
 #[inline(never)]
-fn drain<T>(next: &mut dyn FnMut() -> Option<T>) -> Vec<T> {
+fn drain<T>(source: &mut dyn Source<T>) -> Vec<T> {
     let mut items = Vec::new();
-    while let Some(item) = next() {
+    while let Some(item) = source.give() {
         items.push(item);
     }
     items
 }
 
 #[inline(never)]
-fn drain_each<I: IntoIterator>(next: &mut dyn FnMut() -> Option<I>) -> Vec<I::Item> {
+fn drain_each<I: IntoIterator>(source: &mut dyn Source<I>) -> Vec<I::Item> {
     let mut items = Vec::new();
-    while let Some(more) = next() {
+    while let Some(more) = source.give() {
         for item in more {
             items.push(item);
         }

@@ -44,7 +44,7 @@ pub fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Re
         for (lane, row) in rows.iter_mut().enumerate() {
             let present = site.has(code, lane).expect("the packet has bounds");
             row.iter_mut()
-                .zip(neutral)
+                .paired(neutral)
                 .for_each(|(reg, &value)| *reg = code.select(present, *reg, value));
         }
         return;
@@ -54,7 +54,7 @@ pub fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Re
     code.when(partial, |code| {
         for (lane, row) in rows.iter().enumerate() {
             let present = site.has(code, lane).expect("the packet has bounds");
-            row.iter().zip(neutral).for_each(|(reg, value)| {
+            row.iter().paired(neutral).for_each(|(reg, value)| {
                 emit!(code, "@!{present} mov.{} {reg}, {value}", reg.width)
             });
         }
@@ -117,17 +117,17 @@ impl<'a> Round<'a> {
                     );
                     sums.concat()
                         .iter()
-                        .zip(own.concat())
+                        .paired(own.concat())
                         .for_each(|(sum, own)| code.assign(sum, own));
                 });
                 sums
             }
         };
         let live = site.live.filter(|_| !self.is_ordered(site));
-        for ((own, before), after) in self.states.iter_mut().zip(states).zip(sums) {
+        for ((own, before), after) in self.states.iter_mut().paired(states).paired(sums) {
             let choose =
                 |(before, after)| live.map_or(after, |live| code.select(live, after, before));
-            *own = Some(before.into_iter().zip(after).map(choose).listed());
+            *own = Some(before.into_iter().paired(after).map(choose).listed());
         }
     }
 
@@ -143,7 +143,7 @@ impl<'a> Round<'a> {
         }
         let wins = beats(code, self.algebra, own[0], before[0]);
         let wins = code.both(Some(wins), site.live).unwrap_or(wins);
-        own.iter().zip(before).map(|(&own, &before)| code.select(wins, own, before)).listed()
+        own.iter().paired(before).map(|(&own, &before)| code.select(wins, own, before)).listed()
     }
 
     /// Each result's state, with a packet added.
@@ -215,7 +215,7 @@ impl<'a> Round<'a> {
             };
             self.follow(code, site, state, &folded)
         };
-        lanes.chunks(site.taps).zip(states).map(add).listed()
+        lanes.chunks(site.taps).paired(states).map(add).listed()
     }
 
     /// Where a byte's position is too long for a key, its lane is not.
@@ -252,7 +252,7 @@ impl<'a> Round<'a> {
             ];
             self.follow(code, site, state, &found)
         };
-        Some(keys.chunks(site.taps).zip(states).map(add).listed())
+        Some(keys.chunks(site.taps).paired(states).map(add).listed())
     }
 
     fn position(&self, code: &mut Code, site: &Site<'_>, lane: Reg) -> Reg {
@@ -354,8 +354,11 @@ impl<'a> Round<'a> {
     }
 
     fn add_waiting(&mut self, code: &mut Code) {
-        for (state, waiting) in
-            self.states.iter_mut().zip(&mut self.waiting).filter(|(_, waiting)| !waiting.is_empty())
+        for (state, waiting) in self
+            .states
+            .iter_mut()
+            .paired(&mut self.waiting)
+            .filter(|(_, waiting)| !waiting.is_empty())
         {
             let batch = std::mem::take(waiting);
             let kind = self.algebra.kinds()[0];

@@ -39,7 +39,7 @@ impl Scope<'_> {
         demand: Demand,
         operands: [Id; 2],
     ) -> Vector {
-        let [is_good, x] = operands.map(|id| self.get_exact(code, site, id));
+        let [is_good, x] = self.get_both(code, site, operands);
         for (lane, number) in x.numbers.iter().enumerate() {
             let is_bad = code.not(is_good.lane(lane, x.numbers.len()).re);
             let exists = exists(code, site, lane, x.numbers.len());

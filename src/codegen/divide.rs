@@ -6,6 +6,7 @@
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
 use super::number::{arithmetic, fused};
+use crate::lean::Lean;
 
 /// The bits of 2^`exponent`.
 const fn power(exponent: i32) -> u32 {
@@ -52,7 +53,7 @@ pub fn divide_all(code: &mut Code, pairs: &[(Reg, Divisor)]) -> Vec<Reg> {
     let is_wild =
         compute!(code, Pred, "setp.gtu.or.f32"; "{greatest}, 0f{:08X}, {is_tiny}", power(120));
     code.when(is_wild, |code| {
-        for (quotient, &(x, divisor)) in quotients.iter().zip(pairs) {
+        for (quotient, &(x, divisor)) in quotients.iter().paired(pairs) {
             let exact = arithmetic(code, "div", x, divisor.value);
             code.assign(quotient, exact);
         }

@@ -70,7 +70,7 @@ impl Algebra {
     fn numbers(&self, states: &[Reg]) -> Vec<Number> {
         states
             .iter()
-            .zip(self.kinds().iter().cycle())
+            .paired(self.kinds().iter().cycle())
             .map(|(&reg, &kind)| Number::real(kind, reg))
             .listed()
     }

@@ -65,7 +65,7 @@ pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: K
         ),
         Select => {
             let parts: Vec<Reg> =
-                y.parts().into_iter().zip(z.parts()).map(|(y, z)| code.select(a, y, z)).listed();
+                y.parts().into_iter().paired(z.parts()).map(|(y, z)| code.select(a, y, z)).listed();
             return Number::from_parts(result, &parts);
         }
         Clamped | Wrapped | Mirrored => integer::border(code, function, a, b),

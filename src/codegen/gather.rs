@@ -94,7 +94,7 @@ impl Scope<'_> {
 
     /// For each lane that exists, whether a mask lets it through and a later check does not.
     fn failures(&mut self, code: &mut Code, site: &Site<'_>, mask_and_check: [Id; 2]) -> Vec<Reg> {
-        let [mask, holds] = mask_and_check.map(|id| self.get_exact(code, site, id));
+        let [mask, holds] = self.get_both(code, site, mask_and_check);
         let count = mask.numbers.len().max(holds.numbers.len());
         let fails = |number| {
             let (is_outside, exists) =
@@ -122,7 +122,7 @@ impl Scope<'_> {
             for &(id, axis, [x, extent, mask]) in checks.iter().rev() {
                 let failures = scope.failures(code, site, [mask, id]);
                 let ([x, extent], fails) =
-                    ([x, extent].map(|id| scope.get_exact(code, site, id)), any(code, &failures));
+                    (scope.get_both(code, site, [x, extent]), any(code, &failures));
                 code.when(fails, |code| {
                     let pick = |later: Reg, (number, &fails): (usize, &Reg)| {
                         code.select(fails, x.lane(number, failures.len()).re, later)
@@ -177,7 +177,7 @@ impl Scope<'_> {
         let (bytes, _) = sizes(&port, site);
         let words = (0..bytes.div_ceil(WORD)).map(|_| code.fresh(B32)).listed();
         let set = |code: &mut Code, new: Vec<Reg>| {
-            words.iter().zip(new).for_each(|(word, new)| code.assign(word, new))
+            words.iter().paired(new).for_each(|(word, new)| code.assign(word, new))
         };
         let by_lanes = |code: &mut Code| {
             let flight = self.clone().gather_lanes(code, site, &port, operands);
@@ -216,7 +216,7 @@ impl Scope<'_> {
         operands: [Id; 2],
     ) -> Flight {
         self.report_outside(code, site, operands[1]);
-        let [offsets, lives] = operands.map(|id| self.get_exact(code, site, id));
+        let [offsets, lives] = self.get_both(code, site, operands);
         let count = offsets.numbers.len().max(lives.numbers.len());
         let fetch = |number| {
             let (exists, address) = (

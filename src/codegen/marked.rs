@@ -17,7 +17,7 @@ pub fn leave(code: &mut Code, address: Reg, words: impl IntoIterator<Item = Reg>
 pub fn wait_for(code: &mut Code, places: &[(Reg, Reg, i64)]) -> Vec<Reg> {
     let marked = places.iter().map(|_| code.constant(B64, 1 << 32)).listed();
     code.do_while(|code| {
-        for ((exists, address, bytes), word) in places.iter().zip(&marked) {
+        for ((exists, address, bytes), word) in places.iter().paired(&marked) {
             emit!(code, "@{exists} ld.relaxed.gpu.global.b64 {word}, [{address}+{bytes}]");
         }
         let marks = code.constant(B32, 1);

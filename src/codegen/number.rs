@@ -54,7 +54,10 @@ impl Number {
     }
 
     pub fn assign(self, code: &mut Code, value: Number) {
-        self.parts().into_iter().zip(value.parts()).for_each(|(own, part)| code.assign(own, part));
+        self.parts()
+            .into_iter()
+            .paired(value.parts())
+            .for_each(|(own, part)| code.assign(own, part));
     }
 
     pub fn map(self, mut each: impl FnMut(Reg) -> Reg) -> Self {

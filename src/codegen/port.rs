@@ -298,7 +298,7 @@ impl Port<'_> {
             let flight = self.fetch_lanes(code, site, is_repeated);
             let numbers = self.arrive_lanes(code, site, flight).spread(site.lanes);
             let gathered = words::pack(code, &numbers);
-            words.iter().zip(gathered).for_each(|(word, gathered)| code.assign(word, gathered));
+            words.iter().paired(gathered).for_each(|(word, gathered)| code.assign(word, gathered));
         });
     }
 
@@ -448,7 +448,7 @@ impl Port<'_> {
             return;
         }
         let addresses = self.addresses(code, site, site.lanes);
-        for (lane, (address, &number)) in addresses.into_iter().zip(numbers).enumerate() {
+        for (lane, (address, &number)) in addresses.into_iter().paired(numbers).enumerate() {
             let only = site.has(code, lane);
             if kind.bits() < 8 {
                 store_half(code, only, address, number.re);

@@ -70,7 +70,7 @@ impl Products {
             self.watch(code, sum, scale);
             vec![fused(code, sum, scale, before[0])]
         };
-        lanes.chunks(site.taps).zip(states).map(add).listed()
+        lanes.chunks(site.taps).paired(states).map(add).listed()
     }
 
     /// Doubts a scale that is above 1 by more than the sum is above 0, in units of the least safe sum.

@@ -47,7 +47,7 @@ pub fn word(code: &mut Code, seed: Reg, counter: Reg) -> Reg {
 impl Scope<'_> {
     pub fn random(&mut self, code: &mut Code, site: &Site<'_>, [seed, counter]: [Id; 2]) -> Vector {
         let each_lane = |scope: &mut Scope<'_>, code: &mut Code| {
-            let [seeds, counters] = [seed, counter].map(|id| scope.get_exact(code, site, id));
+            let [seeds, counters] = scope.get_both(code, site, [seed, counter]);
             let lanes = seeds.numbers.len().max(counters.numbers.len());
             (0..lanes)
                 .map(|lane| word(code, seeds.lane(lane, lanes).re, counters.lane(lane, lanes).re))
@@ -75,13 +75,13 @@ impl Scope<'_> {
         code.when(is_shifted, |code| {
             let all = [&blocks[..], &block_at(code, site.lanes)].concat();
             let cut = words::realign_all(code, &all, shift, 16, 4);
-            results.iter().zip(cut).for_each(|(result, word)| code.assign(result, word));
+            results.iter().paired(cut).for_each(|(result, word)| code.assign(result, word));
         });
         if let Some(holds) = line.holds {
             let is_bent = code.not(holds);
             code.when(is_bent, |code| {
                 let words = each_lane(&mut self.clone(), code);
-                results.iter().zip(words).for_each(|(result, word)| code.assign(result, word));
+                results.iter().paired(words).for_each(|(result, word)| code.assign(result, word));
             });
         }
         results.into_iter().map(|word| Number::real(Kind::U32, word)).collect()

@@ -75,7 +75,7 @@ impl Scope<'_> {
         if site.lanes == 1 || kind.bits() < 32 {
             return;
         }
-        let [offsets, lives] = place.map(|id| self.get_exact(code, site, id));
+        let [offsets, lives] = self.get_both(code, site, place);
         let (first, copies) = (offsets.numbers[0].re, index::load(code, B32, own.copies));
         let are_few = compute!(code, Pred, "setp.le.u32"; "{copies}, {FEW_COPIES}");
         code.when(are_few, |code| {
@@ -115,7 +115,7 @@ impl Scope<'_> {
         values: &Vector,
     ) {
         let ([offsets, lives], is_cache) =
-            (place.map(|id| self.get_exact(code, site, id)), bins::are_cache(code, own));
+            (self.get_both(code, site, place), bins::are_cache(code, own));
         let (has_copies, exists) =
             (code.not(is_cache), site.bounds.map(|bounds| bounds.whole).or(site.live));
         let conditions = lives.numbers.iter().map(|live| live.re).chain(exists);
@@ -143,7 +143,7 @@ impl Scope<'_> {
         values: &Vector,
     ) {
         self.report_outside(code, site, place[1]);
-        let [offsets, lives] = place.map(|id| self.get_exact(code, site, id));
+        let [offsets, lives] = self.get_both(code, site, place);
         let lane_of = |code: &mut Code, lane| {
             let [offset, live, value] =
                 [&offsets, &lives, values].mapped(|each| each.lane(lane, site.lanes));

@@ -170,6 +170,11 @@ impl<'a> Scope<'a> {
         convert_all(code, &value, self.kernel.formula[id].kind)
     }
 
+    /// [`Scope::get_exact`] of each.
+    pub fn get_both(&mut self, code: &mut Code, site: &Site<'_>, [a, b]: [Id; 2]) -> [Vector; 2] {
+        [self.get_exact(code, site, a), self.get_exact(code, site, b)]
+    }
+
     fn compute(&mut self, code: &mut Code, site: &Site<'_>, id: Id) -> Vector {
         let (node, kind) = (self.kernel.formula[id].node, self.kind(id));
         let width = width_of(kind);
@@ -287,7 +292,7 @@ impl<'a> Scope<'a> {
         let widens = is_long(kind)
             || function == Function::Reinterpret
             || operands.iter().any(|x| is_long(x.numbers[0].kind));
-        for (operand, &id) in operands.iter_mut().zip(ids).filter(|_| widens) {
+        for (operand, &id) in operands.iter_mut().paired(ids).filter(|_| widens) {
             *operand = convert_all(code, operand, formula[id].kind);
         }
         let lane = |lane| {

@@ -131,7 +131,7 @@ impl<'a> Packet<'a> {
                 .values
                 .insert(id, Vector::from_iter(listed.iter().map(|(_, values)| values[index])));
         }
-        for (lane, (at, (start, _))) in site.walked.iter_mut().zip(&listed).enumerate() {
+        for (lane, (at, (start, _))) in site.walked.iter_mut().paired(&listed).enumerate() {
             let place = compute!(code, width, "add.u{bits}"; "{first}, {lane}");
             for (walk, from, to) in [(Walk::Earlier, least, *start), (Walk::Places, *start, place)]
             {

@@ -61,7 +61,7 @@ pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> St
     let sum = pairwise(sums, |&a, &b| arithmetic(code, "add", a, b));
     let inverse = share(code, kind, one, count);
     let mean = arithmetic(code, "mul", sum, inverse);
-    let squares = groups.iter().zip(distances).fold(zero, |before, (group, distances)| {
+    let squares = groups.iter().paired(distances).fold(zero, |before, (group, distances)| {
         let after = distances.into_iter().fold(before, |squares, distance| {
             let deviation = arithmetic(code, "sub", distance, mean);
             fused(code, deviation, deviation, squares)

@@ -52,7 +52,7 @@ type Hand = Vec<State>;
 type Merge = fn(&Algebra, &mut Code, &[Reg], &[Reg]) -> State;
 
 fn overwrite(code: &mut Code, target: &[Reg], state: &[Reg]) {
-    target.iter().zip(state).for_each(|(target, &reg)| code.assign(target, reg));
+    target.iter().paired(state).for_each(|(target, &reg)| code.assign(target, reg));
 }
 
 pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
@@ -101,9 +101,9 @@ impl Registers {
 /// The second of each pair of states where `condition` fails.
 fn select(code: &mut Code, condition: Reg, a: &Hand, b: &Hand) -> Hand {
     let state = |(a, b): (&State, &State)| {
-        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
+        a.iter().paired(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
     };
-    a.iter().zip(b).map(state).listed()
+    a.iter().paired(b).map(state).listed()
 }
 
 impl<'a> Totals<'a> {
@@ -156,11 +156,11 @@ impl<'a> Totals<'a> {
     }
 
     pub fn end_round(&self, code: &mut Code, rounds: Vec<Round<'_>>) {
-        for (fold, round) in self.folds.iter().zip(rounds) {
+        for (fold, round) in self.folds.iter().paired(rounds) {
             let states = round.end(code);
             fold.partials
                 .iter()
-                .zip(states)
+                .paired(states)
                 .for_each(|(partial, state)| overwrite(code, partial, &state));
         }
     }
@@ -180,7 +180,7 @@ impl<'a> Totals<'a> {
 
     pub fn flush(&self, code: &mut Code, is_plain: bool) {
         for fold in &self.folds {
-            for (partial, total) in fold.partials.iter().zip(&fold.totals) {
+            for (partial, total) in fold.partials.iter().paired(&fold.totals) {
                 let mut state = fold.as_total(code, partial);
                 if let Rounds::Many { per_flush: Some(_), .. } = self.kernel.rounds {
                     let merge = if is_plain { Algebra::merge } else { Algebra::merge_quickly };
@@ -203,12 +203,12 @@ impl<'a> Totals<'a> {
     }
 
     fn set(&self, code: &mut Code, hand: &Hand) {
-        self.in_hand().zip(hand).for_each(|((_, total), state)| overwrite(code, total, state));
+        self.in_hand().paired(hand).for_each(|((_, total), state)| overwrite(code, total, state));
     }
 
     fn merged(&self, code: &mut Code, a: &Hand, b: &Hand) -> Hand {
         self.in_hand()
-            .zip(a.iter().zip(b))
+            .paired(a.iter().paired(b))
             .map(|((algebra, _), (a, b))| algebra.merge(code, a, b))
             .listed()
     }
@@ -351,7 +351,7 @@ impl<'a> Totals<'a> {
             };
             let places = batch.iter().flat_listed(cell);
             for (words, places) in
-                marked::wait_for(code, &places).chunks(words).zip(places.chunks(words))
+                marked::wait_for(code, &places).chunks(words).paired(places.chunks(words))
             {
                 let read = self.hand_of(code, words.to_vec());
                 let read = select(code, places[0].0, &read, &identities);
@@ -429,7 +429,7 @@ impl<'a> Totals<'a> {
             .map(|word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {distance}, 31, -1"))
             .listed();
         let other = self.hand_of(code, words);
-        let pairs = self.in_hand().zip(own.iter().zip(&other));
+        let pairs = self.in_hand().paired(own.iter().paired(&other));
         let merged = pairs.map(|((algebra, _), (a, b))| merge(algebra, code, a, b)).listed();
         self.set(code, &merged);
     }

@@ -185,7 +185,7 @@ pub fn pack(code: &mut Code, numbers: &[Number]) -> Vec<Reg> {
                 let raised = compute!(code, B32, "shl.b32"; "{odd}, 4");
                 compute!(code, B32, "lop3.b32"; "{even}, {raised}, 0x0f0f0f0f, 0xe4")
             };
-            even.into_iter().zip(odd).map(interleave).listed()
+            even.into_iter().paired(odd).map(interleave).listed()
         }
         bits => pack_low(code, parts, bits / 8),
     }

@@ -105,19 +105,25 @@ impl Pattern {
     unsafe fn each_run(&self, computed: *const u8, mut visit: impl FnMut(usize, isize)) {
         let starts = match &self.starts {
             &Starts::Even(pitch) => {
-                return (0..self.runs)
-                    .for_each(|index| visit(index, index as isize * pitch as isize));
+                for index in 0..self.runs {
+                    visit(index, index as isize * pitch as isize);
+                }
+                return;
             }
             Starts::Listed(starts) => starts.as_ptr(),
             Starts::Computed { is_narrow: false } => computed.cast(),
             Starts::Computed { is_narrow: true } => {
-                // SAFETY: there is a start for each run.
-                let start = |index| unsafe { *computed.cast::<i32>().add(index) };
-                return (0..self.runs).for_each(|index| visit(index, start(index) as isize));
+                for index in 0..self.runs {
+                    // SAFETY: there is a start for each run.
+                    visit(index, unsafe { *computed.cast::<i32>().add(index) } as isize);
+                }
+                return;
             }
         };
-        // SAFETY: there is a start for each run.
-        (0..self.runs).for_each(|index| visit(index, unsafe { *starts.add(index) } as isize));
+        for index in 0..self.runs {
+            // SAFETY: there is a start for each run.
+            visit(index, unsafe { *starts.add(index) } as isize);
+        }
     }
 
     /// Copies elements of `size` bytes: from memory if `READ`, else to it. Short runs take fixed-size

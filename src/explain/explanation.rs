@@ -292,7 +292,7 @@ impl Explanation {
         }
         let originals = || kernel.accesses.iter().filter(|access| access.port == access.operand);
         originals()
-            .zip(&kernel.numbers.locations)
+            .paired(&kernel.numbers.locations)
             .try_for_each(|(access, at)| self.write_access(f, access, at))?;
         for strand in &self.call.strands {
             let is_shared = |&port: &usize| {

@@ -6,7 +6,6 @@ pub(crate) mod ranges;
 #[cfg(all(test, feature = "cuda"))]
 mod ranges_tests;
 
-use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -59,7 +58,7 @@ struct Notes {
     planner: Planner,
     /// Either each call's explanation is kept, or each launch's key.
     explanations: Option<Vec<Explanation>>,
-    keys: HashSet<Key>,
+    keys: Vec<Key>,
 }
 
 impl fmt::Debug for DryRun {
@@ -79,7 +78,7 @@ pub struct DryBuffer<T> {
 impl DryRun {
     fn new(target: Target, explains: bool) -> Self {
         let (planner, explanations) = (Planner::new(target), explains.then(Vec::new));
-        DryRun(Mutex::new(Notes { planner, explanations, keys: HashSet::new() }))
+        DryRun(Mutex::new(Notes { planner, explanations, keys: Vec::new() }))
     }
 
     fn into_notes(self) -> Notes {
@@ -91,7 +90,7 @@ impl DryRun {
     pub(crate) fn keys<T>(
         target: Target,
         calls: impl FnOnce(&DryRun) -> Result<T>,
-    ) -> Result<HashSet<Key>> {
+    ) -> Result<Vec<Key>> {
         let device = DryRun::new(target, false);
         calls(&device)?;
         Ok(device.into_notes().keys)
@@ -110,7 +109,7 @@ impl DryRun {
                     job.run_time_axes() & job.unit_axes() != 0,
                 )?);
             } else if !keys.contains(launch.key) {
-                keys.insert(launch.key.clone());
+                keys.push(launch.key.clone());
             }
             Ok(())
         })?;

@@ -13,6 +13,7 @@ use super::index::bound_in_32_bits;
 use super::{Axes, Draft, Id, Node, TableAxis};
 use crate::element::kind::Kind;
 use crate::layout::description::{Description, TileMap};
+use crate::lean::Lean;
 use crate::plan::quantity::Quantity;
 
 /// What becomes of a coordinate outside a table.
@@ -52,7 +53,7 @@ impl Draft {
         // A run-time stride of 1 is baked in, to allow packets. Beside a static one it comes only from an extent of 1.
         let has_static_run =
             layout.axes().iter().any(|axis| axis.static_stride && axis.stride.abs() == 1);
-        for (number, (axis, &coordinate)) in layout.axes().iter().zip(coordinates).enumerate() {
+        for (number, (axis, &coordinate)) in layout.axes().iter().paired(coordinates).enumerate() {
             let name = TableAxis { port, axis: number as u8 };
             let extent = Quantity { get: axis.extent as i64, baked: axis.static_extent };
             let x = self.narrowest(coordinate);

@@ -8,6 +8,7 @@ use super::{Job, members, recover};
 use crate::few::sort_few;
 use crate::formula::{Axes, MAX_OPERANDS};
 use crate::layout::description::TileMap;
+use crate::lean::Lean;
 
 /// The most loops in a nest: axes, and the digits recovered from tiles.
 pub const MAX_LOOPS: usize = 32;
@@ -269,7 +270,7 @@ pub fn put_in_scan_order(loops: &mut [Loop], start: &mut Place) {
     let mut reduced: Loops = loops.iter().copied().filter(|each| each.reduced).collect();
     sort_few(&mut reduced, |each| each.stride(Channel::POSITION));
     let slots = loops.iter_mut().filter(|each| each.reduced);
-    slots.zip(reduced).for_each(|(slot, each)| *slot = each);
+    slots.paired(reduced).for_each(|(slot, each)| *slot = each);
 }
 
 /// The product of the extents.

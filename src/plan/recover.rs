@@ -4,6 +4,7 @@ use super::channel::Channel;
 use super::nest::{Loop, Loops, Nest};
 use super::quantity::Quantity;
 use crate::layout::description::{Digit, MAX_RANK, TileMap};
+use crate::lean::Lean;
 
 /// Rewrites the loops so that `port` needs no tile, and says whether that could be done.
 pub fn dissolve(nest: &mut Nest<'_>, tile: &TileMap, port: usize) -> bool {
@@ -35,7 +36,7 @@ pub fn dissolve(nest: &mut Nest<'_>, tile: &TileMap, port: usize) -> bool {
 
     let mut first = std::mem::take(&mut start[k]);
     start[offset] += tile.origin as i64;
-    for (digit, reach) in tile.digits.iter().zip(reach) {
+    for (digit, reach) in tile.digits.iter().paired(reach) {
         let radix = digit.radix as i64;
         if first % radix + reach >= radix {
             return false;

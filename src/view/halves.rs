@@ -6,6 +6,7 @@ use crate::LayoutError;
 use crate::few::sort_few;
 use crate::layout::description::{Axis, Description, MAX_RANK, TileMap};
 use crate::layout::proof::MAX_DIGITS;
+use crate::lean::Lean;
 
 /// The most elements that are tried one by one, where a tile has no structure to go by.
 const MAX_TRIED: usize = 1 << 20;
@@ -63,11 +64,11 @@ impl Description {
         if part.len() > MAX_TRIED {
             return Err(LayoutError::HalvesUnproved { len: part.len(), limit: MAX_TRIED });
         }
-        let mut offsets: Vec<isize> =
-            (0..part.len()).map(|position| part.offset_of(position)).collect();
+        // The CPU's sorts have the code for this type.
+        let mut offsets = (0..part.len()).map(|position| part.offset_of(position) as u64).listed();
         offsets.sort_unstable();
-        let is_byte = |pair: &&[isize]| matches!(**pair, [low, high] if low / 2 == high / 2);
-        Ok(offsets.chunks(2).find(|pair| !is_byte(pair)).map(|pair| pair[0]))
+        let is_byte = |pair: &&[u64]| matches!(**pair, [low, high] if low / 2 == high / 2);
+        Ok(offsets.chunks(2).find(|pair| !is_byte(pair)).map(|pair| pair[0] as isize))
     }
 }
 

@@ -73,9 +73,9 @@ proptest! {
         let (random, pitch) = (&mut Random(seed), len + gap);
         let [x, row, column, old] = [rows * len, len, rows, rows * pitch].map(|len| numbers(len, random));
         let mut expected = (old.clone(), x.clone());
-        for at in 0..rows * len {
+        for (at, &x) in x.iter().enumerate() {
             let (i, j) = (at / len, at % len);
-            let inputs = [row[j], column[i], 0.75, old[i * pitch + j], x[at]];
+            let inputs = [row[j], column[i], 0.75, old[i * pitch + j], x];
             [expected.0[i * pitch + j], expected.1[at]] = run(inputs, &steps, operations!(f32, least, greatest));
         }
         for cpu in Cpu::with_each_instruction_set() {

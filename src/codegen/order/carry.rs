@@ -23,7 +23,7 @@ impl Chains {
     }
 
     pub fn merge(&self, code: &mut Code, a: &Row, b: &Row) -> Row {
-        a.iter().zip(b).map(|(a, b)| self.algebra.merge(code, a, b)).listed()
+        a.iter().paired(b).map(|(a, b)| self.algebra.merge(code, a, b)).listed()
     }
 
     /// The carry of nothing.
@@ -50,7 +50,7 @@ impl Chains {
             let parts = carry.chunks(state.len()).rev();
             parts.fold(state.clone(), |state, part| self.algebra.merge(code, part, &state))
         };
-        carry.iter().zip(row).map(after).listed()
+        carry.iter().paired(row).map(after).listed()
     }
 
     /// Adds to a carry.
@@ -61,11 +61,11 @@ impl Chains {
             }
             let (sums, errors) = carry.split_at(state.len());
             let terms = self.algebra.merge(code, errors, state);
-            let pairs = sums.iter().zip(terms).map(|(&sum, term)| exact_sum(code, sum, term));
+            let pairs = sums.iter().paired(terms).map(|(&sum, term)| exact_sum(code, sum, term));
             let (sums, errors): (State, State) = pairs.unzip();
             [sums, errors].concat()
         };
-        let extended = carry.iter().zip(row).map(extended).listed();
+        let extended = carry.iter().paired(row).map(extended).listed();
         cells::assign(code, carry, &extended);
     }
 }

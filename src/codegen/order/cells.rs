@@ -17,14 +17,14 @@ pub fn copy(code: &mut Code, row: &Row) -> Row {
 }
 
 pub fn assign(code: &mut Code, target: &Row, row: &Row) {
-    target.concat().iter().zip(row.concat()).for_each(|(target, reg)| code.assign(target, reg));
+    target.concat().iter().paired(row.concat()).for_each(|(target, reg)| code.assign(target, reg));
 }
 
 pub fn select(code: &mut Code, condition: Reg, a: &Row, b: &Row) -> Row {
     let state = |(a, b): (&State, &State)| {
-        a.iter().zip(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
+        a.iter().paired(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
     };
-    a.iter().zip(b).map(state).listed()
+    a.iter().paired(b).map(state).listed()
 }
 
 /// The words of a row in memory.

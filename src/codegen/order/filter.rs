@@ -12,6 +12,7 @@ use crate::codegen::site::Site;
 use crate::codegen::words::{self, At};
 use crate::element::kind::Kind;
 use crate::formula::{Id, Node};
+use crate::lean::Lean;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::filter::Filter;
 
@@ -47,9 +48,8 @@ impl Seat<'_> {
             let start = self.at(code, kernel.numbers.tree.expect("a filter is in a chain").windows);
             let start = compute!(code, B32, "add.u32"; "{start}, {}", earlier - size * per_thread * kernel.max_threads);
             let address = compute!(code, B32, "mad.lo.u32"; "{}, {}, {start}", self.warp, size * per_thread * WARP);
-            for ((site, scope), &before) in packets.iter_mut().zip(before) {
-                let [keeps, values] =
-                    [filter.mask, value].map(|id| scope.get_exact(code, site, id));
+            for ((site, scope), &before) in packets.iter_mut().paired(before) {
+                let [keeps, values] = scope.get_both(code, site, [filter.mask, value]);
                 let before = index::resize(code, before, B32);
                 let next = compute!(code, B32, "mad.lo.u32"; "{before}, {size}, {address}");
                 for lane in 0..site.lanes {

@@ -171,7 +171,9 @@ impl Seat<'_> {
                 |at| (compute!(code, Pred, "setp.gt.u32"; "{left}, {at}"), source, MARKED * at);
             let places = (0..batch).map(|index| 4 * WARP * index).map(place).listed();
             let target = At::new("shared", compute!(code, B32, "add.u32"; "{board}, {done}"));
-            for (word, (exists, _, at)) in marked::wait_for(code, &places).into_iter().zip(places) {
+            for (word, (exists, _, at)) in
+                marked::wait_for(code, &places).into_iter().paired(places)
+            {
                 target.plus((at / MARKED) as usize).store(code, Some(exists), 4, &[word]);
             }
         });

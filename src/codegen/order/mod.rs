@@ -15,7 +15,7 @@ pub use self::select::Selections;
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute, emit};
 use super::index;
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::kernel::Kernel;
 use crate::plan::gpu::numbers::Input;
 use crate::plan::gpu::skeleton::Skeleton;
@@ -40,7 +40,7 @@ impl<'a> Seat<'a> {
 
     pub fn take(&self, code: &mut Code, numbers: &[&str]) {
         let own = [self.rank, self.members, self.warp, self.block, self.row, self.shared];
-        own.iter().zip(numbers).for_each(|(own, number)| emit!(code, "mov.b32 {own}, {number}"));
+        own.iter().paired(numbers).for_each(|(own, number)| emit!(code, "mov.b32 {own}, {number}"));
     }
 
     /// The threads of a row in a warp, if they are baked in. A ragged row's team depends on its length.

@@ -134,7 +134,9 @@ impl<'a> Scans<'a> {
                 let first = chains.merge(code, &waiting.packets[0][0], &vec![vec![own]]);
                 self.seat.unpack(code, window, &first, &packets[0]);
             }
-            for (((_, scope), steps), rows) in packets.iter_mut().zip(steps).zip(waiting.packets) {
+            for (((_, scope), steps), rows) in
+                packets.iter_mut().paired(steps).paired(waiting.packets)
+            {
                 running.finish(code, scope, steps, rows);
             }
         }

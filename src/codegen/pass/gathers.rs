@@ -76,7 +76,7 @@ impl<'a> Passes<'a> {
                 let packed = words::pack_all(code, &value, lanes);
                 words(self, code, id, copy)
                     .iter()
-                    .zip(packed)
+                    .paired(packed)
                     .for_each(|(held, word)| code.assign(held, word));
             }
         }

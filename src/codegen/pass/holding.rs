@@ -47,10 +47,10 @@ impl<'a> Passes<'a> {
     ) {
         let Some(stash) = stash else {
             let held = self.held_words(code, port, copy);
-            return held.iter().zip(words).for_each(|(held, &word)| code.assign(held, word));
+            return held.iter().paired(words).for_each(|(held, &word)| code.assign(held, word));
         };
         for ((at, bytes), words) in
-            self.stash(code, stash, port, copy).into_iter().zip(words.chunks(4))
+            self.stash(code, stash, port, copy).into_iter().paired(words.chunks(4))
         {
             at.store(code, site.live, bytes, words);
         }

@@ -75,11 +75,13 @@ pub struct Passes<'a> {
 impl<'a> Passes<'a> {
     pub fn new(code: &mut Code, kernel: &'a Kernel, kinds: &'a [Kind], base: Cursor) -> Self {
         let ports =
-            kernel.accesses.iter().zip(&kernel.numbers.locations).map(|(access, location)| Port {
-                access,
-                location,
-                origin: (location.staging.is_some() || location.bins.is_some())
-                    .then(|| code.fresh(B32)),
+            kernel.accesses.iter().paired(&kernel.numbers.locations).map(|(access, location)| {
+                Port {
+                    access,
+                    location,
+                    origin: (location.staging.is_some() || location.bins.is_some())
+                        .then(|| code.fresh(B32)),
+                }
             });
         let ports: Rc<[Port<'a>]> = ports.collect();
         let count =
@@ -254,7 +256,7 @@ impl<'a> Passes<'a> {
         self.kept.values[&id]
             .numbers
             .iter()
-            .zip(numbers)
+            .paired(numbers)
             .for_each(|(kept, &number)| kept.assign(code, number));
     }
 
@@ -391,7 +393,7 @@ impl<'a> Passes<'a> {
         code.skippable(|code, end| {
             for (copy, (site, flights)) in packets.into_iter().enumerate() {
                 let mut arrived = Vec::new();
-                for (&port, flight) in inputs.iter().zip(flights) {
+                for (&port, flight) in inputs.iter().paired(flights) {
                     let words = match flight {
                         Some(flight) => port.arrive(code, &site, flight),
                         None => self.recall(code, &site, items.stash, (port, copy)),
@@ -437,7 +439,7 @@ impl<'a> Passes<'a> {
                 flight.map_or_else(|| gathered.to_vec(), |flight| port.arrive(code, site, flight)),
             )
         };
-        let arrived: Vec<_> = inputs.into_iter().zip(flights).map(arrive).listed();
+        let arrived: Vec<_> = inputs.into_iter().paired(flights).map(arrive).listed();
         let mut scope = self.item_scope(code, site, 0, &arrived);
         self.store(code, &mut scope, site, true);
     }

@@ -30,5 +30,5 @@ pub fn cleared(code: &mut Code, site: &Site<'_>, port: &Port<'_>, words: &[Reg])
         }
     }
     let clear = |(word, mask): (&Reg, Reg)| compute!(code, B32, "and.b32"; "{word}, {mask}");
-    words.iter().zip(masks).map(clear).listed()
+    words.iter().paired(masks).map(clear).listed()
 }

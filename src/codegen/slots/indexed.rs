@@ -78,7 +78,8 @@ impl<'a> Slots<'a> {
                 let (least, heads) = (code.copy(self.index, least), code.copy(B32, heads));
                 let scans = compute!(code, Pred, "setp.ne.u32"; "{scans}, 0");
                 let cells = (At::new("shared", cells), (WARP * kernel.cell_bytes) as usize, scans);
-                for (packet, rows) in packets.into_iter().zip(rows.chunks(kernel.packets.lanes)) {
+                for (packet, rows) in packets.into_iter().paired(rows.chunks(kernel.packets.lanes))
+                {
                     let rows = rows.iter().map(|row| code.copy(B32, row)).listed();
                     let (site, mut scope) = packet.arrive(code, &self.passes, &rows, least);
                     match kernel.is_map {

@@ -124,7 +124,7 @@ impl<'a> Slots<'a> {
                 let results = index::divide(&mut self.code, dividend, divisor);
                 outputs
                     .iter()
-                    .zip(results)
+                    .paired(results)
                     .for_each(|(output, result)| self.code.assign(output, result));
             }
             ("walk", &[name, index, ref outputs @ ..]) => {
@@ -139,7 +139,7 @@ impl<'a> Slots<'a> {
                     index,
                     kernel.numbers.walk(walk(name)).filter(is_wanted),
                 );
-                for (output, channel) in outputs.iter().zip(fields) {
+                for (output, channel) in outputs.iter().paired(fields) {
                     let value = place.get(&mut self.code, channel);
                     self.code.assign(output, value);
                 }

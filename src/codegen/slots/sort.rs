@@ -51,7 +51,7 @@ impl Slots<'_> {
     }
 
     fn give(&mut self, outputs: &[&str], words: &[Reg]) {
-        outputs.iter().zip(words).for_each(|(output, &word)| self.code.assign(output, word));
+        outputs.iter().paired(words).for_each(|(output, &word)| self.code.assign(output, word));
     }
 
     fn holds(&mut self, flag: &str) -> Option<Reg> {

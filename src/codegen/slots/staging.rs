@@ -88,7 +88,7 @@ impl<'a> Slots<'a> {
                     self.passes.port(kernel.source).fetch_element(&mut self.code, None, address);
                 self.gathered[number(lane)]
                     .iter()
-                    .zip(words)
+                    .paired(words)
                     .for_each(|(own, word)| self.code.assign(own, word));
             }
             ("map_packet" | "map_element", &[run, first]) => {

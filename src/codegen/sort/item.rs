@@ -24,8 +24,8 @@ fn fields(item: Item) -> [(u32, u32); 3] {
 /// Each field must fit its bits.
 pub fn pack(code: &mut Code, item: Item, values: [Reg; 3]) -> Vec<Reg> {
     let words = (0..item.words()).map(|_| code.constant(B32, 0)).listed();
-    for ((first, len), value) in fields(item).into_iter().zip(values) {
-        for (part, done) in split(code, value).into_iter().zip((0..len).step_by(32)) {
+    for ((first, len), value) in fields(item).into_iter().paired(values) {
+        for (part, done) in split(code, value).into_iter().paired((0..len).step_by(32)) {
             let (word, shift) = ((first + done) as usize / 32, first % 32);
             let low = compute!(code, B32, "shl.b32"; "{part}, {shift}");
             emit!(code, "or.b32 {0}, {0}, {low}", words[word]);
@@ -54,7 +54,7 @@ pub fn unpack(code: &mut Code, item: Item, words: &[Reg]) -> [Reg; 3] {
 
 pub fn is_less(code: &mut Code, a: &[Reg], b: &[Reg]) -> Reg {
     let mut lower = None;
-    for (a, b) in a.chunks(2).zip(b.chunks(2)) {
+    for (a, b) in a.chunks(2).paired(b.chunks(2)) {
         let (a, b) = (joined(code, a), joined(code, b));
         let bits = a.width.bits();
         lower = Some(match lower {
@@ -75,5 +75,5 @@ pub fn ordered(code: &mut Code, a: &[Reg], b: &[Reg]) -> [Vec<Reg>; 2] {
     }
     let is_less = is_less(code, a, b);
     [(a, b), (b, a)]
-        .map(|(a, b)| a.iter().zip(b).map(|(&a, &b)| code.select(is_less, a, b)).listed())
+        .map(|(a, b)| a.iter().paired(b).map(|(&a, &b)| code.select(is_less, a, b)).listed())
 }

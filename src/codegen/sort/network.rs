@@ -40,7 +40,7 @@ impl Hand {
     }
 
     pub fn store(self, code: &mut Code) {
-        for (address, mut words) in self.addresses.into_iter().zip(self.items) {
+        for (address, mut words) in self.addresses.into_iter().paired(self.items) {
             words.resize(self.item.bytes() as usize / 4, words[0]);
             At::new("shared", address).store(code, None, self.item.bytes() as usize, &words);
         }
@@ -60,7 +60,7 @@ impl Hand {
             (compute!(code, Pred, "setp.gt.u32"; "{count}, {stage}"), self.items.clone());
         code.when(is_wanted, |code| {
             self.order(code, pairs.into_iter());
-            let words = homes.iter().flatten().zip(self.items.iter().flatten());
+            let words = homes.iter().flatten().paired(self.items.iter().flatten());
             words.for_each(|(home, &word)| code.assign(home, word));
         });
         self.items = homes;
@@ -111,7 +111,7 @@ impl Hand {
 
     /// Keeps the lesser of each item and its mirror image in another run, and does the first stages that sort those.
     pub fn prune(&mut self, code: &mut Code, other: Hand) {
-        for (own, other) in self.items.iter_mut().zip(other.items.iter().rev()) {
+        for (own, other) in self.items.iter_mut().paired(other.items.iter().rev()) {
             [*own, _] = ordered(code, own, other);
         }
         self.clean_below(code, self.level());

@@ -3,7 +3,6 @@
 //! Items are lifted into vectors of states, which have a vector for each part. One half of those is merged with the
 //! other until each result has one state. A total is a state whose parts lie together.
 
-use std::iter::zip;
 use std::ptr::copy_nonoverlapping;
 
 use arrayvec::ArrayVec;
@@ -18,6 +17,7 @@ use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::Fold;
 use crate::formula::fold::{Definition, Parts, Types};
+use crate::lean::zip;
 
 /// The room that a part has in a total, which is also the size of a position.
 const PART: usize = size_of::<u64>();

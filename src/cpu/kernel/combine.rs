@@ -212,6 +212,18 @@ trait Write {
     /// As [`Writes`] states.
     unsafe fn write(writes: Writes, place: isize, lane: usize);
 
+    /// Writes neighbours.
+    ///
+    /// # Safety
+    /// As [`Writes`] states.
+    #[inline(always)]
+    unsafe fn write_each(writes: Writes, place: isize, lane: usize, len: usize) {
+        for at in 0..len {
+            // SAFETY: the caller's promise.
+            unsafe { Self::write(writes, place + at as isize, lane + at) }
+        }
+    }
+
     /// Writes fewer than [`LONG_RUN`] neighbours.
     ///
     /// # Safety
@@ -219,7 +231,7 @@ trait Write {
     #[inline(always)]
     unsafe fn write_short(writes: Writes, place: isize, lane: usize, len: usize) {
         // SAFETY: the caller's promise.
-        (0..len).for_each(|at| unsafe { Self::write(writes, place + at as isize, lane + at) });
+        unsafe { Self::write_each(writes, place, lane, len) }
     }
 }
 
@@ -333,7 +345,7 @@ unsafe fn runs<W: Write>(writes: Writes, runs: &[Run]) {
                 let to = writes.table.offset(place * size as isize);
                 to.copy_from_nonoverlapping(writes.values.add(lane * size), len * size);
             } else {
-                (0..len).for_each(|at| W::write(writes, place + at as isize, lane + at));
+                W::write_each(writes, place, lane, len);
             }
         }
     }
@@ -355,8 +367,10 @@ unsafe fn listed<W: Write>(writes: Writes, listed: &Listed<'_>) {
 /// # Safety
 /// `copy` has aligned room for `len` elements.
 unsafe fn blank<J: Blank>(copy: *mut u8, len: usize, keying: Keying) {
-    // SAFETY: the caller's promise.
-    (0..len).for_each(|at| unsafe { copy.cast::<J::Bits>().add(at).write(J::blank(keying)) });
+    for at in 0..len {
+        // SAFETY: the caller's promise.
+        unsafe { copy.cast::<J::Bits>().add(at).write(J::blank(keying)) }
+    }
 }
 
 /// # Safety

@@ -1,6 +1,5 @@
 //! Folds a block into totals, along its rows or down its columns.
 
-use std::iter::zip;
 use std::marker::PhantomData;
 use std::slice;
 
@@ -177,8 +176,8 @@ impl<M: Monoid> Kernel for Merge<M> {
                 slice::from_raw_parts(from.cast::<M>(), len),
             )
         };
-        for (total, &other) in totals.iter_mut().zip(others) {
-            *total = total.join(other);
+        for at in 0..len {
+            totals[at] = totals[at].join(others[at]);
         }
     }
 }
@@ -188,8 +187,8 @@ pub const LANES: usize = 8;
 
 #[inline(always)]
 pub fn join_lanes<M: Monoid, const N: usize>(lanes: &mut [M; N], other: impl Fn(usize) -> M) {
-    for (index, lane) in lanes.iter_mut().enumerate() {
-        *lane = lane.join(other(index));
+    for index in 0..N {
+        lanes[index] = lanes[index].join(other(index));
     }
 }
 
@@ -222,6 +221,25 @@ fn fold_vectors<F: Lift>(vectors: &[[F::Item; LANES]], keying: Keying) -> [F::La
     even
 }
 
+#[inline(always)]
+pub fn fold_items<F: Lift>(items: &[F::Item], keying: Keying) -> F::Total {
+    let mut lane = F::Lane::EMPTY;
+    for &item in items {
+        lane = lane.join(F::lift(item, keying));
+    }
+    F::widen(lane)
+}
+
+/// Joins each row's lanes to its total.
+#[inline(always)]
+pub fn join_stored<F: Lift>(totals: &mut [F::Total], stored: &[[F::Lane; LANES]]) {
+    for row in 0..totals.len().min(stored.len()) {
+        let [a, b, c, d, e, f, g, h] = stored[row];
+        let (even, odd) = (a.join(e).join(c.join(g)), b.join(f).join(d.join(h)));
+        totals[row] = totals[row].join(F::widen(even.join(odd)));
+    }
+}
+
 struct Rows<F>(PhantomData<F>);
 
 impl<F: Lift> Kernel for Rows<F> {
@@ -232,18 +250,14 @@ impl<F: Lift> Kernel for Rows<F> {
         const BATCH: usize = 16;
 
         let keying = block.keying;
-        let fold = |items: &[F::Item]| {
-            F::widen(
-                items.iter().fold(F::Lane::EMPTY, |lane, &item| lane.join(F::lift(item, keying))),
-            )
-        };
+        let fold = |items: &[F::Item]| fold_items::<F>(items, keying);
         // SAFETY: there is a total for each row.
         let totals = unsafe { block.totals::<F::Total>(block.rows) };
         // SAFETY: the loops below ask only for rows that have a total.
         let row = |index| unsafe { block.row::<F::Item>(index) };
         if F::Lane::IS_EXACT {
-            for (index, total) in totals.iter_mut().enumerate() {
-                *total = total.join(fold(row(index)));
+            for index in 0..totals.len() {
+                totals[index] = totals[index].join(fold(row(index)));
             }
             return;
         }
@@ -251,18 +265,15 @@ impl<F: Lift> Kernel for Rows<F> {
         // vectors of the main loop to suit that last step.
         let mut stored = [[F::Lane::EMPTY; LANES]; BATCH];
         for (batch, totals) in totals.chunks_mut(BATCH).enumerate() {
-            for (index, (total, lanes)) in totals.iter_mut().zip(&mut stored).enumerate() {
+            for index in 0..totals.len().min(BATCH) {
                 let (vectors, tail) = row(batch * BATCH + index).as_chunks::<LANES>();
                 prefetch_after(vectors.as_ptr());
-                *lanes = fold_vectors::<F>(vectors, keying);
+                stored[index] = fold_vectors::<F>(vectors, keying);
                 if !tail.is_empty() {
-                    *total = total.join(fold(tail));
+                    totals[index] = totals[index].join(fold(tail));
                 }
             }
-            for (total, &[a, b, c, d, e, f, g, h]) in totals.iter_mut().zip(&stored) {
-                let (even, odd) = (a.join(e).join(c.join(g)), b.join(f).join(d.join(h)));
-                *total = total.join(F::widen(even.join(odd)));
-            }
+            join_stored::<F>(totals, &stored);
         }
     }
 }
@@ -283,15 +294,17 @@ impl<F: Lift> Kernel for Columns<F> {
         // The rows of a group lie a quarter of the block apart, so that memory is read as four forward streams.
         let quarter = block.rows / ROW_GROUP;
         for first in 0..quarter {
-            let pair = |first| zip(row(first), row(first + quarter));
-            let (upper, lower) = (pair(first), pair(first + 2 * quarter));
-            for (total, ((&a, &b), (&c, &d))) in zip(&mut *totals, zip(upper, lower)) {
-                *total = total.join(F::widen(lift(a).join(lift(b)).join(lift(c).join(lift(d)))));
+            let (a, b) = (row(first), row(first + quarter));
+            let (c, d) = (row(first + 2 * quarter), row(first + 3 * quarter));
+            for at in 0..block.len {
+                let (upper, lower) = (lift(a[at]).join(lift(b[at])), lift(c[at]).join(lift(d[at])));
+                totals[at] = totals[at].join(F::widen(upper.join(lower)));
             }
         }
         for index in ROW_GROUP * quarter..block.rows {
-            for (total, &item) in totals.iter_mut().zip(row(index)) {
-                *total = total.join(F::widen(lift(item)));
+            let items = row(index);
+            for at in 0..block.len {
+                totals[at] = totals[at].join(F::widen(lift(items[at])));
             }
         }
     }

@@ -1,5 +1,10 @@
 //! The inner loops, over dense data. They are plain Rust, shaped so that the compiler vectorises them.
 
+#![allow(
+    clippy::needless_range_loop,
+    reason = "iterator adaptors are built again for each type, and slowly"
+)]
+
 pub mod arg;
 pub mod arithmetic;
 pub mod border;

@@ -4,6 +4,7 @@
 //! one of its own. The second does not depend on the first, so threads can find the segments' totals side by side.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
@@ -139,15 +140,15 @@ impl States {
 unsafe fn reset<R: Rule>(states: States, len: usize) {
     for vector in [states.before, states.running] {
         // SAFETY: the caller's promise.
-        (0..len).for_each(|at| unsafe { vector.cast::<R::State>().add(at).write(R::EMPTY) });
+        unsafe { slice::from_raw_parts_mut(vector.cast(), len) }.fill(MaybeUninit::new(R::EMPTY));
     }
 }
 
 unsafe fn advance<R: Rule>(states: States, len: usize) {
     // SAFETY: the caller's promise.
     let [before, running] = unsafe { states.slices::<R>(len) };
-    for (before, running) in before.iter_mut().zip(running) {
-        (*before, *running) = (R::merge(*before, *running), R::EMPTY);
+    for at in 0..len {
+        (before[at], running[at]) = (R::merge(before[at], running[at]), R::EMPTY);
     }
 }
 
@@ -207,8 +208,9 @@ impl<R: Rule, const WRITES: bool> Kernel for Rows<R, WRITES> {
                     done += 1;
                 }
             }
-            for start in (done..len).step_by(STRETCH) {
-                let (end, old, mut at) = (len.min(start + STRETCH), running, start);
+            while done < len {
+                let (start, end, old, mut at) = (done, len.min(done + STRETCH), running, done);
+                done = end;
                 // SAFETY: the line has operands and a value at each place below its length.
                 unsafe {
                     if len >= STRETCH {
@@ -285,7 +287,9 @@ impl<R: Rule, const WIDEST: usize> Kernel for Columns<R, WIDEST> {
                 }
                 if end == lines || end.is_multiple_of(STRETCH) {
                     let [_, running] = states.slices::<R>(len);
-                    running.iter_mut().for_each(|state| *state = R::settled(*state));
+                    for state in running {
+                        *state = R::settled(*state);
+                    }
                 }
             }
         }

@@ -1,10 +1,9 @@
 //! Folds many short rows of unequal lengths in one call.
 
-use std::iter::zip;
 use std::marker::PhantomData;
 use std::slice;
 
-use super::fold::{LANES, Lift, Monoid, join_lanes};
+use super::fold::{LANES, Lift, Monoid, fold_items, join_lanes, join_stored};
 use super::order::Keying;
 use super::prefetch_after;
 use crate::cpu::isa::{Compiled, Isa, Kernel};
@@ -76,7 +75,7 @@ impl<F: Lift> ShortRow for F {
 
     #[inline(always)]
     fn fold(row: &[F::Item], keying: Keying) -> F::Total {
-        F::widen(row.iter().fold(F::Lane::EMPTY, |lane, &item| lane.join(F::lift(item, keying))))
+        fold_items::<F>(row, keying)
     }
 }
 
@@ -89,10 +88,10 @@ impl<F: ShortRow> Kernel for OneByOne<F> {
     unsafe fn run(segments: &Segments) {
         // SAFETY: the caller's promise.
         let (items, starts, totals) = unsafe { segments.open::<F::Item, F::Total>() };
-        for (total, (&start, &end)) in zip(totals, zip(starts, &starts[1..])) {
-            let row = &items[start as usize..end as usize];
+        for at in 0..totals.len() {
+            let row = &items[starts[at] as usize..starts[at + 1] as usize];
             if (1..=SEQUENTIAL_ROUNDINGS).contains(&row.len()) {
-                *total = total.join(F::fold(row, segments.keying));
+                totals[at] = totals[at].join(F::fold(row, segments.keying));
             }
         }
     }
@@ -109,9 +108,9 @@ fn fold_window<F: Lift>(
     keying: Keying,
 ) {
     let mut lifted = [F::Lane::EMPTY; WINDOW];
-    for (index, (lane, &item)) in zip(&mut lifted, window).enumerate() {
-        let own = F::lift(item, keying);
-        *lane = if (index as i32) < len { own } else { F::Lane::EMPTY };
+    for index in 0..WINDOW {
+        let own = F::lift(window[index], keying);
+        lifted[index] = if (index as i32) < len { own } else { F::Lane::EMPTY };
     }
     let pair = |index: usize| lifted[index].join(lifted[index + LANES]);
     join_lanes(lanes, |index| pair(index).join(pair(index + 2 * LANES)));
@@ -120,7 +119,9 @@ fn fold_window<F: Lift>(
 /// The last items of all, which are fewer than a window but not none, and then copies of one.
 #[cold]
 fn padded<T: Copy>(items: &[T]) -> [T; WINDOW] {
-    std::array::from_fn(|index| items[index.min(items.len() - 1)])
+    let mut window = [items[0]; WINDOW];
+    window[..items.len()].copy_from_slice(items);
+    window
 }
 
 impl<F: Lift> Kernel for Windows<F> {
@@ -137,7 +138,8 @@ impl<F: Lift> Kernel for Windows<F> {
         let mut stored = [[F::Lane::EMPTY; LANES]; BATCH];
         for (batch, totals) in totals.chunks_mut(BATCH).enumerate() {
             let starts = &starts[batch * BATCH..];
-            for (stored, (&start, &end)) in zip(&mut stored, zip(starts, &starts[1..])) {
+            for row in 0..totals.len().min(BATCH) {
+                let (start, end) = (starts[row], starts[row + 1]);
                 let is_short = (end - start) as usize <= WINDOW * SEQUENTIAL_ROUNDINGS;
                 let (mut rest, mut len) =
                     (&items[start as usize..], if is_short { (end - start) as i32 } else { 0 });
@@ -158,12 +160,9 @@ impl<F: Lift> Kernel for Windows<F> {
                     }
                     (rest, len) = (&rest[WINDOW..], len - WINDOW as i32);
                 }
-                *stored = lanes;
+                stored[row] = lanes;
             }
-            for (total, &[a, b, c, d, e, f, g, h]) in zip(totals, &stored) {
-                let (even, odd) = (a.join(e).join(c.join(g)), b.join(f).join(d.join(h)));
-                *total = total.join(F::widen(even.join(odd)));
-            }
+            join_stored::<F>(totals, &stored);
         }
     }
 }

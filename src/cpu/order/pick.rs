@@ -64,15 +64,15 @@ pub fn among_few<K: Unsigned>(len: usize, key: impl Fn(usize) -> K, rank: u64) -
         .fold(zero, |found, own| found.max(select_unpredictable(reach(own) >= wanted, own, zero)))
 }
 
-/// The greatest key such that those at least as great weigh `wanted`.
-pub fn by_weight(mut elements: &mut [(u64, u64)], mut wanted: u64) -> u64 {
+/// The greatest key such that those at least as great weigh `wanted`. Each element is a key above its weight.
+pub fn by_weight(mut elements: &mut [u128], mut wanted: u64) -> u64 {
     while elements.len() > 1 {
         let middle = elements.len() / 2;
-        elements.select_nth_unstable_by_key(middle, |&(key, _)| key);
+        elements.select_nth_unstable(middle);
         let (lower, upper) = elements.split_at_mut(middle);
-        let weight = upper.iter().fold(0_u64, |sum, &(_, weight)| sum.wrapping_add(weight));
+        let weight = upper.iter().fold(0_u64, |sum, &element| sum.wrapping_add(element as u64));
         (elements, wanted) =
             if weight >= wanted { (upper, wanted) } else { (lower, wanted - weight) };
     }
-    elements.first().map_or(0, |&(key, _)| key)
+    elements.first().map_or(0, |&element| (element >> u64::BITS) as u64)
 }

@@ -46,7 +46,8 @@ pub struct Search {
     /// The candidates that were collected, in one of these.
     narrow: Vec<u32>,
     wide: Vec<u64>,
-    weighted: Vec<(u64, u64)>,
+    /// Each key above its weight.
+    weighted: Vec<u128>,
 }
 
 /// A type of key, for which a search has a list.
@@ -165,7 +166,10 @@ impl Search {
             let digit = |at: usize| ((*keys.add(at)).into() >> shift) as usize & last;
             match (counts.is_empty(), self.is_weighted) {
                 (true, true) => {
-                    each_candidate!(|at| self.weighted.push(((*keys.add(at)).into(), weight(at))))
+                    each_candidate!(|at| self.weighted.push(
+                        u128::from(Into::<u64>::into(*keys.add(at))) << u64::BITS
+                            | u128::from(weight(at))
+                    ))
                 }
                 (true, false) if are_all => {
                     room.copy_from(keys, len);

@@ -3,7 +3,6 @@
 //! A key has all of a job but its host numbers, which plans read as they run. Neither has an address.
 
 use std::cell::RefCell;
-use std::iter::zip;
 use std::rc::Rc;
 
 use super::{Call, Plan, planning};
@@ -14,6 +13,7 @@ use crate::cpu::tuning::{CACHED_ITERATIONS, CACHED_PLANS, CACHED_TERMS};
 use crate::element::kind::Kind;
 use crate::formula::{Axes, Formula, Node};
 use crate::layout::description::{Axis, Description, TileMap};
+use crate::lean::zip;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Addressing, Job, Port};
 

@@ -13,6 +13,7 @@ use crate::cpu::machine::Machine;
 use crate::cpu::order::Search;
 use crate::cpu::space::Walk;
 use crate::cpu::threads::{self, lock};
+use crate::lean::Lean;
 use crate::plan::channel::Place;
 
 /// Every scan's states at the start of each segment of a group. There are none if one thread has the group.
@@ -211,7 +212,7 @@ impl Plan {
                         own.searches.get_mut().clone_from(&blank);
                         self.walk_branch(&mut own, stages, at, [number, branches]);
                         let mut joined = lock(&joined);
-                        let pairs = joined.iter_mut().zip(own.searches.get_mut());
+                        let pairs = joined.iter_mut().paired(own.searches.get_mut());
                         pairs.for_each(|(joined, own)| joined.join(own));
                     });
                 }

@@ -8,7 +8,7 @@ use crate::cpu::kernel::sieve;
 use crate::cpu::key;
 use crate::cpu::shape::Method;
 use crate::formula::{Function, Id, Node, Store};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
 
@@ -206,7 +206,7 @@ impl Builder<'_> {
             false,
         );
         let zero = item.is_integer().then(|| zero.unwrap_or_else(|| self.constant(0, F32_SIZE)));
-        for (spot, (value, mask)) in from[2..].iter_mut().zip([(zero, matrix), (scale, all)]) {
+        for (spot, (value, mask)) in from[2..].iter_mut().paired([(zero, matrix), (scale, all)]) {
             if let Some(value) = value {
                 let for_each_run = self.spread(value, mask & !run);
                 *spot = self.dense(for_each_run).spot;

@@ -4,7 +4,7 @@ use super::{Order, Outcome, Parts, Rules, Types, parts};
 use crate::element::kind::{Class, Kind};
 use crate::formula::Function::{Add, Complex, Eq, Lt, Min, Mul, Neg, Or, Shl, Shr, Sub, Xor};
 use crate::formula::{Draft, Id};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 
 pub(super) const SUM: Rules = Rules {
     name: "sum",
@@ -17,7 +17,7 @@ pub(super) const SUM: Rules = Rules {
     },
     identity: zeros,
     lift: |draft, types, x, _| carried(draft, types, x),
-    merge: |draft, a, b| a.iter().zip(b).map(|(&a, &b)| draft.binary(Add, a, b)).collect(),
+    merge: |draft, a, b| a.iter().paired(b).map(|(&a, &b)| draft.binary(Add, a, b)).collect(),
     finish: |draft, _, state| join(draft, state),
 };
 

@@ -8,7 +8,7 @@ use super::numbers::{Divisor, FIRST_HOST_NUMBER, Geometry, Location, Numbers, Wa
 use super::skeleton::Rules;
 use crate::Result;
 use crate::formula::Node;
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
@@ -93,7 +93,8 @@ impl Binding {
     /// Replaces its first host numbers.
     #[inline]
     pub fn set_host_numbers(&mut self, words: &[u32]) {
-        for (argument, words) in self.arguments[FIRST_HOST_NUMBER..].iter_mut().zip(words.chunks(2))
+        for (argument, words) in
+            self.arguments[FIRST_HOST_NUMBER..].iter_mut().paired(words.chunks(2))
         {
             *argument = words.iter().rfold(0, |high, &word| high << 32 | u64::from(word));
         }

@@ -10,7 +10,7 @@ use crate::element::kind::Kind;
 use crate::few::FewMap;
 use crate::formula::{Axes, Formula, Function, Id, Node, Store};
 use crate::layout::description::MAX_RANK;
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{Loop, count};
@@ -88,7 +88,7 @@ impl Call {
     /// How far a copy has moved a channel.
     pub fn shift(&self, channel: Channel, copy: [i64; 2]) -> Quantity {
         let starts =
-            self.strands.iter().zip(copy).map(|(strand, copy)| (strand, strand.start(copy)));
+            self.strands.iter().paired(copy).map(|(strand, copy)| (strand, strand.start(copy)));
         let moved = starts.filter(|&(_, start)| start != Quantity::ZERO);
         moved.fold(Quantity::ZERO, |sum, (strand, start)| {
             sum + start * strand.along.strides.get(channel)
@@ -257,7 +257,7 @@ impl Call {
         let mut next = self.operands.len()..;
         for original in accesses.clone().into_iter().filter(|access| !self.is_table(access.port)) {
             let copies = self.each_copy(self.axes_of(Node::Load(original.port as u8))).skip(1);
-            accesses.extend(copies.zip(&mut next).map(|(copy, port)| Access {
+            accesses.extend(copies.paired(&mut next).map(|(copy, port)| Access {
                 port,
                 copy,
                 ..original

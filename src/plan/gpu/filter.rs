@@ -1,7 +1,7 @@
 //! The writes that a warp can pack together in shared memory, and then make with neighbouring threads.
 
 use crate::formula::{Fold, Formula, Id, Node, Scan};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 
 /// A write of the elements that a mask keeps, at a place that follows from the running count of that mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +33,7 @@ impl Filter {
         let (count, ..) = formula.scans().find(is_count)?;
         // For each term: whether it varies along the row other than by those two, and whether it needs a scan.
         let mut facts: Vec<[bool; 2]> = Vec::new();
-        for (id, term) in (0..).map(Id).zip(&formula.terms) {
+        for (id, term) in (0..).map(Id).paired(&formula.terms) {
             let any =
                 |fact: usize| term.node.operands().iter().any(|x| facts[usize::from(x.0)][fact]);
             let is_scan = matches!(term.node, Node::Scan(..));

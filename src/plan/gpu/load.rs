@@ -14,7 +14,7 @@ use super::sort::Part;
 use super::tables;
 use crate::few::sort_few;
 use crate::formula::{Axes, Node};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::{Channel, Strides};
 use crate::plan::nest::{Loop, Nest, count};
 use crate::plan::quantity::Quantity;
@@ -344,7 +344,7 @@ impl Call {
                 .flatten()
                 .any(|channel| each.strides.get(channel) != Quantity::ZERO)
         };
-        let along = self.strands.iter().map(|strand| &strand.along).zip(axes::STRANDS);
+        let along = self.strands.iter().map(|strand| &strand.along).paired(axes::STRANDS);
         let along = along.chain([(&self.loops[0], axes::RUN)]).filter(|&(each, _)| moves(each));
         let own = if per_element && !self.is_map { axes::KEPT | axes::REDUCED } else { axes::KEPT };
         along.fold(own, |set, (_, axis)| set | axis)

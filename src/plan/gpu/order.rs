@@ -8,7 +8,7 @@ use super::kernel::Packets;
 use super::numbers::{Histograms, Writer};
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Formula, Id, Node, Scan};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::math;
 use crate::plan::nest::put_in_scan_order;
 use crate::plan::quantity::Quantity;
@@ -129,7 +129,7 @@ impl Call {
     fn needs_inputs_after_scans(&self) -> bool {
         let (formula, mut needs) = (&self.formula, Vec::<bool>::new());
         let stepwise = Vec::from_iter(self.scan_forms().filter(|(_, form)| form.is_stepwise()));
-        for (id, term) in (0..).map(Id).zip(&formula.terms) {
+        for (id, term) in (0..).map(Id).paired(&formula.terms) {
             let is_input = matches!(term.node, Node::Load(_) | Node::Gather(..));
             let inherits = term.node.operands().iter().any(|x| needs[usize::from(x.0)]);
             let is_sum = stepwise.iter().any(|&(own, _)| own == id);

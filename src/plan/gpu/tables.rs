@@ -7,6 +7,7 @@ use arrayvec::ArrayVec;
 use super::call::{Call, MAX_LANES, Tier};
 use crate::formula::{Axes, Combine, Formula, Id, Node};
 use crate::layout::description::{Axis, Description};
+use crate::lean::Lean;
 use crate::plan::channel::SEPARATE_PORTS;
 use crate::plan::{Job, MAX_PORTS, Port, members};
 
@@ -37,7 +38,7 @@ pub fn with_strides<T>(
     let layouts: ArrayVec<_, SEPARATE_PORTS> =
         tables.clone().map(|port| made_up(job, port, slopes)).collect();
     let mut ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().collect();
-    for (port, (layout, varies)) in tables.zip(&layouts) {
+    for (port, (layout, varies)) in tables.paired(&layouts) {
         let per_element = varies & job.reduced != 0;
         ports[port] = Port { layout, axes: *varies, varies: *varies, per_element, ..ports[port] };
     }
@@ -51,7 +52,7 @@ fn made_up(job: &Job<'_>, port: usize, slopes: &mut Vec<Option<i64>>) -> (Descri
     let mut layout = Description { rank: varies.count_ones() as usize, ..Description::SCALAR };
     let (mut far, mut is_far_static) = (FAR, true);
     let axes = (0..job.shape.len()).filter(|axis| varies >> axis & 1 == 1);
-    for (own, axis) in (0..layout.rank).rev().zip(axes.rev()) {
+    for (own, axis) in (0..layout.rank).rev().paired(axes.rev()) {
         // With a step of 0 for its positions, a term has a slope only if no data move it.
         let mut slope = |step: i64| {
             let of_leaf = |leaf| match leaf {

@@ -126,7 +126,7 @@ impl Operand {
 
     fn port(&self, reduced: Axes) -> Port<'_> {
         let Operand { ref layout, kind, axes, addressing, .. } = *self;
-        let varying = members(axes.into()).zip(layout.axes()).filter(|(_, own)| own.extent != 1);
+        let varying = members(axes.into()).paired(layout.axes()).filter(|(_, own)| own.extent != 1);
         let varies = varying.fold(0, |set, (whole, _)| set | 1 << whole);
         Port { layout, kind, axes, varies, per_element: varies & reduced != 0, addressing }
     }

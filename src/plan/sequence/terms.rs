@@ -4,6 +4,7 @@ use super::{Operand, Step};
 use crate::element::kind::Kind;
 use crate::formula::Function::{self, Add, Mul};
 use crate::formula::{Combine, Draft, Id, Node, Scatter, Store};
+use crate::lean::Lean;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, members};
 
@@ -31,7 +32,7 @@ impl Draft {
 
     /// `sum`, plus the offset that an operand with no tile has at the positions along some of its axes.
     pub fn add_offset(&mut self, sum: Id, operand: &Operand, axes: impl Fn(usize) -> bool) -> Id {
-        let own = members(operand.axes.into()).zip(operand.layout.axes());
+        let own = members(operand.axes.into()).paired(operand.layout.axes());
         own.filter(|&(whole, own)| axes(whole) && own.extent != 1).fold(sum, |sum, (whole, own)| {
             self.add_position(
                 sum,

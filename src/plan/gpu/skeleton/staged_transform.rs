@@ -4,7 +4,7 @@ use super::box_shape::{BANK_ROW, PerLoop, Shape, is_small};
 use super::runs::{LONG_RUN_BYTES, along_first};
 use super::{Rules, Skeleton, stream};
 use crate::few::sort_few;
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
 use crate::plan::gpu::bind::Grid;
@@ -156,7 +156,7 @@ fn schemes(call: &Call) -> arrayvec::ArrayVec<Option<(StagedTransform, bool)>, 9
             && keeps_sectors(call.source)
             && keeps_sectors(destination));
     let needed = [shape.between_runs(0).len(), shape.between_runs(1).len(), shape.run(1).len()];
-    let is_shallow = needed.iter().zip(digits(call, false)).all(|(&needed, few)| needed <= few);
+    let is_shallow = needed.iter().paired(digits(call, false)).all(|(&needed, few)| needed <= few);
     let mut schemes = arrayvec::ArrayVec::new();
     schemes.push(is_fixed.then_some((StagedTransform::Fixed { is_small }, is_tidy)));
     for gather in [Gather::Even, Gather::TwoLoops, Gather::WrapsOnce, Gather::Walked] {

@@ -14,7 +14,7 @@ use super::{Part, Pass, kind_of, value_bytes};
 use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::{Sort, Source};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::call::{SECTOR, power_above};
 use crate::plan::gpu::load::Role;
 use crate::plan::gpu::skeleton::Scheme;
@@ -336,7 +336,7 @@ impl Steps<'_> {
 
     /// Copies each output that is not the destination itself.
     fn copy_out(&mut self, outputs: Pair<Operand>) {
-        for (output, goal) in outputs.into_iter().zip(self.goals) {
+        for (output, goal) in outputs.into_iter().paired(self.goals) {
             if let Some((mut output, goal)) =
                 output.zip(goal).filter(|(output, goal)| output.home != goal.home)
             {

@@ -76,7 +76,7 @@ impl FixedPoint<'_> {
         let peaks = step.add(self.peaks.table());
         for write in writes {
             let (place, live, values) = self.import(&mut step, write);
-            for (part, x) in (0..).zip(values) {
+            for (part, x) in (0..).paired(values) {
                 let (offset, rank) =
                     (self.in_plane(&mut step.draft, place, part), rank(&mut step.draft, x));
                 step.scatter(peaks, Combine::Max, write.per_element, [offset, live, rank]);
@@ -90,10 +90,11 @@ impl FixedPoint<'_> {
         let [peaks, totals] = [self.peaks, self.totals].mapped(|planes| step.add(planes.table()));
         for write in writes {
             let (place, live, values) = self.import(&mut step, write);
-            for (part, x) in (0..).zip(values) {
+            for (part, x) in (0..).paired(values) {
                 let offset = self.in_plane(&mut step.draft, place, part);
                 let peak = step.gather(peaks, [offset, live]);
-                for (plane, limb) in (part * self.limbs..).zip(self.split(&mut step.draft, x, peak))
+                for (plane, limb) in
+                    (part * self.limbs..).paired(self.split(&mut step.draft, x, peak))
                 {
                     let offset = self.in_plane(&mut step.draft, place, plane);
                     step.scatter(totals, Combine::Add, write.per_element, [offset, live, limb]);

@@ -240,7 +240,7 @@ impl<'a> Sorted<'a> {
         let mut offset = draft.convert(key, offset_kind(self.sums.span().1));
         offset = draft.with(Mul, offset, baked_if(1, self.step));
         offset = draft.with(Add, offset, baked_if(0, self.least));
-        for (axis, &(_, own)) in (PLACES + 1..).zip(&self.columns) {
+        for (axis, &(_, own)) in (PLACES + 1..).paired(&self.columns) {
             let (get, is_static) = (table.axes[own].stride as i64, table.axes[own].static_stride);
             offset =
                 draft.add_position(offset, axis, Quantity { get, baked: is_static || get == 1 });
@@ -301,7 +301,7 @@ impl<'a> Sorted<'a> {
                     [Rem, Div].mapped(|function| draft.with(function, rest, shape[axis]));
             }
         }
-        for (own, &(axis, _)) in (PLACES as u8 + 1..).zip(&self.columns) {
+        for (own, &(axis, _)) in (PLACES as u8 + 1..).paired(&self.columns) {
             positions[axis] = draft.term(Node::Position(own), Kind::U64);
         }
         positions
