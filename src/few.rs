@@ -5,6 +5,7 @@
 use std::ops::Index;
 
 /// A stable sort, by insertion.
+#[inline(never)]
 pub fn sort_few<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     for mut place in 1..items.len() {
         while place > 0 && key(&items[place]) < key(&items[place - 1]) {
@@ -24,14 +25,17 @@ impl<T: Ord> FewSet<T> {
     }
 
     /// Whether the item is new.
+    #[inline(never)]
     pub fn insert(&mut self, item: T) -> bool {
         self.0.binary_search(&item).map_err(|place| self.0.insert(place, item)).is_err()
     }
 
+    #[inline(never)]
     pub fn contains(&self, item: &T) -> bool {
         self.0.binary_search(item).is_ok()
     }
 
+    #[inline(never)]
     pub fn retain(&mut self, keeps: impl FnMut(&T) -> bool) {
         self.0.retain(keeps);
     }
@@ -82,6 +86,7 @@ impl<K: Ord, V> FewMap<K, V> {
         FewMap { keys: Vec::new(), values: Vec::new() }
     }
 
+    #[inline(never)]
     pub fn get(&self, key: &K) -> Option<&V> {
         Some(&self.values[self.keys.binary_search(key).ok()?])
     }
@@ -90,6 +95,7 @@ impl<K: Ord, V> FewMap<K, V> {
         self.keys.binary_search(key).is_ok()
     }
 
+    #[inline(never)]
     pub fn insert(&mut self, key: K, value: V) {
         match self.keys.binary_search(&key) {
             Ok(place) => self.values[place] = value,
@@ -109,12 +115,14 @@ impl<K: Ord, V> FewMap<K, V> {
         &self.values[place]
     }
 
+    #[inline(never)]
     pub fn remove(&mut self, key: &K) -> Option<V> {
         let place = self.keys.binary_search(key).ok()?;
         self.keys.remove(place);
         Some(self.values.remove(place))
     }
 
+    #[inline(never)]
     pub fn retain(&mut self, keeps: impl Fn(&K) -> bool) {
         let mut keys = self.keys.iter();
         self.values.retain(|_| keys.next().is_some_and(&keeps));

@@ -17,15 +17,18 @@ impl Leaf {
     /// The mode `1:0`, which also fills unused slots, so that equal layouts have equal bytes.
     pub const UNIT: Self = Self::new(1, 0);
 
+    #[inline]
     pub const fn new(extent: usize, stride: usize) -> Self {
         Self { extent, stride, opens: 0, closes: 0 }
     }
 
+    #[inline]
     pub const fn blame(self, position: usize, operand: Operand) -> Culprit {
         Culprit { position, extent: self.extent, stride: self.stride, operand, tiling: None }
     }
 
     /// Whether a mode of this stride carries straight on from this one.
+    #[inline]
     pub const fn continues_with(self, stride: usize) -> bool {
         self.extent as u128 * self.stride as u128 == stride as u128
     }
@@ -38,10 +41,12 @@ pub(super) struct Builder {
 }
 
 impl Builder {
+    #[inline]
     pub const fn new() -> Self {
         Self { leaves: [Leaf::UNIT; MAX_MODES], len: 0 }
     }
 
+    #[inline]
     pub const fn push(&mut self, leaf: Leaf) -> Result<()> {
         if self.len == MAX_MODES {
             return Err(AlgebraError::TooManyModes);
@@ -52,6 +57,7 @@ impl Builder {
     }
 
     /// Adds a mode to a flat layout and keeps it coalesced.
+    #[inline]
     pub const fn push_coalesced(&mut self, extent: usize, stride: usize) -> Result<()> {
         if extent == 1 {
             return Ok(());
@@ -69,6 +75,7 @@ impl Builder {
     }
 
     /// Adds a whole layout as one mode.
+    #[inline]
     pub const fn append(&mut self, mode: &Layout) -> Result<()> {
         let mut i = 0;
         while i < mode.len {
@@ -79,6 +86,7 @@ impl Builder {
     }
 
     /// Adds the top-level modes of a layout, from `first` on, each as a mode.
+    #[inline]
     pub const fn append_modes(&mut self, layout: &Layout, first: usize) -> Result<()> {
         let (mut i, rank) = (first, layout.rank());
         while i < rank {
@@ -89,12 +97,14 @@ impl Builder {
     }
 
     /// Puts brackets round the leaves from `start` on, of which there must be some.
+    #[inline]
     pub const fn bracket(&mut self, start: usize) {
         self.leaves[start].opens += 1;
         self.leaves[self.len - 1].closes += 1;
     }
 
     /// The tuple of the modes that were added.
+    #[inline]
     pub const fn finish_tuple(mut self, operand: Operand) -> Result<Layout> {
         if self.len == 0 {
             return Err(AlgebraError::Empty);
@@ -104,6 +114,7 @@ impl Builder {
     }
 
     /// The flat layout of the leaves that were added: `1:0` for none, and no tuple for one.
+    #[inline]
     pub const fn finish_flat(mut self, operand: Operand) -> Result<Layout> {
         match self.len {
             0 => self.len = 1,
@@ -114,6 +125,7 @@ impl Builder {
     }
 
     /// Checks the invariants of [`Layout`]. The brackets must already balance.
+    #[inline]
     pub const fn finish(self, operand: Operand) -> Result<Layout> {
         let (mut size, mut cosize, mut depth) = (1u128, 1u128, 0);
         let mut i = 0;

@@ -26,11 +26,13 @@ impl Layout {
     /// assert_eq!(layout("4:2").complement(24)?, layout("(2,3):(1,8)"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn complement(&self, bound: usize) -> Result<Self> {
         self.copies(Goal::Cover(bound), Operand::Only)
     }
 
     /// The rising offsets of copies of `self` that do not overlap.
+    #[inline]
     pub(super) const fn copies(&self, goal: Goal, operand: Operand) -> Result<Self> {
         let (order, count) = self.by_stride();
         let mut gaps = Builder::new();

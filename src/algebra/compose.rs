@@ -26,11 +26,13 @@ impl Layout {
     /// assert_eq!(picked, layout("(5,4):(8,2)"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn compose(&self, inner: &Self) -> Result<Self> {
         self.compose_with_rest(inner, inner.len)
     }
 
     /// As `compose`; an error blames the leaves from `rest` on as those of a tiler's complement.
+    #[inline]
     pub(super) const fn compose_with_rest(&self, inner: &Self, rest: usize) -> Result<Self> {
         let outer = self.coalesce_unbounded();
         let mut composer = Composer {
@@ -72,6 +74,7 @@ struct Composer<'a> {
 
 impl Composer<'_> {
     /// Cuts a leaf of `inner` into pieces.
+    #[inline]
     const fn cut(&mut self, source: usize) -> Result<()> {
         let leaf = self.inner.leaves[source];
         let start = self.pieces.len;
@@ -104,6 +107,7 @@ impl Composer<'_> {
     }
 
     /// How many of the first `limit` multiples of `step` have offsets that rise by `stride`.
+    #[inline]
     const fn even_run(
         &mut self,
         step: usize,
@@ -140,6 +144,7 @@ impl Composer<'_> {
     }
 
     /// A piece that, added to those before it, can make a digit of `outer` carry.
+    #[inline]
     const fn first_carry(&self) -> Option<usize> {
         let (mut boundary, mut i) = (1, 0);
         while i + 1 < self.outer.len {
@@ -158,6 +163,7 @@ impl Composer<'_> {
     }
 
     /// Checks the law at every index that can differ from the others in its carries.
+    #[inline]
     const fn try_indices(&mut self, suspect: usize) -> Result<()> {
         let count = self.pieces.len;
         let mut last = [0; MAX_MODES];
@@ -198,6 +204,7 @@ impl Composer<'_> {
     }
 
     /// Checks the law at the index that has one digit for each piece.
+    #[inline]
     const fn check(&self, digits: &[usize; MAX_MODES]) -> Result<()> {
         let (mut index, mut weight, mut picked, mut sum) = (0, 1, 0, 0);
         let (mut source, mut piece) = (0, 0);
@@ -222,6 +229,7 @@ impl Composer<'_> {
         }
     }
 
+    #[inline]
     const fn irregular(&self, source: usize, run: usize) -> Result<AlgebraError> {
         let leaf = self.inner.leaves[source];
         let (mut offsets, mut i) = ([0; 8], 1);
@@ -232,6 +240,7 @@ impl Composer<'_> {
         Ok(AlgebraError::Irregular { mode: self.blame(source), run, offsets })
     }
 
+    #[inline]
     const fn offset(&self, index: usize, source: usize) -> Result<usize> {
         let offset = self.outer.reach(index);
         if offset >= usize::MAX as u128 {
@@ -240,11 +249,13 @@ impl Composer<'_> {
         Ok(offset as usize)
     }
 
+    #[inline]
     const fn may_try(&mut self) -> bool {
         self.tried += 1;
         self.tried <= TRIALS
     }
 
+    #[inline]
     const fn blame(&self, source: usize) -> Culprit {
         let leaf = self.inner.leaves[source];
         if source < self.rest {

@@ -15,6 +15,7 @@ impl Layout {
     /// # use tilex::algebra::layout;
     /// assert_eq!(layout("(2,3):(3,1)").right_inverse(), layout("(3,2):(2,1)"));
     /// ```
+    #[inline]
     pub const fn right_inverse(&self) -> Self {
         let flat = self.coalesce();
         let (order, count) = flat.by_stride();
@@ -68,6 +69,7 @@ impl Layout {
     /// assert_eq!(padded.left_inverse()?, layout("(5,8):(1,4)"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn left_inverse(&self) -> Result<Self> {
         attempt!(self.refuse_colliding_pairs());
         let (order, count) = self.by_stride();
@@ -99,6 +101,7 @@ impl Layout {
     }
 
     /// Refuses a layout in which one mode, or two, reach an offset twice.
+    #[inline]
     const fn refuse_colliding_pairs(&self) -> Result<()> {
         let mut late = 0;
         while late < self.len {
@@ -135,6 +138,7 @@ impl Layout {
     /// assert_eq!(dense.max_common_vector(&layout("(8,4):(1,12)")), 8);
     /// assert_eq!(dense.max_common_vector(&layout("(8,4):(4,1)")), 1);
     /// ```
+    #[inline]
     pub const fn max_common_vector(&self, other: &Self) -> usize {
         let (a, b) = (self.coalesce(), other.coalesce());
         let mut widest = 1;

@@ -29,6 +29,7 @@ impl Layout {
     pub(super) const UNIT: Self = Self { leaves: [Leaf::UNIT; MAX_MODES], len: 1 };
 
     /// A layout with no nesting: `4:1` from one extent, `(4,2):(1,4)` from two, `1:0` from none.
+    #[inline]
     pub const fn new(shape: &[usize], strides: &[usize]) -> Result<Self> {
         let (extents, count) = (shape.len(), strides.len());
         if extents != count {
@@ -43,6 +44,7 @@ impl Layout {
     }
 
     /// The layout whose top-level modes are the given ones: CuTe's `make_layout(a, b, ...)`.
+    #[inline]
     pub const fn tuple(modes: &[Self]) -> Result<Self> {
         let mut tuple = Builder::new();
         let mut i = 0;
@@ -54,16 +56,19 @@ impl Layout {
     }
 
     /// The number of indices.
+    #[inline]
     pub const fn size(&self) -> usize {
         self.index_stride(self.len)
     }
 
     /// The largest offset plus one.
+    #[inline]
     pub const fn cosize(&self) -> usize {
         self.reach(self.size() - 1) as usize + 1
     }
 
     /// The number of top-level modes; 1 for a layout that is no tuple.
+    #[inline]
     pub const fn rank(&self) -> usize {
         let (mut rank, mut start) = (0, 0);
         while start < self.len {
@@ -74,6 +79,7 @@ impl Layout {
     }
 
     /// A top-level mode, counted from 0. A layout that is no tuple is its own mode 0.
+    #[inline]
     pub const fn mode(&self, mode: usize) -> Result<Self> {
         let (mut start, mut skipped) = (0, 0);
         while skipped < mode && start < self.len {
@@ -97,6 +103,7 @@ impl Layout {
     ///
     /// This turns CuTe's order into row-major order: the reversed layout takes an element's
     /// row-major position in the original's shape.
+    #[inline]
     pub const fn reverse_modes(&self) -> Self {
         let mut reversed = *self;
         let mut start = 0;
@@ -117,21 +124,25 @@ impl Layout {
     }
 
     /// The extent and the stride of each mode, with nesting removed.
+    #[inline]
     pub fn flat_modes(&self) -> impl ExactSizeIterator<Item = (usize, usize)> + '_ {
         self.leaves[..self.len].iter().map(|leaf| (leaf.extent, leaf.stride))
     }
 
     /// The offset of an index, or `None` unless the index is below the size.
+    #[inline]
     pub const fn offset(&self, index: usize) -> Option<usize> {
         if index < self.size() { Some(self.reach(index) as usize) } else { None }
     }
 
     /// The offset of each index, in order.
+    #[inline]
     pub fn offsets(&self) -> impl ExactSizeIterator<Item = usize> + '_ {
         (0..self.size()).map(|index| self.reach(index) as usize)
     }
 
     /// `==`, for constants.
+    #[inline]
     pub const fn equals(&self, other: &Self) -> bool {
         let mut i = 0;
         while i < self.len {
@@ -157,11 +168,13 @@ impl Layout {
     /// # use tilex::algebra::layout;
     /// assert_eq!(layout("(2,(1,6)):(1,(6,2))").coalesce(), layout("12:1"));
     /// ```
+    #[inline]
     pub const fn coalesce(&self) -> Self {
         unwrap(self.merged().finish_flat(Operand::Result))
     }
 
     /// As `coalesce`, but also the same function past the size, where the last mode runs on.
+    #[inline]
     pub(super) const fn coalesce_unbounded(&self) -> Self {
         let mut flat = self.merged();
         let last = self.leaves[self.len - 1];
@@ -174,6 +187,7 @@ impl Layout {
         unwrap(flat.finish_flat(Operand::Result))
     }
 
+    #[inline]
     const fn merged(&self) -> Builder {
         let mut flat = Builder::new();
         let mut i = 0;
@@ -188,6 +202,7 @@ impl Layout {
     /// The offset of any index; past the size, the last mode runs on.
     ///
     /// The digits add up to at most the index, so the sum fits.
+    #[inline]
     pub(crate) const fn reach(&self, mut index: usize) -> u128 {
         let (mut offset, mut i) = (0, 0);
         while i + 1 < self.len {
@@ -199,6 +214,7 @@ impl Layout {
     }
 
     /// How far a step of a leaf moves the index: the product of the extents before it.
+    #[inline]
     pub(super) const fn index_stride(&self, leaf: usize) -> usize {
         let (mut product, mut i) = (1, 0);
         while i < leaf {
@@ -209,6 +225,7 @@ impl Layout {
     }
 
     /// The positions of the leaves that move the offset, by rising stride, and their number.
+    #[inline]
     pub(super) const fn by_stride(&self) -> ([usize; MAX_MODES], usize) {
         let (mut order, mut count, mut i) = ([0; MAX_MODES], 0, 0);
         while i < self.len {
@@ -228,6 +245,7 @@ impl Layout {
     }
 
     /// The leaf after the top-level mode that starts at the leaf `start`.
+    #[inline]
     const fn end_of_mode(&self, start: usize) -> usize {
         let (mut depth, mut end) = (0, start);
         loop {
@@ -240,6 +258,7 @@ impl Layout {
         }
     }
 
+    #[inline]
     const fn without_outer_brackets(&self, position: usize) -> Leaf {
         let mut leaf = self.leaves[position];
         if self.leaves[0].opens > 0 {

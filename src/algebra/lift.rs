@@ -110,6 +110,7 @@ impl<L: ConstLayout, P: Cursor> Term<L, P> {
 
     /// A constant evaluates every constant that it names, even in an arm that is not taken; a
     /// function does so only when called. That is what ends the recursion.
+    #[inline]
     const fn sum_before() -> &'static Node {
         Term::<L, Before<P>>::SUM
     }

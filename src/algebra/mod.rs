@@ -16,6 +16,7 @@
 //! assert!(layout("(4,6,8):(2,3,5)").compose(&layout("6:3")).is_err());
 //! ```
 
+// Each function here is `#[inline]`, so that only a program that calls it at run time builds it.
 mod builder;
 mod complement;
 mod compose;
@@ -48,6 +49,7 @@ type Result<T> = core::result::Result<T, AlgebraError>;
 /// const REFUSED: Layout = unwrap(layout("(4,6,8):(2,3,5)").compose(&layout("6:3")));
 /// ```
 #[track_caller]
+#[inline]
 pub const fn unwrap(result: Result<Layout>) -> Layout {
     match result {
         Ok(layout) => layout,
@@ -61,6 +63,7 @@ pub const fn unwrap(result: Result<Layout>) -> Layout {
 ///
 /// If the text is no layout; in a constant, that is a build error.
 #[track_caller]
+#[inline]
 pub const fn layout(text: &str) -> Layout {
     unwrap(Layout::parse(text))
 }

@@ -23,6 +23,7 @@ struct Points {
 }
 
 /// A refusal blames `mode`, whose stride is no multiple of `smaller`.
+#[inline]
 pub(super) const fn left_inverse(layout: &Layout, mode: Culprit, smaller: usize) -> Result<Layout> {
     if layout.size() > MAX_POINTS {
         return Err(AlgebraError::NoLeftInverse { mode, smaller, proved: false });
@@ -49,6 +50,7 @@ struct Search {
 
 impl Search {
     /// Looks for modes, from `level` on, that pass through the points.
+    #[inline]
     const fn fit(&mut self, points: &Points, level: usize) -> bool {
         let largest = points.offsets[points.len - 1];
         if let Some(stride) = points.slope() {
@@ -75,6 +77,7 @@ impl Search {
         false
     }
 
+    #[inline]
     const fn prime_after(&mut self, prime: usize) -> usize {
         let (mut candidate, mut divisor) = (prime + 1, 2);
         while divisor * divisor <= candidate {
@@ -93,6 +96,7 @@ impl Points {
     /// The origin alone.
     const START: Self = Self { offsets: [0; MAX_POINTS], indices: [0; MAX_POINTS], len: 1 };
 
+    #[inline]
     const fn of(layout: &Layout) -> Result<Self> {
         let mut points = Self::START;
         while points.len < layout.size() {
@@ -120,6 +124,7 @@ impl Points {
     }
 
     /// The stride of one mode that passes through all the points.
+    #[inline]
     const fn slope(&self) -> Option<usize> {
         let mut i = self.len - 1;
         let stride = if i == 0 { 0 } else { self.indices[i] / self.offsets[i] };
@@ -133,6 +138,7 @@ impl Points {
     }
 
     /// The least and the greatest stride worth trying for a first mode of this extent.
+    #[inline]
     const fn strides_for(&self, radix: usize) -> (usize, usize) {
         let (mut most, mut i) = (None, 1);
         while i < self.len {
@@ -153,6 +159,7 @@ impl Points {
     }
 
     /// What the later modes must give, if that is a function.
+    #[inline]
     const fn without_mode(&self, radix: usize, stride: usize) -> Option<Self> {
         let (mut rest, mut i) = (Self::START, 1);
         while i < self.len {

@@ -18,6 +18,7 @@ impl Layout {
     /// assert_eq!(parsed.to_string(), "(4,2):(1,4)");
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn parse(text: &str) -> Result<Self> {
         let text = text.as_bytes();
         let (mut shape, mut strides) = (Builder::new(), Builder::new());
@@ -48,6 +49,7 @@ impl Layout {
 /// Reads a number or a tuple into the extents of `numbers`, and returns where it stopped.
 ///
 /// It is one loop, since in a constant a call costs as much as many statements.
+#[inline]
 const fn read_numbers(text: &[u8], mut at: usize, numbers: &mut Builder) -> Result<usize> {
     let (len, mut depth, mut opens, mut wants_mode) = (text.len(), 0, 0, true);
     while at < len {
@@ -97,11 +99,13 @@ const fn read_numbers(text: &[u8], mut at: usize, numbers: &mut Builder) -> Resu
     }
 }
 
+#[inline]
 const fn syntax(text: &[u8], at: usize, expected: &'static str) -> AlgebraError {
     AlgebraError::Syntax { column: column(text, at), expected }
 }
 
 /// The number, from 1, of the character that starts at a byte.
+#[inline]
 const fn column(text: &[u8], at: usize) -> usize {
     let (mut column, mut i) = (1, 0);
     while i < at {
@@ -114,12 +118,14 @@ const fn column(text: &[u8], at: usize) -> usize {
 impl FromStr for Layout {
     type Err = AlgebraError;
 
+    #[inline]
     fn from_str(text: &str) -> Result<Self> {
         Self::parse(text)
     }
 }
 
 impl Layout {
+    #[inline]
     fn write_side(&self, f: &mut fmt::Formatter<'_>, number: fn(&Leaf) -> usize) -> fmt::Result {
         for (i, leaf) in self.leaves[..self.len].iter().enumerate() {
             let comma = if i == 0 { "" } else { "," };
@@ -131,6 +137,7 @@ impl Layout {
 }
 
 impl fmt::Display for Layout {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_side(f, |leaf| leaf.extent)?;
         f.write_str(":")?;
@@ -139,6 +146,7 @@ impl fmt::Display for Layout {
 }
 
 impl fmt::Debug for Layout {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }

@@ -25,6 +25,7 @@ impl Layout {
     /// assert_eq!(corner, layout("(3,(2,4)):(236,(26,1))"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn compose_by_mode(&self, tilers: &[Self]) -> Result<Self> {
         self.by_mode(ByMode::Compose, tilers)
     }
@@ -41,6 +42,7 @@ impl Layout {
     /// assert_eq!(tiles, layout("((2,2),(2,3)):((4,1),(2,8))"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn logical_divide(&self, tiler: &Self) -> Result<Self> {
         let rest = attempt!(tiler.copies(Goal::Cover(self.size()), Operand::Second));
         self.compose_with_rest(&attempt!(Self::tuple(&[*tiler, rest])), tiler.len)
@@ -48,6 +50,7 @@ impl Layout {
 
     /// [Divides](Self::logical_divide) each top-level mode by its own tiler, giving
     /// `((tile0, rest0), (tile1, rest1), others...)`.
+    #[inline]
     pub const fn logical_divide_by_mode(&self, tilers: &[Self]) -> Result<Self> {
         self.by_mode(ByMode::Divide, tilers)
     }
@@ -61,18 +64,21 @@ impl Layout {
     /// assert_eq!(tiles, layout("((4,2),(2,3)):((1,8),(4,16))"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn zipped_divide(&self, tilers: &[Self]) -> Result<Self> {
         self.gathered_divide(tilers, [true, true])
     }
 
     /// [Divides by mode](Self::logical_divide_by_mode), giving
     /// `((tile0, tile1), rest0, rest1, others...)`.
+    #[inline]
     pub const fn tiled_divide(&self, tilers: &[Self]) -> Result<Self> {
         self.gathered_divide(tilers, [true, false])
     }
 
     /// [Divides by mode](Self::logical_divide_by_mode), giving
     /// `(tile0, tile1, rest0, rest1, others...)`.
+    #[inline]
     pub const fn flat_divide(&self, tilers: &[Self]) -> Result<Self> {
         self.gathered_divide(tilers, [false, false])
     }
@@ -89,6 +95,7 @@ impl Layout {
     /// assert_eq!(copies, layout("((2,2),(2,3)):((4,1),(2,8))"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn logical_product(&self, pattern: &Self) -> Result<Self> {
         Self::tuple(&[*self, attempt!(self.repeated(pattern))])
     }
@@ -104,6 +111,7 @@ impl Layout {
     /// assert_eq!(blocks, layout("((2,3),(5,4)):((5,10),(1,30))"));
     /// # Ok::<(), tilex::AlgebraError>(())
     /// ```
+    #[inline]
     pub const fn blocked_product(&self, pattern: &Self) -> Result<Self> {
         zip(self, &attempt!(self.repeated(&attempt!(pattern.as_tuple()))))
     }
@@ -112,20 +120,24 @@ impl Layout {
     /// `((copies0, tile0), (copies1, tile1), ...)`.
     ///
     /// The layout of lower rank is filled up with modes `1:0`.
+    #[inline]
     pub const fn raked_product(&self, pattern: &Self) -> Result<Self> {
         zip(&attempt!(self.repeated(&attempt!(pattern.as_tuple()))), self)
     }
 
     /// The offset of each copy in a product.
+    #[inline]
     const fn repeated(&self, pattern: &Self) -> Result<Self> {
         attempt!(self.copies(Goal::Count(pattern.cosize()), Operand::First)).compose(pattern)
     }
 
     /// A tuple keeps its rank through a composition, where `6:1` may become `(2,3):(2,8)`.
+    #[inline]
     const fn as_tuple(&self) -> Result<Self> {
         if self.leaves[0].opens > 0 { Ok(*self) } else { Self::tuple(&[*self]) }
     }
 
+    #[inline]
     const fn by_mode(&self, operation: ByMode, tilers: &[Self]) -> Result<Self> {
         if tilers.is_empty() {
             return Err(AlgebraError::Empty);
@@ -153,6 +165,7 @@ impl Layout {
     }
 
     /// Divides by mode, and lists all tiles and then all rests, each in brackets if asked.
+    #[inline]
     const fn gathered_divide(&self, tilers: &[Self], bracketed: [bool; 2]) -> Result<Self> {
         let divided = attempt!(self.logical_divide_by_mode(tilers));
         let (mut result, mut half) = (Builder::new(), 0);
@@ -175,6 +188,7 @@ impl Layout {
 }
 
 /// `((fast0, slow0), (fast1, slow1), ...)`.
+#[inline]
 const fn zip(fast: &Layout, slow: &Layout) -> Result<Layout> {
     let (mut result, mut i) = (Builder::new(), 0);
     while i < fast.rank() || i < slow.rank() {
@@ -187,6 +201,7 @@ const fn zip(fast: &Layout, slow: &Layout) -> Result<Layout> {
     result.finish_tuple(Operand::Result)
 }
 
+#[inline]
 const fn mode_or_unit(layout: &Layout, mode: usize) -> Layout {
     match layout.mode(mode) {
         Ok(mode) => mode,

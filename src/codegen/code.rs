@@ -71,6 +71,7 @@ pub struct Code {
 }
 
 /// The prefix of an instruction that runs only where a predicate holds, if there is one.
+#[inline(never)]
 pub fn guard(predicate: Option<Reg>) -> String {
     predicate.map(|predicate| format!("@{predicate} ")).unwrap_or_default()
 }
@@ -128,11 +129,13 @@ impl Code {
     }
 
     /// A new register with the value of a skeleton's register, or of a literal.
+    #[inline(never)]
     pub fn copy(&mut self, width: Width, source: impl Display) -> Reg {
         compute!(self, width, "mov.{width}"; "{source}")
     }
 
     /// A new register with the low bits of `bits`.
+    #[inline(never)]
     pub fn constant(&mut self, width: Width, bits: u64) -> Reg {
         match width {
             Width::Pred => compute!(self, width, "setp.ne.u32"; "{bits}, 0"),
@@ -140,10 +143,12 @@ impl Code {
         }
     }
 
+    #[inline(never)]
     pub fn assign(&mut self, target: impl Display, source: Reg) {
         emit!(self, "mov.{} {target}, {source}", source.width);
     }
 
+    #[inline(never)]
     pub fn select(&mut self, condition: Reg, then: Reg, otherwise: Reg) -> Reg {
         let width = then.width;
         if width != Width::Pred {
@@ -155,6 +160,7 @@ impl Code {
     }
 
     /// Whether both hold. A missing predicate always does.
+    #[inline(never)]
     pub fn both(&mut self, a: Option<Reg>, b: Option<Reg>) -> Option<Reg> {
         match (a, b) {
             (Some(a), Some(b)) => Some(compute!(self, Width::Pred, "and.pred"; "{a}, {b}")),
@@ -162,6 +168,7 @@ impl Code {
         }
     }
 
+    #[inline(never)]
     pub fn not(&mut self, predicate: Reg) -> Reg {
         compute!(self, Width::Pred, "not.pred"; "{predicate}")
     }
@@ -260,6 +267,7 @@ impl Code {
     }
 
     /// The two halves of a register, low first.
+    #[inline(never)]
     pub fn halves(&mut self, whole: Reg) -> [Reg; 2] {
         let half = if whole.width == Width::B64 { Width::B32 } else { Width::B16 };
         let [low, high] = [self.fresh(half), self.fresh(half)];
@@ -267,6 +275,7 @@ impl Code {
         [low, high]
     }
 
+    #[inline(never)]
     pub fn join(&mut self, low: Reg, high: Reg) -> Reg {
         let width = if low.width == Width::B32 { Width::B64 } else { Width::B32 };
         compute!(self, width, "mov.{width}"; "{{{low}, {high}}}")

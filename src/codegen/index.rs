@@ -8,6 +8,7 @@ use crate::plan::channel::Channel;
 use crate::plan::gpu::access::TileExpr;
 use crate::plan::gpu::numbers::{Input, Reciprocal, WalkPart};
 
+#[inline(never)]
 pub fn load(code: &mut Code, width: Width, input: Input) -> Reg {
     match input {
         Input::Baked(value) => code.constant(width, value as u64),
@@ -135,6 +136,7 @@ fn width_for(bound: u64) -> Width {
     if bound < 1 << 31 { B32 } else { B64 }
 }
 
+#[inline(never)]
 pub fn resize(code: &mut Code, value: Reg, width: Width) -> Reg {
     let (from, to) = (value.width.bits(), width.bits());
     if from == to { value } else { compute!(code, width, "cvt.u{to}.u{from}"; "{value}") }

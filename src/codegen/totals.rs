@@ -198,6 +198,7 @@ impl<'a> Totals<'a> {
             .flat_map(move |fold| fold.totals[..results].iter().map(|total| (&fold.total, total)))
     }
 
+    #[inline(never)]
     fn hand(&self) -> Hand {
         self.in_hand().map(|(_, total)| total.clone()).listed()
     }

@@ -58,6 +58,7 @@ impl<'a, A: Display + Copy> At<'a, A> {
     }
 
     /// The words are 0 where `only` does not hold: left undefined, they would be live from the kernel's start.
+    #[inline(never)]
     pub fn load(self, code: &mut Code, only: Option<Reg>, bytes: usize) -> Vec<Reg> {
         let word = |_| if only.is_some() { code.constant(B32, 0) } else { code.fresh(B32) };
         let words: Vec<Reg> = (0..bytes.div_ceil(4)).map(word).listed();

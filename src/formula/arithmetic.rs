@@ -8,6 +8,7 @@ use crate::lean::LeanArray;
 
 impl Draft {
     /// The real and the imaginary part of a complex number.
+    #[inline(never)]
     pub fn parts(&mut self, z: Id) -> [Id; 2] {
         match self.formula[z].node {
             Node::Apply(Function::Complex, [re, im, _]) => [re, im],

@@ -158,6 +158,7 @@ impl Draft {
     }
 
     /// A constant, rounded to f32 or f64.
+    #[inline(never)]
     pub fn float(&mut self, kind: Kind, value: f64) -> Id {
         self.constant(kind, float_bits(kind, value))
     }
@@ -185,6 +186,7 @@ impl Draft {
         self.term(Node::Apply(function, [a, b, c]), self.kind(c))
     }
 
+    #[inline(never)]
     pub fn select(&mut self, condition: Id, a: Id, b: Id) -> Id {
         self.ternary(Function::Select, condition, a, b)
     }

@@ -175,7 +175,7 @@ impl DoubleEndedIterator for Live<'_> {
 }
 
 impl Node {
-    #[inline]
+    #[inline(never)]
     pub fn operands(&self) -> &[Id] {
         match self {
             Node::Apply(function, operands) => &operands[..function.arity()],
@@ -354,7 +354,7 @@ impl Formula {
     }
 
     /// The term of a narrower type of which `x` is an exact copy.
-    #[inline]
+    #[inline(never)]
     pub fn widened_from(&self, x: Id) -> Option<Id> {
         let Node::Apply(Function::Convert, [narrow, ..]) = self[x].node else { return None };
         self[x].kind.holds(self[narrow].kind).then_some(narrow)

@@ -33,12 +33,14 @@ enum Source {
 }
 
 impl<L: IntoLayout + Clone> Sealed for L {
+    #[inline]
     fn matrix(&self) -> Result<Matrix> {
         Ok(Matrix::of_tensor(self.clone().into_layout()?.try_description()?))
     }
 }
 
 impl Sealed for algebra::Layout {
+    #[inline]
     fn matrix(&self) -> Result<Matrix> {
         let rows = if self.rank() == 1 { 1 } else { self.mode(0)?.size() };
         Ok(Matrix { source: Source::Algebra(*self), rows, columns: self.size() / rows, band: rows })
@@ -46,6 +48,7 @@ impl Sealed for algebra::Layout {
 }
 
 impl Matrix {
+    #[inline]
     fn of_tensor(description: Description) -> Self {
         let source = Source::Tensor(description);
         if description.is_empty() {
@@ -56,6 +59,7 @@ impl Matrix {
         Self { source, rows: description.len() / columns, columns, band }
     }
 
+    #[inline]
     pub(super) fn offset(&self, row: usize, column: usize) -> i128 {
         match &self.source {
             Source::Tensor(tensor) => tensor.offset_of(row * self.columns + column) as i128,

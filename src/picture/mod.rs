@@ -12,6 +12,7 @@
 //! # Ok::<(), tilex::Error>(())
 //! ```
 
+// Each function here is `#[inline]`, so that only a program that calls it at run time builds it.
 mod matrix;
 mod svg;
 
@@ -50,6 +51,7 @@ impl Picture {
     ///
     /// # Errors
     /// As [`Layout::to_any`](crate::Layout::to_any).
+    #[inline]
     pub fn new(layout: &impl Drawable) -> Result<Self> {
         Ok(Self { matrix: layout.matrix()?, rows: 0, columns: 0 }.clip(DEFAULT_SIDE, DEFAULT_SIDE))
     }
@@ -66,6 +68,7 @@ impl Picture {
     /// # Ok::<(), tilex::Error>(())
     /// ```
     #[must_use]
+    #[inline]
     pub fn clip(self, rows: usize, columns: usize) -> Self {
         let rows = rows.min(MAX_SIDE).min(self.matrix.rows);
         let columns = columns.min(MAX_SIDE).min(self.matrix.columns);
@@ -77,17 +80,20 @@ impl Picture {
 
     /// An SVG document, with each cell coloured by its offset: yellow for the least that is shown,
     /// through green, to blue for the greatest.
+    #[inline]
     pub fn svg_by_offset(self) -> impl Display {
         Svg { picture: self, coloring: Coloring::Offset }
     }
 
     /// An SVG document, with each cell coloured and marked by the shared-memory bank in which an
     /// element of type `T` starts. There are 32 banks of 4 bytes, and offset 0 is in bank 0.
+    #[inline]
     pub fn svg_by_bank<T>(self) -> impl Display {
         Svg { picture: self, coloring: Coloring::Bank { element_size: size_of::<T>() } }
     }
 
     /// The least and the greatest offset that is shown.
+    #[inline]
     fn range(&self) -> (i128, i128) {
         let row = |row| (0..self.columns).map(move |column| self.matrix.offset(row, column));
         let ends = (0..self.rows).flat_map(row).map(|offset| (offset, offset));
@@ -95,6 +101,7 @@ impl Picture {
     }
 
     /// What is left out, if anything.
+    #[inline]
     fn omission(&self) -> Option<Omission<'_>> {
         let is_whole = (self.rows, self.columns) == (self.matrix.rows, self.matrix.columns);
         (!is_whole || self.rows == 0).then_some(Omission(self))
@@ -102,6 +109,7 @@ impl Picture {
 }
 
 /// The characters in the longer of two numbers.
+#[inline]
 fn width((low, high): (i128, i128)) -> usize {
     let of = |n: i128| n.unsigned_abs().checked_ilog10().unwrap_or(0) + 1 + u32::from(n < 0);
     of(low).max(of(high)) as usize
@@ -110,6 +118,7 @@ fn width((low, high): (i128, i128)) -> usize {
 struct Omission<'a>(&'a Picture);
 
 impl Display for Omission<'_> {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Picture { matrix, rows, columns } = self.0;
         if matrix.rows == 0 {
@@ -121,6 +130,7 @@ impl Display for Omission<'_> {
 }
 
 impl Display for Picture {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = width(self.range());
         for row in 0..self.rows {

@@ -49,16 +49,19 @@ struct Frame {
 }
 
 impl Frame {
+    #[inline]
     fn x(&self, column: usize) -> usize {
         self.left + column * self.cell_width
     }
 
+    #[inline]
     fn y(&self, row: usize) -> usize {
         MARGIN + LINE + row * self.cell_height + row / self.band * LINE / 2
     }
 }
 
 impl Display for Svg {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Picture { matrix, rows, columns } = &self.picture;
         let range = self.picture.range();
@@ -99,6 +102,7 @@ impl Display for Svg {
 }
 
 impl Svg {
+    #[inline]
     fn write_labels(&self, f: &mut fmt::Formatter<'_>, frame: &Frame) -> fmt::Result {
         writeln!(f, "<g fill='#777' text-anchor='middle'>")?;
         for column in 0..self.picture.columns {
@@ -112,6 +116,7 @@ impl Svg {
         writeln!(f, "</g>")
     }
 
+    #[inline]
     fn write_cells(
         &self,
         f: &mut fmt::Formatter<'_>,
@@ -146,22 +151,26 @@ impl Svg {
         writeln!(f, "</g>")
     }
 
+    #[inline]
     fn bank(&self, offset: i128) -> Option<i128> {
         let Coloring::Bank { element_size } = self.coloring else { return None };
         Some((offset * element_size as i128).div_euclid(BANK_BYTES).rem_euclid(BANKS))
     }
 }
 
+#[inline]
 fn digits(number: usize) -> usize {
     width((0, number as i128))
 }
 
 /// A hue for each bank; odd banks are paler, so that neighbours differ clearly.
+#[inline]
 fn bank_color(bank: i128) -> [i128; 3] {
     blend(&WHEEL, bank, BANKS).map(|value| if bank % 2 == 1 { (value + 255) / 2 } else { value })
 }
 
 /// The colour that is `part / whole` of the way along evenly spaced stops.
+#[inline]
 fn blend(stops: &[[i128; 3]], part: i128, whole: i128) -> [i128; 3] {
     let position = part * (stops.len() as i128 - 1);
     let stop = (position / whole) as usize;

@@ -200,11 +200,13 @@ impl Job<'_> {
     }
 
     /// Whether an output is per element, if `per_element`, or else whether one is per result.
+    #[inline(never)]
     pub fn writes(&self, per_element: bool) -> bool {
         self.formula.stores.iter().any(|store| self.is_per_element(store) == per_element)
     }
 
     /// Whether a store is made for each element, and not once for each result.
+    #[inline(never)]
     pub fn is_per_element(&self, store: &Store) -> bool {
         let own = self.formula.scatter(store).map(|scatter| scatter.per_element);
         own.unwrap_or(self.ports[usize::from(store.port)].per_element)

@@ -78,7 +78,7 @@ impl Loop {
     }
 
     /// How far a step moves a port's offset, and its tile's `k`.
-    #[inline]
+    #[inline(never)]
     pub fn moves(&self, port: usize) -> (i64, i64) {
         let k = if port < MAX_OPERANDS { self.stride(Channel::tile(port)) } else { 0 };
         (self.stride(Channel::offset(port)), k)

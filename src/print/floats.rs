@@ -9,6 +9,7 @@ use crate::{ConvertTo, bf16, f16};
 const MOST_DIGITS: usize = 8;
 
 /// A word for each number, which is of the type `kind`.
+#[inline]
 pub fn words(numbers: &[C64], kind: Kind, precision: Option<usize>) -> Vec<String> {
     let of = |part: fn(&C64) -> f64, plus| {
         column(&numbers.iter().map(part).listed(), kind.part(), precision, plus)
@@ -32,6 +33,7 @@ struct Digits {
 }
 
 /// `plus` is the sign of a number that is not negative.
+#[inline]
 fn column(numbers: &[f64], kind: Kind, precision: Option<usize>, plus: &str) -> Vec<String> {
     let is_scientific = needs_exponents(numbers, kind);
     let digits_of = |x: f64| digits(x, kind, precision, is_scientific, plus);
@@ -53,6 +55,7 @@ fn column(numbers: &[f64], kind: Kind, precision: Option<usize>, plus: &str) -> 
 }
 
 /// NumPy's rule: some number is very large or very small, or they span over three powers of ten.
+#[inline]
 fn needs_exponents(numbers: &[f64], kind: Kind) -> bool {
     let sizes = || numbers.iter().map(|x| x.abs()).filter(|x| x.is_finite() && *x != 0.0);
     let (least, greatest) = (sizes().fold(f64::INFINITY, f64::min), sizes().fold(0.0, f64::max));
@@ -65,6 +68,7 @@ fn needs_exponents(numbers: &[f64], kind: Kind) -> bool {
 }
 
 /// Without a precision, as few digits as tell the number from the others of its type.
+#[inline]
 fn digits(x: f64, kind: Kind, precision: Option<usize>, is_scientific: bool, plus: &str) -> Digits {
     let with = |places: usize| {
         if is_scientific { format!("{x:.places$e}") } else { format!("{x:.places$}") }
@@ -85,6 +89,7 @@ fn digits(x: f64, kind: Kind, precision: Option<usize>, is_scientific: bool, plu
 }
 
 /// The floats of a byte or less count as `f32`, since a digit or two would hide their values.
+#[inline]
 fn rounded(x: f64, kind: Kind) -> f64 {
     match kind {
         Kind::F64 => x,

@@ -1,5 +1,6 @@
 //! A tensor's elements as text, in the form that NumPy prints.
 
+// Each function here is `#[inline]`, so that only a program that calls it at run time builds it.
 mod floats;
 mod nesting;
 
@@ -31,6 +32,7 @@ enum Elements {
 }
 
 /// Copies each corner that is shown into one small tensor, and reads that.
+#[inline]
 pub fn excerpt<D: Device, T: Storable>(
     device: &D,
     source: View<'_, D, T, AnyLayout>,
@@ -63,6 +65,7 @@ pub fn excerpt<D: Device, T: Storable>(
 }
 
 impl fmt::Display for Excerpt {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_scalar = self.shape.is_empty();
         let words: Vec<String> = match &self.elements {

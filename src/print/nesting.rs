@@ -15,6 +15,7 @@ pub enum Extent {
 }
 
 impl Extent {
+    #[inline]
     pub fn shown(&self) -> usize {
         match *self {
             Extent::Whole(extent) => extent,
@@ -24,10 +25,12 @@ impl Extent {
 }
 
 /// `words` has one for each element that `shape` shows. Neither is empty.
+#[inline]
 pub fn write(f: &mut fmt::Formatter<'_>, shape: &[Extent], words: &[String]) -> fmt::Result {
     write_axis(f, shape, 0, words)
 }
 
+#[inline]
 fn write_axis(
     f: &mut fmt::Formatter<'_>,
     shape: &[Extent],
@@ -56,6 +59,7 @@ fn write_axis(
     f.write_str("]")
 }
 
+#[inline]
 fn write_row<'a>(
     f: &mut fmt::Formatter<'_>,
     words: impl Iterator<Item = &'a str>,

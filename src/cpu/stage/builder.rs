@@ -92,6 +92,7 @@ impl<'a> Builder<'a> {
         builder
     }
 
+    #[inline(never)]
     pub fn count(&self, mask: Mask) -> usize {
         members(mask).map(|index| self.loops[index].chunk).product()
     }
@@ -271,6 +272,7 @@ impl<'a> Builder<'a> {
         }
     }
 
+    #[inline(never)]
     pub fn convert(&mut self, mut value: Value, mut from: Kind, to: Kind) -> Value {
         while from != to {
             let kernel;

@@ -108,6 +108,7 @@ impl Context<'_> {
 }
 
 impl Builder<'_> {
+    #[inline(never)]
     pub fn term(&self, id: Id) -> Value {
         self.terms[usize::from(id.0)].expect("a term comes after its operands")
     }

@@ -175,7 +175,7 @@ impl Places {
     ///
     /// # Safety
     /// As [`Operands`] states, for as long as the line is kept. The lanes are listed, and `line` is below `lines`.
-    #[inline]
+    #[inline(never)]
     pub unsafe fn listed<'a>(&'a self, operands: Operands<'a>, line: usize) -> Option<Listed<'a>> {
         let (len, mask) = (self.len, operands.mask.cast::<bool>());
         let share = len / GROUP * LINES_PER_GROUP;

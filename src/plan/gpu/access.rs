@@ -284,6 +284,7 @@ impl Lanes<'_> {
     }
 
     /// The packets, up to `most`, that a thread can keep in flight in `room` words.
+    #[inline(never)]
     pub fn in_flight(&self, packets: &Packets, most: i64, room: i64) -> i64 {
         let (words, realigns) = self.loads(packets);
         let by_work = self.call.round_work() / self.call.unrolled_work().max(1);

@@ -108,6 +108,7 @@ impl Call {
     }
 
     /// The words of the totals of one result, or of one bundle.
+    #[inline(never)]
     pub fn total_words(&self) -> i64 {
         self.most_words(|accumulator| &accumulator.total)
     }

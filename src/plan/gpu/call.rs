@@ -247,6 +247,7 @@ impl Call {
         tables.fold(fewest.unwrap_or(self.per_packet(self.source)).min(MAX_LANES), i64::min)
     }
 
+    #[inline(never)]
     pub fn bits(&self, port: usize) -> i64 {
         self.operands[port].kind.bits() as i64
     }
@@ -257,6 +258,7 @@ impl Call {
     }
 
     /// The elements of a port that fill the widest access.
+    #[inline(never)]
     pub fn per_packet(&self, port: usize) -> i64 {
         8 * PACKET / self.bits(port)
     }
@@ -267,6 +269,7 @@ impl Call {
     }
 
     /// The reduced loops, or the kept ones, with `first` in place of the first.
+    #[inline(never)]
     pub fn loops_from<'a>(&'a self, first: &'a Loop, reduced: bool) -> Part<'a> {
         Part::of(first, &self.dense_loops()[1..], reduced)
     }

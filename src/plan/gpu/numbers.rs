@@ -321,6 +321,7 @@ impl Writer<'_> {
         self.walk_each(walk, &mut || loops.next());
     }
 
+    #[inline(never)]
     fn walk_each(&mut self, walk: Walk, next: &mut dyn FnMut() -> Option<Loop>) {
         let mut loops = from_fn(next).filter(|each| each.extent != Quantity::ONE).peekable();
         while let Some(each) = loops.next() {
@@ -341,6 +342,7 @@ impl Writer<'_> {
         self.any_walk_each(walk, &mut || loops.next(), digits, also);
     }
 
+    #[inline(never)]
     fn any_walk_each(
         &mut self,
         walk: Walk,

@@ -110,17 +110,20 @@ impl<'a> Shape<'a> {
     }
 
     /// The first loop of a chain that the box does not cover.
+    #[inline(never)]
     pub fn frontier(&self, chain: usize) -> Option<usize> {
         self.chains[chain].iter().copied().find(|&index| !self.is_whole(index))
     }
 
     /// The loops of a chain that make up the box's runs.
+    #[inline(never)]
     pub fn run(&self, chain: usize) -> &[usize] {
         let whole = self.chains[chain].iter().take_while(|&&index| self.is_whole(index)).count();
         &self.chains[chain][..self.chains[chain].len().min(whole + 1)]
     }
 
     /// The iterations of a loop that are in shared memory.
+    #[inline(never)]
     pub fn held(&self, index: usize) -> Quantity {
         let skew = self.skew.filter(|skew| skew.across == index);
         self.extents[index] + skew.map_or(Quantity::ZERO, |skew| skew.overlap)
