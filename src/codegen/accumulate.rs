@@ -115,10 +115,7 @@ impl<'a> Round<'a> {
                         if is_whole { &whole } else { site },
                         &states,
                     );
-                    sums.concat()
-                        .iter()
-                        .paired(own.concat())
-                        .for_each(|(sum, own)| code.assign(sum, own));
+                    code.assign_each(&sums.concat(), &own.concat());
                 });
                 sums
             }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use crate::few::FewSet;
+use crate::lean::zip;
 use crate::plan::gpu::target::Architecture;
 
 /// The register files. Each has a prefix that nvcc does not use.
@@ -149,6 +150,13 @@ impl Code {
     }
 
     #[inline(never)]
+    pub fn assign_each(&mut self, targets: &[impl Display], sources: &[Reg]) {
+        for (target, &source) in zip(targets, sources) {
+            self.assign(target, source);
+        }
+    }
+
+    #[inline(never)]
     pub fn select(&mut self, condition: Reg, then: Reg, otherwise: Reg) -> Reg {
         let width = then.width;
         if width != Width::Pred {
@@ -166,6 +174,12 @@ impl Code {
             (Some(a), Some(b)) => Some(compute!(self, Width::Pred, "and.pred"; "{a}, {b}")),
             _ => a.or(b),
         }
+    }
+
+    /// Whether `first` or one of the others holds.
+    #[inline(never)]
+    pub fn any(&mut self, first: Reg, others: &[Reg]) -> Reg {
+        others.iter().fold(first, |any, own| compute!(self, Width::Pred, "or.pred"; "{any}, {own}"))
     }
 
     #[inline(never)]

@@ -68,9 +68,7 @@ pub fn exists(code: &mut Code, site: &Site<'_>, number: usize, count: usize) -> 
 }
 
 fn any(code: &mut Code, conditions: &[Reg]) -> Reg {
-    conditions[1..]
-        .iter()
-        .fold(conditions[0], |any, own| compute!(code, Pred, "or.pred"; "{any}, {own}"))
+    code.any(conditions[0], &conditions[1..])
 }
 
 /// The bytes of a packet of a table, and those of each access to it.
@@ -176,9 +174,7 @@ impl Scope<'_> {
         };
         let (bytes, _) = sizes(&port, site);
         let words = (0..bytes.div_ceil(WORD)).map(|_| code.fresh(B32)).listed();
-        let set = |code: &mut Code, new: Vec<Reg>| {
-            words.iter().paired(new).for_each(|(word, new)| code.assign(word, new))
-        };
+        let set = |code: &mut Code, new: Vec<Reg>| code.assign_each(&words, &new);
         let by_lanes = |code: &mut Code| {
             let flight = self.clone().gather_lanes(code, site, &port, operands);
             let numbers = port.arrive_lanes(code, site, flight).spread(site.lanes);

@@ -18,7 +18,7 @@ pub fn test(code: &mut Code, sites: &[Site<'_>], inputs: &[Port<'_>]) -> Reg {
         edges.extend(inputs.iter().filter_map(|port| port.overhangs(code, site)));
     }
     let (none, active) = (code.constant(Pred, 0), code.fresh(B32));
-    let any = edges.into_iter().fold(none, |a, b| compute!(code, Pred, "or.pred"; "{a}, {b}"));
+    let any = code.any(none, &edges);
     emit!(code, "activemask.b32 {active}");
     compute!(code, Pred, "vote.sync.all.pred"; "!{any}, {active}")
 }

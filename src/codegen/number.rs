@@ -54,10 +54,7 @@ impl Number {
     }
 
     pub fn assign(self, code: &mut Code, value: Number) {
-        self.parts()
-            .into_iter()
-            .paired(value.parts())
-            .for_each(|(own, part)| code.assign(own, part));
+        code.assign_each(&self.parts(), &value.parts());
     }
 
     pub fn map(self, mut each: impl FnMut(Reg) -> Reg) -> Self {

@@ -298,7 +298,7 @@ impl Port<'_> {
             let flight = self.fetch_lanes(code, site, is_repeated);
             let numbers = self.arrive_lanes(code, site, flight).spread(site.lanes);
             let gathered = words::pack(code, &numbers);
-            words.iter().paired(gathered).for_each(|(word, gathered)| code.assign(word, gathered));
+            code.assign_each(words, &gathered);
         });
     }
 

@@ -75,13 +75,13 @@ impl Scope<'_> {
         code.when(is_shifted, |code| {
             let all = [&blocks[..], &block_at(code, site.lanes)].concat();
             let cut = words::realign_all(code, &all, shift, 16, 4);
-            results.iter().paired(cut).for_each(|(result, word)| code.assign(result, word));
+            code.assign_each(&results, &cut);
         });
         if let Some(holds) = line.holds {
             let is_bent = code.not(holds);
             code.when(is_bent, |code| {
                 let words = each_lane(&mut self.clone(), code);
-                results.iter().paired(words).for_each(|(result, word)| code.assign(result, word));
+                code.assign_each(&results, &words);
             });
         }
         results.into_iter().map(|word| Number::real(Kind::U32, word)).collect()

@@ -6,7 +6,7 @@ use super::index::{self, Cursor};
 use super::marks;
 use super::port::Port;
 use super::words::At;
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::numbers::Staging;
 use crate::plan::gpu::target::Architecture;
@@ -143,7 +143,7 @@ impl<'a> Stretch<'a> {
         let ends =
             [self.global, last].mapped(|address| self.port.leaves_view(code, address, CHUNK));
         let none = code.constant(Pred, 0);
-        ends.into_iter().flatten().fold(none, |a, b| compute!(code, Pred, "or.pred"; "{a}, {b}"))
+        code.any(none, &ends.into_iter().flatten().listed())
     }
 
     pub fn copy_out(&self, code: &mut Code) {

@@ -51,10 +51,6 @@ pub enum Members {
 type Hand = Vec<State>;
 type Merge = fn(&Algebra, &mut Code, &[Reg], &[Reg]) -> State;
 
-fn overwrite(code: &mut Code, target: &[Reg], state: &[Reg]) {
-    target.iter().paired(state).for_each(|(target, &reg)| code.assign(target, reg));
-}
-
 pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
     hand.iter()
         .flatten()
@@ -133,14 +129,14 @@ impl<'a> Totals<'a> {
     pub fn reset_partials(&self, code: &mut Code) {
         for fold in &self.folds {
             let identity = fold.partial.identity(code);
-            fold.partials.iter().for_each(|partial| overwrite(code, partial, &identity));
+            fold.partials.iter().for_each(|partial| code.assign_each(partial, &identity));
         }
     }
 
     pub fn reset(&self, code: &mut Code) {
         for fold in &self.folds {
             let identity = fold.total.identity(code);
-            fold.totals.iter().for_each(|total| overwrite(code, total, &identity));
+            fold.totals.iter().for_each(|total| code.assign_each(total, &identity));
             fold.products.iter().for_each(|products| products.reset(code));
         }
     }
@@ -161,7 +157,7 @@ impl<'a> Totals<'a> {
             fold.partials
                 .iter()
                 .paired(states)
-                .for_each(|(partial, state)| overwrite(code, partial, &state));
+                .for_each(|(partial, state)| code.assign_each(partial, &state));
         }
     }
 
@@ -186,7 +182,7 @@ impl<'a> Totals<'a> {
                     let merge = if is_plain { Algebra::merge } else { Algebra::merge_quickly };
                     state = merge(&fold.total, code, total, &state);
                 }
-                overwrite(code, total, &state);
+                code.assign_each(total, &state);
             }
         }
     }
@@ -204,7 +200,7 @@ impl<'a> Totals<'a> {
     }
 
     fn set(&self, code: &mut Code, hand: &Hand) {
-        self.in_hand().paired(hand).for_each(|((_, total), state)| overwrite(code, total, state));
+        self.in_hand().paired(hand).for_each(|((_, total), state)| code.assign_each(total, state));
     }
 
     fn merged(&self, code: &mut Code, a: &Hand, b: &Hand) -> Hand {

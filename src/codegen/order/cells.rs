@@ -17,7 +17,7 @@ pub fn copy(code: &mut Code, row: &Row) -> Row {
 }
 
 pub fn assign(code: &mut Code, target: &Row, row: &Row) {
-    target.concat().iter().paired(row.concat()).for_each(|(target, reg)| code.assign(target, reg));
+    code.assign_each(&target.concat(), &row.concat());
 }
 
 pub fn select(code: &mut Code, condition: Reg, a: &Row, b: &Row) -> Row {

@@ -74,10 +74,8 @@ impl<'a> Passes<'a> {
             for &id in &new {
                 let value = scope.get_exact(code, site, id);
                 let packed = words::pack_all(code, &value, lanes);
-                words(self, code, id, copy)
-                    .iter()
-                    .paired(packed)
-                    .for_each(|(held, word)| code.assign(held, word));
+                let held = words(self, code, id, copy);
+                code.assign_each(&held, &packed);
             }
         }
     }

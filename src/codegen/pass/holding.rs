@@ -47,7 +47,7 @@ impl<'a> Passes<'a> {
     ) {
         let Some(stash) = stash else {
             let held = self.held_words(code, port, copy);
-            return held.iter().paired(words).for_each(|(held, &word)| code.assign(held, word));
+            return code.assign_each(&held, words);
         };
         for ((at, bytes), words) in
             self.stash(code, stash, port, copy).into_iter().paired(words.chunks(4))

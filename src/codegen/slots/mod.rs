@@ -122,10 +122,7 @@ impl<'a> Slots<'a> {
             ("divide", &[name, dividend, ref outputs @ ..]) => {
                 let (dividend, divisor) = (self.code.copy(self.index, dividend), self.value(name));
                 let results = index::divide(&mut self.code, dividend, divisor);
-                outputs
-                    .iter()
-                    .paired(results)
-                    .for_each(|(output, result)| self.code.assign(output, result));
+                self.code.assign_each(outputs, &results);
             }
             ("walk", &[name, index, ref outputs @ ..]) => {
                 let [source, destination] =

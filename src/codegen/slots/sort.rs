@@ -50,10 +50,6 @@ impl Slots<'_> {
         words[..count].iter().map(|word| self.code.copy(B32, word)).listed()
     }
 
-    fn give(&mut self, outputs: &[&str], words: &[Reg]) {
-        outputs.iter().paired(words).for_each(|(output, &word)| self.code.assign(output, word));
-    }
-
     fn holds(&mut self, flag: &str) -> Option<Reg> {
         Some(compute!(self.code, Pred, "setp.ne.u32"; "{flag}, 0"))
     }
@@ -170,7 +166,7 @@ impl Slots<'_> {
                 {
                     let is_live = self.holds(is_live);
                     let words = self.fetch(source, [place, further], is_live);
-                    self.give(outputs, &words);
+                    self.code.assign_each(outputs, &words);
                 }
             }
             ("store_key", &[place, is_live, ref words @ ..]) => {
@@ -196,7 +192,7 @@ impl Slots<'_> {
             ("read_words", &[space, what, address, ref outputs @ ..]) => {
                 let bytes = self.bytes_of(what);
                 let words = At::new(space, address).load(&mut self.code, None, bytes);
-                self.give(outputs, &words);
+                self.code.assign_each(outputs, &words);
             }
             ("write_words", &[space, what, address, ref words @ ..]) => {
                 let bytes = self.bytes_of(what);
@@ -233,7 +229,7 @@ impl Slots<'_> {
                     coded = coding::spread(code, coding, coded, place);
                 }
                 let words = item::pack(code, item, [place, coded, row]);
-                self.give(outputs, &words);
+                self.code.assign_each(outputs, &words);
             }
             ("is_less", &[output, ref both @ ..]) => {
                 let [a, b] = [0, 4].map(|first| self.taken(&both[first..], self.item().words()));
@@ -243,7 +239,7 @@ impl Slots<'_> {
             ("item_origin", &[row_output, place_output, ref words @ ..]) => {
                 let [place, _, row] = self.unpacked(words);
                 let place = index::resize(&mut self.code, place, self.index);
-                self.give(&[row_output, place_output], &[row, place]);
+                self.code.assign_each(&[row_output, place_output], &[row, place]);
             }
             ("item_key", _) if sorted_keys.is_none() => {}
             ("item_key", &[place, is_live, low, high, ref words @ ..]) => {
@@ -261,7 +257,7 @@ impl Slots<'_> {
                         At::new("global", address).load_into(&mut self.code, only, bytes, &key);
                     }
                 }
-                self.give(&[low, high], &key);
+                self.code.assign_each(&[low, high], &key);
             }
             _ => return false,
         }

@@ -86,10 +86,7 @@ impl<'a> Slots<'a> {
                 let address = self.code.copy(B32, address);
                 let (words, _) =
                     self.passes.port(kernel.source).fetch_element(&mut self.code, None, address);
-                self.gathered[number(lane)]
-                    .iter()
-                    .paired(words)
-                    .for_each(|(own, word)| self.code.assign(own, word));
+                self.code.assign_each(&self.gathered[number(lane)], &words);
             }
             ("map_packet" | "map_element", &[run, first]) => {
                 let site = self.in_box(run, first, if slot == "map_packet" { lanes } else { 1 });

@@ -60,8 +60,7 @@ impl Hand {
             (compute!(code, Pred, "setp.gt.u32"; "{count}, {stage}"), self.items.clone());
         code.when(is_wanted, |code| {
             self.order(code, pairs.into_iter());
-            let words = homes.iter().flatten().paired(self.items.iter().flatten());
-            words.for_each(|(home, &word)| code.assign(home, word));
+            code.assign_each(&homes.concat(), &self.items.concat());
         });
         self.items = homes;
     }

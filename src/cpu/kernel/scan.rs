@@ -104,22 +104,30 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn of<R: Rule>(isa: Isa) -> Self {
-        let plain = Scanner::rare::<R>(isa);
+        let columns = isa.compile_unless_old::<Columns<R, WIDE_STRIP>>();
         Scanner {
-            rows: isa.compile_narrow::<Rows<R, true>>(),
             row_totals: isa.compile_unless_old::<Rows<R, false>>(),
-            columns: isa.compile_unless_old::<Columns<R, WIDE_STRIP>>().unwrap_or(plain.columns),
-            ..plain
+            ..Scanner::new::<R>(
+                isa.compile_narrow::<Rows<R, true>>(),
+                columns.unwrap_or(isa.compile_once::<Columns<R, 1>>()),
+            )
         }
     }
 
     /// For a scan that is not worth the build time of a copy for each instruction set.
     pub fn rare<R: Rule>(isa: Isa) -> Self {
+        Scanner::new::<R>(
+            isa.compile_once::<Rows<R, true>>(),
+            isa.compile_once::<Columns<R, STRIP>>(),
+        )
+    }
+
+    fn new<R: Rule>(rows: Compiled<Scanned>, columns: Compiled<Scanned>) -> Self {
         Scanner {
             state_size: size_of::<R::State>(),
-            rows: isa.compile_once::<Rows<R, true>>(),
+            rows,
             row_totals: None,
-            columns: isa.compile_once::<Columns<R, STRIP>>(),
+            columns,
             reset: reset::<R>,
             advance: advance::<R>,
         }
@@ -168,6 +176,11 @@ impl Scanned {
             )
         }
     }
+}
+
+/// A complex number fills a vector by itself, so it gains nothing from steps that take several items.
+const fn is_small<R: Rule>() -> bool {
+    size_of::<R::Item>() <= size_of::<u64>()
 }
 
 /// Asks for the stretch that starts some bytes after `first`.
@@ -219,7 +232,7 @@ impl<R: Rule, const WRITES: bool> Kernel for Rows<R, WRITES> {
                             ask_for(values.add(start), PREFETCH_BYTES as isize);
                         }
                     }
-                    while at + 4 <= end {
+                    while const { is_small::<R>() } && at + 4 <= end {
                         let four = |items: *const R::Item| items.add(at).cast::<[_; 4]>().read();
                         let steps;
                         (steps, running) = R::steps(running, [four(a), four(b)], keying);
@@ -276,10 +289,10 @@ impl<R: Rule, const WIDEST: usize> Kernel for Columns<R, WIDEST> {
             let (end, mut at) = (lines.min(first + depth), 0);
             // SAFETY: the caller's promise, and each strip is within the block.
             unsafe {
-                while WIDEST > STRIP && at + WIDEST <= len {
+                while const { WIDEST > STRIP } && at + WIDEST <= len {
                     at += block.strip::<R, WIDEST>(states, first..end, at);
                 }
-                while at + STRIP <= len {
+                while const { WIDEST >= STRIP && is_small::<R>() } && at + STRIP <= len {
                     at += block.strip::<R, STRIP>(states, first..end, at);
                 }
                 while at < len {

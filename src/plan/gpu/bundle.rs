@@ -182,9 +182,8 @@ impl Call {
             (count(&self.loops).get, LEAST_ELEMENTS)
         };
         let is_large = size >= least * self.target.multiprocessors;
-        let is_idle =
-            |each: &Loop| !each.reduced && each.extent.get > 1 && each.moves(shared) == (0, 0);
-        let index = 1 + self.dense_loops()[1..].iter().position(is_idle)?;
+
+        let index = 1 + self.dense_loops()[1..].iter().position(|each| leaves(each, shared))?;
         (is_large && self.reads(shared) && self.is_per_lane(shared)).then_some((shared, index))
     }
 
@@ -202,9 +201,8 @@ impl Call {
             && count(&self.loops).get >= LEAST_ELEMENTS * self.target.multiprocessors;
         let inputs = members(self.formula.read & !self.formula.tables);
         let port = inputs.max_by_key(|&port| cost(port)).filter(|_| suits)?;
-        let is_idle =
-            |each: &Loop| !each.reduced && each.extent.get > 1 && each.moves(port) == (0, 0);
-        let index = self.loops.iter().position(is_idle)?;
+
+        let index = self.loops.iter().position(|each| leaves(each, port))?;
         (cost(port) >= COSTLY * self.bits(self.source)).then_some((port, index))
     }
 
@@ -315,4 +313,9 @@ impl Call {
         });
         formula
     }
+}
+
+/// Whether a loop has several results, and leaves a port where it is.
+fn leaves(each: &Loop, port: usize) -> bool {
+    !each.reduced && each.extent.get > 1 && each.moves(port) == (0, 0)
 }

@@ -257,6 +257,12 @@ impl Call {
         self.operands[port].kind.size() as i64
     }
 
+    /// Whether, in each input, a step of `outer` goes on from where `inner` ends.
+    pub fn inputs_run_on(&self, inner: &Loop, outer: &Loop) -> bool {
+        members(self.formula.read)
+            .all(|port| self.tile(port).is_none() && outer.follows(inner, Channel::offset(port)))
+    }
+
     /// The elements of a port that fill the widest access.
     #[inline(never)]
     pub fn per_packet(&self, port: usize) -> i64 {

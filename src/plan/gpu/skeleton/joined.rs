@@ -14,7 +14,7 @@ const LEAST_ROWS: i64 = 16;
 /// Whether a call's runs are too short to read as packets, and every input goes on from each to the next.
 pub fn suits(call: &Call) -> bool {
     let [run, row, others @ ..] = &call.loops[..] else { return false };
-    let runs_on = |port| call.tile(port).is_none() && row.follows(run, Channel::offset(port));
+
     let formula = &call.formula;
     (run.reduced && !row.reduced && run.moves(call.source) == (1, 0))
         && matches!(call.tier, Tier::Static | Tier::Regular)
@@ -24,7 +24,7 @@ pub fn suits(call: &Call) -> bool {
         && count(others.iter().filter(|each| each.reduced)).get >= LEAST_ROWS
         && (formula.positions, formula.tables) == (0, 0)
         && !formula.finds_position()
-        && members(formula.read).all(runs_on)
+        && call.inputs_run_on(run, row)
         && members(formula.written).all(|port| call.tile(port).is_none())
 }
 

@@ -92,7 +92,7 @@ fn most_totals(call: &Call) -> i64 {
 
 fn is_periodic(call: &Call) -> bool {
     let ([row, next, ..], totals) = (&call.loops[..], most_totals(call)) else { return false };
-    let runs_on = |port| call.tile(port).is_none() && next.follows(row, Channel::offset(port));
+
     next.reduced
         && row.moves(call.source).0 == 1
         && row.extent.get % totals != 0
@@ -102,7 +102,7 @@ fn is_periodic(call: &Call) -> bool {
         && call.total_words() <= 16
         && call.formula.positions == 0
         && call.formula.tables == 0
-        && members(call.formula.read).all(runs_on)
+        && call.inputs_run_on(row, next)
 }
 
 /// For a call whose first loop is kept.
