@@ -12,6 +12,8 @@ pub trait Operator: Copy {
     type Arithmetic: Arithmetic;
     /// The type of its result, given the working type.
     type After<W: Element>: Element;
+    /// `X` if it has no reduction, and else that.
+    type IfOpen<X>;
 
     /// The number of its steps.
     const STEPS: usize = 0;
@@ -41,6 +43,7 @@ where
 {
     type Arithmetic = Exact;
     type After<W: Element> = W;
+    type IfOpen<X> = X;
 }
 
 /// An operator that turns each `T` into one value. It is asked only of one that is [`Open`].
@@ -62,9 +65,13 @@ pub trait Open<T>: Operator {
     type Passed<X>;
 }
 
-/// The same of a chain's later step. For a reduction or a generic step, what fails is [`Continues`].
-pub trait OpenStep<T>: Operator {
+/// The same of `B` after `A`, asked of `B::IfOpen<()>`. For a reduction or a generic step, what fails is [`Continues`].
+pub trait OpenStep<A, B> {
     type Passed<X>;
+}
+
+impl<A, B> OpenStep<A, B> for () {
+    type Passed<X> = X;
 }
 
 /// As [`Runs`], it holds for no `O`.
@@ -78,11 +85,11 @@ pub trait Continues<O> {
     type Passed<X>;
 }
 
-impl<T, O: Operator> OpenStep<T> for O
+impl<A, B, Obstacle> OpenStep<A, B> for Obstacle
 where
-    (): Continues<O>,
+    (): Continues<Then<A, B>>,
 {
-    type Passed<X> = <() as Continues<O>>::Passed<X>;
+    type Passed<X> = <() as Continues<Then<A, B>>>::Passed<X>;
 }
 
 /// A reduction's output, under a name that every operator has. Were `reduce` to name `Output`, each
@@ -156,6 +163,7 @@ pub struct Then<A, B>(pub(super) A, pub(super) B);
 impl<A: Operator, B: Operator> Operator for Then<A, B> {
     type Arithmetic = <A::Arithmetic as Arithmetic>::With<B::Arithmetic>;
     type After<W: Element> = B::After<A::After<W>>;
+    type IfOpen<X> = A::IfOpen<B::IfOpen<X>>;
 
     const STEPS: usize = {
         if A::STEPS + B::STEPS > MAX_STEPS {
@@ -183,12 +191,11 @@ impl<T, A: Map<T>, B: Map<A::Like>> Map<T> for Then<A, B> {
     type Like = B::Like;
 }
 
-impl<T, A: Open<T>, B: OpenStep<T>> Open<T> for Then<A, B> {
-    type Passed<X> = A::Passed<B::Passed<X>>;
-}
-
-impl<T, A: Open<T>, B: OpenStep<T>> OpenStep<T> for Then<A, B> {
-    type Passed<X> = A::Passed<B::Passed<X>>;
+impl<T, A: Open<T>, B: Operator> Open<T> for Then<A, B>
+where
+    B::IfOpen<()>: OpenStep<A, B>,
+{
+    type Passed<X> = A::Passed<<B::IfOpen<()> as OpenStep<A, B>>::Passed<X>>;
 }
 
 impl<T: Element, U: Element, A: Open<T>, B: Operator> Transform<T, U> for Then<A, B>

@@ -41,6 +41,7 @@ macro_rules! reductions {
             impl Operator for $name {
                 type Arithmetic = Exact;
                 type After<T: Element> = $output;
+                type IfOpen<X> = Self;
 
                 const REDUCTION: Option<ReductionOp> = Some(ReductionOp::$name);
             }
@@ -110,6 +111,7 @@ impl ReductionOp {
 
 impl Operator for ReductionOp {
     type Arithmetic = Exact;
+    type IfOpen<X> = Self;
     // Never asked for: with no one result type, `ReductionOp` is not a `Reduction`.
     type After<T: Element> = T;
 

@@ -1,7 +1,7 @@
 //! The operators that turn each element into one value.
 
 use super::Transform;
-use super::chain::{Exact, Floating, Map, Open, OpenStep, Operator, Then, Wrapping};
+use super::chain::{Exact, Floating, Map, Open, Operator, Then, Wrapping};
 use super::transform_op::TransformOp;
 use crate::element::kind::Kind;
 use crate::element::{Element, Real, Receives};
@@ -81,15 +81,12 @@ impl<T> Open<T> for Identity {
     type Passed<X> = X;
 }
 
-impl<T> OpenStep<T> for Identity {
-    type Passed<X> = X;
-}
-
 impl<T: Element, U: Receives<T>> Transform<T, U> for Identity {}
 
 impl Operator for Identity {
     type Arithmetic = Exact;
     type After<T: Element> = T;
+    type IfOpen<X> = X;
 }
 
 impl<T: Element> Map<T> for Identity {
@@ -104,6 +101,7 @@ macro_rules! transforms {
         impl$(<$p: Copy + Into<f64>>)? Operator for $name$(<$p>)? {
             type Arithmetic = $arithmetic;
             type After<T: Element> = $after;
+            type IfOpen<X> = X;
 
             const STEPS: usize = 1;
 
@@ -116,10 +114,6 @@ macro_rules! transforms {
 
         #[diagnostic::do_not_recommend]
         impl<T $(, $p: Copy + Into<f64>)?> Open<T> for $name$(<$p>)? {
-            type Passed<X> = X;
-        }
-
-        impl<T $(, $p: Copy + Into<f64>)?> OpenStep<T> for $name$(<$p>)? {
             type Passed<X> = X;
         }
 
