@@ -3,11 +3,23 @@
 //! The standard library collects through some eight layers, and the compiler optimises a closure again in each.
 //! These reach the closure by a pointer, so it is optimised once, and their loops are shared by every caller.
 
+use arrayvec::ArrayVec;
+
 pub trait Lean: Iterator + Sized {
     /// `collect`, into a `Vec`.
     #[inline]
     fn listed(mut self) -> Vec<Self::Item> {
         drain(&mut self)
+    }
+
+    /// `collect`, into an `ArrayVec` that has room.
+    #[inline]
+    fn arrayed<const N: usize>(self) -> ArrayVec<Self::Item, N> {
+        let mut items = ArrayVec::new();
+        for item in self {
+            items.push(item);
+        }
+        items
     }
 
     /// `flat_map`, and then `collect`.

@@ -121,6 +121,7 @@ pub fn centred(code: &mut Code, codes: &Vector, zero: Reg, is_small: bool) -> Op
     Some(values.into_iter().map(|x| Number::real(Kind::F32, x)).collect())
 }
 
+#[inline(never)]
 pub fn convert(code: &mut Code, x: Number, to: Kind) -> Number {
     let part = |code: &mut Code, part| convert_real(code, part, x.kind.part(), to.part());
     let re = part(code, x.re);

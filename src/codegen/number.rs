@@ -15,6 +15,7 @@ pub struct Number {
 }
 
 /// The register that holds a real number, or one part of a complex one.
+#[inline(never)]
 pub fn width_of(kind: Kind) -> Width {
     match kind {
         Kind::Bool => Pred,
@@ -24,6 +25,7 @@ pub fn width_of(kind: Kind) -> Width {
 }
 
 /// The PTX type of a real number, or of one part of a complex one.
+#[inline(never)]
 pub fn ptx_type(kind: Kind) -> String {
     let letter = match kind.class() {
         _ if kind == Kind::Bf16 => "bf",

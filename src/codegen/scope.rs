@@ -95,6 +95,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A scope of the same kernel, in which nothing is known.
+    #[inline(never)]
     pub fn fresh(&self) -> Self {
         Scope::new(self.kernel, self.kinds, self.ports.clone(), self.count)
     }
@@ -125,7 +126,7 @@ impl<'a> Scope<'a> {
         roots: impl IntoIterator<Item = Id>,
         descends: impl Fn(Id) -> bool,
     ) -> FewSet<Id> {
-        let (mut reached, mut next) = (FewSet::new(), Vec::from_iter(roots));
+        let (mut reached, mut next) = (FewSet::new(), roots.into_iter().listed());
         while let Some(id) = next.pop() {
             if reached.insert(id) && descends(id) {
                 next.extend(self.kernel.formula[id].node.operands());
@@ -165,12 +166,14 @@ impl<'a> Scope<'a> {
     }
 
     /// The same, in the term's own type.
+    #[inline(never)]
     pub fn get_exact(&mut self, code: &mut Code, site: &Site<'_>, id: Id) -> Vector {
         let value = self.get(code, site, id);
         convert_all(code, &value, self.kernel.formula[id].kind)
     }
 
     /// [`Scope::get_exact`] of each.
+    #[inline(never)]
     pub fn get_both(&mut self, code: &mut Code, site: &Site<'_>, [a, b]: [Id; 2]) -> [Vector; 2] {
         [self.get_exact(code, site, a), self.get_exact(code, site, b)]
     }

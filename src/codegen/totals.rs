@@ -51,6 +51,7 @@ pub enum Members {
 type Hand = Vec<State>;
 type Merge = fn(&Algebra, &mut Code, &[Reg], &[Reg]) -> State;
 
+#[inline(never)]
 pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
     hand.iter()
         .flatten()
@@ -203,6 +204,7 @@ impl<'a> Totals<'a> {
         self.in_hand().paired(hand).for_each(|((_, total), state)| code.assign_each(total, state));
     }
 
+    #[inline(never)]
     fn merged(&self, code: &mut Code, a: &Hand, b: &Hand) -> Hand {
         self.in_hand()
             .paired(a.iter().paired(b))
@@ -340,7 +342,7 @@ impl<'a> Totals<'a> {
     pub fn await_cells(&self, code: &mut Code, count: usize, [first, step, left]: [&str; 3]) {
         let identities: Hand = self.in_hand().map(|(algebra, _)| algebra.identity(code)).listed();
         let words = words_of(code, &identities).len().max(1);
-        for batch in Vec::from_iter(0..count).chunks((2 * count / words).max(1)) {
+        for batch in (0..count).listed().chunks((2 * count / words).max(1)) {
             let cell = |index| {
                 let exists = compute!(code, Pred, "setp.gt.u32"; "{left}, {index}");
                 let address = compute!(code, B64, "mad.wide.u32"; "{step}, {index}, {first}");

@@ -5,6 +5,7 @@ use super::folding::Folding;
 use super::kernel::uncached::LINE;
 use super::order::{Scanning, Selecting};
 use crate::formula::Formula;
+use crate::lean::Lean;
 use crate::plan::nest::Nest;
 
 /// A group's totals are a vector for each fold, then one of keys for each selection, and then each scan's states.
@@ -17,7 +18,7 @@ pub struct Reducers {
 impl Reducers {
     pub fn new(cpu: Cpu, formula: &Formula, nest: &Nest<'_>) -> Self {
         Reducers {
-            folds: formula.folds().map(|fold| Folding::new(cpu, formula, nest, fold)).collect(),
+            folds: formula.folds().map(|fold| Folding::new(cpu, formula, nest, fold)).listed(),
             selections: Selecting::all(cpu.isa, formula),
             scans: Scanning::all(cpu.isa, formula),
         }

@@ -4,6 +4,7 @@ use super::folding::Folding;
 use super::space::{Loop, Order};
 use super::tuning::{MAX_SHARERS, SHARED_PORT_BYTES};
 use crate::formula::{Axes, Id};
+use crate::lean::Lean;
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
 
@@ -51,7 +52,7 @@ impl SharedMatrix {
         }
         let kept = kept.iter().copied();
         let vectors = kept.clone().find(|&index| loops[index].of.axes & !only_vectors == 0)?;
-        let rows: Order = kept.filter(|&index| loops[index].of.axes & any_vector == 0).collect();
+        let rows: Order = kept.filter(|&index| loops[index].of.axes & any_vector == 0).arrayed();
         (!rows.is_empty()).then_some(SharedMatrix { rows, vectors })
     }
 }

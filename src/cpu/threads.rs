@@ -4,6 +4,7 @@
 //! turn, until the stack overflows. So here the caller does the tasks itself, idle threads may help, and
 //! the caller then waits, running nothing, for those tasks alone that a helper has begun.
 
+use crate::lean::Lean;
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -179,7 +180,7 @@ pub struct PerThread<T>(Vec<Apart<Mutex<T>>>);
 
 impl<T: Default> PerThread<T> {
     pub fn new(threads: usize) -> Self {
-        PerThread((0..=threads).map(|_| Apart::default()).collect())
+        PerThread((0..=threads).map(|_| Apart::default()).listed())
     }
 
     pub fn own(&self) -> MutexGuard<'_, T> {

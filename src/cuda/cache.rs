@@ -11,6 +11,7 @@ use super::module::Module;
 use crate::Error;
 use crate::formula::Formula;
 use crate::layout::description::Description;
+use crate::lean::Lean;
 use crate::plan::Job;
 use crate::plan::gpu::Planner;
 use crate::plan::gpu::bind::Binding;
@@ -147,7 +148,7 @@ impl Cache {
         Cache {
             keys: FxHashMap::default(),
             kernels: FxHashMap::default(),
-            recent: (0..SETS * WAYS).map(|_| Recent::with_room()).collect(),
+            recent: (0..SETS * WAYS).map(|_| Recent::with_room()).listed(),
             planner: Planner::new(target),
             signature: Recent::with_room().signature,
             calls: 0,
@@ -205,7 +206,7 @@ impl Cache {
     }
 
     pub fn modules(&self) -> Vec<Resource> {
-        self.kernels.values().map(|module| module.clone() as Resource).collect()
+        self.kernels.values().map(|module| module.clone() as Resource).listed()
     }
 
     pub fn kernel_count(&self) -> usize {
@@ -218,7 +219,7 @@ impl Cache {
         let mut evicted = Vec::new();
         if self.kernels.len() >= MAX_KERNELS {
             let mut ages: Vec<u64> =
-                self.kernels.values().map(|module| module.last_used.load(Relaxed)).collect();
+                self.kernels.values().map(|module| module.last_used.load(Relaxed)).listed();
             let newest_evicted = *ages.select_nth_unstable(MAX_KERNELS / 4).1;
             let old = self
                 .kernels

@@ -36,6 +36,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    #[inline]
     pub(super) fn of_launch(mut launch: Classified<'_>, has_unit: bool) -> Result<Self> {
         let (kernel, mut binding) = (choose(launch.key), Binding::default());
         launch.bind(&kernel, &mut binding)?;
@@ -49,35 +50,42 @@ impl Explanation {
         })
     }
 
+    #[inline]
     pub(super) fn of_call(launches: impl DoubleEndedIterator<Item = Self>) -> Option<Self> {
         launches.rev().reduce(|next, launch| Explanation { next: Some(Box::new(next)), ..launch })
     }
 
+    #[inline]
     fn launches(&self) -> impl Iterator<Item = &Explanation> {
         std::iter::successors(Some(self), |launch| launch.next_launch())
     }
 
     #[cfg(test)]
+    #[inline]
     pub(crate) fn kernel(&self) -> &Kernel {
         &self.kernel
     }
 
     /// The precompiled kernel that would be specialised.
+    #[inline]
     pub fn skeleton(&self) -> Skeleton {
         self.kernel.skeleton
     }
 
     /// The vector width: the elements that a thread moves at once.
+    #[inline]
     pub fn lanes(&self) -> usize {
         self.kernel.packets.lanes
     }
 
     /// The width of the index arithmetic: 32 or 64.
+    #[inline]
     pub fn index_bits(&self) -> u32 {
         if self.kernel.wide { 64 } else { 32 }
     }
 
     /// The text that the driver would compile. Calls with equal texts share a kernel.
+    #[inline]
     pub fn ptx(&self) -> String {
         codegen::specialize(&self.kernel)
     }
@@ -85,10 +93,12 @@ impl Explanation {
     /// The launch that follows this one. A call takes several if its rows are ragged, or too long for the chip and too few to fill
     /// it; if many of its results share a reduction, which is then computed ahead; if it has an [`add`](crate::TableMut::add)
     /// of floats; or if it sorts long lines.
+    #[inline]
     pub fn next_launch(&self) -> Option<&Explanation> {
         self.next.as_deref()
     }
 
+    #[inline]
     fn get(&self, input: Input) -> i64 {
         match input {
             Input::Baked(value) => value,
@@ -97,6 +107,7 @@ impl Explanation {
     }
 
     /// A number that is an argument stands in braces.
+    #[inline]
     fn number(&self, input: Input) -> String {
         match input {
             Input::Baked(value) => value.to_string(),
@@ -105,6 +116,7 @@ impl Explanation {
     }
 
     /// Each channel that a walk moves, with the terms of its formula in the walk's index.
+    #[inline]
     fn formulas(&self, steps: &[(Walk, WalkPart)]) -> Vec<(Channel, Vec<String>)> {
         let (mut rest, mut digit) = (String::from("i"), String::new());
         let mut formulas: Vec<(Channel, Vec<String>)> = Vec::new();
@@ -140,6 +152,7 @@ impl Explanation {
     }
 
     /// How many times over a launch goes through a port, once for each step of a slower loop that does not move it.
+    #[inline]
     fn sweeps(&self, access: &Access) -> i64 {
         let moves = |each: &Loop| each.moves(access.port) != (0, 0);
         let slower = self.call.loops.iter().enumerate().filter(|&(index, each)| {
@@ -151,11 +164,13 @@ impl Explanation {
     }
 
     /// Whether a port is not ragged, in a kernel that runs through the places of all rows.
+    #[inline]
     fn is_listed(&self, access: &Access) -> bool {
         self.kernel.skeleton == Skeleton::Segments
             && self.call.ragged.is_some_and(|offsets| !offsets.moves(access.port))
     }
 
+    #[inline]
     fn is_filtered(&self, access: &Access) -> bool {
         let Kernel { formula, filters, .. } = &self.kernel;
         let mut stores =
@@ -163,6 +178,7 @@ impl Explanation {
         stores.any(|store| filters.iter().any(|filter| filter.write == store.value))
     }
 
+    #[inline]
     fn write_access(
         &self,
         f: &mut fmt::Formatter<'_>,
@@ -225,6 +241,7 @@ impl Explanation {
     }
 
     /// Why the launch has a kernel that assumes less than it could, and what would avoid that.
+    #[inline]
     fn slowdown(&self) -> Option<&'static str> {
         match (self.call.tier, self.call.alignment) {
             (Tier::General, _) if self.has_unit => {
@@ -240,6 +257,7 @@ impl Explanation {
         }
     }
 
+    #[inline]
     fn write_sort(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kept, digit, launch) =
             (self.call.count.get, self.call.pass.digit, &self.binding.launch);
@@ -276,6 +294,7 @@ impl Explanation {
         )
     }
 
+    #[inline]
     fn write_launch(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kernel, launch) = (&self.kernel, &self.binding.launch);
         if self.call.launches_left > 0 {
@@ -350,6 +369,7 @@ impl Explanation {
 }
 
 impl fmt::Display for Explanation {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, launch) in self.launches().enumerate() {
             f.write_str(if index > 0 { "\nthen " } else { "" })?;

@@ -12,6 +12,7 @@ struct Printer<'a> {
     named: Vec<Id>,
 }
 
+#[inline]
 fn symbol(function: Function) -> Option<&'static str> {
     use Function::*;
     let symbols = [
@@ -28,6 +29,7 @@ fn symbol(function: Function) -> Option<&'static str> {
     symbols.into_iter().chain(more).find(|&(known, _)| known == function).map(|(_, symbol)| symbol)
 }
 
+#[inline]
 fn constant(bits: u64, kind: Kind) -> String {
     match kind.class() {
         Class::Float if kind == Kind::F32 => format!("{:?}", f32::from_bits(bits as u32)),
@@ -39,6 +41,7 @@ fn constant(bits: u64, kind: Kind) -> String {
 }
 
 impl Printer<'_> {
+    #[inline]
     fn operand(&self, id: Id, in_infix: bool) -> String {
         match (self.named.binary_search(&id), self.formula[id].node) {
             (Ok(number), _) => format!("t{number}"),
@@ -49,16 +52,19 @@ impl Printer<'_> {
         }
     }
 
+    #[inline]
     fn operands(&self, id: Id) -> String {
         let operands = self.formula[id].node.operands().iter();
         operands.map(|&x| self.operand(x, false)).listed().join(", ")
     }
 
     /// `None` if it always holds.
+    #[inline]
     fn condition(&self, id: Id) -> Option<String> {
         (self.formula[id].node != Node::Constant(1)).then(|| self.operand(id, false))
     }
 
+    #[inline]
     fn term(&self, id: Id) -> String {
         let term = &self.formula[id];
         match term.node {
@@ -110,6 +116,7 @@ impl Printer<'_> {
 }
 
 impl Display for Formula {
+    #[inline]
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(sort) = &self.sort {
             return sort.fmt(f);

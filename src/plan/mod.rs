@@ -226,10 +226,23 @@ impl Job<'_> {
 }
 
 /// The numbers of the bits that are set.
-pub fn members(mut set: u64) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || {
-        let first = (set != 0).then(|| set.trailing_zeros() as usize)?;
-        set &= set - 1;
+pub fn members(set: u64) -> Members {
+    Members(set)
+}
+
+#[derive(Clone)]
+pub struct Members(u64);
+
+impl Iterator for Members {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        if self.0 == 0 {
+            return None;
+        }
+        let first = self.0.trailing_zeros() as usize;
+        self.0 &= self.0 - 1;
         Some(first)
-    })
+    }
 }

@@ -267,7 +267,7 @@ pub fn put_in_scan_order(loops: &mut [Loop], start: &mut Place) {
     for each in loops.iter_mut().filter(|each| each.stride(Channel::POSITION) < 0) {
         each.flip(start);
     }
-    let mut reduced: Loops = loops.iter().copied().filter(|each| each.reduced).collect();
+    let mut reduced: Loops = loops.iter().copied().filter(|each| each.reduced).arrayed();
     sort_few(&mut reduced, |each| each.stride(Channel::POSITION));
     let slots = loops.iter_mut().filter(|each| each.reduced);
     slots.paired(reduced).for_each(|(slot, each)| *slot = each);

@@ -67,11 +67,11 @@ impl<T: Element> Marked<T> for T {
             (Class::Signed | Class::Unsigned | Class::Bool, _) => [convert(self), 0],
             (Class::Float | Class::Complex, Kind::F32) => {
                 let C32 { re, im } = convert(self);
-                [re, im].map(|part| part.to_bits().into())
+                [re.to_bits().into(), im.to_bits().into()]
             }
             (Class::Float | Class::Complex, _) => {
                 let C64 { re, im } = convert(self);
-                [re, im].map(f64::to_bits)
+                [re.to_bits(), im.to_bits()]
             }
         };
         recording::number(kind, bits)

@@ -17,7 +17,7 @@ use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::Fold;
 use crate::formula::fold::{Definition, Parts, Types};
-use crate::lean::zip;
+use crate::lean::{Lean, zip};
 
 /// The room that a part has in a total, which is also the size of a position.
 const PART: usize = size_of::<u64>();
@@ -59,6 +59,7 @@ impl Defined {
         self.types.state.len() * PART
     }
 
+    #[inline(never)]
     fn vectors(&self) -> Vectors {
         let routines = [&self.identity, &self.lift, &self.merge, &self.finish];
         let register_bytes = routines.iter().fold(0, |most, each| each.register_bytes.max(most));
@@ -71,7 +72,7 @@ impl Defined {
             start
         };
         let (items, positions) = (vector(size_of::<C64>()), vector(PART));
-        let states = [(); 2].map(|()| self.types.state.iter().map(|_| vector(PART)).collect());
+        let states = [(); 2].map(|()| self.types.state.iter().map(|_| vector(PART)).arrayed());
         Vectors { _scratch: scratch, items, positions, states, registers: next }
     }
 
@@ -125,7 +126,7 @@ impl Defined {
     /// # Safety
     /// Both have that many.
     unsafe fn merge_into(&self, vectors: &Vectors, totals: *mut u8, first: usize, len: usize) {
-        let inputs: ArrayVec<_, 8> = vectors.states.iter().flatten().copied().collect();
+        let inputs: ArrayVec<_, 8> = vectors.states.iter().flatten().copied().arrayed();
         // SAFETY: the caller's promise.
         unsafe {
             self.load(&vectors.states[0], totals, first, len);
@@ -233,7 +234,7 @@ impl Defined {
                 depth = depth.div_ceil(2);
                 let upper =
                     self.parts(states).map(|(vector, size, _)| vector.add(depth * width * size));
-                let inputs: ArrayVec<_, 8> = states.iter().copied().chain(upper).collect();
+                let inputs: ArrayVec<_, 8> = states.iter().copied().chain(upper).arrayed();
                 self.copy(&self.merge.run(registers, &inputs, len), states, len);
             }
         }

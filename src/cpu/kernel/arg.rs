@@ -106,14 +106,14 @@ impl<K: Key> Kernel for Columns<K> {
             for number in (0..block.rows).map(row_number) {
                 // SAFETY: `number` is below `rows`.
                 let items = &unsafe { block.row::<K>(number) }[stretch * STRETCH..];
-                for ((best, found), &bits) in ranks.iter_mut().zip(&mut numbers).zip(items) {
-                    let rank = keying.rank(bits);
-                    *found = if rank > *best { number as u16 } else { *found };
-                    *best = rank.max(*best);
+                for at in 0..STRETCH.min(items.len()) {
+                    let rank = keying.rank(items[at]);
+                    numbers[at] = if rank > ranks[at] { number as u16 } else { numbers[at] };
+                    ranks[at] = rank.max(ranks[at]);
                 }
             }
-            for ((total, rank), number) in totals.iter_mut().zip(ranks).zip(numbers) {
-                *total = total.join(Candidate::new(block, rank, number.into()));
+            for at in 0..totals.len() {
+                totals[at] = totals[at].join(Candidate::new(block, ranks[at], numbers[at].into()));
             }
         }
     }

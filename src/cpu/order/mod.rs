@@ -9,6 +9,7 @@ pub use self::search::{Elements, Search};
 use super::isa::Isa;
 use crate::element::kind::Kind;
 use crate::formula::{Formula, Id, Node};
+use crate::lean::Lean;
 
 pub struct Selecting {
     pub isa: Isa,
@@ -35,7 +36,7 @@ impl Selecting {
             item: formula[key].kind.in_register(),
             bits: formula[key].kind.bits() as u32,
         };
-        if formula.has_selections { formula.selections().map(new).collect() } else { Vec::new() }
+        if formula.has_selections { formula.selections().map(new).listed() } else { Vec::new() }
     }
 
     /// Stores a key as the result at an index.

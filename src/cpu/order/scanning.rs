@@ -9,6 +9,7 @@ use crate::cpu::kernel::scan::{Scanner, States};
 use crate::element::C64;
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Formula, Function, Id, Node, Scan};
+use crate::lean::Lean;
 
 pub struct Scanning {
     pub term: Id,
@@ -45,7 +46,7 @@ impl Scanning {
                 scanner,
             }
         };
-        if formula.has_scans { formula.scans().map(new).collect() } else { Vec::new() }
+        if formula.has_scans { formula.scans().map(new).listed() } else { Vec::new() }
     }
 
     /// The bytes that the states of `width` rows take.

@@ -16,7 +16,7 @@ use crate::cpu::tuning::RAGGED_COLUMNS;
 use crate::element::kind::Kind;
 use crate::few::sort_few;
 use crate::formula::{Axes, Id, Node};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::members;
 
 /// What a thread keeps from one batch to the next.
@@ -42,7 +42,7 @@ impl Step {
     pub fn all(call: &Call<'_>) -> Vec<Step> {
         let (cpu, formula) = (call.cpu, call.job.formula);
         let folds = formula.folds().map(|fold| Folding::of_operand(cpu, formula, fold, true));
-        let mut steps: Vec<_> = folds.map(Step::Fold).collect();
+        let mut steps: Vec<_> = folds.map(Step::Fold).listed();
         steps.extend(Scanning::all(cpu.isa, formula).into_iter().map(Step::Scan));
         steps.extend(Selecting::all(cpu.isa, formula).into_iter().map(Step::Select));
         sort_few(&mut steps, |step| step.result().0);
@@ -99,7 +99,7 @@ impl Step {
             start = array.end();
             array
         });
-        arrays.collect()
+        arrays.arrayed()
     }
 
     /// The bytes that it needs after those arrays.
@@ -141,7 +141,7 @@ pub unsafe fn run(part: Part<'_>, steps: &[Step], workspace: &mut Workspace) {
             let arrays = step.operand_arrays(&part, end);
             let operands = step.operands().into_iter().zip(&arrays);
             let operands: ArrayVec<_, 3> =
-                operands.map(|(operand, array)| fill(&part, operand, array, start)).collect();
+                operands.map(|(operand, array)| fill(&part, operand, array, start)).arrayed();
             let (to, own) = (start.add(results.start), start.add(after(&arrays)));
             let [columns, planes] = step.columns_and_planes(call).mapped(|axes| call.others(axes));
             for plane in 0..planes {

@@ -12,7 +12,7 @@ use crate::cpu::{Cpu, MAX_PORTS, schedule};
 use crate::element::kind::Kind;
 use crate::formula::{Axes, Draft, Id, MAX_OPERANDS, Store};
 use crate::layout::description::{Description, MAX_RANK};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::memory::Backend;
 use crate::plan::quantity::Quantity;
 use crate::plan::sequence::Operand;
@@ -61,7 +61,7 @@ impl<'a> Part<'a> {
             (2.., _) if axes >> axis & 1 == 1 => job.shape[axis],
             _ => Quantity::ONE,
         };
-        (0..job.shape.len()).map(extent).collect()
+        (0..job.shape.len()).map(extent).arrayed()
     }
 
     /// A port's layout, from the part's first row or element on.
@@ -155,10 +155,10 @@ impl<'a> Part<'a> {
         let Call { cpu, job, ragged, offsets, tables, .. } = *self.call;
         let operands = &job.ports[..ragged.offsets];
         let layouts: ArrayVec<_, MAX_OPERANDS> =
-            operands.iter().map(|port| self.layout(port)).collect();
-        let mut ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().collect();
+            operands.iter().map(|port| self.layout(port)).arrayed();
+        let mut ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().arrayed();
         let mut handles: ArrayVec<_, MAX_PORTS> =
-            self.call.handles[..ports.len()].iter().copied().collect();
+            self.call.handles[..ports.len()].iter().copied().arrayed();
         for (port, layout) in ports.iter_mut().zip(&layouts) {
             *port = if self.gathers(over, port) {
                 table(port.layout, port.kind)

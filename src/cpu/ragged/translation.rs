@@ -9,6 +9,7 @@ use crate::element::kind::Kind;
 use crate::formula::Function::{Add, Mul, Sub};
 use crate::formula::{Draft, Id, Node, Outside, Scatter};
 use crate::layout::description::MAX_RANK;
+use crate::lean::Lean;
 use crate::plan::members;
 
 pub struct Translation<'a> {
@@ -119,7 +120,7 @@ impl<'a> Translation<'a> {
             _ => self.index(axis, 0),
         };
         let coordinates: ArrayVec<_, MAX_RANK> =
-            members(port.axes.into()).map(coordinate).collect();
+            members(port.axes.into()).map(coordinate).arrayed();
         // These coordinates are inside, so they need no check.
         let [offset, _] =
             self.draft.address((number, port.layout), &coordinates, Outside::Skipped, None);

@@ -13,7 +13,7 @@ use crate::cpu::tuning::{CACHED_ITERATIONS, CACHED_PLANS, CACHED_TERMS};
 use crate::element::kind::Kind;
 use crate::formula::{Axes, Formula, Node};
 use crate::layout::description::{Axis, Description, TileMap};
-use crate::lean::zip;
+use crate::lean::{Lean, zip};
 use crate::plan::quantity::Quantity;
 use crate::plan::{Addressing, Job, Port};
 
@@ -105,7 +105,7 @@ impl Key {
             cpu: (isa, has_fast_folds),
             shape: shape.to_vec(),
             reduced,
-            ports: ports.iter().map(PortKey::new).collect(),
+            ports: ports.iter().map(PortKey::new).listed(),
             axes,
             formula: formula.clone(),
             arguments: arguments.to_vec(),

@@ -11,6 +11,7 @@ use crate::cpu::space::{Leap, Loop, Loops, Space};
 use crate::cpu::stage::{Blocking, Context, Instruction, Part, Stage};
 use crate::cpu::tuning::{MAX_SEGMENTS, PARALLEL_BYTES, SEQUENTIAL_ROUNDINGS, TASK_BYTES};
 use crate::cpu::{Cpu, access, reuse};
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::nest::{Nest, put_in_scan_order};
 use crate::plan::{Addressing, members};
@@ -141,8 +142,8 @@ impl Plan {
             scan_totals,
             sweeps,
             last,
-            group_loops: group_loops.iter().map(Leap::new).collect(),
-            kept_loops: outer[in_group..].iter().map(Leap::new).collect(),
+            group_loops: group_loops.iter().map(Leap::new).listed(),
+            kept_loops: outer[in_group..].iter().map(Leap::new).listed(),
             ragged,
             depth,
             leaf_blocks: match reducers.folds.iter().all(Folding::is_exact) {

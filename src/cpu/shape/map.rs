@@ -10,7 +10,7 @@ use crate::cpu::tuning::{
     AHEAD_BYTES, COPIED_BLOCK_BYTES, COPIED_RUNS, CROSSED_BLOCK_BYTES, LONG_RUN, MAP_BYTES,
     REGISTER_BYTES, TRANSPOSED_RUN, WHOLE_TILE,
 };
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::nest::Nest;
 use crate::plan::{Job, members};
 
@@ -129,7 +129,7 @@ fn transposed(
         let across =
             by_other.iter().copied().filter(|index| by_destination[split..].contains(index));
         let orders: [Order; 2] =
-            [across.clone().chain(down.clone()).collect(), down.chain(across).collect()];
+            [across.clone().chain(down.clone()).arrayed(), down.chain(across).arrayed()];
         let run = |side: usize| {
             let loops =
                 orders[side].iter().map(|&index| space.loops[index]).filter(|each| each.chunk > 1);

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use super::items::{Item, Lines, room};
 use crate::cpu::threads::{self, lock};
 use crate::formula::Coding;
+use crate::lean::Lean;
 
 /// A part has at least this many keys for each of its counts.
 const KEYS_PER_COUNT: usize = 4;
@@ -81,7 +82,7 @@ impl Counts {
             return work(0..len, counts);
         }
         let start = |part: usize| len.min(part * len.div_ceil(self.parts));
-        let parts = Vec::from_iter(counts.chunks_mut(self.codes).map(Mutex::new));
+        let parts = counts.chunks_mut(self.codes).map(Mutex::new).listed();
         threads::share(self.parts, &|part| {
             work(start(part)..start(part + 1), &mut lock(&parts[part]))
         });

@@ -8,6 +8,7 @@ use super::line::Line;
 use crate::cpu::threads::{self, lock};
 use crate::cpu::tuning::RANKED_KEYS;
 use crate::formula::Coding;
+use crate::lean::Lean;
 
 /// The codes that are computed together.
 const CHUNK: usize = 32;
@@ -189,7 +190,7 @@ impl Lines<'_> {
         let part_len = len.div_ceil(parts);
         let places = |part: usize| len.min(part * part_len)..len.min((part + 1) * part_len);
         let (stride, end) = (room(part_len, kept), shared_room(len, kept, parts));
-        let rooms = Vec::from_iter(items[..end].chunks_mut(stride).map(Mutex::new));
+        let rooms = items[..end].chunks_mut(stride).map(Mutex::new).listed();
         threads::share(rooms.len(), &|part| {
             // SAFETY: the caller's promise.
             unsafe { self.collect(places(part), kept, &mut lock(&rooms[part])) };
@@ -223,6 +224,6 @@ pub fn shared_room(len: usize, kept: usize, parts: usize) -> usize {
 
 /// Shares runs of items between threads. `work` also gets the place of a run's first.
 fn for_each_run<I: Item>(items: &mut [I], run: usize, work: &(dyn Fn(&mut [I], usize) + Sync)) {
-    let runs = Vec::from_iter(items.chunks_mut(run).map(Mutex::new));
+    let runs = items.chunks_mut(run).map(Mutex::new).listed();
     threads::share(runs.len(), &|index| work(&mut lock(&runs[index]), index * run));
 }

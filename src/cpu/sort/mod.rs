@@ -24,7 +24,7 @@ use super::tuning::{
 };
 use crate::formula::{Coding, Sort, Source};
 use crate::layout::description::MAX_RANK;
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::{Addressing, Job, Port};
 use crate::{Error, Result};
 
@@ -100,7 +100,7 @@ impl<'a> Table<'a> {
             })
         };
         let axes: ArrayVec<_, MAX_RANK> =
-            others.map(|other| (steps(other, &|_| true), in_use(other))).collect();
+            others.map(|other| (steps(other, &|_| true), in_use(other))).arrayed();
         let row_steps = rows.map_or_else(Steps::default, |rows| steps(rows, &|_| true));
         let start_steps = steps(axis, &|port| port.addressing == Addressing::Ragged);
         let columns = axes.iter().map(|(_, indices)| indices.len()).product();
@@ -199,7 +199,7 @@ impl<'a> Table<'a> {
                 }
             }
         }
-        let rooms = Vec::from_iter(items.chunks_mut(own_room).take(workers).map(Mutex::new));
+        let rooms = items.chunks_mut(own_room).take(workers).map(Mutex::new).listed();
         let batches = Mutex::new(batches.into_iter());
         let next = || lock(&batches).next();
         threads::share(rooms.len(), &|worker| {

@@ -13,6 +13,7 @@ use crate::cpu::space::{Carry, FIRST, Loop, Loops, Space};
 use crate::cpu::tuning::LONG_RUN;
 use crate::element::kind::Kind;
 use crate::formula::{Function, Id};
+use crate::lean::Lean;
 use crate::plan::members;
 use crate::plan::nest::{self, MAX_LOOPS};
 
@@ -108,7 +109,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn strides(&self, mask: Mask, stride: impl Fn(&nest::Loop) -> i64) -> Strides {
-        members(mask).map(|index| (self.loops[index].chunk, stride(self.loops[index].of))).collect()
+        members(mask).map(|index| (self.loops[index].chunk, stride(self.loops[index].of))).arrayed()
     }
 
     /// Where values lie that are adjacent from `offset` on.
@@ -132,6 +133,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Writes an instruction whose value goes to a new register.
+    #[inline(never)]
     pub fn emit(
         &mut self,
         action: Action,
@@ -166,6 +168,7 @@ impl<'a> Builder<'a> {
         self.emit(Action::Gather(pattern), &[value.spot], value.size(), mask, value.level)
     }
 
+    #[inline(never)]
     pub fn dense(&mut self, value: Value) -> Value {
         if self.is_dense(value) { value } else { self.gathered(value, value.mask) }
     }

@@ -19,7 +19,7 @@ use super::threads::{Shifts, lock};
 use crate::element::kind::Kind;
 use crate::error::DataError;
 use crate::formula::{Demand, TableAxis};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::{Job, members};
 
 /// What the threads of a call share, through all the jobs that it is run as.
@@ -61,7 +61,7 @@ impl Tables {
             // SAFETY: the caller's promise.
             unsafe { Writer::new(job, port, handles[port], combine, writes) }
         });
-        let writers: Vec<_> = writers.collect();
+        let writers: Vec<_> = writers.listed();
         let _shifts = writers.iter().filter_map(|writer| writer.shifts).min().map(Shifts::new);
         let (outside, unmet) = Default::default();
         Tables { outputs: formula.written, writers, outside, unmet, _shifts }

@@ -43,14 +43,19 @@ pub trait Table: Copy {
                         Some((place, 1)) => self.run(place, to, len),
                         Some((place, 0)) => {
                             let item = self.one(place);
-                            (0..len).for_each(|at| *to.add(at) = item)
+                            for at in 0..len {
+                                *to.add(at) = item;
+                            }
                         }
                         Some((place, -1)) => {
                             self.run(place + 1 - len as isize, to, len);
                             slice::from_raw_parts_mut(to, len).reverse()
                         }
-                        Some((place, step)) => (0..len)
-                            .for_each(|at| *to.add(at) = self.one(place + at as isize * step)),
+                        Some((place, step)) => {
+                            for at in 0..len {
+                                *to.add(at) = self.one(place + at as isize * step);
+                            }
+                        }
                     }
                 });
             }

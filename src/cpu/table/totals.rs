@@ -19,6 +19,7 @@ use crate::element::Storable;
 use crate::element::convert::convert;
 use crate::element::kind::Kind;
 use crate::element::public::{e2m1, e4m3, e5m2, e8m0};
+use crate::lean::{Lean, zip};
 
 /// The totals of the `len` places from `first` on.
 pub struct Totals {
@@ -73,7 +74,7 @@ impl Totals {
         let store = if copies > 0 || len <= SMALL_TABLE {
             let is_shared = writes >= SHARED_WRITES && len <= COPIED_TABLE_BYTES / size_of::<f64>();
             let shifts = if is_shared { 1 << copies.clamp(1, MOST_SHIFTS).ilog2() } else { 1 };
-            Store::Dense((0..shifts).map(|_| Apart::default()).collect())
+            Store::Dense((0..shifts).map(|_| Apart::default()).listed())
         } else if kind.part() == Kind::F64 {
             Store::Doubles(Pages::new(len * parts(kind)))
         } else {
@@ -257,14 +258,14 @@ unsafe fn settle<S: Sum>(kind: Kind, table: *mut u8, first: isize, totals: &[S])
     fn plus<T: Storable, S: Sum>(old: T, total: S) -> T {
         convert(convert::<T, S>(old) + total)
     }
-    let changes = (first..).zip(totals.iter().copied()).filter(|&(_, total)| total.is_used());
+    let changes = zip(first.., totals).filter(|(_, total)| total.is_used());
     macro_rules! of_whole_bytes {
         ($type:ty) => {
-            changes.for_each(|(place, total)| {
+            for (place, &total) in changes {
                 let element = table.cast::<$type>().wrapping_offset(place);
                 // SAFETY: the caller's promise.
                 unsafe { *element = plus(*element, total) }
-            })
+            }
         };
     }
     match kind {
@@ -275,7 +276,7 @@ unsafe fn settle<S: Sum>(kind: Kind, table: *mut u8, first: isize, totals: &[S])
         Kind::E4m3 => of_whole_bytes!(e4m3),
         Kind::E5m2 => of_whole_bytes!(e5m2),
         Kind::E8m0 => of_whole_bytes!(e8m0),
-        Kind::E2m1 => changes.for_each(|(place, total)| {
+        Kind::E2m1 => changes.for_each(|(place, &total)| {
             let (byte, shift) = (table.wrapping_offset(place >> 1), 4 * (place & 1));
             // SAFETY: the caller's promise.
             unsafe {

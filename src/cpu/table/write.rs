@@ -15,6 +15,7 @@ use crate::cpu::tuning::{
     COPIED_TABLE_BYTES, LOCKS_PER_THREAD, REGION_ELEMENTS, SHARED_WRITES, TASK_BYTES,
 };
 use crate::formula::Combine;
+use crate::lean::Lean;
 use crate::plan::Job;
 
 pub struct Writer {
@@ -100,7 +101,7 @@ impl Writer {
             Sharing::Atomic
         } else {
             let locks = (threads * LOCKS_PER_THREAD).next_power_of_two();
-            Sharing::Regions((0..locks).map(|_| Apart::default()).collect())
+            Sharing::Regions((0..locks).map(|_| Apart::default()).listed())
         };
         Writer { port, shifts, buffer, size, combiner, sharing }
     }
@@ -231,7 +232,7 @@ impl Writer {
             Some(Own::Copy(copy)) => Some(Address(copy.start())),
             Some(Own::Table) | None => None,
         };
-        let copies: Vec<_> = copies.each().filter_map(start).collect();
+        let copies: Vec<_> = copies.each().filter_map(start).listed();
         let (buffer, size, Combiner { copies: kernels, keying, .. }) =
             (self.buffer, self.size, self.combiner);
         let grain = TASK_BYTES / size;

@@ -13,11 +13,11 @@ pub(super) const SUM: Rules = Rules {
     result: Kind::accumulator,
     state: |operand, _| {
         let part = operand.accumulator().part();
-        std::iter::repeat_n(part, 1 + usize::from(operand.is_complex())).collect()
+        std::iter::repeat_n(part, 1 + usize::from(operand.is_complex())).arrayed()
     },
     identity: zeros,
     lift: |draft, types, x, _| carried(draft, types, x),
-    merge: |draft, a, b| a.iter().paired(b).map(|(&a, &b)| draft.binary(Add, a, b)).collect(),
+    merge: |draft, a, b| a.iter().paired(b).map(|(&a, &b)| draft.binary(Add, a, b)).arrayed(),
     finish: |draft, _, state| join(draft, state),
 };
 
@@ -64,12 +64,12 @@ pub(super) const EXACT_SUM: Rules = Rules {
 };
 
 pub(super) fn zeros(draft: &mut Draft, types: &Types) -> Parts<Id> {
-    types.state.iter().map(|&kind| draft.constant(kind, 0)).collect()
+    types.state.iter().map(|&kind| draft.constant(kind, 0)).arrayed()
 }
 
 /// The parts of a number, in the type of the state.
 pub(super) fn carried(draft: &mut Draft, types: &Types, x: Id) -> Parts<Id> {
-    split(draft, x).into_iter().map(|part| draft.convert(part, types.state[0])).collect()
+    split(draft, x).into_iter().map(|part| draft.convert(part, types.state[0])).arrayed()
 }
 
 pub(super) fn split(draft: &mut Draft, x: Id) -> Parts<Id> {

@@ -15,6 +15,7 @@ pub use self::definition::Definition;
 pub use self::statistics::LARGE_DEVIATION_EXPONENT;
 use super::{Draft, Id};
 use crate::element::kind::Kind;
+use crate::lean::Lean;
 
 /// The parts of a fold's state: their types, or their terms in a draft. Each is a real number of 32 bits or more.
 pub type Parts<T> = ArrayVec<T, 4>;
@@ -155,5 +156,5 @@ impl Draft {
 }
 
 fn parts<T, const N: usize>(parts: [T; N]) -> Parts<T> {
-    parts.into_iter().collect()
+    parts.into_iter().arrayed()
 }

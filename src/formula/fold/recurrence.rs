@@ -4,7 +4,7 @@ use super::arithmetic::{PRODUCT, carried, join, split};
 use super::{Order, Outcome, Parts, Rules};
 use crate::formula::Function::{Add, MulAdd};
 use crate::formula::{Draft, Id};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 
 pub(super) const RECURRENCE: Rules = Rules {
     name: "recurrence",
@@ -12,21 +12,21 @@ pub(super) const RECURRENCE: Rules = Rules {
     outcome: Outcome::Computed,
     result: |operand| operand,
     state: |operand, _| {
-        std::iter::repeat_n(operand.part(), 2 << usize::from(operand.is_complex())).collect()
+        std::iter::repeat_n(operand.part(), 2 << usize::from(operand.is_complex())).arrayed()
     },
     // A factor of 1, and then zeros.
     identity: PRODUCT.identity,
     lift: |draft, types, a, b| {
         // A merge takes a factor of NaN for 0, so a true one must be in the term already.
         let b = if types.operand.is_integer() { b } else { unless_nan(draft, a, b, a) };
-        [a, b].into_iter().flat_map(|x| carried(draft, types, x)).collect()
+        [a, b].into_iter().flat_map(|x| carried(draft, types, x)).arrayed()
     },
     merge,
     finish: |draft, _, state| join(draft, &state[state.len() / 2..]),
 };
 
 fn step(draft: &mut Draft, a: Id, b: Id) -> Parts<Id> {
-    [a, b].into_iter().flat_map(|x| split(draft, x)).collect()
+    [a, b].into_iter().flat_map(|x| split(draft, x)).arrayed()
 }
 
 fn unless_nan(draft: &mut Draft, tested: Id, x: Id, otherwise: Id) -> Id {

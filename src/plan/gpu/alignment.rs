@@ -47,6 +47,7 @@ impl Call {
     }
 
     /// Whether a kernel may count on `number` being a multiple of `divisor`.
+    #[inline(never)]
     pub fn divides(&self, divisor: i64, number: Quantity) -> bool {
         match self.alignment {
             Alignment::Tidy if !number.baked => true,

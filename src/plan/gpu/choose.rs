@@ -7,6 +7,7 @@ use super::kernel::{Edge, Kernel, Merge, Packets, Rounds, ShortRounds};
 use super::key::Key;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
+use crate::lean::Lean;
 use crate::plan::channel::Channel;
 use crate::plan::quantity::Quantity;
 
@@ -81,7 +82,7 @@ impl Kernel {
             listed: Default::default(),
             filters: Vec::new(),
             is_plain: call.formula.has_scans,
-            accesses: call.ports().map(access).collect(),
+            accesses: call.ports().map(access).listed(),
             source: call.source,
             destination: call.destination,
             packets,

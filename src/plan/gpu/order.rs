@@ -128,7 +128,7 @@ impl Call {
     /// Whether an input's elements are still needed when the sums of floats have their values.
     fn needs_inputs_after_scans(&self) -> bool {
         let (formula, mut needs) = (&self.formula, Vec::<bool>::new());
-        let stepwise = Vec::from_iter(self.scan_forms().filter(|(_, form)| form.is_stepwise()));
+        let stepwise = self.scan_forms().filter(|(_, form)| form.is_stepwise()).listed();
         for (id, term) in (0..).map(Id).paired(&formula.terms) {
             let is_input = matches!(term.node, Node::Load(_) | Node::Gather(..));
             let inherits = term.node.operands().iter().any(|x| needs[usize::from(x.0)]);

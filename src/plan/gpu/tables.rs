@@ -36,8 +36,8 @@ pub fn with_strides<T>(
     }
     let tables = members(job.formula.tables);
     let layouts: ArrayVec<_, SEPARATE_PORTS> =
-        tables.clone().map(|port| made_up(job, port, slopes)).collect();
-    let mut ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().collect();
+        tables.clone().map(|port| made_up(job, port, slopes)).arrayed();
+    let mut ports: ArrayVec<_, MAX_PORTS> = job.ports.iter().copied().arrayed();
     for (port, (layout, varies)) in tables.paired(&layouts) {
         let per_element = varies & job.reduced != 0;
         ports[port] = Port { layout, axes: *varies, varies: *varies, per_element, ..ports[port] };

@@ -304,7 +304,7 @@ impl<'a> Passes<'a> {
         let mut outputs =
             members(job.formula.written & !job.formula.tables).map(|port| &job.ports[port]);
         let largest = outputs.find(|port| port.per_element && reduced != 0).or(largest);
-        let mut order: ArrayVec<_, MAX_RANK> = members(axes.into()).collect();
+        let mut order: ArrayVec<_, MAX_RANK> = members(axes.into()).arrayed();
         sort_few(&mut order, |&whole| {
             let own = largest.and_then(|port| port.axis(whole));
             own.map_or(usize::MAX, |axis| axis.stride.unsigned_abs())

@@ -58,7 +58,7 @@ impl Operand {
 
     /// Dense values along some axes of a shape, which are listed fastest first. It has yet to be [housed](super::Sequence::house).
     pub fn dense(kind: Kind, shape: &[Quantity], order: impl IntoIterator<Item = usize>) -> Self {
-        let order: ArrayVec<_, MAX_RANK> = order.into_iter().collect();
+        let order: ArrayVec<_, MAX_RANK> = order.into_iter().arrayed();
         let axes = order.iter().fold(0, |set: Axes, axis| set | 1 << axis);
         let mut layout = Description { rank: order.len(), ..Description::SCALAR };
         let mut stride = Quantity::ONE;
@@ -85,8 +85,8 @@ impl Operand {
         let run_time = job.run_time_axes();
         let extent =
             |axis: usize| Quantity { get: job.shape[axis].get, baked: run_time >> axis & 1 == 0 };
-        let shape: ArrayVec<_, MAX_RANK> = (0..job.shape.len()).map(extent).collect();
-        let order: ArrayVec<_, MAX_RANK> = order.into_iter().collect();
+        let shape: ArrayVec<_, MAX_RANK> = (0..job.shape.len()).map(extent).arrayed();
+        let order: ArrayVec<_, MAX_RANK> = order.into_iter().arrayed();
         match job.ragged.filter(|ragged| order.contains(&(ragged.axis + 1))) {
             Some(ragged) => Operand::ragged(kind, &shape, ragged.axis, order),
             None => Operand::dense(kind, &shape, order),
@@ -100,7 +100,7 @@ impl Operand {
         rows: usize,
         order: impl IntoIterator<Item = usize>,
     ) -> Self {
-        let mut flat: ArrayVec<_, MAX_RANK> = shape.iter().copied().collect();
+        let mut flat: ArrayVec<_, MAX_RANK> = shape.iter().copied().arrayed();
         flat[rows] = Quantity::ONE;
         let mut operand = Operand::dense(kind, &flat, order);
         operand.layout.axes[(operand.axes & ((1 << rows) - 1)).count_ones() as usize] = Axis {
@@ -147,7 +147,7 @@ impl Step {
     /// With no ports and an empty formula.
     pub fn new(shape: &[Quantity], reduced: Axes) -> Self {
         Step {
-            shape: shape.iter().copied().collect(),
+            shape: shape.iter().copied().arrayed(),
             reduced,
             ragged: None,
             operands: Vec::new(),
@@ -311,5 +311,5 @@ impl Step {
 }
 
 fn ports(operands: &[Operand], reduced: Axes) -> ArrayVec<Port<'_>, MAX_PORTS> {
-    operands.iter().map(|operand| operand.port(reduced)).collect()
+    operands.iter().map(|operand| operand.port(reduced)).arrayed()
 }

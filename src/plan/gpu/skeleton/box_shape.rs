@@ -4,7 +4,7 @@
 
 use arrayvec::ArrayVec;
 
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::budget::STAGE_BYTES;
@@ -86,7 +86,7 @@ impl<'a> Shape<'a> {
     }
 
     pub fn of_one_element(call: &'a Call) -> Self {
-        let extents = call.loops.iter().map(|_| Quantity::ONE).collect();
+        let extents = call.loops.iter().map(|_| Quantity::ONE).arrayed();
         Shape { call, chains: [(); 2].map(|()| Indices::from_iter([0])), extents, skew: None }
     }
 
@@ -96,6 +96,7 @@ impl<'a> Shape<'a> {
     }
 
     /// The size of that port's elements.
+    #[inline(never)]
     pub fn size(&self, chain: usize) -> i64 {
         self.call.size(self.port(chain))
     }
@@ -133,6 +134,7 @@ impl<'a> Shape<'a> {
         indices.into_iter().fold(Quantity::ONE, |product, &index| product * self.held(index))
     }
 
+    #[inline(never)]
     pub fn run_length(&self, chain: usize) -> Quantity {
         let mut length = Quantity::ONE;
         for &index in &self.chains[chain] {
@@ -168,7 +170,7 @@ impl<'a> Shape<'a> {
     pub fn between_runs(&self, chain: usize) -> Indices {
         let outside =
             |index: &usize| self.extents[*index].get > 1 && !self.run(chain).contains(index);
-        (0..self.extents.len()).filter(outside).collect()
+        (0..self.extents.len()).filter(outside).arrayed()
     }
 
     /// A loop that grows only when both chains have ended.
@@ -308,7 +310,7 @@ impl<'a> Shape<'a> {
     pub fn staged_strides(&self) -> (PerLoop, i64) {
         let (loops, chunk) = (&self.call.loops, PACKET / self.size(0));
         let offset = Channel::offset(self.port(0));
-        let mut strides: PerLoop = loops.iter().map(|_| Quantity::ZERO).collect();
+        let mut strides: PerLoop = loops.iter().map(|_| Quantity::ZERO).arrayed();
         for &index in self.run(0) {
             strides[index] = loops[index].strides.get(offset);
         }

@@ -1,7 +1,7 @@
 //! The rules of the chain skeleton, which cuts long rows into tiles of one round each.
 
 use super::{Rules, Skeleton, row};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
@@ -91,8 +91,7 @@ fn width(call: &Call, packets: &Packets) -> Quantity {
 fn filters(call: &Call, packets: &Packets, threads: i64) -> Vec<Filter> {
     let stores =
         call.formula.stores.iter().filter(|store| call.is_per_item(store) && call.loops[0].reduced);
-    let mut filters =
-        Vec::from_iter(stores.filter_map(|store| Filter::of(&call.formula, store.value)));
+    let mut filters = stores.filter_map(|store| Filter::of(&call.formula, store.value)).listed();
     while threads * packed_bytes(call, &filters, packets) > window_bytes(call) {
         filters.pop();
     }

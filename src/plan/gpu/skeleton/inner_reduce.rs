@@ -3,7 +3,7 @@
 use super::patch;
 use super::runs::{Crowd, along_first, most_threads_each, packets_along, packets_of};
 use super::{Rules, Skeleton};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, lanes_for, power_above};
 use crate::plan::gpu::choose::interior_pays;
@@ -149,7 +149,7 @@ impl Rules for InnerReduce {
         let Sharing { threads, group, splits } = self.sharing(call, &kernel.packets);
         let (along, [results, items]) =
             (packets_along(call, &kernel.packets), counts(call, &kernel.packets));
-        let mut kept = call.loops_from(&along, false).copied().collect();
+        let mut kept = call.loops_from(&along, false).copied().arrayed();
         patch::of_rows(call, &mut kept);
         writer.walk(Walk::Kept, kept);
         writer.walk(Walk::Items, call.loops_from(&along, true).copied());

@@ -3,6 +3,7 @@
 use crate::element::kind::Kind;
 use crate::few::FewSet;
 use crate::formula::{Id, Node, Term};
+use crate::lean::Lean;
 use crate::plan::gpu::accumulator::padded;
 use crate::plan::gpu::call::Call;
 
@@ -34,7 +35,7 @@ impl Listed {
         let list = |is_listed: &dyn Fn(&Term) -> bool| {
             let stored = formula.stores.iter().map(|store| store.value).filter(|_| call.is_map);
             let (mut next, mut seen) =
-                (Vec::from_iter(stored.chain(formula.folds().map(|(.., x)| x))), FewSet::new());
+                (stored.chain(formula.folds().map(|(.., x)| x)).listed(), FewSet::new());
             let mut terms = Vec::new();
             while let Some(id) = next.pop() {
                 match &formula[id] {

@@ -85,6 +85,7 @@ fn items(call: &Call) -> Quantity {
 }
 
 /// The results that a thread has registers for, and use for.
+#[inline(never)]
 fn most_totals(call: &Call) -> i64 {
     let room = (TOTAL_WORDS >> u32::from(is_bulky(call))) / call.total_words();
     call.taps.map_or(power_below(call.natural_lanes().min(room)), |taps| taps.results)

@@ -280,7 +280,7 @@ impl StagedTransform {
         }
 
         // Boxes that run together are neighbours on both sides, so the L2 joins the sectors that they share.
-        let mut order: Indices = (0..loops.len()).filter(|&index| !shape.is_whole(index)).collect();
+        let mut order: Indices = (0..loops.len()).filter(|&index| !shape.is_whole(index)).arrayed();
         let boxes_in = |index: usize| loops[index].extent.div_ceil(shape.extents[index]).get;
         let cuts = [across, along];
         sort_few(&mut order, |&index| {

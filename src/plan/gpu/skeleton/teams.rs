@@ -2,7 +2,7 @@
 
 use super::runs::{along_first, packets_along};
 use super::{Rules, Skeleton, row, stream};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
@@ -84,7 +84,7 @@ pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
 fn dense_loops(call: &Call, packets: &Packets) -> [Loops; 2] {
     let first =
         if call.is_map { packets_along(call, packets) } else { row::first_loop(call, packets) };
-    let part = |reduced| call.loops_from(&first, reduced).copied().collect();
+    let part = |reduced| call.loops_from(&first, reduced).copied().arrayed();
     if call.is_map { [Loops::new(), part(false)] } else { [false, true].map(part) }
 }
 

@@ -6,7 +6,7 @@
 use super::Part;
 use crate::few::sort_few;
 use crate::formula::Source;
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::call::{Call, Operand, Tier};
 use crate::plan::gpu::load::NARROW_LIMIT;
@@ -80,7 +80,7 @@ impl Call {
         line.strides.change(|stride| Quantity { baked: stride.get == 1, ..stride });
         let ragged = job.ragged.map_or(0, |ragged| ragged.rows() | ragged.places());
         let others = ((1 << job.shape.len()) - 1) & !(job.reduced | ragged | job.unit_axes());
-        let mut columns: Loops = members(others.into()).map(along).collect();
+        let mut columns: Loops = members(others.into()).map(along).arrayed();
         sort_few(&mut columns, |each| each.pace(sort.keys.port().unwrap_or(0)));
         merge(&mut columns, 0);
         if columns.is_empty() {

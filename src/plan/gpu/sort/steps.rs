@@ -306,7 +306,7 @@ impl Steps<'_> {
 
     /// A part of the workspace, with dense lines of some length in the order of the keys' lines.
     fn buffer(&mut self, kind: Kind, length: Quantity) -> Operand {
-        let (mut shape, mut others) = (self.job.shape.to_vec(), Vec::from_iter(self.others()));
+        let (mut shape, mut others) = (self.job.shape.to_vec(), self.others().listed());
         shape[self.axis] = length;
         let keys = &self.job.ports[self.sort.keys.port().unwrap_or(0)];
         sort_few(&mut others, |&axis| keys.own_axis(axis).map(|own| own.stride.unsigned_abs()));

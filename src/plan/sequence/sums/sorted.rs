@@ -217,7 +217,7 @@ impl<'a> Sorted<'a> {
             .mapped(Quantity::argument)
             .into_iter()
             .chain(columns)
-            .collect();
+            .arrayed();
         step.reduced = 1 << PLACES;
 
         let offsets = Operand::flat(starts.kind, Quantity::argument(self.len + 1));

@@ -121,6 +121,7 @@ pub fn classify_ranked(call: &mut Call) -> Option<Class> {
 }
 
 /// The class for a home, or with none for static rows, and whether passes would be faster. `hold` tells if they fit.
+#[inline(never)]
 fn settle(
     call: &mut Call,
     menu: Menu,
@@ -140,6 +141,7 @@ fn settle(
     ((home.is_some() || has_static_rows(call)) && hold(rows)).then(|| (class, rows.should_split()))
 }
 
+#[inline(never)]
 pub fn lanes(call: &Call) -> Lanes<'_> {
     let lanes = along_first(call);
     if lanes.within.reduced {
@@ -200,6 +202,7 @@ pub fn width(first: &Loop, pieces: i64) -> i64 {
 }
 
 /// The first loop, a packet at a time.
+#[inline(never)]
 pub fn first_loop(call: &Call, packets: &Packets) -> Loop {
     match call.loops[0] {
         first if first.reduced => packets_along(call, packets),
@@ -228,6 +231,7 @@ impl Row {
 }
 
 impl Rules for Row {
+    #[inline(never)]
     fn lanes<'a>(&self, call: &'a Call) -> Lanes<'a> {
         lanes(call)
     }
