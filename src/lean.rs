@@ -1,12 +1,11 @@
-//! Loops that take little time to build, for code that runs once for each kernel.
+//! Loops that take little time to build.
 //!
 //! The standard library collects through some eight layers, and the compiler optimises a closure again in each.
-//! These reach the closure by a pointer, so it is optimised once, and their loops are shared by every caller.
 
 use arrayvec::ArrayVec;
 
 pub trait Lean: Iterator + Sized {
-    /// `collect`, into a `Vec`.
+    /// `collect`, into a `Vec`. Callers share its loop, which makes a call for each item.
     #[inline]
     fn listed(mut self) -> Vec<Self::Item> {
         drain(&mut self)

@@ -1,4 +1,6 @@
 //! A plan, as a user reads it.
+//!
+//! Each function here is `#[inline]`, so that only a program that calls it builds it.
 
 use std::fmt;
 

@@ -1,4 +1,6 @@
 //! A formula as text: a line for each fold, scan and selection, each term that is used twice, and each output.
+//!
+//! Each function here is `#[inline]`, so that only a program that calls it builds it.
 
 use std::fmt::{self, Display, Formatter};
 

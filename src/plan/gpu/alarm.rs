@@ -1,5 +1,6 @@
 //! How a kernel tells the host of bad data: a word that says what it has found, and then its numbers.
 
+#[cfg(feature = "cuda")]
 use crate::DataError;
 use crate::formula::{Demand, TableAxis};
 #[cfg(feature = "cuda")]
