@@ -105,7 +105,7 @@ fn sum(isa: Isa, operand: Kind) -> (Folder, Kind) {
 
 fn product(isa: Isa, accumulator: Kind) -> Folder {
     match accumulator {
-        Kind::I64 | Kind::U64 => Folder::rare::<Product<i64>>(isa),
+        Kind::I64 | Kind::U64 => Folder::narrow::<Product<i64>>(isa),
         Kind::F32 => Folder::narrow::<Product<f32>>(isa),
         Kind::F64 => Folder::narrow::<Product<f64>>(isa),
         Kind::C32 => Folder::rare::<Product<C32>>(isa),

@@ -99,6 +99,16 @@ impl<F: ShortRow> Kernel for OneByOne<F> {
 
 struct Windows<F>(PhantomData<F>);
 
+/// Each index of a window. Given the loop's own, the compiler compares in 64 bits, and needs twice the vectors.
+const PLACES: [i32; WINDOW] = {
+    let (mut places, mut index) = ([0; WINDOW], 0);
+    while index < WINDOW {
+        places[index] = index as i32;
+        index += 1;
+    }
+    places
+};
+
 /// Joins the first `len` items of a window to the lanes.
 #[inline(always)]
 fn fold_window<F: Lift>(
@@ -110,7 +120,7 @@ fn fold_window<F: Lift>(
     let mut lifted = [F::Lane::EMPTY; WINDOW];
     for index in 0..WINDOW {
         let own = F::lift(window[index], keying);
-        lifted[index] = if (index as i32) < len { own } else { F::Lane::EMPTY };
+        lifted[index] = if PLACES[index] < len { own } else { F::Lane::EMPTY };
     }
     let pair = |index: usize| lifted[index].join(lifted[index + LANES]);
     join_lanes(lanes, |index| pair(index).join(pair(index + 2 * LANES)));
