@@ -4,6 +4,7 @@
 mod blocks;
 #[cfg(feature = "std")]
 mod calls;
+#[cfg(feature = "std")]
 mod chains;
 #[cfg(feature = "std")]
 mod common;
