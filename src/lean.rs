@@ -30,7 +30,7 @@ pub trait Lean: Iterator + Sized {
     /// `zip`.
     #[inline]
     fn paired<B: IntoIterator>(self, other: B) -> Paired<Self, B::IntoIter> {
-        Paired(self, other.into_iter())
+        zip(self, other)
     }
 }
 

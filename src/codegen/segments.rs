@@ -71,7 +71,7 @@ fn read_row(code: &mut Code, scope: &Scope<'_>, index: Width, address: Reg) -> (
     let start = if listed.has_start { part(code, index) } else { code.constant(index, 0) };
     let number = |kind: Kind| {
         let parts = (0..kind.bits() / kind.part().bits()).map(|_| part(code, width_of(kind)));
-        Number::from_parts(kind, &parts.into_iter().listed())
+        Number::from_parts(kind, &parts.listed())
     };
     (start, kinds.into_iter().map(number).listed())
 }

@@ -96,7 +96,7 @@ impl Registers {
 }
 
 /// The second of each pair of states where `condition` fails.
-fn select(code: &mut Code, condition: Reg, a: &Hand, b: &Hand) -> Hand {
+pub fn select(code: &mut Code, condition: Reg, a: &Hand, b: &Hand) -> Hand {
     let state = |(a, b): (&State, &State)| {
         a.iter().paired(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
     };

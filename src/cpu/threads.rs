@@ -4,12 +4,13 @@
 //! turn, until the stack overflows. So here the caller does the tasks itself, idle threads may help, and
 //! the caller then waits, running nothing, for those tasks alone that a helper has begun.
 
-use crate::lean::Lean;
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
+
+use crate::lean::Lean;
 
 /// A helper's last task ends about when the caller's does, which is sooner than a sleeper would wake.
 const SPINS: usize = 2000;

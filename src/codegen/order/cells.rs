@@ -20,13 +20,6 @@ pub fn assign(code: &mut Code, target: &Row, row: &Row) {
     code.assign_each(&target.concat(), &row.concat());
 }
 
-pub fn select(code: &mut Code, condition: Reg, a: &Row, b: &Row) -> Row {
-    let state = |(a, b): (&State, &State)| {
-        a.iter().paired(b).map(|(&a, &b)| code.select(condition, a, b)).listed()
-    };
-    a.iter().paired(b).map(state).listed()
-}
-
 /// The words of a row in memory.
 pub fn words(code: &mut Code, row: &Row) -> Vec<Reg> {
     let mut words = words_of(code, row);

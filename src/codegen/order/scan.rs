@@ -9,10 +9,10 @@ use crate::codegen::code::Width::{B32, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::codegen::convert::convert;
 use crate::codegen::fold::Algebra;
-use crate::codegen::index;
 use crate::codegen::scope::Scope;
 use crate::codegen::site::Site;
 use crate::codegen::words::At;
+use crate::codegen::{index, totals};
 use crate::formula::{Id, Scan};
 use crate::lean::Lean;
 use crate::plan::gpu::call::WARP;
@@ -182,7 +182,7 @@ impl<'a> Scans<'a> {
             let lane = seat.lane_of(code, before);
             for rows in &waiting {
                 let earlier = cells::from_lane(code, &last(rows), lane);
-                let earlier = cells::select(code, is_later, &earlier, &identity);
+                let earlier = totals::select(code, is_later, &earlier, &identity);
                 precede(code, &earlier, &rows[deferred..]);
             }
         });
@@ -192,7 +192,7 @@ impl<'a> Scans<'a> {
             let lane = seat.lane_of(code, before);
             for rows in &mut waiting {
                 let earlier = cells::from_lane(code, &last(rows), lane);
-                rows[0] = cells::select(code, is_later, &earlier, &identity);
+                rows[0] = totals::select(code, is_later, &earlier, &identity);
             }
         }
 
@@ -261,7 +261,7 @@ fn chain(
     cells::assign(code, total, &before);
     for_each(code, count, |code, number| {
         let is_own = compute!(code, Pred, "setp.eq.u32"; "{number}, {own}");
-        let chosen = cells::select(code, is_own, total, &before);
+        let chosen = totals::select(code, is_own, total, &before);
         cells::assign(code, &before, &chosen);
         let address = compute!(code, B32, "mad.lo.u32"; "{number}, {pitch}, {first}");
         let cell = cells::load(code, At::new("shared", address), total);
@@ -283,7 +283,7 @@ impl Running {
         // What follows a row's last packet matters only to a later piece of the row, or to the length of a window.
         let is_total_used = !self.pieces.is_empty() || !site.kernel.filters.is_empty();
         if let Some(live) = site.live.filter(|_| is_total_used) {
-            lanes = cells::select(code, live, &lanes, &vec![identity; site.lanes]);
+            lanes = totals::select(code, live, &lanes, &vec![identity; site.lanes]);
         }
         let step = |tap| lanes[tap..].iter().step_by(site.taps).cloned().listed();
         (0..site.taps).map(step).listed()

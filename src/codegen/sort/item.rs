@@ -47,7 +47,7 @@ pub fn unpack(code: &mut Code, item: Item, words: &[Reg]) -> [Reg; 3] {
             let part = compute!(code, B32, "shf.r.wrap.b32"; "{}, {}, {}", word(at), word(at + 1), first % 32);
             compute!(code, B32, "and.b32"; "{part}, {mask}")
         });
-        let parts = parts.into_iter().listed();
+        let parts = parts.listed();
         joined(code, &parts)
     })
 }

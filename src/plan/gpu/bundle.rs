@@ -182,7 +182,6 @@ impl Call {
             (count(&self.loops).get, LEAST_ELEMENTS)
         };
         let is_large = size >= least * self.target.multiprocessors;
-
         let index = 1 + self.dense_loops()[1..].iter().position(|each| leaves(each, shared))?;
         (is_large && self.reads(shared) && self.is_per_lane(shared)).then_some((shared, index))
     }
@@ -201,7 +200,6 @@ impl Call {
             && count(&self.loops).get >= LEAST_ELEMENTS * self.target.multiprocessors;
         let inputs = members(self.formula.read & !self.formula.tables);
         let port = inputs.max_by_key(|&port| cost(port)).filter(|_| suits)?;
-
         let index = self.loops.iter().position(|each| leaves(each, port))?;
         (cost(port) >= COSTLY * self.bits(self.source)).then_some((port, index))
     }

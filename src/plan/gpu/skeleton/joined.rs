@@ -14,7 +14,6 @@ const LEAST_ROWS: i64 = 16;
 /// Whether a call's runs are too short to read as packets, and every input goes on from each to the next.
 pub fn suits(call: &Call) -> bool {
     let [run, row, others @ ..] = &call.loops[..] else { return false };
-
     let formula = &call.formula;
     (run.reduced && !row.reduced && run.moves(call.source) == (1, 0))
         && matches!(call.tier, Tier::Static | Tier::Regular)

@@ -93,7 +93,6 @@ fn most_totals(call: &Call) -> i64 {
 
 fn is_periodic(call: &Call) -> bool {
     let ([row, next, ..], totals) = (&call.loops[..], most_totals(call)) else { return false };
-
     next.reduced
         && row.moves(call.source).0 == 1
         && row.extent.get % totals != 0
