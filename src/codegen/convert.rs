@@ -1,7 +1,7 @@
 //! Conversions between element types. Each rounds once.
 
 use super::code::Width::{B16, B32, B64, Pred};
-use super::code::{Code, Reg, compute, emit};
+use super::code::{Code, Reg, compute};
 use super::index::resize;
 use super::number::{Number, Vector, arithmetic, clear_sign, float, ptx_type, width_of, wrap};
 use super::small_float;
@@ -40,6 +40,9 @@ pub fn convert_all(code: &mut Code, x: &Vector, to: Kind) -> Vector {
             &singles.into_iter().map(|single| Number::real(Kind::F32, single)).collect(),
             to,
         );
+    }
+    if from == Kind::F32 && to.is_integer() {
+        return to_integers(code, x, to, "rzi");
     }
     let in_pairs = match to {
         Kind::F16 | Kind::Bf16 => code.architecture >= Architecture::Sm80,
@@ -90,35 +93,24 @@ fn small_integer_to_f32(code: &mut Code, kind: Kind, words: &[Reg], lane: usize)
     arithmetic(code, "sub", biased, bias)
 }
 
-/// Packed integers of a byte or less as f32, less a zero point. One that is a small integer joins their bias exactly.
-///
-/// That `is_small` may be known from its type, and is otherwise tested.
-pub fn centred(code: &mut Code, codes: &Vector, zero: Reg, is_small: bool) -> Option<Vector> {
-    let (kind, words) = codes.packed.as_ref()?;
-    if !kind.is_integer() || kind.bits() > 8 {
-        return None;
-    }
-    let stays_apart = (!is_small).then(|| {
-        let [rounder, limit] = [3 << 22, 1 << 16].mapped(|x| float(code, Kind::F32, x.into()));
-        let raised = arithmetic(code, "add", zero, rounder);
-        let (whole, size) = (arithmetic(code, "sub", raised, rounder), clear_sign(code, zero));
-        let is_large = compute!(code, Pred, "setp.gt.f32"; "{size}, {limit}");
-        compute!(code, Pred, "setp.neu.or.f32"; "{whole}, {zero}, {is_large}")
-    });
-    let none = float(code, Kind::F32, 0.0);
-    let joined = stays_apart.map_or(zero, |stays_apart| code.select(stays_apart, none, zero));
+/// Whether an f32 is a whole number that can join the bias of a conversion exactly.
+pub fn is_small_and_whole(code: &mut Code, x: Reg) -> Reg {
+    let [rounder, limit] = [3 << 22, 1 << 16].mapped(|x| float(code, Kind::F32, x.into()));
+    let raised = arithmetic(code, "add", x, rounder);
+    let (whole, size) = (arithmetic(code, "sub", raised, rounder), clear_sign(code, x));
+    let is_small = compute!(code, Pred, "setp.le.f32"; "{size}, {limit}");
+    compute!(code, Pred, "setp.eq.and.f32"; "{whole}, {x}, {is_small}")
+}
+
+/// Packed integers of a byte or less as f32, less a zero point that is such a number.
+pub fn centred(code: &mut Code, codes: &Vector, zero: Reg) -> Option<Vector> {
+    let (kind, words) = codes.packed.as_ref().filter(|(kind, _)| kind.bits() <= 8)?;
     let lane = |lane| {
         let [biased, bias] = biased(code, *kind, words, lane);
-        let both = arithmetic(code, "add", bias, joined);
-        arithmetic(code, "sub", biased, both)
+        let both = arithmetic(code, "add", bias, zero);
+        Number::real(Kind::F32, arithmetic(code, "sub", biased, both))
     };
-    let values = (0..codes.numbers.len()).map(lane).listed();
-    if let Some(stays_apart) = stays_apart {
-        code.when(stays_apart, |code| {
-            values.iter().for_each(|x| emit!(code, "sub.rn.f32 {x}, {x}, {zero}"))
-        });
-    }
-    Some(values.into_iter().map(|x| Number::real(Kind::F32, x)).collect())
+    Some((0..codes.numbers.len()).map(lane).collect())
 }
 
 #[inline(never)]
@@ -164,8 +156,27 @@ fn convert_real(code: &mut Code, x: Reg, from: Kind, to: Kind) -> Reg {
     }
 }
 
+/// [`to_integer`] of each lane. Bytes saturate as they are packed, two in an instruction.
+pub fn to_integers(code: &mut Code, x: &Vector, to: Kind, rounding: &str) -> Vector {
+    let (from, lanes) = (x.numbers[0].kind, x.numbers.len());
+    if to.bits() != 8 || lanes < 4 {
+        let each = |x: &Number| Number::real(to, to_integer(code, x.re, from, to, rounding));
+        return x.numbers.iter().map(each).collect();
+    }
+    let ty = if to.class() == Class::Signed { "s8" } else { "u8" };
+    let word = |four: &[Number]| {
+        four.chunks(2).rfold(code.constant(B32, 0), |later, pair| {
+            let [low, high] =
+                [0, 1].mapped(|at| to_integer(code, pair[at].re, from, Kind::I32, rounding));
+            compute!(code, B32, "cvt.pack.sat.{ty}.s32.b32"; "{high}, {low}, {later}")
+        })
+    };
+    let words = x.numbers.chunks(4).map(word).listed();
+    super::words::unpack_all(code, to, words, lanes)
+}
+
 /// Rounds an f32 or an f64 to a whole number in the way that PTX calls `rounding`, and saturates as `as` does.
-pub fn to_integer(code: &mut Code, x: Reg, from: Kind, to: Kind, rounding: &str) -> Reg {
+fn to_integer(code: &mut Code, x: Reg, from: Kind, to: Kind, rounding: &str) -> Reg {
     if to.bits() < 32 {
         let bits = to.bits() - usize::from(to.class() == Class::Signed);
         let least = if to.class() == Class::Signed { -1 << bits } else { 0 };

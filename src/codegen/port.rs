@@ -139,9 +139,12 @@ impl Port<'_> {
         if self.access.kind.bits() >= 8 {
             return self.address(code, offset);
         }
-        let (pointer, bytes) =
-            (self.byte_pointer(code), compute!(code, width, "shr.s{bits}"; "{offset}, 1"));
-        advance(code, pointer, bytes, 1)
+        // A copy's distance comes last, to be part of each instruction. Its packets start on a byte too, so it is even.
+        let halves = index::load(code, B64, self.location.pointer);
+        let pointer = compute!(code, B64, "shr.u64"; "{halves}, 1");
+        let bytes = compute!(code, width, "shr.s{bits}"; "{offset}, 1");
+        let address = advance(code, pointer, bytes, 1);
+        compute!(code, B64, "add.s64"; "{address}, {}", self.location.shift / 2)
     }
 
     fn byte_pointer(&self, code: &mut Code) -> Reg {
@@ -285,7 +288,8 @@ impl Port<'_> {
     fn fetch_lanes(&self, code: &mut Code, site: &Site<'_>, is_repeated: bool) -> Flight {
         let addresses = self.addresses(code, site, if is_repeated { 1 } else { site.lanes });
         let lanes = addresses.into_iter().enumerate().map(|(lane, address)| {
-            let only = if is_repeated { site.live } else { site.has(code, lane) };
+            let is_inside = is_repeated || self.access.pattern == Pattern::Walked;
+            let only = if is_inside { site.live } else { site.has(code, lane) };
             self.fetch_element(code, only, address)
         });
         Flight::Lanes(lanes.listed())
@@ -308,8 +312,13 @@ impl Port<'_> {
         only: Option<Reg>,
         address: Reg,
     ) -> (Vec<Reg>, Option<Reg>) {
-        let (kind, space) =
-            (self.access.kind, if address.width == B32 { "shared" } else { self.space_to_load() });
+        let space = match self.access.caching {
+            _ if address.width == B32 => "shared",
+            // The next element is likely to be in the same sector.
+            Caching::Swept => "global",
+            Caching::Usual | Caching::Passing => self.space_to_load(),
+        };
+        let kind = self.access.kind;
         if kind.bits() < 8 {
             let (byte, shift) =
                 (compute!(code, B64, "shr.u64"; "{address}, 1"), half_shift(code, address, 1));

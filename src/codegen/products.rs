@@ -55,6 +55,8 @@ impl Products {
         let mut lanes: Vec<State> = (0..site.lanes)
             .map(|lane| factors.iter().map(|x| x.lane(lane, site.lanes).re).listed())
             .listed();
+        // A product with a whole number loses nothing to underflow.
+        let may_vanish = !self.product.factors.iter().any(|&id| scope.is_whole(id));
         let zero = float(code, self.kind, 0.0);
         blank(code, site, &mut lanes, &[zero, zero]);
         let add = |(lanes, before): (&[State], &State)| {
@@ -67,7 +69,9 @@ impl Products {
             let first = arithmetic(code, "mul", lanes[0][0], lanes[0][1]);
             let sum = lanes[1..].iter().fold(first, |sum, lane| fused(code, lane[0], lane[1], sum));
             let Some(scale) = scale else { return vec![arithmetic(code, "add", before[0], sum)] };
-            self.watch(code, sum, scale);
+            if may_vanish {
+                self.watch(code, sum, scale);
+            }
             vec![fused(code, sum, scale, before[0])]
         };
         lanes.chunks(site.taps).paired(states).map(add).listed()

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::code::Width::{B32, Pred};
 use super::code::{Code, Reg, compute};
-use super::convert::{centred, convert_all, to_integer};
+use super::convert::{centred, convert_all, to_integers};
 use super::divide::{Divisor, divide_all};
 use super::gather::Lookup;
 use super::number::{Number, Vector, width_of};
@@ -13,7 +13,7 @@ use super::site::Site;
 use super::{function, index, integer};
 use crate::element::kind::Kind;
 use crate::few::{FewMap, FewSet};
-use crate::formula::{Function, Id, Node};
+use crate::formula::{Formula, Function, Id, Node};
 use crate::layout::description::MAX_RANK;
 use crate::lean::Lean;
 use crate::plan::channel::Channel;
@@ -24,13 +24,24 @@ use crate::plan::gpu::order::scan_form;
 /// The lanes from which a shared divisor is worth its reciprocal.
 pub const LANES_FOR_RECIPROCAL: usize = 4;
 /// The lanes from which a shared zero point is worth adding to the bias of a conversion.
-const LANES_FOR_CENTRING: usize = 16;
+pub const LANES_FOR_CENTRING: usize = 16;
 
 /// Whether a term is computed for each item, and not once for a whole pass.
 pub fn is_per_item(kernel: &Kernel, id: Id) -> bool {
     let term = &kernel.formula[id];
     kernel.formula.is_per_element(id)
         || (kernel.is_map && (term.axes != 0 || matches!(term.node, Node::Scatter(..))))
+}
+
+/// Whether a term is the same throughout a launch.
+pub fn is_uniform(formula: &Formula, id: Id) -> bool {
+    formula[id].axes == 0 && formula[id].passes == 0
+}
+
+/// The integer of up to `bits` that a term is converted from, if there is one.
+pub fn converted_integer(formula: &Formula, id: Id, bits: usize) -> Option<Id> {
+    let Node::Apply(Function::Convert, [x, ..]) = formula[id].node else { return None };
+    (formula[x].kind.is_integer() && formula[x].kind.bits() <= bits).then_some(x)
 }
 
 /// The type in which each term is held. A u64 that is sure to fit the kernel's indices is held as one of those.
@@ -81,6 +92,8 @@ pub struct Scope<'a> {
     pub packets: FewMap<Id, Vec<Reg>>,
     pub lookups: FewMap<Id, Lookup>,
     pub divisors: FewMap<Id, Vec<Divisor>>,
+    /// Whether each uniform zero point has been found to be small and whole.
+    pub has_whole_zero_points: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -90,8 +103,18 @@ impl<'a> Scope<'a> {
         ports: Rc<[Port<'a>]>,
         count: Option<Reg>,
     ) -> Self {
-        let (values, packets, lookups, divisors) = Default::default();
-        Scope { kernel, kinds, ports, count, values, packets, lookups, divisors }
+        let (values, packets, lookups, divisors, has_whole_zero_points) = Default::default();
+        Scope {
+            kernel,
+            kinds,
+            ports,
+            count,
+            values,
+            packets,
+            lookups,
+            divisors,
+            has_whole_zero_points,
+        }
     }
 
     /// A scope of the same kernel, in which nothing is known.
@@ -238,19 +261,14 @@ impl<'a> Scope<'a> {
             (Function::Convert, Node::Apply(Function::Round, [x, ..]))
                 if kind.is_integer() && self.values.contains_key(&x) =>
             {
-                let numbers = self.values[&x].numbers.iter();
-                return numbers
-                    .map(|x| Number::real(kind, to_integer(code, x.re, x.kind, kind, "rni")))
-                    .collect();
+                return to_integers(code, &self.values[&x], kind, "rni");
             }
             (Function::Convert, _) => return convert_all(code, &operands[0], kind),
-            (Function::Sub, Node::Apply(Function::Convert, [codes, ..]))
-                if kind == Kind::F32 && lanes >= LANES_FOR_CENTRING =>
-            {
-                let is_small = |x: Id| formula[x].kind.is_integer() && formula[x].kind.bits() <= 16;
-                let is_small = matches!(formula[ids[1]].node, Node::Apply(Function::Convert, [x, ..]) if is_small(x));
-                if let (Some(codes), [zero]) = (self.values.get(&codes), &operands[1].numbers[..])
-                    && let Some(results) = centred(code, codes, zero.re, is_small)
+            (Function::Sub, _) if kind == Kind::F32 && lanes >= LANES_FOR_CENTRING => {
+                let codes = self.centred_codes([ids[0], ids[1]]);
+                if let (Some(codes), [zero]) =
+                    (codes.and_then(|id| self.values.get(&id)), &operands[1].numbers[..])
+                    && let Some(results) = centred(code, codes, zero.re)
                 {
                     return results;
                 }
@@ -304,6 +322,22 @@ impl<'a> Scope<'a> {
             function::apply(code, function, &numbers, kind)
         };
         (0..lanes).map(lane).collect()
+    }
+
+    /// The narrow integers in the first operand of a subtraction, if the second is known to be small and whole.
+    fn centred_codes(&self, [x, zero]: [Id; 2]) -> Option<Id> {
+        let formula = &self.kernel.formula;
+        let is_whole = converted_integer(formula, zero, 16).is_some()
+            || self.has_whole_zero_points && is_uniform(formula, zero);
+        converted_integer(formula, x, 8).filter(|_| is_whole)
+    }
+
+    /// Whether a float is known to be a whole number.
+    pub fn is_whole(&self, id: Id) -> bool {
+        match self.kernel.formula[id].node {
+            Node::Apply(Function::Sub, [x, zero, _]) => self.centred_codes([x, zero]).is_some(),
+            _ => converted_integer(&self.kernel.formula, id, 64).is_some(),
+        }
     }
 
     fn divide_by_constant(

@@ -3,7 +3,7 @@
 use super::code::Width::Pred;
 use super::code::{Code, Reg, compute};
 use super::index::{self, Cursor};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::kernel::{Edge, Kernel};
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
@@ -93,6 +93,40 @@ impl<'a> Site<'a> {
         self.live = Some(compute!(code, Pred, "setp.lt.and.u{bits}"; "{last}, {reach}, {any}"));
         let whole = index::is_within(code, at, length, steps);
         self.bounds = Some(Bounds { at, length, unit: 1, steps, may_start_early: true, whole });
+    }
+
+    /// Whether a run's rows are all alike in the ports that are walked. A thread's packets then have the same columns.
+    pub fn is_periodic(&self) -> bool {
+        matches!(self.kernel.numbers.walk(Walk::Spliced).last(), Some(WalkPart::Digit(_)))
+    }
+
+    /// Gives each lane its row and its column in a run of rows. Even one that is outside the run gets some that exist.
+    pub fn find_columns(&mut self, code: &mut Code) {
+        let (numbers, width, bits) =
+            (&self.kernel.numbers, self.place.width, self.place.width.bits());
+        let (mut first, is_periodic) = (self.place.get(code, Channel::ALONG), self.is_periodic());
+        let length = index::load(code, width, numbers.geometry.run_length);
+        let last = compute!(code, width, "sub.u{bits}"; "{length}, 1");
+        if is_periodic {
+            // A packet that starts early is in the same columns a few periods on.
+            let mut periods = code.constant(width, self.lanes as u64);
+            for step in numbers.walk(Walk::Spliced) {
+                let WalkPart::Digit(Some(extent)) = step else { continue };
+                let extent = index::load(code, width, extent);
+                periods = compute!(code, width, "mul.lo.s{bits}"; "{periods}, {extent}");
+            }
+            first = compute!(code, width, "add.s{bits}"; "{first}, {periods}");
+        }
+        let place = |lane: usize| {
+            let mut element = compute!(code, width, "add.s{bits}"; "{first}, {lane}");
+            if !is_periodic {
+                element = compute!(code, width, "min.u{bits}"; "{element}, {last}");
+            }
+            let steps = code.constant(width, lane as u64);
+            let place = self.place.walk(code, steps, numbers.walk(Walk::Within));
+            place.walk(code, element, numbers.walk(Walk::Spliced))
+        };
+        self.walked = (0..self.lanes).map(place).listed();
     }
 
     /// Whether a lane exists, unless that is sure.

@@ -131,12 +131,6 @@ impl Strides {
         self.varying == 0
     }
 
-    /// Bakes none of its strides, nor those of the channels that `others` moves.
-    pub fn loosen(&mut self, others: &Strides) {
-        self.moving |= others.moving;
-        self.varying = self.moving;
-    }
-
     /// Replaces each stride that is not a baked 0.
     pub fn change(&mut self, new: impl Fn(Quantity) -> Quantity) {
         self.moving().for_each(|channel| self.set(channel, new(self.get(channel))));

@@ -134,13 +134,17 @@ impl Loop {
 }
 
 impl<'a> Nest<'a> {
-    pub const EMPTY: Self = Nest {
-        loops: Loops::new_const(),
-        start: Place::ZERO,
-        tiles: [None; _],
-        source: 0,
-        destination: 0,
-    };
+    /// As a constant, it would be written whole, with the room for its loops.
+    #[inline]
+    pub fn empty() -> Self {
+        Nest {
+            loops: Loops::new(),
+            start: Place::ZERO,
+            tiles: [None; _],
+            source: 0,
+            destination: 0,
+        }
+    }
 
     /// Fills an empty nest.
     pub fn load(&mut self, job: &Job<'a>) {

@@ -257,6 +257,7 @@ fn instructions_give_what_ptx_defines() {
         ("min.f32 %r0, 0f00000000, 0f80000000;", |_| 0x8000_0000),
         ("add.f16x2 %r0, 0x3c017bff, 0x10004c00;", |_| 0x3c02_7c00),
         ("cvt.rn.satfinite.e5m2x2.f32 %r0, 0fFF800000, 0f7FC00000;", |_| 0xfb7f),
+        ("cvt.pack.sat.s8.s32.b32 %r0, -300, 200, 0x12345678;", |_| 0x5678_807f),
         ("cvt.rzi.s64.f32 %own, 0f7FC00000; mov.b64 {_, %r0}, %own;", |_| 0x8000_0000),
         ("shfl.sync.up.b32 %r0|%p, %t, 2, 0x1800, -1; @!%p mov.b32 %r0, 99;", |t| {
             if t % 8 < 2 { 99 } else { t - 2 }

@@ -74,6 +74,7 @@ mod state;
 #[path = "../../examples/conformance/harness/mod.rs"]
 mod harness;
 
+mod broadcast_rows;
 mod calls;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod emulation;
@@ -85,6 +86,7 @@ mod random_tree;
 mod composites;
 mod conformance;
 mod converted;
+mod crossed_outputs;
 mod faster_ways;
 mod formulas;
 mod functions;

@@ -49,7 +49,7 @@ pub struct Options {
     /// The type of the cache's keys and values
     #[arg(long, value_name = "TYPE", default_value = "f32", help_heading = "Serving")]
     pub cache_type: CacheType,
-    /// The steps from one look at the new tokens to the next [default: 4 on a GPU, and 1 on the CPU]
+    /// The steps from one look at the new tokens to the next [default: 8 on a GPU, and 1 on the CPU]
     #[arg(long, value_name = "STEPS", help_heading = "Serving", conflicts_with = "record")]
     #[arg(value_parser = value_parser!(u8).range(1..=KEPT_TOKENS as i64))]
     pub burst: Option<u8>,

@@ -16,7 +16,7 @@ use crate::sampling::{Sampler, Sampling};
 /// A prompt is read this many tokens at a time, and its end in the smaller pieces. Each size has its own kernels.
 const PROMPT_ROWS: [usize; 2] = [64, 16];
 /// The steps from one look at the tokens to the next, where they are a graph. The GPU is idle during a look.
-const GRAPH_BURST: usize = 4;
+const GRAPH_BURST: usize = 8;
 
 pub struct Server<'a, D: Device> {
     pub model: Model<'a, D>,

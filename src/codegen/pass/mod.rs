@@ -17,7 +17,7 @@ use super::index::{self, Cursor};
 use super::number::Number;
 use super::order::{Scans, Seat, Selections};
 use super::port::{Flight, Port};
-use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item};
+use super::scope::{LANES_FOR_RECIPROCAL, Scope, is_per_item, is_uniform};
 use super::site::Site;
 use super::totals::Totals;
 use crate::element::kind::Kind;
@@ -97,11 +97,7 @@ impl<'a> Passes<'a> {
         for id in
             all.clone().flat_map(|pass| passes.prepared(pass)).chain(folds).collect::<FewSet<Id>>()
         {
-            let count = if kernel.formula[id].axes == 0 && kernel.formula[id].passes == 0 {
-                1
-            } else {
-                kernel.packets.results()
-            };
+            let count = if is_uniform(&kernel.formula, id) { 1 } else { kernel.packets.results() };
             let value = (0..count).map(|_| Number::fresh(code, kinds[usize::from(id.0)])).collect();
             passes.kept.values.insert(id, value);
         }
@@ -361,6 +357,9 @@ impl<'a> Passes<'a> {
         }
         let mut site = Site { live, ..Site::new(kernel, place, packets.lanes, packets.taps) };
         site.cut(code);
+        if packets.wraps {
+            site.find_columns(code);
+        }
         site
     }
 
@@ -369,14 +368,19 @@ impl<'a> Passes<'a> {
         let (Visit { pass, totals }, formula) = (visit, &self.kernel.formula);
         let (inputs, stores) = (self.inputs(pass), pass == formula.store_pass);
         let is_recalled = |port: &Port<'_>| port.access.held && visit.follows(port.access.read_in);
-        let mut packets = Vec::new();
+        let mut packets: Vec<(Site<'_>, Vec<Option<Flight>>)> = Vec::new();
         for copy in 0..depth.packets {
             let site = self.item_site(code, items, copy, depth, stores);
             let site = if depth.is_interior { site.interior() } else { site };
-            let flights: Vec<Option<Flight>> = inputs
-                .iter()
-                .map(|port| (!is_recalled(port)).then(|| port.fetch(code, &site)))
-                .listed();
+            let fetch = |(index, port): (usize, &Port<'_>)| match packets.first() {
+                Some((_, first))
+                    if port.access.pattern == Pattern::Walked && site.is_periodic() =>
+                {
+                    first[index].clone()
+                }
+                _ => (!is_recalled(port)).then(|| port.fetch(code, &site)),
+            };
+            let flights = inputs.iter().enumerate().map(fetch).listed();
             packets.push((site, flights));
         }
         if !self.kernel.filters.is_empty() {

@@ -2,9 +2,13 @@
 
 use super::{Items, Passes, Visit};
 use crate::codegen::code::Width::Pred;
-use crate::codegen::code::{Code, compute};
+use crate::codegen::code::{Code, Reg, compute};
+use crate::codegen::convert::is_small_and_whole;
 use crate::codegen::interior;
+use crate::codegen::scope::{LANES_FOR_CENTRING, converted_integer, is_uniform};
 use crate::codegen::totals::Totals;
+use crate::element::kind::Kind;
+use crate::formula::{Function, Node};
 use crate::lean::Lean;
 use crate::plan::gpu::kernel::{Kernel, Rounds, ShortRounds};
 
@@ -31,7 +35,37 @@ impl Depth {
 
 impl Passes<'_> {
     pub fn round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
-        let (visit, usual) = (Visit { pass, totals: Some(totals) }, Depth::of(self.kernel));
+        let visit = Visit { pass, totals: Some(totals) };
+        let Some(are_whole) = self.test_zero_points(code, pass) else {
+            return self.by_length(code, visit, items);
+        };
+        code.either(are_whole, |code, are_whole| {
+            self.kept.has_whole_zero_points = are_whole;
+            self.by_length(code, visit, items);
+        });
+    }
+
+    /// Whether the floats that a pass subtracts from all of its narrow integers are small and whole, if it has any.
+    fn test_zero_points(&self, code: &mut Code, pass: u8) -> Option<Reg> {
+        let (formula, mut all) = (&self.kernel.formula, None);
+        for (id, node) in self.item_terms(pass) {
+            if let Node::Apply(Function::Sub, [codes, zero, _]) = node
+                && formula[id].kind == Kind::F32
+                && self.kernel.packets.lanes >= LANES_FOR_CENTRING
+                && converted_integer(formula, codes, 8).is_some()
+                && converted_integer(formula, zero, 16).is_none()
+                && is_uniform(formula, zero)
+                && let [zero] = self.kept.values[&zero].numbers[..]
+            {
+                let own = is_small_and_whole(code, zero.re);
+                all = code.both(all, Some(own));
+            }
+        }
+        all
+    }
+
+    fn by_length(&mut self, code: &mut Code, visit: Visit<'_>, items: Items) {
+        let (pass, usual) = (visit.pass, Depth::of(self.kernel));
         match (self.kernel.short_rounds, self.kernel.rounds) {
             (ShortRounds::Halves, _) => self.halves(code, visit, items, usual.packets),
             (ShortRounds::Exact, _) => {
@@ -42,7 +76,7 @@ impl Passes<'_> {
                         let spacing = code.constant(items.spacing.width, 1);
                         self.exactly(code, visit, Items { spacing, ..items }, usual.packets)
                     }
-                    false => self.take_packets(code, visit, items, usual),
+                    false => self.whole_or_masked(code, visit, items, usual),
                 });
             }
             (ShortRounds::None, Rounds::Many { has_interior: true, .. }) => {
@@ -69,6 +103,20 @@ impl Passes<'_> {
         code.either(is_longer, |code, is_longer| match is_longer {
             true => self.take_packets(code, visit, items, depth),
             false => self.halves(code, visit, items, half),
+        });
+    }
+
+    /// A round that has no masks if a row's threads each have all of its packets.
+    fn whole_or_masked(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, usual: Depth) {
+        let (Items { first, spacing, end, .. }, bits) = (items, items.end.width.bits());
+        // A row's threads are a power of two, and start at each item below that. This is the last one's last item.
+        let members = compute!(code, end.width, "sub.u{bits}"; "{spacing}, 1");
+        let first = compute!(code, end.width, "or.b{bits}"; "{first}, {members}");
+        let last = compute!(code, end.width, "mad.lo.u{bits}"; "{spacing}, {}, {first}", usual.packets - 1);
+        let is_whole = compute!(code, Pred, "setp.lt.u{bits}"; "{last}, {end}");
+        code.either(is_whole, |code, is_whole| {
+            let certain = if is_whole { usual.packets } else { usual.certain };
+            self.take_packets(code, visit, items, Depth { certain, ..usual })
         });
     }
 

@@ -19,7 +19,7 @@ use crate::plan::{Addressing, members};
 /// One for each shape of block. No two have a result in common.
 pub fn plans(cpu: Cpu, Call { job, tables, offsets, .. }: Call<'_>) -> Vec<Plan> {
     job.rewritten(cpu.exp_sums(), |job| {
-        let mut nest = Nest::EMPTY;
+        let mut nest = Nest::empty();
         nest.load(job);
         if job.formula.tables != 0 {
             access::lead_with_table(job, &mut nest);

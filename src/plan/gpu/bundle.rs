@@ -24,7 +24,7 @@ const LEAST_MAPPED_BYTES: i64 = 64 << 10;
 /// The results of a bundle along a loop that moves the shared input. They share the other inputs in turn.
 const ROWS: i64 = 4;
 /// Rows share an input that takes this many times the source's bits through the L1.
-const COSTLY: i64 = 4;
+const COSTLY: i64 = 2;
 
 /// How many results share an input. Past the greater number, arithmetic is the limit, and more would gain nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
@@ -152,12 +152,15 @@ impl Call {
         true
     }
 
-    /// Moves forward the kept loops that do not move the source, so that a cache still has it when it is read again.
+    /// Moves forward the kept loops that do not move the source, or that stay within the sectors of another large
+    /// input, so that a cache still has those when they are read again.
     pub fn order_for_caches(&mut self) {
         let source = self.source;
         let is_idle = |each: &Loop| !each.reduced && each.moves(source) == (0, 0);
         for index in 2..self.loops.len() {
-            if is_idle(&self.loops[index]) {
+            if is_idle(&self.loops[index])
+                || self.loops[0].reduced && self.crossed_input() == Some(index)
+            {
                 self.loops[1..=index].rotate_right(1);
             }
         }
@@ -197,7 +200,7 @@ impl Call {
         let suits = first.reduced
             && self.ragged.is_none()
             && matches!(self.tier, Tier::Static | Tier::Regular)
-            && count(&self.loops).get >= LEAST_ELEMENTS * self.target.multiprocessors;
+            && count(&self.loops).get >= LEAST_ELEMENTS / 2 * self.target.multiprocessors;
         let inputs = members(self.formula.read & !self.formula.tables);
         let port = inputs.max_by_key(|&port| cost(port)).filter(|_| suits)?;
         let index = self.loops.iter().position(|each| leaves(each, port))?;

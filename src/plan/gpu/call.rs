@@ -97,6 +97,8 @@ pub struct Call {
     pub taps: Option<Taps>,
     /// If a result has several neighbouring columns of the first loop: how many, and the strides from result to result.
     pub joined: Option<Loop>,
+    /// If the first loop is a run of rows: the loops that it is made of, as they move what does not run on.
+    pub spliced: Vec<Loop>,
     /// If the last two loops are the places and the rows of ragged rows.
     pub ragged: Option<Offsets>,
     /// The number of loops in a slab.
@@ -136,6 +138,7 @@ impl Call {
             strands: ArrayVec::new(),
             taps: None,
             joined: None,
+            spliced: Vec::new(),
             ragged: None,
             slab_depth: 0,
             start: Place::ZERO,
@@ -227,6 +230,13 @@ impl Call {
         })
     }
 
+    /// A kept loop, other than the first, along which a heavy input has its neighbours.
+    pub fn crossed_input(&self) -> Option<usize> {
+        let is_kept =
+            |&(port, index): &(usize, usize)| self.reads(port) && !self.loops[index].reduced;
+        self.crossings().find(is_kept).map(|(_, index)| index)
+    }
+
     /// The lanes at which no heavy port needs more than one access.
     pub fn natural_lanes(&self) -> i64 {
         let moves =
@@ -245,6 +255,12 @@ impl Call {
             .filter(|&port| self.is_table(port))
             .map(|port| self.table_lanes(port));
         tables.fold(fewest.unwrap_or(self.per_packet(self.source)).min(MAX_LANES), i64::min)
+    }
+
+    /// Whether some heavy port has narrower elements than those that size the packets.
+    pub fn narrows(&self) -> bool {
+        let natural = self.natural_lanes();
+        self.heavy_ports().any(|port| self.per_packet(port) > natural)
     }
 
     #[inline(never)]

@@ -25,6 +25,7 @@ pub fn classify(call: &mut Call, role: Role) -> Option<Class> {
 fn map(call: &mut Call, menu: Menu) -> Class {
     tally::classify(call, menu)
         .or_else(|| staged_reduce::classify(call, menu, |search: Search<'_>| search.gaps()))
+        .or_else(|| stream::classify_spliced(call, menu))
         .or_else(|| staged_transform::classify(call, menu))
         .or_else(|| staged_reduce::classify(call, menu, |search| search.tiles()))
         .unwrap_or_else(|| stream::classify(call, menu))

@@ -30,16 +30,18 @@ impl Key {
 
     /// Replaces it by the key of a call, and keeps its lists' memory.
     pub fn fill(&mut self, call: &Call, class: Class) {
-        let Call { mut formula, mut operands, mut loops, .. } =
+        let Call { mut formula, mut operands, mut loops, mut spliced, .. } =
             std::mem::replace(&mut self.outline, Call::empty(call.target));
         formula.clone_from(&call.formula);
         operands.clone_from(&call.operands);
         loops.clone_from(&call.loops);
+        spliced.clone_from(&call.spliced);
         self.class = class;
         self.outline = Call {
             formula,
             operands,
             loops,
+            spliced,
             strands: call.strands.clone(),
             slab_depth: if class.scheme.tells_slabs() { 1 } else { call.slab_depth },
             ragged: call.ragged.map(Offsets::erased),
@@ -63,6 +65,7 @@ impl Key {
         outline.strands.iter_mut().for_each(|strand| erase(&mut strand.along, extent, false));
         outline.taps.iter_mut().for_each(|taps| erase(&mut taps.run, extent, true));
         outline.joined.iter_mut().for_each(|joined| erase(joined, 2, false));
+        outline.spliced.iter_mut().for_each(|each| erase(each, 2, false));
         if matches!(call.tier, Tier::Anchored | Tier::General) {
             sort_few(&mut outline.loops[1..call.dense_loops().len()], |each| !each.reduced);
         }

@@ -15,7 +15,7 @@ use super::tables;
 use crate::few::sort_few;
 use crate::formula::{Axes, Node};
 use crate::lean::{Lean, LeanArray};
-use crate::plan::channel::{Channel, Strides};
+use crate::plan::channel::Channel;
 use crate::plan::nest::{Loop, Nest, count};
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, Port, members};
@@ -91,7 +91,7 @@ impl Call {
         };
         let weight = |port: usize| weigh(port, job.ports[port].varies);
         let anchor = if forgets { anchor(job) } else { 0 };
-        let mut nest = Nest::EMPTY;
+        let mut nest = Nest::empty();
         // What is stored for each ragged row may depend on its length, with no fold.
         let is_per_row = job.ragged.is_some_and(|ragged| job.reduced & ragged.places() != 0)
             && !job.writes(true);
@@ -107,6 +107,7 @@ impl Call {
             self.formula.drop_idle_checks(job);
         }
         (self.taps, self.joined, self.slab_depth) = (None, None, 0);
+        self.spliced.clear();
         self.strands.clear();
         self.loops.clear();
         self.loops.extend_from_slice(&nest.loops);
@@ -300,13 +301,20 @@ impl Call {
         stores.map(|store| store.value).chain(targets).any(|id| depends[usize::from(id.0)])
     }
 
-    /// A loop that could be any of the call's: it moves every channel, by arguments.
-    pub fn loosened(&self, mut each: Loop) -> Loop {
-        let mut all = Strides::ZERO;
+    /// Makes it a loop that could be any of the call's: it moves every channel, and those `also`, by arguments.
+    #[inline(never)]
+    pub fn loosen(&self, each: &mut Loop, also: &[Channel]) {
         let offsets = self.ports().map(Channel::offset);
-        offsets.chain(self.counters()).for_each(|channel| all.set(channel, Quantity::ONE));
-        each.strides.loosen(&all);
-        Loop { extent: Quantity::argument(each.extent.get), ..each }
+        let all = offsets.chain(self.counters()).chain(also.iter().copied());
+        for channel in all.chain(each.strides.moving()) {
+            each.strides.set(channel, Quantity::argument(each.stride(channel)));
+        }
+        each.extent.baked = false;
+    }
+
+    pub fn loosened(&self, mut each: Loop) -> Loop {
+        self.loosen(&mut each, &[]);
+        each
     }
 
     /// The channels in use that are not offsets.

@@ -143,9 +143,9 @@ const FLAT_STRETCH: Offer = stretch(Flat, UNTIDY);
 const NESTED_STRETCH: Offer = stretch(Nested { stages_all: true }, UNTIDY);
 const NESTED_SOURCE: Offer = stretch(Nested { stages_all: false }, UNTIDY);
 
+const SPLICED: Offer = offer(Scheme::Stream(Stream::Spliced), UNTIDY);
 const JOINED: Offer = tapped(Runs::Joined, Merged, UNTIDY);
 
-const TOLD_BOXES: Offers = &[told_box(TwoLoops, false, UNTIDY), told_box(WrapsOnce, false, UNTIDY)];
 const FIXED_INNERS: Offers =
     &[fixed_inner(Tiny), fixed_inner(Small), fixed_inner(Large), fixed_inner(Huge)];
 const INNER_BUNDLES: Offers = &[inner(NARROW).of(Few), inner(TIDY).of(Many)];
@@ -153,6 +153,8 @@ const FIXED_BUNDLES: Offers = &[fixed_inner(Huge).of(Few), fixed_inner(Huge).of(
 const OUTER_BUNDLES: Offers =
     &[outer(Merged, NARROW).of(Few), outer(Merged, TIDY).of(Many), outer(Direct, TIDY).of(Few)];
 const TAPS: Offers = &[tapped(Runs::Tapped, Direct, NARROW), tapped(Runs::Tapped, Merged, UNTIDY)];
+const LONG_SCANS: Offers =
+    &[across(Alone, NARROW), chain(Chain::Along, NARROW), chain(Chain::Across, NARROW)];
 const FIXED_ALONG: Offers = &[
     along(Fixed(Tiny), TIDY),
     along(Fixed(Small), TIDY),
@@ -177,15 +179,15 @@ macro_rules! menus {
 }
 
 menus! {
-    MAPS: TOLD_BOXES [
-        stream(NARROW), single(UNTIDY), stream(TIDY).of(Few), stream(TIDY).of(Many), FIXED_STRETCH,
+    MAPS: [
+        stream(NARROW), single(UNTIDY), SPLICED, stream(TIDY).of(Few), stream(TIDY).of(Many), FIXED_STRETCH,
         fixed_box(false), fixed_box(true), told_box(Even, false, NARROW), told_box(Even, true, UNTIDY),
-        told_box(TwoLoops, true, UNTIDY), told_box(Walked, false, UNTIDY),
-        told_box(Walked, true, UNTIDY)
+        told_box(WrapsOnce, false, UNTIDY), told_box(TwoLoops, false, UNTIDY), told_box(TwoLoops, true, UNTIDY),
+        told_box(Walked, false, UNTIDY), told_box(Walked, true, UNTIDY)
     ];
-    GENERAL_MAPS: TOLD_BOXES [
+    GENERAL_MAPS: [
         stream(NARROW | WIDE), single(UNTIDY | WIDE_UNTIDY), stream(TIDY).of(Few), told_box(Even, false, NARROW),
-        told_box(Even, true, WIDE_UNTIDY), told_box(Walked, true, UNTIDY | WIDE_UNTIDY)
+        told_box(Even, true, WIDE_UNTIDY), told_box(TwoLoops, false, UNTIDY), told_box(Walked, true, UNTIDY | WIDE_UNTIDY)
     ];
     /// Maps that write a table by atomics, in any tier.
     TALLIES: [stream(NARROW | WIDE), single(UNTIDY | WIDE_UNTIDY), tally(NARROW | WIDE)];
@@ -243,11 +245,9 @@ menus! {
         FLAT_STRETCH
     ];
 
-    /// Jobs of one pass that have a scan.
-    SCANS: FIXED_ALONG [
-        along(Told(Registers), NARROW), across(Alone, NARROW), chain(Chain::Along, NARROW), chain(Chain::Across, NARROW),
-        FIXED_STRETCH, FLAT_STRETCH, NESTED_STRETCH
-    ];
+    /// Jobs of one pass that have a scan, whose rows are static or not.
+    STATIC_SCANS: FIXED_ALONG LONG_SCANS [along(Told(Registers), UNTIDY), FIXED_STRETCH];
+    SCANS: LONG_SCANS [along(Told(Registers), NARROW), FLAT_STRETCH, NESTED_STRETCH];
     GENERAL_SCANS: [
         along(Told(Registers), NARROW | WIDE_UNTIDY), across(Alone, NARROW | WIDE_UNTIDY),
         chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY), chain(Chain::Run, TIDY)
@@ -258,7 +258,7 @@ menus! {
     RANKED_ROWS: [ranked(Some(8), UNTIDY), ranked(Some(16), UNTIDY), ranked(Some(32), UNTIDY)];
 
     /// The launches of a call that takes several.
-    MAP_PARTS: [stream(NARROW), told_box(TwoLoops, true, UNTIDY)];
+    MAP_PARTS: [stream(NARROW), SPLICED];
     CROSSED_MAP_PARTS: [told_box(Even, true, UNTIDY), told_box(Walked, true, UNTIDY), stream(UNTIDY)];
     RUN_PARTS: [inner(NARROW), JOINED];
     COLUMN_PARTS: [outer(Merged, NARROW), outer(Periodic, UNTIDY)];
@@ -287,7 +287,8 @@ impl Menu {
                 pick(tier == Regular, RAGGED_ROWS, GENERAL_RAGGED_ROWS)
             }
             (_, Role::Trivial) => TRIVIAL,
-            (tier, _) if call.scans_once() => pick(tier == Regular, SCANS, GENERAL_SCANS),
+            (Regular, _) if call.scans_once() => pick(has_static_rows(call), STATIC_SCANS, SCANS),
+            _ if call.scans_once() => GENERAL_SCANS,
             (Regular, Role::Part) if call.is_map && call.crossings().next().is_some() => {
                 CROSSED_MAP_PARTS
             }
@@ -453,7 +454,11 @@ mod tests {
             + parts.into_iter().map(most).sum::<usize>();
         // Ragged rows may be regular, or have a first loop that is reduced or one that is kept, in each of two launches.
         let ragged = 2 * (most(&[RAGGED_ROWS]) + 2 * most(&[GENERAL_RAGGED_ROWS]));
-        let scan = 1 + most(&[TRIVIAL]) + most(&[SCANS]) + most(&[GENERAL_SCANS]);
+        let scan = 1
+            + most(&[TRIVIAL])
+            + most(&[STATIC_SCANS, SCANS])
+            + most(&[CROSSED_MAP_PARTS])
+            + most(&[GENERAL_SCANS]);
         let sites = [scan, map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, ragged];
         assert!(sites.iter().all(|&kernels| kernels <= KERNELS_PER_SITE), "{sites:?}");
     }

@@ -114,7 +114,11 @@ impl Planner {
             job.formula.passes > 0 && count == 1 && job.run_time_axes() & job.reduced != 0;
         let role = if is_trivial { Role::Trivial } else { Role::Whole };
         job.rewritten(ExpSums::Fused, |job| {
-            let sequence = match Sequence::of_sums(job).or_else(|| Sequence::of_shared_folds(job)) {
+            let crossed = |steered: &Job<'_>| Sequence::of_crossed_output(job, steered);
+            let sequence = Sequence::of_sums(job)
+                .or_else(|| Sequence::of_shared_folds(job))
+                .or_else(|| tables::with_strides(job, &mut self.slopes, crossed));
+            let sequence = match sequence {
                 Some(sequence) => sequence,
                 None if self.launch(job, setting, role, visit)? => return Ok(()),
                 None => Sequence::of_passes(job),

@@ -2,7 +2,7 @@
 //!
 //! The same code writes them twice: from a key, to declare them, and from each call, to fill in the arguments.
 
-use std::iter::from_fn;
+use std::borrow::Borrow;
 
 use super::bind::{Binding, Memory, Pointer};
 use super::call::Call;
@@ -45,6 +45,8 @@ pub enum Walk {
     Abreast,
     /// From result to result, where each has several columns.
     Joined,
+    /// From the start of a run of rows to one of its elements, in what does not run on from row to row.
+    Spliced,
     Stretches,
     Boxes,
     SourceRuns,
@@ -316,18 +318,23 @@ impl Writer<'_> {
     }
 
     /// Adds a walk of some loops, fastest first.
-    pub fn walk(&mut self, walk: Walk, loops: impl IntoIterator<Item = Loop>) {
-        let mut loops = loops.into_iter();
-        self.walk_each(walk, &mut || loops.next());
+    pub fn walk(&mut self, walk: Walk, loops: impl IntoIterator<Item: Borrow<Loop>>) {
+        let mut last = None;
+        for each in loops {
+            self.extend_walk(walk, &mut last, each.borrow());
+        }
     }
 
+    /// `last` is the place and the extent of the walk's latest digit, which gets a radix only once another follows it.
     #[inline(never)]
-    fn walk_each(&mut self, walk: Walk, next: &mut dyn FnMut() -> Option<Loop>) {
-        let mut loops = from_fn(next).filter(|each| each.extent != Quantity::ONE).peekable();
-        while let Some(each) = loops.next() {
-            let radix = loops.peek().map(|_| self.input(Divisor(each.extent)));
-            self.digit(walk, radix, &each);
+    fn extend_walk(&mut self, walk: Walk, last: &mut Option<(usize, Quantity)>, each: &Loop) {
+        if each.extent == Quantity::ONE {
+            return;
         }
+        if let Some((place, extent)) = last.replace((self.numbers.walks.len(), each.extent)) {
+            self.numbers.walks[place].1 = WalkPart::Digit(Some(self.input(Divisor(extent))));
+        }
+        self.digit(walk, None, each);
     }
 
     /// The same, with `digits` loops that could each be any of the call's, and that move the channels `also`.
@@ -338,28 +345,19 @@ impl Writer<'_> {
         digits: usize,
         also: &[Channel],
     ) {
-        let mut loops = loops.into_iter();
-        self.any_walk_each(walk, &mut || loops.next(), digits, also);
-    }
-
-    #[inline(never)]
-    fn any_walk_each(
-        &mut self,
-        walk: Walk,
-        next: &mut dyn FnMut() -> Option<Loop>,
-        digits: usize,
-        also: &[Channel],
-    ) {
-        let call = self.call;
-        let loosened = |each: Loop| {
-            let moved =
-                |each: Loop, &channel| each.with(channel, Quantity::argument(each.stride(channel)));
-            call.loosened(also.iter().fold(each, moved))
+        let (mut last, mut written) = (None, 0);
+        let mut add = |each: &mut Loop| {
+            self.call.loosen(each, also);
+            self.extend_walk(walk, &mut last, each);
         };
-        let mut loops = from_fn(next).filter(|each| each.extent.get != 1);
-        let padded = (0..digits).map(|_| loops.next().unwrap_or(Loop::unit(false)));
-        self.walk(walk, padded.map(loosened));
-        assert!(call.is_outline || loops.next().is_none(), "the walk {walk:?} has too few digits");
+        for mut each in loops {
+            if each.extent.get != 1 && written < digits {
+                add(&mut each);
+            }
+            written += usize::from(each.extent.get != 1);
+        }
+        (written..digits).for_each(|_| add(&mut Loop::unit(false)));
+        assert!(self.call.is_outline || written <= digits, "the walk {walk:?} has too few digits");
     }
 
     pub fn digit(&mut self, walk: Walk, radix: Option<Input>, each: &Loop) {

@@ -18,6 +18,8 @@ const WAITING_WORDS: i64 = 40;
 /// The most bytes of a scan's states for the results of one packet, and the most histograms that those add to.
 const MOST_CELL_BYTES: i64 = 32;
 const HISTOGRAMS: i64 = 4;
+/// With more results in a packet, a tile has few rows, and its hand-over outweighs them.
+const SCANNED_RESULTS: i64 = 4;
 /// The widest digit of a key, and the most bytes of a block's bins.
 const DIGIT_BITS: i64 = 11;
 const BINS_BYTES: i64 = 32 << 10;
@@ -120,7 +122,9 @@ impl Call {
 
     /// The most results that a packet should lead to.
     pub fn most_ordered_results(&self) -> i64 {
-        let by_scans = MOST_CELL_BYTES.checked_div(self.scan_cell_bytes(1));
+        let by_scans = MOST_CELL_BYTES
+            .checked_div(self.scan_cell_bytes(1))
+            .map(|most| most.min(SCANNED_RESULTS));
         let by_selections = HISTOGRAMS.checked_div(self.most_selections());
         by_scans.into_iter().chain(by_selections).fold(i64::MAX, i64::min)
     }

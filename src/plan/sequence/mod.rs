@@ -2,6 +2,7 @@
 //!
 //! Each step is an ordinary job, which may in turn become a sequence with a workspace of its own.
 
+mod crossed;
 mod passes;
 mod selection;
 mod step;

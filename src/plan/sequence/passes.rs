@@ -18,7 +18,7 @@ use crate::plan::{Job, members};
 /// A fold is computed ahead if more results than this would each repeat it.
 const SHARING_RESULTS: i64 = 16;
 /// With fewer elements than this, another job costs more than the pass that it saves.
-const SMALL_JOB: i64 = 1 << 20;
+pub const SMALL_JOB: i64 = 1 << 20;
 
 /// What is done in a pass, in this order. After the last pass, the job's own stores take the place of its folds.
 #[derive(Clone, Copy)]

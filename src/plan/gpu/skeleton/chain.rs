@@ -141,8 +141,8 @@ impl Rules for Chain {
         let (first, width) = (row::first_loop(call, packets), width(call, packets));
         let [results, items] =
             [false, true].mapped(|reduced| count(call.loops_from(&first, reduced)));
-        writer.walk(Walk::Kept, call.loops_from(&first, false).copied());
-        writer.walk(Walk::Items, call.loops_from(&first, true).copied());
+        writer.walk(Walk::Kept, call.loops_from(&first, false));
+        writer.walk(Walk::Items, call.loops_from(&first, true));
 
         let (warps, in_warp) = (threads / WARP, Quantity::baked(WARP) / width);
         let tiles = items.div_ceil(in_warp * warps * packets.unroll as i64);

@@ -3,15 +3,15 @@
 use super::patch;
 use super::runs::{Crowd, along_first, most_threads_each, packets_along, packets_of};
 use super::{Rules, Skeleton};
-use crate::lean::{Lean, LeanArray};
+use crate::lean::LeanArray;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, lanes_for, power_above};
+use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, lanes_for, power_above, power_below};
 use crate::plan::gpu::choose::interior_pays;
 use crate::plan::gpu::kernel::{Kernel, Packets, Rounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Walk, Writer, parameters};
 use crate::plan::gpu::target::{TICKETS, TOTALS_BYTES};
-use crate::plan::nest::count;
+use crate::plan::nest::{Loops, count};
 use crate::plan::quantity::Quantity;
 
 const THREADS: i64 = 256;
@@ -47,7 +47,15 @@ parameters! {
 }
 
 fn most_lanes(call: &Call) -> i64 {
-    lanes_for(call.loops[0].extent, call.natural_lanes())
+    // A packet of two loads takes the L1 as long as four. That shows where a bundle has many such, along a long row.
+    let (first, natural) = (&call.loops[0], call.natural_lanes());
+    let is_costly = |port: usize| {
+        call.port_copies(port) > call.port_copies(call.source)
+            && first.moves(port).0 == 1
+            && call.per_packet(port) < natural
+    };
+    let halves = first.extent.or(i64::MAX) >= WARP * natural && call.ports().any(is_costly);
+    lanes_for(first.extent, natural >> u32::from(halves))
 }
 
 fn packets(call: &Call) -> Packets {
@@ -94,20 +102,28 @@ impl InnerReduce {
             InnerReduce::Fixed(crowd) => (results.or(crowd as i64), items),
             InnerReduce::Told => (results.get, items),
         };
-        // Four threads read a pair of sectors together, if that leaves each two packets.
-        let least = power_above(items.div_ceil(2).get).clamp(2, 4);
-        // The many totals of a bundle take long to merge, and a thread with narrow packets is short of instructions.
-        let is_deep =
-            call.is_bundled() || (packets.lanes > 1 && call.packet_bytes(packets.lanes) < PACKET);
+        // Four threads read a pair of sectors together, if that leaves each two packets. One that is told the length
+        // of its row pays for a whole round, and for more arithmetic before it.
+        let is_told = self == InnerReduce::Told;
+        let least = match is_told {
+            true => power_above(items.div_ceil(DEPTH).get).min(2),
+            false => power_above(items.div_ceil(2).get).clamp(2, 4),
+        };
+        // A thread with narrow packets is short of instructions too, and totals of many words take long to merge.
+        let is_narrow = packets.lanes > 1 && call.packet_bytes(packets.lanes) < PACKET;
+        let is_deep = is_told || is_narrow || call.partial_words() > 1 || call.is_bundled();
         let depth = if is_deep { DEPTH * DEPTH } else { DEPTH };
         let deep = power_above(items.div_ceil(depth).get).max(least);
-        let busy = power_above(call.capacity() / results);
+        // Bundles that run together share their other inputs in the L1, so they should all run at once.
+        let each = call.capacity() / results;
+        let busy = if call.is_bundled() { power_below(each) } else { power_above(each) };
         let group = deep.max(busy).min(power_above(items.get)).min(most_threads_each(results));
-        if group <= THREADS {
+        // A long row has a block to itself, which is smaller if its totals are slow to merge.
+        let least_block =
+            if call.partial_words() <= 2 || call.is_bundled() { THREADS } else { THREADS / 2 };
+        if group <= least_block.max(busy).min(THREADS) {
             return Sharing { threads: THREADS, group, splits: 1 };
         }
-        // So do totals of several words, and fewer threads share their row.
-        let least_block = if call.partial_words() <= 2 { THREADS } else { THREADS / 2 };
         let block =
             if busy > THREADS { group.min(call.block_threads()) } else { least_block.max(busy) };
         let bytes = items.get.saturating_mul(call.packet_bytes(packets.lanes));
@@ -115,7 +131,8 @@ impl InnerReduce {
         // Long rows are split to fill the GPU, and then so that the last blocks to run are short.
         let threads = (2 * THREADS).min(call.block_threads());
         let wave = call.capacity() / threads;
-        let waves = (bytes.saturating_mul(results) / (wave * SHARE_BYTES)).clamp(1, WAVES);
+        let most_waves = if packets.lanes == 1 { WAVES * WAVES } else { WAVES };
+        let waves = (bytes.saturating_mul(results) / (wave * SHARE_BYTES)).clamp(1, most_waves);
         let most = (wave * waves).min(TICKETS).min(TOTALS_BYTES / call.cell_bytes(1)) / results;
         let rounds = items.div_ceil(threads * DEPTH);
         match rounds.div_ceil(rounds.div_ceil(most.max(1))).get {
@@ -149,10 +166,11 @@ impl Rules for InnerReduce {
         let Sharing { threads, group, splits } = self.sharing(call, &kernel.packets);
         let (along, [results, items]) =
             (packets_along(call, &kernel.packets), counts(call, &kernel.packets));
-        let mut kept = call.loops_from(&along, false).copied().arrayed();
+        let mut kept = Loops::new();
+        kept.extend(call.loops_from(&along, false).copied());
         patch::of_rows(call, &mut kept);
-        writer.walk(Walk::Kept, kept);
-        writer.walk(Walk::Items, call.loops_from(&along, true).copied());
+        writer.walk(Walk::Kept, &kept);
+        writer.walk(Walk::Items, call.loops_from(&along, true));
         let chosen = |get| Quantity { get, baked: is_fixed };
         let (groups, tiles) = (threads / group, if splits > 1 { results.get } else { 1 });
         Parameters {

@@ -13,6 +13,7 @@ pub mod row;
 pub mod runs;
 pub mod segments;
 mod slab;
+mod spliced;
 pub mod staged_reduce;
 pub mod staged_transform;
 pub mod stream;

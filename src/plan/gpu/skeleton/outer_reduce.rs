@@ -239,12 +239,13 @@ impl OuterReduce {
         let strips = self.strips(call, &packets);
         // A thread's registers hold its partials, its totals and its packets in flight.
         let words = packets.results() as i64 * call.partial_words();
-        let ((loaded, _), half) = (lanes.loads(&packets), call.words_in_flight() / 2);
+        let ((loaded, realigns), half) = (lanes.loads(&packets), call.words_in_flight() / 2);
         let most = match packets.lanes as i64 > MAX_LANES || matches!(self.0, Runs::Of(_)) {
             true => 2,
             false if words > 8 || self.is_periodic() => {
-                ((half >> u32::from(is_bulky(call) && !is_roomy(call, &packets))) / loaded.max(1))
-                    .max(4)
+                let room = half >> u32::from(is_bulky(call) && !is_roomy(call, &packets));
+                // Each round ends with a merge of its batch, so narrow packets stay four even if they are realigned.
+                (room / loaded.max(1)).max(4 << u32::from(realigns && loaded <= 4))
             }
             false if loaded == 1 => half,
             false => 8,
@@ -349,8 +350,8 @@ impl Rules for OuterReduce {
         let width = Quantity { get: strips.width, baked: columns.baked };
         let (threads, size, is_split) =
             (width * height, call.size(call.destination), splits.get > 1);
-        writer.walk(Walk::Kept, strips.kept.iter().copied());
-        writer.walk(Walk::Items, strips.reduced.iter().copied());
+        writer.walk(Walk::Kept, &strips.kept);
+        writer.walk(Walk::Items, &strips.reduced);
         call.joined.iter().for_each(|joined| writer.digit(Walk::Joined, None, joined));
         let rows = call.loops.get(1).filter(|_| self.is_periodic());
         let patch_runs = strips.patch_runs.unwrap_or(Quantity::ONE);

@@ -233,8 +233,8 @@ impl Rules for StagedReduce {
         let threads = match THREADS / shrinkage(call) {
             // Stores around gaps take an element at a time, and so more threads. Bytes are short of instructions instead.
             _ if marked_size(call) > Some(1) => 2 * THREADS,
-            // Fewer threads make smaller groups, whose shuffles would otherwise rival the reading of single bytes.
-            threads if lanes * call.size(call.source) == 1 && !call.is_map => {
+            // Fewer threads make smaller groups, whose shuffles and masks would otherwise rival the reading of elements.
+            threads if !is_fixed || lanes * call.size(call.source) == 1 && !call.is_map => {
                 threads.min(THREADS / 2)
             }
             threads => threads,

@@ -8,6 +8,7 @@ use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
 use crate::plan::gpu::bind::Grid;
+use crate::plan::gpu::budget::HEAVY_WORK;
 use crate::plan::gpu::call::{Call, PACKET, SECTOR, Tier, power_below};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
@@ -84,7 +85,7 @@ parameters! {
 }
 
 /// The input that a box would hold, if its runs are not the destination's, or are too short.
-fn port_to_stage(call: &Call) -> Option<usize> {
+pub fn port_to_stage(call: &Call) -> Option<usize> {
     let (first, destination) = (&call.loops[0], call.destination);
     if count(&call.loops[1..]).get == 1 || call.bits(destination) < 8 || call.is_table(destination)
     {
@@ -317,12 +318,10 @@ impl Rules for StagedTransform {
             wraps,
             ..Packets::of(lanes)
         };
-        // More small blocks fit, so where a gather is much work some load while others gather.
-        let is_busy = match gather {
-            Gather::WrapsOnce => lanes == PACKET,
-            Gather::TwoLoops => lanes == PACKET || !self.is_fixed(),
-            Gather::Even | Gather::Walked => false,
-        };
+        // More small blocks fit, so where there is much to compute some load while others gather.
+        let is_wrapping = matches!(gather, Gather::WrapsOnce | Gather::TwoLoops);
+        let is_busy =
+            !self.is_fixed() || lanes == PACKET && (is_wrapping || call.work() >= HEAVY_WORK);
         let mut kernel = Kernel::new(
             Skeleton::StagedTransform,
             &self.lanes(call),

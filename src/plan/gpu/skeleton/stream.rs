@@ -1,7 +1,7 @@
 //! The rules of the stream skeleton.
 
 use super::runs::{along_first, packets_along, packets_of};
-use super::{Rules, Skeleton};
+use super::{Rules, Skeleton, spliced};
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::budget::{HEAVY_WORK, TOTAL_WORDS, UNROLLED_WORK};
 use crate::plan::gpu::call::{Call, Tier, WARP, power_below};
@@ -21,10 +21,15 @@ pub enum Stream {
     Packed,
     /// An element at a time.
     Single,
+    /// The first loops are one run, which is [`spliced`].
+    Spliced,
 }
 
 parameters! {
     items: Quantity,
+    /// From one of a thread's items to the next. If that is not its block's width, so many threads have any.
+    spacing: Quantity,
+    is_parted: bool,
 }
 
 pub fn most_lanes(call: &Call) -> i64 {
@@ -42,8 +47,27 @@ pub fn packets(call: &Call) -> Packets {
     packets_of(call, along_first(call).widest(most_lanes(call), allowed))
 }
 
+/// Whether several inputs would be cut from two loads each, where single elements would fill the memory's requests.
+fn has_shifted_words(call: &Call, packets: &Packets) -> bool {
+    let is_shifted = |&port: &usize| {
+        let (pattern, aligned) = along_first(call).pattern(port, packets);
+        call.reads(port) && pattern.is_packed() && aligned < packets.lanes
+    };
+    call.formula.tables == 0
+        && call.heavy_ports().all(|port| call.size(port) >= 4)
+        && call.heavy_ports().filter(is_shifted).count() > 1
+}
+
+pub fn classify_spliced(call: &mut Call, menu: Menu) -> Option<Class> {
+    (menu.has(Stream::Spliced) && spliced::suits(call)).then(|| {
+        spliced::arrange(call);
+        menu.settle(call, Stream::Spliced, false).expect("a regular call has 32-bit indices")
+    })
+}
+
 pub fn classify(call: &mut Call, menu: Menu) -> Class {
-    let is_single = !call.loops[0].extent.baked && packets(call).lanes == 1;
+    let own = packets(call);
+    let is_single = !call.loops[0].extent.baked && own.lanes == 1 || has_shifted_words(call, &own);
     if let Some(class) = is_single.then(|| menu.settle(call, Stream::Single, false)).flatten() {
         return class;
     }
@@ -77,9 +101,32 @@ fn patch(call: &Call, first: &Loop) -> Option<[Loop; 4]> {
     Some([across, down, later, lower])
 }
 
+fn choose_spliced(call: &Call) -> Kernel {
+    let packets = spliced::packets(call);
+    let mut kernel = Kernel::new(Skeleton::Stream, &along_first(call), packets, 128);
+    for access in &mut kernel.accesses {
+        (access.pattern, access.aligned) = spliced::pattern(call, access.port, &packets);
+    }
+    kernel
+}
+
+fn bind_spliced(kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
+    let (call, threads) = (writer.call, kernel.max_threads);
+    let ([part, parts], others) = (spliced::parts(call, &kernel.packets), &call.loops[1..]);
+    writer.walk(Walk::Items, [part].into_iter().chain(others.iter().copied()).chain([parts]));
+    writer.walk(Walk::Spliced, &call.spliced);
+    let spacing = part.extent * count(others);
+    Parameters { items: spacing * parts.extent, spacing, is_parted: true }.write(writer);
+    Grid::new(call, spacing.div_ceil(threads).get, threads.into())
+}
+
 impl Rules for Stream {
     fn choose(&self, call: &Call) -> Kernel {
-        let packets = if *self == Stream::Single { packets_of(call, 1) } else { packets(call) };
+        let packets = match self {
+            Stream::Packed => packets(call),
+            Stream::Single => packets_of(call, 1),
+            Stream::Spliced => return choose_spliced(call),
+        };
         // Blocks that end soon after they start copy fastest. With much to compute, too few threads are loading at a
         // time, and each must take more.
         let (threads, thread_bytes) = if call.work() >= HEAVY_WORK { (128, 32) } else { (512, 8) };
@@ -98,6 +145,9 @@ impl Rules for Stream {
             || call.is_bundled();
         let unroll =
             if takes_one { 1 } else { power_below((8 * thread_bytes / packet_bits).min(8)) };
+        // Inputs may be views of one buffer, and then a thread has fewer bytes in flight than they add up to.
+        let is_single = *self == Stream::Single && !takes_one && call.formula.tables == 0;
+        let (threads, unroll) = if is_single { (256, unroll.max(4)) } else { (threads, unroll) };
         let unroll = if call.formula.tables == 0 {
             unroll
         } else {
@@ -111,15 +161,18 @@ impl Rules for Stream {
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {
         let (call, packets) = (writer.call, &kernel.packets);
+        if *self == Stream::Spliced {
+            return bind_spliced(kernel, writer);
+        }
         let items = items(call, packets);
         let first = packets_along(call, packets);
         match patch(call, &first) {
             Some(patch) => {
                 writer.walk(Walk::Items, patch.into_iter().chain(call.loops[2..].iter().copied()))
             }
-            None => writer.walk(Walk::Items, call.loops_from(&first, false).copied()),
+            None => writer.walk(Walk::Items, call.loops_from(&first, false)),
         }
-        Parameters { items }.write(writer);
+        Parameters { items, spacing: kernel.max_threads.into(), is_parted: false }.write(writer);
         let blocks = items.div_ceil(kernel.max_threads * packets.unroll as i64);
         Grid::new(call, blocks.get, kernel.max_threads.into())
     }

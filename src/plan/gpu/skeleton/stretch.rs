@@ -157,7 +157,9 @@ impl Stretch {
 
     /// The slabs that a block takes.
     pub fn slabs(self, call: &Call) -> Quantity {
-        let bytes = BYTES / shrinkage(call);
+        // A thread that is told its slab's loops needs more elements to pay for its start.
+        let is_told = call.loops[..self.depth].iter().any(|each| !each.extent.baked);
+        let bytes = ((BYTES / shrinkage(call)) << u32::from(is_told)).min(BYTES);
         // Slabs that overlap are more work than their bytes.
         let by_work = Quantity::baked(4 * bytes) / count(&call.loops[..self.depth]);
         let by_bytes = self.slabs_of(call).map(|(port, slab)| {

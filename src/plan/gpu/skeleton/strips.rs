@@ -18,6 +18,10 @@ pub const DEPTH: i64 = 32;
 /// A job up to this size ends sooner in strips one line wide than in blocks that must merge their totals.
 const NARROW_JOB_BYTES: i64 = 64 << 20;
 
+/// The most waves of blocks that share tiles, and the rounds that each block of several waves must have.
+const WAVES: i64 = 4;
+const SHARE_ROUNDS: i64 = 16;
+
 /// Whether a partial needs as many words again while a batch joins it.
 pub fn is_bulky(call: &Call) -> bool {
     call.partial_words() >= 4 && !call.is_bundled()
@@ -101,7 +105,9 @@ impl Strips {
         }
         let deep = power_below(items / DEPTH);
         let busy = power_above(2 * call.capacity() / all).min(power_below(items / 2));
-        let height = if is_alone { 1 } else { deep.max(busy).min(most_threads_each(all)) };
+        // Only a wide block would use whole sectors of an input whose neighbours are a run of columns apart.
+        let is_wide = is_alone || call.crossed_input() == Some(1) && all >= most;
+        let height = if is_wide { 1 } else { deep.max(busy).min(most_threads_each(all)) };
         let (packet_bytes, multiprocessors) =
             (call.packet_bytes(packets.lanes), call.target.multiprocessors);
         let line = (LINE / packet_bytes).clamp(1, WARP);
@@ -139,10 +145,13 @@ impl Strips {
     pub fn splits(&self, call: &Call, packets: &Packets, tiles: i64) -> i64 {
         // The levels of a merge take twice the room of the first.
         let room = TICKETS.min(TOTALS_BYTES / call.cell_bytes(1) / self.columns.get) / 2;
-        let wanted = (call.target.multiprocessors * resident_threads(call, packets) / self.most)
-            .min(room)
-            / tiles;
+        let wave = call.target.multiprocessors * resident_threads(call, packets) / self.most;
         let rounds = self.rounds(packets);
+        // A wave that is not nearly full leaves some multiprocessors with less to do. Several waves even that out.
+        let is_even = |waves: i64| waves * wave / tiles * tiles * 8 >= waves * wave * 7;
+        let is_long = |waves: i64| rounds >= SHARE_ROUNDS * (waves * wave / tiles);
+        let waves = (1..=WAVES).take_while(|&waves| is_long(waves)).find(|&waves| is_even(waves));
+        let wanted = (wave * waves.unwrap_or(1)).min(room) / tiles;
         if wanted < 2 || rounds <= 2 {
             return 1;
         }

@@ -5,6 +5,14 @@ use super::format::{F32, F64, Rounding, to_odd};
 use super::opcode::{Class, Opcode, Type};
 use crate::emulator::program::{Function, low_bits};
 
+/// Two integers saturate, and are shifted into the low end of a third.
+pub fn pack(opcode: &mut Opcode<'_>, to: Type, from: Type) -> Option<Function> {
+    let one = move |a| to.saturate(from.integer(a)) & low_bits(to.bits);
+    let packed = move |[high, low, rest]: [u64; 3]| (rest << 8 | one(high)) << 8 | one(low);
+    (opcode.take("pack") && opcode.take("sat") && to.bits == 8)
+        .then(|| Function::new(32, [32; 3], packed).bitwise())
+}
+
 pub fn convert(opcode: &mut Opcode<'_>, to: Type, from: Type) -> Option<Function> {
     let (rounding, whole) =
         (opcode.rounding(ROUNDINGS), opcode.rounding(["rni", "rzi", "rmi", "rpi"]));

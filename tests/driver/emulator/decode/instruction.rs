@@ -85,6 +85,7 @@ fn function(opcode: &mut Opcode<'_>, ty: Type) -> Option<Function> {
             Function::new(bits, [bits, bits, 1], |[a, b, p]| if p == 0 { b } else { a }).bitwise(),
         ),
         ("cvt", &[to, from], _) => convert::convert(opcode, to, from),
+        ("cvt", &[to, from, _], _) => convert::pack(opcode, to, from),
         ("dp4a", &[left, right], _) => Some(integer::dot_product(left, right)),
         ("setp", [_], _) => convert::compare(opcode, ty),
         (_, [_], Class::Float(format)) => float::function(opcode, ty, format),

@@ -163,8 +163,7 @@ pub fn most_lanes(call: &Call) -> i64 {
         return lanes_for(first.extent, power_below(most));
     }
     // In a short row, a narrower output fills its sectors only if each thread has more of it.
-    let narrows = call.heavy_ports().any(|port| call.per_packet(port) > natural);
-    let doubles = narrows && [2 * natural, 4 * natural].contains(&first.extent.or(0));
+    let doubles = call.narrows() && [2 * natural, 4 * natural].contains(&first.extent.or(0));
     lanes_for(first.extent, (natural << u32::from(doubles)).min(MAX_LANES))
 }
 
@@ -261,8 +260,8 @@ impl Rules for Row {
         let (call, rows) = (writer.call, self.rows(writer.call));
         assert_eq!(rows.packets, kernel.packets, "a row's packets follow from its key");
         let Rows { results, items, width, group, threads, splits, .. } = rows;
-        writer.walk(Walk::Kept, call.loops_from(&rows.first, false).copied());
-        writer.walk(Walk::Items, call.loops_from(&rows.first, true).copied());
+        writer.walk(Walk::Kept, call.loops_from(&rows.first, false));
+        writer.walk(Walk::Items, call.loops_from(&rows.first, true));
         let chosen = |get| Quantity { get, baked: rows.is_fixed };
         let may_split =
             rows.home == Home::Shared || rows.home == Home::Memory && call.formula.has_order();

@@ -17,8 +17,8 @@ use crate::plan::quantity::Quantity;
 const THREADS: i64 = 256;
 /// The blocks that should fit a multiprocessor, so that one can compute while others load and store.
 const BLOCKS: i64 = 3;
-/// The bytes of a row in shared memory for each thread, and the least that are worth a block of their own.
-const THREAD_BYTES: i64 = 160;
+/// The bytes of a row in shared memory that pay for a thread's merges, and the least that are worth a block of their own.
+const THREAD_BYTES: i64 = 288;
 const SHARE_BYTES: i64 = 16 << 10;
 
 pub struct Rows<'a> {
@@ -124,7 +124,13 @@ impl<'a> Rows<'a> {
         let deepest = deepest.min(by_scans).clamp(1, 8);
         // Neighbouring threads should read whole lines of a row, as far as that leaves each two packets.
         let together = power_above(if items.get <= 4 { items.get } else { items.div_ceil(2).get });
-        let together = together.min(if self.is_fixed { WIDTH } else { 2 }) / self.width;
+        // Each thread of a kernel that is told its rows has much to work out, so only whole sectors are worth more threads.
+        let most_together = match () {
+            () if self.is_fixed => WIDTH,
+            () if items.get <= 2 => 1,
+            () => 2 << u32::from(call.narrows()),
+        };
+        let together = together.min(most_together) / self.width;
         let busy = power_above(call.capacity() / self.crowd).min(power_above(items.get));
         let most = self.most_threads() / self.width;
         // A selection's threads wait for each other often, so the packet of an early start is not worth twice as many.
@@ -163,7 +169,8 @@ impl<'a> Rows<'a> {
         let splits =
             power_above(bytes / (target.shared_bytes / BLOCKS) + 1).max(busy).min(target.cluster);
         let is_one_wave = strips.saturating_mul(splits) <= target.multiprocessors;
-        let threads = power_above(bytes / splits / THREAD_BYTES).max(THREADS);
+        let thread_bytes = THREAD_BYTES / self.pieces.min(2);
+        let threads = power_above(bytes / splits / thread_bytes).max(THREADS / 2);
         self.go_in_rounds(Home::Shared, threads, splits);
         // Strips that have a multiprocessor each, and wait for a cluster, are slower than reading them again.
         let must_share = !self.first.reduced && splits > 1 && !is_one_wave;

@@ -20,12 +20,13 @@ impl Rows<'_> {
     fn scatter_their_stores(&self) -> bool {
         let (call, first) = (self.call, &self.call.loops[0]);
         // Neighbouring threads also spread over the loop after a short one, and over the elements of a strip. Those
-        // fill sectors if they are a long run, or one that the next result's continues.
+        // fill sectors if they are a long run, or one that the next result's continues, and are not single bytes.
         let is_spread_over = |port: usize, index: usize| {
             let run = &call.loops[index];
             let fills = run.extent.get >= 2 * LINE / call.size(port)
                 || first.follows(run, Channel::offset(port));
-            (!first.reduced && run.reduced && fills) || (index == 1 && first.extent.get <= WARP)
+            (!first.reduced && run.reduced && fills && call.size(port) > 1)
+                || (index == 1 && first.extent.get <= WARP)
         };
         count(&call.loops).get >= call.capacity()
             && call

@@ -1,0 +1,61 @@
+//! Scans and gathers into an output whose fastest axis is not their input's, against plain loops.
+
+use std::iter::successors;
+
+use tilex::{ColMajor, Device, Result, Skeleton, Value, explain};
+
+const ROWS: usize = 37;
+const COLUMNS: usize = 150;
+
+fn element(row: usize, column: usize) -> i32 {
+    ((row * 131 + column * 17) % 23) as i32 - 11
+}
+
+fn id(row: usize) -> usize {
+    row * 5 % ROWS
+}
+
+/// The running sums along each axis, the second of narrower elements, and the rows at `id`, each column by column.
+fn run<D: Device>(device: &D) -> Result<[Vec<i32>; 3]> {
+    let elements =
+        Vec::from_iter((0..ROWS * COLUMNS).map(|at| element(at / COLUMNS, at % COLUMNS)));
+    let x = device.tensor(&elements, (ROWS, COLUMNS))?;
+    let ids = device.tensor(&Vec::from_iter((0..ROWS).map(|row| id(row) as u32)), (ROWS, 1))?;
+    let mut y = device.zero_tensor::<i32, _>(ColMajor::new((ROWS, COLUMNS)))?;
+    let mut found: [Vec<i32>; 3] = Default::default();
+    device.map_axes((&x, &mut y), [0], |(x, y)| y.set(x.cumsum().to::<i32>()))?;
+    found[0] = device.download(y.buffer())?;
+    let bytes =
+        device.tensor(&Vec::from_iter(elements.iter().map(|&x| x as i8)), (ROWS, COLUMNS))?;
+    device.map_axes((&bytes, &mut y), [1], |(x, y)| y.set(x.cumsum().to::<i32>()))?;
+    found[1] = device.download(y.buffer())?;
+    device.map((x.table(), &ids, &mut y), |(x, id, y)| y.set(x.at((id, Value::position(1)))))?;
+    found[2] = device.download(y.buffer())?;
+    Ok(found)
+}
+
+fn each_element_reaches_its_place<D: Device>(device: &D) -> Result<()> {
+    let plain: [fn(usize, usize) -> i32; 3] = [
+        |row, column| (0..=row).map(|row| element(row, column)).sum(),
+        |row, column| (0..=column).map(|column| element(row, column)).sum(),
+        |row, column| element(id(row), column),
+    ];
+    let expected = plain
+        .map(|plain| Vec::from_iter((0..ROWS * COLUMNS).map(|at| plain(at % ROWS, at / ROWS))));
+    assert!(run(device)? == expected);
+    Ok(())
+}
+
+on_every_device!(each_element_reaches_its_place);
+
+#[test]
+fn a_box_transposes_and_a_scan_needs_no_room_for_it() -> Result<()> {
+    let calls = explain(|device| run(device).map(drop))?;
+    assert_eq!(calls.len(), 3);
+    for (call, is_gather) in calls.iter().zip([false, false, true]) {
+        let mut launches = successors(Some(call), |launch| launch.next_launch());
+        assert!(launches.any(|launch| launch.skeleton() == Skeleton::StagedTransform), "{call}");
+        assert_eq!(call.to_string().contains("a workspace of"), is_gather, "{call}");
+    }
+    Ok(())
+}
