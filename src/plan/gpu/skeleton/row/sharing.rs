@@ -17,8 +17,9 @@ use crate::plan::quantity::Quantity;
 const THREADS: i64 = 256;
 /// The blocks that should fit a multiprocessor, so that one can compute while others load and store.
 const BLOCKS: i64 = 3;
-/// The bytes of a row in shared memory that pay for a thread's merges, and the least that are worth a block of their own.
-const THREAD_BYTES: i64 = 288;
+/// The bytes of a row in shared memory for each thread: as a rule, and where it has much to merge or to work out for its results.
+const THREAD_BYTES: [i64; 2] = [160, 288];
+/// The least bytes that are worth a block of their own.
 const SHARE_BYTES: i64 = 16 << 10;
 
 pub struct Rows<'a> {
@@ -169,8 +170,9 @@ impl<'a> Rows<'a> {
         let splits =
             power_above(bytes / (target.shared_bytes / BLOCKS) + 1).max(busy).min(target.cluster);
         let is_one_wave = strips.saturating_mul(splits) <= target.multiprocessors;
-        let thread_bytes = THREAD_BYTES / self.pieces.min(2);
-        let threads = power_above(bytes / splits / thread_bytes).max(THREADS / 2);
+        let is_busy = self.call.total_words() > 1 || self.call.narrows();
+        let is_deep = is_busy && self.pieces == 1 && !self.call.formula.has_order();
+        let threads = power_above(bytes / splits / THREAD_BYTES[usize::from(is_deep)]).max(THREADS);
         self.go_in_rounds(Home::Shared, threads, splits);
         // Strips that have a multiprocessor each, and wait for a cluster, are slower than reading them again.
         let must_share = !self.first.reduced && splits > 1 && !is_one_wave;
