@@ -15,9 +15,7 @@ pub fn all(size: Size) -> Result<Vec<Job>> {
                 y.set((x - x.mean()) * (x.variance(0) + 1e-5).rsqrt() * w + b);
             })
         }),
-        job!("grey", (x: u8 = [pixels, 3], w: f32 = [3]) -> (y: u8 = [pixels]), |dev| {
-            dev.map_axes((x, w, y), [1], |(x, w, y)| y.set((x.to::<f32>() * w).sum().abs().round()))
-        }),
+        grey(pixels)?,
         job!("layer_norm_96", (x: f32 = narrow, w: f32 = [96], b: f32 = [96]) -> (y: f32 = narrow), |dev| {
             dev.map_axes((x, w, b, y), [1], |(x, w, b, y)| {
                 y.set((x - x.mean()) * (x.variance(0) + 1e-5).rsqrt() * w + b);
@@ -37,6 +35,23 @@ pub fn all(size: Size) -> Result<Vec<Job>> {
             })
         }),
     ])
+}
+
+/// The order of a float sum decides a rounding tie, so each level is held to the exact sum and not to the CPU's.
+fn grey(pixels: usize) -> Result<Job> {
+    let mut job = job!("grey", (x: u8 = [pixels, 3], w: f32 = [3]) -> (y: u8 = [pixels]), |dev| {
+        dev.map_axes((x, w, y), [1], |(x, w, y)| y.set((x.to::<f32>() * w).sum().abs().round()))
+    });
+    job.outputs[0].judge = Some(Box::new(|inputs, levels| {
+        let weights = inputs[1].as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes));
+        inputs[0].chunks(3).zip(levels).enumerate().find_map(|(index, (pixel, &level))| {
+            let parts = pixel.iter().zip(weights.clone()).map(|(&x, w)| x as f64 * w as f64);
+            let exact = parts.sum::<f64>().abs().min(255.0);
+            let is_wrong = (f64::from(level) - exact).abs() > 0.501;
+            is_wrong.then(|| format!("pixel {index} is {level}, and should be {exact}"))
+        })
+    }));
+    Ok(job)
 }
 
 /// A 5-point stencil, whose operands are five views of one grid.
