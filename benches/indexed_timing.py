@@ -3,15 +3,11 @@
 import contextlib
 import fcntl
 import importlib
-import itertools
 import math
-import statistics
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import addresses
 import indexed_jobs
@@ -19,8 +15,7 @@ import order_jobs
 import torch
 from cub_indexed import Cub
 from indexed_jobs import Function, Input, Job
-from job_peers import MOST_COPIES, compile_in_two_steps
-from timing import LEAST_CALLS, REPLAYS
+from job_peers import MOST_COPIES, compile_in_two_steps, time_function
 from torch import Tensor
 
 # How far apart two peers' results may be, for their norm. Histograms differ in what they do with outliers.
@@ -83,41 +78,6 @@ def fill(job: Job, copies: list[list[Tensor]]) -> None:
                 inputs[number].copy_(drawn)
 
 
-def within_budget(function: Function, copies: list[list[Tensor]], waits: bool, budget_seconds: float) -> float:
-    """Microseconds for one call, as `within_budget` of benches/gpu/timing.rs. A function that `waits` has no graph."""
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    function(*copies[0])
-    torch.cuda.synchronize()
-    seconds = time.perf_counter() - start
-    affordable = int(budget_seconds / seconds)
-    if affordable < 3:
-        return seconds * 1e6
-    calls = max(1, min(affordable // (REPLAYS + 1), math.ceil(LEAST_CALLS / len(copies)) * len(copies)))
-    # Holding the outputs makes them rotate too.
-    outputs: dict[int, Tensor] = {}
-
-    def all_calls() -> None:
-        for call in range(calls):
-            outputs[call % len(copies)] = function(*copies[call % len(copies)])
-
-    replay: Callable[[], None] = all_calls
-    if not waits:
-        graph = torch.cuda.CUDAGraph()
-        # A capture that fails leaves its own stream as the current one, and the outer context puts that right.
-        with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
-            all_calls()
-        replay = graph.replay
-    event: Any = torch.cuda.Event
-    marks = [event(enable_timing=True) for _ in range(min(REPLAYS + 1, affordable))]
-    for mark in marks:
-        replay()
-        mark.record()
-    torch.cuda.synchronize()
-    milliseconds: list[float] = [first.elapsed_time(second) for first, second in itertools.pairwise(marks)]
-    return statistics.median(milliseconds) * 1e3 / calls
-
-
 def cub_function(library: Path, name: str, constants: tuple[int, ...]) -> Function:
     def run(*inputs: Tensor) -> Tensor:
         result: Tensor = getattr(Cub(library), name)(*inputs, *constants)
@@ -156,7 +116,7 @@ def time_peers(job: Job, settings: Settings, take_turn: Callable[[], None], time
             if not job.is_random and not torch.dist(result[: len(expected)], expected) <= DISAGREEMENT * expected.norm():
                 timed.failures.append(f"{peer}: its result is not that of the peer before it")
             waits = {"eager": job.eager_waits, "cub": job.cub_waits}.get(peer, False)
-            timed.microseconds[peer] = within_budget(function, copies, waits, job.budget_seconds)
+            timed.microseconds[peer] = time_function(function, copies, job.budget_seconds, waits)
 
 
 def time_job(name: str, settings: Settings) -> Timed:

@@ -20,6 +20,8 @@ from torch_jobs import JOBS, Function, Job, Operand
 
 PEERS = ["eager", "compile", "liger"]
 MOST_COPIES = 64
+# Some peers take most of a second for one call, as eager does for a softmax down a few long columns.
+BUDGET_SECONDS = 0.3
 
 Turn = contextlib.AbstractContextManager[object]
 
@@ -66,7 +68,8 @@ def time_job(name: str, make: Callable[[], Job], turn: Turn) -> tuple[float, dic
         for peer, function in zip(PEERS, [job.eager or job.formula, compiled, job.liger], strict=True):
             try:
                 if function:
-                    times[peer] = time_function(function, copies)
+                    function(*first)
+                    times[peer] = time_function(function, copies, BUDGET_SECONDS)
             except (ImportError, RuntimeError) as error:
                 print(f"{name}: no time for {peer}: {error}", file=sys.stderr)
         del outputs, copies
@@ -75,8 +78,8 @@ def time_job(name: str, make: Callable[[], Job], turn: Turn) -> tuple[float, dic
     return (input_bytes + output_bytes) / 1e6, times
 
 
-def time_function(function: Function, copies: list[list[torch.Tensor]]) -> float:
-    return in_graph(lambda inputs: function(*inputs), copies)
+def time_function(function: Function, copies: list[list[torch.Tensor]], budget_seconds: float, waits: bool = False) -> float:
+    return in_graph(lambda inputs: function(*inputs), copies, budget_seconds, waits)
 
 
 def time_jobs(jobs: Mapping[str, Callable[[], Job]], workers: int) -> Iterator[tuple[str, float, dict[str, float]]]:
