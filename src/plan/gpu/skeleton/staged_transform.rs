@@ -283,7 +283,11 @@ impl StagedTransform {
         // Boxes that run together are neighbours on both sides, so the L2 joins the sectors that they share.
         let mut order: Indices = (0..loops.len()).filter(|&index| !shape.is_whole(index)).arrayed();
         let boxes_in = |index: usize| loops[index].extent.div_ceil(shape.extents[index]).get;
-        let cuts = [across, along];
+        // Misaligned runs of the source share their end sectors, which the L2 would drop during a long walk across.
+        let may_choose = !self.is_fixed() || shape.call.tier == Tier::Static;
+        let is_narrow = || along.map(|index| 4 * boxes_in(index)) < across.map(boxes_in);
+        let goes_along = may_choose && !shape.aligned(0) && is_narrow();
+        let cuts = if goes_along { [along, across] } else { [across, along] };
         sort_few(&mut order, |&index| {
             (cuts.iter().position(|&cut| cut == Some(index)).unwrap_or(2), index)
         });
