@@ -158,6 +158,9 @@ enum Task {
     Broadcast,
     /// A sum of products, in which each factor lacks some kept axes.
     Product,
+    /// A sum of products, and a row formula, of a permuted input and another.
+    CrossedProduct,
+    CrossedRows,
 }
 
 /// A call on dense arrays of up to six axes.
@@ -176,7 +179,19 @@ impl Site {
         use Task::*;
         let mut draws = (0..).map(|turn| scramble(seed << 16 | turn) as usize);
         let mut below = |end: usize| draws.next().unwrap() % end;
-        let tasks = [Permute, PermuteAndAdd, Bias, Sum, ArgMax, Softmax, Norm, Broadcast, Product];
+        let tasks = [
+            Permute,
+            PermuteAndAdd,
+            Bias,
+            Sum,
+            ArgMax,
+            Softmax,
+            Norm,
+            Broadcast,
+            Product,
+            CrossedProduct,
+            CrossedRows,
+        ];
         let task = tasks[seed as usize % tasks.len()];
         let rank = 2 + below(5);
         let extents = [2, 3, 16, 49, 128, 1000];
@@ -243,6 +258,15 @@ impl Site {
                     (self.lacking(device, extents, first)?, self.lacking(device, extents, others)?);
                 device.map_axes((&a, &b, &mut like(&kept)?), axes, |(a, b, y)| y.set((a * b).sum()))
             }
+            Task::CrossedProduct => {
+                let kept = Vec::from_iter(kept.iter().map(|&axis| self.order[axis]));
+                let operands = (permuted, &like(&self.order)?, &mut like(&kept)?);
+                device.map_axes(operands, axes, |(x, z, y)| y.set((load(x) * z).sum()))
+            }
+            Task::CrossedRows => {
+                let operands = (permuted, &like(&self.order)?, &mut like(&self.order)?);
+                device.map_axes(operands, axes, |(x, z, y)| y.set(z - (load(x) * z).sum()))
+            }
             Task::Permute => {
                 let mut y = device.zero_tensor::<T, _>(dense(&self.order)?)?;
                 device.transform(op::Identity, permuted, y.view_mut())
@@ -288,7 +312,7 @@ impl Site {
 #[test]
 fn a_random_call_site_has_few_kernels() -> Result<()> {
     let mut crowded = Vec::new();
-    let cases = std::env::var("TILEX_CASES").map_or(90, |cases| cases.parse().unwrap());
+    let cases = std::env::var("TILEX_CASES").map_or(110, |cases| cases.parse().unwrap());
     for site in (0..cases).map(Site::draw) {
         let kernels = site.kernels()?;
         if kernels > KERNELS_PER_SITE {

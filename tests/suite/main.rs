@@ -86,6 +86,7 @@ mod random_tree;
 mod composites;
 mod conformance;
 mod converted;
+mod crossed_inputs;
 mod crossed_outputs;
 mod faster_ways;
 mod formulas;

@@ -167,13 +167,20 @@ fn bulky_columns() -> [(String, Case); 3] {
 }
 
 /// Rows that are read along one axis and written along another.
-fn crossed_rows() -> [(String, Case); 3] {
+fn crossed_rows() -> [(String, Case); 4] {
     let matrix = Place::strided(&[1100, 251], &[1, 1100]);
     let batch = Place::strided(&[300, 64, 16], &[64, 1, 300 * 64]);
     [
         Job::Softmax.case_from(matrix.clone(), &[1100, 251], &[0], true),
         Job::LayerNorm.case_from(matrix, &[1100, 251], &[0], false),
         Job::Quantise.case_from(batch, &[300, 64, 16], &[0], false),
+        // Threads spread over the first reduced axis of a strip, and the output runs along its second.
+        Job::Softmax.case_from(
+            Place::strided(&[70, 8, 3, 170], &[1, 210, 70, 1680]),
+            &[70, 8, 3, 170],
+            &[1, 3],
+            true,
+        ),
     ]
 }
 

@@ -32,6 +32,8 @@ pub enum Role {
     Whole,
     /// What is left once shared folds have been computed ahead.
     Rest,
+    /// A step that takes a launch for each pass, whatever its extents.
+    Passes,
     /// One pass of a job that takes a launch for each.
     Part,
     /// A reduction whose run-time extents leave each result one element, so that it is a map.

@@ -459,7 +459,19 @@ mod tests {
             + most(&[STATIC_SCANS, SCANS])
             + most(&[CROSSED_MAP_PARTS])
             + most(&[GENERAL_SCANS]);
-        let sites = [scan, map, 1 + 2 * most(&[TALLIES]), reduction, two_passes, ragged];
+        // With a crossed input, a copy and parts take the place of the regular menu. They may be wide too.
+        let copy = most(&[CROSSED_MAP_PARTS]) + most(&[GENERAL_MAP_PARTS]);
+        let crossed_reduction = reduction - most(&[COLUMNS, SHORT_RUNS, STATIC_RUNS, RUNS])
+            + copy
+            + most(&[RUN_PARTS, COLUMN_PARTS])
+            + most(&[GENERAL_REDUCTION_PARTS]);
+        let crossed_rows = two_passes - most(&[STATIC_ROWS, STATIC_STRIPS, ROWS, STRIPS])
+            + copy
+            + most(&[GENERAL_MAP_PARTS])
+            + most(&[GENERAL_REDUCTION_PARTS]);
+        let tallies = 1 + 2 * most(&[TALLIES]);
+        let sites =
+            [scan, map, tallies, reduction, two_passes, ragged, crossed_reduction, crossed_rows];
         assert!(sites.iter().all(|&kernels| kernels <= KERNELS_PER_SITE), "{sites:?}");
     }
 }

@@ -117,6 +117,7 @@ impl Planner {
             let crossed = |steered: &Job<'_>| Sequence::of_crossed_output(job, steered);
             let sequence = Sequence::of_sums(job)
                 .or_else(|| Sequence::of_shared_folds(job))
+                .or_else(|| Sequence::of_crossed_input(job))
                 .or_else(|| tables::with_strides(job, &mut self.slopes, crossed));
             let sequence = match sequence {
                 Some(sequence) => sequence,
@@ -148,6 +149,7 @@ impl Planner {
             };
             step.lend(|job| match step.role {
                 Role::Whole => self.plan(job, setting, visit),
+                Role::Passes => self.follow(Sequence::of_passes(job), job, setting, visit),
                 role => self.launch(job, setting, role, visit).map(|is_launched| {
                     assert!(is_launched, "only a whole job can take several launches");
                 }),

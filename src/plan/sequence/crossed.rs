@@ -1,15 +1,17 @@
-//! A scan or a gather whose output has another fastest axis than its input. No box can hold either, so a copy through
-//! one is a step of its own.
+//! A job whose large operands have different fastest axes, and which no box can hold: a scan, a gather or a reduction.
+//! A copy through a box is then a step of its own.
 
 use arrayvec::ArrayVec;
 
 use super::passes::SMALL_JOB;
 use super::{Operand, Sequence, Step};
+use crate::element::kind::Kind;
 use crate::few::sort_few;
-use crate::formula::{Node, Store};
+use crate::formula::{Axes, Node, Store};
 use crate::layout::description::MAX_RANK;
 use crate::lean::Lean;
-use crate::plan::gpu::load::Role;
+use crate::plan::gpu::call::SECTOR;
+use crate::plan::gpu::load::{NARROW_LIMIT, Role};
 use crate::plan::{Job, Port, members};
 
 /// Along a shorter axis, the caches join the parts of a sector.
@@ -22,20 +24,31 @@ fn fastest_axis(job: &Job<'_>, port: &Port<'_>) -> Option<usize> {
     (port.layout.tile.is_none() && job.nominal_count(1 << axis) >= LEAST_EXTENT).then_some(axis)
 }
 
+/// The axes of a port that has an element for each of the job's. `None` unless the job is worth a further launch.
+fn whole_axes(job: &Job<'_>) -> Option<Axes> {
+    let (run_time, all) = (job.run_time_axes(), (1 << job.shape.len()) - 1);
+    let is_large = run_time != 0 || job.nominal_count(all) >= SMALL_JOB;
+    (is_large && job.ragged.is_none() && run_time & job.unit_axes() == 0)
+        .then_some(all & !job.unit_axes())
+}
+
+/// Whether an output can hold the elements of an input until it gets its own.
+fn can_hold(job: &Job<'_>, output: usize, input: usize) -> bool {
+    let (from, to) = (job.ports[input].kind, job.ports[output].kind);
+    job.formula.read >> output & 1 == 0 && to.bits() >= 8 && (from == to || to.holds(from))
+}
+
 impl Sequence {
     /// `steered` is the job with [made-up layouts](crate::plan::gpu::tables) for its tables.
     pub fn of_crossed_output(job: &Job<'_>, steered: &Job<'_>) -> Option<Self> {
-        let (formula, run_time, all) =
-            (job.formula, job.run_time_axes(), (1 << job.shape.len()) - 1);
+        let formula = job.formula;
         let [store] = formula.stores[..] else { return None };
-        let is_whole = |&port: &usize| steered.ports[port].varies == all & !job.unit_axes();
-        let output = usize::from(store.port);
-        let suits = (formula.has_scans || formula.tables != 0)
-            && formula.passes == 0
-            && job.ragged.is_none()
-            && run_time & job.unit_axes() == 0
-            && (run_time != 0 || job.nominal_count(all) >= SMALL_JOB)
-            && (formula.read | formula.tables) >> output & 1 == 0
+        if !(formula.has_scans || formula.tables != 0) || formula.passes > 0 {
+            return None;
+        }
+        let (whole, output) = (whole_axes(job)?, usize::from(store.port));
+        let is_whole = |&port: &usize| steered.ports[port].varies == whole;
+        let suits = (formula.read | formula.tables) >> output & 1 == 0
             && is_whole(&output)
             && job.ports[output].kind.bits() >= 8;
         let mut inputs = members(formula.read).filter(is_whole);
@@ -43,13 +56,61 @@ impl Sequence {
         if fastest_axis(job, &steered.ports[input])? == fastest_axis(job, &steered.ports[output])? {
             return None;
         }
-        let (from, to) = (job.ports[input].kind, job.ports[output].kind);
         match (formula.has_scans, formula.tables >> input & 1 == 1) {
-            (true, false) if from == to || to.holds(from) => Some(in_place(job, input, store)),
+            (true, false) if can_hold(job, output, input) => {
+                Some(in_place(job, input, output, Role::Whole))
+            }
             (false, true) => Some(through_workspace(job, &steered.ports[input], store)),
             _ => None,
         }
     }
+
+    /// For a reduction or a scan with one large input that is crossed with the others.
+    ///
+    /// Read as it lies, each element of that input takes a cycle of the L1, which is about the time of a copy for 4 bytes.
+    pub fn of_crossed_input(job: &Job<'_>) -> Option<Self> {
+        let formula = job.formula;
+        if job.is_map() || formula.tables != 0 || formula.has_selections {
+            return None;
+        }
+        let whole = whole_axes(job)?;
+        let large = |ports| members(ports).filter(|&port| job.ports[port].varies == whole);
+        // The limit bounds the workspace, and longer calls have general kernels in any case.
+        if large(formula.read).count() < 2 || job.capacity(whole) >= NARROW_LIMIT {
+            return None;
+        }
+        let output = large(formula.written).next();
+        // Of the inputs, the narrower is the cheaper to copy.
+        let model = output
+            .or_else(|| large(formula.read).max_by_key(|&port| job.ports[port].kind.bits()))?;
+        let mut crossed = large(formula.read).filter(|&port| are_crossed(job, [port, model]));
+        let (Some(input), None) = (crossed.next(), crossed.next()) else { return None };
+        // Only the menus of a call's parts leave room for the copy's kernels within the bound.
+        let role = match () {
+            () if job.run_time_axes() == 0 || formula.passes == 0 => Role::Whole,
+            () if job.only_reduces() => Role::Part,
+            () => Role::Passes,
+        };
+        match (output.filter(|&output| can_hold(job, output, input)), job.ports[input].kind.bits())
+        {
+            (Some(output), 8..=32) => Some(in_place(job, input, output, role)),
+            (None, 8..=16) if formula.written >> input & 1 == 0 => {
+                Some(from_workspace(job, input, &job.ports[model], role))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether two ports have different fastest axes, unless the neighbours of each are known to be near in the other.
+fn are_crossed(job: &Job<'_>, ports: [usize; 2]) -> bool {
+    let (a, b) = (&job.ports[ports[0]], &job.ports[ports[1]]);
+    let is_near = |port: &Port<'_>, axis: usize| {
+        let near = SECTOR as usize / port.kind.size();
+        port.axis(axis).is_some_and(|own| own.static_stride && own.stride.unsigned_abs() < near)
+    };
+    let axes = fastest_axis(job, a).zip(fastest_axis(job, b));
+    axes.is_some_and(|(own, other)| own != other && !(is_near(a, other) && is_near(b, own)))
 }
 
 fn copy(job: &Job<'_>, from: Operand, to: Operand) -> Step {
@@ -61,27 +122,45 @@ fn copy(job: &Job<'_>, from: Operand, to: Operand) -> Step {
     step
 }
 
-/// Copies the input to the output, and scans it there.
-fn in_place(job: &Job<'_>, input: usize, store: Store) -> Sequence {
-    let [from, to] = [input, store.port.into()].map(|port| Operand::of(job, port));
-    let mut scan = Step::like(job);
-    let copied = scan.draft.load(store.port.into(), to.kind);
-    let copied = scan.draft.convert(copied, from.kind);
+/// Copies the input to an output, and works on it there.
+fn in_place(job: &Job<'_>, input: usize, output: usize, role: Role) -> Sequence {
+    let (from, to) = (Operand::of(job, input), Operand::of(job, output));
+    let mut rest = Step::like(job);
+    let copied = rest.draft.load(output, to.kind);
+    let copied = rest.draft.convert(copied, from.kind);
     let loads = job.formula.live().filter(|(_, term)| term.node == Node::Load(input as u8));
-    loads.for_each(|(id, _)| scan.substitute(id, copied));
-    scan.import_store(job.formula, &store);
-    Sequence { steps: vec![copy(job, from, to), scan], workspace_bytes: 0 }
+    loads.for_each(|(id, _)| rest.substitute(id, copied));
+    Sequence { steps: vec![copy(job, from, to), with_stores(job, rest, role)], workspace_bytes: 0 }
+}
+
+/// Copies the input to the workspace in the order of `model`, and reads it from there.
+fn from_workspace(job: &Job<'_>, input: usize, model: &Port<'_>, role: Role) -> Sequence {
+    let (from, mut sequence, mut rest) =
+        (Operand::of(job, input), Sequence::default(), Step::like(job));
+    let between = sequence.house(dense_like(job, from.kind, model));
+    rest.operands[input] = between;
+    sequence.steps.extend([copy(job, from, between), with_stores(job, rest, role)]);
+    sequence
 }
 
 /// Gathers into the workspace in the table's order, and copies from there.
 fn through_workspace(job: &Job<'_>, table: &Port<'_>, store: Store) -> Sequence {
     let (output, mut sequence) = (Operand::of(job, store.port.into()), Sequence::default());
-    let mut order: ArrayVec<_, MAX_RANK> = members(table.varies.into()).arrayed();
-    sort_few(&mut order, |&axis| table.axis(axis).map(|own| own.stride.abs()));
-    let between = sequence.house(Operand::along(job, output.kind, order));
+    let between = sequence.house(dense_like(job, output.kind, table));
     let mut gather = Step::like(job);
     gather.operands[usize::from(store.port)] = between;
-    gather.import_store(job.formula, &store);
-    sequence.steps.extend([gather, copy(job, between, output)]);
+    sequence.steps.extend([with_stores(job, gather, Role::Whole), copy(job, between, output)]);
     sequence
+}
+
+fn dense_like(job: &Job<'_>, kind: Kind, model: &Port<'_>) -> Operand {
+    let mut order: ArrayVec<_, MAX_RANK> = members(model.varies.into()).arrayed();
+    sort_few(&mut order, |&axis| model.axis(axis).map(|own| own.stride.abs()));
+    Operand::along(job, kind, order)
+}
+
+fn with_stores(job: &Job<'_>, mut step: Step, role: Role) -> Step {
+    job.formula.stores.iter().for_each(|store| step.import_store(job.formula, store));
+    step.role = role;
+    step
 }

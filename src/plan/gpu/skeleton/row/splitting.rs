@@ -25,7 +25,8 @@ impl Rows<'_> {
             let run = &call.loops[index];
             let fills = run.extent.get >= 2 * LINE / call.size(port)
                 || first.follows(run, Channel::offset(port));
-            (!first.reduced && run.reduced && fills && call.size(port) > 1)
+            let leads = call.loops.iter().position(|each| each.reduced) == Some(index);
+            (!first.reduced && leads && fills && call.size(port) > 1)
                 || (index == 1 && first.extent.get <= WARP)
         };
         count(&call.loops).get >= call.capacity()

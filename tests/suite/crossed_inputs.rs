@@ -1,0 +1,135 @@
+//! Reductions and scans of two large inputs that have different fastest axes, against plain loops.
+
+use std::iter::successors;
+
+use tilex::{
+    AnyLayout, ColMajor, Const, Device, Element, Explanation, Result, Skeleton, Tensor, Value,
+    explain, f16,
+};
+
+const ROWS: usize = 37;
+const COLUMNS: usize = 150;
+const SHAPE: (usize, usize) = (ROWS, COLUMNS);
+
+/// Both are so small that every result is exact.
+fn x(row: usize, column: usize) -> f32 {
+    ((row * 131 + column * 17) % 23) as f32 - 11.0
+}
+
+fn z(row: usize, column: usize) -> f32 {
+    f32::from((row * 7 + column * 3) % 5 < 3)
+}
+
+fn by_rows<T>(element: impl Fn(usize, usize) -> T) -> Vec<T> {
+    Vec::from_iter((0..ROWS * COLUMNS).map(|at| element(at / COLUMNS, at % COLUMNS)))
+}
+
+/// `x`, column by column.
+fn crossed<D: Device, T: Element>(
+    device: &D,
+    convert: fn(f32) -> T,
+) -> Result<Tensor<D, T, ColMajor<(usize, usize)>>> {
+    let elements = Vec::from_iter((0..ROWS * COLUMNS).map(|at| convert(x(at % ROWS, at / ROWS))));
+    device.tensor(&elements, ColMajor::new(SHAPE))
+}
+
+fn run<D: Device>(device: &D) -> Result<Vec<Vec<f32>>> {
+    let (halves, bytes) = (crossed(device, f16::from_f32)?, crossed(device, |x| x as i8)?);
+    let (mut floats, z) = (crossed(device, |x| x)?, device.tensor(&by_rows(z), SHAPE)?);
+    let mut y = device.zeros_like(&z)?;
+    let mut per_row = device.zero_tensor::<f32, _>((ROWS, Const::<1>))?;
+    let mut per_column = device.zero_tensor::<f32, _>((Const::<1>, COLUMNS))?;
+    let mut found = Vec::new();
+
+    device.map_axes((&halves, &z, &mut per_row), [1], |(x, z, y)| y.set((x * z).sum()))?;
+    found.push(device.download(per_row.buffer())?);
+    let mirrored = bytes.view().flip(0)?;
+    device.map_axes((&z, mirrored, &mut per_column), [0], |(z, x, y)| {
+        y.set((x.to::<f32>() * z).sum());
+    })?;
+    found.push(device.download(per_column.buffer())?);
+
+    device.map_axes((&halves, &z, &mut y, &mut per_row), [1], |(x, z, y, total)| {
+        total.set((x * z).sum());
+        y.set(x * (z - (x * z).sum()));
+    })?;
+    found.extend([device.download(y.buffer())?, device.download(per_row.buffer())?]);
+    device.map_axes((&floats, &z, &mut y), [0], |(x, z, y)| y.set(Value::recurrence(z, x)))?;
+    found.push(device.download(y.buffer())?);
+    // An output that is read has no room for the copy.
+    device.map_axes((&halves, &mut y), [1], |(x, y)| y.set(y.get() - x.max() * x))?;
+    found.push(device.download(y.buffer())?);
+
+    // An input that is written stays where it is, and so does a wide one that no output could hold.
+    device.map_axes((&mut floats, &z), [1], |(x, z)| x.set(x.get() - (x.get() * z).sum()))?;
+    device.map_axes((&floats, &z, &mut per_row), [1], |(x, z, y)| y.set((x * z).max()))?;
+    found.push(device.download(per_row.buffer())?);
+    Ok(found)
+}
+
+fn each_element_meets_its_partner<D: Device>(device: &D) -> Result<()> {
+    let along = |row: usize, element: &dyn Fn(usize) -> f32| {
+        (0..COLUMNS).map(|column| element(column) * z(row, column)).collect::<Vec<_>>()
+    };
+    let dots =
+        Vec::from_iter((0..ROWS).map(|row| along(row, &|at| x(row, at)).iter().sum::<f32>()));
+    let mirrored = |column| (0..ROWS).map(|row| x(ROWS - 1 - row, column) * z(row, column)).sum();
+    let running = |row, column| (0..=row).fold(0.0, |h, row| z(row, column) * h + x(row, column));
+    let greatest =
+        |row| along(row, &|at| x(row, at) - dots[row]).into_iter().fold(f32::MIN, f32::max);
+    let expected = [
+        dots.clone(),
+        Vec::from_iter((0..COLUMNS).map(mirrored)),
+        by_rows(|row, column| x(row, column) * (z(row, column) - dots[row])),
+        dots.clone(),
+        by_rows(running),
+        by_rows(|row, column| running(row, column) - 11.0 * x(row, column)),
+        Vec::from_iter((0..ROWS).map(greatest)),
+    ];
+    let found = run(device)?;
+    assert_eq!(found.len(), expected.len());
+    for (index, (found, expected)) in found.iter().zip(&expected).enumerate() {
+        assert!(found == expected, "result {index}");
+    }
+    Ok(())
+}
+
+on_every_device!(each_element_meets_its_partner);
+
+#[test]
+fn a_box_goes_first_and_an_output_holds_the_copy_where_it_can() -> Result<()> {
+    let calls = explain(|device| run(device).map(drop))?;
+    let copy = |call: &Explanation| {
+        let text = call.to_string();
+        let bytes = text.split("a workspace of ").nth(1).and_then(|rest| rest.split(' ').next());
+        match bytes.map_or(0, |bytes| bytes.parse().unwrap()) {
+            _ if call.skeleton() != Skeleton::StagedTransform => "none",
+            bytes if bytes >= ROWS * COLUMNS => "workspace",
+            _ => "output",
+        }
+    };
+    let expected = ["workspace", "workspace", "output", "output", "workspace", "none", "none"];
+    assert_eq!(Vec::from_iter(calls.iter().map(copy)), expected);
+    Ok(())
+}
+
+#[test]
+fn static_inputs_are_copied_unless_the_job_is_small_or_their_neighbours_are_near() -> Result<()> {
+    let launches = |[batch, rows, columns]: [usize; 3]| -> Result<usize> {
+        let strides = [rows * columns, 1, rows].map(usize::cast_signed);
+        let crossed = AnyLayout::new(&[batch, rows, columns], &strides, 0)?.specialized();
+        let straight = AnyLayout::of((batch, rows, columns))?.specialized();
+        let results = AnyLayout::of((batch, rows, 1_usize))?.specialized();
+        let calls = explain(|device| {
+            let x = device.zero_tensor::<f16, _>(crossed)?;
+            let z = device.zero_tensor::<f16, _>(straight)?;
+            let mut y = device.zero_tensor::<f32, _>(results)?;
+            device.map_axes((&x, &z, &mut y), [2], |(x, z, y)| y.set((x * z).sum()))
+        })?;
+        Ok(successors(calls.first(), |launch| launch.next_launch()).count())
+    };
+    assert_eq!(launches([64, 300, 200])?, 2);
+    assert_eq!(launches([2, 300, 200])?, 1);
+    assert_eq!(launches([100_000, 12, 5])?, 1);
+    Ok(())
+}
