@@ -161,7 +161,32 @@ fn a_reduction_that_results_share<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// A bundle gives a variance room for wider packets, which rows of 12 do not fill.
+fn a_variance_of_columns_that_results_share<D: Device>(device: &D) -> Result<()> {
+    let (b, r, t, d) = (4, rows(), 100, 12);
+    let (x, w) = (numbers(r * t * d, 12), [1.0_f32, 2.0, -1.0, 0.5]);
+    let variance = |at: usize| {
+        let column = (0..t).map(|i| x[(at / d * t + i) * d + at % d]);
+        let mean = column.clone().sum::<f32>() / t as f32;
+        column.map(|x| (x - mean) * (x - mean)).sum::<f32>() / t as f32
+    };
+    for baked in BAKED {
+        let columns = device.tensor(&halves(&x), baked.dense(&[1, r, t, d])?)?;
+        let weights = device.tensor(&w, baked.dense(&[b, 1, 1, 1])?)?;
+        let mut y = device.zero_tensor::<f32, _>(baked.dense(&[b, r, 1, d])?)?;
+        let axes = [baked.axis(2)];
+        device
+            .map_axes((&columns, &weights, &mut y), axes, |(x, w, y)| y.set(x.variance(0) * w))?;
+        for (at, found) in device.read(&y)?.into_iter().enumerate() {
+            let expected = variance(at % (r * d)) * w[at / (r * d)];
+            assert!((found - expected).abs() < 1e-4, "{baked:?}: {found} at {at}, not {expected}");
+        }
+    }
+    Ok(())
+}
+
 on_every_device!(
+    a_variance_of_columns_that_results_share,
     a_matrix_times_vectors,
     vectors_times_a_matrix,
     any_formula_with_positions,

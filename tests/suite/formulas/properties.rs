@@ -3,6 +3,7 @@
 //! To repeat one case, run its test with `TILEX_CASES=1` and the seed that was printed.
 
 use std::ops::RangeInclusive;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tilex::{Device, Result};
 
@@ -180,6 +181,28 @@ fn the_cases_reach_every_skeleton() {
         (0..DEFAULT_CASES.div_ceil(property.cost())).map(|seed| property.case(seed))
     });
     assert_every_skeleton_is_common(cases.flat_map(|case| case.explain()), &[tilex::Skeleton::Row]);
+}
+
+/// Each plan checks itself, and planning is far cheaper than running. On a small GPU, these cases meet the rules for large jobs.
+#[test]
+fn the_cases_are_planned_for_gpus_of_any_size() {
+    const GPUS: [((u32, u32), u32); 5] =
+        [((9, 0), 1), ((9, 0), 3), ((8, 0), 2), ((7, 5), 1), ((9, 0), 16)];
+    let mut failures = Vec::new();
+    for property in PROPERTIES {
+        for seed in seeds(property.cost()) {
+            let case = property.case(seed);
+            for (capability, multiprocessors) in GPUS {
+                let plan = || {
+                    tilex::explain_for(capability, multiprocessors, |device| call(device, &case))
+                };
+                if !catch_unwind(AssertUnwindSafe(plan)).is_ok_and(|plans| plans.is_ok()) {
+                    failures.push((property.name, seed, capability, multiprocessors));
+                }
+            }
+        }
+    }
+    assert_eq!(failures, []);
 }
 
 /// With `TILEX_PTX_DIR` set they are written there, for ptxas to assemble.

@@ -10,6 +10,7 @@ use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::budget::TOTAL_WORDS;
+use crate::plan::gpu::bundle::Bundle;
 use crate::plan::gpu::call::{Call, MAX_LANES, PACKET, Tier, lanes_for, power_below};
 use crate::plan::gpu::choose::interior_pays;
 use crate::plan::gpu::kernel::{Edge, Kernel, Merge, Packets, Rounds};
@@ -85,9 +86,13 @@ fn items(call: &Call) -> Quantity {
 }
 
 /// The results that a thread has registers for, and use for.
-#[inline(never)]
 fn most_totals(call: &Call) -> i64 {
-    let room = (TOTAL_WORDS >> u32::from(is_bulky(call))) / call.total_words();
+    totals_if(call, is_bulky(call))
+}
+
+#[inline(never)]
+fn totals_if(call: &Call, is_bulky: bool) -> i64 {
+    let room = (TOTAL_WORDS >> u32::from(is_bulky)) / call.total_words();
     call.taps.map_or(power_below(call.natural_lanes().min(room)), |taps| taps.results)
 }
 
@@ -121,7 +126,9 @@ pub fn classify(call: &mut Call, menu: Menu) -> Class {
             return class;
         }
     }
-    let (merged, is_tidy) = (OuterReduce(Runs::None, Finish::Merged), call.is_tidy(totals));
+    // No bundle is bulky, so one whose results share their folds has wider packets than the call has now.
+    let widest = totals_if(call, is_bulky(call) && call.wanted_bundle() == Bundle::None);
+    let (merged, is_tidy) = (OuterReduce(Runs::None, Finish::Merged), call.is_tidy(widest));
     let class = menu
         .settle_with_bundle(call, merged, is_tidy, |call, bundle| call.add_bundle(bundle, false));
     call.order_for_caches();
