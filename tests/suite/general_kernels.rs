@@ -1,6 +1,6 @@
 //! With a run-time extent of 1, a GPU's kernel learns only from its arguments how far apart each operand's lanes lie.
 
-use tilex::{Device, Result, View, ViewMut};
+use tilex::{ColMajor, Device, Result, View, ViewMut};
 
 use crate::plain_loop::Place;
 
@@ -48,7 +48,32 @@ fn lanes_may_lie_any_step_apart<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(lanes_may_lie_any_step_apart);
+/// The loops follow the wider output, and the kernel takes the first one for its destination.
+fn outputs_may_run_different_ways<D: Device>(device: &D) -> Result<()> {
+    for (rows, columns) in [(16, 32), (16, 33), (48, 41), (35, 64)] {
+        let (shape, [down, along]) = ([rows, 1, columns], [rows, columns].map(usize::cast_signed));
+        let xs = Vec::from_iter((0..rows * columns).map(|at| (at % 251) as f32));
+        let x = device.tensor(&xs, ColMajor::new(shape))?;
+        let expected = device.read(&x)?;
+        for strides in [[1, 0, down], [along, 0, -1], [-along, 0, 1]] {
+            let mut narrow =
+                device.zero_tensor::<u8, _>(Place::strided(&shape, &strides).layout)?;
+            let mut wide = device.zero_tensor::<f32, _>(shape)?;
+            device.map((&x, &mut narrow, &mut wide), |(x, narrow, wide)| {
+                narrow.set(x);
+                wide.set(x);
+            })?;
+            let narrow = Vec::from_iter(device.read(&narrow)?.into_iter().map(f32::from));
+            assert!(
+                narrow == expected && device.read(&wide)? == expected,
+                "{shape:?}, {strides:?}"
+            );
+        }
+    }
+    Ok(())
+}
+
+on_every_device!(lanes_may_lie_any_step_apart, outputs_may_run_different_ways);
 
 #[test]
 fn the_cases_get_a_general_kernel_with_packets() -> Result<()> {

@@ -15,7 +15,7 @@ use super::signatures::call;
 use crate::harness::random::Random;
 use crate::plain_loop::assert_every_skeleton_is_common;
 use crate::properties::{DEFAULT_CASES, seeded, seeds};
-use crate::random_shape::{any_reduction, any_shape, common_reduction, permutable_shape};
+use crate::random_shape::{any_reduction, any_shape, common_reduction, permutable_shape, shuffle};
 
 /// A shape, and the axes to reduce.
 type Extents = (Vec<usize>, Vec<usize>);
@@ -119,6 +119,19 @@ fn narrow(budget: usize, random: &mut Random) -> Extents {
     (vec![times(width, budget, random), width], vec![axis])
 }
 
+/// Two or three axes that hold packets, and one of extent 1, which at run time takes a general kernel.
+fn with_a_unit(budget: usize, random: &mut Random) -> Extents {
+    let first = length(3..=budget.isqrt().max(4) * 2, random);
+    let mut shape = vec![first, length(2..=(budget / first).max(3), random)];
+    if random.one_in(3) {
+        shape.push(random.pick(&[2, 3, 4]));
+    }
+    shape.push(1);
+    shuffle(&mut shape, random);
+    let axes = Vec::from_iter((0..shape.len()).filter(|_| random.one_in(2)));
+    (shape, axes)
+}
+
 macro_rules! properties {
     ($($name:ident: $size:ident, $goal:ident, $layouts:expr, $draw:expr;)*) => {
         pub const PROPERTIES: &[Property] = &[$(Property {
@@ -148,6 +161,9 @@ properties! {
     map_untidy: Small, Map, [Untidy], rows::<3, 5000>;
     map_permuted: Small, Map, [Permuted], permutable;
     map_awkward: Small, Map, [Strided, Tiled], any;
+    map_general: Small, Map, [Permuted, Strided], with_a_unit;
+    reduce_general: Small, Reduce, [Dense, Permuted, Strided], with_a_unit;
+    rows_general: Small, ReduceThenMap, [Dense, Permuted, Strided], with_a_unit;
     reduce_common: Small, Reduce, ROW_MAJOR, common_reduction;
     reduce_narrow: Small, Reduce, ROW_MAJOR, narrow;
     reduce_awkward: Small, Reduce, AWKWARD, any_reduction;

@@ -68,10 +68,12 @@ pub fn is_small(call: &Call) -> bool {
 }
 
 impl<'a> Shape<'a> {
-    /// `None` if a side has no runs.
+    /// `None` if a side has no runs, or if the destination's do not go forwards from the first loop on. In a general
+    /// kernel, the loops may have been ordered and turned for another output.
     pub fn choose(call: &'a Call, is_small: bool) -> Option<Self> {
         let chains = [call.source, call.destination].map(|port| chain(call, port));
-        if chains.iter().any(Indices::is_empty) {
+        let falls = |&index: &usize| call.loops[index].moves(call.destination).0 < 0;
+        if chains[0].is_empty() || chains[1].first() != Some(&0) || chains[1].iter().any(falls) {
             return None;
         }
         let mut shape = Shape { chains, ..Shape::of_one_element(call) };
