@@ -9,7 +9,8 @@ use tilex::{
 
 const ROWS: usize = 37;
 const COLUMNS: usize = 150;
-const SHAPE: (usize, usize) = (ROWS, COLUMNS);
+type Shape = (usize, usize);
+const SHAPE: Shape = (ROWS, COLUMNS);
 
 /// Both are so small that every result is exact.
 fn x(row: usize, column: usize) -> f32 {
@@ -28,7 +29,7 @@ fn by_rows<T>(element: impl Fn(usize, usize) -> T) -> Vec<T> {
 fn crossed<D: Device, T: Element>(
     device: &D,
     convert: fn(f32) -> T,
-) -> Result<Tensor<D, T, ColMajor<(usize, usize)>>> {
+) -> Result<Tensor<D, T, ColMajor<Shape>>> {
     let elements = Vec::from_iter((0..ROWS * COLUMNS).map(|at| convert(x(at % ROWS, at / ROWS))));
     device.tensor(&elements, ColMajor::new(SHAPE))
 }
