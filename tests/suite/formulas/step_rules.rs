@@ -142,6 +142,8 @@ pub fn of_floats(op: Op, kind: Kind, [x, y, z]: [Span; 3]) -> Span {
         // The sign of a NaN is free.
         CopySign if y.is_nan() || y.is_any() => x.hull(x.map(|x| -x)),
         CopySign => x.abs().corners(y, f64::copysign),
+        // 1 to the power of NaN is 1, and any other base gives NaN.
+        Powf if y.is_nan() && !x.is_exact() && x.low <= 1.0 && 1.0 <= x.high => Span::ANY,
         Powf if x.low > 0.0 || (x.is_exact() && y.is_exact()) => {
             x.corners(y, f64::powf).within_ulps(kind, 16.0)
         }
