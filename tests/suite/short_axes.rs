@@ -160,6 +160,43 @@ fn windows_into_a_transposed_output<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// The rows of the source follow each other, and most of the other input's are misaligned.
+fn short_rows_beside_padded_ones<D: Device>(device: &D) -> Result<()> {
+    let rows = 150;
+    let numbers = Vec::from_iter((0..rows * 12).map(|at| (at % 11) as u8));
+    let buffer = device.upload(&numbers)?;
+    for (length, pitch) in [(2, 3), (2, 5), (4, 5), (4, 6), (4, 8), (8, 11), (8, 12)] {
+        let run = |start: usize| numbers[start..][..length].iter().map(|&x| u32::from(x));
+        let dot = |row: usize| run(row * length).zip(run(row * pitch)).map(|(x, z)| x * z).sum();
+        for run_time in [&[][..], &[0], &[0, 1]] {
+            let view = |pitch: usize| {
+                let layout = AnyLayout::new(&[rows, length], &[pitch as isize, 1], 0)?;
+                View::new(&buffer, layout.specialized_except(run_time))
+            };
+            let results = AnyLayout::of((rows,))?.specialized_except(run_time);
+            let mut y = device.zero_tensor::<u32, _>(results)?;
+            device.map_axes((view(length)?, view(pitch)?, &mut y), [1], |(x, z, y)| {
+                y.set((x.to::<u32>() * z.to::<u32>()).sum());
+            })?;
+            let expected: Vec<u32> = (0..rows).map(dot).collect();
+            assert_eq!(device.read(&y)?, expected, "{length} in {pitch}, {run_time:?}");
+        }
+    }
+    Ok(())
+}
+
+/// Every loop is static, and yet the elements of each result are a run-time number.
+fn results_in_another_order_from_a_batch_of_one<D: Device>(device: &D) -> Result<()> {
+    let (depth, rows, columns) = (4, 48, 64);
+    let numbers = Vec::from_iter((0..depth * rows * columns).map(|at| at as f32));
+    let layout = AnyLayout::of((1, depth, rows, columns))?.specialized_except([0]);
+    let transposed = AnyLayout::new(&[rows, columns], &[1, rows as isize], 0)?.specialized();
+    let (x, mut y) = (device.tensor(&numbers, layout)?, device.zero_tensor::<f32, _>(transposed)?);
+    device.map_axes((&x, &mut y), [0, 1], |(x, y)| y.set(x.max()))?;
+    assert_eq!(device.read(&y)?, numbers[(depth - 1) * rows * columns..]);
+    Ok(())
+}
+
 /// A kernel has a version of its round for each of several lengths.
 fn rows_of_each_short_length<D: Device>(device: &D) -> Result<()> {
     let lengths = (2..=13).chain([16, 20, 32, 36, 64, 68, 128, 260]);
@@ -174,7 +211,9 @@ fn rows_of_each_short_length<D: Device>(device: &D) -> Result<()> {
 on_every_device!(
     axes_that_are_apart,
     results_in_another_order,
+    results_in_another_order_from_a_batch_of_one,
     windows_into_a_transposed_output,
+    short_rows_beside_padded_ones,
     rows_of_each_short_length
 );
 

@@ -146,13 +146,21 @@ impl Lanes<'_> {
         }
     }
 
+    /// How far a channel moves from result to result, if each has packets of its own. No class vouches for a run-time
+    /// stride along that loop, so it counts as odd.
+    fn between_results(&self, channel: Channel, packets: &Packets) -> Quantity {
+        let are_apart = packets.results() == 1 && packets.taps > 1;
+        if are_apart { self.abreast.strides.get(channel).or(1).into() } else { Quantity::ZERO }
+    }
+
     /// The numbers of elements that add up to where a port's packets start.
     pub fn offsets(
         &self,
         port: usize,
+        packets: &Packets,
         direction: i64,
-        early: Option<usize>,
     ) -> impl Iterator<Item = Quantity> + Clone {
+        let early = packets.early;
         // Packets that start early move with their lead, and so are aligned where the two are in step.
         let apart = move |number: &dyn Fn(usize) -> Quantity| {
             let Some(lead) = early else { return number(port) };
@@ -165,12 +173,13 @@ impl Lanes<'_> {
             .others
             .iter()
             .map(move |each| apart(&|port| each.strides.get(Channel::offset(port))));
-        strides.chain([apart(&|port| self.call.first(port)) + i64::from(direction < 0)])
+        let first = apart(&|port| self.call.first(port)) + i64::from(direction < 0);
+        strides.chain([first, self.between_results(Channel::offset(port), packets)])
     }
 
     /// The greatest number of elements, up to `most`, at a multiple of which each of a port's packets starts.
-    fn alignment(&self, port: usize, direction: i64, early: Option<usize>, most: i64) -> i64 {
-        let call = self.call;
+    fn alignment(&self, port: usize, packets: &Packets, direction: i64, most: i64) -> i64 {
+        let (call, early) = (self.call, packets.early);
         let most = most.min(call.per_packet(early.unwrap_or(port)));
         match early {
             Some(_) if self.splits_bytes(port) => 1,
@@ -178,7 +187,7 @@ impl Lanes<'_> {
                 most
             }
             _ => {
-                let offsets = self.offsets(port, direction, early);
+                let offsets = self.offsets(port, packets, direction);
                 widest(most, |chunk| offsets.clone().all(|offset| call.divides(chunk, offset)))
             }
         }
@@ -197,14 +206,14 @@ impl Lanes<'_> {
     }
 
     /// Whether a tile keeps each `lanes` values of its `k` together, wherever a packet starts.
-    fn tile_packs(&self, port: usize, lanes: i64) -> bool {
+    fn tile_packs(&self, port: usize, packets: &Packets, lanes: i64) -> bool {
         let Some(tile) = self.call.tile(port) else { return false };
         let (call, k) = (self.call, Channel::tile(port));
         let along = if self.abreast.moves(port) == (0, 1) { &self.abreast } else { &self.within };
         let start = Quantity { get: call.start[k], baked: call.tier == Tier::Static };
         let others = self.others.iter().map(|each| each.strides.get(k));
-        tile.vector as i64 % lanes == 0
-            && others.chain([start, along.extent]).all(|k| call.divides(lanes, k))
+        let mut steps = others.chain([start, along.extent, self.between_results(k, packets)]);
+        tile.vector as i64 % lanes == 0 && steps.all(|k| call.divides(lanes, k))
     }
 
     /// The pattern of a port whose results have runs that overlap, or that do not fill whole accesses.
@@ -236,15 +245,15 @@ impl Lanes<'_> {
             };
             return (pattern, chunk as usize);
         }
-        let aligned = |direction| self.alignment(port, direction, packets.early, chunk);
+        let aligned = |direction| self.alignment(port, packets, direction, chunk);
         if per_lane && let Some(windows) = self.windows(port, packets) {
             let chunk = windows.chunk(call.operands[port].kind, packets.lanes, packets.taps);
-            let is_aligned = self.alignment(port, 1, None, chunk as i64) == chunk as i64;
+            let is_aligned = self.alignment(port, packets, 1, chunk as i64) == chunk as i64;
             return (windows, if is_aligned { chunk } else { 1 });
         }
         let packs = || {
             let is_known = packets.early.is_none() && call.alignment != Alignment::Untidy;
-            is_known && self.tile_packs(port, lanes) && aligned(1) == chunk
+            is_known && self.tile_packs(port, packets, lanes) && aligned(1) == chunk
         };
         let (pattern, aligned) = match self.step(port, packets) {
             _ if lanes == 1 || (call.hides_steps() && has_tile) => (Pattern::Strided, 1),

@@ -62,17 +62,16 @@ pub fn check(lanes: &Lanes<'_>, kernel: &Kernel, numbers: &Numbers, grid: &Grid)
 
 fn is_aligned(lanes: &Lanes<'_>, packets: &Packets, access: &Access) -> bool {
     let (call, port) = (lanes.call, access.operand);
-    let (direction, early) = match access.pattern {
+    let direction = match access.pattern {
         _ if call.is_table(port) => return true,
         Pattern::Any if lanes.step(port, packets) != Some((1, 0)) => return true,
-        Pattern::Windows(_) => (1, None),
-        Pattern::Backward => (-1, packets.early),
-        _ => (1, packets.early),
+        Pattern::Backward => -1,
+        _ => 1,
     };
     // Each copy of a lead would need packets of its own.
-    let has_one_lead = early.is_none_or(|lead| call.port_copies(lead) == 1);
+    let has_one_lead = packets.early.is_none_or(|lead| call.port_copies(lead) == 1);
     has_one_lead
         && lanes
-            .offsets(port, direction, early)
+            .offsets(port, packets, direction)
             .all(|offset| offset.get % access.aligned as i64 == 0)
 }

@@ -15,7 +15,7 @@ use super::tables;
 use crate::few::sort_few;
 use crate::formula::{Axes, Node};
 use crate::lean::{Lean, LeanArray};
-use crate::plan::channel::Channel;
+use crate::plan::channel::{Channel, Strides};
 use crate::plan::nest::{Loop, Nest, count};
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, Port, members};
@@ -303,13 +303,14 @@ impl Call {
         stores.map(|store| store.value).chain(targets).any(|id| depends[usize::from(id.0)])
     }
 
-    /// Makes it a loop that could be any of the call's: it moves every channel, and those `also`, by arguments.
+    /// Makes it a loop that could be any of the call's: it moves the channels in use and those `also`, by arguments,
+    /// and no others.
     #[inline(never)]
     pub fn loosen(&self, each: &mut Loop, also: &[Channel]) {
         let offsets = self.ports().map(Channel::offset);
-        let all = offsets.chain(self.counters()).chain(also.iter().copied());
-        for channel in all.chain(each.strides.moving()) {
-            each.strides.set(channel, Quantity::argument(each.stride(channel)));
+        let own = std::mem::replace(&mut each.strides, Strides::ZERO);
+        for channel in offsets.chain(self.counters()).chain(also.iter().copied()) {
+            each.strides.set(channel, Quantity::argument(own.get(channel).get));
         }
         each.extent.baked = false;
     }

@@ -1,7 +1,8 @@
 //! Calls that each reach one of the GPU planner's rules, which random formulas seldom do.
 
 use tilex::{
-    AnyLayout, Const, Device, DryRun, Result, RowMajor, Skeleton, Tensor, Value, bf16, e4m3,
+    AnyLayout, ColMajor, Const, Device, DryRun, Result, RowMajor, Skeleton, Tensor, Value, View,
+    bf16, e4m3,
 };
 
 /// Checks that on a GPU a call has a skeleton, and some words in its explanation.
@@ -189,8 +190,31 @@ fn neighbours_that_share_a_bin_are_added_together<D: Device>(device: &D) -> Resu
     Ok(())
 }
 
+/// The table is broadcast, so its coordinate serves only a check, and that cannot fail.
+fn a_coordinate_may_be_left_unused<D: Device>(device: &D) -> Result<()> {
+    const ROWS: usize = 70;
+    let seven = device.upload(&[7_u32])?;
+    let table = View::new(&seven, AnyLayout::new(&[ROWS], &[0], 0)?.specialized())?.table();
+    for columns in [3, 90] {
+        let shape = (Const::<ROWS>, columns);
+        let numbers = Vec::from_iter(0..(ROWS * columns) as u32);
+        let x = device.tensor(&numbers, ColMajor::new(shape))?;
+        let (codes, mut y) = (device.tensor(&numbers, shape)?, device.zeros_like(&x)?);
+        let expected = Vec::from_iter(device.read(&x)?.into_iter().map(|x| x + 7));
+        device.map((&x, table, &mut y), |(x, table, y)| y.set(x + table.at(Value::position(0))))?;
+        assert_eq!(device.read(&y)?, expected);
+        let mut y = device.zeros_like(&x)?;
+        device.map((&codes, &x, table, &mut y), |(code, x, table, y)| {
+            y.set(x + table.at(code.eval::<tilex::expr!(k % 3)>()));
+        })?;
+        assert_eq!(device.read(&y)?, expected);
+    }
+    Ok(())
+}
+
 on_every_device!(
     each_architecture:
+    a_coordinate_may_be_left_unused,
     a_large_table_is_cached,
     neighbours_that_share_a_bin_are_added_together,
     the_places_of_ragged_rows_are_bundled,
