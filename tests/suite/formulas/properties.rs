@@ -132,6 +132,30 @@ fn with_a_unit(budget: usize, random: &mut Random) -> Extents {
     (shape, axes)
 }
 
+/// A few vectors and a matrix, with the axes in any order.
+fn batched(budget: usize, random: &mut Random) -> Extents {
+    let batch = random.within(2..=17);
+    let length = length(2..=(budget / batch / 18).max(3), random);
+    let mut axes = [(batch, false), ((budget / batch / length).max(18), false), (length, true)];
+    shuffle(&mut axes, random);
+    let reduced = (0..3).filter(|&axis| axes[axis].1).collect();
+    (axes.map(|(extent, _)| extent).to_vec(), reduced)
+}
+
+/// Rows of short windows. A reduction may take the rows too.
+fn windows(budget: usize, random: &mut Random) -> Extents {
+    let (rows, length) = (random.pick(&[1, 2, 3, 7, 40]), random.within(2..=20));
+    let count = times(rows * length, budget, random);
+    (vec![rows, count, length], if random.one_in(4) { vec![0, 2] } else { vec![2] })
+}
+
+/// Images of groups of a few channels, which are reduced with the pixels.
+fn groups(budget: usize, random: &mut Random) -> Extents {
+    let (channels, groups) = (random.within(2..=16), length(2..=64, random));
+    let images = random.pick(&[1, 2, 3]);
+    (vec![images, times(images * groups * channels, budget, random), groups, channels], vec![1, 3])
+}
+
 macro_rules! properties {
     ($($name:ident: $size:ident, $goal:ident, $layouts:expr, $draw:expr;)*) => {
         pub const PROPERTIES: &[Property] = &[$(Property {
@@ -161,21 +185,27 @@ properties! {
     map_untidy: Small, Map, [Untidy], rows::<3, 5000>;
     map_permuted: Small, Map, [Permuted], permutable;
     map_awkward: Small, Map, [Strided, Tiled], any;
+    map_groups: Small, Map, ROW_MAJOR, groups;
     map_general: Small, Map, [Permuted, Strided], with_a_unit;
     reduce_general: Small, Reduce, [Dense, Permuted, Strided], with_a_unit;
     rows_general: Small, ReduceThenMap, [Dense, Permuted, Strided], with_a_unit;
     reduce_common: Small, Reduce, ROW_MAJOR, common_reduction;
     reduce_narrow: Small, Reduce, ROW_MAJOR, narrow;
+    reduce_windows: Small, Reduce, [Windows], windows;
+    reduce_groups: Small, Reduce, ROW_MAJOR, groups;
     reduce_awkward: Small, Reduce, AWKWARD, any_reduction;
     return_any: Small, Return, [Dense, Dense, Untidy, Permuted, Strided, Tiled], any;
     rows_short: Small, ReduceThenMap, ROW_MAJOR, rows::<2, 300>;
     rows_medium: Small, ReduceThenMap, ROW_MAJOR, rows::<300, 10_000>;
     columns_short: Small, ReduceThenMap, ROW_MAJOR, columns::<2, 300>;
     rows_common: Small, ReduceThenMap, USUAL, common_reduction;
+    rows_groups: Small, ReduceThenMap, ROW_MAJOR, groups;
     rows_awkward: Small, ReduceThenMap, AWKWARD, any_reduction;
     empty_reduce_then_map: Small, ReduceThenMap, [Dense], empty;
     large_map_untidy: Large, Map, ROW_MAJOR, rows::<3, 100_000>;
     large_map_permuted: Large, Map, [Permuted, Permuted, Strided], permutable;
+    large_map_shared: Large, Map, [Shared], batched;
+    large_reduce_shared: Large, Reduce, [Shared], batched;
     large_reduce_common: Large, Reduce, USUAL, common_reduction;
     large_reduce_narrow: Large, Reduce, ROW_MAJOR, narrow;
     large_reduce_any: Large, Reduce, USUAL, any_reduction;
@@ -187,6 +217,7 @@ properties! {
     large_rows_in_several_launches: Large, ReduceThenMap, ROW_MAJOR, rows::<300_000, 1_500_000>;
     large_columns_short: Large, ReduceThenMap, ROW_MAJOR, columns::<2, 300>;
     large_columns_long: Large, ReduceThenMap, ROW_MAJOR, columns::<300, 300_000>;
+    large_rows_shared: Large, ReduceThenMap, [Shared], batched;
     large_rows_any: Large, ReduceThenMap, USUAL, any_reduction;
 }
 

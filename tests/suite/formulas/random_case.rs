@@ -32,6 +32,10 @@ pub enum Layouts {
     Permuted,
     Strided,
     Tiled,
+    /// The first input is the largest, and is broadcast along the shortest kept axis.
+    Shared,
+    /// The first input's last two axes are windows that overlap, and so may others' be.
+    Windows,
 }
 
 /// The plain loop is slow, so a shape of more elements gets few operands and few reductions.
@@ -120,8 +124,23 @@ impl Dresser<'_> {
         (0..self.shape.len()).map(|axis| if keeps(axis) { self.shape[axis] } else { 1 }).collect()
     }
 
+    fn batch(&self) -> Option<usize> {
+        let kept = (0..self.shape.len()).filter(|axis| !self.reduced.contains(axis));
+        kept.min_by_key(|&axis| self.shape[axis])
+    }
+
+    fn shared(&self, random: &mut Random) -> Place {
+        let stored = self.keeping(|axis| Some(axis) != self.batch());
+        let mut strides = untidy_strides(&stored, random);
+        strides[self.batch().expect("a kept axis")] = 0;
+        Place::strided(self.shape, &strides)
+    }
+
     fn input(&self, kind: Kind, leads: bool, random: &mut Random) -> (Operand, bool) {
         let shape = match if leads { 0 } else { random.below(10) } {
+            0..4 if self.layouts == Layouts::Shared && !leads => {
+                self.keeping(|axis| Some(axis) == self.batch() || self.reduced.contains(&axis))
+            }
             0..4 => self.shape.to_vec(),
             4 | 5 if self.reduced.is_empty() => self.keeping(|axis| axis + 1 == self.shape.len()),
             4 | 5 => self.keeping(|axis| self.reduced.contains(&axis)),
@@ -131,7 +150,13 @@ impl Dresser<'_> {
         };
         let ones = shape.iter().take_while(|&&extent| extent == 1).count();
         let left_out = if leads { 0 } else { random.pick(&[0, ones, ones]) };
-        let place = self.place(&shape[left_out..], Freedom::Any, random);
+        let place = match self.layouts {
+            Layouts::Shared if leads => self.settle(self.shared(random), random),
+            Layouts::Windows if leads || shape == self.shape && random.one_in(2) => {
+                self.settle(windows(&shape, random), random)
+            }
+            _ => self.place(&shape[left_out..], Freedom::Any, random),
+        };
         let varies = self.goal == Goal::Map || self.reduced.iter().any(|&axis| shape[axis] != 1);
         (Operand::new(Role::In, kind, &shape, place), varies)
     }
@@ -152,15 +177,21 @@ impl Dresser<'_> {
         let place = match self.layouts {
             _ if shape.contains(&0) => Place::empty(shape),
             Layouts::Dense => Place::dense(shape),
-            Layouts::Untidy => untidy(shape, random),
+            Layouts::Untidy => Place::strided(shape, &untidy_strides(shape, random)),
+            Layouts::Shared | Layouts::Windows if !random.one_in(3) => Place::dense(shape),
             _ if random.one_in(3) => Place::dense(shape),
             Layouts::Permuted => strided(shape, Freedom::Permuted, random),
             Layouts::Tiled if most == Freedom::Any && random.one_in(2) => {
                 random_tree::source(shape, random)
             }
             Layouts::Tiled if random.one_in(2) => random_tree::injective(shape, random),
-            Layouts::Strided | Layouts::Tiled => strided(shape, most, random),
+            _ => strided(shape, most, random),
         };
+        self.settle(place, random)
+    }
+
+    /// Chooses what is baked in, and the address.
+    fn settle(&self, place: Place, random: &mut Random) -> Place {
         let baking = if random.one_in(8) { Baking::new(random) } else { self.baking };
         let place = baking.apply(place, random);
         if self.aligned { place.guarded(64, random.pick(&[0, 64])) } else { guard(place, random) }
@@ -187,7 +218,7 @@ impl Dresser<'_> {
     }
 }
 
-fn untidy(shape: &[usize], random: &mut Random) -> Place {
+fn untidy_strides(shape: &[usize], random: &mut Random) -> Vec<isize> {
     let (mut strides, mut pitch) = (vec![0; shape.len()], 1);
     for axis in (0..shape.len()).rev() {
         strides[axis] = pitch as isize;
@@ -196,6 +227,14 @@ fn untidy(shape: &[usize], random: &mut Random) -> Place {
             pitch = random.pick(&[pitch, pitch, pitch + 1, pitch + 3, pitch.next_multiple_of(16)]);
         }
     }
+    strides
+}
+
+fn windows(shape: &[usize], random: &mut Random) -> Place {
+    let [outer @ .., count, length] = shape else { panic!("windows have two axes") };
+    let step = random.pick(&[1, 1, 2, 2, 3, *length]);
+    let mut strides = untidy_strides(&[outer, &[(count - 1) * step + length]].concat(), random);
+    strides.insert(outer.len(), step as isize);
     Place::strided(shape, &strides)
 }
 
