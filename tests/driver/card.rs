@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
+use std::hash::{DefaultHasher, Hasher};
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{LazyLock, Mutex, MutexGuard};
@@ -62,7 +63,16 @@ impl Card {
         if len > if limit == 0 { LARGEST_ALLOCATION } else { limit } {
             return OUT_OF_MEMORY;
         }
-        set(address, self.gpu.global.allocate(len)) | add(&STATE.buffers, 1)
+        let start = self.gpu.global.allocate(len);
+        if STATE.dirties_memory.load(SeqCst) != 0 {
+            let (bytes, _) = self.gpu.global.find(start, len).expect("it has just been allocated");
+            let mut hasher = DefaultHasher::new();
+            for word in bytes.overwrite(0, len).chunks_mut(8) {
+                hasher.write_u64(start);
+                word.copy_from_slice(&hasher.finish().to_le_bytes()[..word.len()]);
+            }
+        }
+        set(address, start) | add(&STATE.buffers, 1)
     }
 
     pub fn free(&mut self, address: u64) -> u32 {

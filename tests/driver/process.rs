@@ -50,18 +50,20 @@ fn build_mock() -> PathBuf {
     library
 }
 
+/// `None` in a process that does not run on the mock.
+pub fn mock() -> Option<&'static State> {
+    let (mock, mut state) = (env::var_os(MOCK)?, std::ptr::null());
+    // SAFETY: the library is the mock, which stays loaded, and whose `mock_state` gives a static.
+    unsafe {
+        let library = Box::leak(Box::new(libloading::Library::new(mock).unwrap()));
+        library.get::<extern "C" fn(&mut *const State) -> u32>("mock_state").unwrap()(&mut state);
+        Some(&*state)
+    }
+}
+
 /// `path` is the test's own, with its crate.
 pub fn run_on_the_mock<E>(path: &str, test: fn(&State) -> Result<(), E>) -> Result<(), E> {
-    if let Some(mock) = env::var_os(MOCK) {
-        let mut state = std::ptr::null();
-        // SAFETY: the library is the mock, which stays loaded, and whose `mock_state` gives a static.
-        let state = unsafe {
-            let library = Box::leak(Box::new(libloading::Library::new(mock).unwrap()));
-            library.get::<extern "C" fn(&mut *const State) -> u32>("mock_state").unwrap()(
-                &mut state,
-            );
-            &*state
-        };
+    if let Some(state) = mock() {
         test(state)?;
         assert_eq!(state.misuses.load(SeqCst), 0, "the driver was misused");
         return Ok(());

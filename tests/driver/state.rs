@@ -21,6 +21,8 @@ pub struct State {
     pub lacks_memory_pools: AtomicU32,
     /// The most bytes of one allocation, unless it is 0: then 8 GiB.
     pub allocation_limit: AtomicUsize,
+    /// Whether a new allocation holds random bits, which a kernel may read. Otherwise they count as never written.
+    pub dirties_memory: AtomicU32,
     /// The most blocks of a cluster, unless it is 0: then 8.
     pub cluster_limit: AtomicU32,
     /// Unless it is 0: then 132. It and the seed of the order of blocks and warps are read when the GPU is first opened.

@@ -36,3 +36,11 @@ pub fn bad_data<D: Device>(device: &D, call: Result<()>) -> Result<Option<DataEr
     };
     device.synchronize().map(|()| found)
 }
+
+/// After bad offsets a launch may read a workspace that none has written, and must bear any bits there.
+pub fn dirty_new_memory() {
+    #[cfg(all(feature = "cuda", target_os = "linux"))]
+    if let Some(driver) = crate::process::mock() {
+        driver.dirties_memory.store(1, std::sync::atomic::Ordering::SeqCst);
+    }
+}

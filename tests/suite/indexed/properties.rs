@@ -227,6 +227,9 @@ fn run<D: Device>(device: &D, case: &mut Case, targets: &Targets) -> Verdict {
 
 /// Draws a formula for a case, and judges its call.
 pub fn try_case<D: Device>(device: &D, mut case: Case) -> Verdict {
+    if case.mistakes == Mistakes::InOffsets {
+        super::dirty_new_memory();
+    }
     let targets = Targets::draw(&mut case);
     let verdict = run(device, &mut case, &targets);
     case.explain(&targets.describe(), verdict)

@@ -2,7 +2,7 @@
 
 use tilex::{DataError, Device, Element, Real, Result, Value, bf16, e4m3, f16};
 
-use super::bad_data;
+use super::{bad_data, dirty_new_memory};
 
 fn elements_in_no_row_are_not_used<D: Device>(device: &D) -> Result<()> {
     let (mut x, offsets) = (device.tensor(&[3, 7, 2, 50], (4,))?, device.tensor(&[0, 2, 3], (3,))?);
@@ -119,6 +119,25 @@ fn a_bad_offset_is_named<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// The workspace is too large for the scratch. Only the first row's keys reach it, and the sort reads the last row's too.
+fn bad_offsets_leave_a_workspace_unwritten<D: Device>(device: &D) -> Result<()> {
+    dirty_new_memory();
+    let x = device.tensor(&vec![2.0_f64; 200_000], (200_000,))?;
+    let mut y = device.zero_tensor::<f64, _>((3,))?;
+    for (ends, bad_index) in [([0, 9, 4, 50], Some(2)), ([0, 4, 9, 50], None)] {
+        let offsets = device.tensor(&ends, (4,))?;
+        let operands = (x.view().ragged(&offsets)?, &mut y);
+        let call = device.map_axes(operands, [1], |(x, y)| y.set(x.cumsum().median()));
+        let index = bad_data(device, call)?.map(|found| match found {
+            DataError::Offset { index, .. } => index,
+            other => panic!("{other}"),
+        });
+        assert_eq!(index, bad_index);
+    }
+    assert_eq!(device.read(&y)?, [5.0, 6.0, 42.0]);
+    Ok(())
+}
+
 fn a_sum_of_negative_zeros_is_positive<D: Device>(device: &D) -> Result<()> {
     let (x, offsets) = (device.tensor(&[-0.0_f32; 3], (3,))?, device.tensor(&[0, 1, 3], (3,))?);
     let mut sums = device.zero_tensor::<f32, _>((2,))?;
@@ -136,4 +155,5 @@ on_every_device!(
     buffers_of_one_element_or_none,
     one_offset_makes_no_rows,
     a_bad_offset_is_named,
+    bad_offsets_leave_a_workspace_unwritten,
 );
