@@ -11,14 +11,10 @@ pub trait Lean: Iterator + Sized {
         drain(&mut self)
     }
 
-    /// `collect`, into an `ArrayVec` that has room.
+    /// The same, into an `ArrayVec` that has room.
     #[inline]
-    fn arrayed<const N: usize>(self) -> ArrayVec<Self::Item, N> {
-        let mut items = ArrayVec::new();
-        for item in self {
-            items.push(item);
-        }
-        items
+    fn arrayed<const N: usize>(mut self) -> ArrayVec<Self::Item, N> {
+        drain_into_array(&mut self)
     }
 
     /// `flat_map`, and then `collect`.
@@ -68,6 +64,15 @@ impl<I: Iterator> Source<I::Item> for I {
 #[inline(never)]
 fn drain<T>(source: &mut dyn Source<T>) -> Vec<T> {
     let mut items = Vec::new();
+    while let Some(item) = source.give() {
+        items.push(item);
+    }
+    items
+}
+
+#[inline(never)]
+fn drain_into_array<T, const N: usize>(source: &mut dyn Source<T>) -> ArrayVec<T, N> {
+    let mut items = ArrayVec::new();
     while let Some(item) = source.give() {
         items.push(item);
     }

@@ -74,6 +74,7 @@ pub struct Vector {
 }
 
 impl Vector {
+    #[inline(never)]
     pub fn lane(&self, lane: usize, lanes: usize) -> Number {
         self.numbers[lane * self.numbers.len() / lanes]
     }

@@ -144,6 +144,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Some terms, and in order all that they need, down to those at which `descends` fails.
+    #[inline(never)]
     fn reach(
         &self,
         roots: impl IntoIterator<Item = Id>,

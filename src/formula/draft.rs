@@ -98,6 +98,7 @@ impl Draft {
     }
 
     /// Gives a port its value, in place of any that it had.
+    #[inline(never)]
     pub fn store(&mut self, port: usize, value: Id) {
         let port = port as u8;
         self.formula.stores.retain(|store| store.port != port);
@@ -143,11 +144,13 @@ impl Draft {
         }
     }
 
+    #[inline(never)]
     pub fn constant(&mut self, kind: Kind, bits: u64) -> Id {
         self.term(Node::Constant(bits), kind)
     }
 
     /// An integer, wrapped to `kind`. It is a constant if it is baked, and else a host number.
+    #[inline(never)]
     pub fn number(&mut self, kind: Kind, number: impl Into<Quantity>) -> Id {
         let (number, spare_bits) = (number.into(), 64 - kind.bits());
         let bits = match kind.class() {

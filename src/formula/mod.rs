@@ -239,7 +239,7 @@ impl Formula {
     ///
     /// `axes_of` gives the axes along which a position varies, the count, or a scan of a constant; or a port, when it is
     /// asked about that port's load.
-    pub fn analyse(&mut self, reduced: Axes, axes_of: impl Fn(Node) -> Axes) {
+    pub fn analyse(&mut self, reduced: Axes, axes_of: &dyn Fn(Node) -> Axes) {
         self.reduced = reduced;
         for index in 0..self.terms.len() {
             let operands = self.terms[index].node.operands().iter().map(|&operand| &self[operand]);
@@ -361,6 +361,7 @@ impl Formula {
     }
 
     /// Whether it needs each element's row-major position among the reduced axes, for a fold or for a scan's order.
+    #[inline(never)]
     pub fn finds_position(&self) -> bool {
         self.has_scans || self.passes > 0 && self.folds().any(|(_, fold, _)| fold.finds_position())
     }

@@ -193,7 +193,7 @@ mod tests {
         let value = Chain::new::<T, U, _>(operator).lower(&mut draft, count);
         let value = draft.convert(value, U::KIND);
         draft.store(1, value);
-        draft.formula.analyse(1, |_| 1);
+        draft.formula.analyse(1, &|_| 1);
         draft
             .formula
             .to_string()

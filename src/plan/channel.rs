@@ -132,6 +132,7 @@ impl Strides {
     }
 
     /// Replaces each stride that is not a baked 0.
+    #[inline(never)]
     pub fn change(&mut self, new: impl Fn(Quantity) -> Quantity) {
         self.moving().for_each(|channel| self.set(channel, new(self.get(channel))));
     }

@@ -95,11 +95,13 @@ pub struct Job<'a> {
 
 impl Port<'_> {
     /// Its own axis for one of the whole shape, unless it is broadcast along that.
+    #[inline(never)]
     pub fn axis(&self, whole: usize) -> Option<&Axis> {
         self.own_axis(whole).filter(|axis| axis.extent != 1)
     }
 
     /// The same, even if it is broadcast.
+    #[inline(never)]
     pub fn own_axis(&self, whole: usize) -> Option<&Axis> {
         let own = (self.axes & ((1 << whole) - 1)).count_ones() as usize;
         (self.axes >> whole & 1 == 1).then(|| &self.layout.axes[own])
@@ -107,6 +109,7 @@ impl Port<'_> {
 }
 
 /// Analyses a formula for the ports and the shape of a job.
+#[inline(never)]
 pub fn analyse(
     formula: &mut Formula,
     shape: &[Quantity],
@@ -118,7 +121,7 @@ pub fn analyse(
     // What depends on a place, or on how many there are, differs from row to row.
     let (rows, places) = ragged.map_or((0, 0), |ragged| (position(ragged.axis), ragged.places()));
     let with_rows = |axes: Axes| if axes & places == 0 { axes } else { axes | rows };
-    formula.analyse(reduced, |node| match node {
+    formula.analyse(reduced, &|node| match node {
         Node::Load(port) => with_rows(ports[usize::from(port)].varies),
         Node::Position(axis) => with_rows(position(axis.into())),
         Node::Scan(..) => {
@@ -146,6 +149,7 @@ impl Job<'_> {
     }
 
     /// The number of values that become one result. If they are in ragged rows, it is only a bound.
+    #[inline(never)]
     pub fn reduced_count(&self) -> Quantity {
         let reduced = (0..self.shape.len()).filter(|axis| self.reduced >> axis & 1 == 1);
         reduced.fold(Quantity::ONE, |count, axis| count * self.shape[axis])
@@ -186,6 +190,7 @@ impl Job<'_> {
     }
 
     /// The axes whose extent is 1.
+    #[inline(never)]
     pub fn unit_axes(&self) -> Axes {
         self.shape.iter().rfold(0, |set, extent| set << 1 | Axes::from(extent.get == 1))
     }

@@ -85,6 +85,7 @@ impl Loop {
     }
 
     /// The same loop, with another stride in one channel.
+    #[inline(never)]
     pub fn with(mut self, channel: Channel, stride: impl Into<Quantity>) -> Self {
         self.strides.set(channel, stride.into());
         self
@@ -278,6 +279,7 @@ pub fn put_in_scan_order(loops: &mut [Loop], start: &mut Place) {
 }
 
 /// The product of the extents.
+#[inline(never)]
 pub fn count<'a>(loops: impl IntoIterator<Item = &'a Loop>) -> Quantity {
     loops.into_iter().fold(Quantity::ONE, |product, each| product * each.extent)
 }

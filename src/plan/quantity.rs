@@ -42,8 +42,13 @@ impl Quantity {
     }
 
     pub fn div_ceil(self, divisor: impl Into<Quantity>) -> Self {
-        self.combine(divisor, math::i64::div_rounding_up)
+        self.combine(divisor, div_rounding_up)
     }
+}
+
+#[inline(never)]
+fn div_rounding_up(dividend: i64, divisor: i64) -> i64 {
+    math::i64::div_rounding_up(dividend, divisor)
 }
 
 impl From<i64> for Quantity {

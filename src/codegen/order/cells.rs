@@ -16,6 +16,7 @@ pub fn copy(code: &mut Code, row: &Row) -> Row {
     row.iter().map(|state| state.iter().map(|reg| code.copy(reg.width, reg)).listed()).listed()
 }
 
+#[inline(never)]
 pub fn assign(code: &mut Code, target: &Row, row: &Row) {
     code.assign_each(&target.concat(), &row.concat());
 }

@@ -126,7 +126,7 @@ impl Defined {
     /// # Safety
     /// Both have that many.
     unsafe fn merge_into(&self, vectors: &Vectors, totals: *mut u8, first: usize, len: usize) {
-        let inputs: ArrayVec<_, 8> = vectors.states.iter().flatten().copied().arrayed();
+        let inputs: ArrayVec<_, 8> = vectors.states.iter().flatten().copied().collect();
         // SAFETY: the caller's promise.
         unsafe {
             self.load(&vectors.states[0], totals, first, len);
@@ -234,7 +234,7 @@ impl Defined {
                 depth = depth.div_ceil(2);
                 let upper =
                     self.parts(states).map(|(vector, size, _)| vector.add(depth * width * size));
-                let inputs: ArrayVec<_, 8> = states.iter().copied().chain(upper).arrayed();
+                let inputs: ArrayVec<_, 8> = states.iter().copied().chain(upper).collect();
                 self.copy(&self.merge.run(registers, &inputs, len), states, len);
             }
         }

@@ -7,7 +7,7 @@ use crate::cpu::tuning::ROUTINE_LANES;
 use crate::element::kind::Kind;
 use crate::formula::fold::Parts;
 use crate::formula::{Formula, Function, Node};
-use crate::lean::{Lean, LeanArray};
+use crate::lean::LeanArray;
 
 pub struct Routine {
     /// Each writes a register of its own.
@@ -126,6 +126,6 @@ impl Routine {
                 }
             }
         }
-        self.outputs.iter().map(|&register| scratch.wrapping_add(register)).arrayed()
+        self.outputs.iter().map(|&register| scratch.wrapping_add(register)).collect()
     }
 }

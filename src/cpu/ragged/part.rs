@@ -53,6 +53,7 @@ impl<'a> Part<'a> {
     }
 
     /// The shape of a job that runs along one ragged axis, and along those of the others that are among `axes`.
+    #[inline(never)]
     pub fn shape(&self, over: Over, axes: Axes) -> ArrayVec<Quantity, MAX_RANK> {
         let (job, rows) = (self.call.job, self.call.ragged.axis);
         let extent = |axis: usize| match (axis.wrapping_sub(rows), over) {

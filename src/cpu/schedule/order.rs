@@ -40,6 +40,7 @@ impl Starts {
 
 impl Plan {
     /// Those of a scan, among a group's `totals`.
+    #[inline(never)]
     pub fn states(&self, index: usize, totals: *mut u8) -> States {
         let start = totals.wrapping_add(self.offset(self.reducers.scan_totals(index)));
         self.reducers.scans[index].states(start, self.width)
@@ -71,6 +72,7 @@ impl Plan {
     ///
     /// # Safety
     /// `results` are a group's totals, and nothing writes to them or to `starts` meanwhile.
+    #[inline(never)]
     pub(super) unsafe fn machine_for<'a>(
         &'a self,
         call: Call<'a>,

@@ -98,6 +98,7 @@ impl<'a> Builder<'a> {
         members(mask).map(|index| self.loops[index].chunk).product()
     }
 
+    #[inline(never)]
     pub fn mask_of(&self, holds: impl Fn(&nest::Loop) -> bool) -> Mask {
         self.loops.iter().rev().fold(0, |mask, each| mask << 1 | Mask::from(holds(each.of)))
     }
@@ -126,6 +127,7 @@ impl<'a> Builder<'a> {
         value.spot.pitch == (self.count(value.mask & self.line) * value.size()) as isize
     }
 
+    #[inline(never)]
     pub fn push(&mut self, action: Action, to: Spot, operands: &[Spot], level: Carry) {
         let mut from = [Spot::NONE; 4];
         from[..operands.len()].copy_from_slice(operands);

@@ -50,7 +50,7 @@ fn formula(inputs: &[Kind], rule: &dyn Fn(&mut Draft, &[Id]) -> Parts<Id>) -> Fo
     for (output, value) in rule(&mut draft, &loads).into_iter().enumerate() {
         draft.store(inputs.len() + output, value);
     }
-    draft.formula.analyse(0, |leaf| (leaf != crate::formula::Node::Count).into());
+    draft.formula.analyse(0, &|leaf| (leaf != crate::formula::Node::Count).into());
     let formula = draft.formula.clone();
     draft.recycle();
     formula

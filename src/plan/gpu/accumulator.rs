@@ -99,6 +99,7 @@ impl Call {
     }
 
     /// The words that the folds of one pass take together, in the pass where that is most.
+    #[inline(never)]
     fn most_words(&self, form: impl Fn(&Accumulator) -> &Form) -> i64 {
         let in_pass = |pass| {
             let own = self.accumulators().filter(|&(own, ..)| own == pass);
@@ -113,6 +114,7 @@ impl Call {
         self.most_words(|accumulator| &accumulator.total)
     }
 
+    #[inline(never)]
     pub fn partial_words(&self) -> i64 {
         self.most_words(|accumulator| &accumulator.partial)
     }

@@ -305,7 +305,7 @@ impl Call {
                 formula.stores.push(Store { port, value });
             }
         }
-        formula.analyse(axes::REDUCED, |leaf| match leaf {
+        formula.analyse(axes::REDUCED, &|leaf| match leaf {
             Node::Load(port) => {
                 let access = accesses.iter().find(|access| access.port == usize::from(port));
                 access.map_or(0, |access| self.axes_of(Node::Load(access.operand as u8)))

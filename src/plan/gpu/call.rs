@@ -208,6 +208,7 @@ impl Call {
         self.operands[port].weight
     }
 
+    #[inline(never)]
     pub fn is_heavy(&self, port: usize) -> bool {
         self.ports().all(|other| self.weight(port) >= self.weight(other) / HEAVY_SHARE)
     }
@@ -321,6 +322,7 @@ impl Call {
 }
 
 /// The greatest power of two, up to `most`, that `allowed` accepts; else 1.
+#[inline(never)]
 pub fn widest(most: i64, allowed: impl Fn(i64) -> bool) -> i64 {
     (1..=math::i64::log2(most.max(1)))
         .rev()

@@ -330,7 +330,7 @@ impl Call {
     /// Analyses the formula for [`axes`].
     pub fn analyse(&mut self) {
         let mut formula = std::mem::take(&mut self.formula);
-        formula.analyse(axes::REDUCED, |leaf| self.axes_of(leaf));
+        formula.analyse(axes::REDUCED, &|leaf| self.axes_of(leaf));
         self.formula = formula;
     }
 

@@ -331,6 +331,7 @@ impl Menu {
         self.0.into_iter().flatten().copied().flatten()
     }
 
+    #[inline(never)]
     fn variants(self, scheme: Scheme, bundle: Bundle) -> Variants {
         let own = self.offers().filter(|offer| (offer.scheme, offer.bundle) == (scheme, bundle));
         own.fold(if self.0.is_none() { NARROW | WIDE } else { 0 }, |variants, offer| {
@@ -350,6 +351,7 @@ impl Menu {
     }
 
     /// The best class of a scheme that is right for a call, which then has that class's alignment and indices.
+    #[inline(never)]
     pub fn settle(
         self,
         call: &mut Call,
@@ -359,6 +361,7 @@ impl Menu {
         self.settle_as(call, scheme.into(), Bundle::None, is_tidy)
     }
 
+    #[inline(never)]
     fn settle_as(
         self,
         call: &mut Call,

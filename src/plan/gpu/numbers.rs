@@ -293,6 +293,7 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    #[inline(never)]
     pub fn input(&mut self, number: impl Parameter) -> Input {
         number.write(self)
     }

@@ -113,6 +113,7 @@ fn are_crossed(job: &Job<'_>, ports: [usize; 2]) -> bool {
     axes.is_some_and(|(own, other)| own != other && !(is_near(a, other) && is_near(b, own)))
 }
 
+#[inline(never)]
 fn copy(job: &Job<'_>, from: Operand, to: Operand) -> Step {
     let mut step = Step::new(job.shape, 0);
     let value = step.load(from);

@@ -37,6 +37,7 @@ impl Sequence {
     }
 
     /// Gives a new part of the workspace to an operand whose strides are not negative.
+    #[inline(never)]
     pub fn house(&mut self, operand: Operand) -> Operand {
         Operand { home: self.reserve(operand.bytes()), ..operand }
     }

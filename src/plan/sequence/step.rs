@@ -57,6 +57,7 @@ impl Operand {
     }
 
     /// Dense values along some axes of a shape, which are listed fastest first. It has yet to be [housed](super::Sequence::house).
+    #[inline(never)]
     pub fn dense(kind: Kind, shape: &[Quantity], order: impl IntoIterator<Item = usize>) -> Self {
         let order: ArrayVec<_, MAX_RANK> = order.into_iter().arrayed();
         let axes = order.iter().fold(0, |set: Axes, axis| set | 1 << axis);
@@ -76,6 +77,7 @@ impl Operand {
     }
 
     /// The same along the only axis of a shape.
+    #[inline(never)]
     pub fn flat(kind: Kind, len: Quantity) -> Self {
         Operand::dense(kind, &[len], [0])
     }
@@ -145,6 +147,7 @@ impl Operand {
 
 impl Step {
     /// With no ports and an empty formula.
+    #[inline(never)]
     pub fn new(shape: &[Quantity], reduced: Axes) -> Self {
         Step {
             shape: shape.iter().copied().arrayed(),
@@ -192,18 +195,21 @@ impl Step {
     }
 
     /// Adds a port, and returns its number.
+    #[inline(never)]
     pub fn add(&mut self, operand: Operand) -> usize {
         self.operands.push(operand);
         self.operands.len() - 1
     }
 
     /// Adds a port, and loads it.
+    #[inline(never)]
     pub fn load(&mut self, operand: Operand) -> Id {
         let port = self.add(operand);
         self.draft.load(port, operand.kind)
     }
 
     /// Adds a port, and gives it a value of its type.
+    #[inline(never)]
     pub fn store(&mut self, operand: Operand, value: Id) {
         let port = self.add(operand);
         self.draft.store(port, value);

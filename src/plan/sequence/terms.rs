@@ -15,6 +15,7 @@ pub fn offset_kind(elements: i64) -> Kind {
 
 impl Draft {
     /// A function of an integer and a number of its type.
+    #[inline(never)]
     pub fn with(&mut self, function: Function, x: Id, number: impl Into<Quantity>) -> Id {
         let number = self.number(self.kind(x), number);
         self.binary(function, x, number)

@@ -35,6 +35,7 @@ pub fn most_threads_each(results: i64) -> i64 {
 }
 
 /// Lanes that run along the first loop.
+#[inline(never)]
 pub fn along_first(call: &Call) -> Lanes<'_> {
     Lanes { call, within: call.loops[0], abreast: Loop::unit(false), others: &call.loops[1..] }
 }

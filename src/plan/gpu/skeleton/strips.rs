@@ -23,6 +23,7 @@ const WAVES: i64 = 4;
 const SHARE_ROUNDS: i64 = 16;
 
 /// Whether a partial needs as many words again while a batch joins it.
+#[inline(never)]
 pub fn is_bulky(call: &Call) -> bool {
     call.partial_words() >= 4 && !call.is_bundled()
 }
