@@ -1,13 +1,14 @@
 // A reduction whose fastest axis is reduced. A group of threads shares a result; so may several blocks.
 #include "exchange.cuh"
 
-// The group's first thread has the result.
+// The group's first thread has the result. If results are dealt out, so has the rest of its first warp.
 DEVICE void merge_group(unsigned member) {
     MERGE_IN_WARP(FirstPass(), warp_members);
     if (VALUE(group_warps) == 1) return;
     if (threadIdx.x % WARP == 0) write_cell(threadIdx.x / WARP);
     __syncthreads();
-    if (member < VALUE(group_warps)) read_cell(threadIdx.x / WARP + member);
+    if (FLAG(deals) && member >= WARP) return;
+    if (FLAG(deals) || member < VALUE(group_warps)) read_cell(threadIdx.x / WARP + (member & (VALUE(group_warps) - 1)));
     MERGE_IN_WARP(FirstPass(), group_warps);
 }
 
@@ -33,8 +34,8 @@ extern "C" __global__ void tilex_inner_reduce() {
         read_scratch(result * splits + member, (result + 1) * splits, group);
         merge_group(member);
     }
-    if (live && member == 0) {
+    if (live && stores_results(member, VALUE(warp_members))) {
         finish(FirstPass());
-        store_results();
+        STORE_AMONG(member, warp_members);
     }
 }

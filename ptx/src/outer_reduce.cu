@@ -5,14 +5,17 @@
 // as one run, in steps that hold a whole number of rows, so that each lane still stays in one column.
 #include "exchange.cuh"
 
+// The cells that a thread merges between two barriers.
+constexpr unsigned FAN = 8;
+
 // Merges `rows` rows of cells into the first.
 DEVICE void merge_rows(unsigned rows) {
     __syncthreads();
     ROLLED while (rows > 1) {
-        const unsigned kept = (rows + 1) / 2;
-        ROLLED for (unsigned cell = threadIdx.x; cell < (rows - kept) * VALUE(columns); cell += VALUE(threads)) {
+        const unsigned kept = (rows + FAN - 1) / FAN, step = kept * VALUE(columns), end = rows * VALUE(columns);
+        ROLLED for (unsigned cell = threadIdx.x; cell < min(step, end - step); cell += VALUE(threads)) {
             read_cell(cell);
-            merge_cell(cell + kept * VALUE(columns));
+            ROLLED for (unsigned later = cell + step; later < end; later += step) merge_cell(later);
             write_cell(cell);
         }
         rows = kept;

@@ -120,3 +120,11 @@ DEVICE void finish(Constant<PASS>) {
 DEVICE void store_results() {
     SLOT("store_results");
 }
+
+// The `members` of a warp that have merged a bundle's totals may deal out its results. Otherwise the first stores all.
+DEVICE bool stores_results(unsigned member, unsigned members) {
+    return member < (FLAG(deals) ? members : 1);
+}
+
+// Stores the results of such a thread, given the name of their number.
+#define STORE_AMONG(member, name) SLOT("store_among " #name ", %0", "r"(unsigned(member)))

@@ -70,7 +70,7 @@ DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Cou
             finish(pass);
         });
         if (VALUE(fold_passes) == 0) __syncwarp();
-        if (result < results && thread.remainder == 0) store_results();
+        if (result < results && stores_results(thread.remainder, VALUE(group))) STORE_AMONG(thread.remainder, group);
     }
 }
 

@@ -1,12 +1,13 @@
 //! Checking coordinates, and reading tables.
 
 use super::code::Width::{B32, B64, Pred};
-use super::code::{Code, Reg, compute};
+use super::code::{Code, Reg, compute, emit};
 use super::convert::convert;
 use super::number::{Number, Vector};
 use super::port::{Flight, Port};
 use super::scope::Scope;
 use super::site::Site;
+use super::statistics::pairwise;
 use super::words::{self, At};
 use super::{alarm, index, integer};
 use crate::element::kind::Kind;
@@ -38,6 +39,23 @@ pub struct Run {
 }
 
 impl Run {
+    /// Whether several of one table are all whole, and both it and their offsets are aligned. That takes far fewer
+    /// instructions than to test each address.
+    pub fn are_plain(code: &mut Code, port: &Port<'_>, site: &Site<'_>, runs: &[Run]) -> Reg {
+        let (size, pointer) = (port.access.kind.size(), port.pointer(code));
+        let offsets = runs.iter().map(|run| index::resize(code, run.offset, B32)).listed();
+        let any = pairwise(offsets, |a, b| compute!(code, B32, "or.b32"; "{a}, {b}"));
+        let (pointer, any) =
+            (index::resize(code, pointer, B32), compute!(code, B32, "mul.lo.u32"; "{any}, {size}"));
+        let unit = 8 * sizes(port, site).1 / port.access.kind.bits() * size;
+        let strays = compute!(code, B32, "lop3.b32"; "{pointer}, {any}, {}, 0xa8", unit - 1);
+        let are_aligned = compute!(code, Pred, "setp.eq.u32"; "{strays}, 0");
+        runs.iter().fold(
+            are_aligned,
+            |all, run| compute!(code, Pred, "and.pred"; "{all}, {}", run.is_whole),
+        )
+    }
+
     /// Whether it can be loaded though it is misaligned. Narrow elements are cut from the chunks around them.
     fn can_shift(&self, code: &mut Code, port: &Port<'_>, site: &Site<'_>) -> Option<Reg> {
         let (kind, (_, chunk)) = (port.access.kind, sizes(port, site));
@@ -115,6 +133,9 @@ impl Scope<'_> {
         let Some(&(.., [_, _, first_mask])) = checks.last() else { return };
         let failures = self.failures(code, site, [first_mask, live]);
         let fails = any(code, &failures);
+        if let Some(is_usual) = self.is_usual {
+            return emit!(code, "@{fails} mov.pred {is_usual}, 0");
+        }
         let mut scope = self.clone();
         code.when(fails, |code| {
             for &(id, axis, [x, extent, mask]) in checks.iter().rev() {
@@ -204,7 +225,7 @@ impl Scope<'_> {
         Lookup::Packet(words)
     }
 
-    fn gather_lanes(
+    pub fn gather_lanes(
         &mut self,
         code: &mut Code,
         site: &Site<'_>,

@@ -3,7 +3,7 @@
 use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, Width, compute};
 use crate::expr::node::{BinaryOp, Node};
-use crate::lean::LeanArray;
+use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::TileExpr;
 use crate::plan::gpu::numbers::{Input, Reciprocal, WalkPart};
@@ -115,6 +115,28 @@ impl Cursor {
         }
         place
     }
+}
+
+/// The same walk in two parts, of which the first has the channels that all its digits move as if they were one. In
+/// those, a round's packets are known distances apart, which become part of their loads.
+pub fn undivided(steps: &[WalkPart]) -> [Vec<WalkPart>; 2] {
+    let digits = steps.chunk_by(|_, next| matches!(next, WalkPart::Stride(..))).listed();
+    let runs_on = |&step: &WalkPart| {
+        let WalkPart::Stride(channel, Input::Baked(mut stride)) = step else { return false };
+        digits.windows(2).all(|pair| {
+            let WalkPart::Digit(Some(Input::Baked(radix))) = pair[0][0] else { return false };
+            stride = stride.wrapping_mul(radix);
+            pair[1].contains(&WalkPart::Stride(channel, Input::Baked(stride)))
+        })
+    };
+    let first = digits.first().into_iter().copied().flatten().copied();
+    let whole = [WalkPart::Digit(None)].into_iter().chain(first.filter(runs_on)).listed();
+    let is_taken = |step: &WalkPart| {
+        let moves = |own: &WalkPart| matches!((step, own), (WalkPart::Stride(a, _), WalkPart::Stride(b, _)) if a == b);
+        whole.iter().any(moves)
+    };
+    let rest = steps.iter().copied().filter(|step| !is_taken(step)).listed();
+    [whole, rest]
 }
 
 /// A tile's offset at `k`, in the width of `k`.

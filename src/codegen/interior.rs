@@ -1,7 +1,7 @@
 //! Rounds that are far from every edge. They have code of their own, with no masks.
 
-use super::code::Width::{B32, Pred};
-use super::code::{Code, Reg, compute, emit};
+use super::code::Width::Pred;
+use super::code::{Code, Reg};
 use super::port::Port;
 use super::site::Site;
 use crate::plan::gpu::numbers::{Walk, WalkPart};
@@ -17,8 +17,8 @@ pub fn test(code: &mut Code, sites: &[Site<'_>], inputs: &[Port<'_>]) -> Reg {
         edges.extend(site.is_filled().map(|is_filled| code.not(is_filled)));
         edges.extend(inputs.iter().filter_map(|port| port.overhangs(code, site)));
     }
-    let (none, active) = (code.constant(Pred, 0), code.fresh(B32));
+    let none = code.constant(Pred, 0);
     let any = code.any(none, &edges);
-    emit!(code, "activemask.b32 {active}");
-    compute!(code, Pred, "vote.sync.all.pred"; "!{any}, {active}")
+    let is_clear = code.not(any);
+    code.in_all_threads(is_clear)
 }

@@ -29,6 +29,7 @@ pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
         }
         "has_order" => Input::Baked(formula.has_order().into()),
         "has_scans" => Input::Baked(formula.has_scans.into()),
+        "deals" => Input::Baked(kernel.deal.is_some().into()),
         "scans_bytes" => Input::Baked(kernel.scan_cell_bytes * formula.scans().count() as i64),
         "one_round" => Input::Baked((kernel.rounds == Rounds::One).into()),
         "flushes" => Input::Baked(per_flush.is_some().into()),
@@ -57,7 +58,9 @@ mod tests {
         let words = slots
             .map(|slot| Vec::from_iter(slot.split([' ', ',']).filter(|word| !word.is_empty())));
         let name = |words: Vec<_>| match words[..] {
-            ["value" | "divide", name, ..] | ["merge_in_warp", _, name] => Some(name),
+            ["value" | "divide" | "store_among", name, ..] | ["merge_in_warp", _, name] => {
+                Some(name)
+            }
             _ => None,
         };
         words.filter_map(name).collect()

@@ -94,6 +94,8 @@ pub struct Scope<'a> {
     pub divisors: FewMap<Id, Vec<Divisor>>,
     /// Whether each uniform zero point has been found to be small and whole.
     pub has_whole_zero_points: bool,
+    /// In a quick round: whether all has gone well so far. A read outside a table clears it, in place of a report.
+    pub is_usual: Option<Reg>,
 }
 
 impl<'a> Scope<'a> {
@@ -103,7 +105,8 @@ impl<'a> Scope<'a> {
         ports: Rc<[Port<'a>]>,
         count: Option<Reg>,
     ) -> Self {
-        let (values, packets, lookups, divisors, has_whole_zero_points) = Default::default();
+        let (values, packets, lookups, divisors, has_whole_zero_points, is_usual) =
+            Default::default();
         Scope {
             kernel,
             kinds,
@@ -114,6 +117,7 @@ impl<'a> Scope<'a> {
             lookups,
             divisors,
             has_whole_zero_points,
+            is_usual,
         }
     }
 

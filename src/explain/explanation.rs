@@ -13,7 +13,7 @@ use crate::plan::gpu::alignment::Alignment;
 use crate::plan::gpu::bind::Binding;
 use crate::plan::gpu::call::{Call, Tier};
 use crate::plan::gpu::choose::choose;
-use crate::plan::gpu::kernel::{Edge, Kernel};
+use crate::plan::gpu::kernel::{Edge, Kernel, Quick};
 use crate::plan::gpu::numbers::{Input, Location, Walk, WalkPart};
 use crate::plan::gpu::skeleton::Scheme;
 use crate::plan::gpu::skeleton::network::Network;
@@ -329,6 +329,13 @@ impl Explanation {
                 shared.unwrap_or(kernel.source)
             )?;
         }
+        if kernel.quick == Quick::Relayed {
+            writeln!(
+                f,
+                "  {} neighbours share the work that they have in common",
+                kernel.packets.unroll
+            )?;
+        }
         if let Some(reason) = self.slowdown() {
             writeln!(f, "  a slower, general kernel: {reason}")?;
         }
@@ -354,9 +361,9 @@ impl Explanation {
         )?;
         write!(f, "  {}-bit indices, with arguments in braces:", self.index_bits())?;
         let walks = kernel.numbers.walks.chunk_by(|a, b| a.0 == b.0);
-        for steps in walks
-            .filter(|steps| !matches!(steps[0].0, Walk::Within | Walk::Abreast | Walk::Earlier))
-        {
+        for steps in walks.filter(|steps| {
+            !matches!(steps[0].0, Walk::Within | Walk::Abreast | Walk::Earlier | Walk::Strand(_))
+        }) {
             for (channel, terms) in self.formulas(steps) {
                 write!(f, "\n    {:?}: {channel} += {}", steps[0].0, terms.join(" + "))?;
             }

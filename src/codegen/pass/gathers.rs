@@ -14,18 +14,22 @@ use crate::plan::gpu::call::axes;
 use crate::plan::gpu::kernel::Rounds;
 
 impl<'a> Passes<'a> {
-    /// Starts the gathers of several packets: first all that need no other, then all that need only those, and so on.
-    fn start_gathers(&self, code: &mut Code, pass: u8, packets: &mut [(Site<'a>, Scope<'a>)]) {
+    /// The gathers that a scope lacks: first all that need no other, then all that need only those, and so on.
+    pub(super) fn gathers(&self, pass: u8, scope: &Scope<'_>) -> FewSet<(usize, Id, u8, [Id; 2])> {
         let formula = &self.kernel.formula;
         let is_gather = |id: &&Id| matches!(formula[**id].node, Node::Gather(..));
-        let needed = packets[0].1.needed_for(self.roots(pass));
+        let needed = scope.needed_for(self.roots(pass));
         let gathers = self.item_terms(pass).filter_map(|(id, node)| match node {
             Node::Gather(port, operands) if needed.contains(&id) && !self.follows_scan(id) => Some(
                 (self.kept.below(operands).iter().filter(is_gather).count(), id, port, operands),
             ),
             _ => None,
         });
-        for level in FewSet::from_iter(gathers).chunk_by(|a, b| a.0 == b.0) {
+        gathers.collect()
+    }
+
+    fn start_gathers(&self, code: &mut Code, pass: u8, packets: &mut [(Site<'a>, Scope<'a>)]) {
+        for level in self.gathers(pass, &packets[0].1).chunk_by(|a, b| a.0 == b.0) {
             for (site, scope) in packets.iter_mut() {
                 for &(_, id, port, operands) in level {
                     let lookup = scope.start_gather(code, site, port.into(), operands);

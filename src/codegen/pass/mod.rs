@@ -1,10 +1,13 @@
 //! A thread's passes over its items: what it computes ahead, how it fetches a round, and what it stores.
 
 mod again;
+mod deal;
 mod gathers;
 mod holding;
 mod order;
 mod overhang;
+mod quick;
+mod relay;
 mod rounds;
 
 use std::rc::Rc;
@@ -130,8 +133,10 @@ impl<'a> Passes<'a> {
 
     /// The stores that are made for each item, or those that are made for each result.
     fn stores(&self, per_item: bool) -> impl Iterator<Item = &'a Store> + use<'a> {
-        let kernel = self.kernel;
-        kernel.formula.stores.iter().filter(move |store| kernel.is_per_item(store) == per_item)
+        let (kernel, stores) = (self.kernel, &self.kernel.formula.stores);
+        stores[..kernel.deal.map_or(stores.len(), |deal| deal.stores)]
+            .iter()
+            .filter(move |store| kernel.is_per_item(store) == per_item)
     }
 
     /// The terms that a pass computes for each item.
@@ -337,7 +342,11 @@ impl<'a> Passes<'a> {
 
     fn site_of(&self, code: &mut Code, item: Reg, live: Option<Reg>) -> Site<'a> {
         let (kernel, packets, bits) = (self.kernel, self.kernel.packets, self.base.width.bits());
-        let mut place = self.base.walk(code, item, kernel.numbers.walk(Walk::Items));
+        let steps = kernel.numbers.walk(Walk::Items).listed();
+        // A map has one round, and would only keep the index in one more register.
+        let parts = if kernel.is_map { [Vec::new(), steps] } else { index::undivided(&steps) };
+        let walk = |place: Cursor, part: Vec<_>| place.walk(code, item, part.into_iter());
+        let mut place = parts.into_iter().fold(self.base.clone(), walk);
         if let (Some(lead), Edge::Along) = (packets.early, packets.edge) {
             // The first digit moves by whole packets. Without it, a thread that stays in one run works this out once.
             let mut digits = 0;

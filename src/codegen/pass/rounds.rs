@@ -10,7 +10,7 @@ use crate::codegen::totals::Totals;
 use crate::element::kind::Kind;
 use crate::formula::{Function, Node};
 use crate::lean::Lean;
-use crate::plan::gpu::kernel::{Kernel, Rounds, ShortRounds};
+use crate::plan::gpu::kernel::{Kernel, Quick, Rounds, ShortRounds};
 
 /// What one version knows.
 #[derive(Clone, Copy)]
@@ -67,6 +67,7 @@ impl Passes<'_> {
     fn by_length(&mut self, code: &mut Code, visit: Visit<'_>, items: Items) {
         let (pass, usual) = (visit.pass, Depth::of(self.kernel));
         match (self.kernel.short_rounds, self.kernel.rounds) {
+            _ if self.kernel.quick != Quick::Never => self.quickly_or_not(code, visit, items),
             (ShortRounds::Halves, _) => self.halves(code, visit, items, usual.packets),
             (ShortRounds::Exact, _) => {
                 let bits = items.spacing.width.bits();

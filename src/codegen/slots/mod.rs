@@ -44,6 +44,13 @@ fn walk(word: &str) -> Walk {
     Walk::named(word).unwrap_or_else(|| panic!("no walk is called {word}"))
 }
 
+fn members(code: &mut Code, kernel: &Kernel, name: &str) -> Members {
+    match names::value(kernel, name).expect("a test holds each skeleton to its parameters") {
+        Input::Baked(count) => Members::Baked(count),
+        count => Members::In(index::load(code, B32, count)),
+    }
+}
+
 impl<'a> Slots<'a> {
     pub fn new(kernel: &'a Kernel, kinds: &'a [Kind]) -> Self {
         let (mut code, index) =
@@ -189,13 +196,13 @@ impl<'a> Slots<'a> {
     fn fill_pass(&mut self, slot: &str, operands: &[&str]) -> bool {
         let kernel = self.kernel;
         let (pass, operands) = match (slot, operands) {
-            ("store_results" | "write_lane" | "merge_cells", _) => (0, operands),
+            ("store_results" | "store_among" | "write_lane" | "merge_cells", _) => (0, operands),
             (_, [pass, rest @ ..]) => (number(pass), rest),
             (_, []) => return false,
         };
         let has_work = |totals: &&Totals<'_>| {
             let selects = selecting(&kernel.formula) >> pass & 1 == 1;
-            slot == "store_results"
+            slot.starts_with("store_")
                 || selects
                 || !totals.is_empty()
                 || kernel.maps() && pass == kernel.formula.store_pass.into()
@@ -235,6 +242,13 @@ impl<'a> Slots<'a> {
                 self.passes.check(code, pass as u8, totals, items);
             }
             ("store_results", []) => self.passes.store_results(code),
+            ("store_among", &[count, member]) => match kernel.deal {
+                Some(deal) => {
+                    let (members, member) = (members(code, kernel, count), code.copy(B32, member));
+                    self.passes.store_dealt(code, deal, member, members);
+                }
+                None => self.passes.store_results(code),
+            },
             ("reset_totals", []) => {
                 self.passes.scans.reset(code);
                 totals.reset(code);
@@ -252,12 +266,7 @@ impl<'a> Slots<'a> {
                 _,
             ) if totals.is_empty() => {}
             ("merge_in_warp", &[count]) => {
-                let count = names::value(kernel, count)
-                    .expect("a test holds each skeleton to its parameters");
-                let count = match count {
-                    Input::Baked(count) => Members::Baked(count),
-                    count => Members::In(index::load(code, B32, count)),
-                };
+                let count = members(code, kernel, count);
                 totals.merge_in_warp(code, count);
             }
             ("scan_totals", &[reach]) => {

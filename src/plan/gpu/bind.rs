@@ -177,6 +177,11 @@ pub fn write(
     let counts = call.formula.live().any(|(_, term)| term.node == Node::Count);
     writer.numbers.count = writer.input(if counts { call.count } else { Quantity::ZERO });
 
+    writer.numbers.strands = [None; 2];
+    if kernel.deal.is_some() {
+        call.write_strands(writer);
+    }
+
     let grid = rules.bind(kernel, writer);
     let Geometry { threads, width, members, split, run_length, row_length } = grid.geometry;
     writer.numbers.geometry = Geometry {

@@ -1,13 +1,16 @@
 //! Bundles: a thread takes several results that share an input, and loads that once for all of them.
 //!
 //! A bundle is only a longer formula. Each term has a copy for each result that it differs in, and each copy of a port
-//! has a pointer of its own. So no skeleton knows of bundles.
+//! has a pointer of its own. So a skeleton need not know of bundles.
 
 use super::access::Access;
 use super::budget::{TOTAL_WORDS, UNROLLED_WORK};
 use super::call::{Call, SECTOR, Tier, axes};
+use super::kernel::Deal;
+use super::numbers::{Walk, Writer};
 use crate::element::kind::Kind;
 use crate::few::FewMap;
+use crate::formula::fold::Order;
 use crate::formula::{Axes, Formula, Function, Id, Node, Store};
 use crate::layout::description::MAX_RANK;
 use crate::lean::{Lean, LeanArray};
@@ -98,6 +101,29 @@ impl Call {
     /// The places of a ragged row that a bundle has.
     pub fn bundled_places(&self) -> i64 {
         self.strands.iter().find(|strand| strand.is_ragged).map_or(1, |strand| strand.copies)
+    }
+
+    /// Whether the threads that share a result along the first loop all end with the same bits.
+    fn can_deal(&self) -> bool {
+        self.loops[0].reduced
+            && self.ragged.is_none_or(|offsets| !offsets.counts_places)
+            && self.formula.folds().all(|(_, fold, _)| fold.order() == Order::Commutes)
+    }
+
+    pub fn deal(&self) -> Option<Deal> {
+        let deal = Deal { copies: self.extents(Axes::MAX), stores: self.formula.stores.len() };
+        (self.is_bundled() && self.can_deal()).then_some(deal)
+    }
+
+    /// Writes what a thread needs to find the result that it is dealt.
+    pub fn write_strands(&self, writer: &mut Writer<'_>) {
+        for (at, Strand { along, copies, is_ragged }) in self.strands.iter().enumerate() {
+            if !is_ragged {
+                let extents = [along.extent, along.extent.div_ceil(*copies)];
+                writer.numbers.strands[at] = Some(extents.mapped(|each| writer.input(each)));
+                writer.digit(Walk::Strand(at as u8), None, along);
+            }
+        }
     }
 
     /// The largest bundle that the call has use for.
@@ -216,8 +242,9 @@ impl Call {
         };
         // Two threads may store equal bytes to one place, but not halves of a byte, nor to a place that they read.
         // And a write to a table must happen once.
-        let can_store =
-            members(self.formula.written).all(|port| self.bits(port) >= 8 && !self.is_table(port));
+        let is_once = self.can_deal() && (strand.is_ragged || strand.is_disjoint());
+        let can_store = members(self.formula.written)
+            .all(|port| self.bits(port) >= 8 && (is_once || !self.is_table(port)));
         if !(can_store && self.ports().all(has_copies) && (strand.is_disjoint() || !is_in_place)) {
             return false;
         }
@@ -226,7 +253,7 @@ impl Call {
         let accesses = self.operands.len() as i64
             + self.ports().map(|port| self.port_copies(port) - 1).sum::<i64>();
         let fits = self.total_words() <= TOTAL_WORDS
-            && self.work() <= UNROLLED_WORK
+            && if self.can_deal() { self.unrolled_work() } else { self.work() } <= UNROLLED_WORK
             && accesses <= MAX_PORTS as i64
             && self.has_arguments_for(2);
         if fits {
@@ -298,11 +325,10 @@ impl Call {
                 copies.insert((id, copy), formula.push(node, term.kind));
             }
         }
-        for store in &self.formula.stores {
-            for copy in self.each_copy(self.axes_of(Node::Load(store.port))) {
-                let (port, value) =
-                    (port_of(store.port, copy), copy_of(&copies, store.value, copy));
-                formula.stores.push(Store { port, value });
+        for copy in self.each_copy(Axes::MAX) {
+            for &Store { port, value } in &self.formula.stores {
+                let port = if self.is_table(port.into()) { port } else { port_of(port, copy) };
+                formula.stores.push(Store { port, value: copy_of(&copies, value, copy) });
             }
         }
         formula.analyse(axes::REDUCED, &|leaf| match leaf {

@@ -299,15 +299,17 @@ impl Call {
 
     /// About how many instructions each element takes.
     pub fn work(&self) -> i64 {
-        self.work_along(Axes::MAX)
+        self.work_of(|varies| varies != 0)
     }
 
     /// The part of that which each packet of a round repeats.
     pub fn unrolled_work(&self) -> i64 {
-        self.work_along(if self.is_map { Axes::MAX } else { axes::REDUCED })
+        let repeated = if self.is_map { Axes::MAX } else { axes::REDUCED };
+        self.work_of(|varies| varies & repeated != 0)
     }
 
-    fn work_along(&self, varies: Axes) -> i64 {
+    /// The part that is in terms whose axes `counts` accepts.
+    pub fn work_of(&self, counts: impl Fn(Axes) -> bool) -> i64 {
         use Function::{Div, Elementary, Magnitude, Philox, Rem, Sqrt};
         let cost = |node| match node {
             Node::Apply(Elementary(_) | Philox, _) => 12,
@@ -316,7 +318,7 @@ impl Call {
             Node::Scan(..) => 8,
             _ => 0,
         };
-        let terms = self.formula.live().filter(|(_, term)| term.axes & varies != 0);
+        let terms = self.formula.live().filter(|(_, term)| counts(term.axes));
         terms.map(|(_, term)| cost(term.node) * self.copies(term.axes)).sum()
     }
 }

@@ -3,7 +3,7 @@
 use super::access::{Access, Caching, Lanes, Pattern};
 use super::bind::{self, Binding};
 use super::call::{Call, PACKET, WARP};
-use super::kernel::{Edge, Kernel, Merge, Packets, Rounds, ShortRounds};
+use super::kernel::{Edge, Kernel, Merge, Packets, Quick, Rounds, ShortRounds};
 use super::key::Key;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
@@ -79,6 +79,8 @@ impl Kernel {
             is_followed: call.is_followed,
             is_bundled: call.is_bundled(),
             bundled_places: call.bundled_places(),
+            deal: None,
+            quick: Quick::Never,
             listed: Default::default(),
             filters: Vec::new(),
             is_plain: call.formula.has_scans,

@@ -1,7 +1,7 @@
-//! Leaving out the checks of coordinates that cannot fail.
+//! Leaving out the checks and the borders of coordinates that cannot be outside.
 
 use crate::element::kind::Class;
-use crate::formula::Function::{Convert, Div, Rem};
+use crate::formula::Function::{And, Clamped, Convert, Div, Mirrored, Rem, Shr, Wrapped};
 use crate::formula::{Formula, Id, Node};
 use crate::plan::Job;
 use crate::plan::quantity::Quantity;
@@ -17,15 +17,19 @@ impl Formula {
         }
     }
 
-    /// A term, or its mask if it is such a check.
+    /// A term, or its mask if it is such a check, or its coordinate if it is such a border.
     fn needed_check(&self, job: &Job<'_>, id: Id) -> Id {
-        let Node::Inside(axis, [x, extent, mask]) = self[id].node else { return id };
+        let ([x, extent, instead], is_reported) = match self[id].node {
+            Node::Inside(axis, operands) => (operands, axis.is_some()),
+            Node::Apply(Clamped | Wrapped | Mirrored, [x, extent, _]) => ([x, extent, x], false),
+            _ => return id,
+        };
         let (Some(end), Some(extent)) = (self.end_of(job, x), self.number(job, extent)) else {
             return id;
         };
         // A run-time number may choose the kernel only if the other choice is an error.
-        let may_choose = end.baked && extent.baked || axis.is_some() && self.is_unmasked(mask);
-        if may_choose && end.get <= extent.get { mask } else { id }
+        let may_choose = end.baked && extent.baked || is_reported && self.is_unmasked(instead);
+        if may_choose && end.get <= extent.get { instead } else { id }
     }
 
     fn is_unmasked(&self, mask: Id) -> bool {
@@ -64,6 +68,10 @@ impl Formula {
             Node::Apply(Rem, [_, by, _]) if self[id].kind.class() == Class::Unsigned => {
                 divisor(by)?.into()
             }
+            Node::Apply(Shr, [x, by, _]) => self.end_of(job, x)?.div_ceil(
+                1 << divisor(by).filter(|&bits| bits < self[x].kind.bits().min(31) as i64)?,
+            ),
+            Node::Apply(And, [_, mask, _]) => (divisor(mask)? + 1).into(),
             _ => return None,
         };
         let kind = self[id].kind;

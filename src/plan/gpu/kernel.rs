@@ -2,6 +2,7 @@
 
 use super::access::Access;
 use super::accumulator::Positions;
+use super::budget::RESIDENT_THREADS;
 use super::filter::Filter;
 use super::numbers::Numbers;
 use super::skeleton::Skeleton;
@@ -93,6 +94,15 @@ pub enum ShortRounds {
     Exact,
 }
 
+/// Whether a round is first tried with no masks, no reports, and only aligned gathers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Quick {
+    Never,
+    Alone,
+    /// Neighbours in a run also each compute what they have in common for one packet, and pass that on.
+    Relayed,
+}
+
 /// How the threads that share a result merge their totals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Merge {
@@ -102,6 +112,15 @@ pub enum Merge {
     Packets,
     /// Those of one result at a time.
     Results,
+}
+
+/// The threads that have merged a bundle's totals each finish some of its results, by the terms of its first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Deal {
+    /// The results along each strand.
+    pub copies: [i64; 2],
+    /// The stores of the first result, which lead the formula's.
+    pub stores: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -116,6 +135,8 @@ pub struct Kernel {
     pub is_bundled: bool,
     /// The places of a ragged row that a bundle has.
     pub bundled_places: i64,
+    pub deal: Option<Deal>,
+    pub quick: Quick,
     /// Whether every output is computed with the elements.
     pub is_map: bool,
     /// Whether the next launch is of the same call, and so may start before this one ends.
@@ -153,6 +174,11 @@ impl Kernel {
     pub fn access(&self, port: usize) -> &Access {
         let found = self.accesses.iter().find(|access| access.port == port);
         found.expect("a port in use has an access")
+    }
+
+    /// For a kernel that would spill, and is faster with half the threads.
+    pub fn double_registers(&mut self) {
+        self.resident_threads = self.resident_threads.min(RESIDENT_THREADS / 2);
     }
 
     /// Whether it has a pass that stores an output for each element.

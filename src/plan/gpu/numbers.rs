@@ -61,6 +61,8 @@ pub enum Walk {
     Places,
     /// Sets the places that follow a thread's own, for a bundle of them.
     Left,
+    /// Along one of a bundle's loops.
+    Strand(u8),
 }
 
 impl Walk {
@@ -202,6 +204,8 @@ pub struct Numbers {
     pub crew: Option<Crew>,
     pub tree: Option<Tree>,
     pub histograms: Option<Histograms>,
+    /// If a bundle's results are dealt out: the extent of each of its loops, and that of a part. A ragged one has neither.
+    pub strands: [Option<[Input; 2]>; 2],
     /// What a network sorts.
     pub item: Option<Item>,
     /// The skeleton's own, in the order of its names.

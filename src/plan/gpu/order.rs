@@ -84,7 +84,7 @@ impl Call {
         formula.has_scans && !formula.has_selections && formula.passes <= 1 && !stores_late
     }
 
-    fn scan_forms(&self) -> impl Iterator<Item = (Id, Form)> {
+    pub fn scan_forms(&self) -> impl Iterator<Item = (Id, Form)> {
         let form = |(id, scan, [x, _]): (Id, Scan, [Id; 2])| {
             (id, scan_form(&self.formula, scan, x, self.wide))
         };

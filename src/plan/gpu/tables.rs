@@ -5,7 +5,8 @@
 use arrayvec::ArrayVec;
 
 use super::call::{Call, MAX_LANES, Tier};
-use crate::formula::{Axes, Combine, Formula, Id, Node};
+use super::kernel::{Edge, Packets, Quick};
+use crate::formula::{Axes, Combine, Fold, Formula, Id, Node};
 use crate::layout::description::{Axis, Description};
 use crate::lean::Lean;
 use crate::plan::channel::SEPARATE_PORTS;
@@ -117,6 +118,21 @@ impl Call {
     pub fn combined_tables(&self) -> impl Iterator<Item = usize> + Clone {
         members(self.formula.tables)
             .filter(|&port| self.formula.combine(port).is_some_and(|how| how != Combine::Put))
+    }
+
+    /// Whether a reduction's rounds are likely to be whole, with only aligned gathers. Those that are not are then taken
+    /// in halves, so no fold may be one whose bits depend on its batches.
+    pub fn quick_rounds(&self, packets: &Packets) -> Quick {
+        let batches = |(_, fold, _)| matches!(fold, Fold::ExpSum | Fold::Deviation);
+        // Short ragged rows have few whole rounds, but a bundle's few warps cannot hide a branch for each gather.
+        let pays = self.is_bundled() || self.ragged.is_none() && !self.is_brief_gather();
+        let suits = self.only_reduces
+            && self.is_table(self.source)
+            && self.loops[0].moves(self.source).0 == 1
+            && packets.lanes > 1
+            && packets.edge == Edge::None
+            && !self.formula.folds().any(batches);
+        if suits && pays { Quick::Alone } else { Quick::Never }
     }
 
     /// Whether the lanes of a packet may be anywhere in a table.

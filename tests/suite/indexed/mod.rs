@@ -10,6 +10,7 @@ pub mod memory;
 mod offsets;
 pub mod term;
 
+mod bundles;
 mod element_types;
 mod empty;
 mod expressions;

@@ -19,6 +19,7 @@ use crate::plan::quantity::Quantity;
 const THREADS: i64 = 256;
 /// The most packets of a thread.
 const DEPTH: i64 = 8;
+const MANY_LANES: i64 = 8;
 /// How many tickets ahead a block reads. Much further, the L2 has dropped a tile before it is needed.
 const AHEAD: i64 = 16;
 /// The most bytes that a tile leaves for a scan.
@@ -131,8 +132,12 @@ impl Rules for Chain {
         let certain = if is_whole { unroll as usize } else { 0 };
         let packets = Packets { unroll: unroll as usize, certain, ..packets };
         let kernel = Kernel::new(Skeleton::Chain, &lanes, packets, threads);
-        // The prefixes of several results need more registers than four blocks would leave.
-        let spared = if packets.results() > 1 { threads } else { 0 };
+        // The prefixes of several results need more registers than the usual blocks would leave. So do many lanes that
+        // each wait for one prefix, beside their packet.
+        let has_many_lanes = packets.taps as i64 >= MANY_LANES
+            && filters.is_empty()
+            && !call.scan_forms().any(|(_, form)| form.is_stepwise());
+        let spared = if packets.results() > 1 || has_many_lanes { threads } else { 0 };
         Kernel { filters, resident_threads: kernel.resident_threads - spared, ..kernel }
     }
 

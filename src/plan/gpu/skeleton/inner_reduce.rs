@@ -17,6 +17,10 @@ use crate::plan::quantity::Quantity;
 const THREADS: i64 = 256;
 /// The packets that a thread is given, and has in flight. Eight cost more in registers than they gain.
 const DEPTH: i64 = 4;
+/// Fewer threads than this gain nothing by dealing out a bundle's results.
+const DEALING_THREADS: i64 = 8;
+/// The words of a bundle's round that need no register until their turn.
+const LATE_WORDS: i64 = 64;
 /// One block reads a row of this size sooner than several could merge their totals.
 const UNSPLIT_BYTES: i64 = 256 << 10;
 /// The least that a block of a split row reads, to pay for its ticket.
@@ -150,13 +154,19 @@ impl Rules for InnerReduce {
         let [results, items] = counts(call, &packets);
         let per_thread = items.div_ceil(splits * group).baked_if(is_fixed);
         let most = if call.packet_bytes(packets.lanes) < PACKET { 2 * DEPTH } else { DEPTH };
-        let unroll = lanes_for(per_thread, lanes.in_flight(&packets, most, call.words_in_flight()));
+        // In a long round of a bundle, the compiler loads the inputs that the L1 has only as it needs them.
+        let is_long = call.is_bundled() && is_fixed && group >= DEALING_THREADS;
+        let room = call.words_in_flight() + if is_long { LATE_WORDS } else { 0 };
+        let unroll = lanes_for(per_thread, lanes.in_flight(&packets, most, room));
+        let writes_tables = call.formula.written & call.formula.tables != 0;
         let packets = packets.in_rounds(unroll, is_fixed && items.get % (group * unroll) == 0);
         let has_interior =
             interior_pays(call, &packets, per_thread.baked_if(results.baked), call.loops[0].extent);
         let max_threads = if is_fixed { threads } else { call.block_threads() };
         Kernel {
             rounds: Rounds::many(call, &packets, per_thread, has_interior),
+            quick: call.quick_rounds(&packets),
+            deal: call.deal().filter(|_| is_long || !is_fixed || writes_tables),
             ..Kernel::new(Skeleton::InnerReduce, &lanes, packets, max_threads)
         }
     }

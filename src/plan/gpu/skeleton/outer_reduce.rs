@@ -202,7 +202,9 @@ impl OuterReduce {
                     && !call.is_bundled()
             }
         };
-        strips.height == 1 && (totals == 1 || row.moves(destination) == (1, 0)) && stores_well
+        let is_patched = strips.patch_runs.is_some_and(|runs| runs.get > 1);
+        let suits = row.moves(destination) == (1, 0) || totals == 1 && !is_patched;
+        strips.height == 1 && suits && stores_well
     }
 
     fn packets(self, call: &Call) -> Packets {
@@ -334,10 +336,15 @@ impl Rules for OuterReduce {
                 per_thread,
                 interior_pays(call, &packets, per_thread, self.run_length(call)),
             ),
+            quick: call.quick_rounds(&packets),
             merge: if self.is_direct() { Merge::Never } else { Merge::Results },
             resident_threads: strips::resident_threads(call, &packets),
             ..Kernel::new(Skeleton::OuterReduce, &self.lanes(call), packets, max_threads)
         };
+        // In the usual registers, the loads of a period's second input would wait for those of the first.
+        if self.is_periodic() && call.heavy_ports().filter(|&port| call.reads(port)).count() > 1 {
+            kernel.double_registers();
+        }
         // Merged results are stored one at a time.
         for access in kernel
             .accesses

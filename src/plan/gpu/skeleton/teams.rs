@@ -7,8 +7,9 @@ use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::call::{Call, LINE, WARP, lanes_for, power_above};
-use crate::plan::gpu::kernel::{Kernel, Packets, Rounds};
+use crate::plan::gpu::budget::{HEAVY_WORK, TOTAL_WORDS};
+use crate::plan::gpu::call::{Call, LINE, Tier, WARP, axes, lanes_for, power_above, widest};
+use crate::plan::gpu::kernel::{Kernel, Packets, Quick, Rounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Input, Walk, Writer, parameters};
 use crate::plan::gpu::ragged::{MOST_ROW_COST, loops, pools, spans, write_walks};
@@ -18,6 +19,10 @@ use crate::plan::quantity::Quantity;
 const THREADS: i64 = 128;
 /// The packets that a thread has in flight.
 const DEPTH: i64 = 8;
+/// The rounds of the shortest span: as a rule, and at most.
+const SPAN_ROUNDS: [i64; 2] = [2, 8];
+/// Half the pieces that a thread merges in one level, since some rows are longer than the mean.
+const LEVEL_PIECES: i64 = 4;
 /// The registers in which the skeleton keeps its place, beyond those that others need.
 const OWN_WORDS: i64 = 8;
 
@@ -95,7 +100,8 @@ fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity
         |count: Quantity| count.combine(WARP, |count, warp| power_above(count).min(warp));
     if keeps_places(call) {
         // Four threads read a pair of sectors together.
-        let group = items.div_ceil(DEPTH / 2).combine(items, |deep, items| deep.max(items.min(4)));
+        let depth = if call.is_bundled() { DEPTH / 4 } else { DEPTH / 2 };
+        let group = items.div_ceil(depth).combine(items, |deep, items| deep.max(items.min(4)));
         return [Quantity::ONE, if first.reduced { up_to_a_warp(group) } else { Quantity::ONE }];
     }
     let [step, place] =
@@ -105,6 +111,24 @@ fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity
         if first.reduced || runs_along_places { Quantity::ONE } else { up_to_a_warp(results) },
         Quantity::ONE,
     ]
+}
+
+/// The packets of a round, if the threads across a place have so much in common that they should relay it.
+fn relayed_packets(call: &Call, packets: &Packets) -> Option<i64> {
+    let (formula, run) = (&call.formula, row::first_loop(call, packets));
+    let suits = call.quick_rounds(packets) == Quick::Alone
+        && call.is_bundled()
+        && !keeps_places(call)
+        && !run.reduced
+        && call.tier != Tier::General
+        && formula.folds().all(|(.., x)| formula[x].axes & axes::RUN != 0);
+    let own_work = call.work_of(|varies| varies & axes::REDUCED != 0 && varies & axes::RUN != 0);
+    let (words, _) = row::lanes(call).loads(packets);
+    let by_words = (call.words_in_flight() - OWN_WORDS) / words.max(1);
+    let most = DEPTH.min(by_words).min(call.round_work() / own_work.max(1));
+    let unroll = widest(most, |unroll| run.extent.or(1) % unroll == 0);
+    (suits && unroll >= DEPTH / 2 && call.unrolled_work() - own_work >= HEAVY_WORK)
+        .then_some(unroll)
 }
 
 impl Rules for Teams {
@@ -127,6 +151,8 @@ impl Rules for Teams {
             DEPTH
         });
         let unroll = lanes.in_flight(&packets, most, call.words_in_flight() - OWN_WORDS);
+        let relayed = relayed_packets(call, &packets);
+        let unroll = relayed.unwrap_or(unroll);
         let per_thread = items.div_ceil(group).baked_if(keeps_places(call));
         let unroll = lanes_for(per_thread, unroll);
         let mut packets =
@@ -145,6 +171,11 @@ impl Rules for Teams {
         };
         // A store to part of a sector is slow, so a warp's cells are interleaved.
         kernel.cell_pitch *= width.or(1);
+        kernel.deal = call.deal();
+        if call.only_reduces && packets.results() as i64 * call.total_words() >= TOTAL_WORDS / 2 {
+            kernel.double_registers();
+        }
+        kernel.quick = relayed.map_or(call.quick_rounds(&packets), |_| Quick::Relayed);
         Kernel { is_plain: kernel.is_plain || pools(call), ..kernel }
     }
 
@@ -167,9 +198,16 @@ impl Rules for Teams {
         let place_packets =
             if keeps_places { results * items } else { width * items }.combine(1, i64::max);
         let row_cost = Quantity::baked(MOST_ROW_COST).div_ceil(place_packets);
-        let least_span = Quantity::baked(2 * WARP * packets.unroll as i64).div_ceil(place_packets);
-        let spans = spans(call, row_cost.get, least_span.get, tiles.get);
         let splits = !call.is_map && !keeps_places;
+        // Each level of a merge of pieces takes as long as several rounds, so long rows are cut for one level.
+        let [least, most] = SPAN_ROUNDS.mapped(|rounds| {
+            Quantity::baked(rounds * WARP * packets.unroll as i64).div_ceil(place_packets).get
+        });
+        let (mean, pieces) =
+            (offsets.capacity / offsets.rows().get.max(1), LEVEL_PIECES * WARP / width.get);
+        let least_span =
+            Quantity::argument((if splits { mean / pieces } else { 0 }).clamp(least, most));
+        let spans = spans(call, row_cost.get, least_span.get, tiles.get);
         let shared_tasks = if splits && spans > 1 { spans * tiles.get } else { 0 };
         let place_bits = places.strides.get(Channel::offset(call.source)) * call.bits(call.source);
         let is_streamed = offsets.moves(call.source) && call.reads(call.source);

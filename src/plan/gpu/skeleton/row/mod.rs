@@ -246,9 +246,13 @@ impl Rules for Row {
         } else if !rows.is_fixed && !call.formula.has_order() {
             kernel.short_rounds = ShortRounds::Halves;
         }
-        // The keys and their sorted copy need more registers than a packet in flight.
-        if rows.is_ranked && !call.can_rank(2 * (rows.packets.unroll * rows.packets.lanes) as i64) {
-            kernel.resident_threads /= 2;
+        // The keys and their sorted copy need more registers than a packet in flight, and so do long totals.
+        let values = (rows.packets.unroll * rows.packets.lanes) as i64;
+        let has_long_totals = rows.packets.results() > 1 && call.total_words() >= TOTAL_WORDS / 4;
+        if rows.is_ranked && !call.can_rank(2 * values)
+            || rows.home == Home::Registers && has_long_totals
+        {
+            kernel.double_registers();
         }
         for access in &mut kernel.accesses {
             access.held = rows.home != Home::Memory && is_held(call, access.port);

@@ -11,8 +11,12 @@ const WAVES: i64 = 8;
 
 impl Rows<'_> {
     pub fn should_split(&self) -> bool {
-        let is_poor =
-            || self.scatter_their_stores() || self.fill_multiprocessors() || self.waste_sectors();
+        let is_poor = || {
+            self.scatter_their_stores()
+                || self.fill_multiprocessors()
+                || self.waste_sectors()
+                || self.store_in_pieces()
+        };
         self.are_too_few() || (!self.call.formula.has_order() && is_poor())
     }
 
@@ -42,11 +46,17 @@ impl Rows<'_> {
         first.reduced && !next.reduced && bytes < SECTOR && self.home != Home::Registers
     }
 
+    /// Whether long strips are misaligned, and so stored in narrow pieces. A map of its own is faster, unless it has
+    /// several misaligned totals to read.
+    fn store_in_pieces(&self) -> bool {
+        self.pieces > 1 && self.home != Home::Registers && self.call.total_words() == 1
+    }
+
     /// Whether each block would have a multiprocessor to itself, which is then idle while its cluster waits.
     fn fill_multiprocessors(&self) -> bool {
-        self.threads == MAX_THREADS
-            && self.splits > 1
-            && self.blocks() > self.call.target.multiprocessors
+        let target = &self.call.target;
+        let is_alone = self.threads == MAX_THREADS || self.shared_bytes() > target.shared_bytes / 2;
+        is_alone && self.splits > 1 && self.blocks() > target.multiprocessors
     }
 
     /// Whether rows that are read again would leave the GPU partly idle.
