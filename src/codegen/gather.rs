@@ -205,7 +205,14 @@ impl Scope<'_> {
         let otherwise = |code: &mut Code| match run.can_shift(code, &port, site) {
             None => by_lanes(code),
             Some(can_shift) => code.either(can_shift, |code, can_shift| {
-                if can_shift {
+                if can_shift && port.access.kind.size() >= WORD {
+                    // A loop of one turn keeps its branch. Under a predicate, these loads would wait for the aligned one.
+                    code.do_while(|code| {
+                        let shifted = run.load_shifted(code, &port, site);
+                        set(code, shifted);
+                        compute!(code, Pred, "setp.eq.u32"; "{}, 1", run.shift)
+                    });
+                } else if can_shift {
                     let shifted = run.load_shifted(code, &port, site);
                     set(code, shifted);
                 } else {

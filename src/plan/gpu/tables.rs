@@ -4,8 +4,9 @@
 
 use arrayvec::ArrayVec;
 
-use super::call::{Call, MAX_LANES, Tier};
+use super::call::{Call, MAX_LANES, Tier, widest};
 use super::kernel::{Edge, Packets, Quick};
+use super::skeleton::runs::LONG_RUN_PACKETS;
 use crate::formula::{Axes, Combine, Fold, Formula, Id, Node};
 use crate::layout::description::{Axis, Description};
 use crate::lean::Lean;
@@ -141,12 +142,22 @@ impl Call {
             && (self.tier == Tier::General || self.loops[0].moves(port).0 >= FAR as i64)
     }
 
+    /// The most lanes for short static rows whose place the data give. Narrow packets that are whole and aligned are
+    /// faster than wide ones that are neither, down to two bytes.
+    pub fn whole_lanes(&self, port: usize) -> i64 {
+        let extent = self.loops[0].extent.or(0);
+        let lanes = widest(MAX_LANES, |lanes| extent % lanes == 0);
+        let is_short = extent < LONG_RUN_PACKETS * self.per_packet(port);
+        if is_short && lanes * self.bits(port) >= 16 { lanes } else { MAX_LANES }
+    }
+
     /// The most lanes at which neighbouring threads still share a table's sectors, where it has no packets.
     pub fn table_lanes(&self, port: usize) -> i64 {
         let is_atomic = self.formula.combine(port).is_some_and(|how| how != Combine::Put);
         match self.loops[0].moves(port).0 as isize {
             _ if self.tier == Tier::General => MAX_LANES,
             1 if is_atomic => 1,
+            1 => self.whole_lanes(port),
             NEAR..FAR => (self.per_packet(port) / 2).max(1),
             _ => MAX_LANES,
         }

@@ -6,7 +6,7 @@ use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::call::{Call, Tier, WARP};
+use crate::plan::gpu::call::{Call, PACKET, Tier, WARP};
 use crate::plan::gpu::filter::Filter;
 use crate::plan::gpu::kernel::{Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
@@ -80,11 +80,20 @@ fn settle_run(call: &mut Call, menu: Menu, is_tidy: bool) -> Option<Class> {
     Some(class)
 }
 
+/// As in the row skeleton, but with half the results if their states are large, so that a tile has more rows.
+fn packets(call: &Call) -> (Packets, i64) {
+    let (packets, pieces) = row::packets(call);
+    match packets.results() > 1 && call.scan_cell_bytes(packets.results()) > PACKET {
+        true => (Packets { lanes: packets.lanes / 2, ..packets }, 2 * pieces),
+        false => (packets, pieces),
+    }
+}
+
 /// The threads that take neighbouring results.
 fn width(call: &Call, packets: &Packets) -> Quantity {
     let first = row::first_loop(call, packets);
     let most = MOST_PITCH / call.scan_cell_bytes(packets.results());
-    let get = row::width(&first, row::packets(call).1).min(most);
+    let get = row::width(&first, self::packets(call).1).min(most);
     Quantity { get, baked: first.reduced || first.extent.baked }
 }
 
@@ -120,7 +129,7 @@ impl Rules for Chain {
     }
 
     fn choose(&self, call: &Call) -> Kernel {
-        let (lanes, (packets, pieces)) = (row::lanes(call), row::packets(call));
+        let (lanes, (packets, pieces)) = (row::lanes(call), packets(call));
         let (threads, width) = (THREADS << u32::from(call.loops[0].reduced), width(call, &packets));
         let filters = filters(call, &packets, threads);
         let by_windows =

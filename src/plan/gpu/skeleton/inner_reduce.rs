@@ -110,6 +110,10 @@ impl InnerReduce {
         // of its row pays for a whole round, and for more arithmetic before it.
         let is_told = self == InnerReduce::Told;
         let least = match is_told {
+            // The merge of statistics in f64 costs more than a thread's own sectors.
+            _ if call.partial_words() >= 4 && call.size(call.source) == 8 && !call.is_bundled() => {
+                1
+            }
             true => power_above(items.div_ceil(DEPTH).get).min(2),
             false => power_above(items.div_ceil(2).get).clamp(2, 4),
         };

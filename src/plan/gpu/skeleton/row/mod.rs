@@ -160,7 +160,8 @@ pub fn most_lanes(call: &Call) -> i64 {
     let (first, natural) = (&call.loops[0], call.natural_lanes());
     if !first.reduced {
         let most = natural.min(TOTAL_WORDS / call.total_words()).min(call.most_ordered_results());
-        return lanes_for(first.extent, power_below(most));
+        let whole = call.ragged.map_or(most, |_| call.whole_lanes(call.source));
+        return lanes_for(first.extent, power_below(most.min(whole)));
     }
     // In a short row, a narrower output fills its sectors only if each thread has more of it.
     let doubles = call.narrows() && [2 * natural, 4 * natural].contains(&first.extent.or(0));

@@ -29,9 +29,13 @@ impl Rows<'_> {
             let run = &call.loops[index];
             let fills = run.extent.get >= 2 * LINE / call.size(port)
                 || first.follows(run, Channel::offset(port));
+            // A strip that ends within the first loop has only a part of each sector.
+            let is_scrap = !first.reduced
+                && first.extent.get > self.width
+                && run.extent.get < SECTOR / call.size(port);
             let leads = call.loops.iter().position(|each| each.reduced) == Some(index);
             (!first.reduced && leads && fills && call.size(port) > 1)
-                || (index == 1 && first.extent.get <= WARP)
+                || (index == 1 && first.extent.get <= WARP && !is_scrap)
         };
         count(&call.loops).get >= call.capacity()
             && call
@@ -49,7 +53,9 @@ impl Rows<'_> {
     /// Whether long strips are misaligned, and so stored in narrow pieces. A map of its own is faster, unless it has
     /// several misaligned totals to read.
     fn store_in_pieces(&self) -> bool {
-        self.pieces > 1 && self.home != Home::Registers && self.call.total_words() == 1
+        let inputs = self.call.heavy_ports().filter(|&port| self.call.reads(port)).count();
+        let is_long = self.home != Home::Registers || inputs > 1 && self.items.get >= HELD_VALUES;
+        self.pieces > 1 && is_long && self.call.total_words() == 1
     }
 
     /// Whether each block would have a multiprocessor to itself, which is then idle while its cluster waits.
