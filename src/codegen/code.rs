@@ -187,13 +187,6 @@ impl Code {
         compute!(self, Width::Pred, "not.pred"; "{predicate}")
     }
 
-    /// Whether it holds in all the threads of a warp that are here together.
-    pub fn in_all_threads(&mut self, predicate: Reg) -> Reg {
-        let active = self.fresh(Width::B32);
-        emit!(self, "activemask.b32 {active}");
-        compute!(self, Width::Pred, "vote.sync.all.pred"; "{predicate}, {active}")
-    }
-
     fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels)

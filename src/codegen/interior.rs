@@ -4,6 +4,7 @@ use super::code::Width::Pred;
 use super::code::{Code, Reg};
 use super::port::Port;
 use super::site::Site;
+use super::warp;
 use crate::plan::gpu::numbers::{Walk, WalkPart};
 
 /// Whether every packet of a round is interior, in every thread of the warp: one that took both ways would wait twice.
@@ -20,5 +21,5 @@ pub fn test(code: &mut Code, sites: &[Site<'_>], inputs: &[Port<'_>]) -> Reg {
     let none = code.constant(Pred, 0);
     let any = code.any(none, &edges);
     let is_clear = code.not(any);
-    code.in_all_threads(is_clear)
+    warp::all(code, is_clear)
 }

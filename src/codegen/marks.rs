@@ -4,6 +4,7 @@ use super::code::Width::{B32, B64, Pred};
 use super::code::{Code, Reg, compute, emit};
 use super::index;
 use super::stage::{CHUNK, Stretch};
+use super::warp;
 use super::words::At;
 use crate::lean::Lean;
 use crate::plan::gpu::call::{LINE, WARP};
@@ -87,8 +88,7 @@ impl<'a> Aligned<'a> {
 
 /// The sectors of a thread's line in which a chunk `counts`. Neighbouring threads have neighbouring chunks.
 fn sectors_in_line(code: &mut Code, counts: Reg) -> Reg {
-    let (thread, active) = (code.copy(B32, "%tid.x"), code.fresh(B32));
-    emit!(code, "activemask.b32 {active}");
+    let (thread, active) = (code.copy(B32, "%tid.x"), warp::active(code));
     let chunks = compute!(code, B32, "vote.sync.ballot.b32"; "{counts}, {active}");
     let first = compute!(code, B32, "and.b32"; "{thread}, {}", WARP - LINE / CHUNK as i64);
     let even = compute!(code, B32, "shr.u32"; "{chunks}, {first}");

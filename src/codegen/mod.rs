@@ -36,6 +36,7 @@ mod sort;
 mod stage;
 mod statistics;
 mod totals;
+mod warp;
 mod words;
 
 use self::slots::Slots;

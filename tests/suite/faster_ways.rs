@@ -4,7 +4,7 @@ use tilex::{AnyLayout, Device, Result, Value, View, explain, u4};
 
 use crate::reuse::rows;
 
-fn baked<const RANK: usize>(shape: [usize; RANK]) -> Result<AnyLayout> {
+pub fn baked<const RANK: usize>(shape: [usize; RANK]) -> Result<AnyLayout> {
     Ok(AnyLayout::of(&shape[..])?.specialized())
 }
 

@@ -1,12 +1,14 @@
 //! Moving states between registers, threads and memory.
 
-use crate::codegen::code::Width::{B32, B64};
-use crate::codegen::code::{Code, Reg, compute};
+use crate::codegen::code::Width::B64;
+use crate::codegen::code::{Code, Reg};
 use crate::codegen::fold::State;
 use crate::codegen::totals::words_of;
+use crate::codegen::warp;
 use crate::codegen::words::At;
 use crate::lean::Lean;
 use crate::plan::gpu::accumulator::padded;
+use crate::plan::gpu::call::WARP;
 
 /// A state for each result of a packet.
 pub type Row = Vec<State>;
@@ -52,8 +54,7 @@ pub fn load(code: &mut Code, at: At<'_, Reg>, like: &Row) -> Row {
 /// The row that another lane of the warp has.
 pub fn from_lane(code: &mut Code, row: &Row, lane: Reg) -> Row {
     let words = words_of(code, row).into_iter();
-    let words =
-        words.map(|word| compute!(code, B32, "shfl.sync.idx.b32"; "{word}, {lane}, 31, -1"));
+    let words = words.map(|word| warp::shuffle(code, word, "idx", &lane, WARP));
     let words = words.listed();
     from_words(code, row, words)
 }

@@ -12,7 +12,7 @@ use crate::codegen::scope::Scope;
 use crate::codegen::site::Site;
 use crate::codegen::totals::Totals;
 use crate::codegen::words::At;
-use crate::codegen::{index, interior};
+use crate::codegen::{index, interior, warp};
 use crate::lean::Lean;
 use crate::plan::gpu::kernel::Quick;
 
@@ -74,7 +74,7 @@ impl<'a> Passes<'a> {
                 emit!(code, "and.pred {is_usual}, {is_usual}, {are_plain}");
             }
             if !runs.is_empty() || level.last() == gathers.last() {
-                let goes_on = code.in_all_threads(is_usual);
+                let goes_on = warp::all(code, is_usual);
                 emit!(code, "@!{goes_on} bra {slowly}");
             }
             for (copy, id, port, run) in runs {

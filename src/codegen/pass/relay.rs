@@ -3,12 +3,12 @@
 //! As many neighbours as a round has packets each compute those terms for one packet, and shuffle them to the others.
 
 use super::{Items, Passes};
-use crate::codegen::code::Width::{B16, B32, B64, Pred};
+use crate::codegen::code::Width::{B32, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
-use crate::codegen::index;
 use crate::codegen::port::Port;
 use crate::codegen::scope::{Scope, is_per_item};
 use crate::codegen::site::Site;
+use crate::codegen::{index, warp};
 use crate::few::FewSet;
 use crate::formula::{Id, Node};
 use crate::lean::Lean;
@@ -28,25 +28,7 @@ pub struct Relay<'a> {
 
 /// A register of the thread that has packet `copy` of a round of `unroll`.
 fn shuffle(code: &mut Code, own: Reg, copy: usize, unroll: usize) -> Reg {
-    match own.width {
-        B32 => {
-            compute!(code, B32, "shfl.sync.idx.b32"; "{own}, {copy}, {}, -1", (32 - unroll) << 8 | 31)
-        }
-        B64 => {
-            let [low, high] = code.halves(own).map(|half| shuffle(code, half, copy, unroll));
-            code.join(low, high)
-        }
-        B16 => {
-            let word = code.join(own, own);
-            let word = shuffle(code, word, copy, unroll);
-            code.halves(word)[0]
-        }
-        Pred => {
-            let word = compute!(code, B32, "selp.b32"; "1, 0, {own}");
-            let word = shuffle(code, word, copy, unroll);
-            compute!(code, Pred, "setp.ne.u32"; "{word}, 0")
-        }
-    }
+    warp::shuffle(code, own, "idx", &copy, unroll as i64)
 }
 
 /// Whether a term is computed for each item, and is the same all along the first loop.
@@ -65,8 +47,7 @@ impl<'a> Passes<'a> {
     ) -> Relay<'a> {
         let (kernel, width, bits) = (self.kernel, self.base.width, self.base.width.bits());
         // The whole warp must be here, and neighbours in the same round.
-        let active = code.fresh(B32);
-        emit!(code, "activemask.b32 {active}");
+        let active = warp::active(code);
         let is_apart = compute!(code, Pred, "setp.ne.u32"; "{active}, -1");
         emit!(code, "@{is_apart} bra {slowly}");
         let first = shuffle(code, items.first, 0, kernel.packets.unroll);

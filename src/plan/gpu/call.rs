@@ -218,6 +218,11 @@ impl Call {
         self.ports().filter(|&port| self.is_per_lane(port) && self.is_heavy(port))
     }
 
+    /// Those of them that are read.
+    pub fn heavy_inputs(&self) -> impl Iterator<Item = usize> {
+        self.heavy_ports().filter(|&port| self.reads(port))
+    }
+
     /// The heavy ports whose neighbours lie along a later loop than the first, each with that loop.
     pub fn crossings(&self) -> impl Iterator<Item = (usize, usize)> {
         let ports = self.heavy_ports().filter(|&port| !self.is_table(port));

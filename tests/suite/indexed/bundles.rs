@@ -1,18 +1,13 @@
 //! Bundles beside tables: rounds of gathers that are tried quickly, and results that are written at coordinates.
 
-use tilex::{
-    AnyLayout, DataError, Device, Error, Layout, Result, RowMajor, Shape, Value, View, f16,
-};
+use tilex::{DataError, Device, Error, Layout, Result, RowMajor, Value, View, f16};
 
+use crate::faster_ways::baked;
 use crate::reuse::rows;
 
 const WORDS: usize = 50;
 const WIDTH: usize = 64;
 const HEADS: usize = 4;
-
-fn fixed(shape: impl Shape) -> Result<AnyLayout> {
-    Ok(RowMajor::new(shape).to_any()?.specialized())
-}
 
 /// Small whole numbers, so that every sum is exact in any order.
 fn number(k: usize) -> i32 {
@@ -31,12 +26,12 @@ fn weighted_words<D: Device>(device: &D, start: usize, ids: &[i32]) -> Result<Ve
     let words =
         Vec::from_iter((0..start + WORDS * WIDTH).map(|k| number(k + WIDTH - start) as f32));
     let words = device.upload(&words)?;
-    let words = View::with_offset(&words, start, fixed([WORDS, WIDTH])?)?.table();
+    let words = View::with_offset(&words, start, baked([WORDS, WIDTH])?)?.table();
     let weights = (0..places * HEADS).map(|k| f16::from_f32(number(k) as f32));
-    let weights = device.tensor(&Vec::from_iter(weights), fixed([places, HEADS, 1])?)?;
-    let ids = device.tensor(ids, fixed([places, 1, 1])?)?;
-    let mut y = device.zero_tensor::<f32, _>(fixed([ends.len() - 1, 1, HEADS, WIDTH])?)?;
-    let ends = device.tensor(&ends, fixed([ends.len()])?)?;
+    let weights = device.tensor(&Vec::from_iter(weights), baked([places, HEADS, 1])?)?;
+    let ids = device.tensor(ids, baked([places, 1, 1])?)?;
+    let mut y = device.zero_tensor::<f32, _>(baked([ends.len() - 1, 1, HEADS, WIDTH])?)?;
+    let ends = device.tensor(&ends, baked([ends.len()])?)?;
     let operands = (weights.view().ragged(&ends)?, ids.view().ragged(&ends)?, words, &mut y);
     device.map_axes(operands, [1], |(weight, id, words, y)| {
         let weight = weight.to::<f32>();
@@ -98,7 +93,7 @@ fn each_result_of_a_bundle_writes_a_table_once<D: Device>(device: &D) -> Result<
         (11, rows(), 96, true),
     ] {
         let layout = |shape: [usize; 3]| match is_baked {
-            true => fixed(shape),
+            true => baked(shape),
             false => RowMajor::new(shape).to_any(),
         };
         let [w, x] = [n * k, vectors * k].map(|len| Vec::from_iter((len..2 * len).map(number)));

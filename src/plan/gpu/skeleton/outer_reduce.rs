@@ -342,7 +342,7 @@ impl Rules for OuterReduce {
             ..Kernel::new(Skeleton::OuterReduce, &self.lanes(call), packets, max_threads)
         };
         // In the usual registers, the loads of a period's second input would wait for those of the first.
-        if self.is_periodic() && call.heavy_ports().filter(|&port| call.reads(port)).count() > 1 {
+        if self.is_periodic() && call.heavy_inputs().count() > 1 {
             kernel.double_registers();
         }
         // Merged results are stored one at a time.

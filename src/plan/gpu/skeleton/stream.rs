@@ -136,7 +136,7 @@ impl Rules for Stream {
             // A gather waits for its coordinates first, so it takes twice as long.
             _ => (128, 96),
         };
-        let read = call.heavy_ports().filter(|&port| call.reads(port)).map(|port| call.bits(port));
+        let read = call.heavy_inputs().map(|port| call.bits(port));
         let packet_bits = packets.lanes as i64 * read.sum::<i64>().max(call.bits(call.source));
         let items = items(call, &packets);
         // A small job is spread over more threads, to end sooner.

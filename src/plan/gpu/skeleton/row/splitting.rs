@@ -53,7 +53,7 @@ impl Rows<'_> {
     /// Whether long strips are misaligned, and so stored in narrow pieces. A map of its own is faster, unless it has
     /// several misaligned totals to read.
     fn store_in_pieces(&self) -> bool {
-        let inputs = self.call.heavy_ports().filter(|&port| self.call.reads(port)).count();
+        let inputs = self.call.heavy_inputs().count();
         let is_long = self.home != Home::Registers || inputs > 1 && self.items.get >= HELD_VALUES;
         self.pieces > 1 && is_long && self.call.total_words() == 1
     }

@@ -1,8 +1,11 @@
-//! A thread's partials and totals in one pass, and the ways in which threads merge them.
+//! A thread's partials and totals in one pass, and their merges through memory.
 
+mod in_warp;
+
+pub use self::in_warp::Members;
 use super::accumulate::{Round, blank};
 use super::code::Width::{B32, B64, Pred};
-use super::code::{Code, Reg, compute, emit};
+use super::code::{Code, Reg, compute};
 use super::convert::convert;
 use super::fold::{Algebra, State};
 use super::number::Number;
@@ -11,7 +14,7 @@ use super::scope::Scope;
 use super::site::Site;
 use super::statistics::pairwise;
 use super::words::At;
-use super::{index, marked};
+use super::{index, marked, warp};
 use crate::element::kind::Kind;
 use crate::formula::fold::Order;
 use crate::formula::{Fold, Id};
@@ -23,9 +26,6 @@ use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::kernel::{Kernel, Rounds};
 use crate::plan::gpu::numbers::{Geometry, Input};
 use crate::plan::gpu::skeleton::Skeleton;
-
-/// Fewer threads than this merge a bundle's totals sooner by exchanging them all.
-const TRANSPOSING: i64 = 8;
 
 /// One fold's registers, with a state for each result of a packet.
 struct Registers {
@@ -43,16 +43,8 @@ pub struct Totals<'a> {
     folds: Vec<Registers>,
 }
 
-/// The number of a warp's threads that merge their totals: a power of two.
-#[derive(Clone, Copy)]
-pub enum Members {
-    Baked(i64),
-    In(Reg),
-}
-
 /// A state for each fold and each result in hand.
 type Hand = Vec<State>;
-type Merge = fn(&Algebra, &mut Code, &[Reg], &[Reg]) -> State;
 
 #[inline(never)]
 pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
@@ -363,126 +355,6 @@ impl<'a> Totals<'a> {
         }
     }
 
-    /// Merges the totals of `count` threads of a warp, which lie `width` apart.
-    pub fn merge_in_warp(&self, code: &mut Code, count: Members) {
-        let members = match count {
-            Members::Baked(members @ TRANSPOSING..) if self.kernel.deal.is_some() => {
-                return self.merge_transposed(code, members);
-            }
-            Members::Baked(_) => return self.merge_members(code, count),
-            Members::In(members) => members,
-        };
-        let is_shared = compute!(code, Pred, "setp.gt.u32"; "{members}, 1");
-        code.when(is_shared, |code| self.merge_members(code, count));
-    }
-
-    /// The same for neighbouring threads with many totals that commute. At each level a thread keeps half of those
-    /// and hands over the rest, and in the end it fetches each total from a thread that has it.
-    fn merge_transposed(&self, code: &mut Code, members: i64) {
-        let shuffle = |code: &mut Code, state: &State, mode: &str, lane: i64| -> State {
-            let segment = (WARP - members) << 8 | 31;
-            let word = |code: &mut Code, word| compute!(code, B32, "shfl.sync.{mode}.b32"; "{word}, {lane}, {segment}, -1");
-            let part = |&reg: &Reg| {
-                if reg.width == B32 {
-                    return word(code, reg);
-                }
-                let [low, high] = code.halves(reg).mapped(|half| word(code, half));
-                code.join(low, high)
-            };
-            state.iter().map(part).listed()
-        };
-        let is_like = |a: &Registers, b: &Registers| {
-            (a.total.fold(), a.total.kinds()) == (b.total.fold(), b.total.kinds())
-        };
-        for folds in self.folds.chunk_by(is_like) {
-            let mut states = folds.iter().map(|fold| fold.totals[0].clone()).listed();
-            for apart in (0..members.ilog2()).map(|level| 1 << level) {
-                let thread = code.copy(B32, "%tid.x");
-                let bit = compute!(code, B32, "and.b32"; "{thread}, {apart}");
-                let is_upper = compute!(code, Pred, "setp.ne.u32"; "{bit}, 0");
-                let halve = |pair: &[State]| {
-                    let (even, odd) = (pair[..1].to_vec(), pair[pair.len() - 1..].to_vec());
-                    let (kept, sent) =
-                        (select(code, is_upper, &odd, &even), select(code, is_upper, &even, &odd));
-                    let received = shuffle(code, &sent[0], "bfly", apart);
-                    folds[0].total.merge(code, &kept[0], &received)
-                };
-                states = states.chunks(2).map(halve).listed();
-            }
-            for (index, fold) in (0..).paired(folds) {
-                let total =
-                    shuffle(code, &states[(index / members) as usize], "idx", index % members);
-                code.assign_each(&fold.totals[0], &total);
-            }
-        }
-    }
-
-    /// The same, where a count that is not baked in is above 1.
-    fn merge_members(&self, code: &mut Code, count: Members) {
-        let are_tame = |code: &mut Code| {
-            self.in_hand().fold(None, |all, (algebra, total)| {
-                let own = algebra.is_tame(code, total);
-                code.both(all, own)
-            })
-        };
-        let Some(were_tame) = are_tame(code).filter(|_| !matches!(count, Members::Baked(..=2)))
-        else {
-            return self.butterfly(code, count, Algebra::merge);
-        };
-        let copy = |state: State| state.into_iter().map(|reg| code.copy(reg.width, reg)).listed();
-        let before: Hand = self.hand().into_iter().map(copy).listed();
-        self.butterfly(code, count, Algebra::merge_quickly);
-        let still_are = are_tame(code);
-        let are_right = code.both(Some(were_tame), still_are).unwrap_or(were_tame);
-        let any_is_wrong = compute!(code, Pred, "vote.sync.any.pred"; "!{are_right}, -1");
-        code.when(any_is_wrong, |code| {
-            self.set(code, &before);
-            let count = match count {
-                Members::Baked(count) => code.constant(B32, count as u64),
-                Members::In(count) => count,
-            };
-            code.repeat((1, count), ("shl.b32", 1), |code, apart| {
-                self.exchange(code, apart, Algebra::merge)
-            });
-        });
-    }
-
-    fn butterfly(&self, code: &mut Code, count: Members, merge: Merge) {
-        let exchange = |code: &mut Code, level: u32| {
-            let apart = code.constant(B32, 1 << level);
-            self.exchange(code, apart, merge);
-        };
-        let count = match count {
-            Members::Baked(count) => {
-                return (0..count.ilog2()).for_each(|level| exchange(code, level));
-            }
-            Members::In(count) => count,
-        };
-        code.skippable(|code, end| {
-            exchange(code, 0);
-            for level in 1..WARP.ilog2() {
-                let is_done = compute!(code, Pred, "setp.le.u32"; "{count}, {}", 1 << level);
-                emit!(code, "@{is_done} bra {end}");
-                exchange(code, level);
-            }
-        });
-    }
-
-    /// Merges the totals of pairs of a result's threads, whose numbers differ by a power of two.
-    fn exchange(&self, code: &mut Code, apart: Reg, merge: Merge) {
-        let (own, width) =
-            (self.hand(), index::load(code, B32, self.kernel.numbers.geometry.width));
-        let distance = compute!(code, B32, "mul.lo.u32"; "{width}, {apart}");
-        let words = words_of(code, &own).into_iter();
-        let words = words
-            .map(|word| compute!(code, B32, "shfl.sync.bfly.b32"; "{word}, {distance}, 31, -1"))
-            .listed();
-        let other = self.hand_of(code, words);
-        let pairs = self.in_hand().paired(own.iter().paired(&other));
-        let merged = pairs.map(|((algebra, _), (a, b))| merge(algebra, code, a, b)).listed();
-        self.set(code, &merged);
-    }
-
     /// Each fold's value for each result in hand, in the type that holds it. Threads that share it get the same bits.
     pub fn finish(&self, code: &mut Code, kinds: &[Kind]) -> Vec<(Id, Vec<Number>)> {
         let Geometry { members, width, .. } = self.kernel.numbers.geometry;
@@ -515,8 +387,6 @@ fn from_first(code: &mut Code, value: Reg, members_and_width: [Input; 2]) -> Reg
     let apart = compute!(code, B32, "mul.lo.u32"; "{last}, {width}");
     let first = compute!(code, B32, "lop3.b32"; "{lane}, {apart}, 31, 0x20");
     let words = words_of(code, &[vec![value]]).into_iter();
-    let words: Vec<Reg> = words
-        .map(|word| compute!(code, B32, "shfl.sync.idx.b32"; "{word}, {first}, 31, -1"))
-        .listed();
+    let words: Vec<Reg> = words.map(|word| warp::shuffle(code, word, "idx", &first, WARP)).listed();
     if let [low, high] = words[..] { code.join(low, high) } else { words[0] }
 }
