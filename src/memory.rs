@@ -32,6 +32,15 @@ pub trait Backend: Send + Sync + 'static {
     /// 3. The data may be any bits: a table's place may be written many times, and bad offsets may make rows overlap.
     unsafe fn run(&self, job: &Job<'_>, handles: &[Self::Handle]) -> Result<()>;
 
+    /// Runs a job that is a sort. It is apart from `run` so that only a program that sorts need build a device's sorts.
+    ///
+    /// # Safety
+    /// As [`Backend::run`].
+    unsafe fn run_sort(&self, job: &Job<'_>, handles: &[Self::Handle]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.run(job, handles) }
+    }
+
     /// Runs a job whose ports past the handles have rank 0, and waits for the bytes of their elements.
     ///
     /// # Safety

@@ -307,6 +307,7 @@ impl<'a> Machine<'a> {
 
     /// # Safety
     /// As [`Block`] states, with the plan's width of totals. Lines that go side by side are adjacent.
+    #[inline(never)]
     unsafe fn fold(&self, index: usize, method: Method, block: Block, is_whole: bool) {
         let fold = &self.plan.reducers.folds[index];
         // SAFETY: the caller's promise. Each kernel gets a part of the block, and at most `width` totals.

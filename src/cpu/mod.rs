@@ -149,9 +149,6 @@ impl Backend for Cpu {
     unsafe fn run(&self, job: &Job<'_>, handles: &[Address]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            if let Some(own) = job.formula.sort {
-                return sort::run(*self, job, own, handles);
-            }
             if let Some(rows) = job.ragged {
                 return job
                     .rewritten(self.exp_sums(), |job| ragged::run(*self, job, rows, handles));
@@ -160,6 +157,13 @@ impl Backend for Cpu {
             schedule::run(*self, schedule::Call { job, handles, tables: &tables, offsets: None });
             Ok(tables.finish()?)
         }
+    }
+
+    #[inline]
+    unsafe fn run_sort(&self, job: &Job<'_>, handles: &[Address]) -> Result<()> {
+        let own = job.formula.sort.expect("the job is a sort");
+        // SAFETY: the caller's promise.
+        unsafe { sort::run(*self, job, own, handles) }
     }
 
     unsafe fn run_to_host(&self, job: &Job<'_>, handles: &[Address]) -> Result<Returned> {

@@ -131,6 +131,7 @@ impl Pattern {
     ///
     /// # Safety
     /// As [`Ends`] states.
+    #[inline(never)]
     pub unsafe fn copy<const READ: bool>(&self, size: usize, ends: Ends) {
         // Copied out, or each store would have them read again.
         let (Ends { memory, packed, starts }, bytes) = (ends, self.run * size);
@@ -167,6 +168,7 @@ impl Pattern {
     ///
     /// # Safety
     /// As [`Ends`] and [`uncached::copy`] state.
+    #[inline(never)]
     pub unsafe fn write_uncached(&self, size: usize, ends: Ends) {
         let bytes = self.run * size;
         // SAFETY: the caller's promise.
@@ -182,6 +184,7 @@ impl Pattern {
     ///
     /// # Safety
     /// As [`Ends`] states; and whoever else moves the other half of a byte that may be written does so here.
+    #[inline(never)]
     pub unsafe fn copy_halves(&self, halves: Halves, first: i64, ends: Ends) {
         // SAFETY: the three parts make up the run, which has both halves of each byte of the middle one.
         unsafe {

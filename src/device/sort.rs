@@ -125,7 +125,9 @@ pub unsafe fn run<D: Backend>(
     }
     let sort = Sort { keys, sorted_keys, values, order, bits: ports[0].kind.bits() as u32 };
     // SAFETY: the caller's promise.
-    with_job(sort, axis, &mut ports, capacity, &mut |job| unsafe { device.run(job, &list.handles) })
+    with_job(sort, axis, &mut ports, capacity, &mut |job| unsafe {
+        device.run_sort(job, &list.handles)
+    })
 }
 
 /// Checks the call, and lends its job to `run` if it has anything to do.

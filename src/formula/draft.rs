@@ -61,9 +61,14 @@ impl Draft {
         self.formula[x].kind
     }
 
+    #[inline(never)]
+    pub fn term(&mut self, node: Node, kind: Kind) -> Id {
+        self.find_or_add(node, kind)
+    }
+
     // Where the kind of node is known, the hash and the comparison shrink to a few instructions.
     #[inline(always)]
-    pub fn term(&mut self, node: Node, kind: Kind) -> Id {
+    fn find_or_add(&mut self, node: Node, kind: Kind) -> Id {
         let bucket = bucket(node);
         let mut candidate = self.last[bucket];
         while let Some(id) = candidate {
@@ -78,7 +83,7 @@ impl Draft {
     }
 
     pub fn load(&mut self, port: usize, kind: Kind) -> Id {
-        self.term(Node::Load(port as u8), kind.in_memory())
+        self.find_or_add(Node::Load(port as u8), kind.in_memory())
     }
 
     /// An element from memory that holds `stored`, converted to `named` and widened.
@@ -111,7 +116,7 @@ impl Draft {
         self.scattered.push((port, if kind == Kind::Bool { converted } else { x }));
         let operands = [offset, live, self.as_number(converted)];
         let scatter = Scatter { port, combine, per_element: false };
-        let value = self.term(Node::Scatter(scatter, operands), kind.in_memory());
+        let value = self.find_or_add(Node::Scatter(scatter, operands), kind.in_memory());
         self.formula.stores.push(Store { port, value });
     }
 
@@ -124,7 +129,7 @@ impl Draft {
         if words == 2 {
             self.arguments.push((bits >> 32) as u32);
         }
-        self.term(Node::Argument(start as u16), kind)
+        self.find_or_add(Node::Argument(start as u16), kind)
     }
 
     /// A host number, rounded to f32 or f64.
@@ -146,7 +151,7 @@ impl Draft {
 
     #[inline(never)]
     pub fn constant(&mut self, kind: Kind, bits: u64) -> Id {
-        self.term(Node::Constant(bits), kind)
+        self.find_or_add(Node::Constant(bits), kind)
     }
 
     /// An integer, wrapped to `kind`. It is a constant if it is baked, and else a host number.
@@ -171,7 +176,7 @@ impl Draft {
             Function::Re | Function::Im | Function::Magnitude => self.kind(x).part(),
             _ => self.kind(x),
         };
-        self.term(Node::Apply(function, [x, Id(0), Id(0)]), kind)
+        self.find_or_add(Node::Apply(function, [x, Id(0), Id(0)]), kind)
     }
 
     pub fn binary(&mut self, function: Function, a: Id, b: Id) -> Id {
@@ -182,11 +187,11 @@ impl Draft {
             (Function::Philox, _) => Kind::U32,
             (_, kind) => kind,
         };
-        self.term(Node::Apply(function, [a, b, Id(0)]), kind)
+        self.find_or_add(Node::Apply(function, [a, b, Id(0)]), kind)
     }
 
     pub fn ternary(&mut self, function: Function, a: Id, b: Id, c: Id) -> Id {
-        self.term(Node::Apply(function, [a, b, c]), self.kind(c))
+        self.find_or_add(Node::Apply(function, [a, b, c]), self.kind(c))
     }
 
     #[inline(never)]
@@ -203,7 +208,7 @@ impl Draft {
                 let zero = self.constant(self.kind(wide), 0);
                 self.binary(Function::Ne, wide, zero)
             }
-            _ => self.term(Node::Apply(Function::Convert, [x, Id(0), Id(0)]), kind),
+            _ => self.find_or_add(Node::Apply(Function::Convert, [x, Id(0), Id(0)]), kind),
         }
     }
 
@@ -211,13 +216,13 @@ impl Draft {
     pub fn reinterpret(&mut self, x: Id, kind: Kind) -> Id {
         match self.kind(x) == kind {
             true => x,
-            false => self.term(Node::Apply(Function::Reinterpret, [x, Id(0), Id(0)]), kind),
+            false => self.find_or_add(Node::Apply(Function::Reinterpret, [x, Id(0), Id(0)]), kind),
         }
     }
 
     pub fn fold(&mut self, fold: Fold, x: Id) -> Id {
         let x = self.as_number(x);
-        self.term(Node::Fold(fold, x), fold.result(self.kind(x)))
+        self.find_or_add(Node::Fold(fold, x), fold.result(self.kind(x)))
     }
 }
 

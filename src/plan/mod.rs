@@ -165,6 +165,7 @@ impl Job<'_> {
     }
 
     /// The axes whose extent may be another in the next call from the same place.
+    #[inline(never)]
     pub fn run_time_axes(&self) -> Axes {
         // One operand's static 1 does not make the others' so.
         let may_grow = |axis| {

@@ -267,6 +267,7 @@ unsafe fn gather(from: *const u8, to: *mut u8, [fast, slow]: [Side; 2], size: us
 ///
 /// # Safety
 /// Both sides have those places, and they do not overlap.
+#[inline(never)]
 unsafe fn copy_spaced(from: *const u8, to: *mut u8, pitches: [isize; 2], size: usize, len: usize) {
     macro_rules! each {
         ($size:expr) => {

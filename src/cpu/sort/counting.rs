@@ -20,12 +20,14 @@ pub struct Counts {
 
 impl Counts {
     /// For up to `parts`, unless the items of the first `kept` of `len` keys take less room.
+    #[inline]
     pub fn new(coding: Coding, [len, kept]: [usize; 2], parts: usize) -> Option<Self> {
         let codes = usize::from(u16::try_from(coding.mask).ok()?) + 1;
         let parts = parts.min(room(len, kept) / (KEYS_PER_COUNT * codes));
         (parts > 0).then_some(Counts { codes, parts })
     }
 
+    #[inline]
     pub fn room(self) -> usize {
         self.codes * self.parts
     }

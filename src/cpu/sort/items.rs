@@ -58,6 +58,7 @@ pub struct Lines<'a> {
 }
 
 /// The items that are enough to find the first `kept` of `len` keys. Each time they fill up, a selection halves them.
+#[inline]
 pub fn room(len: usize, kept: usize) -> usize {
     len.min(kept.saturating_mul(2).saturating_add(32))
 }
@@ -218,6 +219,7 @@ impl Lines<'_> {
 }
 
 /// The items that `sort_together` needs.
+#[inline]
 pub fn shared_room(len: usize, kept: usize, parts: usize) -> usize {
     len.min(parts * room(len.div_ceil(parts), kept))
 }

@@ -49,6 +49,7 @@ macro_rules! with_word {
 
 impl<'a> Line<'a> {
     /// The first line of a port, along an axis of the whole shape.
+    #[inline]
     pub fn of_port(port: &Port<'a>, memory: Option<Address>, axis: usize) -> Self {
         Line {
             memory,
@@ -59,6 +60,7 @@ impl<'a> Line<'a> {
         }
     }
 
+    #[inline]
     pub fn of_source(source: Source, ports: &[Port<'a>], handles: &[Address], axis: usize) -> Self {
         match (source, source.port()) {
             (Source::Elements(_), Some(port)) => {
@@ -168,6 +170,7 @@ impl<'a> Line<'a> {
     ///
     /// # Safety
     /// As `get`, for each of those places.
+    #[inline]
     pub unsafe fn encode(&self, coding: Coding, first: usize, codes: &mut [u64]) {
         if self.memory.is_some() && self.size > 0 && self.tile.is_none() {
             let (start, step) = (self.offset(first), self.step[0]);
@@ -192,6 +195,7 @@ fn widen(word: impl Into<u64>) -> u64 {
 }
 
 /// How far a step along an axis of the whole shape moves a port's offset, and its tile's `k`.
+#[inline]
 pub fn step(port: &Port<'_>, axis: usize) -> [isize; 2] {
     port.axis(axis).map_or([0; 2], |own| [own.stride, own.tile_stride])
 }

@@ -49,6 +49,7 @@ struct Table<'a> {
 
 /// # Safety
 /// As `Backend::run`.
+#[inline]
 pub unsafe fn run(cpu: Cpu, job: &Job<'_>, sort: Sort, handles: &[Address]) -> Result<()> {
     // SAFETY: the caller's promise.
     let offsets =
@@ -61,6 +62,7 @@ pub unsafe fn run(cpu: Cpu, job: &Job<'_>, sort: Sort, handles: &[Address]) -> R
 }
 
 impl<'a> Table<'a> {
+    #[inline]
     fn new(
         job: &'a Job<'a>,
         sort: Sort,
@@ -109,14 +111,17 @@ impl<'a> Table<'a> {
         Table { first, axes, columns, offsets, len, row_steps, start_steps, kept }
     }
 
+    #[inline]
     fn rows(&self) -> usize {
         self.offsets.map_or(1, |offsets| offsets.rows)
     }
 
+    #[inline]
     fn places(&self, row: usize) -> Range<usize> {
         self.offsets.map_or(0..self.len, |offsets| offsets.elements(&(row..row + 1)))
     }
 
+    #[inline]
     fn counts(&self, len: usize, parts: usize) -> Option<Counts> {
         Counts::new(self.first.coding, [len, self.kept], parts)
     }

@@ -279,10 +279,7 @@ macro_rules! parameters {
 
         impl Parameters {
             fn write(self, writer: &mut $crate::plan::gpu::numbers::Writer<'_>) {
-                $(
-                    let input = writer.input(self.$name);
-                    writer.numbers.parameters.push(input);
-                )*
+                $(writer.parameter(self.$name);)*
             }
         }
     };
@@ -300,6 +297,13 @@ impl Writer<'_> {
     #[inline(never)]
     pub fn input(&mut self, number: impl Parameter) -> Input {
         number.write(self)
+    }
+
+    /// Adds the next of the skeleton's own numbers.
+    #[inline(never)]
+    pub fn parameter(&mut self, number: impl Parameter) {
+        let input = self.input(number);
+        self.numbers.parameters.push(input);
     }
 
     /// An argument that each call sets to an address.
