@@ -9,8 +9,10 @@ use crate::request::Request;
 
 /// The most steps whose tokens the device keeps for the host.
 pub const KEPT_TOKENS: usize = 8;
-/// Attention covers a multiple of this many positions, and masks those to come. Each longer span is a new graph.
+/// Attention covers a multiple of this many positions, and masks those to come.
 const SPAN_STEP: usize = 64;
+/// In decoding, each longer span is a new graph, which costs several steps' time. So it doubles, but by at most this.
+const MOST_SPAN_GROWTH: usize = 256;
 
 pub struct Batch<D: Device> {
     pub rows: usize,
@@ -49,7 +51,9 @@ impl<D: Device> Batch<D> {
             requests.iter().map(|request| (last(request), &request.pages[..])).unzip();
         tokens.resize(rows, (0, 0));
         tables.resize(rows, &[]);
-        Self::new(dev, config, &tokens, &tables)
+        let len = 1 + requests.iter().map(Request::position).max().unwrap_or(0);
+        let span = len.next_power_of_two().min(len.next_multiple_of(MOST_SPAN_GROWTH));
+        Self::new(dev, config, &tokens, &tables, span)
     }
 
     /// Some tokens of one prompt. What a row past its end leaves in the cache is replaced before any token sees it.
@@ -61,7 +65,8 @@ impl<D: Device> Batch<D> {
         rows: usize,
     ) -> Result<Self> {
         let token = |position| (position, request.tokens.get(position).copied().unwrap_or(0));
-        Self::new(dev, config, &Vec::from_iter((start..start + rows).map(token)), &[&request.pages])
+        let tokens = Vec::from_iter((start..start + rows).map(token));
+        Self::new(dev, config, &tokens, &[&request.pages], start + rows)
     }
 
     /// Each token comes with its position.
@@ -70,10 +75,11 @@ impl<D: Device> Batch<D> {
         config: &Config,
         tokens: &[(usize, u32)],
         page_tables: &[&[u32]],
+        least_span: usize,
     ) -> Result<Self> {
         let (rows, &Config { heads, kv_heads, .. }) = (tokens.len(), config);
         let positions: Vec<u32> = tokens.iter().map(|&(position, _)| position as u32).collect();
-        let span = (*positions.iter().max().unwrap_or(&0) as usize + 1).next_multiple_of(SPAN_STEP);
+        let span = least_span.next_multiple_of(SPAN_STEP);
         let rings: Vec<i32> =
             tokens.iter().flat_map(|&(_, token)| [token as i32; KEPT_TOKENS]).collect();
         let vectors = |len: usize| dev.zeros(rows * len);
