@@ -25,7 +25,8 @@ extern "C" __global__ void tilex_inner_reduce() {
     wait_for_stream();
 
     run_pass(FirstPass(), {share * round + member, live ? COUNT(items) : 0, group, Count(splits) * round});
-    merge_group(member);
+    merge_dealt();
+    if (!FLAG(merges_dealt)) merge_group(member);
 
     // A split result has whole blocks for its groups.
     if (FLAG(split)) {

@@ -5,8 +5,10 @@
 // as one run, in steps that hold a whole number of rows, so that each lane still stays in one column.
 #include "exchange.cuh"
 
-// The cells that a thread merges between two barriers.
+// The cells that a thread merges between two barriers. Their loads are in flight together.
 constexpr unsigned FAN = 8;
+// The address of one that does not exist.
+constexpr unsigned NO_CELL = ~0u;
 
 // Merges `rows` rows of cells into the first.
 DEVICE void merge_rows(unsigned rows) {
@@ -15,7 +17,9 @@ DEVICE void merge_rows(unsigned rows) {
         const unsigned kept = (rows + FAN - 1) / FAN, step = kept * VALUE(columns), end = rows * VALUE(columns);
         ROLLED for (unsigned cell = threadIdx.x; cell < min(step, end - step); cell += VALUE(threads)) {
             read_cell(cell);
-            ROLLED for (unsigned later = cell + step; later < end; later += step) merge_cell(later);
+            const auto later = [&](unsigned steps) { return cell + steps * step < end ? cell_address(cell + steps * step) : NO_CELL; };
+            SLOT("merge_block_cells %0, %1, %2, %3, %4, %5, %6",
+                 "r"(later(1)), "r"(later(2)), "r"(later(3)), "r"(later(4)), "r"(later(5)), "r"(later(6)), "r"(later(7)));
             write_cell(cell);
         }
         rows = kept;

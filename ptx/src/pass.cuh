@@ -86,6 +86,11 @@ DEVICE void take_seat(unsigned rank, unsigned members, unsigned warp = 0, unsign
 // Merges the totals of a named number of a warp's threads, which lie `width` apart. Each of them gets the result.
 #define MERGE_IN_WARP(pass, name) SLOT("merge_in_warp %0, " #name, "n"(unsigned(pass)))
 
+// Merges a bundle's totals if `merges_dealt`, and then MERGE_IN_WARP does nothing. Otherwise this does nothing.
+DEVICE void merge_dealt() {
+    SLOT("merge_dealt 0, %0", "r"(shared_start()));
+}
+
 template <unsigned PASS>
 DEVICE void write_shared(Constant<PASS>, unsigned address) {
     SLOT("write_totals %0, shared, %1", "n"(PASS), "r"(address));

@@ -66,6 +66,7 @@ DEVICE void take_places(const Span& span, Count row, Row extent, Count from, Cou
         for_each<MAX_PASSES>(VALUE(passes), [&](auto pass) {
             run_pass_if(result < results, pass, items);
             if (pass == VALUE(fold_passes)) return;
+            if (pass == 0) merge_dealt();
             MERGE_IN_WARP(pass, group);
             finish(pass);
         });

@@ -183,13 +183,14 @@ impl Cuda {
             // SAFETY: the plan is for this job at these alignments, and turns keep launches apart on the scratch.
             unsafe { module.launch(&turn, launch, arguments, self.overlaps) }?;
         }
-        self.queue.witness.note_call(launches, workspace.address, || {
-            let memory = handles.iter().filter(|handle| !matches!(handle, Handle::Nowhere));
-            // SAFETY: the handles are valid.
-            let buffers = memory.map(|handle| unsafe { handle.allocation() });
-            buffers
-                .map(|buffer| buffer.filter(|own| Arc::ptr_eq(&own.queue, &self.queue)))
-                .collect()
+        self.queue.witness.note_call(launches, workspace.address, job.formula.written, || {
+            let buffer = |handle: &Handle| {
+                // SAFETY: the handles are valid.
+                let own = unsafe { handle.allocation() }
+                    .filter(|own| Arc::ptr_eq(&own.queue, &self.queue));
+                (own.is_some() || matches!(handle, Handle::Nowhere)).then_some(own)
+            };
+            handles.iter().map(buffer).collect()
         });
         Ok(None)
     }

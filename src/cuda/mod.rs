@@ -276,6 +276,7 @@ impl Backend for Cuda {
         }
     }
 
+    #[inline]
     fn replay(&self, history: &mut History, calls: &mut dyn FnMut() -> Result<()>) -> Result<bool> {
         self.run_or_replay(history, calls)
     }

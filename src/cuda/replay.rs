@@ -55,6 +55,7 @@ impl Drop for Graph {
 
 impl Cuda {
     /// As `Backend::replay`.
+    #[inline]
     pub(super) fn run_or_replay(
         &self,
         history: &mut History,
@@ -72,6 +73,7 @@ impl Cuda {
     }
 
     /// Whether a graph could stand for the closure, and did.
+    #[inline]
     fn launch_graph(&self, history: &mut History) -> Result<bool> {
         let History { tape: Some(tape), repeats: true, graph } = history else { return Ok(false) };
         // A capture of the user's own gets the calls themselves.
@@ -96,17 +98,24 @@ impl Cuda {
         Ok(true)
     }
 
-    /// The same kernel, but it lets the next start early. Only in a graph is it known that the next is ours, and will wait.
-    fn followed(&self, module: &Arc<Module>) -> Result<Arc<Module>> {
-        let kernel = lock(&self.cache).kernel_of(module).filter(|_| self.overlaps);
-        let Some(kernel) = kernel else { return Ok(module.clone()) };
-        self.module_of(&Kernel { is_followed: true, ..Kernel::clone(&kernel) })
+    /// The kernel of a tape's launch, made to overlap its neighbours. Only in a graph is it known that the next is
+    /// ours, and will wait, and what those ahead write.
+    #[inline]
+    fn overlapping(&self, tape: &Tape, index: usize) -> Result<Arc<Module>> {
+        let noted = &tape.launches[index];
+        let kernel = lock(&self.cache).kernel_of(&noted.module).filter(|_| self.overlaps);
+        let Some(kernel) = kernel else { return Ok(noted.module.clone()) };
+        let is_followed = index + 1 < tape.launches.len();
+        let is_settled = |argument| tape.is_settled(noted, argument);
+        let early_operands = kernel.early_operands(&noted.launch, &self.target, &is_settled);
+        self.module_of(&Kernel { is_followed, early_operands, ..Kernel::clone(&kernel) })
     }
 
+    #[inline]
     fn instantiate(&self, tape: &Tape) -> Result<Graph> {
-        let mut modules: Vec<_> = tape.launches.iter().map(|noted| noted.module.clone()).listed();
-        for module in modules.iter_mut().rev().skip(1) {
-            *module = self.followed(module)?;
+        let mut modules = Vec::new();
+        for index in 0..tape.launches.len() {
+            modules.push(self.overlapping(tape, index)?);
         }
         let workspace = Allocation::new(&self.queue, tape.workspace_bytes as usize, 1, "replay")?;
         let unseen = IdleStream::new(self.queue.context())?;

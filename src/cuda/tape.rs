@@ -7,13 +7,18 @@ use super::buffer::Allocation;
 use super::cache::Ready;
 use super::module::Module;
 use super::queue::lock;
-use crate::lean::Lean;
-use crate::plan::gpu::bind::{Launch, Memory};
+use crate::plan::gpu::bind::{Launch, Memory, Pointer};
+use crate::plan::members;
+
+/// That of each of a call's ports, unless it has no memory.
+type Buffers = Vec<Option<Arc<Allocation>>>;
 
 #[derive(Default)]
 pub struct Tape {
     pub launches: Vec<Noted>,
     pub buffers: Vec<Arc<Allocation>>,
+    /// The addresses of those that it writes.
+    pub written: Vec<u64>,
     /// The most that any of its calls needs.
     pub workspace_bytes: i64,
     /// The queue's [`Seen::loans`] when it began.
@@ -26,6 +31,8 @@ pub struct Noted {
     pub arguments: Vec<u64>,
     /// The arguments that count from the workspace's start, which moves from call to call.
     pub in_workspace: Vec<usize>,
+    /// Those that lead into a buffer, each with that buffer's address.
+    pub in_buffers: Vec<(usize, u64)>,
 }
 
 impl Tape {
@@ -39,21 +46,35 @@ impl Tape {
             && self.launches.iter().zip(&earlier.launches).all(is_same)
     }
 
-    fn add(&mut self, launches: &[Ready], workspace: u64) {
+    /// Whether an argument of a launch leads into a buffer that no launch writes.
+    pub fn is_settled(&self, noted: &Noted, argument: usize) -> bool {
+        let buffer = noted.in_buffers.iter().find(|&&(own, _)| own == argument);
+        buffer.is_some_and(|(_, address)| !self.written.contains(address))
+    }
+
+    fn add(&mut self, launches: &[Ready], workspace: u64, buffers: Buffers, written: u64) {
+        let address = |port: usize| Some(buffers.get(port)?.as_ref()?.address);
+        self.written.extend(members(written).filter_map(address));
         for Ready { module, binding } in launches {
             let Some(module) = module.clone() else { break };
-            let pointers = binding.pointers.iter();
-            let in_workspace: Vec<usize> = pointers
-                .filter(|pointer| matches!(pointer.memory, Memory::Workspace))
-                .map(|pointer| pointer.argument)
-                .listed();
-            let mut arguments = binding.arguments.clone();
-            in_workspace
-                .iter()
-                .for_each(|&at| arguments[at] = arguments[at].wrapping_sub(workspace));
-            self.launches.push(Noted { module, launch: binding.launch, arguments, in_workspace });
+            let (launch, mut arguments) = (binding.launch, binding.arguments.clone());
+            let (mut in_workspace, mut in_buffers) = (Vec::new(), Vec::new());
+            for &Pointer { argument, memory, .. } in &binding.pointers {
+                match memory {
+                    Memory::Port(port) => {
+                        in_buffers.extend(address(port).map(|own| (argument, own)))
+                    }
+                    Memory::Scratch => {}
+                    Memory::Workspace => {
+                        in_workspace.push(argument);
+                        arguments[argument] = arguments[argument].wrapping_sub(workspace);
+                    }
+                }
+            }
+            self.launches.push(Noted { module, launch, arguments, in_workspace, in_buffers });
             self.workspace_bytes = self.workspace_bytes.max(binding.workspace_bytes);
         }
+        self.buffers.extend(buffers.into_iter().flatten());
     }
 }
 
@@ -96,20 +117,18 @@ impl Witness {
         seen.interrupt();
     }
 
-    /// Notes a call that has been launched. `buffers` gives `None` if a graph could not keep them all.
+    /// Notes a call that has been launched, and has `written` some ports. `buffers` gives `None` if a graph could not keep them all.
     pub fn note_call(
         &self,
         launches: &[Ready],
         workspace: u64,
-        buffers: impl FnOnce() -> Option<Vec<Arc<Allocation>>>,
+        written: u64,
+        buffers: impl FnOnce() -> Option<Buffers>,
     ) {
         let Some(running) = &mut self.lock().running else { return };
         // Nothing tells whether another thread's call is the closure's.
         match (running.thread == thread::current().id()).then(buffers).flatten() {
-            Some(buffers) => {
-                running.tape.buffers.extend(buffers);
-                running.tape.add(launches, workspace);
-            }
+            Some(buffers) => running.tape.add(launches, workspace, buffers, written),
             None => running.is_whole = false,
         }
     }

@@ -127,6 +127,16 @@ impl Card {
         }
     }
 
+    pub fn begin_graph(&mut self) {
+        (self.gpu.global.written_by_graph, self.gpu.global.early_loads) = (Some([].into()), 0);
+    }
+
+    pub fn end_graph(&mut self) -> u32 {
+        self.gpu.global.written_by_graph = None;
+        STATE.early_loads.store(self.gpu.global.early_loads, SeqCst);
+        0
+    }
+
     /// After a trap, as after a fault on a GPU, all work fails.
     pub fn launch(&mut self, kernel: &Kernel, launch: &Launch, arguments: &[&[u8]]) -> u32 {
         match self.gpu.launch(&kernel.program, launch, arguments) {

@@ -232,7 +232,10 @@ export! {
             // SAFETY: tilex keeps a graph's modules loaded, which the tests check by their number.
             add(&STATE.running, 1) | card().launch(unsafe { &*(*kernel as *const Kernel) }, launch, &arguments)
         };
-        on_stream(stream, || executable.0.iter().map(run).find(|&code| code != 0).unwrap_or(0))
+        on_stream(stream, || {
+            card().begin_graph();
+            executable.0.iter().map(run).find(|&code| code != 0).unwrap_or(0) | card().end_graph()
+        })
     }
     cuGraphExecDestroy(_executable: Box<Executable>) { add(&STATE.graphs, -1) }
     cuUserObjectCreate(object: &mut usize, data: usize, destroy: extern "C" fn(usize)) {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use tilex::interop::cudarc_019::CudaExt;
 use tilex::interop::cudarc_019::cudarc::driver::DevicePtr;
-use tilex::{Cuda, Device, Recording, RowMajor, ViewMut, op};
+use tilex::{Const, Cuda, Device, Recording, RowMajor, Tensor, ViewMut, op};
 
 use crate::mock::state::{ACTIVE, State};
 use crate::{Outcome, negate, set_capture};
@@ -18,6 +18,7 @@ on_the_mock!(
     a_capture_of_the_users_gets_the_calls,
     a_graph_that_cannot_be_made_runs_nothing,
     each_launch_of_a_graph_but_the_last_lets_the_next_start_early,
+    a_graph_loads_early_only_what_none_of_its_launches_writes,
 );
 
 /// Which of the next replays are graphs.
@@ -113,5 +114,28 @@ fn each_launch_of_a_graph_but_the_last_lets_the_next_start_early(driver: &State)
     assert_eq!(gpu.download(step.state())?, [-1.0]);
     step.state_mut();
     assert_eq!((graphs(&mut step), gpu.kernel_count()), ([false, false, true], 2));
+    Ok(())
+}
+
+fn a_graph_loads_early_only_what_none_of_its_launches_writes(driver: &State) -> Outcome {
+    let gpu = Cuda::new(0)?;
+    let shape = (Const::<4>, Const::<1024>);
+    // Whether the matrix is negated before its rows are summed, and whether after.
+    for (before, after) in [(false, false), (true, false), (false, true)] {
+        let state =
+            (gpu.tensor(&[1.0_f32; 4096], shape)?, gpu.zero_tensor::<f32, _>((Const::<4>,))?);
+        let mut step = gpu.record(state, |gpu, (matrix, sums)| {
+            let negate_if = |holds: bool, matrix: &mut Tensor<Cuda, f32, _>| match holds {
+                true => gpu.transform_in_place(op::Neg, matrix.view_mut()),
+                false => Ok(()),
+            };
+            negate_if(before, matrix)?;
+            gpu.map_axes((&*matrix, sums), [1], |(x, y)| y.set(x.sum()))?;
+            negate_if(after, matrix)
+        });
+        assert_eq!(graphs(&mut step), [false, false, true]);
+        assert_eq!(driver.early_loads.load(SeqCst), if before || after { 0 } else { 1024 });
+        assert_eq!(gpu.read(&step.state().1)?, [if before { -1024.0 } else { 1024.0 }; 4]);
+    }
     Ok(())
 }

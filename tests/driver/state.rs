@@ -42,6 +42,8 @@ pub struct State {
     pub running: AtomicI32,
     /// Those of them that let the next kernel start early.
     pub leading: AtomicI32,
+    /// The loads that the last graph's threads made before their wait for the launch ahead.
+    pub early_loads: AtomicI32,
     /// The copies since the last wait, which may still be reading the host's memory.
     pub copying: AtomicI32,
     /// The blocks in each cluster of the last launch.

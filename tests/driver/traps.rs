@@ -177,6 +177,27 @@ fn an_overlapping_launch_must_wait_for_the_one_ahead() {
 }
 
 #[test]
+fn before_that_wait_a_graph_may_load_only_what_it_has_not_written() -> Result<(), String> {
+    let mut gpu = Gpu::new(2, 0);
+    let buffer = gpu.global.allocate(256);
+    gpu.global.find(buffer, 256)?.0.fill(0, 256, 7);
+    let passes = |gpu: &mut Gpu, body: &str| {
+        let program = decode(&format!("{HEAD}\n{body}\n}}"), &mut gpu.global).unwrap();
+        let launch = Launch { overlaps: true, ..LAUNCH };
+        gpu.launch(&program, &launch, &[&buffer.to_le_bytes()]).is_ok()
+    };
+    let load = "ld.global.b32 %r0, [%own];";
+    assert!(!passes(&mut gpu, load));
+    for write in ["st.global.b32 [%own], %t;", "atom.global.add.u32 %r0, [%own], 1;"] {
+        gpu.global.written_by_graph = Some([].into());
+        assert!(passes(&mut gpu, load) && !passes(&mut gpu, write));
+        assert!(passes(&mut gpu, &format!("griddepcontrol.wait; {write}")));
+        assert!(!passes(&mut gpu, load));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_shuffle_reads_only_lanes_that_take_part() {
     let body = "setp.eq.u32 %p, %t, 5; @%p ret; shfl.sync.bfly.b32 %r0, %t, 1, 31, -1; st.global.b32 [%own], %r0;";
     assert_traps(body, LAUNCH, "thread 4: a stored value depends");

@@ -5,11 +5,12 @@ use std::mem::swap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use tilex::{DataError, Device, Error, Recording, Result, RowMajor, Tensor, random};
+use tilex::{DataError, Device, Error, Layout, Recording, Result, RowMajor, Tensor, random};
 
 on_every_device!(
     the_third_replay_is_a_graph_that_sees_new_data,
     calls_of_several_launches_are_replayed,
+    products_of_fixed_weights_see_what_the_launch_ahead_wrote,
     a_changed_state_is_recorded_anew,
     a_closure_whose_calls_change_is_always_run,
     a_closure_that_waits_or_allocates_is_always_run,
@@ -72,6 +73,37 @@ fn calls_of_several_launches_are_replayed<D: Device>(dev: &D) -> Result<()> {
     assert_eq!(recording.is_graph(), has_graphs::<D>());
     assert_eq!(dev.read(&recording.state().2)?, dev.read(&plain.2)?);
     assert!((dev.map_reduce(&plain.2, |x| x.sum())? - 8.0).abs() < 1e-4);
+    Ok(())
+}
+
+/// In a graph, a product starts to load its weights while the launch ahead still writes its other operands.
+fn products_of_fixed_weights_see_what_the_launch_ahead_wrote<D: Device>(dev: &D) -> Result<()> {
+    let fixed = |shape: [usize; 3]| Ok::<_, Error>(RowMajor::new(shape).to_any()?.specialized());
+    for (vectors, rows, len) in [(1, 37, 1001), (1, 64, 2048), (4, 512, 512), (8, 2048, 2048)] {
+        let rows = rows.min(4 * crate::reuse::rows());
+        let weights = Vec::from_iter((0..rows * len).map(|at| (at % 7 + at % 11) as i8 - 8));
+        let matrix = dev.tensor(&weights, fixed([1, rows, len])?)?;
+        let x = dev.zero_tensor::<f32, _>(fixed([vectors, 1, len])?)?;
+        let y = dev.zero_tensor::<f32, _>(fixed([vectors, rows, 1])?)?;
+        let mut step = dev.record((x, y), |dev, (x, y)| {
+            dev.map(&mut *x, |x| x.set(x.get() + 1.0))?;
+            dev.map_axes((&matrix, &*x, &mut *y), [2], |(w, x, y)| {
+                y.set((w.to::<f32>() * x).sum())
+            })?;
+            // Here the output is also needed before the first product.
+            dev.map_axes((&matrix, &*x, y), [2], |(w, x, y)| {
+                y.set(y.get() + (w.to::<f32>() * x).maximum(y.get()).min())
+            })
+        });
+        replay(&mut step, 5)?;
+        assert_eq!(step.is_graph(), has_graphs::<D>());
+        let expected = weights.chunks(len).map(|row| {
+            let products = row.iter().map(|&w| 5 * i32::from(w));
+            let sum: i32 = products.clone().sum();
+            (sum + products.min().unwrap().max(sum)) as f32
+        });
+        assert_eq!(dev.read(&step.state().1)?, Vec::from_iter(expected).repeat(vectors));
+    }
     Ok(())
 }
 

@@ -77,6 +77,27 @@ fn a_matrix_times_vectors<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// Several warps share each bundle, and its folds differ in type, in width and in the results that share them.
+fn folds_of_several_kinds_along_long_rows<D: Device>(device: &D) -> Result<()> {
+    let n = rows() / 4;
+    for (m, k) in [(2, 4096), (3, 2048), (4, 8192), (6, 1024)] {
+        let (w, x) = (numbers(n * k, 13), numbers(m * k, 14));
+        let matrix = device.tensor(&w, Baked::All.dense(&[1, n, k])?)?;
+        let vectors = device.tensor(&x, Baked::All.dense(&[m, 1, k])?)?;
+        let mut y = device.zero_tensor::<f32, _>(Baked::All.dense(&[m, n])?)?;
+        device.map_axes((&matrix, &vectors, &mut y), [2], |(w, x, y)| {
+            let wide = (w + x).abs().to::<f64>().sum().to::<f32>();
+            y.set(w.sum() + (w * x).sum() * 2.0 + wide * 3.0 + (x * x).sum())
+        })?;
+        let expected = (0..m * n).map(|at| {
+            let pairs = w[at % n * k..][..k].iter().zip(&x[at / n * k..]);
+            pairs.map(|(w, x)| w + w * x * 2.0 + (w + x).abs() * 3.0 + x * x).sum()
+        });
+        assert_equal(device.read(&y)?, expected, (m, k));
+    }
+    Ok(())
+}
+
 fn vectors_times_a_matrix<D: Device>(device: &D) -> Result<()> {
     for (m, k, n) in [(4, rows(), 256), (7, rows(), 203), (16, 8, 8 * rows())] {
         let (w, x) = (numbers(k * n, 4), numbers(m * k, 5));
@@ -188,6 +209,7 @@ fn a_variance_of_columns_that_results_share<D: Device>(device: &D) -> Result<()>
 on_every_device!(
     a_variance_of_columns_that_results_share,
     a_matrix_times_vectors,
+    folds_of_several_kinds_along_long_rows,
     vectors_times_a_matrix,
     any_formula_with_positions,
     a_map_of_a_broadcast_input,

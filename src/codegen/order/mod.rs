@@ -43,6 +43,14 @@ impl<'a> Seat<'a> {
         own.iter().paired(numbers).for_each(|(own, number)| emit!(code, "mov.b32 {own}, {number}"));
     }
 
+    /// Whether its block has the last tile of a chain.
+    pub fn has_last_tile(&self, code: &mut Code) -> Reg {
+        let tiles = self.kernel.numbers.tree.expect("a chain has a tree").tiles;
+        let tiles = index::load(code, B32, tiles);
+        let next = compute!(code, B32, "add.u32"; "{}, 1", self.block);
+        compute!(code, Pred, "setp.eq.u32"; "{next}, {tiles}")
+    }
+
     /// The threads of a row in a warp, if they are baked in. A ragged row's team depends on its length.
     fn baked_members(&self) -> Option<i64> {
         match self.kernel.numbers.geometry.members {

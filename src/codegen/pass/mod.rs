@@ -2,6 +2,7 @@
 
 mod again;
 mod deal;
+mod early;
 mod gathers;
 mod holding;
 mod order;
@@ -235,6 +236,7 @@ impl<'a> Passes<'a> {
     pub fn begin(&self, code: &mut Code, pass: u8) {
         let (site, roots) =
             (self.results_site(code, self.kernel.packets.results()), self.prepared(pass).to_vec());
+        self.wait_before(code, &roots);
         let mut scope = self.scope_for(code, &site, &roots, |node| {
             pass > 0 && (node.takes_a_pass() || matches!(node, Node::Load(_)))
         });
@@ -387,10 +389,18 @@ impl<'a> Passes<'a> {
                 {
                     first[index].clone()
                 }
-                _ => (!is_recalled(port)).then(|| port.fetch(code, &site)),
+                _ => (!is_recalled(port) && !self.is_late(port)).then(|| port.fetch(code, &site)),
             };
             let flights = inputs.iter().enumerate().map(fetch).listed();
             packets.push((site, flights));
+        }
+        self.wait_late(code);
+        for (site, flights) in &mut packets {
+            for (port, flight) in
+                inputs.iter().paired(flights).filter(|(port, _)| self.is_late(port))
+            {
+                *flight = Some(port.fetch(code, site));
+            }
         }
         if !self.kernel.filters.is_empty() {
             // Without it, ptxas starts each load only when the packet before has gone to shared memory.

@@ -80,6 +80,13 @@ impl Passes<'_> {
                     false => self.whole_or_masked(code, visit, items, usual),
                 });
             }
+            (ShortRounds::LastTile, _) => {
+                let is_last = self.seat.has_last_tile(code);
+                code.either(is_last, |code, is_last| {
+                    let certain = if is_last { 0 } else { usual.packets };
+                    self.take_packets(code, visit, items, Depth { certain, ..usual })
+                });
+            }
             (ShortRounds::None, Rounds::Many { has_interior: true, .. }) => {
                 let site = |copy| self.item_site(code, items, copy, usual, false);
                 let sites = (0..usual.packets).map(site).listed();

@@ -17,7 +17,7 @@ use crate::element::kind::Kind;
 use crate::lean::{Lean, LeanArray};
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Pattern;
-use crate::plan::gpu::kernel::{Kernel, Merge, Rounds};
+use crate::plan::gpu::kernel::{Deal, Kernel, Merge, Rounds};
 use crate::plan::gpu::numbers::{Input, Walk, WalkPart};
 use crate::plan::gpu::order::selecting;
 use crate::plan::gpu::target::Architecture;
@@ -173,30 +173,33 @@ impl<'a> Slots<'a> {
     }
 
     fn fill_waits(&mut self, slot: &str, operands: &[&str]) -> bool {
-        let Kernel { architecture, is_followed, .. } = *self.kernel;
         let in_cluster = self.kernel.numbers.geometry.split != Input::Baked(0);
-        let (applies, instructions): (bool, &[&str]) = match (slot, operands) {
-            // Only a kernel of the same call may start early: another library's may read memory before it waits.
+        let (applies, instruction) = match (slot, operands) {
             ("wait_for_stream", []) => {
-                let both = &["griddepcontrol.wait", "griddepcontrol.launch_dependents"];
-                (architecture >= Architecture::Sm90, &both[..1 + usize::from(is_followed)])
+                self.passes.wait_for_stream(&mut self.code);
+                return true;
             }
-            ("wait_for_stage", []) => (architecture >= Architecture::Sm80, &["cp.async.wait_all"]),
-            ("arrive_in_cluster", []) => (in_cluster, &["barrier.cluster.arrive"]),
-            ("wait_for_cluster", []) => (in_cluster, &["barrier.cluster.wait"]),
+            ("wait_for_stage", []) => {
+                (self.kernel.architecture >= Architecture::Sm80, "cp.async.wait_all")
+            }
+            ("arrive_in_cluster", []) => (in_cluster, "barrier.cluster.arrive"),
+            ("wait_for_cluster", []) => (in_cluster, "barrier.cluster.wait"),
             _ => return false,
         };
-        instructions
-            .iter()
-            .filter(|_| applies)
-            .for_each(|instruction| emit!(self.code, "{instruction}"));
+        if applies {
+            emit!(self.code, "{instruction}");
+        }
         true
     }
 
     fn fill_pass(&mut self, slot: &str, operands: &[&str]) -> bool {
         let kernel = self.kernel;
         let (pass, operands) = match (slot, operands) {
-            ("store_results" | "store_among" | "write_lane" | "merge_cells", _) => (0, operands),
+            (
+                "store_results" | "store_among" | "write_lane" | "merge_cells"
+                | "merge_block_cells",
+                _,
+            ) => (0, operands),
             (_, [pass, rest @ ..]) => (number(pass), rest),
             (_, []) => return false,
         };
@@ -239,6 +242,8 @@ impl<'a> Slots<'a> {
             ("check_pass", &[first, spacing, end, step]) => {
                 let items =
                     [first, spacing, end, step].mapped(|index| code.copy(self.index, index));
+                // A thread may have had no round.
+                self.passes.wait_late(code);
                 self.passes.check(code, pass as u8, totals, items);
             }
             ("store_results", []) => self.passes.store_results(code),
@@ -262,9 +267,16 @@ impl<'a> Slots<'a> {
             }
             (
                 "merge_in_warp" | "merge_in_team" | "scan_totals" | "write_totals" | "read_totals"
-                | "merge_totals" | "send_totals" | "merge_cells",
+                | "merge_totals" | "send_totals" | "merge_cells" | "merge_block_cells",
                 _,
             ) if totals.is_empty() => {}
+            ("merge_dealt", &[shared]) => {
+                if let Some(deal @ Deal { dealers: Some(dealers), .. }) = kernel.deal {
+                    let shared = code.copy(B32, shared);
+                    totals.merge_dealt(code, deal, dealers, shared);
+                }
+            }
+            ("merge_in_warp", _) if kernel.merges_dealt() => {}
             ("merge_in_warp", &[count]) => {
                 let count = members(code, kernel, count);
                 totals.merge_in_warp(code, count);
@@ -277,8 +289,11 @@ impl<'a> Slots<'a> {
                 let count = code.copy(B32, count);
                 totals.merge_in_warp(code, Members::In(count));
             }
-            ("write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_cells", _)
-                if kernel.merge == Merge::Never => {}
+            (
+                "write_totals" | "read_totals" | "merge_totals" | "write_lane" | "merge_cells"
+                | "merge_block_cells",
+                _,
+            ) if kernel.merge == Merge::Never => {}
             ("leave_totals", &[address]) => {
                 let address = code.copy(B64, address);
                 totals.leave(code, address);
@@ -294,6 +309,7 @@ impl<'a> Slots<'a> {
             }
             ("read_totals", &[space, address]) => totals.read(code, At::new(space, address)),
             ("merge_totals", &[space, address]) => totals.merge(code, At::new(space, address)),
+            ("merge_block_cells", addresses) => totals.merge_block_cells(code, addresses),
             ("send_totals" | "merge_cells", _) if !is_split => {}
             ("merge_cells", &[count, first, second, step, left]) => {
                 totals.merge_cells(code, number(count), [first, second, step, left])

@@ -1,15 +1,12 @@
 //! Merging the totals of a warp's threads, by shuffles.
 
-use super::{Hand, Registers, Totals, select, words_of};
+use super::{Hand, Totals, words_of};
 use crate::codegen::code::Width::{B32, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::codegen::fold::{Algebra, State};
 use crate::codegen::{index, warp};
 use crate::lean::Lean;
 use crate::plan::gpu::call::WARP;
-
-/// Fewer threads than this merge a bundle's totals sooner by exchanging them all.
-const TRANSPOSING: i64 = 8;
 
 /// The number of a warp's threads that merge their totals: a power of two.
 #[derive(Clone, Copy)]
@@ -24,46 +21,11 @@ impl Totals<'_> {
     /// Merges the totals of `count` threads of a warp, which lie `width` apart.
     pub fn merge_in_warp(&self, code: &mut Code, count: Members) {
         let members = match count {
-            Members::Baked(members @ TRANSPOSING..) if self.kernel.deal.is_some() => {
-                return self.merge_transposed(code, members);
-            }
             Members::Baked(_) => return self.merge_members(code, count),
             Members::In(members) => members,
         };
         let is_shared = compute!(code, Pred, "setp.gt.u32"; "{members}, 1");
         code.when(is_shared, |code| self.merge_members(code, count));
-    }
-
-    /// The same for neighbouring threads with many totals that commute. At each level a thread keeps half of those
-    /// and hands over the rest, and in the end it fetches each total from a thread that has it.
-    fn merge_transposed(&self, code: &mut Code, members: i64) {
-        let shuffle = |code: &mut Code, state: &State, mode: &str, lane: i64| -> State {
-            state.iter().map(|&reg| warp::shuffle(code, reg, mode, &lane, members)).listed()
-        };
-        let is_like = |a: &Registers, b: &Registers| {
-            (a.total.fold(), a.total.kinds()) == (b.total.fold(), b.total.kinds())
-        };
-        for folds in self.folds.chunk_by(is_like) {
-            let mut states = folds.iter().map(|fold| fold.totals[0].clone()).listed();
-            for apart in (0..members.ilog2()).map(|level| 1 << level) {
-                let thread = code.copy(B32, "%tid.x");
-                let bit = compute!(code, B32, "and.b32"; "{thread}, {apart}");
-                let is_upper = compute!(code, Pred, "setp.ne.u32"; "{bit}, 0");
-                let halve = |pair: &[State]| {
-                    let (even, odd) = (pair[..1].to_vec(), pair[pair.len() - 1..].to_vec());
-                    let (kept, sent) =
-                        (select(code, is_upper, &odd, &even), select(code, is_upper, &even, &odd));
-                    let received = shuffle(code, &sent[0], "bfly", apart);
-                    folds[0].total.merge(code, &kept[0], &received)
-                };
-                states = states.chunks(2).map(halve).listed();
-            }
-            for (index, fold) in (0..).paired(folds) {
-                let total =
-                    shuffle(code, &states[(index / members) as usize], "idx", index % members);
-                code.assign_each(&fold.totals[0], &total);
-            }
-        }
     }
 
     /// The same, where a count that is not baked in is above 1.

@@ -1,5 +1,6 @@
 //! A thread's partials and totals in one pass, and their merges through memory.
 
+mod dealt;
 mod in_warp;
 
 pub use self::in_warp::Members;
@@ -51,6 +52,20 @@ pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
     hand.iter()
         .flatten()
         .flat_listed(|&reg| if reg.width == B64 { code.halves(reg).to_vec() } else { vec![reg] })
+}
+
+/// A state with the widths of another, made of the next words.
+fn state_like(code: &mut Code, like: &State, word: &mut dyn FnMut(&mut Code) -> Reg) -> State {
+    let next = |reg: &Reg| {
+        let low = word(code);
+        if reg.width == B64 {
+            let high = word(code);
+            code.join(low, high)
+        } else {
+            low
+        }
+    };
+    like.iter().map(next).listed()
 }
 
 fn store(code: &mut Code, at: At<'_, &str>, only: Option<Reg>, hand: &[State]) {
@@ -209,11 +224,8 @@ impl<'a> Totals<'a> {
 
     fn hand_of(&self, code: &mut Code, words: Vec<Reg>) -> Hand {
         let mut words = words.into_iter();
-        let mut next = |reg: &Reg| {
-            let mut word = || words.next().expect("a hand has its words");
-            if reg.width == B64 { code.join(word(), word()) } else { word() }
-        };
-        self.in_hand().map(|(_, total)| total.iter().map(&mut next).listed()).listed()
+        let mut word = |_: &mut Code| words.next().expect("a hand has its words");
+        self.in_hand().map(|(_, total)| state_like(code, total, &mut word)).listed()
     }
 
     /// The identities where `only` does not hold.
@@ -294,6 +306,17 @@ impl<'a> Totals<'a> {
         self.set(code, &merged);
     }
 
+    /// Merges in `count` cells, with as many of their loads in flight together as there are registers for.
+    fn merge_many(&self, code: &mut Code, count: usize, read: &dyn Fn(&mut Code, usize) -> Hand) {
+        let at_once = (4 * TOTAL_WORDS / self.kernel.cell_bytes).max(1) as usize;
+        for first in (0..count).step_by(at_once) {
+            let hands = (first..count.min(first + at_once)).map(|index| read(code, index)).listed();
+            let together = pairwise(hands, |a, b| self.merged(code, a, b));
+            let merged = self.merged(code, &self.hand(), &together);
+            self.set(code, &merged);
+        }
+    }
+
     /// Merges up to `count` cells of global memory, as `merge_cells` in ptx/src/pass.cuh says.
     pub fn merge_cells(
         &self,
@@ -301,29 +324,25 @@ impl<'a> Totals<'a> {
         count: usize,
         [first, second, step, left]: [&str; 4],
     ) {
-        let cell_bytes = self.kernel.cell_bytes;
-        let cells: Vec<usize> = (0..count).listed();
-        for batch in cells.chunks((4 * TOTAL_WORDS / cell_bytes).max(1) as usize) {
-            let read = |index: &usize| {
-                let distance = compute!(code, B32, "mul.lo.u32"; "{step}, {index}");
-                let exists = compute!(code, Pred, "setp.lt.u32"; "{distance}, {left}");
-                let cell = match index {
-                    0 => code.copy(B64, first),
-                    _ => {
-                        compute!(code, B64, "mad.wide.u32"; "{step}, {}, {second}", (*index as i64 - 1) * cell_bytes)
-                    }
-                };
-                self.load(
-                    code,
-                    At::new("global.cg", cell.to_string().as_str()).spread(self.kernel.cell_pitch),
-                    Some(exists),
-                )
+        let Kernel { cell_bytes, cell_pitch, .. } = *self.kernel;
+        self.merge_many(code, count, &|code, index| {
+            let distance = compute!(code, B32, "mul.lo.u32"; "{step}, {index}");
+            let exists = compute!(code, Pred, "setp.lt.u32"; "{distance}, {left}");
+            let cell = match index as i64 {
+                0 => code.copy(B64, first),
+                later => compute!(code, B64, "mad.wide.u32"; "{step}, {}, {second}", (later - 1) * cell_bytes),
             };
-            let hands = batch.iter().map(read).listed();
-            let together = pairwise(hands, |a, b| self.merged(code, a, b));
-            let merged = self.merged(code, &self.hand(), &together);
-            self.set(code, &merged);
-        }
+            let cell = cell.to_string();
+            self.load(code, At::new("global.cg", cell.as_str()).spread(cell_pitch), Some(exists))
+        });
+    }
+
+    /// Merges cells of shared memory. An address of all ones stands for none.
+    pub fn merge_block_cells(&self, code: &mut Code, addresses: &[&str]) {
+        self.merge_many(code, addresses.len(), &|code, index| {
+            let exists = compute!(code, Pred, "setp.ne.s32"; "{}, -1", addresses[index]);
+            self.load(code, At::new("shared", addresses[index]), Some(exists))
+        });
     }
 
     /// Writes the totals with marks. If there are none, the mark alone says that the thread has been here.

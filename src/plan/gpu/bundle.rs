@@ -5,8 +5,8 @@
 
 use super::access::Access;
 use super::budget::{TOTAL_WORDS, UNROLLED_WORK};
-use super::call::{Call, SECTOR, Tier, axes};
-use super::kernel::Deal;
+use super::call::{Call, SECTOR, Tier, WARP, axes};
+use super::kernel::{Deal, Dealers};
 use super::numbers::{Walk, Writer};
 use crate::element::kind::Kind;
 use crate::few::FewMap;
@@ -110,8 +110,12 @@ impl Call {
             && self.formula.folds().all(|(_, fold, _)| fold.order() == Order::Commutes)
     }
 
-    pub fn deal(&self) -> Option<Deal> {
-        let deal = Deal { copies: self.extents(Axes::MAX), stores: self.formula.stores.len() };
+    /// `group` is the threads of a block that share a result, if that is baked in and no other block has any.
+    pub fn deal(&self, group: Option<i64>) -> Option<Deal> {
+        let dealers =
+            group.map(|all| Dealers { members: all.min(WARP), warps: (all / WARP).max(1) });
+        let deal =
+            Deal { copies: self.extents(Axes::MAX), stores: self.formula.stores.len(), dealers };
         (self.is_bundled() && self.can_deal()).then_some(deal)
     }
 

@@ -77,6 +77,7 @@ impl Kernel {
             formula: call.formula.clone(),
             is_map: call.is_map,
             is_followed: call.is_followed,
+            early_operands: 0,
             is_bundled: call.is_bundled(),
             bundled_places: call.bundled_places(),
             deal: None,

@@ -92,6 +92,8 @@ pub enum ShortRounds {
     Halves,
     /// Each number of packets, for a thread that has a row to itself.
     Exact,
+    /// That of a chain's last tile, so that the others need no masks.
+    LastTile,
 }
 
 /// Whether a round is first tried with no masks, no reports, and only aligned gathers.
@@ -121,6 +123,15 @@ pub struct Deal {
     pub copies: [i64; 2],
     /// The stores of the first result, which lead the formula's.
     pub stores: usize,
+    /// If they are known, and all in one block, each ends its merge with only the totals that it needs.
+    pub dealers: Option<Dealers>,
+}
+
+/// The threads that share a bundle: those of them in one warp, and their warps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dealers {
+    pub members: i64,
+    pub warps: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -139,8 +150,10 @@ pub struct Kernel {
     pub quick: Quick,
     /// Whether every output is computed with the elements.
     pub is_map: bool,
-    /// Whether the next launch is of the same call, and so may start before this one ends.
+    /// Whether the next launch is of the same call or graph, and so may start before this one ends.
     pub is_followed: bool,
+    /// The operands whose loads may start before the launch ahead has ended, a bit each.
+    pub early_operands: u64,
     /// One for each port that the formula reads or writes.
     pub accesses: Vec<Access>,
     /// The two leading ports.
@@ -174,6 +187,11 @@ impl Kernel {
     pub fn access(&self, port: usize) -> &Access {
         let found = self.accesses.iter().find(|access| access.port == port);
         found.expect("a port in use has an access")
+    }
+
+    /// Whether no thread ends its merge with all of a bundle's totals.
+    pub fn merges_dealt(&self) -> bool {
+        self.deal.is_some_and(|deal| deal.dealers.is_some())
     }
 
     /// For a kernel that would spill, and is faster with half the threads.

@@ -24,6 +24,8 @@ pub(crate) mod load;
 pub(crate) mod menu;
 pub(crate) mod numbers;
 pub(crate) mod order;
+#[cfg(feature = "cuda")]
+mod overlap;
 pub(crate) mod ragged;
 mod setting;
 pub(crate) mod skeleton;

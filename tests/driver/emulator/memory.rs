@@ -1,5 +1,7 @@
 //! Memory that knows which of its bits have been written.
 
+use std::collections::BTreeSet;
+
 use super::program::low_bits;
 
 /// Where a block's shared memory starts, and the bit from which an address in a cluster has its block's rank plus 1.
@@ -101,16 +103,22 @@ impl Bytes {
 
 /// The allocations. No address is given out twice.
 #[derive(Default)]
-pub struct Global(Vec<Option<Bytes>>);
+pub struct Global {
+    allocations: Vec<Option<Bytes>>,
+    /// While a graph runs: the numbers of those that its kernels have written.
+    pub written_by_graph: Option<BTreeSet<u64>>,
+    /// The loads that threads have made before the wait for the launch ahead.
+    pub early_loads: i32,
+}
 
 impl Global {
     pub fn allocate(&mut self, len: usize) -> u64 {
-        self.0.push(Some(Bytes::unwritten(len)));
-        (self.0.len() as u64) << NUMBER_SHIFT | START
+        self.allocations.push(Some(Bytes::unwritten(len)));
+        (self.allocations.len() as u64) << NUMBER_SHIFT | START
     }
 
     fn slot(&mut self, address: u64) -> Option<&mut Option<Bytes>> {
-        self.0.get_mut(((address >> NUMBER_SHIFT) as usize).wrapping_sub(1))
+        self.allocations.get_mut(((address >> NUMBER_SHIFT) as usize).wrapping_sub(1))
     }
 
     pub fn free(&mut self, address: u64) -> Result<(), String> {
@@ -118,6 +126,16 @@ impl Global {
         slot.and_then(Option::take)
             .map(drop)
             .ok_or_else(|| format!("no live allocation starts at {address:#x}"))
+    }
+
+    pub fn note_write(&mut self, address: u64) {
+        self.written_by_graph.iter_mut().for_each(|own| _ = own.insert(address >> NUMBER_SHIFT));
+    }
+
+    /// Only in a graph can a kernel know that the launches ahead have not written what it loads.
+    pub fn load_early(&mut self, address: u64) -> bool {
+        self.early_loads += 1;
+        self.written_by_graph.as_ref().is_some_and(|own| !own.contains(&(address >> NUMBER_SHIFT)))
     }
 
     /// The allocation that has `len` bytes at an address, and their offset in it.

@@ -8,7 +8,7 @@ use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::call::{Call, PACKET, Tier, WARP};
 use crate::plan::gpu::filter::Filter;
-use crate::plan::gpu::kernel::{Kernel, Packets};
+use crate::plan::gpu::kernel::{Kernel, Packets, ShortRounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Crew, Divisor, Input, Tree, Walk, Writer, parameters};
 use crate::plan::gpu::target::MAX_SHARED_BYTES;
@@ -147,7 +147,17 @@ impl Rules for Chain {
             && filters.is_empty()
             && !call.scan_forms().any(|(_, form)| form.is_stepwise());
         let spared = if packets.results() > 1 || has_many_lanes { threads } else { 0 };
-        Kernel { filters, resident_threads: kernel.resident_threads - spared, ..kernel }
+        let short_rounds = if is_whole || !call.loops[0].reduced {
+            ShortRounds::None
+        } else {
+            ShortRounds::LastTile
+        };
+        Kernel {
+            filters,
+            short_rounds,
+            resident_threads: kernel.resident_threads - spared,
+            ..kernel
+        }
     }
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {

@@ -5,6 +5,7 @@ use super::runs::{Crowd, along_first, most_threads_each, packets_along, packets_
 use super::{Rules, Skeleton};
 use crate::lean::LeanArray;
 use crate::plan::gpu::bind::Grid;
+use crate::plan::gpu::budget::TOTAL_WORDS;
 use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, lanes_for, power_above, power_below};
 use crate::plan::gpu::choose::interior_pays;
 use crate::plan::gpu::kernel::{Kernel, Packets, Rounds};
@@ -130,7 +131,14 @@ impl InnerReduce {
         let least_block =
             if call.partial_words() <= 2 || call.is_bundled() { THREADS } else { THREADS / 2 };
         if group <= least_block.max(busy).min(THREADS) {
-            return Sharing { threads: THREADS, group, splits: 1 };
+            // Where only some multiprocessors would have a second block, smaller ones spread the work evenly.
+            let (all, capacity) = (results.saturating_mul(group), call.capacity());
+            let is_uneven = call.is_bundled() && capacity / 2 < all && all <= capacity / 4 * 3;
+            return Sharing {
+                threads: (THREADS >> u32::from(is_uneven)).max(group),
+                group,
+                splits: 1,
+            };
         }
         let block =
             if busy > THREADS { group.min(call.block_threads()) } else { least_block.max(busy) };
@@ -160,7 +168,9 @@ impl Rules for InnerReduce {
         let most = if call.packet_bytes(packets.lanes) < PACKET { 2 * DEPTH } else { DEPTH };
         // In a long round of a bundle, the compiler loads the inputs that the L1 has only as it needs them.
         let is_long = call.is_bundled() && is_fixed && group >= DEALING_THREADS;
-        let room = call.words_in_flight() + if is_long { LATE_WORDS } else { 0 };
+        // Beside all the totals that a thread can have, that pays only if it leaves no second round.
+        let is_roomy = call.total_words() < TOTAL_WORDS || per_thread.or(i64::MAX) <= DEPTH;
+        let room = call.words_in_flight() + if is_long && is_roomy { LATE_WORDS } else { 0 };
         let unroll = lanes_for(per_thread, lanes.in_flight(&packets, most, room));
         let writes_tables = call.formula.written & call.formula.tables != 0;
         let packets = packets.in_rounds(unroll, is_fixed && items.get % (group * unroll) == 0);
@@ -170,7 +180,9 @@ impl Rules for InnerReduce {
         Kernel {
             rounds: Rounds::many(call, &packets, per_thread, has_interior),
             quick: call.quick_rounds(&packets),
-            deal: call.deal().filter(|_| is_long || !is_fixed || writes_tables),
+            deal: call
+                .deal((is_fixed && splits == 1).then_some(group))
+                .filter(|_| is_long || !is_fixed || writes_tables),
             ..Kernel::new(Skeleton::InnerReduce, &lanes, packets, max_threads)
         }
     }

@@ -101,6 +101,14 @@ fn patch(call: &Call, first: &Loop) -> Option<[Loop; 4]> {
     Some([across, down, later, lower])
 }
 
+/// Whether it does little but gather runs that each fill a block.
+fn copies_long_runs(call: &Call, packets: &Packets) -> bool {
+    call.is_table(call.source)
+        && call.loops[0].moves(call.source) == (1, 0)
+        && call.work() < HEAVY_WORK
+        && packets_along(call, packets).extent.or(0) >= 256
+}
+
 fn choose_spliced(call: &Call) -> Kernel {
     let packets = spliced::packets(call);
     let mut kernel = Kernel::new(Skeleton::Stream, &along_first(call), packets, 128);
@@ -133,6 +141,8 @@ impl Rules for Stream {
         let (threads, thread_bytes) = match (call.formula.tables, call.formula.read) {
             (0, _) => (threads, thread_bytes),
             (tables, read) if tables & read == 0 => (threads.min(256), thread_bytes),
+            // A block within one gathered run has a single coordinate to wait for.
+            _ if copies_long_runs(call, &packets) => (256, 48),
             // A gather waits for its coordinates first, so it takes twice as long.
             _ => (128, 96),
         };

@@ -6,6 +6,8 @@ use crate::emulator::program::{
     Access, Function, Instruction, Lanes, Reg, Space, WARP, each_lane, low_bits, sign_extend,
 };
 
+const TOO_EARLY: &str = "global memory is used before the wait for the launch ahead";
+
 /// What a warp can reach, besides its local memory.
 pub struct Memory<'a> {
     pub global: &'a mut Global,
@@ -25,6 +27,12 @@ pub struct Copy {
 }
 
 impl Memory<'_> {
+    fn note_write(&mut self, space: Space, address: u64) {
+        if space == Space::Global {
+            self.global.note_write(address);
+        }
+    }
+
     #[inline(always)]
     fn find<'m>(
         &'m mut self,
@@ -76,11 +84,17 @@ impl Warp<'_> {
         lanes: Lanes,
     ) -> Result<(), Fault> {
         if space == Space::Global && lanes & self.early != 0 {
-            return fault(
-                lanes & self.early,
-                "global memory is used before the wait for the launch ahead",
-            );
+            return fault(lanes & self.early, TOO_EARLY);
         }
+        self.require_base(instruction, source, lanes)
+    }
+
+    fn require_base(
+        &self,
+        instruction: &Instruction,
+        source: usize,
+        lanes: Lanes,
+    ) -> Result<(), Fault> {
         if instruction.is_harmless {
             Ok(())
         } else {
@@ -101,7 +115,12 @@ impl Warp<'_> {
     ) -> Result<(), Fault> {
         let Access { space, offset, size, is_signed } = access;
         let (targets, base) = (&instruction.targets, instruction.sources[0]);
-        self.check_base(space, instruction, 0, lanes)?;
+        self.require_base(instruction, 0, lanes)?;
+        for lane in each_lane(if space == Space::Global { lanes & self.early } else { 0 }) {
+            if !memory.global.load_early(self.address(base, offset, lane)) {
+                return fault(1 << lane, TOO_EARLY);
+            }
+        }
         let extend =
             |bits: u64| if is_signed { sign_extend(bits, 8 * size as u32) as u64 } else { bits };
         let first = lanes.trailing_zeros() as usize;
@@ -139,6 +158,7 @@ impl Warp<'_> {
         self.check_base(space, instruction, 0, lanes)?;
         for lane in each_lane(lanes) {
             let address = self.address(base, offset, lane);
+            memory.note_write(space, address);
             let (bytes, at) = memory
                 .find(&mut self.local, space, lane, address, size * values.len())
                 .map_err(in_lane(lane))?;
@@ -172,6 +192,7 @@ impl Warp<'_> {
         let (mut olds, mut news) = ([0; WARP], [0; WARP]);
         for lane in each_lane(lanes) {
             let address = self.address(sources[0], offset, lane);
+            memory.note_write(space, address);
             let (bytes, at) =
                 memory.find(&mut self.local, space, lane, address, size).map_err(in_lane(lane))?;
             let (old, poison) = bytes.read(at, size);
