@@ -18,7 +18,9 @@ DEVICE Tile enter_tile(const Thread& t, unsigned ticket) {
     // A thread with no row of its own works on the first, and writes nothing.
     const bool is_live = VALUE(width) == 1 || result < COUNT(results);
     ENTER(Kept, is_live ? result : 0);
-    return {place.remainder, place.quotient, is_live, {place.quotient * round + t.first_scanned(), COUNT(items), VALUE(warp_members)}};
+    const Count first = FLAG(scans_runs) ? t.member * VALUE(unroll) : t.first_scanned();
+    const Items items = {place.quotient * round + first, COUNT(items), FLAG(scans_runs) ? 1 : VALUE(warp_members)};
+    return {place.remainder, place.quotient, is_live, items};
 }
 
 // Whether the tile is the last of its strip, and so has waited for the totals of all. They are marked, as in the tree.

@@ -31,6 +31,7 @@ pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
         "has_scans" => Input::Baked(formula.has_scans.into()),
         "deals" => Input::Baked(kernel.deal.is_some().into()),
         "merges_dealt" => Input::Baked(kernel.merges_dealt().into()),
+        "scans_runs" => Input::Baked(kernel.scans_runs.into()),
         "scans_bytes" => Input::Baked(kernel.scan_cell_bytes * formula.scans().count() as i64),
         "one_round" => Input::Baked((kernel.rounds == Rounds::One).into()),
         "flushes" => Input::Baked(per_flush.is_some().into()),

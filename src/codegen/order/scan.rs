@@ -110,7 +110,9 @@ impl<'a> Scans<'a> {
         for (number, running) in self.all.iter().enumerate().filter(|(_, own)| needed(own.id)) {
             let chains = &running.chains;
             let steps = packets.iter_mut().map(|(site, scope)| running.lift(code, site, scope));
-            let steps: Vec<Vec<Row>> = steps.listed();
+            let mut steps: Vec<Vec<Row>> = steps.listed();
+            let together = if self.seat.kernel.scans_runs { packets.len() } else { 1 };
+            steps = steps.chunks(together).map(<[_]>::concat).listed();
             let (waiting, total) = self.scan_warp(code, running, &steps);
             let before = waiting.packets.iter().map(|rows| rows[0][0][0]).listed();
             let windows = self.seat.pack(code, running.id, packets, &before, total[0][0]);
@@ -134,10 +136,10 @@ impl<'a> Scans<'a> {
                 let first = chains.merge(code, &waiting.packets[0][0], &vec![vec![own]]);
                 self.seat.unpack(code, window, &first, &packets[0]);
             }
-            for (((_, scope), steps), rows) in
-                packets.iter_mut().paired(steps).paired(waiting.packets)
+            for ((packets, steps), rows) in
+                packets.chunks_mut(together).paired(steps).paired(waiting.packets)
             {
-                running.finish(code, scope, steps, rows);
+                running.finish(code, packets, steps, rows);
             }
         }
     }
@@ -289,22 +291,30 @@ impl Running {
         (0..site.taps).map(step).listed()
     }
 
-    /// Tells a packet's scope the scan's values, given the rows that have waited.
-    fn finish(&self, code: &mut Code, scope: &mut Scope<'_>, steps: Vec<Row>, mut rows: Vec<Row>) {
+    /// Tells the scopes of packets that were taken as one the scan's values, given the rows that have waited.
+    fn finish(
+        &self,
+        code: &mut Code,
+        packets: &mut [(Site<'_>, Scope<'_>)],
+        steps: Vec<Row>,
+        mut rows: Vec<Row>,
+    ) {
         if !self.chains.is_stepwise {
             rows.truncate(1);
             for step in &steps {
                 rows.push(self.chains.merge(code, &rows[rows.len() - 1], step));
             }
         }
-        let rows = &rows[usize::from(!self.scan.is_exclusive)..][..steps.len()];
-        let lanes =
-            (0..self.chains.results).flat_map(|result| rows.iter().map(move |row| &row[result]));
-        let value = lanes.map(|state| {
-            let value = self.chains.algebra.finish(code, state);
-            convert(code, value, scope.kind(self.id))
-        });
-        let value = value.collect();
-        scope.values.insert(self.id, value);
+        let each = rows[usize::from(!self.scan.is_exclusive)..].chunks(steps.len() / packets.len());
+        for ((_, scope), rows) in packets.iter_mut().paired(each) {
+            let lanes = (0..self.chains.results)
+                .flat_map(|result| rows.iter().map(move |row| &row[result]));
+            let value = lanes.map(|state| {
+                let value = self.chains.algebra.finish(code, state);
+                convert(code, value, scope.kind(self.id))
+            });
+            let value = value.collect();
+            scope.values.insert(self.id, value);
+        }
     }
 }

@@ -84,6 +84,7 @@ impl Kernel {
             quick: Quick::Never,
             listed: Default::default(),
             filters: Vec::new(),
+            scans_runs: false,
             is_plain: call.formula.has_scans,
             accesses: call.ports().map(access).listed(),
             source: call.source,

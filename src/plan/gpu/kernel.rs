@@ -171,6 +171,8 @@ pub struct Kernel {
     pub listed: Listed,
     /// In the chain skeleton.
     pub filters: Vec<Filter>,
+    /// Whether a thread's packets follow each other along the scans, so that it takes a round as one long packet.
+    pub scans_runs: bool,
     /// The bytes of the totals that are merged together.
     pub cell_bytes: i64,
     /// In global memory, the bytes from each 16 of those to the next. Neighbouring threads' cells may lie between.

@@ -247,7 +247,7 @@ menus! {
 
     /// Jobs of one pass that have a scan, whose rows are static or not.
     STATIC_SCANS: FIXED_ALONG LONG_SCANS [along(Told(Registers), UNTIDY), FIXED_STRETCH];
-    SCANS: LONG_SCANS [along(Told(Registers), NARROW), FLAT_STRETCH, NESTED_STRETCH];
+    SCANS: LONG_SCANS [along(Told(Registers), NARROW), chain(Chain::Strips, NARROW), FLAT_STRETCH, NESTED_STRETCH];
     GENERAL_SCANS: [
         along(Told(Registers), NARROW | WIDE_UNTIDY), across(Alone, NARROW | WIDE_UNTIDY),
         chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY), chain(Chain::Run, TIDY)

@@ -4,7 +4,7 @@ use super::access::Lanes;
 use super::accumulator::{Form, padded};
 use super::budget::UNROLLED_WORK;
 use super::call::{Call, WARP, power_below};
-use super::kernel::Packets;
+use super::kernel::{Edge, Packets};
 use super::numbers::{Histograms, Writer};
 use crate::element::kind::Kind;
 use crate::formula::{Fold, Formula, Id, Node, Scan};
@@ -15,6 +15,8 @@ use crate::plan::quantity::Quantity;
 
 /// The registers in which a round's packets wait for what comes before them.
 const WAITING_WORDS: i64 = 40;
+/// Those of a thread that takes its round as one packet, and has twice the usual registers.
+const RUN_WORDS: i64 = 64;
 /// The most bytes of a scan's states for the results of one packet, and the most histograms that those add to.
 const MOST_CELL_BYTES: i64 = 32;
 const HISTOGRAMS: i64 = 4;
@@ -157,6 +159,26 @@ impl Lanes<'_> {
         let words =
             if call.needs_inputs_after_scans() { states + loads } else { states.max(loads) };
         power_below(WAITING_WORDS / words)
+    }
+
+    /// The same for a thread that takes its round as one long packet. Then only its elements wait, and no prefixes.
+    pub fn run_in_flight(&self, packets: &Packets) -> i64 {
+        let (call, loads) = (self.call, self.loads(packets).0);
+        let (mut states, mut has_sums) = (0, false);
+        for ((_, scan, operands), (_, form)) in call.formula.scans().paired(call.scan_forms()) {
+            let operands = operands[..scan.arity()].iter();
+            let varying = operands.filter(|&&x| call.formula.is_per_element(x)).count();
+            // The upper half of a widened integer follows from the lower.
+            let is_whole = form.types.state[0].is_integer();
+            let words = if is_whole { 1 } else { form.words() / scan.arity() as i64 };
+            states += words * (varying.max(1) * packets.lanes) as i64;
+            has_sums |= form.is_stepwise();
+        }
+        let has_both = has_sums && call.needs_inputs_after_scans();
+        let words = if has_both { states + loads } else { states.max(loads) };
+        // Packets that may be partial each need their bounds too.
+        let room = RUN_WORDS >> u32::from(packets.edge != Edge::None);
+        power_below((room / words).min(2 * call.round_work() / call.unrolled_work().max(1)))
     }
 }
 

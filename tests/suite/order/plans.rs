@@ -1,6 +1,9 @@
 //! Calls that each reach one of the GPU's ways to scan or select: the ones to run under a sanitiser.
 
-use tilex::{Const, Device, DryRun, Explanation, Result, Skeleton, Value, ViewMut};
+use tilex::{
+    AnyLayout, Const, Device, DryRun, Explanation, Layout, Result, RowMajor, Skeleton, Value,
+    ViewMut,
+};
 
 use super::plain::{self, Matrix, running};
 use crate::calls::dense;
@@ -90,6 +93,34 @@ fn columns_are_chained_or_taken_alone<D: Device>(device: &D) -> Result<()> {
         (columns..expected.len()).for_each(|k| expected[k] += expected[k - columns]);
         let [running, totals] = column_sums(device, rows, columns)?;
         assert!(running == expected && totals == expected[(rows - 1) * columns..], "{columns}");
+    }
+    Ok(())
+}
+
+/// The sums of each column: of the digits before each, and of those since the last 0.
+fn long_strips<D: Device>(device: &D, layout: AnyLayout) -> Result<(Vec<i32>, Vec<f32>)> {
+    let x = device.tensor(&digits(layout.len()), layout)?;
+    let (mut before, mut since) = (device.zero_tensor(layout)?, device.zero_tensor(layout)?);
+    device.map_axes((&x, &mut before), [0], |(x, y)| y.set(x.to::<i32>().exclusive_cumsum()))?;
+    device.map_axes((&x, &mut since), [0], |(x, y)| {
+        y.set(Value::<f32>::recurrence(x.minimum(1.0), x));
+    })?;
+    Ok((device.read(&before)?, device.read(&since)?))
+}
+
+fn a_thread_takes_neighbouring_rows_of_long_strips<D: Device>(device: &D) -> Result<()> {
+    for (rows, columns, is_static) in [(4096, 16, true), (3001, 9, false), (1025, 38, false)] {
+        let layout = RowMajor::new((rows, columns)).to_any()?;
+        let layout = if is_static { layout.specialized() } else { layout };
+        let name = format!("strips_{columns}");
+        assert_plan(&name, |device| long_strips(device, layout), Skeleton::Chain, "32 at a time")?;
+        let x = digits(rows * columns);
+        let (mut before, mut since) = (vec![0; x.len()], x.clone());
+        for k in columns..x.len() {
+            before[k] = before[k - columns] + x[k - columns] as i32;
+            since[k] += x[k].min(1.0) * since[k - columns];
+        }
+        assert!(long_strips(device, layout)? == (before, since), "{columns}");
     }
     Ok(())
 }
@@ -238,6 +269,7 @@ on_every_device!(
     each_architecture:
     two_filters_are_packed,
     columns_are_chained_or_taken_alone,
+    a_thread_takes_neighbouring_rows_of_long_strips,
     short_rows_are_staged,
     a_cluster_selects_and_scans,
     the_pieces_of_a_ragged_row_follow_each_other,

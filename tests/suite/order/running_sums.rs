@@ -87,8 +87,15 @@ fn wild_sums_in_rows<D: Device>(device: &D, lengths: &[usize]) -> Result<()> {
 }
 
 fn sums_never_fall_nor_move_at_a_zero<D: Device>(device: &D) -> Result<()> {
-    let shapes =
-        [(1, 200_003, 1), (3, 9001, 1), (40, 500, 1), (900, 13, 1), (2, 20_000, 0), (70, 300, 0)];
+    let shapes = [
+        (1, 200_003, 1),
+        (3, 9001, 1),
+        (40, 500, 1),
+        (900, 13, 1),
+        (2, 20_000, 0),
+        (70, 300, 0),
+        (12, 5000, 0),
+    ];
     wild_sums_along(device, &shapes)
 }
 

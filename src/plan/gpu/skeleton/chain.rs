@@ -6,7 +6,7 @@ use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::call::{Call, PACKET, Tier, WARP};
+use crate::plan::gpu::call::{Call, PACKET, SECTOR, Tier, WARP};
 use crate::plan::gpu::filter::Filter;
 use crate::plan::gpu::kernel::{Kernel, Packets, ShortRounds};
 use crate::plan::gpu::menu::{Class, Menu};
@@ -19,6 +19,8 @@ use crate::plan::quantity::Quantity;
 const THREADS: i64 = 256;
 /// The most packets of a thread.
 const DEPTH: i64 = 8;
+/// Shorter strips would leave much of a tile of long rounds empty.
+const LONG_STRIP: i64 = 1024;
 const MANY_LANES: i64 = 8;
 /// How many tickets ahead a block reads. Much further, the L2 has dropped a tile before it is needed.
 const AHEAD: i64 = 16;
@@ -36,6 +38,8 @@ pub enum Chain {
     /// As in the row skeleton.
     Along,
     Across,
+    /// The same, for long strips a sector wide or more. A thread then loses nothing by taking rows that follow each other.
+    Strips,
     /// Along a loop in which each operand has neighbours, in a call whose kernel would not otherwise know that.
     Run,
 }
@@ -63,7 +67,17 @@ parameters! {
 pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
     let scheme = if call.loops[0].reduced { Chain::Along } else { Chain::Across };
     let is_tidy = call.is_tidy(row::most_lanes(call));
-    settle_run(call, menu, is_tidy).or_else(|| menu.settle(call, scheme, is_tidy))
+    let class = settle_run(call, menu, is_tidy).or_else(|| menu.settle(call, scheme, is_tidy))?;
+    let is_wide =
+        scheme == Chain::Across && strip_bytes(call) >= SECTOR && call.count.get >= LONG_STRIP;
+    Some(if is_wide { menu.refine(class, Chain::Strips) } else { class })
+}
+
+/// The bytes across a strip of the output.
+fn strip_bytes(call: &Call) -> i64 {
+    let (packets, _) = packets(call);
+    let results = call.loops[0].extent.get.min(width(call, &packets).get * packets.lanes as i64);
+    results * call.bits(call.destination) / 8
 }
 
 /// Bakes in the steps from lane to lane, if all are 1. That holds whichever extents are 1, so it takes only one kernel.
@@ -135,7 +149,12 @@ impl Rules for Chain {
         let by_windows =
             window_bytes(call) / (threads * packed_bytes(call, &filters, &packets)).max(1);
         let most = lanes.scanned_in_flight(&packets).min(DEPTH * pieces).min(by_windows);
-        let unroll = lanes.in_flight(&packets, most, call.words_in_flight());
+        let scans_runs = *self == Chain::Strips;
+        let unroll = if scans_runs {
+            lanes.run_in_flight(&packets)
+        } else {
+            lanes.in_flight(&packets, most, call.words_in_flight())
+        };
         let items = count(call.loops_from(&row::first_loop(call, &packets), true));
         let is_whole = width.baked && items.or(1) % (threads / width.get * unroll) == 0;
         let certain = if is_whole { unroll as usize } else { 0 };
@@ -146,13 +165,18 @@ impl Rules for Chain {
         let has_many_lanes = packets.taps as i64 >= MANY_LANES
             && filters.is_empty()
             && !call.scan_forms().any(|(_, form)| form.is_stepwise());
-        let spared = if packets.results() > 1 || has_many_lanes { threads } else { 0 };
+        let spared = match () {
+            () if scans_runs => kernel.resident_threads / 2,
+            () if packets.results() > 1 || has_many_lanes => threads,
+            () => 0,
+        };
         let short_rounds = if is_whole || !call.loops[0].reduced {
             ShortRounds::None
         } else {
             ShortRounds::LastTile
         };
         Kernel {
+            scans_runs,
             filters,
             short_rounds,
             resident_threads: kernel.resident_threads - spared,
