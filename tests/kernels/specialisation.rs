@@ -152,6 +152,20 @@ fn rows_take_a_launch_for_each_pass_if_their_blocks_would_fill_multiprocessors()
 }
 
 #[test]
+fn so_do_long_rows_across_their_input_and_rows_of_short_misaligned_runs() {
+    let launches_of = |shape: [usize; 3], order: [usize; 3], axes: &[usize]| {
+        let softmax = one(|device| {
+            let x = device.zero_tensor::<f32, _>(shape)?;
+            let mut y = device.zero_tensor::<f32, _>(order.map(|axis| shape[axis]))?;
+            device.map_axes((x.view().permute(order)?, &mut y), axes, |(x, y)| y.set(x.softmax()))
+        });
+        crate::launches(&softmax).count()
+    };
+    assert_eq!([100, 768].map(|len| launches_of([len, 80, 1000], [1, 2, 0], &[2])), [1, 2]);
+    assert_eq!([32, 30].map(|run| launches_of([1000, 2048, run], [0, 1, 2], &[0, 2])), [1, 2]);
+}
+
+#[test]
 fn a_gpu_that_is_too_old_is_refused() {
     let message = tilex::explain_for((7, 0), 80, |_| Ok(())).unwrap_err().to_string();
     assert_eq!(

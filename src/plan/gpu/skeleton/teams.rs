@@ -172,7 +172,9 @@ impl Rules for Teams {
         // A store to part of a sector is slow, so a warp's cells are interleaved.
         kernel.cell_pitch *= width.or(1);
         kernel.deal = call.deal((keeps_places(call) && group.baked).then_some(group.get));
-        if call.only_reduces && packets.results() as i64 * call.total_words() >= TOTAL_WORDS / 2 {
+        let has_many_totals =
+            call.only_reduces && packets.results() as i64 * call.total_words() >= TOTAL_WORDS / 2;
+        if has_many_totals || call.formula.has_scans && packets.results() > 1 {
             kernel.double_registers();
         }
         kernel.quick = relayed.map_or(call.quick_rounds(&packets), |_| Quick::Relayed);

@@ -3,11 +3,13 @@
 use super::sharing::Rows;
 use super::{HELD_VALUES, Home};
 use crate::plan::channel::Channel;
-use crate::plan::gpu::call::{LINE, MAX_THREADS, SECTOR, WARP};
+use crate::plan::gpu::call::{LINE, MAX_THREADS, PACKET, SECTOR, WARP};
 use crate::plan::nest::count;
 
 /// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
 const WAVES: i64 = 8;
+/// A strip this long, whose output runs along it, takes longer in single elements than two launches do in packets.
+const LONG_STRIP: i64 = 512;
 
 impl Rows<'_> {
     pub fn should_split(&self) -> bool {
@@ -34,7 +36,7 @@ impl Rows<'_> {
                 && first.extent.get > self.width
                 && run.extent.get < SECTOR / call.size(port);
             let leads = call.loops.iter().position(|each| each.reduced) == Some(index);
-            (!first.reduced && leads && fills && call.size(port) > 1)
+            (!first.reduced && leads && fills && call.size(port) > 1 && call.count.get < LONG_STRIP)
                 || (index == 1 && first.extent.get <= WARP && !is_scrap)
         };
         count(&call.loops).get >= call.capacity()
@@ -43,11 +45,14 @@ impl Rows<'_> {
                 .any(|(port, index)| call.writes(port) && !is_spread_over(port, index))
     }
 
-    /// Whether a long row is runs of less than a sector, the rest of which other blocks would read and write.
+    /// Whether a row is runs of less than a sector, or short and misaligned ones, whose sectors other blocks share.
     fn waste_sectors(&self) -> bool {
         let [first, next, ..] = &self.call.loops[..] else { return false };
         let bytes = first.extent.get.saturating_mul(self.call.size(self.call.source));
-        first.reduced && !next.reduced && bytes < SECTOR && self.home != Home::Registers
+        let is_tiny = bytes < SECTOR && self.home != Home::Registers;
+        let has_several = self.call.count.get > first.extent.get;
+        let straddles = bytes < 2 * LINE && bytes % PACKET != 0 && has_several;
+        first.reduced && !next.reduced && (is_tiny || straddles)
     }
 
     /// Whether long strips are misaligned, and so stored in narrow pieces. A map of its own is faster, unless it has
