@@ -47,8 +47,9 @@ def draw_sweep(rows: list[Row]) -> Figure:
                 extents = [extent for extent, _, misaligned in found if misaligned == late]
                 speeds = [speed for _, speed, misaligned in found if misaligned == late]
                 axes.plot(extents, speeds, style, lw=1, color=f"C{index}", label=None if late else element)
-        axes.set(title=family.replace("_", " "), xscale="log", ylabel="GB/s", ylim=(0, 3400))
+        axes.set(title=family.replace("_", " "), xscale="log", ylabel="GB/s")
         axes.grid(axis="y", alpha=0.4)
+    panels[0].set_ylim(bottom=0)
     panels[-1].set_xlabel("extent; a cross starts one element late")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
