@@ -161,7 +161,7 @@ impl Trial {
         random: &mut Random,
     ) -> Result<(), String> {
         let terms = self.source.offsets.len() / self.destination.offsets.len();
-        let mixture = Mixture::new(model, terms, random);
+        let mixture = Mixture::new(model, terms, self.most_repeats(), random);
         let in_place = method == Method::InPlace;
         // A gap that is rewritten in place shows only if the operator changes its value.
         let filler = if in_place { [poison(model.source); 2] } else { spoilers(model.source) };
@@ -213,18 +213,28 @@ impl Trial {
         }
     }
 
+    /// The row-major positions in the source along the axes that are `reduced`, or along the others.
+    fn positions(&self, reduced: bool) -> Vec<usize> {
+        let shape = self.source.shape();
+        let axes = (0..shape.len()).filter(|axis| self.axes.contains(axis) == reduced);
+        let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
+        let (extents, strides): (Vec<_>, Vec<_>) =
+            axes.map(|axis| (shape[axis], stride(axis))).unzip();
+        offsets(&extents, &strides, 0)
+    }
+
+    /// The most times that the first result reads one element, as through a broadcast.
+    fn most_repeats(&self) -> usize {
+        let mut read: Vec<_> =
+            self.positions(true).into_iter().map(|at| self.source.offsets[at]).collect();
+        read.sort_unstable();
+        read.chunk_by(usize::eq).map(<[_]>::len).max().unwrap_or(0)
+    }
+
     /// Each result, in row-major order.
     fn expected(&self, model: &Model, source: &Operand) -> Vec<Bits> {
         let input = |position: usize| source.buffer[source.offset + self.source.offsets[position]];
-        let shape = self.source.shape();
-        let positions = |reduced: bool| {
-            let axes = (0..shape.len()).filter(|axis| self.axes.contains(axis) == reduced);
-            let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
-            let (extents, strides): (Vec<_>, Vec<_>) =
-                axes.map(|axis| (shape[axis], stride(axis))).unzip();
-            offsets(&extents, &strides, 0)
-        };
-        let (starts, steps) = (positions(false), positions(true));
+        let (starts, steps) = (self.positions(false), self.positions(true));
         if model.copies_bits() {
             return starts.into_iter().map(input).collect();
         }

@@ -81,8 +81,8 @@ impl Mixture {
         random.pick(if is_rare { &self.rare } else { &self.usual })
     }
 
-    /// Inputs for `model`, where each result has `terms` of them, at most 2^22.
-    pub fn new(model: &Model, terms: usize, random: &mut Random) -> Self {
+    /// Inputs for `model`, where each result has `terms` of them, at most 2^22, and may read one `repeats` times.
+    pub fn new(model: &Model, terms: usize, repeats: usize, random: &mut Random) -> Self {
         let of = model.source;
         let exact = model.mapped_type().is_integer();
         let (usual, rare, expected) = match model.reducer {
@@ -103,7 +103,10 @@ impl Mixture {
                     true => turns.map(|(re, im)| of.encode(Value::Complex(re, im))).into(),
                     false => vec![real(of, 1.0), real(of, -1.0)],
                 };
-                (units, vec![real(of, 2.0), real(of, -0.5)], 20)
+                // A few factors that each repeat often would overflow, and then the order decides the result.
+                let scales =
+                    if repeats <= 16 { vec![real(of, 2.0), real(of, -0.5)] } else { vec![] };
+                (units, scales, 20)
             }
             Some(_) => {
                 let (usual, rare) = contenders(of, random);

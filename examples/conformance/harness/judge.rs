@@ -80,7 +80,7 @@ impl Trial<'_> {
         let rows = if self.method == Method::Reduce { 1 } else { 12 };
         for matrix in 0..matrices {
             let terms = [67, 1000][matrix % 2];
-            let mixture = Mixture::new(model, terms, &mut random);
+            let mixture = Mixture::new(model, terms, 1, &mut random);
             let inputs: Vec<Bits> = (0..rows * terms).map(|_| mixture.draw(&mut random)).collect();
             worst = self.reduce_rows(self.standard(), &inputs, terms)?.max(worst);
         }
