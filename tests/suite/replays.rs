@@ -5,7 +5,9 @@ use std::mem::swap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use tilex::{DataError, Device, Error, Layout, Recording, Result, RowMajor, Tensor, random};
+use tilex::{DataError, Device, Error, Recording, Result, RowMajor, Tensor, random};
+
+use crate::faster_ways::baked;
 
 on_every_device!(
     the_third_replay_is_a_graph_that_sees_new_data,
@@ -78,13 +80,12 @@ fn calls_of_several_launches_are_replayed<D: Device>(dev: &D) -> Result<()> {
 
 /// In a graph, a product starts to load its weights while the launch ahead still writes its other operands.
 fn products_of_fixed_weights_see_what_the_launch_ahead_wrote<D: Device>(dev: &D) -> Result<()> {
-    let fixed = |shape: [usize; 3]| Ok::<_, Error>(RowMajor::new(shape).to_any()?.specialized());
     for (vectors, rows, len) in [(1, 37, 1001), (1, 64, 2048), (4, 512, 512), (8, 2048, 2048)] {
         let rows = rows.min(4 * crate::reuse::rows());
         let weights = Vec::from_iter((0..rows * len).map(|at| (at % 7 + at % 11) as i8 - 8));
-        let matrix = dev.tensor(&weights, fixed([1, rows, len])?)?;
-        let x = dev.zero_tensor::<f32, _>(fixed([vectors, 1, len])?)?;
-        let y = dev.zero_tensor::<f32, _>(fixed([vectors, rows, 1])?)?;
+        let matrix = dev.tensor(&weights, baked([1, rows, len])?)?;
+        let x = dev.zero_tensor::<f32, _>(baked([vectors, 1, len])?)?;
+        let y = dev.zero_tensor::<f32, _>(baked([vectors, rows, 1])?)?;
         let mut step = dev.record((x, y), |dev, (x, y)| {
             dev.map(&mut *x, |x| x.set(x.get() + 1.0))?;
             dev.map_axes((&matrix, &*x, &mut *y), [2], |(w, x, y)| {

@@ -1,9 +1,8 @@
 //! Moving states between registers, threads and memory.
 
-use crate::codegen::code::Width::B64;
 use crate::codegen::code::{Code, Reg};
 use crate::codegen::fold::State;
-use crate::codegen::totals::words_of;
+use crate::codegen::totals::{state_like, words_of};
 use crate::codegen::warp;
 use crate::codegen::words::At;
 use crate::lean::Lean;
@@ -32,11 +31,8 @@ pub fn words(code: &mut Code, row: &Row) -> Vec<Reg> {
 
 fn from_words(code: &mut Code, like: &Row, words: Vec<Reg>) -> Row {
     let mut words = words.into_iter();
-    let mut part = |reg: &Reg| {
-        let mut word = || words.next().expect("a row has its words");
-        if reg.width == B64 { code.join(word(), word()) } else { word() }
-    };
-    like.iter().map(|state| state.iter().map(&mut part).listed()).listed()
+    let mut word = |_: &mut Code| words.next().expect("a row has its words");
+    like.iter().map(|state| state_like(code, state, &mut word)).listed()
 }
 
 pub fn store(code: &mut Code, at: At<'_, Reg>, only: Option<Reg>, row: &Row) {

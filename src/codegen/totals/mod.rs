@@ -55,7 +55,7 @@ pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
 }
 
 /// A state with the widths of another, made of the next words.
-fn state_like(code: &mut Code, like: &State, word: &mut dyn FnMut(&mut Code) -> Reg) -> State {
+pub fn state_like(code: &mut Code, like: &State, word: &mut dyn FnMut(&mut Code) -> Reg) -> State {
     let next = |reg: &Reg| {
         let low = word(code);
         if reg.width == B64 {
