@@ -55,6 +55,11 @@ struct Row {
     Count start, length;
 };
 
+DEVICE Row row_within(const Path& path, Count row) {
+    const Count start = clamped(offset_at(row), path.first, path.last);
+    return {start, clamped(offset_at(row + 1), start, path.last) - start};
+}
+
 // Whether a row lies on the path. If an offset is bad, the thread with the row that ends there reports it.
 DEVICE bool read_row(const Path& path, Count number, Row& row) {
     const long long start = offset_at(number), end = offset_at(number + 1), capacity = COUNT(capacity);

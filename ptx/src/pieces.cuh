@@ -1,4 +1,5 @@
-// A warp's span of a path. A row is cut where spans end, and the totals of its pieces then meet in a tree.
+// A warp's span of a path. A row is cut where spans end. The totals of its pieces meet first in shared memory, within
+// a crew: the warps of a block that have neighbouring spans. Those of crews then meet in a tree.
 #pragma once
 #include "exchange.cuh"
 #include "path.cuh"
@@ -30,25 +31,55 @@ struct Span {
     }
 };
 
-DEVICE Span find_span(Count number, Count tile) {
-    const Path path = find_path();
-    return {path, number, tile, max((path.end() + VALUE(spans) - 1) / VALUE(spans), COUNT(least_span))};
-}
-
 DEVICE void merge_team(unsigned members) {
     SLOT("merge_in_team 0, %0", "r"(members));
 }
 
-// Merges the pieces from span `first` on. Only the warp that ends with the results gets true.
-DEVICE bool merge_pieces(const Span& span, unsigned first, unsigned pieces) {
+// Bad offsets can leave a ticket half taken. So tickets here are never cleared: each counts on from its launch's base.
+// A launch's blocks together add this to a counter, and so each finds the same multiple of it there.
+constexpr Address LAUNCH_STEP = 1 << 20;
+
+DEVICE bool has_tickets() {
+    return FLAG(split) && VALUE(spans) > VALUE(crew);
+}
+
+// The first 16 bytes of shared memory hold the base.
+DEVICE unsigned after_base() {
+    return shared_start() + 16;
+}
+
+// Finds a warp's span. Meanwhile the block's first thread finds the base, which the others read after a barrier.
+DEVICE Span find_span(Count number, Count tile) {
+    const bool counts = has_tickets() && threadIdx.x == 0;
+    const Address own = blockIdx.x == 0 ? LAUNCH_STEP - (gridDim.x - 1) : 1;
+    Address before = 0;
+    if (counts) asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;" : "=l"(before) : "l"(BYTES(scratch) + BYTES(rising_tickets)), "l"(own) : "memory");
+    const Path path = find_path();
+    if (counts) asm volatile("st.shared.u64 [%0], %1;" :: "r"(shared_start()), "l"(before & ~(LAUNCH_STEP - 1)) : "memory");
+    return {path, number, tile, max((path.end() + VALUE(spans) - 1) / VALUE(spans), COUNT(least_span))};
+}
+
+// The number of warps that have taken a ticket before, in this launch. Ticket 0 is the counter.
+DEVICE unsigned take_rising_ticket(unsigned ticket) {
+    const Address address = BYTES(scratch) + BYTES(rising_tickets) + 8 * ticket;
+    Address base, earlier;
+    asm volatile("ld.shared.u64 %0, [%1];" : "=l"(base) : "r"(shared_start()) : "memory");
+    asm volatile("red.relaxed.gpu.global.max.u64 [%0], %1;" :: "l"(address), "l"(base) : "memory");
+    asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;" : "=l"(earlier) : "l"(address) : "memory");
+    return earlier - base;
+}
+
+// Merges the totals of a row's crews, from `first` to `last`. Only the warp that ends with the results gets true.
+DEVICE bool merge_crews(const Span& span, unsigned first, unsigned last) {
     const Quotient thread = DIVIDE(lane(), width);
-    const unsigned members = DIVIDE(WARP, width).quotient, start = span.tile * VALUE(spans) + first;
-    // A span has a cell for the row that comes into it, and one for the row that leaves it.
+    const unsigned members = DIVIDE(WARP, width).quotient, pieces = last - first + 1;
+    const unsigned start = span.tile * DIVIDE(VALUE(spans), crew).quotient + first;
+    // A crew has a cell for the row that comes into it, and one for the row that leaves it.
     const auto cell = [&](unsigned piece) {
         const Address cells = Address(((start + piece) * 2 + (piece == 0)) * VALUE(width)) * VALUE(cell_bytes);
         return BYTES(cells) + cells + thread.remainder * VALUE(column_bytes);
     };
-    unsigned piece = span.number - first;
+    unsigned piece = DIVIDE(span.number, crew).quotient - first;
     ROLLED for (unsigned apart = 1; apart < pieces; apart *= FAN * members) {
         const unsigned lead = piece & ~(apart * FAN * members - 1);
         const unsigned count = min(FAN * members, (pieces - lead + apart - 1) / apart);
@@ -56,7 +87,7 @@ DEVICE bool merge_pieces(const Span& span, unsigned first, unsigned pieces) {
             if (thread.quotient == 0) SLOT("write_totals 0, global.cg, %0", "l"(cell(piece)));
             __syncwarp();
             // No other group, at any level, has the same second piece.
-            const unsigned earlier = lane() == 0 ? take_ticket(start + lead + apart, count) : 0;
+            const unsigned earlier = lane() == 0 ? take_rising_ticket(start + lead + apart) : 0;
             if (__shfl_sync(WHOLE_WARP, earlier, 0) != count - 1) return false;
             __syncwarp();
             SLOT("reset_totals 0");
@@ -71,18 +102,38 @@ DEVICE bool merge_pieces(const Span& span, unsigned first, unsigned pieces) {
     return true;
 }
 
-// The same for those of one row, some of whose places are in the span.
-DEVICE bool merge_row(const Span& span, Count row, Row extent) {
-    const Count key = span.path.key(row, extent.start);
-    const Count first = key / span.length, last = (key + extent.length - 1) / span.length;
-    // Bad offsets may have led to a row that lies elsewhere.
-    return first <= span.number && span.number <= last && merge_pieces(span, first, last - first + 1);
-}
+// What a warp has left when its span ends. It holds the totals of the row that leaves the span.
+struct Pieces {
+    // The first row that starts in the span, and in the next. No row of `uncut` places or fewer is cut.
+    Count first_row, next_row, uncut;
+    // Where in shared memory the thread has the totals of the row that comes in, and the bytes to the next warp's.
+    unsigned cell, pitch;
+};
 
-// Bad offsets can leave a ticket half taken, so the last block clears them all.
-DEVICE void clear_tickets(unsigned tickets) {
-    if (!FLAG(split) || VALUE(spans) == 1 || !arrives_last(tickets, gridDim.x)) return;
-    ROLLED for (unsigned ticket = threadIdx.x; ticket < tickets; ticket += VALUE(threads)) {
-        asm volatile("st.global.u32 [%0], 0;" :: "l"(BYTES(scratch) + 4 * ticket) : "memory");
+// Finishes the rows that are cut, after a barrier. If all rows have the same results, they count as one.
+template <typename Finish>
+DEVICE void join_pieces(const Span& span, const Pieces& pieces, bool pools, Finish finish_row) {
+    const unsigned number = span.number, seat = DIVIDE(number, crew).remainder;
+    const unsigned own = DIVIDE(lane(), width).quotient, members = DIVIDE(WARP, width).quotient;
+    // The first of a crew's warps that has a piece of a row merges the others'.
+    ROLLED for (unsigned comes_in = 0; comes_in <= (seat == 0); ++comes_in) {
+        const Count row = pools ? 0 : (comes_in ? pieces.first_row : pieces.next_row) - 1;
+        Row extent = {span.path.first, span.path.last - span.path.first};
+        unsigned first = 0, last = VALUE(spans) - 1;
+        if (!pools) {
+            if (row >= COUNT(rows)) continue;
+            extent = row_within(span.path, row);
+            const Count key = span.path.key(row, extent.start);
+            first = key / span.length, last = (key + extent.length - 1) / span.length;
+            if (extent.length <= pieces.uncut || first == last) continue;
+        }
+        if (comes_in ? number <= first || last < number : number != first) continue;
+        if (comes_in || own != 0) SLOT("reset_totals 0");
+        const unsigned later = min(last - number, VALUE(crew) - 1 - seat);
+        ROLLED for (unsigned warp = own + !comes_in; warp <= later; warp += members) {
+            merge_shared(FirstPass(), pieces.cell + warp * pieces.pitch);
+        }
+        merge_team(members);
+        if (merge_crews(span, DIVIDE(first, crew).quotient, DIVIDE(last, crew).quotient)) finish_row(row, extent);
     }
 }

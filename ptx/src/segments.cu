@@ -4,6 +4,8 @@
 // Where rows end in a chunk, a thread for each first marks its head, and lists what the formula needs of it. For a
 // fold, each thread then leaves the running totals of its places in shared memory, the warp scans the threads' totals,
 // and a thread for each row picks that of its last place.
+//
+// A fold of a few rows of like lengths needs no spans: each row goes whole to some warps of one block.
 #include "pieces.cuh"
 
 // The places of a thread's packets in one chunk. Only a map has several packets.
@@ -12,6 +14,8 @@ constexpr unsigned MOST_PLACES = 16;
 constexpr unsigned ALIGNED_PLACES = 64;
 // The chunks that a thread adds to its totals before they join the carry, so that a float sum stays accurate.
 constexpr unsigned CHUNKS_PER_FLUSH = 64;
+// The search for a span and the merge of its pieces take about as long as this many chunks.
+constexpr unsigned SPARED_CHUNKS = 4;
 
 DEVICE unsigned chunk() {
     return WARP * VALUE(lanes) * VALUE(unroll);
@@ -50,19 +54,18 @@ DEVICE void enter(Count row, Count places) {
     SLOT("set_count %0", INDEX(places));
 }
 
-DEVICE Row row_within(const Path& path, Count row) {
-    const Count start = clamped(offset_at(row), path.first, path.last);
-    return {start, clamped(offset_at(row + 1), start, path.last) - start};
+// The start of the chunk that has a place.
+DEVICE Count aligned(Count place) {
+    return place & ~Count(min(ALIGNED_PLACES, chunk()) - 1);
 }
 
-DEVICE Rest find_rest(const Span& span) {
-    const Count found = span.first_rows(), key = span.begin() + (lane() < WARP / 2 ? 0 : span.length);
+DEVICE Rest find_rest(const Span& span, Count found) {
+    const Count key = span.begin() + (lane() < WARP / 2 ? 0 : span.length);
     const Row earlier = found > 0 ? row_within(span.path, found - 1) : Row{span.path.first, 0};
     const Count taken = span.before(key, found - 1, earlier), place = earlier.start + taken;
     const Count from = __shfl_sync(WHOLE_WARP, place, 0), to = __shfl_sync(WHOLE_WARP, place, WARP / 2);
     const Count row = __shfl_sync(WHOLE_WARP, found - (taken < earlier.length), 0);
-    return {row, from, from, __shfl_sync(WHOLE_WARP, found, WARP / 2), from, min(max(to, from), from + span.length),
-            from & ~Count(min(ALIGNED_PLACES, chunk()) - 1)};
+    return {row, from, from, __shfl_sync(WHOLE_WARP, found, WARP / 2), from, min(max(to, from), from + span.length), aligned(from)};
 }
 
 // The threads up to this one.
@@ -125,10 +128,12 @@ DEVICE void find_rows(const Board& board, unsigned (&rows)[MOST_PLACES]) {
     });
 }
 
+DEVICE void fetch_places(Count place, Count from, Count to) {
+    SLOT("fetch_places %0, %1, %2", INDEX(place + lane() * VALUE(lanes)), INDEX(from), INDEX(to));
+}
+
 // Takes the thread's packets through the formula.
-DEVICE void take_places(const Path& path, const Board& board, const Rest& rest, unsigned heads, bool scans) {
-    unsigned rows[MOST_PLACES] = {};
-    if (FLAG(row_bytes)) find_rows(board, rows);
+DEVICE void take_places(const Path& path, const Board& board, const unsigned (&rows)[MOST_PLACES], unsigned heads, bool scans) {
 #define FOUR_ROWS(n) "r"(rows[n]), "r"(rows[n + 1]), "r"(rows[n + 2]), "r"(rows[n + 3])
     SLOT("take_places %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19",
          INDEX(path.first), "r"(heads), "r"(unsigned(scans)), "r"(board.place(lane(), 0)),
@@ -175,8 +180,7 @@ DEVICE void finish_rows(const Board& board, const Rest& rest, Count first, unsig
     SLOT("reset_totals 0");
 }
 
-// False if a row is bad.
-DEVICE bool take_chunks(const Path& path, const Board& board, Rest rest) {
+DEVICE void take_chunks(const Path& path, const Board& board, Rest rest) {
     bool had_ends = false;
     ROLLED for (unsigned waiting = 0; rest.row < rest.end_row; rest.place += chunk()) {
         const Count first = rest.row;
@@ -186,58 +190,94 @@ DEVICE bool take_chunks(const Path& path, const Board& board, Rest rest) {
             waiting = 0;
         }
         // The chunk is on its way while its rows are marked.
-        SLOT("fetch_places %0, %1, %2", INDEX(rest.place + lane() * VALUE(lanes)), INDEX(rest.from), INDEX(rest.to));
+        fetch_places(rest.place, rest.from, rest.to);
         // A long row is listed once more, as the only one of its chunks.
         if ((has_ends || (FLAG(row_bytes) && had_ends)) && !mark_rows(path, board, rest)) {
             // The other rows are only checked, so that the fault is found wherever it is.
             Row extent;
             ROLLED for (Count row = rest.row + lane(); row < rest.end_row; row += WARP) read_row(path, row, extent);
-            return false;
+            return;
         }
         had_ends = has_ends;
         const unsigned own = lane() * VALUE(lanes);
         const unsigned heads = scans ? load_shared(board.heads(own / 32)) >> own % 32 & (1u << VALUE(lanes)) - 1 : 0;
-        if (rest.from < rest.to) take_places(path, board, rest, heads, scans);
+        if (rest.from < rest.to) {
+            unsigned rows[MOST_PLACES] = {};
+            if (FLAG(row_bytes)) find_rows(board, rows);
+            take_places(path, board, rows, heads, scans);
+        }
         if (scans) finish_rows(board, rest, first, heads);
         waiting += !scans;
     }
-    return true;
+}
+
+DEVICE void finish_row(Count row, Row extent) {
+    enter(row, extent.length);
+    finish(FirstPass());
+    if (lane() == 0) store_results();
 }
 
 DEVICE void take_span(const Span& span, const Board& board) {
-    const Path& path = span.path;
-    const Rest rest = find_rest(span);
+    const Count found = span.first_rows(), first_row = __shfl_sync(WHOLE_WARP, found, 0);
+    const Rest rest = find_rest(span, found);
     SLOT("reset_totals 0");
     if (lane() < 3) write_shared(FirstPass(), lane() == 2 ? board.prefix(0) : board.piece(lane()));
-    const bool is_sound = span.begin() >= path.end() || take_chunks(path, board, rest);
+    if (span.begin() < span.path.end()) take_chunks(span.path, board, rest);
+    if (!FLAG(split)) return;
     __syncwarp();
-    if (!FLAG(split) || !is_sound) return;
-    if (!FLAG(scans)) {
-        flush(board);
-        __syncwarp();
-        read_shared(FirstPass(), board.prefix(0));
-        if (!merge_pieces(span, 0, VALUE(spans))) return;
-        enter(0, path.last - path.first);
-        finish(FirstPass());
-        if (lane() == 0) store_results();
-        return;
+    if (!FLAG(scans)) flush(board);
+    __syncthreads();
+    // Where all rows have the same results, the carry is the span's only piece.
+    read_shared(FirstPass(), FLAG(scans) ? board.piece(true) : board.prefix(0));
+    const Pieces pieces = {first_row, rest.end_row, 0, FLAG(scans) ? board.piece(false) : board.prefix(0), VALUE(board_bytes)};
+    join_pieces(span, pieces, !FLAG(scans), [](Count row, Row extent) { finish_row(row, extent); });
+}
+
+// Whether a few warps can take each row in about the time of a span. Every block finds the same.
+DEVICE bool are_rows_even(const Span& span) {
+    const Count most = VALUE(row_warps) * min(span.length + SPARED_CHUNKS * chunk(), Count(CHUNKS_PER_FLUSH * chunk()));
+    bool is_uneven = false;
+    ROLLED for (Count row = threadIdx.x; row < COUNT(rows); row += VALUE(threads)) {
+        Row extent;
+        is_uneven |= !read_row(span.path, row, extent) || extent.length > most;
     }
-    ROLLED for (unsigned leaves = 0; leaves < 2 && span.begin() < path.end() && rest.row < rest.end_row; ++leaves) {
-        const Count row = leaves ? rest.end_row - 1 : rest.row;
-        const Row extent = row_within(path, row);
-        const bool comes_in = extent.start < rest.from, is_cut = leaves ? !comes_in && extent.start + extent.length > rest.to : comes_in;
-        if (!is_cut) continue;
-        read_shared(FirstPass(), board.piece(leaves));
-        if (!merge_row(span, row, extent)) continue;
+    return !__syncthreads_or(is_uneven);
+}
+
+// The warps that share a row take turns at its chunks.
+DEVICE void take_whole_row(const Path& path, const Board& board) {
+    const Quotient warp = DIVIDE(threadIdx.x / WARP, row_warps);
+    const Count row = warp.quotient * gridDim.x + blockIdx.x;
+    const Row extent = row < COUNT(rows) ? row_within(path, row) : Row{0, 0};
+    const Count end = extent.start + extent.length;
+    if (FLAG(row_bytes) && extent.length != 0 && lane() == 0) {
         enter(row, extent.length);
-        finish(FirstPass());
-        if (lane() == 0) store_results();
+        SLOT("list_row %0, %1", "r"(board.row(0)), INDEX(extent.start));
     }
+    __syncwarp();
+    unsigned rows[MOST_PLACES];
+    for (unsigned& each : rows) each = board.row(0);
+    SLOT("reset_totals 0");
+    Count place = aligned(extent.start) + warp.remainder * chunk();
+    ROLLED for (; place < end && extent.length != 0; place += VALUE(row_warps) * chunk()) {
+        fetch_places(place, extent.start, end);
+        take_places(path, board, rows, 0, false);
+    }
+    merge_team(WARP);
+    if (lane() == 0) write_shared(FirstPass(), board.prefix(0));
+    __syncthreads();
+    if (warp.remainder != 0 || row >= COUNT(rows)) return;
+    SLOT("reset_totals 0");
+    if (lane() < VALUE(row_warps)) read_shared(FirstPass(), board.prefix(0) + lane() * VALUE(board_bytes));
+    merge_team(WARP);
+    finish_row(row, extent);
 }
 
 extern "C" __global__ void tilex_segments() {
-    const unsigned own = threadIdx.x / WARP, number = blockIdx.x * (VALUE(threads) / WARP) + own;
+    const unsigned own = threadIdx.x / WARP;
+    const Board board = {after_base() + own * VALUE(board_bytes)};
     wait_for_stream();
-    if (number < VALUE(spans)) take_span(find_span(number, 0), {shared_start() + own * VALUE(board_bytes)});
-    clear_tickets(VALUE(spans));
+    const Span span = find_span(blockIdx.x * VALUE(crew) + own, 0);
+    if (FLAG(has_few_rows) && are_rows_even(span)) return take_whole_row(span.path, board);
+    take_span(span, board);
 }

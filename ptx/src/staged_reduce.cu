@@ -31,6 +31,15 @@ DEVICE void take_turns(unsigned group, unsigned member, unsigned results) {
     }
 }
 
+// A thread that has whole rows of one round needs no idle turns, no shuffles and no loop of rounds.
+DEVICE void take_lone_rows(unsigned results) {
+    ROLLED for (unsigned result = threadIdx.x; result < results; result += VALUE(threads)) {
+        ENTER(Stretches, blockIdx.x);
+        ADVANCE(Kept, result);
+        SLOT("take_lone_row %0", INDEX(Count(VALUE(items))));
+    }
+}
+
 // Only a map has marks, and it is short of instructions. With no idle turns, the compiler divides indices only once.
 DEVICE void map_with_marks(unsigned group, unsigned member, unsigned slabs) {
     ROLLED for (unsigned slab = group; slab < slabs; slab += VALUE(groups)) {
@@ -50,6 +59,8 @@ extern "C" __global__ void tilex_staged_reduce() {
     const Quotient thread = DIVIDE(threadIdx.x, group);
     if (FLAG(has_marks)) {
         map_with_marks(thread.quotient, thread.remainder, slabs);
+    } else if (FLAG(has_lone_rows)) {
+        take_lone_rows(slabs * VALUE(results_per_slab));
     } else {
         take_turns(thread.quotient, thread.remainder, slabs * VALUE(results_per_slab));
     }

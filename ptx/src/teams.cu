@@ -7,9 +7,27 @@ constexpr unsigned TEAM_ROUNDS = 4;
 // The lines that a warp asks for ahead of its short rows, which would each wait for memory in turn.
 constexpr unsigned LINES_AHEAD = 16;
 
-// The places from `from` to `to` are the span's own. A short row belongs whole to the span in which it starts.
+// A row of up to this many places belongs whole to the span in which it starts.
+DEVICE Count most_uncut(const Span& span) {
+    return FLAG(split) && !FLAG(pools) ? span.length / 8 : 0;
+}
+
+// Where the thread leaves the totals of the row that comes into its span, and the bytes from there to the next warp's.
+DEVICE unsigned piece_pitch() {
+    return VALUE(width) * VALUE(cell_bytes);
+}
+
+DEVICE unsigned piece_cell() {
+    return after_base() + threadIdx.x / WARP * piece_pitch() + DIVIDE(lane(), width).remainder * VALUE(column_bytes);
+}
+
+DEVICE void leave_totals() {
+    if (lane() < VALUE(width)) write_shared(FirstPass(), piece_cell());
+}
+
+// The places from `from` to `to` are the span's own.
 DEVICE bool cuts(const Span& span, Count row, Row extent, Count& from, Count& to) {
-    const bool is_cut = extent.length > (FLAG(split) && !FLAG(pools) ? span.length / 8 : 0);
+    const bool is_cut = extent.length > most_uncut(span);
     from = is_cut ? span.before(span.begin(), row, extent) : 0;
     to = is_cut ? span.before(span.begin() + span.length, row, extent) : extent.length;
     return is_cut;
@@ -99,7 +117,9 @@ DEVICE void take_row(const Span& span, bool live, Count row, Row extent, unsigne
     run_pass_if(live && from < to, FirstPass(), items);
     if (FLAG(is_map) || FLAG(prepares)) return;
     merge_team(members);
-    if (FLAG(split) && team == WARP && to - from < extent.length && !merge_row(span, row, extent)) return;
+    if (FLAG(split) && from > 0) return leave_totals();
+    // The row that leaves a span is its last, so the totals stay in hand.
+    if (FLAG(split) && to < extent.length) return;
     finish(FirstPass());
     if (live && thread.quotient == 0) store_results();
 }
@@ -159,39 +179,49 @@ DEVICE void take_rows(const Span& span, Count own, Count end) {
     }
 }
 
-DEVICE void take_span(Count number, Count tile) {
-    const Span span = find_span(number, tile);
+DEVICE void take_span(const Span& span, bool exists) {
     const Path& path = span.path;
     const Count found = span.first_rows();
     const Count first = __shfl_sync(WHOLE_WARP, found, 0), next = __shfl_sync(WHOLE_WARP, found, WARP / 2);
-    const Count result = tile * VALUE(width) + DIVIDE(lane(), width).remainder;
+    const Count result = span.tile * VALUE(width) + DIVIDE(lane(), width).remainder;
     const bool live = result < COUNT(results);
-    if (FLAG(pools) || FLAG(prepares)) SLOT("reset_totals 0");
-    if (FLAG(pools)) {
+    if (FLAG(split)) {
+        SLOT("reset_totals 0");
+        // After bad offsets, another warp may look for a piece that this one never finds.
+        leave_totals();
+    }
+    if (FLAG(pools) && exists) {
         enter(span, 0, {path.first, 0}, 0, live ? result : 0);
         if (path.first < path.last) begin_pass(FirstPass());
         take_seat(DIVIDE(lane(), width).quotient, DIVIDE(WARP, width).quotient);
         if (FLAG(has_scans)) follow_pieces(span, 0, VALUE(spans) - 1);
     }
-    if (span.begin() < path.end()) take_rows(span, FLAG(prepares) && !FLAG(pools) ? next : first, next);
+    if (exists && span.begin() < path.end()) take_rows(span, FLAG(prepares) && !FLAG(pools) ? next : first, next);
     if (FLAG(prepares)) {
-        if (lane() < VALUE(width)) SLOT("leave_piece %0, %1", "l"(scan_cell(span, number)), "r"(VALUE(scans_ready)));
+        if (exists && lane() < VALUE(width)) SLOT("leave_piece %0, %1", "l"(scan_cell(span, span.number)), "r"(VALUE(scans_ready)));
         return;
     }
-    if (!FLAG(pools)) return;
-    merge_team(DIVIDE(WARP, width).quotient);
-    if (!merge_pieces(span, 0, VALUE(spans))) return;
-    enter(span, 0, {path.first, 0}, 0, result);
-    finish(FirstPass());
-    if (live && lane() < VALUE(width)) store_results();
+    if (!FLAG(split)) return;
+    if (FLAG(pools)) {
+        merge_team(DIVIDE(WARP, width).quotient);
+        leave_totals();
+    }
+    __syncthreads();
+    if (!exists) return;
+    join_pieces(span, {first, next, most_uncut(span), piece_cell(), piece_pitch()}, FLAG(pools), [&](Count row, Row extent) {
+        enter(span, row, extent, 0, result);
+        finish(FirstPass());
+        if (live && lane() < VALUE(width)) store_results();
+    });
 }
 
 extern "C" __global__ void tilex_teams() {
-    // Warps that run together read neighbouring tiles of the same rows.
-    const Quotient warp = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, tiles);
+    // Crews that run together read neighbouring tiles of the same rows.
+    const Quotient seat = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, crew);
+    const Quotient crew = DIVIDE(seat.quotient, tiles);
+    const Count number = crew.quotient * VALUE(crew) + seat.remainder;
     wait_for_stream();
     // A launch that prepares stops each round after the scan that it is for.
     SLOT("stop_after %0", "r"(FLAG(prepares) ? VALUE(scans_ready) : ~0u));
-    if (warp.quotient < VALUE(spans)) take_span(warp.quotient, warp.remainder);
-    clear_tickets(VALUE(spans) * VALUE(tiles));
+    take_span(find_span(number, crew.remainder), number < VALUE(spans));
 }

@@ -4,7 +4,7 @@ use crate::plan::gpu::call::PACKET;
 use crate::plan::gpu::kernel::{Kernel, Rounds};
 use crate::plan::gpu::numbers::Input;
 use crate::plan::gpu::skeleton::chain::MARKED;
-use crate::plan::gpu::target::TICKET_BYTES;
+use crate::plan::gpu::target::{RISING_TICKETS, TICKET_BYTES};
 
 /// One of the skeleton's own parameters, or a number that every kernel has.
 pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
@@ -41,6 +41,7 @@ pub fn value(kernel: &Kernel, name: &str) -> Option<Input> {
         "column_bytes" => Input::Baked(kernel.cell_bytes),
         "marked_cell_bytes" => Input::Baked(MARKED * kernel.cell_bytes),
         "ticket_bytes" => Input::Baked(TICKET_BYTES),
+        "rising_tickets" => Input::Baked(RISING_TICKETS),
         _ => {
             let own = kernel.skeleton.precompiled().names.iter().position(|&own| own == name)?;
             *kernel.numbers.parameters.get(own)?

@@ -96,6 +96,41 @@ pub fn merge_moments(code: &mut Code, kind: Kind, a: &[Reg], b: &[Reg]) -> State
     vec![count, pivot, arithmetic(code, "add", a[2], step), fused(code, gap, pull, squares)]
 }
 
+/// Whether `so_far` holds, and a thread's moments can be pooled with those of a warp: they are too small to overflow
+/// then, and the first thread, whose count is given, has a pivot for them.
+pub fn can_pool(code: &mut Code, kind: Kind, own: &[Reg], first_count: Reg, so_far: Reg) -> Reg {
+    let (ty, is_tame) = (ptx_type(kind), are_tame(code, kind, own));
+    let [zero, limit] =
+        [0.0, if kind == Kind::F32 { 6e10 } else { 1e90 }].mapped(|x| float(code, kind, x));
+    let is_empty = compute!(code, Pred, "setp.eq.{ty}"; "{}, {zero}", own[0]);
+    let mut can = compute!(code, Pred, "setp.gt.or.{ty}"; "{first_count}, {zero}, {is_empty}");
+    for part in &own[..3] {
+        let size = compute!(code, part.width, "abs.{ty}"; "{part}");
+        can = compute!(code, Pred, "setp.lt.and.{ty}"; "{size}, {limit}, {can}");
+    }
+    let can = compute!(code, Pred, "and.pred"; "{can}, {is_tame}");
+    compute!(code, Pred, "and.pred"; "{can}, {so_far}")
+}
+
+/// Gives moments another pivot, and for their mean the sum of their distances from it. It returns their count and mean.
+pub fn move_to_pivot(code: &mut Code, state: &[Reg], pivot: Reg) -> [Reg; 2] {
+    let (count, pivots) =
+        (code.copy(state[0].width, state[0]), arithmetic(code, "sub", state[1], pivot));
+    let mean = arithmetic(code, "add", pivots, state[2]);
+    let sum = arithmetic(code, "mul", mean, count);
+    code.assign_each(&state[1..3], &[pivot, sum]);
+    [count, mean]
+}
+
+/// Once counts and distances are summed: gives them the mean of all, and this thread's deviation from that.
+pub fn move_to_mean(code: &mut Code, kind: Kind, state: &[Reg], [own_count, own_mean]: [Reg; 2]) {
+    let mean = share(code, kind, state[2], state[0]);
+    let gap = arithmetic(code, "sub", own_mean, mean);
+    let pull = arithmetic(code, "mul", gap, own_count);
+    let deviation = fused(code, gap, pull, state[3]);
+    code.assign_each(&state[2..], &[mean, deviation]);
+}
+
 /// `exp(x - peak)`. Beside the peak's own 1, a term too small for a normal number counts for nothing.
 fn term(code: &mut Code, kind: Kind, x: Reg, peak: Reg) -> Reg {
     let distance = arithmetic(code, "sub", x, peak);

@@ -28,6 +28,26 @@ impl<'a> Passes<'a> {
         gathers.collect()
     }
 
+    /// Starts those that some terms need, and that need no other gather.
+    pub(super) fn start_plain_gathers(
+        &self,
+        code: &mut Code,
+        site: &Site<'a>,
+        scope: &mut Scope<'a>,
+        roots: &[Id],
+    ) {
+        let formula = &self.kernel.formula;
+        let is_gather = |id: &Id| matches!(formula[*id].node, Node::Gather(..));
+        for id in scope.needed_for(roots.iter().copied()) {
+            if let Node::Gather(port, operands) = formula[id].node
+                && !scope.below(operands).iter().any(is_gather)
+            {
+                let lookup = scope.start_gather(code, site, port.into(), operands);
+                scope.lookups.insert(id, lookup);
+            }
+        }
+    }
+
     fn start_gathers(&self, code: &mut Code, pass: u8, packets: &mut [(Site<'a>, Scope<'a>)]) {
         for level in self.gathers(pass, &packets[0].1).chunk_by(|a, b| a.0 == b.0) {
             for (site, scope) in packets.iter_mut() {

@@ -11,6 +11,7 @@ mod quick;
 mod relay;
 mod rounds;
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use self::rounds::Depth;
@@ -240,6 +241,7 @@ impl<'a> Passes<'a> {
         let mut scope = self.scope_for(code, &site, &roots, |node| {
             pass > 0 && (node.takes_a_pass() || matches!(node, Node::Load(_)))
         });
+        self.start_plain_gathers(code, &site, &mut scope, &roots);
         for id in roots {
             let value = scope.get(code, &site, id);
             self.keep(code, id, &value.spread(self.kept.values[&id].numbers.len()));
@@ -374,13 +376,19 @@ impl<'a> Passes<'a> {
         site
     }
 
-    /// Starts every load of a round, and then takes each packet through the scans, the folds or to the outputs.
-    fn take_packets(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, depth: Depth) {
+    /// Starts the loads of some packets of a round, and then takes each through the scans, the folds or to the outputs.
+    fn take_together(
+        &mut self,
+        code: &mut Code,
+        visit: Visit<'_>,
+        items: Items,
+        (depth, copies): (Depth, Range<usize>),
+    ) {
         let (Visit { pass, totals }, formula) = (visit, &self.kernel.formula);
         let (inputs, stores) = (self.inputs(pass), pass == formula.store_pass);
         let is_recalled = |port: &Port<'_>| port.access.held && visit.follows(port.access.read_in);
         let mut packets: Vec<(Site<'_>, Vec<Option<Flight>>)> = Vec::new();
-        for copy in 0..depth.packets {
+        for copy in copies.clone() {
             let site = self.item_site(code, items, copy, depth, stores);
             let site = if depth.is_interior { site.interior() } else { site };
             let fetch = |(index, port): (usize, &Port<'_>)| match packets.first() {
@@ -414,7 +422,7 @@ impl<'a> Passes<'a> {
             || formula.has_scans
             || formula.has_selections && items.stash.is_none();
         code.skippable(|code, end| {
-            for (copy, (site, flights)) in packets.into_iter().enumerate() {
+            for (copy, (site, flights)) in copies.clone().paired(packets) {
                 let mut arrived = Vec::new();
                 for (&port, flight) in inputs.iter().paired(flights) {
                     let words = match flight {
@@ -428,7 +436,7 @@ impl<'a> Passes<'a> {
                 }
                 let scope = self.item_scope(code, &site, pass, &arrived);
                 waiting.push((site, scope));
-                if go_together && copy + 1 < depth.packets {
+                if go_together && copy + 1 < copies.end {
                     continue;
                 }
                 self.gather(code, visit, &mut waiting);

@@ -12,6 +12,9 @@ use crate::formula::{Function, Node};
 use crate::lean::Lean;
 use crate::plan::gpu::kernel::{Kernel, Quick, Rounds, ShortRounds};
 
+/// The registers for the inputs of a pass that only stores.
+const STORING_WORDS: usize = 44;
+
 /// What one version knows.
 #[derive(Clone, Copy)]
 pub struct Depth {
@@ -96,6 +99,44 @@ impl Passes<'_> {
                 });
             }
             (ShortRounds::None, _) => self.take_packets(code, visit, items, usual),
+        }
+    }
+
+    /// A whole round, as a rule with all its loads in flight together.
+    pub(super) fn take_packets(
+        &mut self,
+        code: &mut Code,
+        visit: Visit<'_>,
+        items: Items,
+        depth: Depth,
+    ) {
+        let formula = &self.kernel.formula;
+        let words = |is_held: bool| -> usize {
+            let own =
+                self.inputs(visit.pass).into_iter().filter(|port| port.access.held == is_held);
+            own.map(|port| port.access.pattern.words(port.access.kind, &self.kernel.packets)).sum()
+        };
+        // No load can be put off past a store. So beside a row in registers, weights come a few packets at a time.
+        let only_stores = visit.pass > 0
+            && visit.totals.is_some_and(Totals::is_empty)
+            && self.kernel.rounds == Rounds::One
+            && formula.tables == 0
+            && !formula.has_order();
+        let room = STORING_WORDS.saturating_sub(depth.packets * words(true));
+        let together =
+            if only_stores { (room / words(false).max(1)).max(1) } else { depth.packets };
+        for first in (0..depth.packets).step_by(together) {
+            let copies = first..depth.packets.min(first + together);
+            self.take_together(code, visit, items, (depth, copies));
+        }
+    }
+
+    /// The only round of a thread that has a short row to itself, whose `items.first` is 0.
+    pub fn lone_round(&mut self, code: &mut Code, pass: u8, totals: &Totals<'_>, items: Items) {
+        let (visit, usual) = (Visit { pass, totals: Some(totals) }, Depth::of(self.kernel));
+        match self.kernel.rounds {
+            Rounds::One => self.round(code, pass, totals, items),
+            Rounds::Many { .. } => self.exactly(code, visit, items, usual.packets),
         }
     }
 

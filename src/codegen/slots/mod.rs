@@ -192,6 +192,34 @@ impl<'a> Slots<'a> {
         true
     }
 
+    /// Takes a row of one round through every pass, in one thread.
+    fn take_lone_row(&mut self, length: &str) {
+        let (kernel, code) = (self.kernel, &mut self.code);
+        let [first, spacing] = [0, 1].mapped(|number| code.constant(self.index, number));
+        let (end, writes) = (code.copy(self.index, length), code.constant(Pred, 1));
+        for (pass, totals) in (0..).paired(&self.totals) {
+            if totals.is_empty() && !(kernel.maps() && pass == kernel.formula.store_pass) {
+                continue;
+            }
+            self.passes.begin(code, pass);
+            totals.reset(code);
+            totals.reset_partials(code);
+            self.passes.lone_round(
+                code,
+                pass,
+                totals,
+                Items { first, spacing, end, writes, stash: None },
+            );
+            totals.flush(code, kernel.is_plain);
+            let from = code.constant(self.index, 0);
+            self.passes.check(code, pass, totals, [from, spacing, end, end]);
+            for (id, numbers) in totals.finish(code, self.kinds, Input::Baked(1)) {
+                self.passes.keep(code, id, &numbers);
+            }
+        }
+        self.passes.store_results(code);
+    }
+
     fn fill_pass(&mut self, slot: &str, operands: &[&str]) -> bool {
         let kernel = self.kernel;
         let (pass, operands) = match (slot, operands) {
@@ -200,6 +228,12 @@ impl<'a> Slots<'a> {
                 | "merge_block_cells",
                 _,
             ) => (0, operands),
+            ("take_lone_row", &[length]) => {
+                if self.value("has_lone_rows") != Input::Baked(0) {
+                    self.take_lone_row(length);
+                }
+                return true;
+            }
             (_, [pass, rest @ ..]) => (number(pass), rest),
             (_, []) => return false,
         };
@@ -261,7 +295,9 @@ impl<'a> Slots<'a> {
             ("reset_partials", []) => totals.reset_partials(code),
             ("flush_partials", []) => totals.flush(code, kernel.is_plain),
             ("finish", []) => {
-                for (id, numbers) in totals.finish(code, self.kinds) {
+                for (id, numbers) in
+                    totals.finish(code, self.kinds, kernel.numbers.geometry.members)
+                {
                     self.passes.keep(code, id, &numbers);
                 }
             }
@@ -301,14 +337,13 @@ impl<'a> Slots<'a> {
             ("await_totals", &[count, first, step, left]) => {
                 totals.await_cells(code, number(count), [first, step, left])
             }
-            ("write_totals", &["shared", address]) => {
-                totals.write(code, At::new("shared", address))
-            }
             ("write_totals", &[space, address]) => {
                 totals.write(code, At::new(space, address).spread(kernel.cell_pitch))
             }
             ("read_totals", &[space, address]) => totals.read(code, At::new(space, address)),
-            ("merge_totals", &[space, address]) => totals.merge(code, At::new(space, address)),
+            ("merge_totals", &[space, address]) => {
+                totals.merge(code, At::new(space, address).spread(kernel.cell_pitch))
+            }
             ("merge_block_cells", addresses) => totals.merge_block_cells(code, addresses),
             ("send_totals" | "merge_cells", _) if !is_split => {}
             ("merge_cells", &[count, first, second, step, left]) => {

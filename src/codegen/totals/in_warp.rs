@@ -1,10 +1,13 @@
 //! Merging the totals of a warp's threads, by shuffles.
 
-use super::{Hand, Totals, words_of};
+use super::Totals;
 use crate::codegen::code::Width::{B32, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::codegen::fold::{Algebra, State};
-use crate::codegen::{index, warp};
+use crate::codegen::number::arithmetic;
+use crate::codegen::{index, statistics, warp};
+use crate::element::kind::Kind;
+use crate::formula::Fold;
 use crate::lean::Lean;
 use crate::plan::gpu::call::WARP;
 
@@ -15,7 +18,24 @@ pub enum Members {
     In(Reg),
 }
 
-type Merge = fn(&Algebra, &mut Code, &[Reg], &[Reg]) -> State;
+/// Merges a fold's state with another thread's, whose registers it can ask for.
+type Merge = fn(&Algebra, &mut Code, &[Reg], Fetch<'_>) -> State;
+type Fetch<'a> = &'a dyn Fn(&mut Code, Reg) -> Reg;
+
+fn by_definition(algebra: &Algebra, code: &mut Code, own: &[Reg], fetch: Fetch<'_>) -> State {
+    let other = own.iter().map(|&reg| fetch(code, reg)).listed();
+    algebra.merge(code, own, &other)
+}
+
+/// Adds up some parts of a state, and leaves the others.
+fn add_parts(code: &mut Code, own: &[Reg], parts: &[usize], fetch: Fetch<'_>) -> State {
+    let mut state = own.to_vec();
+    for &part in parts {
+        let other = fetch(code, own[part]);
+        state[part] = arithmetic(code, "add", own[part], other);
+    }
+    state
+}
 
 impl Totals<'_> {
     /// Merges the totals of `count` threads of a warp, which lie `width` apart.
@@ -28,33 +48,51 @@ impl Totals<'_> {
         code.when(is_shared, |code| self.merge_members(code, count));
     }
 
+    fn moments(&self) -> impl Iterator<Item = (Kind, &State)> {
+        let moments = self.in_hand().filter(|(algebra, _)| algebra.fold() == Fold::Deviation);
+        moments.map(|(algebra, total)| (algebra.kinds()[0], total))
+    }
+
     /// The same, where a count that is not baked in is above 1.
     fn merge_members(&self, code: &mut Code, count: Members) {
-        let are_tame = |code: &mut Code| {
-            self.in_hand().fold(None, |all, (algebra, total)| {
-                let own = algebra.is_tame(code, total);
-                code.both(all, own)
-            })
+        let members = match count {
+            _ if self.moments().next().is_none() => None,
+            Members::Baked(..=2) => None,
+            Members::Baked(count) => Some(code.constant(B32, count as u64)),
+            Members::In(count) => Some(count),
         };
-        let Some(were_tame) = are_tame(code).filter(|_| !matches!(count, Members::Baked(..=2)))
-        else {
-            return self.butterfly(code, count, Algebra::merge);
-        };
-        let copy = |state: State| state.into_iter().map(|reg| code.copy(reg.width, reg)).listed();
-        let before: Hand = self.hand().into_iter().map(copy).listed();
-        self.butterfly(code, count, Algebra::merge_quickly);
-        let still_are = are_tame(code);
-        let are_right = code.both(Some(were_tame), still_are).unwrap_or(were_tame);
-        let any_is_wrong = compute!(code, Pred, "vote.sync.any.pred"; "!{are_right}, -1");
-        code.when(any_is_wrong, |code| {
-            self.set(code, &before);
-            let count = match count {
-                Members::Baked(count) => code.constant(B32, count as u64),
-                Members::In(count) => count,
-            };
-            code.repeat((1, count), ("shl.b32", 1), |code, apart| {
-                self.exchange(code, apart, Algebra::merge)
-            });
+        let Some(members) = members else { return self.butterfly(code, count, by_definition) };
+        let width = index::load(code, B32, self.kernel.numbers.geometry.width);
+        let (first, mut can_pool) = (first_member(code, members, width), code.constant(Pred, 1));
+        for (kind, own) in self.moments() {
+            let first_count = warp::shuffle(code, own[0], "idx", &first, WARP);
+            can_pool = statistics::can_pool(code, kind, own, first_count, can_pool);
+        }
+        let all_can = compute!(code, Pred, "vote.sync.all.pred"; "{can_pool}, -1");
+        code.either(all_can, |code, all_can| match all_can {
+            true => self.pool(code, count, first),
+            false => code.repeat((1, members), ("shl.b32", 1), |code, apart| {
+                self.exchange(code, apart, by_definition)
+            }),
+        });
+    }
+
+    /// Merges moments by sums alone: of the threads' means, and then of their deviations from the mean of all.
+    fn pool(&self, code: &mut Code, count: Members, first: Reg) {
+        let mut own = Vec::new();
+        for (_, total) in self.moments() {
+            let pivot = warp::shuffle(code, total[1], "idx", &first, WARP);
+            own.push(statistics::move_to_pivot(code, total, pivot));
+        }
+        self.butterfly(code, count, |algebra, code, own, fetch| match algebra.fold() {
+            Fold::Deviation => add_parts(code, own, &[0, 2], fetch),
+            _ => by_definition(algebra, code, own, fetch),
+        });
+        for ((kind, total), own) in self.moments().paired(own) {
+            statistics::move_to_mean(code, kind, total, own);
+        }
+        self.butterfly(code, count, |algebra, code, own, fetch| {
+            add_parts(code, own, if algebra.fold() == Fold::Deviation { &[3] } else { &[] }, fetch)
         });
     }
 
@@ -81,14 +119,18 @@ impl Totals<'_> {
 
     /// Merges the totals of pairs of a result's threads, whose numbers differ by a power of two.
     fn exchange(&self, code: &mut Code, apart: Reg, merge: Merge) {
-        let (own, width) =
-            (self.hand(), index::load(code, B32, self.kernel.numbers.geometry.width));
+        let width = index::load(code, B32, self.kernel.numbers.geometry.width);
         let distance = compute!(code, B32, "mul.lo.u32"; "{width}, {apart}");
-        let words = words_of(code, &own).into_iter();
-        let words = words.map(|word| warp::shuffle(code, word, "bfly", &distance, WARP)).listed();
-        let other = self.hand_of(code, words);
-        let pairs = self.in_hand().paired(own.iter().paired(&other));
-        let merged = pairs.map(|((algebra, _), (a, b))| merge(algebra, code, a, b)).listed();
+        let fetch = |code: &mut Code, reg| warp::shuffle(code, reg, "bfly", &distance, WARP);
+        let merged =
+            self.in_hand().map(|(algebra, own)| merge(algebra, code, own, &fetch)).listed();
         self.set(code, &merged);
     }
+}
+
+/// The first of this thread's `members` in its warp, which lie `width` apart.
+pub fn first_member(code: &mut Code, members: Reg, width: Reg) -> Reg {
+    let (lane, last) = (code.copy(B32, "%tid.x"), compute!(code, B32, "sub.u32"; "{members}, 1"));
+    let apart = compute!(code, B32, "mul.lo.u32"; "{last}, {width}");
+    compute!(code, B32, "lop3.b32"; "{lane}, {apart}, 31, 0x20")
 }

@@ -25,7 +25,7 @@ use crate::plan::gpu::accumulator::{Accumulator, padded};
 use crate::plan::gpu::budget::TOTAL_WORDS;
 use crate::plan::gpu::call::WARP;
 use crate::plan::gpu::kernel::{Kernel, Rounds};
-use crate::plan::gpu::numbers::{Geometry, Input};
+use crate::plan::gpu::numbers::Input;
 use crate::plan::gpu::skeleton::Skeleton;
 
 /// One fold's registers, with a state for each result of a packet.
@@ -374,9 +374,14 @@ impl<'a> Totals<'a> {
         }
     }
 
-    /// Each fold's value for each result in hand, in the type that holds it. Threads that share it get the same bits.
-    pub fn finish(&self, code: &mut Code, kinds: &[Kind]) -> Vec<(Id, Vec<Number>)> {
-        let Geometry { members, width, .. } = self.kernel.numbers.geometry;
+    /// Each fold's value for each result in hand, in the type that holds it. The `members` that share it get the same bits.
+    pub fn finish(
+        &self,
+        code: &mut Code,
+        kinds: &[Kind],
+        members: Input,
+    ) -> Vec<(Id, Vec<Number>)> {
+        let width = self.kernel.numbers.geometry.width;
         let finish = |fold: &Registers| {
             let value = |total: &State| {
                 let mut total = total.clone();
@@ -390,22 +395,14 @@ impl<'a> Totals<'a> {
                 if fold.total.fold().order() == Order::Commutes || members == Input::Baked(1) {
                     value
                 } else {
-                    value.map(|part| from_first(code, part, [members, width]))
+                    let [members, width] =
+                        [members, width].mapped(|input| index::load(code, B32, input));
+                    let first = in_warp::first_member(code, members, width);
+                    value.map(|part| warp::shuffle(code, part, "idx", &first, WARP))
                 }
             };
             (fold.id, fold.totals[..self.kernel.results_in_hand()].iter().map(value).listed())
         };
         self.folds.iter().map(finish).listed()
     }
-}
-
-/// The value in the first of this thread's `members` in its warp, which lie `width` apart.
-fn from_first(code: &mut Code, value: Reg, members_and_width: [Input; 2]) -> Reg {
-    let [members, width] = members_and_width.mapped(|input| index::load(code, B32, input));
-    let (lane, last) = (code.copy(B32, "%tid.x"), compute!(code, B32, "sub.u32"; "{members}, 1"));
-    let apart = compute!(code, B32, "mul.lo.u32"; "{last}, {width}");
-    let first = compute!(code, B32, "lop3.b32"; "{lane}, {apart}, 31, 0x20");
-    let words = words_of(code, &[vec![value]]).into_iter();
-    let words: Vec<Reg> = words.map(|word| warp::shuffle(code, word, "idx", &first, WARP)).listed();
-    if let [low, high] = words[..] { code.join(low, high) } else { words[0] }
 }

@@ -175,7 +175,7 @@ pub struct Kernel {
     pub scans_runs: bool,
     /// The bytes of the totals that are merged together.
     pub cell_bytes: i64,
-    /// In global memory, the bytes from each 16 of those to the next. Neighbouring threads' cells may lie between.
+    /// In memory, the bytes from each 16 of those to the next. Neighbouring threads' cells may lie between.
     pub cell_pitch: i64,
     /// The bytes of a scan's states.
     pub scan_cell_bytes: i64,

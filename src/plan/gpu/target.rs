@@ -83,11 +83,13 @@ pub const MAX_SHARED_BYTES: i64 = 64 << 10;
 /// The scratch starts with a 32-bit ticket for each group of blocks that merge their totals.
 pub const TICKETS: i64 = 1 << 15;
 pub const TICKET_BYTES: i64 = 4 * TICKETS;
-/// The whole scratch: the tickets, the totals, the alarm, and room for a small workspace.
+/// The whole scratch: the tickets, the totals, the rising tickets, the alarm, and room for a small workspace.
 pub const SCRATCH_BYTES: i64 = 8 << 20;
 pub const WORKSPACE_BYTES: i64 = 2 << 20;
 /// Where the alarm is: a word that the first thread to find bad data sets, and 8 bytes on the address of its report.
 pub const ALARM: i64 = SCRATCH_BYTES - WORKSPACE_BYTES - 16;
-pub const TOTALS_BYTES: i64 = ALARM - TICKET_BYTES;
+/// Where those of ragged rows are, which have 64 bits and are never cleared. See ptx/src/pieces.cuh.
+pub const RISING_TICKETS: i64 = ALARM - 8 * TICKETS;
+pub const TOTALS_BYTES: i64 = RISING_TICKETS - TICKET_BYTES;
 /// The most blocks in a launch.
 pub const MAX_BLOCKS: i64 = i32::MAX as i64;

@@ -12,6 +12,7 @@ use crate::layout::description::MAX_RANK;
 use crate::lean::Lean;
 use crate::plan::gpu::call::SECTOR;
 use crate::plan::gpu::load::{NARROW_LIMIT, Role};
+use crate::plan::quantity::Quantity;
 use crate::plan::{Job, Port, members};
 
 /// Along a shorter axis, the caches join the parts of a sector.
@@ -65,7 +66,7 @@ impl Sequence {
         }
     }
 
-    /// For a reduction or a scan with one large input that is crossed with the others.
+    /// For a reduction or a scan with one input that is crossed with the large operands.
     ///
     /// Read as it lies, each element of that input takes a cycle of the L1, which is about the time of a copy for 4 bytes.
     pub fn of_crossed_input(job: &Job<'_>) -> Option<Self> {
@@ -76,25 +77,35 @@ impl Sequence {
         let whole = whole_axes(job)?;
         let large = |ports| members(ports).filter(|&port| job.ports[port].varies == whole);
         // The limit bounds the workspace, and longer calls have general kernels in any case.
-        if large(formula.read).count() < 2 || job.capacity(whole) >= NARROW_LIMIT {
+        if members(formula.read).count() < 2 || job.capacity(whole) >= NARROW_LIMIT {
             return None;
         }
         let output = large(formula.written).next();
         // Of the inputs, the narrower is the cheaper to copy.
         let model = output
             .or_else(|| large(formula.read).max_by_key(|&port| job.ports[port].kind.bits()))?;
-        let mut crossed = large(formula.read).filter(|&port| are_crossed(job, [port, model]));
-        let (Some(input), None) = (crossed.next(), crossed.next()) else { return None };
+        let run = fastest_axis(job, &job.ports[model])?;
+        let is_crossed = |&port: &usize| {
+            job.ports[port].varies >> run & 1 == 1 && are_crossed(job, [port, model])
+        };
+        let mut crossed = large(formula.read).filter(is_crossed);
+        let (input, is_large) = match (crossed.next(), crossed.next()) {
+            (Some(input), None) if large(formula.read).count() > 1 => (input, true),
+            (None, _) => (members(formula.read).find(is_crossed)?, false),
+            _ => return None,
+        };
         // Only the menus of a call's parts leave room for the copy's kernels within the bound.
         let role = match () {
             () if job.run_time_axes() == 0 || formula.passes == 0 => Role::Whole,
             () if job.only_reduces() => Role::Part,
             () => Role::Passes,
         };
-        match (output.filter(|&output| can_hold(job, output, input)), job.ports[input].kind.bits())
-        {
+        // The copy of an input that is broadcast costs little, however wide it is.
+        let widest = if is_large { 16 } else { usize::MAX };
+        let holder = output.filter(|&output| is_large && can_hold(job, output, input));
+        match (holder, job.ports[input].kind.bits()) {
             (Some(output), 8..=32) => Some(in_place(job, input, output, role)),
-            (None, 8..=16) if formula.written >> input & 1 == 0 => {
+            (None, bits @ 8..) if bits <= widest && formula.written >> input & 1 == 0 => {
                 Some(from_workspace(job, input, &job.ports[model], role))
             }
             _ => None,
@@ -138,9 +149,12 @@ fn in_place(job: &Job<'_>, input: usize, output: usize, role: Role) -> Sequence 
 fn from_workspace(job: &Job<'_>, input: usize, model: &Port<'_>, role: Role) -> Sequence {
     let (from, mut sequence, mut rest) =
         (Operand::of(job, input), Sequence::default(), Step::like(job));
-    let between = sequence.house(dense_like(job, from.kind, model));
+    let varies = job.ports[input].varies;
+    let between = sequence.house(dense_like(job, from.kind, &Port { varies, ..*model }));
     rest.operands[input] = between;
-    sequence.steps.extend([copy(job, from, between), with_stores(job, rest, role)]);
+    let mut first = copy(job, from, between);
+    members((model.varies & !varies).into()).for_each(|axis| first.shape[axis] = Quantity::ONE);
+    sequence.steps.extend([first, with_stores(job, rest, role)]);
     sequence
 }
 

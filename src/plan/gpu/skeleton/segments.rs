@@ -11,8 +11,8 @@ use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::call::{Call, MAX_THREADS, WARP, power_below, widest};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
-use crate::plan::gpu::numbers::{Input, Writer, parameters};
-use crate::plan::gpu::ragged;
+use crate::plan::gpu::numbers::{Divisor, Input, Writer, parameters};
+use crate::plan::gpu::ragged::{self, BASE_BYTES};
 use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
 
@@ -36,6 +36,10 @@ parameters! {
     row_cost: Quantity,
     spans: Quantity,
     least_span: Quantity,
+    /// The warps of a block, whether there are enough for each row to have its own, and how many then share one.
+    crew: Divisor,
+    has_few_rows: Quantity,
+    row_warps: Divisor,
     /// The bytes of a warp's shared memory, and of what is listed there of a row.
     board_bytes: Quantity,
     row_bytes: Quantity,
@@ -78,7 +82,7 @@ fn packets(call: &Call, listed: &Listed) -> Packets {
     let is_light =
         !call.is_map && bits <= 32 && call.formula.tables == 0 && call.cell_bytes(1) <= 8;
     let places = widest(if is_light { PLACES } else { PLACES / 2 }, |places| {
-        LEAST_WARPS * board_bytes(call, listed, places) <= call.target.shared_bytes
+        BASE_BYTES + LEAST_WARPS * board_bytes(call, listed, places) <= call.target.shared_bytes
     });
     let moved = call.ports().filter(|&port| offsets.moves(port)).map(|port| call.per_packet(port));
     let lanes = if call.is_map { moved.fold(places, i64::min) } else { places };
@@ -99,7 +103,7 @@ impl Rules for Segments {
     fn choose(&self, call: &Call) -> Kernel {
         let listed = Listed::of(call);
         let packets = packets(call, &listed);
-        let warps = call.target.shared_bytes
+        let warps = (call.target.shared_bytes - BASE_BYTES)
             / board_bytes(call, &listed, (packets.lanes * packets.unroll) as i64);
         // The warps of a multiprocessor take neighbouring spans, so that its cache serves their gathers together.
         let threads = (WARP * power_below(warps)).min(MAX_THREADS);
@@ -128,25 +132,29 @@ impl Rules for Segments {
         ragged::write_walks(writer, &rows, &places);
 
         let chunk = WARP * (packets.lanes * packets.unroll) as i64;
-        let spans = ragged::spans(call, ROW_COST, chunk, 1);
-        let shared_spans = if !call.is_map && spans > 1 { spans } else { 0 };
+        let blocks = math::i64::div_rounding_up(ragged::spans(call, ROW_COST, chunk, 1), warps);
+        let shared_crews = if !call.is_map && blocks > 1 { blocks } else { 0 };
+        let scans = !call.is_map && !rows.reduced;
+        let row_warps = warps / math::i64::div_rounding_up(offsets.rows().get, blocks).max(1);
         let board_bytes = board_bytes(call, &kernel.listed, chunk / WARP);
         Parameters {
             rows: offsets.rows(),
             capacity: Quantity::argument(offsets.capacity),
-            scans: !call.is_map && !rows.reduced,
+            scans,
             counts_all: offsets.counts_all,
             row_cost: ROW_COST.into(),
-            spans: Quantity::argument(spans),
+            spans: Quantity::argument(blocks * warps),
             least_span: chunk.into(),
+            crew: Divisor(warps.into()),
+            has_few_rows: if scans { Quantity::argument(row_warps.min(1)) } else { Quantity::ZERO },
+            row_warps: Divisor(Quantity::argument(row_warps.max(1))),
             board_bytes: board_bytes.into(),
             row_bytes: kernel.listed.bytes.into(),
-            cells: writer.room(2 * shared_spans * kernel.cell_bytes),
+            cells: writer.room(2 * shared_crews * kernel.cell_bytes),
         }
         .write(writer);
-        let mut grid =
-            Grid::new(call, math::i64::div_rounding_up(spans, warps), kernel.max_threads.into());
-        (grid.geometry.split, grid.tickets) = (i64::from(!call.is_map).into(), shared_spans + 1);
-        Grid { shared_bytes: warps * board_bytes, ..grid }
+        let mut grid = Grid::new(call, blocks, kernel.max_threads.into());
+        (grid.geometry.split, grid.tickets) = (i64::from(!call.is_map).into(), shared_crews);
+        Grid { shared_bytes: BASE_BYTES + warps * board_bytes, ..grid }
     }
 }

@@ -37,6 +37,8 @@ parameters! {
     /// The threads that share a result, and the groups of a block.
     group: Divisor,
     groups: Quantity,
+    /// Whether each thread has results of its own, of one round each.
+    has_lone_rows: Quantity,
     stages_outputs: bool,
     has_marks: bool,
 }
@@ -294,20 +296,26 @@ impl Rules for StagedReduce {
         );
         let stretches = next.stepped(slabs).with(Channel::STAGED, slabs);
         self.write_walks(writer, &along, stretches);
+        let items = count(part(call, &along, true)).get;
+        let can_be_lone =
+            !call.is_map && !call.formula.has_scans && (!is_fixed || kernel.rounds == Rounds::One);
+        let is_lone =
+            can_be_lone && group == 1 && (1..=kernel.packets.unroll as i64).contains(&items);
         Parameters {
             slabs,
             slab_count: next.extent.baked_if(is_fixed),
             results_per_slab: chosen(count(part(call, &along, false)).get),
-            items: chosen(count(part(call, &along, true)).get),
+            items: chosen(items),
             group: Divisor(chosen(group)),
             groups: chosen(threads / group),
+            has_lone_rows: Quantity { get: is_lone.into(), baked: is_fixed || !can_be_lone },
             stages_outputs: stretch.staged & call.formula.written != 0,
             has_marks: marked_size(call).is_some(),
         }
         .write(writer);
         let blocks = stretches.extent.get.wrapping_mul(count(&call.loops[stretch.depth + 1..]).get);
         let mut grid = Grid::new(call, blocks, threads.into());
-        grid.packets_per_thread = count(part(call, &along, true)).div_ceil(group).get;
+        grid.packets_per_thread = math::i64::div_rounding_up(items, group);
         (grid.geometry.members, grid.shared_bytes) =
             (chosen(group), self.place_ports(kernel, writer, slabs));
         grid

@@ -4,7 +4,7 @@ use super::runs::{along_first, packets_along, packets_of};
 use super::{Rules, Skeleton, spliced};
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::budget::{HEAVY_WORK, TOTAL_WORDS, UNROLLED_WORK};
-use crate::plan::gpu::call::{Call, Tier, WARP, power_below};
+use crate::plan::gpu::call::{Call, PACKET, Tier, WARP, power_below};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Walk, Writer, parameters};
@@ -155,6 +155,9 @@ impl Rules for Stream {
             || call.is_bundled();
         let unroll =
             if takes_one { 1 } else { power_below((8 * thread_bytes / packet_bits).min(8)) };
+        // Where the output is narrower, a block would otherwise have too little to store.
+        let is_short = !takes_one && call.narrows() && packet_bits <= 8 * PACKET;
+        let unroll = if is_short { unroll.max(2) } else { unroll };
         // Inputs may be views of one buffer, and then a thread has fewer bytes in flight than they add up to.
         let is_single = *self == Stream::Single && !takes_one && call.formula.tables == 0;
         let (threads, unroll) = if is_single { (256, unroll.max(4)) } else { (threads, unroll) };

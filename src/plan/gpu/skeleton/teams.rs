@@ -7,16 +7,20 @@ use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
-use crate::plan::gpu::budget::{HEAVY_WORK, TOTAL_WORDS};
-use crate::plan::gpu::call::{Call, LINE, Tier, WARP, axes, lanes_for, power_above, widest};
+use crate::plan::gpu::budget::{HEAVY_WORK, STAGE_BYTES, TOTAL_WORDS};
+use crate::plan::gpu::call::{
+    Call, LINE, Tier, WARP, axes, lanes_for, power_above, power_below, widest,
+};
 use crate::plan::gpu::kernel::{Kernel, Packets, Quick, Rounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Input, Walk, Writer, parameters};
-use crate::plan::gpu::ragged::{MOST_ROW_COST, loops, pools, spans, write_walks};
+use crate::plan::gpu::ragged::{BASE_BYTES, MOST_ROW_COST, loops, pools, spans, write_walks};
 use crate::plan::nest::{Loop, Loops, count};
 use crate::plan::quantity::Quantity;
 
-const THREADS: i64 = 128;
+/// The warps of a block: as a rule, and where they merge the pieces of rows.
+const WARPS: i64 = 4;
+const CREW: i64 = 8;
 /// The packets that a thread has in flight.
 const DEPTH: i64 = 8;
 /// The rounds of the shortest span: as a rule, and at most.
@@ -49,6 +53,8 @@ parameters! {
     row_cost: Quantity,
     spans: Quantity,
     least_span: Quantity,
+    /// The warps of a block that have neighbouring spans of one tile.
+    crew: Divisor,
     /// The parts of a row's results, each of which a warp takes.
     tiles: Divisor,
     /// The places in a line of the source, if it is worth a prefetch.
@@ -64,6 +70,11 @@ parameters! {
 
 fn keeps_places(call: &Call) -> bool {
     !call.is_map && !loops(call)[0].reduced
+}
+
+/// Whether the pieces of a row have totals to merge.
+fn splits(call: &Call) -> bool {
+    !call.is_map && !keeps_places(call)
 }
 
 fn packets(call: &Call) -> Packets {
@@ -94,7 +105,12 @@ fn dense_loops(call: &Call, packets: &Packets) -> [Loops; 2] {
 }
 
 /// The threads of a warp that take neighbouring results, and those that share each result of one place.
-fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity; 2] {
+fn width_and_group(
+    call: &Call,
+    packets: &Packets,
+    results: Quantity,
+    items: Quantity,
+) -> [Quantity; 2] {
     let (first, [places, _]) = (&call.loops[0], loops(call));
     let up_to_a_warp =
         |count: Quantity| count.combine(WARP, |count, warp| power_above(count).min(warp));
@@ -107,10 +123,10 @@ fn width_and_group(call: &Call, results: Quantity, items: Quantity) -> [Quantity
     let [step, place] =
         [first, places].mapped(|each| each.strides.get(Channel::offset(call.source)));
     let runs_along_places = place.or(0).abs() == 1 && step.or(2).abs() > 1;
-    [
-        if first.reduced || runs_along_places { Quantity::ONE } else { up_to_a_warp(results) },
-        Quantity::ONE,
-    ]
+    // Each warp of a crew has a cell of shared memory for each of them.
+    let room = power_below(STAGE_BYTES / CREW / call.cell_bytes(packets.results()));
+    let width = up_to_a_warp(results).combine(room, i64::min);
+    [if first.reduced || runs_along_places { Quantity::ONE } else { width }, Quantity::ONE]
 }
 
 /// The packets of a round, if the threads across a place have so much in common that they should relay it.
@@ -144,7 +160,7 @@ impl Rules for Teams {
     fn choose(&self, call: &Call) -> Kernel {
         let (lanes, packets) = (self.lanes(call), packets(call));
         let [results, items] = dense_loops(call, &packets).map(|loops| count(&loops));
-        let [width, group] = width_and_group(call, results, items);
+        let [width, group] = width_and_group(call, &packets, results, items);
         let most = lanes.scanned_in_flight(&packets).min(if call.is_bundled() {
             DEPTH / 2
         } else {
@@ -161,7 +177,8 @@ impl Rules for Teams {
         if call.formula.has_scans {
             packets.certain = 0;
         }
-        let mut kernel = Kernel::new(Skeleton::Teams, &lanes, packets, THREADS);
+        let threads = WARP * if splits(call) { CREW } else { WARPS };
+        let mut kernel = Kernel::new(Skeleton::Teams, &lanes, packets, threads);
         kernel.rounds = match Rounds::many(call, &packets, per_thread, false) {
             // Each row's partials join the totals of those before.
             Rounds::Many { per_flush: None, has_interior } if pools(call) => {
@@ -195,22 +212,25 @@ impl Rules for Teams {
         writer.walk(Walk::Kept, kept.into_iter().chain(keeps_places.then_some(bundles)));
         writer.walk(Walk::Items, reduced.into_iter().chain((!keeps_places).then_some(*places)));
 
-        let [width, group] = width_and_group(call, results, items);
+        let [width, group] = width_and_group(call, packets, results, items);
         let tiles = if keeps_places { Quantity::ONE } else { results.div_ceil(width) };
         let place_packets =
             if keeps_places { results * items } else { width * items }.combine(1, i64::max);
         let row_cost = Quantity::baked(MOST_ROW_COST).div_ceil(place_packets);
-        let splits = !call.is_map && !keeps_places;
+        let (splits, warps) = (splits(call), kernel.max_threads / WARP);
         // Each level of a merge of pieces takes as long as several rounds, so long rows are cut for one level.
         let [least, most] = SPAN_ROUNDS.mapped(|rounds| {
             Quantity::baked(rounds * WARP * packets.unroll as i64).div_ceil(place_packets).get
         });
         let (mean, pieces) =
-            (offsets.capacity / offsets.rows().get.max(1), LEVEL_PIECES * WARP / width.get);
+            (offsets.capacity / offsets.rows().get.max(1), LEVEL_PIECES * warps * WARP / width.get);
         let least_span =
             Quantity::argument((if splits { mean / pieces } else { 0 }).clamp(least, most));
         let spans = spans(call, row_cost.get, least_span.get, tiles.get);
-        let shared_tasks = if splits && spans > 1 { spans * tiles.get } else { 0 };
+        // Few spans are given up to make whole crews.
+        let crew = widest(if splits { warps } else { 1 }, |crew| spans % crew <= spans / 8);
+        let (crews, spans) = (spans / crew, spans - spans % crew);
+        let shared_tasks = if splits && crews > 1 { crews * tiles.get } else { 0 };
         let place_bits = places.strides.get(Channel::offset(call.source)) * call.bits(call.source);
         let is_streamed = offsets.moves(call.source) && call.reads(call.source);
         let line_places =
@@ -233,6 +253,7 @@ impl Rules for Teams {
             row_cost,
             spans: Quantity::argument(spans),
             least_span,
+            crew: Divisor(Quantity { get: crew, baked: !splits }),
             tiles: Divisor(tiles),
             line_places: if is_streamed { line_places } else { Quantity::ZERO },
             cells: writer.room(scan_cells + scan_bytes),
@@ -241,11 +262,13 @@ impl Rules for Teams {
             prepares: for_scans((call.launches_left > 0).into()),
         }
         .write(writer);
-        let blocks = math::i64::div_rounding_up(spans.saturating_mul(tiles.get), THREADS / WARP);
-        let mut grid = Grid::new(call, blocks, THREADS.into());
+        let blocks = math::i64::div_rounding_up(spans.saturating_mul(tiles.get), warps);
+        let mut grid = Grid::new(call, blocks, kernel.max_threads.into());
         (grid.geometry.width, grid.geometry.members, grid.geometry.split) =
             (width, group, i64::from(splits).into());
-        grid.tickets = shared_tasks + 1;
+        grid.tickets = shared_tasks;
+        grid.shared_bytes =
+            i64::from(splits) * (BASE_BYTES + warps * width.get * kernel.cell_bytes);
         grid
     }
 }

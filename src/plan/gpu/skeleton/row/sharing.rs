@@ -19,6 +19,8 @@ const THREADS: i64 = 256;
 const BLOCKS: i64 = 3;
 /// The bytes of a row in shared memory for each thread: as a rule, and where it has much to merge or to work out for its results.
 const THREAD_BYTES: [i64; 2] = [160, 288];
+/// Two warps whose threads hold this many words each are worth a block.
+const DEEP_WORDS: i64 = 12;
 /// The least bytes that are worth a block of their own.
 const SHARE_BYTES: i64 = 16 << 10;
 
@@ -155,8 +157,10 @@ impl<'a> Rows<'a> {
         };
         (self.packets.unroll, self.packets.certain) = (unroll as usize, certain as usize);
         // Small blocks end, and make room, sooner.
+        let is_deep = self.is_fixed && self.first.reduced && unroll * self.held_words >= DEEP_WORDS;
+        let least = if is_deep { THREADS / 4 } else { THREADS / 2 };
         (self.home, self.group, self.threads) =
-            (Home::Registers, group, group.saturating_mul(self.width).max(THREADS / 2));
+            (Home::Registers, group, group.saturating_mul(self.width).max(least));
         fits
     }
 
