@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 
 use super::access::argument;
 use super::buffer::Scratch;
-use super::kernel::chain::Step;
+use super::kernel::chain::{Form, Step};
 use super::kernel::copy::Repetition;
 use super::kernel::dot::Products;
 use super::kernel::fold::Block;
@@ -20,6 +20,7 @@ use super::pattern::Ends;
 use super::schedule::{Call, Plan};
 use super::shape::Method;
 use super::space::{Carry, FIRST};
+use super::stage::Move;
 use super::stage::{Action, BASES, Instruction, REGISTERS, RESULTS, Spot, Stage, TOTALS};
 use super::table::{Marks, Operands, Table};
 use super::tuning::CHAIN_STEPS;
@@ -131,11 +132,20 @@ impl<'a> Machine<'a> {
                 }
                 Action::Chain { kernel, ref steps, lines, len } => {
                     let mut placed = ArrayVec::<_, CHAIN_STEPS>::new();
-                    for &(operation, ref spot @ Spot { size, pitch, .. }) in steps {
-                        let operand = self.address(spot);
-                        placed.push(Step { operation, is_same: size == 0, operand, pitch });
+                    for &Move { operation, ref spot, scale } in steps {
+                        let form = match scale {
+                            Some(scale) => Form::Scaled(self.address(&scale).cast::<f32>().read()),
+                            None if spot.size == 0 => Form::Same,
+                            None => Form::Plain,
+                        };
+                        placed.push(Step {
+                            operation,
+                            form,
+                            operand: self.address(spot),
+                            pitch: spot.pitch,
+                        });
                     }
-                    kernel(&placed, lines, len)
+                    kernel(&mut placed, lines, len)
                 }
                 Action::Constant(bits) => write_number(to, instruction.to.size, bits),
                 Action::Argument(word) => {

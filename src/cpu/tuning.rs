@@ -18,9 +18,6 @@ pub const AHEAD_PORT_BYTES: usize = 2 << 20;
 /// The most steps of a chain.
 pub const CHAIN_STEPS: usize = 128;
 
-/// How far ahead a chain asks for a port. A page ahead, the lines would compete with those in use for a set of the cache.
-pub const CHAIN_AHEAD_BYTES: usize = 3 << 10;
-
 /// What a fold takes at a time, where it reads straight from memory.
 pub const FOLD_BYTES: usize = 16 << 10;
 

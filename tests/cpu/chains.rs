@@ -1,4 +1,4 @@
-//! Runs of cheap operations on `f32`, which AVX-512 joins into chains.
+//! Runs of cheap operations on `f32`, which AVX2 and AVX-512 join into chains.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -32,6 +32,10 @@ macro_rules! operations {
             6 => a.abs(),
             7 => -a,
             8 => a.abs().sqrt(),
+            9 => a * 0.3,
+            10 => a * 0.3 + b,
+            11 => a - 1.7 * b,
+            12 => (a * 0.3) / (b * 1.7),
             _ => a.floor(),
         }
     };
@@ -64,7 +68,7 @@ proptest! {
     /// The operands are a matrix, a row, a column, a number and an output whose rows have gaps between them.
     #[test]
     fn each_instruction_set_gives_the_bits_of_a_plain_loop(
-        steps in vec((0..10_u8, prop_oneof![0..2_usize, 0..64_usize], 0..64_usize), 1..100),
+        steps in vec((0..14_u8, prop_oneof![0..2_usize, 0..64_usize], 0..64_usize), 1..100),
         rows in 1..6_usize,
         len in prop_oneof![1..70_usize, 250..330_usize, 500..1100_usize],
         gap in 0..2_usize,

@@ -297,9 +297,9 @@ impl<'a> Builder<'a> {
         let has_many_blocks = !self.blocking.outer.is_empty();
         self.stage.register_bytes =
             self.registers.place(&mut self.stage.instructions, has_many_blocks);
-        if let Some(kernel) = kernel::chain::kernel(self.context.isa) {
+        if let Some(runner) = kernel::chain::runner(self.context.isa) {
             self.stage.instructions =
-                chain::join(self.stage.instructions, kernel, &mut self.stage.ahead);
+                chain::join(self.stage.instructions, runner, &mut self.stage.ahead);
         }
         self.stage.ahead.spread_over(&self.stage.instructions);
         for instruction in &mut self.stage.instructions {

@@ -2,11 +2,20 @@
 
 use super::ahead::Ahead;
 use super::{Action, Instruction, REGISTERS, Spot};
-use crate::cpu::kernel::chain::{Chain, Operation, STRIP};
-use crate::cpu::tuning::{CHAIN_AHEAD_BYTES, CHAIN_STEPS};
+use crate::cpu::kernel::chain::{Operation, Runner, STRIP};
+use crate::cpu::tuning::CHAIN_STEPS;
 use crate::lean::LeanArray;
 
 const F32_SIZE: u8 = size_of::<f32>() as u8;
+
+/// A step of a chain, before its operand has an address.
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub operation: Operation,
+    pub spot: Spot,
+    /// A number by which the operand is first multiplied.
+    pub scale: Option<Spot>,
+}
 
 /// An instruction as a part of a chain. A copy is a `Load`.
 #[derive(Clone, Copy)]
@@ -83,37 +92,73 @@ impl Open {
         ) && !self.meets(instruction.to, &instruction.from, overlap)
     }
 
-    fn steps(&self) -> Vec<(Operation, Spot)> {
-        let (mut steps, mut held) = (Vec::new(), None::<&Link>);
-        for link in &self.links {
-            let is_held = |spot| held.is_some_and(|held| held.to == spot);
-            let (operation, [a, b]) = match (link.operation.swapped(), link.from) {
-                (Some(swapped), [a, b]) if is_held(b) => (swapped, [b, a]),
-                (_, from) => (link.operation, from),
+    /// If a link only scales a value for one later link, that can do it as it reads: the value, and the number.
+    fn as_scaled(&self, index: usize) -> Option<(Spot, Spot)> {
+        let Link { operation, to, from: [a, b], uses, .. } = self.links[index];
+        let (value, number) = if a.size == 0 { (b, a) } else { (a, b) };
+        let later = &self.links[index + 1..];
+        let user = later.iter().position(|link| link.from.contains(&to))?;
+        let suits = (operation, to.base, uses) == (Operation::Mul, REGISTERS, 1)
+            && (number.size, number.pitch) == (0, 0)
+            && value.size != 0
+            && later[..user].iter().all(|link| link.to != value);
+        suits.then_some((value, number))
+    }
+
+    fn steps(&self) -> Vec<Move> {
+        let (mut steps, mut held) = (Vec::<Move>::new(), None::<&Link>);
+        let mut put_off = Vec::<(Spot, (Spot, Spot))>::new();
+        for (index, link) in self.links.iter().enumerate() {
+            let [a, b] = link.from.mapped(|spot| {
+                match put_off.iter().position(|&(to, _)| to == spot).map(|at| put_off.remove(at).1)
+                {
+                    Some((spot, scale)) => {
+                        Move { operation: link.operation, spot, scale: Some(scale) }
+                    }
+                    None => Move { operation: link.operation, spot, scale: None },
+                }
+            });
+            let is_held =
+                |own: Move| own.scale.is_none() && held.is_some_and(|held| held.to == own.spot);
+            let is_in_memory = [a, b]
+                .iter()
+                .all(|&own| own.scale.is_none() && !(is_held(own) && own.spot.base == REGISTERS));
+            if let Some(scaled) = self.as_scaled(index).filter(|_| is_in_memory) {
+                put_off.push((link.to, scaled));
+                continue;
+            }
+            let [a, b] = match link.operation.swapped() {
+                Some(operation) if is_held(b) => [b, Move { operation, ..a }],
+                _ => [a, b],
             };
             if !is_held(a) {
-                steps.push((Operation::Load, a));
+                steps.push(Move { operation: Operation::Load, ..a });
             } else if held.is_some_and(|held| held.to.base == REGISTERS && held.uses == 1) {
                 // Nothing else reads what the last step stored.
                 steps.pop();
             }
-            if operation != Operation::Load {
-                steps.push((operation, b));
+            if b.operation != Operation::Load {
+                steps.push(b);
             }
-            steps.push((Operation::Store, link.to));
+            steps.push(Move { operation: Operation::Store, spot: link.to, scale: None });
             held = Some(link);
         }
         steps
     }
 
-    fn close(&mut self, kernel: Chain, ahead: &mut Ahead, done: &mut Vec<Instruction>) {
+    fn close(
+        &mut self,
+        Runner { kernel, ahead_bytes }: Runner,
+        ahead: &mut Ahead,
+        done: &mut Vec<Instruction>,
+    ) {
         if let [first, _, ..] = &self.links[..] {
             let (steps, (mut lines, mut len)) = (self.steps(), first.shape);
-            if steps.iter().all(|(_, spot)| spot.has_adjacent_lines(len)) {
+            if steps.iter().all(|step| step.spot.has_adjacent_lines(len)) {
                 (lines, len) = (1, lines * len);
             }
             if len >= STRIP {
-                let steps = with_prefetches(&steps, len, ahead);
+                let steps = with_prefetches(&steps, len, ahead_bytes, ahead);
                 let (action, level) =
                     (Action::Chain { kernel, steps, lines, len }, self.instructions[0].level);
                 self.instructions.clear();
@@ -125,34 +170,30 @@ impl Open {
     }
 }
 
-/// Takes over from `ahead` the ports that the steps read, each `len` elements of a line. Each read asks for a later strip.
-fn with_prefetches(
-    steps: &[(Operation, Spot)],
-    len: usize,
-    ahead: &mut Ahead,
-) -> Vec<(Operation, Spot)> {
+/// Takes over from `ahead` the ports that the steps read, each `len` elements of a line. The first read of each asks for a later strip.
+fn with_prefetches(steps: &[Move], len: usize, ahead_bytes: usize, ahead: &mut Ahead) -> Vec<Move> {
     let mut all = Vec::with_capacity(steps.len());
-    for &(operation, spot) in steps {
+    for &step @ Move { operation, spot, .. } in steps {
         if operation != Operation::Store
             && spot.size > 0
             && let Some(next) = ahead.next_block(spot.base)
         {
             let is_one_stream = next == (len * usize::from(spot.size)) as isize;
-            let offset = if is_one_stream { CHAIN_AHEAD_BYTES } else { next as usize };
-            all.push((Operation::Prefetch, Spot { offset, ..spot }));
-        }
-        all.push((operation, spot));
-    }
-    for (operation, spot) in &all {
-        if *operation == Operation::Prefetch {
+            let offset = if is_one_stream { ahead_bytes } else { next as usize };
+            all.push(Move {
+                operation: Operation::Prefetch,
+                spot: Spot { offset, ..spot },
+                scale: None,
+            });
             ahead.leave_out(spot.base);
         }
+        all.push(step);
     }
     all
 }
 
 /// The registers of the instructions must have their places.
-pub fn join(instructions: Vec<Instruction>, kernel: Chain, ahead: &mut Ahead) -> Vec<Instruction> {
+pub fn join(instructions: Vec<Instruction>, runner: Runner, ahead: &mut Ahead) -> Vec<Instruction> {
     let (mut done, mut open) = (Vec::with_capacity(instructions.len()), Open::default());
     let mut later = instructions.into_iter();
     while let Some(instruction) = later.next() {
@@ -163,7 +204,7 @@ pub fn join(instructions: Vec<Instruction>, kernel: Chain, ahead: &mut Ahead) ->
                 done.push(instruction);
                 continue;
             }
-            open.close(kernel, ahead, &mut done);
+            open.close(runner, ahead, &mut done);
         }
         match link {
             Some(link) => {
@@ -173,6 +214,6 @@ pub fn join(instructions: Vec<Instruction>, kernel: Chain, ahead: &mut Ahead) ->
             None => done.push(instruction),
         }
     }
-    open.close(kernel, ahead, &mut done);
+    open.close(runner, ahead, &mut done);
     done
 }

@@ -17,6 +17,7 @@ mod tile;
 use std::sync::Arc;
 
 use self::ahead::Ahead;
+pub use self::chain::Move;
 use super::MAX_PORTS;
 use super::isa::{Compiled, Isa};
 use super::kernel::Batch;
@@ -136,7 +137,7 @@ pub enum Action {
     /// Each step has its own operand.
     Chain {
         kernel: Chain,
-        steps: Vec<(Operation, Spot)>,
+        steps: Vec<Move>,
         lines: usize,
         len: usize,
     },
