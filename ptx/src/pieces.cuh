@@ -31,6 +31,13 @@ struct Span {
     }
 };
 
+// Its length is a multiple of `step`, which is a power of two.
+DEVICE Span find_span(Count number, Count tile, Count step) {
+    const Path path = find_path();
+    const Count length = max((path.end() + VALUE(spans) - 1) / VALUE(spans), COUNT(least_span));
+    return {path, number, tile, (length + step - 1) & -step};
+}
+
 DEVICE void merge_team(unsigned members) {
     SLOT("merge_in_team 0, %0", "r"(members));
 }
@@ -48,15 +55,20 @@ DEVICE unsigned after_base() {
     return shared_start() + 16;
 }
 
-// Finds a warp's span. Meanwhile the block's first thread finds the base, which the others read after a barrier.
-DEVICE Span find_span(Count number, Count tile) {
-    const bool counts = has_tickets() && threadIdx.x == 0;
+// The block's first thread asks for the base, and can go on with other work before it shares that.
+DEVICE Address ask_for_base() {
     const Address own = blockIdx.x == 0 ? LAUNCH_STEP - (gridDim.x - 1) : 1;
     Address before = 0;
-    if (counts) asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;" : "=l"(before) : "l"(BYTES(scratch) + BYTES(rising_tickets)), "l"(own) : "memory");
-    const Path path = find_path();
-    if (counts) asm volatile("st.shared.u64 [%0], %1;" :: "r"(shared_start()), "l"(before & ~(LAUNCH_STEP - 1)) : "memory");
-    return {path, number, tile, max((path.end() + VALUE(spans) - 1) / VALUE(spans), COUNT(least_span))};
+    if (has_tickets() && threadIdx.x == 0) {
+        asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;"
+                     : "=l"(before) : "l"(BYTES(scratch) + BYTES(rising_tickets)), "l"(own) : "memory");
+    }
+    return before;
+}
+
+DEVICE void share_base(Address before) {
+    if (!has_tickets() || threadIdx.x != 0) return;
+    asm volatile("st.shared.u64 [%0], %1;" :: "r"(shared_start()), "l"(before & ~(LAUNCH_STEP - 1)) : "memory");
 }
 
 // The number of warps that have taken a ticket before, in this launch. Ticket 0 is the counter.

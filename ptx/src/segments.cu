@@ -218,8 +218,10 @@ DEVICE void finish_row(Count row, Row extent) {
 }
 
 DEVICE void take_span(const Span& span, const Board& board) {
+    const Address base = ask_for_base();
     const Count found = span.first_rows(), first_row = __shfl_sync(WHOLE_WARP, found, 0);
     const Rest rest = find_rest(span, found);
+    share_base(base);
     SLOT("reset_totals 0");
     if (lane() < 3) write_shared(FirstPass(), lane() == 2 ? board.prefix(0) : board.piece(lane()));
     if (span.begin() < span.path.end()) take_chunks(span.path, board, rest);
@@ -233,15 +235,20 @@ DEVICE void take_span(const Span& span, const Board& board) {
     join_pieces(span, pieces, !FLAG(scans), [](Count row, Row extent) { finish_row(row, extent); });
 }
 
-// Whether a few warps can take each row in about the time of a span. Every block finds the same.
-DEVICE bool are_rows_even(const Span& span) {
-    const Count most = VALUE(row_warps) * min(span.length + SPARED_CHUNKS * chunk(), Count(CHUNKS_PER_FLUSH * chunk()));
-    bool is_uneven = false;
+// The longest of the rows that this thread looks at. One with bad offsets is too long for any use.
+DEVICE Address longest_row() {
+    Address longest = 0;
     ROLLED for (Count row = threadIdx.x; row < COUNT(rows); row += VALUE(threads)) {
-        Row extent;
-        is_uneven |= !read_row(span.path, row, extent) || extent.length > most;
+        const Address start = offset_at(row), end = offset_at(row + 1);
+        longest = max(longest, start <= end && end <= COUNT(capacity) ? end - start : ~0ull);
     }
-    return !__syncthreads_or(is_uneven);
+    return longest;
+}
+
+// Whether a few warps can take each row in about the time of a span. Every block finds the same.
+DEVICE bool are_rows_even(const Span& span, Address longest) {
+    const Count most = VALUE(row_warps) * min(span.length + SPARED_CHUNKS * chunk(), Count(CHUNKS_PER_FLUSH * chunk()));
+    return !__syncthreads_or(longest > most);
 }
 
 // The warps that share a row take turns at its chunks.
@@ -277,7 +284,8 @@ extern "C" __global__ void tilex_segments() {
     const unsigned own = threadIdx.x / WARP;
     const Board board = {after_base() + own * VALUE(board_bytes)};
     wait_for_stream();
-    const Span span = find_span(blockIdx.x * VALUE(crew) + own, 0);
-    if (FLAG(has_few_rows) && are_rows_even(span)) return take_whole_row(span.path, board);
+    const Address longest = FLAG(has_few_rows) ? longest_row() : 0;
+    const Span span = find_span(blockIdx.x * VALUE(crew) + own, 0, 1);
+    if (FLAG(has_few_rows) && are_rows_even(span, longest)) return take_whole_row(span.path, board);
     take_span(span, board);
 }

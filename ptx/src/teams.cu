@@ -181,7 +181,9 @@ DEVICE void take_rows(const Span& span, Count own, Count end) {
 
 DEVICE void take_span(const Span& span, bool exists) {
     const Path& path = span.path;
+    const Address base = ask_for_base();
     const Count found = span.first_rows();
+    share_base(base);
     const Count first = __shfl_sync(WHOLE_WARP, found, 0), next = __shfl_sync(WHOLE_WARP, found, WARP / 2);
     const Count result = span.tile * VALUE(width) + DIVIDE(lane(), width).remainder;
     const bool live = result < COUNT(results);
@@ -223,5 +225,5 @@ extern "C" __global__ void tilex_teams() {
     wait_for_stream();
     // A launch that prepares stops each round after the scan that it is for.
     SLOT("stop_after %0", "r"(FLAG(prepares) ? VALUE(scans_ready) : ~0u));
-    take_span(find_span(number, crew.remainder), number < VALUE(spans));
+    take_span(find_span(number, crew.remainder, VALUE(span_step)), number < VALUE(spans));
 }

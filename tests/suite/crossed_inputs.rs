@@ -95,7 +95,36 @@ fn each_element_meets_its_partner<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(each_element_meets_its_partner);
+const BATCH: usize = 3;
+
+/// The products of several matrices with one set of weights, which lies column by column.
+fn weighted<D: Device>(device: &D) -> Result<Vec<f64>> {
+    let matrices = (0..BATCH).flat_map(|at| by_rows(|row, column| f64::from(z(row + at, column))));
+    let matrices = device.tensor(&Vec::from_iter(matrices), (BATCH, ROWS, COLUMNS))?;
+    let (weights, mut y) = (crossed(device, f64::from)?, device.zero_tensor((BATCH,))?);
+    device.map_axes((&matrices, &weights, &mut y), [1, 2], |(z, w, y)| y.set((z * w).sum()))?;
+    device.read(&y)
+}
+
+fn each_matrix_meets_the_same_weights<D: Device>(device: &D) -> Result<()> {
+    let dot = |at| {
+        by_rows(|row, column| f64::from(z(row + at, column) * x(row, column))).iter().sum::<f64>()
+    };
+    assert_eq!(weighted(device)?, Vec::from_iter((0..BATCH).map(dot)));
+    Ok(())
+}
+
+on_every_device!(each_element_meets_its_partner, each_matrix_meets_the_same_weights);
+
+#[test]
+fn weights_are_copied_once_however_often_they_are_used() -> Result<()> {
+    let call = explain(|device| weighted(device))?.remove(0);
+    assert_eq!(call.skeleton(), Skeleton::StagedTransform);
+    let text = call.to_string();
+    let bytes = text.split("a workspace of ").nth(1).and_then(|rest| rest.split(' ').next());
+    assert_eq!(bytes.unwrap().parse::<usize>().unwrap() / (8 * ROWS * COLUMNS), 1, "{text}");
+    Ok(())
+}
 
 #[test]
 fn a_box_goes_first_and_an_output_holds_the_copy_where_it_can() -> Result<()> {

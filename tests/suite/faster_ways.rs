@@ -112,7 +112,33 @@ fn the_first_nan_or_tie_of_a_column<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// Threads pool their moments by sums while those are small, and otherwise merge them by the definition.
+fn variances_about_any_level<D: Device>(device: &D) -> Result<()> {
+    let cases: [(f32, f32); 6] =
+        [(0.0, 1.0), (1e6, 1.0), (5e10, 4096.0), (7e10, 8192.0), (0.0, 1e17), (3e38, 0.0)];
+    for columns in [37, 768, 5000] {
+        let steps = |column: usize| if column == 0 { 90.0 } else { (column * 7 % 23) as f32 };
+        let row = |(level, step): (f32, f32)| (0..columns).map(move |at| level + step * steps(at));
+        let values = Vec::from_iter(cases.into_iter().flat_map(row));
+        for layout in [baked([cases.len(), columns])?, AnyLayout::of((cases.len(), columns))?] {
+            let (x, mut y) = (device.tensor(&values, layout)?, device.zero_tensor((cases.len(),))?);
+            device.map_axes((&x, &mut y), [1], |(x, y)| y.set(x.variance(0)))?;
+            for (found, row) in device.read::<f32, _>(&y)?.into_iter().zip(values.chunks(columns)) {
+                let distances = row.iter().map(|&x| f64::from(x) - f64::from(row[0]));
+                let mean = distances.clone().sum::<f64>() / columns as f64;
+                let exact = distances.map(|x| (x - mean).powi(2)).sum::<f64>() / columns as f64;
+                assert!(
+                    (f64::from(found) - exact).abs() <= 2e-6 * exact,
+                    "{found} for {exact}, of {columns}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 on_every_device!(
+    variances_about_any_level,
     codes_less_a_zero_point,
     misaligned_rows_times_a_wider_vector,
     rows_that_share_a_wider_vector,

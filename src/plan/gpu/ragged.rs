@@ -13,8 +13,8 @@ use crate::plan::nest::Loop;
 use crate::plan::quantity::Quantity;
 use crate::plan::{self, Addressing, Job};
 
-/// The most that a row adds to the path, besides its places: starting one takes about as long as this many packets.
-pub const MOST_ROW_COST: i64 = 8;
+/// The most that a row adds to the path, besides its places.
+pub const MOST_ROW_COST: i64 = 16;
 /// What both skeletons keep at the start of shared memory: the base of their tickets.
 pub const BASE_BYTES: i64 = 16;
 

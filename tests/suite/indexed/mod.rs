@@ -16,6 +16,7 @@ mod empty;
 mod expressions;
 mod launches;
 mod narrow;
+mod pieces;
 mod plans;
 pub mod properties;
 mod ragged_floats;

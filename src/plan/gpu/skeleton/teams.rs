@@ -27,6 +27,8 @@ const DEPTH: i64 = 8;
 const SPAN_ROUNDS: [i64; 2] = [2, 8];
 /// Half the pieces that a thread merges in one level, since some rows are longer than the mean.
 const LEVEL_PIECES: i64 = 4;
+/// To start a row takes about as long as this many packets.
+const ROW_PACKETS: i64 = 8;
 /// The registers in which the skeleton keeps its place, beyond those that others need.
 const OWN_WORDS: i64 = 8;
 
@@ -53,6 +55,8 @@ parameters! {
     row_cost: Quantity,
     spans: Quantity,
     least_span: Quantity,
+    /// A span is a multiple of this many places.
+    span_step: Quantity,
     /// The warps of a block that have neighbouring spans of one tile.
     crew: Divisor,
     /// The parts of a row's results, each of which a warp takes.
@@ -216,7 +220,12 @@ impl Rules for Teams {
         let tiles = if keeps_places { Quantity::ONE } else { results.div_ceil(width) };
         let place_packets =
             if keeps_places { results * items } else { width * items }.combine(1, i64::max);
-        let row_cost = Quantity::baked(MOST_ROW_COST).div_ceil(place_packets);
+        // A relayed round that is not whole takes as long as two, and only the end of a row should have one.
+        let relayed = (kernel.quick == Quick::Relayed).then_some(packets.unroll as i64);
+        let row_cost = match relayed {
+            Some(_) => Quantity::baked(MOST_ROW_COST),
+            None => Quantity::baked(ROW_PACKETS).div_ceil(place_packets),
+        };
         let (splits, warps) = (splits(call), kernel.max_threads / WARP);
         // Each level of a merge of pieces takes as long as several rounds, so long rows are cut for one level.
         let [least, most] = SPAN_ROUNDS.mapped(|rounds| {
@@ -253,6 +262,7 @@ impl Rules for Teams {
             row_cost,
             spans: Quantity::argument(spans),
             least_span,
+            span_step: relayed.unwrap_or(1).into(),
             crew: Divisor(Quantity { get: crew, baked: !splits }),
             tiles: Divisor(tiles),
             line_places: if is_streamed { line_places } else { Quantity::ZERO },
