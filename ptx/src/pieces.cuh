@@ -1,8 +1,9 @@
 // A warp's span of a path. A row is cut where spans end. The totals of its pieces meet first in shared memory, within
-// a crew: the warps of a block that have neighbouring spans. Those of crews then meet in a tree.
+// a gang: the warps of a block that have neighbouring spans. Those of gangs then meet in a tree.
 #pragma once
 #include "exchange.cuh"
 #include "path.cuh"
+#include "rising_tickets.cuh"
 
 // The totals that each thread merges in one level of that tree.
 constexpr unsigned FAN = CELL_READS;
@@ -42,56 +43,17 @@ DEVICE void merge_team(unsigned members) {
     SLOT("merge_in_team 0, %0", "r"(members));
 }
 
-// Bad offsets can leave a ticket half taken. So tickets here are never cleared: each counts on from its launch's base.
-// A launch's blocks together add this to a counter, and so each finds the same multiple of it there.
-constexpr Address LAUNCH_STEP = 1 << 20;
-
-DEVICE bool has_tickets() {
-    return FLAG(split) && VALUE(spans) > VALUE(crew);
-}
-
-// The first 16 bytes of shared memory hold the base.
-DEVICE unsigned after_base() {
-    return shared_start() + 16;
-}
-
-// The block's first thread asks for the base, and can go on with other work before it shares that.
-DEVICE Address ask_for_base() {
-    const Address own = blockIdx.x == 0 ? LAUNCH_STEP - (gridDim.x - 1) : 1;
-    Address before = 0;
-    if (has_tickets() && threadIdx.x == 0) {
-        asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;"
-                     : "=l"(before) : "l"(BYTES(scratch) + BYTES(rising_tickets)), "l"(own) : "memory");
-    }
-    return before;
-}
-
-DEVICE void share_base(Address before) {
-    if (!has_tickets() || threadIdx.x != 0) return;
-    asm volatile("st.shared.u64 [%0], %1;" :: "r"(shared_start()), "l"(before & ~(LAUNCH_STEP - 1)) : "memory");
-}
-
-// The number of warps that have taken a ticket before, in this launch. Ticket 0 is the counter.
-DEVICE unsigned take_rising_ticket(unsigned ticket) {
-    const Address address = BYTES(scratch) + BYTES(rising_tickets) + 8 * ticket;
-    Address base, earlier;
-    asm volatile("ld.shared.u64 %0, [%1];" : "=l"(base) : "r"(shared_start()) : "memory");
-    asm volatile("red.relaxed.gpu.global.max.u64 [%0], %1;" :: "l"(address), "l"(base) : "memory");
-    asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;" : "=l"(earlier) : "l"(address) : "memory");
-    return earlier - base;
-}
-
-// Merges the totals of a row's crews, from `first` to `last`. Only the warp that ends with the results gets true.
-DEVICE bool merge_crews(const Span& span, unsigned first, unsigned last) {
+// Merges the totals of a row's gangs, from `first` to `last`. Only the warp that ends with the results gets true.
+DEVICE bool merge_gangs(const Span& span, unsigned first, unsigned last) {
     const Quotient thread = DIVIDE(lane(), width);
     const unsigned members = DIVIDE(WARP, width).quotient, pieces = last - first + 1;
-    const unsigned start = span.tile * DIVIDE(VALUE(spans), crew).quotient + first;
-    // A crew has a cell for the row that comes into it, and one for the row that leaves it.
+    const unsigned start = span.tile * DIVIDE(VALUE(spans), gang).quotient + first;
+    // A gang has a cell for the row that comes into it, and one for the row that leaves it.
     const auto cell = [&](unsigned piece) {
         const Address cells = Address(((start + piece) * 2 + (piece == 0)) * VALUE(width)) * VALUE(cell_bytes);
         return BYTES(cells) + cells + thread.remainder * VALUE(column_bytes);
     };
-    unsigned piece = DIVIDE(span.number, crew).quotient - first;
+    unsigned piece = DIVIDE(span.number, gang).quotient - first;
     ROLLED for (unsigned apart = 1; apart < pieces; apart *= FAN * members) {
         const unsigned lead = piece & ~(apart * FAN * members - 1);
         const unsigned count = min(FAN * members, (pieces - lead + apart - 1) / apart);
@@ -125,9 +87,9 @@ struct Pieces {
 // Finishes the rows that are cut, after a barrier. If all rows have the same results, they count as one.
 template <typename Finish>
 DEVICE void join_pieces(const Span& span, const Pieces& pieces, bool pools, Finish finish_row) {
-    const unsigned number = span.number, seat = DIVIDE(number, crew).remainder;
+    const unsigned number = span.number, seat = DIVIDE(number, gang).remainder;
     const unsigned own = DIVIDE(lane(), width).quotient, members = DIVIDE(WARP, width).quotient;
-    // The first of a crew's warps that has a piece of a row merges the others'.
+    // The first of a gang's warps that has a piece of a row merges the others'.
     ROLLED for (unsigned comes_in = 0; comes_in <= (seat == 0); ++comes_in) {
         const Count row = pools ? 0 : (comes_in ? pieces.first_row : pieces.next_row) - 1;
         Row extent = {span.path.first, span.path.last - span.path.first};
@@ -141,11 +103,11 @@ DEVICE void join_pieces(const Span& span, const Pieces& pieces, bool pools, Fini
         }
         if (comes_in ? number <= first || last < number : number != first) continue;
         if (comes_in || own != 0) SLOT("reset_totals 0");
-        const unsigned later = min(last - number, VALUE(crew) - 1 - seat);
+        const unsigned later = min(last - number, VALUE(gang) - 1 - seat);
         ROLLED for (unsigned warp = own + !comes_in; warp <= later; warp += members) {
             merge_shared(FirstPass(), pieces.cell + warp * pieces.pitch);
         }
         merge_team(members);
-        if (merge_crews(span, DIVIDE(first, crew).quotient, DIVIDE(last, crew).quotient)) finish_row(row, extent);
+        if (merge_gangs(span, DIVIDE(first, gang).quotient, DIVIDE(last, gang).quotient)) finish_row(row, extent);
     }
 }

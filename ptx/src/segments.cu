@@ -285,7 +285,7 @@ extern "C" __global__ void tilex_segments() {
     const Board board = {after_base() + own * VALUE(board_bytes)};
     wait_for_stream();
     const Address longest = FLAG(has_few_rows) ? longest_row() : 0;
-    const Span span = find_span(blockIdx.x * VALUE(crew) + own, 0, 1);
+    const Span span = find_span(blockIdx.x * VALUE(gang) + own, 0, 1);
     if (FLAG(has_few_rows) && are_rows_even(span, longest)) return take_whole_row(span.path, board);
     take_span(span, board);
 }

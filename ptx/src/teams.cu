@@ -218,12 +218,12 @@ DEVICE void take_span(const Span& span, bool exists) {
 }
 
 extern "C" __global__ void tilex_teams() {
-    // Crews that run together read neighbouring tiles of the same rows.
-    const Quotient seat = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, crew);
-    const Quotient crew = DIVIDE(seat.quotient, tiles);
-    const Count number = crew.quotient * VALUE(crew) + seat.remainder;
+    // Gangs that run together read neighbouring tiles of the same rows.
+    const Quotient seat = DIVIDE(Count(blockIdx.x) * (VALUE(threads) / WARP) + threadIdx.x / WARP, gang);
+    const Quotient gang = DIVIDE(seat.quotient, tiles);
+    const Count number = gang.quotient * VALUE(gang) + seat.remainder;
     wait_for_stream();
     // A launch that prepares stops each round after the scan that it is for.
     SLOT("stop_after %0", "r"(FLAG(prepares) ? VALUE(scans_ready) : ~0u));
-    take_span(find_span(number, crew.remainder, VALUE(span_step)), number < VALUE(spans));
+    take_span(find_span(number, gang.remainder, VALUE(span_step)), number < VALUE(spans));
 }

@@ -88,7 +88,7 @@ pub const SCRATCH_BYTES: i64 = 8 << 20;
 pub const WORKSPACE_BYTES: i64 = 2 << 20;
 /// Where the alarm is: a word that the first thread to find bad data sets, and 8 bytes on the address of its report.
 pub const ALARM: i64 = SCRATCH_BYTES - WORKSPACE_BYTES - 16;
-/// Where those of ragged rows are, which have 64 bits and are never cleared. See ptx/src/pieces.cuh.
+/// Where those of ragged rows are, which have 64 bits and are never cleared. See ptx/src/rising_tickets.cuh.
 pub const RISING_TICKETS: i64 = ALARM - 8 * TICKETS;
 pub const TOTALS_BYTES: i64 = RISING_TICKETS - TICKET_BYTES;
 /// The most blocks in a launch.

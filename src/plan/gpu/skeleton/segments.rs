@@ -37,7 +37,7 @@ parameters! {
     spans: Quantity,
     least_span: Quantity,
     /// The warps of a block, whether there are enough for each row to have its own, and how many then share one.
-    crew: Divisor,
+    gang: Divisor,
     has_few_rows: Quantity,
     row_warps: Divisor,
     /// The bytes of a warp's shared memory, and of what is listed there of a row.
@@ -133,7 +133,7 @@ impl Rules for Segments {
 
         let chunk = WARP * (packets.lanes * packets.unroll) as i64;
         let blocks = math::i64::div_rounding_up(ragged::spans(call, ROW_COST, chunk, 1), warps);
-        let shared_crews = if !call.is_map && blocks > 1 { blocks } else { 0 };
+        let shared_gangs = if !call.is_map && blocks > 1 { blocks } else { 0 };
         let scans = !call.is_map && !rows.reduced;
         let row_warps = warps / math::i64::div_rounding_up(offsets.rows().get, blocks).max(1);
         let board_bytes = board_bytes(call, &kernel.listed, chunk / WARP);
@@ -145,16 +145,16 @@ impl Rules for Segments {
             row_cost: ROW_COST.into(),
             spans: Quantity::argument(blocks * warps),
             least_span: chunk.into(),
-            crew: Divisor(warps.into()),
+            gang: Divisor(warps.into()),
             has_few_rows: if scans { Quantity::argument(row_warps.min(1)) } else { Quantity::ZERO },
             row_warps: Divisor(Quantity::argument(row_warps.max(1))),
             board_bytes: board_bytes.into(),
             row_bytes: kernel.listed.bytes.into(),
-            cells: writer.room(2 * shared_crews * kernel.cell_bytes),
+            cells: writer.room(2 * shared_gangs * kernel.cell_bytes),
         }
         .write(writer);
         let mut grid = Grid::new(call, blocks, kernel.max_threads.into());
-        (grid.geometry.split, grid.tickets) = (i64::from(!call.is_map).into(), shared_crews);
+        (grid.geometry.split, grid.tickets) = (i64::from(!call.is_map).into(), shared_gangs);
         Grid { shared_bytes: BASE_BYTES + warps * board_bytes, ..grid }
     }
 }

@@ -20,7 +20,7 @@ use crate::plan::quantity::Quantity;
 
 /// The warps of a block: as a rule, and where they merge the pieces of rows.
 const WARPS: i64 = 4;
-const CREW: i64 = 8;
+const GANG: i64 = 8;
 /// The packets that a thread has in flight.
 const DEPTH: i64 = 8;
 /// The rounds of the shortest span: as a rule, and at most.
@@ -58,7 +58,7 @@ parameters! {
     /// A span is a multiple of this many places.
     span_step: Quantity,
     /// The warps of a block that have neighbouring spans of one tile.
-    crew: Divisor,
+    gang: Divisor,
     /// The parts of a row's results, each of which a warp takes.
     tiles: Divisor,
     /// The places in a line of the source, if it is worth a prefetch.
@@ -127,8 +127,8 @@ fn width_and_group(
     let [step, place] =
         [first, places].mapped(|each| each.strides.get(Channel::offset(call.source)));
     let runs_along_places = place.or(0).abs() == 1 && step.or(2).abs() > 1;
-    // Each warp of a crew has a cell of shared memory for each of them.
-    let room = power_below(STAGE_BYTES / CREW / call.cell_bytes(packets.results()));
+    // Each warp of a gang has a cell of shared memory for each of them.
+    let room = power_below(STAGE_BYTES / GANG / call.cell_bytes(packets.results()));
     let width = up_to_a_warp(results).combine(room, i64::min);
     [if first.reduced || runs_along_places { Quantity::ONE } else { width }, Quantity::ONE]
 }
@@ -181,7 +181,7 @@ impl Rules for Teams {
         if call.formula.has_scans {
             packets.certain = 0;
         }
-        let threads = WARP * if splits(call) { CREW } else { WARPS };
+        let threads = WARP * if splits(call) { GANG } else { WARPS };
         let mut kernel = Kernel::new(Skeleton::Teams, &lanes, packets, threads);
         kernel.rounds = match Rounds::many(call, &packets, per_thread, false) {
             // Each row's partials join the totals of those before.
@@ -236,10 +236,10 @@ impl Rules for Teams {
         let least_span =
             Quantity::argument((if splits { mean / pieces } else { 0 }).clamp(least, most));
         let spans = spans(call, row_cost.get, least_span.get, tiles.get);
-        // Few spans are given up to make whole crews.
-        let crew = widest(if splits { warps } else { 1 }, |crew| spans % crew <= spans / 8);
-        let (crews, spans) = (spans / crew, spans - spans % crew);
-        let shared_tasks = if splits && crews > 1 { crews * tiles.get } else { 0 };
+        // Few spans are given up to make whole gangs.
+        let gang = widest(if splits { warps } else { 1 }, |gang| spans % gang <= spans / 8);
+        let (gangs, spans) = (spans / gang, spans - spans % gang);
+        let shared_tasks = if splits && gangs > 1 { gangs * tiles.get } else { 0 };
         let place_bits = places.strides.get(Channel::offset(call.source)) * call.bits(call.source);
         let is_streamed = offsets.moves(call.source) && call.reads(call.source);
         let line_places =
@@ -263,7 +263,7 @@ impl Rules for Teams {
             spans: Quantity::argument(spans),
             least_span,
             span_step: relayed.unwrap_or(1).into(),
-            crew: Divisor(Quantity { get: crew, baked: !splits }),
+            gang: Divisor(Quantity { get: gang, baked: !splits }),
             tiles: Divisor(tiles),
             line_places: if is_streamed { line_places } else { Quantity::ZERO },
             cells: writer.room(scan_cells + scan_bytes),
