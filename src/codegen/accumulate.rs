@@ -49,13 +49,13 @@ pub fn blank(code: &mut Code, site: &Site<'_>, rows: &mut [State], neutral: &[Re
         }
         return;
     }
-    rows.iter_mut().flatten().for_each(|reg| *reg = code.copy(reg.width(), *reg));
+    rows.iter_mut().flatten().for_each(|reg| *reg = code.copy(reg.width, *reg));
     let partial = code.not(bounds.whole);
     code.when(partial, |code| {
         for (lane, row) in rows.iter().enumerate() {
             let present = site.has(code, lane).expect("the packet has bounds");
             row.iter().paired(neutral).for_each(|(reg, value)| {
-                emit!(code, "@!{present} mov.{} {reg}, {value}", reg.width())
+                emit!(code, "@!{present} mov.{} {reg}, {value}", reg.width)
             });
         }
     });
@@ -105,8 +105,7 @@ impl<'a> Round<'a> {
             None => self.sums(code, scope, site, &states),
             // Whole windows have code of their own, in which the compiler sees what they share.
             Some(bounds) => {
-                let fresh =
-                    |state: &State| state.iter().map(|reg| code.fresh(reg.width())).listed();
+                let fresh = |state: &State| state.iter().map(|reg| code.fresh(reg.width)).listed();
                 let sums: Vec<State> = states.iter().map(fresh).listed();
                 let whole = Site { bounds: None, ..site.clone() };
                 code.either(bounds.whole, |code, is_whole| {

@@ -15,13 +15,13 @@ use crate::lean::LeanArray;
 /// Only such a type is put here: a wider one needs no atomic for that.
 pub fn combine(code: &mut Code, how: Combine, only: Option<Reg>, address: Reg, value: Number) {
     let (kind, space) =
-        (value.kind, if address.width() == B32 { "cta.shared" } else { "gpu.global" });
+        (value.kind, if address.width == B32 { "cta.shared" } else { "gpu.global" });
     let update = |code: &mut Code| swap_until_joined(code, how, space, address, value);
     match (kind.is_integer(), how, only) {
-        (true, Combine::Add, _) if kind.bits() == 64 && address.width() == B32 => {
+        (true, Combine::Add, _) if kind.bits() == 64 && address.width == B32 => {
             add_halves(code, only, address, value.re)
         }
-        (_, Combine::Add, _) if kind == Kind::F32 && address.width() == B64 => {
+        (_, Combine::Add, _) if kind == Kind::F32 && address.width == B64 => {
             add_single(code, only, address, value)
         }
         (true, ..) | (_, Combine::Add, _) if kind.bits() >= 32 => {

@@ -1,7 +1,6 @@
 //! PTX text under construction, and its registers.
 
 use std::fmt::{self, Display, Write};
-use std::num::NonZeroU32;
 
 use crate::few::FewSet;
 use crate::lean::zip;
@@ -42,24 +41,15 @@ impl Display for Width {
     }
 }
 
-/// Its number from 1 on, and below that its width. As one word, it is far quicker to build than as two fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reg(NonZeroU32);
-
-impl Reg {
-    pub fn width(self) -> Width {
-        match self.0.get() & 3 {
-            0 => Width::Pred,
-            1 => Width::B16,
-            2 => Width::B32,
-            _ => Width::B64,
-        }
-    }
+pub struct Reg {
+    pub width: Width,
+    number: u32,
 }
 
 impl Display for Reg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.width().prefix(), (self.0.get() >> 2) - 1)
+        write!(f, "{}{}", self.width.prefix(), self.number)
     }
 }
 
@@ -115,8 +105,7 @@ impl Code {
     #[inline(never)]
     pub fn fresh(&mut self, width: Width) -> Reg {
         self.used[width as usize] += 1;
-        Reg(NonZeroU32::new(self.used[width as usize] << 2 | width as u32)
-            .expect("it has a number"))
+        Reg { width, number: self.used[width as usize] - 1 }
     }
 
     /// It is cold so that the compiler spends less time on all that writes PTX, which runs once for each kernel.
@@ -157,7 +146,7 @@ impl Code {
 
     #[inline(never)]
     pub fn assign(&mut self, target: impl Display, source: Reg) {
-        emit!(self, "mov.{} {target}, {source}", source.width());
+        emit!(self, "mov.{} {target}, {source}", source.width);
     }
 
     #[inline(never)]
@@ -169,7 +158,7 @@ impl Code {
 
     #[inline(never)]
     pub fn select(&mut self, condition: Reg, then: Reg, otherwise: Reg) -> Reg {
-        let width = then.width();
+        let width = then.width;
         if width != Width::Pred {
             return compute!(self, width, "selp.{width}"; "{then}, {otherwise}, {condition}");
         }
@@ -294,15 +283,15 @@ impl Code {
     /// The two halves of a register, low first.
     #[inline(never)]
     pub fn halves(&mut self, whole: Reg) -> [Reg; 2] {
-        let half = if whole.width() == Width::B64 { Width::B32 } else { Width::B16 };
+        let half = if whole.width == Width::B64 { Width::B32 } else { Width::B16 };
         let [low, high] = [self.fresh(half), self.fresh(half)];
-        emit!(self, "mov.{} {{{low}, {high}}}, {whole}", whole.width());
+        emit!(self, "mov.{} {{{low}, {high}}}, {whole}", whole.width);
         [low, high]
     }
 
     #[inline(never)]
     pub fn join(&mut self, low: Reg, high: Reg) -> Reg {
-        let width = if low.width() == Width::B32 { Width::B64 } else { Width::B32 };
+        let width = if low.width == Width::B32 { Width::B64 } else { Width::B32 };
         compute!(self, width, "mov.{width}"; "{{{low}, {high}}}")
     }
 

@@ -216,7 +216,7 @@ fn round_to_odd(code: &mut Code, x: Reg, from: Kind) -> Reg {
     }
     let (source, rounding) = (ptx_type(from), if from.is_integer() { ".rzi" } else { "" });
     let truncated = compute!(code, B32, "cvt.rz.f32.{source}"; "{x}");
-    let back = compute!(code, x.width(), "cvt{rounding}.{source}.f32"; "{truncated}");
+    let back = compute!(code, x.width, "cvt{rounding}.{source}.f32"; "{truncated}");
     let inexact = compute!(code, Pred, "setp.ne.{source}"; "{back}, {x}");
     let odd = compute!(code, B32, "or.b32"; "{truncated}, 1");
     code.select(inexact, odd, truncated)

@@ -13,11 +13,11 @@ fn section(heading: &str) -> Option<&'static str> {
 
 /// `y` is the second operand of a function that has one.
 pub fn apply(code: &mut Code, function: Elementary, x: Reg, y: Reg) -> Reg {
-    let name = format!("{}_f{}", Function::Elementary(function).name(), x.width().bits());
+    let name = format!("{}_f{}", Function::Elementary(function).name(), x.width.bits());
     let body = section(&format!("body {name}"))
         .unwrap_or_else(|| panic!("ptx/functions.ptx has no {name}"));
     code.definitions.extend(section(&format!("module {name}")));
-    let result = code.fresh(x.width());
+    let result = code.fresh(x.width);
     // The registers' own names start with `%x`, so that goes first.
     let body = body.replace("%x", &x.to_string()).replace("%y", &y.to_string());
     code.text.push_str(&body.replace("%result", &result.to_string()));

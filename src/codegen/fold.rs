@@ -78,7 +78,7 @@ impl Algebra {
     /// Each part has a register of its own, even if they are equal.
     pub fn identity(&self, code: &mut Code) -> State {
         let parts = evaluate(code, &self.definition.identity, &[]);
-        parts.into_iter().map(|part| code.copy(part.re.width(), part.re)).listed()
+        parts.into_iter().map(|part| code.copy(part.re.width, part.re)).listed()
     }
 
     /// The state of one number, which needs a position only if the fold finds one.
@@ -144,7 +144,7 @@ impl Algebra {
 
     /// The same state, with its position moved on.
     pub fn moved(&self, code: &mut Code, state: &[Reg], distance: Reg) -> State {
-        let (mut moved, bits) = (state.to_vec(), distance.width().bits());
+        let (mut moved, bits) = (state.to_vec(), distance.width.bits());
         let last = moved.last_mut().expect("a state has a part");
         if self.is_keyed {
             let (identity, opcode) =
@@ -153,7 +153,7 @@ impl Algebra {
             let is_empty = compute!(code, Pred, "setp.eq.u32"; "{last}, {identity}");
             *last = code.select(is_empty, identity, key);
         } else if self.fold().finds_position() {
-            *last = compute!(code, distance.width(), "add.s{bits}"; "{last}, {distance}");
+            *last = compute!(code, distance.width, "add.s{bits}"; "{last}, {distance}");
         }
         moved
     }

@@ -15,7 +15,7 @@ use crate::plan::gpu::target::Architecture;
 pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: Kind) -> Number {
     let [x, y, z] = [0, 1, 2].mapped(|index| operands[index.min(operands.len() - 1)]);
     let (kind, a, b) = (x.kind, x.re, y.re);
-    let (width, ty, is_integer) = (a.width(), ptx_type(kind.in_register()), kind.is_integer());
+    let (width, ty, is_integer) = (a.width, ptx_type(kind.in_register()), kind.is_integer());
     let signed = format!("s{}", width.bits());
     let wrapping = |code: &mut Code, opcode: &str, operands: std::fmt::Arguments<'_>| {
         let whole = code.compute(width, format_args!("{opcode}.{signed}"), operands);
@@ -89,12 +89,12 @@ pub fn apply(code: &mut Code, function: Function, operands: &[Number], result: K
 
 fn reinterpret(code: &mut Code, x: Reg, to: Kind) -> Reg {
     let resized = index::resize(code, x, width_of(to));
-    if resized.width() == B32 { wrap(code, to, resized) } else { resized }
+    if resized.width == B32 { wrap(code, to, resized) } else { resized }
 }
 
 /// The hardware's answers for a divisor of 0, and for the least integer over -1, are not defined.
 fn divide_integers(code: &mut Code, function: Function, kind: Kind, a: Reg, b: Reg) -> Reg {
-    let (width, ty, name) = (a.width(), ptx_type(kind.in_register()), function.name());
+    let (width, ty, name) = (a.width, ptx_type(kind.in_register()), function.name());
     let mut result = compute!(code, width, "{name}.{ty}"; "{a}, {b}");
     let zero = code.constant(width, 0);
     if kind.class() == Class::Signed {
@@ -111,9 +111,9 @@ fn divide_integers(code: &mut Code, function: Function, kind: Kind, a: Reg, b: R
 /// PTX takes a 32-bit count, and shifts every bit out for any count past the width.
 fn shift(code: &mut Code, function: Function, kind: Kind, x: Reg, count: Reg) -> Reg {
     let count =
-        if count.width() == B64 { compute!(code, B64, "min.u64"; "{count}, 64") } else { count };
+        if count.width == B64 { compute!(code, B64, "min.u64"; "{count}, 64") } else { count };
     let (count, width, ty) =
-        (index::resize(code, count, B32), x.width(), ptx_type(kind.in_register()));
+        (index::resize(code, count, B32), x.width, ptx_type(kind.in_register()));
     if function == Shr {
         return compute!(code, width, "shr.{ty}"; "{x}, {count}");
     }
@@ -127,7 +127,7 @@ pub fn extreme(code: &mut Code, name: &str, kind: Kind, a: Reg, b: Reg) -> Reg {
     if kind == Kind::F32 && code.architecture >= Architecture::Sm80 {
         return compute!(code, B32, "{name}.NaN.f32"; "{a}, {b}");
     }
-    let extreme = compute!(code, a.width(), "{name}.{ty}"; "{a}, {b}");
+    let extreme = compute!(code, a.width, "{name}.{ty}"; "{a}, {b}");
     if kind.is_integer() {
         return extreme;
     }
@@ -138,7 +138,7 @@ pub fn extreme(code: &mut Code, name: &str, kind: Kind, a: Reg, b: Reg) -> Reg {
 
 /// Scales very large and very small numbers by a power of two, so that their squares neither overflow nor vanish.
 fn magnitude(code: &mut Code, kind: Kind, re: Reg, im: Reg) -> Reg {
-    let (ty, width) = (ptx_type(kind), re.width());
+    let (ty, width) = (ptx_type(kind), re.width);
     let (limit, down, up) = if kind == Kind::F32 { (40, -70, 90) } else { (300, -600, 700) };
     let power = |code: &mut Code, exponent: i32| {
         float(code, kind, f64::from_bits(((1023 + exponent) as u64) << 52))

@@ -20,7 +20,7 @@ pub fn load(code: &mut Code, width: Width, input: Input) -> Reg {
 
 /// The top bit of `dividend` must be clear.
 fn quotient(code: &mut Code, dividend: Reg, divisor: Input) -> Reg {
-    let (width, bits) = (dividend.width(), dividend.width().bits());
+    let (width, bits) = (dividend.width, dividend.width.bits());
     match divisor {
         Input::Baked(divisor) if (divisor as u64).is_power_of_two() => {
             compute!(code, width, "shr.u{bits}"; "{dividend}, {}", divisor.trailing_zeros())
@@ -45,7 +45,7 @@ fn quotient(code: &mut Code, dividend: Reg, divisor: Input) -> Reg {
 
 /// The quotient and the remainder.
 pub fn divide(code: &mut Code, dividend: Reg, divisor: Input) -> [Reg; 2] {
-    let (width, bits) = (dividend.width(), dividend.width().bits());
+    let (width, bits) = (dividend.width, dividend.width.bits());
     let quotient = quotient(code, dividend, divisor);
     let remainder = match divisor {
         Input::Baked(divisor) if (divisor as u64).is_power_of_two() => {
@@ -62,7 +62,7 @@ pub fn divide(code: &mut Code, dividend: Reg, divisor: Input) -> [Reg; 2] {
 
 /// Whether `count` numbers from `first`, which may be negative, are all from 0 to below `end`.
 pub fn is_within(code: &mut Code, first: Reg, end: Reg, count: usize) -> Reg {
-    let (width, bits) = (first.width(), first.width().bits());
+    let (width, bits) = (first.width, first.width.bits());
     let room = compute!(code, width, "sub.s{bits}"; "{end}, {}", count - 1);
     let room = compute!(code, width, "max.s{bits}"; "{room}, 0");
     compute!(code, Pred, "setp.lt.u{bits}"; "{first}, {room}")
@@ -143,7 +143,7 @@ pub fn undivided(steps: &[WalkPart]) -> [Vec<WalkPart>; 2] {
 pub fn tile_offset(code: &mut Code, (expr, len): TileExpr, k: Reg) -> Reg {
     let k_term = Term { reg: k, bound: len as u64 - 1, literal: None };
     let offset = evaluate(code, expr, k_term).reg;
-    resize(code, offset, k.width())
+    resize(code, offset, k.width)
 }
 
 /// A part of an expression, with a bound on its value. Each is as narrow as its bound allows.
@@ -160,7 +160,7 @@ fn width_for(bound: u64) -> Width {
 
 #[inline(never)]
 pub fn resize(code: &mut Code, value: Reg, width: Width) -> Reg {
-    let (from, to) = (value.width().bits(), width.bits());
+    let (from, to) = (value.width.bits(), width.bits());
     if from == to { value } else { compute!(code, width, "cvt.u{to}.u{from}"; "{value}") }
 }
 

@@ -10,13 +10,13 @@ use crate::plan::gpu::numbers::{Input, Reciprocal};
 
 /// Whether a coordinate is from 0 to below an extent.
 pub fn is_inside(code: &mut Code, x: Reg, extent: Reg) -> Reg {
-    let bits = x.width().bits();
+    let bits = x.width.bits();
     compute!(code, Pred, "setp.lt.u{bits}"; "{x}, {extent}")
 }
 
 /// Few coordinates are outside, and only those are divided.
 pub fn border(code: &mut Code, function: Function, x: Reg, extent: Reg) -> Reg {
-    let (width, bits) = (x.width(), x.width().bits());
+    let (width, bits) = (x.width, x.width.bits());
     let last = compute!(code, width, "sub.s{bits}"; "{extent}, 1");
     if function == Function::Clamped {
         let raised = compute!(code, width, "max.s{bits}"; "{x}, 0");
@@ -44,8 +44,7 @@ pub fn border(code: &mut Code, function: Function, x: Reg, extent: Reg) -> Reg {
 
 /// The quotient and the remainder, for a divisor from 2 that the type holds. `is_short` promises a clear top bit.
 pub fn divide(code: &mut Code, x: Number, divisor: i64, is_short: bool) -> [Reg; 2] {
-    let (width, bits, is_signed) =
-        (x.re.width(), x.re.width().bits(), x.kind.class() == Class::Signed);
+    let (width, bits, is_signed) = (x.re.width, x.re.width.bits(), x.kind.class() == Class::Signed);
     if is_short {
         return index::divide(code, x.re, Input::Baked(divisor));
     }

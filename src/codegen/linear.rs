@@ -105,7 +105,7 @@ impl Tracer<'_, '_> {
     }
 
     fn last(&self, code: &mut Code, first: Number, slope: i64) -> Number {
-        let (width, bits) = (first.re.width(), first.re.width().bits());
+        let (width, bits) = (first.re.width, first.re.width.bits());
         first.map(|first| compute!(code, width, "add.s{bits}"; "{first}, {}", slope * (self.site.lanes as i64 - 1)))
     }
 
@@ -146,7 +146,7 @@ impl Tracer<'_, '_> {
                     (site.place.get(code, Channel::axis(axis.into())), site.place.width.bits());
                 Number::real(
                     term.kind,
-                    if own.width() == B64 {
+                    if own.width == B64 {
                         own
                     } else {
                         compute!(code, B64, "cvt.s64.s{bits}"; "{own}")
@@ -159,7 +159,7 @@ impl Tracer<'_, '_> {
             Node::Apply(Convert, [x, ..]) => {
                 let narrow = self.first(code, x);
                 let wide = convert(code, narrow, term.kind);
-                if wide.re.width() != narrow.re.width() && wide.re.width() == B64 {
+                if wide.re.width != narrow.re.width && wide.re.width == B64 {
                     let narrow_last = self.last(code, narrow, self.slope(x));
                     let [own, expected] = [
                         convert(code, narrow_last, term.kind),

@@ -92,13 +92,13 @@ impl FromIterator<Number> for Vector {
 
 /// A float instruction that names its rounding, which keeps ptxas from fusing it with another.
 pub fn arithmetic(code: &mut Code, name: &str, a: Reg, b: Reg) -> Reg {
-    let bits = a.width().bits();
-    compute!(code, a.width(), "{name}.rn.f{bits}"; "{a}, {b}")
+    let bits = a.width.bits();
+    compute!(code, a.width, "{name}.rn.f{bits}"; "{a}, {b}")
 }
 
 pub fn fused(code: &mut Code, a: Reg, b: Reg, c: Reg) -> Reg {
-    let bits = a.width().bits();
-    compute!(code, a.width(), "fma.rn.f{bits}"; "{a}, {b}, {c}")
+    let bits = a.width.bits();
+    compute!(code, a.width, "fma.rn.f{bits}"; "{a}, {b}, {c}")
 }
 
 /// Extends the low bits of a register, if they are those of an integer of under 32.
@@ -120,11 +120,11 @@ pub fn float(code: &mut Code, kind: Kind, value: f64) -> Reg {
 }
 
 pub fn flip_sign(code: &mut Code, x: Reg) -> Reg {
-    let width = x.width();
+    let width = x.width;
     compute!(code, width, "xor.{width}"; "{x}, {:#x}", 1_u64 << (width.bits() - 1))
 }
 
 pub fn clear_sign(code: &mut Code, x: Reg) -> Reg {
-    let width = x.width();
+    let width = x.width;
     compute!(code, width, "and.{width}"; "{x}, {:#x}", (1_u64 << (width.bits() - 1)) - 1)
 }

@@ -88,14 +88,14 @@ impl Port<'_> {
         let port = self.access.operand;
         let mut offset = site.get(code, Channel::offset(port), lane);
         if let (copy @ 1.., 2..) = (self.access.copy[1], site.kernel.bundled_places) {
-            let (left, bits) = (site.place.get(code, Channel::LEFT), offset.width().bits());
-            let steps = compute!(code, offset.width(), "min.u{bits}"; "{left}, {copy}");
+            let (left, bits) = (site.place.get(code, Channel::LEFT), offset.width.bits());
+            let steps = compute!(code, offset.width, "min.u{bits}"; "{left}, {copy}");
             offset = site.step(code, Walk::Places, Channel::offset(port), offset, steps);
         }
         let Some(tile) = self.access.tile else { return offset };
         let k = site.get(code, Channel::tile(port), lane);
-        let (within, bits) = (index::tile_offset(code, tile, k), offset.width().bits());
-        compute!(code, offset.width(), "add.s{bits}"; "{offset}, {within}")
+        let (within, bits) = (index::tile_offset(code, tile, k), offset.width.bits());
+        compute!(code, offset.width, "add.s{bits}"; "{offset}, {within}")
     }
 
     fn address(&self, code: &mut Code, offset: Reg) -> Reg {
@@ -115,7 +115,7 @@ impl Port<'_> {
                 return self.address(code, offset);
             }
             // A baked distance then becomes part of the instruction.
-            let zero = code.constant(offset.width(), 0);
+            let zero = code.constant(offset.width, 0);
             let distance = site.at_lane(code, Channel::offset(self.access.operand), zero, lane);
             advance(code, first, distance, self.access.kind.size())
         });
@@ -128,14 +128,14 @@ impl Port<'_> {
         if self.access.pattern != Pattern::Backward {
             return offset;
         }
-        let bits = offset.width().bits();
-        compute!(code, offset.width(), "sub.s{bits}"; "{offset}, {}", site.lanes - 1)
+        let bits = offset.width.bits();
+        compute!(code, offset.width, "sub.s{bits}"; "{offset}, {}", site.lanes - 1)
     }
 
     /// The address of its first byte.
     pub fn packet_address(&self, code: &mut Code, site: &Site<'_>) -> Reg {
         let offset = self.packet_offset(code, site);
-        let (width, bits) = (offset.width(), offset.width().bits());
+        let (width, bits) = (offset.width, offset.width.bits());
         if self.access.kind.bits() >= 8 {
             return self.address(code, offset);
         }
@@ -201,7 +201,7 @@ impl Port<'_> {
     /// Whether the view holds `span` elements at an offset, and the chunks of this many from which they would be cut.
     pub fn has_room(&self, code: &mut Code, offset: Reg, chunk: usize, span: usize) -> Reg {
         // Offsets are quicker to compare than addresses.
-        let (width, bits, slack) = (offset.width(), offset.width().bits(), chunk.saturating_sub(1));
+        let (width, bits, slack) = (offset.width, offset.width.bits(), chunk.saturating_sub(1));
         let [first, length] = self.location.clip.expect("the port is clipped").mapped(|bytes| {
             let bytes = index::load(code, B64, bytes);
             let elements =
@@ -313,7 +313,7 @@ impl Port<'_> {
         address: Reg,
     ) -> (Vec<Reg>, Option<Reg>) {
         let space = match self.access.caching {
-            _ if address.width() == B32 => "shared",
+            _ if address.width == B32 => "shared",
             // The next element is likely to be in the same sector.
             Caching::Swept => "global",
             Caching::Usual | Caching::Passing => self.space_to_load(),
@@ -470,7 +470,7 @@ impl Port<'_> {
 }
 
 fn advance(code: &mut Code, pointer: Reg, offset: Reg, size: usize) -> Reg {
-    let (half, bits) = (if offset.width() == B64 { "lo" } else { "wide" }, offset.width().bits());
+    let (half, bits) = (if offset.width == B64 { "lo" } else { "wide" }, offset.width.bits());
     compute!(code, B64, "mad.{half}.s{bits}"; "{offset}, {size}, {pointer}")
 }
 

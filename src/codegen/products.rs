@@ -80,7 +80,7 @@ impl Products {
     /// Doubts a scale that is above 1 by more than the sum is above 0, in units of the least safe sum.
     fn watch(&self, code: &mut Code, sum: Reg, scale: Reg) {
         let (ty, doubt) = (ptx_type(self.kind), self.doubt.expect("there is a scale"));
-        let [sum, scale] = [sum, scale].mapped(|x| compute!(code, x.width(), "abs.{ty}"; "{x}"));
+        let [sum, scale] = [sum, scale].mapped(|x| compute!(code, x.width, "abs.{ty}"; "{x}"));
         let [units, one] =
             [1.0 / Product::least_safe(self.kind), 1.0].mapped(|x| float(code, self.kind, x));
         let bound = fused(code, sum, units, one);

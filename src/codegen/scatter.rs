@@ -84,7 +84,7 @@ impl Scope<'_> {
             let are_live = conditions
                 .fold(are_few, |all, own| compute!(code, Pred, "and.pred"; "{all}, {own}"));
             let is_one = offsets.numbers[1..].iter().fold(are_live, |all, own| {
-                let bits = first.width().bits();
+                let bits = first.width.bits();
                 compute!(code, Pred, "setp.eq.and.s{bits}"; "{}, {first}, {all}", own.re)
             });
             code.when(is_one, |code| {

@@ -41,7 +41,7 @@ pub fn list_row(code: &mut Code, passes: &Passes<'_>, address: Reg, start: Reg) 
         .then_some(start)
         .into_iter()
         .chain(numbers.into_iter().flat_map(Number::parts));
-    let words = |part: Reg| match part.width() {
+    let words = |part: Reg| match part.width {
         B16 => vec![code.join(part, part)],
         B64 => code.halves(part).to_vec(),
         _ => vec![part],
@@ -124,7 +124,7 @@ impl<'a> Packet<'a> {
         least: Reg,
     ) -> (Site<'a>, Scope<'a>) {
         let (Packet { mut site, first, flights }, mut scope) = (self, passes.empty_scope());
-        let (kernel, width, bits) = (site.kernel, first.width(), first.width().bits());
+        let (kernel, width, bits) = (site.kernel, first.width, first.width.bits());
         let listed = rows.iter().map(|&row| read_row(code, &scope, width, row)).listed();
         for (index, &id) in kernel.listed.terms.iter().enumerate() {
             scope

@@ -86,9 +86,9 @@ impl<'a> Site<'a> {
 
     /// Cuts it off at both ends of a run, in which its first lane is `at`.
     pub fn cut_to(&mut self, code: &mut Code, at: Reg, length: Reg) {
-        let (steps, bits) = (self.lanes, at.width().bits());
+        let (steps, bits) = (self.lanes, at.width.bits());
         let [last, reach] = [at, length]
-            .mapped(|each| compute!(code, at.width(), "add.s{bits}"; "{each}, {}", steps - 1));
+            .mapped(|each| compute!(code, at.width, "add.s{bits}"; "{each}, {}", steps - 1));
         let any = compute!(code, Pred, "setp.ne.s{bits}"; "{length}, 0");
         self.live = Some(compute!(code, Pred, "setp.lt.and.u{bits}"; "{last}, {reach}, {any}"));
         let whole = index::is_within(code, at, length, steps);
@@ -134,12 +134,12 @@ impl<'a> Site<'a> {
         let Some(Bounds { at, length, unit, steps, may_start_early, .. }) = self.bounds else {
             return self.live;
         };
-        let (step, bits) = (lane / unit % steps, at.width().bits());
+        let (step, bits) = (lane / unit % steps, at.width.bits());
         let inside = if may_start_early {
-            let own = compute!(code, at.width(), "add.s{bits}"; "{at}, {step}");
+            let own = compute!(code, at.width, "add.s{bits}"; "{at}, {step}");
             compute!(code, Pred, "setp.lt.u{bits}"; "{own}, {length}")
         } else {
-            let left = compute!(code, at.width(), "sub.s{bits}"; "{length}, {at}");
+            let left = compute!(code, at.width, "sub.s{bits}"; "{length}, {at}");
             compute!(code, Pred, "setp.gt.s{bits}"; "{left}, {step}")
         };
         code.both(self.live, Some(inside))
@@ -172,8 +172,8 @@ impl<'a> Site<'a> {
         steps: impl std::fmt::Display,
     ) -> Reg {
         let Some(stride) = self.stride(walk, channel) else { return from };
-        let (stride, bits) = (index::load(code, from.width(), stride), from.width().bits());
-        compute!(code, from.width(), "mad.lo.s{bits}"; "{stride}, {steps}, {from}")
+        let (stride, bits) = (index::load(code, from.width, stride), from.width.bits());
+        compute!(code, from.width, "mad.lo.s{bits}"; "{stride}, {steps}, {from}")
     }
 
     /// `from`, moved on by how far a lane is from the first, where they are evenly spaced.

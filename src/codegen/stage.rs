@@ -70,7 +70,7 @@ impl<'a> Stretch<'a> {
         );
         let lowest = compute!(code, B32, "add.s32"; "{lowest}, {back}");
         let corner = corner.get(code, Channel::offset(port.access.operand));
-        let first = match corner.width() {
+        let first = match corner.width {
             B64 => compute!(code, B64, "mad.wide.s32"; "{lowest}, 1, {corner}"),
             _ => compute!(code, B32, "add.s32"; "{lowest}, {corner}"),
         };

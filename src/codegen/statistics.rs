@@ -23,7 +23,7 @@ pub fn pairwise<T>(mut items: Vec<T>, mut join: impl FnMut(&T, &T) -> T) -> T {
 /// `a / max(count, 1)`, to within two ULP.
 fn share(code: &mut Code, kind: Kind, a: Reg, count: Reg) -> Reg {
     let (one, ty) = (float(code, kind, 1.0), ptx_type(kind));
-    let count = compute!(code, a.width(), "max.{ty}"; "{count}, {one}");
+    let count = compute!(code, a.width, "max.{ty}"; "{count}, {one}");
     match kind {
         Kind::F32 => compute!(code, B32, "div.approx.ftz.f32"; "{a}, {count}"),
         _ => arithmetic(code, "div", a, count),
@@ -74,7 +74,7 @@ pub fn moments(code: &mut Code, kind: Kind, values: &[(Reg, Option<Reg>)]) -> St
 /// Whether moments are neither scaled nor near overflowing, as [`merge_moments`] needs of all that it takes and gives.
 pub fn are_tame(code: &mut Code, kind: Kind, state: &[Reg]) -> Reg {
     let (limit, bits) =
-        (float(code, kind, if kind == Kind::F32 { 1e37 } else { 1e307 }), state[3].width().bits());
+        (float(code, kind, if kind == Kind::F32 { 1e37 } else { 1e307 }), state[3].width.bits());
     // As unsigned integers, negative numbers and NaNs are greater still.
     compute!(code, Pred, "setp.lt.u{bits}"; "{}, {limit}", state[3])
 }
@@ -105,7 +105,7 @@ pub fn can_pool(code: &mut Code, kind: Kind, own: &[Reg], first_count: Reg, so_f
     let is_empty = compute!(code, Pred, "setp.eq.{ty}"; "{}, {zero}", own[0]);
     let mut can = compute!(code, Pred, "setp.gt.or.{ty}"; "{first_count}, {zero}, {is_empty}");
     for part in &own[..3] {
-        let size = compute!(code, part.width(), "abs.{ty}"; "{part}");
+        let size = compute!(code, part.width, "abs.{ty}"; "{part}");
         can = compute!(code, Pred, "setp.lt.and.{ty}"; "{size}, {limit}, {can}");
     }
     let can = compute!(code, Pred, "and.pred"; "{can}, {is_tame}");
@@ -115,7 +115,7 @@ pub fn can_pool(code: &mut Code, kind: Kind, own: &[Reg], first_count: Reg, so_f
 /// Gives moments another pivot, and for their mean the sum of their distances from it. It returns their count and mean.
 pub fn move_to_pivot(code: &mut Code, state: &[Reg], pivot: Reg) -> [Reg; 2] {
     let (count, pivots) =
-        (code.copy(state[0].width(), state[0]), arithmetic(code, "sub", state[1], pivot));
+        (code.copy(state[0].width, state[0]), arithmetic(code, "sub", state[1], pivot));
     let mean = arithmetic(code, "add", pivots, state[2]);
     let sum = arithmetic(code, "mul", mean, count);
     code.assign_each(&state[1..3], &[pivot, sum]);
@@ -182,7 +182,7 @@ fn greatest(code: &mut Code, kind: Kind, values: Vec<Reg>) -> Reg {
     let any_nan = values.chunks(2).fold(code.constant(Pred, 0), |any, pair| {
         compute!(code, Pred, "setp.nan.or.f64"; "{}, {}, {any}", pair[0], pair[pair.len() - 1])
     });
-    let peak = pairwise(values, |a, b| compute!(code, a.width(), "max.f64"; "{a}, {b}"));
+    let peak = pairwise(values, |a, b| compute!(code, a.width, "max.f64"; "{a}, {b}"));
     let nan = float(code, kind, f64::NAN);
     code.select(any_nan, nan, peak)
 }
@@ -193,7 +193,7 @@ fn finite(code: &mut Code, kind: Kind, peak: Reg) -> Reg {
         float(code, kind, if kind == Kind::F32 { f32::MIN.into() } else { f64::MIN }),
         ptx_type(kind),
     );
-    compute!(code, peak.width(), "max.{ty}"; "{peak}, {least}")
+    compute!(code, peak.width, "max.{ty}"; "{peak}, {least}")
 }
 
 /// Adds values, of which the absent ones are -inf.

@@ -23,7 +23,7 @@ pub fn all(code: &mut Code, predicate: Reg) -> Reg {
 /// A register of the thread that `mode` and `lane` pick, among `members` neighbours. The whole warp must be here.
 pub fn shuffle(code: &mut Code, own: Reg, mode: &str, lane: &dyn Display, members: i64) -> Reg {
     let word = |code: &mut Code, word: Reg| compute!(code, B32, "shfl.sync.{mode}.b32"; "{word}, {lane}, {}, -1", (WARP - members) << 8 | 31);
-    match own.width() {
+    match own.width {
         B32 => word(code, own),
         B64 => {
             let [low, high] = code.halves(own).mapped(|half| word(code, half));

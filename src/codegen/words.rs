@@ -175,7 +175,7 @@ pub fn pack(code: &mut Code, numbers: &[Number]) -> Vec<Reg> {
     let parts: Vec<Reg> = numbers.iter().flat_listed(|number| number.parts());
     match numbers[0].kind.part().bits() {
         64 => parts.into_iter().flat_listed(|part| code.halves(part)),
-        _ if parts[0].width() == B16 => {
+        _ if parts[0].width == B16 => {
             parts.chunks(2).map(|pair| code.join(pair[0], pair[pair.len() - 1])).listed()
         }
         4 if parts.len() == 1 => parts,

@@ -77,8 +77,8 @@ fn exact_sum(code: &mut Code, a: Reg, b: Reg) -> (Reg, Reg) {
     let a_part = arithmetic(code, "sub", sum, b_part);
     let [a_lost, b_lost] =
         [(a, a_part), (b, b_part)].mapped(|(x, part)| arithmetic(code, "sub", x, part));
-    let (error, zero) = (arithmetic(code, "add", a_lost, b_lost), code.constant(a.width(), 0));
-    let bits = a.width().bits();
+    let (error, zero) = (arithmetic(code, "add", a_lost, b_lost), code.constant(a.width, 0));
+    let bits = a.width.bits();
     let is_finite = compute!(code, Pred, "testp.finite.f{bits}"; "{error}");
     (sum, code.select(is_finite, error, zero))
 }

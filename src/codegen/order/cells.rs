@@ -14,7 +14,7 @@ pub type Row = Vec<State>;
 
 /// The same values, in registers that may be assigned to.
 pub fn copy(code: &mut Code, row: &Row) -> Row {
-    row.iter().map(|state| state.iter().map(|reg| code.copy(reg.width(), reg)).listed()).listed()
+    row.iter().map(|state| state.iter().map(|reg| code.copy(reg.width, reg)).listed()).listed()
 }
 
 #[inline(never)]
@@ -42,7 +42,7 @@ pub fn store(code: &mut Code, at: At<'_, Reg>, only: Option<Reg>, row: &Row) {
 
 /// A row of the same types as another.
 pub fn load(code: &mut Code, at: At<'_, Reg>, like: &Row) -> Row {
-    let count = like.concat().iter().map(|reg| reg.width().bits() as usize / 32).sum();
+    let count = like.concat().iter().map(|reg| reg.width.bits() as usize / 32).sum();
     let words = at.load(code, None, 4 * padded(count));
     from_words(code, like, words)
 }

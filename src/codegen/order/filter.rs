@@ -91,9 +91,8 @@ impl Seat<'_> {
                 let exists = compute!(code, Pred, "setp.lt.u32"; "{place}, {len}");
                 let at = compute!(code, B32, "mad.lo.u32"; "{place}, {size}, {address}");
                 let words = At::new("shared", at).load(code, Some(exists), size as usize);
-                let (steps, bits) =
-                    (index::resize(code, place, first.width()), first.width().bits());
-                let count = compute!(code, first.width(), "add.u{bits}"; "{first}, {steps}");
+                let (steps, bits) = (index::resize(code, place, first.width), first.width.bits());
+                let count = compute!(code, first.width, "add.u{bits}"; "{first}, {steps}");
                 let mut scope = scope.per_result();
                 let known = [
                     (operands[2], words::unpack(code, kind, &words, 0)),

@@ -6,7 +6,7 @@ use crate::lean::LeanArray;
 
 /// The key at a 32-bit `rank`, which is 1 for the greatest.
 pub fn key_at(code: &mut Code, mut keys: Vec<Reg>, rank: Reg) -> Reg {
-    let (width, bits) = (keys[0].width(), keys[0].width().bits());
+    let (width, bits) = (keys[0].width, keys[0].width.bits());
     for [first, second] in network(keys.len()) {
         let (a, b) = (keys[first], keys[second]);
         [keys[first], keys[second]] =

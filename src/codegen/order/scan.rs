@@ -132,7 +132,7 @@ impl<'a> Scans<'a> {
             }
             running.pieces.iter().for_each(|carry| waiting.follow(code, carry));
             for window in &windows {
-                let own = code.constant(before[0].width(), (!running.scan.is_exclusive).into());
+                let own = code.constant(before[0].width, (!running.scan.is_exclusive).into());
                 let first = chains.merge(code, &waiting.packets[0][0], &vec![vec![own]]);
                 self.seat.unpack(code, window, &first, &packets[0]);
             }

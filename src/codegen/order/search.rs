@@ -81,7 +81,7 @@ impl Selections<'_> {
     /// Adds to `sum` the number at an address in each of some blocks.
     fn add_cell(&self, code: &mut Code, sum: Reg, address: Reg, blocks: Input) {
         let add = |code: &mut Code, at| {
-            let (cell, bits) = (cells::load(code, at, &vec![vec![sum]])[0][0], sum.width().bits());
+            let (cell, bits) = (cells::load(code, at, &vec![vec![sum]])[0][0], sum.width.bits());
             emit!(code, "add.u{bits} {sum}, {sum}, {cell}");
         };
         if blocks == Input::Baked(1) {

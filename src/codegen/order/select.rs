@@ -95,7 +95,7 @@ impl<'a> Selections<'a> {
                 emit!(
                     code,
                     "mov.{} {}, {}",
-                    top.re.width(),
+                    top.re.width,
                     top.re,
                     u64::MAX >> (64 - top.kind.bits())
                 );
@@ -118,7 +118,7 @@ impl<'a> Selections<'a> {
     ) {
         for (selection, (id, [key, weight, _])) in self.each(pass).enumerate() {
             let (keys, tops) = (scope.get_exact(code, site, key), scope.values[&id].clone());
-            let width = keys.numbers[0].re.width();
+            let width = keys.numbers[0].re.width;
             let bits = width.bits();
             let below = |lane| {
                 let [top, key] = [&tops, &keys].mapped(|each| each.lane(lane, site.lanes).re);
@@ -148,7 +148,7 @@ impl<'a> Selections<'a> {
 
     /// The bin of a key that is some distance below the greatest in the running, or else the spare one; and which.
     fn bin_at(&self, code: &mut Code, distance: Reg) -> (Reg, Reg) {
-        let (width, bits, bins) = (distance.width(), distance.width().bits(), self.all_bins(code));
+        let (width, bits, bins) = (distance.width, distance.width.bits(), self.all_bins(code));
         let bins = index::resize(code, bins, width);
         let bin = compute!(code, width, "shr.u{bits}"; "{distance}, {}", self.shift);
         let counts = compute!(code, Pred, "setp.lt.u{bits}"; "{bin}, {bins}");
@@ -201,7 +201,7 @@ impl<'a> Selections<'a> {
             self.search(code, selections);
             for (selection, (id, _)) in self.each(pass).enumerate() {
                 for (result, top) in kept.values[&id].numbers.iter().enumerate() {
-                    let (width, bits) = (top.re.width(), top.re.width().bits());
+                    let (width, bits) = (top.re.width, top.re.width.bits());
                     let histogram = self.histogram(code, selection, result);
                     let bin = self.progress(code, histogram).plus(8).load(code, None, 4)[0];
                     let bin = index::resize(code, bin, width);

@@ -24,7 +24,7 @@ impl<'a> Passes<'a> {
         let Some(are_right) = totals.are_right(code).filter(|_| !self.kernel.is_plain) else {
             return;
         };
-        let (width, bits, are_wrong) = (first.width(), first.width().bits(), code.not(are_right));
+        let (width, bits, are_wrong) = (first.width, first.width.bits(), code.not(are_right));
         let per_flush = match self.kernel.rounds {
             Rounds::One => 1,
             Rounds::Many { per_flush, .. } => per_flush.unwrap_or(i32::MAX.into()),

@@ -128,7 +128,7 @@ impl<'a> Passes<'a> {
     pub fn set_count(&self, code: &mut Code, places: &str) {
         if let Some(count) = self.kept.count {
             let (each, bits) =
-                (index::load(code, count.width(), self.kernel.numbers.count), count.width().bits());
+                (index::load(code, count.width, self.kernel.numbers.count), count.width.bits());
             emit!(code, "mul.lo.u{bits} {count}, {places}, {each}");
         }
     }

@@ -63,8 +63,7 @@ impl<'a> Passes<'a> {
             let writes = code.constant(Pred, 0);
             return self.rank(code, pass, Items { first, spacing, end, writes, stash: None });
         };
-        let (width, bits, visit) =
-            (first.width(), first.width().bits(), Visit { pass, totals: None });
+        let (width, bits, visit) = (first.width, first.width.bits(), Visit { pass, totals: None });
         selections.find(code, pass, &self.kept.clone(), |code| {
             self.scans.reset(code);
             let (first, writes) = (code.copy(width, first), code.constant(Pred, 0));
@@ -72,7 +71,7 @@ impl<'a> Passes<'a> {
             if self.kernel.rounds == Rounds::One {
                 return self.take_packets(code, visit, items, Depth::of(self.kernel));
             }
-            let stash = code.copy(stash.width(), stash);
+            let stash = code.copy(stash.width, stash);
             let stop = compute!(code, width, "add.u{bits}"; "{end}, {overrun}");
             let is_left =
                 |code: &mut Code| compute!(code, Pred, "setp.lt.u{bits}"; "{first}, {stop}");

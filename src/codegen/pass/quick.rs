@@ -18,7 +18,7 @@ use crate::plan::gpu::kernel::Quick;
 
 impl<'a> Passes<'a> {
     pub(super) fn quickly_or_not(&mut self, code: &mut Code, visit: Visit<'_>, items: Items) {
-        let (Depth { packets, certain, .. }, width) = (Depth::of(self.kernel), items.first.width());
+        let (Depth { packets, certain, .. }, width) = (Depth::of(self.kernel), items.first.width);
         let totals = visit.totals.expect("a reduction has one walk");
         code.skippable(|code, end| {
             code.skippable(|code, slowly| {

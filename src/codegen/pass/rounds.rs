@@ -73,11 +73,11 @@ impl Passes<'_> {
             _ if self.kernel.quick != Quick::Never => self.quickly_or_not(code, visit, items),
             (ShortRounds::Halves, _) => self.halves(code, visit, items, usual.packets),
             (ShortRounds::Exact, _) => {
-                let bits = items.spacing.width().bits();
+                let bits = items.spacing.width.bits();
                 let is_alone = compute!(code, Pred, "setp.eq.u{bits}"; "{}, 1", items.spacing);
                 code.either(is_alone, |code, is_alone| match is_alone {
                     true => {
-                        let spacing = code.constant(items.spacing.width(), 1);
+                        let spacing = code.constant(items.spacing.width, 1);
                         self.exactly(code, visit, Items { spacing, ..items }, usual.packets)
                     }
                     false => self.whole_or_masked(code, visit, items, usual),
@@ -142,7 +142,7 @@ impl Passes<'_> {
 
     /// The only round, of up to `packets`. Its first item is below its spacing, so a row's threads all go one way.
     fn halves(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, packets: usize) {
-        let (half, width, bits) = (packets / 2, items.end.width(), items.end.width().bits());
+        let (half, width, bits) = (packets / 2, items.end.width, items.end.width.bits());
         let depth = Depth { packets, certain: half, is_interior: false };
         if half == 0 {
             return self.take_packets(code, visit, items, depth);
@@ -157,11 +157,11 @@ impl Passes<'_> {
 
     /// A round that has no masks if a row's threads each have all of its packets.
     fn whole_or_masked(&mut self, code: &mut Code, visit: Visit<'_>, items: Items, usual: Depth) {
-        let (Items { first, spacing, end, .. }, bits) = (items, items.end.width().bits());
+        let (Items { first, spacing, end, .. }, bits) = (items, items.end.width.bits());
         // A row's threads are a power of two, and start at each item below that. This is the last one's last item.
-        let members = compute!(code, end.width(), "sub.u{bits}"; "{spacing}, 1");
-        let first = compute!(code, end.width(), "or.b{bits}"; "{first}, {members}");
-        let last = compute!(code, end.width(), "mad.lo.u{bits}"; "{spacing}, {}, {first}", usual.packets - 1);
+        let members = compute!(code, end.width, "sub.u{bits}"; "{spacing}, 1");
+        let first = compute!(code, end.width, "or.b{bits}"; "{first}, {members}");
+        let last = compute!(code, end.width, "mad.lo.u{bits}"; "{spacing}, {}, {first}", usual.packets - 1);
         let is_whole = compute!(code, Pred, "setp.lt.u{bits}"; "{last}, {end}");
         code.either(is_whole, |code, is_whole| {
             let certain = if is_whole { usual.packets } else { usual.certain };
@@ -175,7 +175,7 @@ impl Passes<'_> {
         if packets == 1 {
             return self.take_packets(code, visit, items, depth);
         }
-        let (width, bits) = (items.end.width(), items.end.width().bits());
+        let (width, bits) = (items.end.width, items.end.width.bits());
         let left = compute!(code, width, "sub.u{bits}"; "{}, {}", items.end, items.first);
         let has_all = compute!(code, Pred, "setp.ge.u{bits}"; "{left}, {packets}");
         code.either(has_all, |code, has_all| match has_all {

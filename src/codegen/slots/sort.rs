@@ -225,7 +225,7 @@ impl Slots<'_> {
                 let code = &mut self.code;
                 let (row, place) = (code.copy(B32, row), code.copy(self.index, place));
                 if item.spreads {
-                    let place = index::resize(code, place, coded.width());
+                    let place = index::resize(code, place, coded.width);
                     coded = coding::spread(code, coding, coded, place);
                 }
                 let words = item::pack(code, item, [place, coded, row]);

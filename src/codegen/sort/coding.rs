@@ -10,11 +10,11 @@ const SPREAD: u64 = 1 << 16;
 
 /// The low bits of a number, as many as the register has.
 fn literal(register: Reg, number: u64) -> u64 {
-    number & u64::MAX >> (64 - register.width().bits())
+    number & u64::MAX >> (64 - register.width.bits())
 }
 
 fn compare(code: &mut Code, x: Reg, relation: &str, number: u64) -> Reg {
-    let bits = x.width().bits();
+    let bits = x.width.bits();
     compute!(code, Pred, "setp.{relation}.u{bits}"; "{x}, {number}")
 }
 
@@ -27,14 +27,13 @@ fn is_nan(code: &mut Code, coding: Coding, key: Reg, greatest: u64) -> Reg {
     if coding.mask == u32::MAX.into() {
         return compute!(code, Pred, "setp.nan.f32"; "{key}, {key}");
     }
-    let width = key.width();
+    let width = key.width;
     let magnitude = compute!(code, width, "and.{width}"; "{key}, {}", coding.sign - 1);
     compare(code, magnitude, "gt", greatest)
 }
 
 pub fn encode(code: &mut Code, coding: Coding, key: Reg) -> Reg {
-    let (Coding { mask, sign, inverted, .. }, width, bits) =
-        (coding, key.width(), key.width().bits());
+    let (Coding { mask, sign, inverted, .. }, width, bits) = (coding, key.width, key.width.bits());
     let Some(greatest) = coding.greatest else {
         return compute!(code, width, "xor.{width}"; "{key}, {}", sign ^ inverted);
     };
@@ -56,7 +55,7 @@ pub fn encode(code: &mut Code, coding: Coding, key: Reg) -> Reg {
 /// The key with a code; and whether that is wrong, since several have it.
 pub fn decode(code: &mut Code, coding: Coding, coded: Reg) -> (Reg, Option<Reg>) {
     let (Coding { mask, sign, inverted, .. }, width, bits) =
-        (coding, coded.width(), coded.width().bits());
+        (coding, coded.width, coded.width.bits());
     let key = compute!(code, width, "xor.{width}"; "{coded}, {}", sign ^ inverted);
     if coding.greatest.is_none() {
         return (key, None);
@@ -77,7 +76,7 @@ pub fn decode(code: &mut Code, coding: Coding, coded: Reg) -> (Reg, Option<Reg>)
 
 /// Gives each zero and each NaN a code of its own, by its place. The codes after the zeros' move up to make room.
 pub fn spread(code: &mut Code, coding: Coding, coded: Reg, place: Reg) -> Reg {
-    let ([zero, nan], width, bits) = (shared_codes(coding), coded.width(), coded.width().bits());
+    let ([zero, nan], width, bits) = (shared_codes(coding), coded.width, coded.width.bits());
     let result = code.copy(width, coded);
     let [is_after, is_zero, is_nan] = [("gt", zero), ("eq", zero), ("eq", nan)]
         .mapped(|(relation, own)| compare(code, coded, relation, own));
@@ -89,7 +88,7 @@ pub fn spread(code: &mut Code, coding: Coding, coded: Reg, place: Reg) -> Reg {
 
 /// Undoes that. The place is right only for a zero or a NaN.
 pub fn gather(code: &mut Code, coding: Coding, spread: Reg) -> [Reg; 2] {
-    let ([zero, nan], width, bits) = (shared_codes(coding), spread.width(), spread.width().bits());
+    let ([zero, nan], width, bits) = (shared_codes(coding), spread.width, spread.width.bits());
     let [past_zero, past_nan] = [zero, nan & !(SPREAD - 1)]
         .mapped(|first| compute!(code, width, "sub.u{bits}"; "{spread}, {first}"));
     let [is_zero, is_nan] = [past_zero, past_nan].mapped(|past| compare(code, past, "lt", SPREAD));
@@ -102,7 +101,7 @@ pub fn gather(code: &mut Code, coding: Coding, spread: Reg) -> [Reg; 2] {
 
 /// A byte of a code.
 pub fn digit(code: &mut Code, coded: Reg, byte: &str) -> Reg {
-    if coded.width() == B64 {
+    if coded.width == B64 {
         let [low, high] = code.halves(coded);
         let first = compute!(code, B32, "prmt.b32"; "{low}, {high}, {byte}");
         return compute!(code, B32, "and.b32"; "{first}, 255");

@@ -7,7 +7,7 @@ use crate::plan::gpu::sort::item::Item;
 
 /// The words of a register.
 pub fn split(code: &mut Code, whole: Reg) -> Vec<Reg> {
-    if whole.width() == B64 { code.halves(whole).into() } else { vec![whole] }
+    if whole.width == B64 { code.halves(whole).into() } else { vec![whole] }
 }
 
 /// One or two words as a register.
@@ -56,7 +56,7 @@ pub fn is_less(code: &mut Code, a: &[Reg], b: &[Reg]) -> Reg {
     let mut lower = None;
     for (a, b) in a.chunks(2).paired(b.chunks(2)) {
         let (a, b) = (joined(code, a), joined(code, b));
-        let bits = a.width().bits();
+        let bits = a.width.bits();
         lower = Some(match lower {
             None => compute!(code, Pred, "setp.lt.u{bits}"; "{a}, {b}"),
             Some(lower) => {

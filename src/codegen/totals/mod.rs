@@ -51,14 +51,14 @@ type Hand = Vec<State>;
 pub fn words_of(code: &mut Code, hand: &[State]) -> Vec<Reg> {
     hand.iter()
         .flatten()
-        .flat_listed(|&reg| if reg.width() == B64 { code.halves(reg).to_vec() } else { vec![reg] })
+        .flat_listed(|&reg| if reg.width == B64 { code.halves(reg).to_vec() } else { vec![reg] })
 }
 
 /// A state with the widths of another, made of the next words.
 pub fn state_like(code: &mut Code, like: &State, word: &mut dyn FnMut(&mut Code) -> Reg) -> State {
     let next = |reg: &Reg| {
         let low = word(code);
-        if reg.width() == B64 {
+        if reg.width == B64 {
             let high = word(code);
             code.join(low, high)
         } else {
