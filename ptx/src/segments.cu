@@ -166,7 +166,8 @@ DEVICE void finish_rows(const Board& board, const Rest& rest, Count first, unsig
             if (start < rest.place + last.quotient * VALUE(lanes)) merge_shared(FirstPass(), board.prefix(last.quotient));
         }
         if (start < rest.from || end < whole_end) {
-            write_shared(FirstPass(), board.piece(start >= rest.from));
+            // After bad offsets, other rows may seem to be cut too.
+            if (start < rest.from ? row == first : row + 1 == rest.row) write_shared(FirstPass(), board.piece(start >= rest.from));
         } else {
             enter(row, end - start);
             finish(FirstPass());

@@ -79,8 +79,8 @@ fn packets(call: &Call, listed: &Listed) -> Packets {
         .ports()
         .filter(|&port| call.reads(port) && (offsets.moves(port) || call.is_table(port)));
     let bits: i64 = inputs.map(|port| call.bits(port)).sum();
-    let is_light =
-        !call.is_map && bits <= 32 && call.formula.tables == 0 && call.cell_bytes(1) <= 8;
+    let is_narrow = if call.is_map { (1..=8).contains(&bits) } else { bits <= 32 };
+    let is_light = is_narrow && call.formula.tables == 0 && call.cell_bytes(1) <= 8;
     let places = widest(if is_light { PLACES } else { PLACES / 2 }, |places| {
         BASE_BYTES + LEAST_WARPS * board_bytes(call, listed, places) <= call.target.shared_bytes
     });
