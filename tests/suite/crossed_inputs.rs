@@ -118,7 +118,7 @@ on_every_device!(each_element_meets_its_partner, each_matrix_meets_the_same_weig
 
 #[test]
 fn weights_are_copied_once_however_often_they_are_used() -> Result<()> {
-    let call = explain(|device| weighted(device))?.remove(0);
+    let call = explain(weighted)?.remove(0);
     assert_eq!(call.skeleton(), Skeleton::StagedTransform);
     let text = call.to_string();
     let bytes = text.split("a workspace of ").nth(1).and_then(|rest| rest.split(' ').next());

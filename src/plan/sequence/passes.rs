@@ -306,7 +306,8 @@ impl<'a> Passes<'a> {
         let largest = outputs.find(|port| port.per_element && reduced != 0).or(largest);
         let mut order: ArrayVec<_, MAX_RANK> = members(axes.into()).arrayed();
         sort_few(&mut order, |&whole| {
-            let own = largest.and_then(|port| port.axis(whole));
+            // A stride of 0, such as that of ragged rows, says nothing of which elements are neighbours.
+            let own = largest.and_then(|port| port.axis(whole)).filter(|axis| axis.stride != 0);
             own.map_or(usize::MAX, |axis| axis.stride.unsigned_abs())
         });
         self.sequence.house(Operand::along(job, term.kind, order))

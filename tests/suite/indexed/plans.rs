@@ -252,3 +252,16 @@ fn a_coordinate_from_a_fold_is_clamped_in_the_launch_that_uses_it() -> Result<()
     assert_eq!(last.matches("clamped(").count(), 2, "{last}");
     Ok(())
 }
+
+#[test]
+fn what_is_carried_for_each_channel_of_a_ragged_row_is_read_in_packets() -> Result<()> {
+    let plans = tilex::explain(|device| {
+        let x = device.zero_tensor::<f32, _>((999, Const::<64>))?;
+        let (offsets, mut y) = (device.zero_tensor::<u32, _>((8,))?, device.zeros_like(&x)?);
+        let operands = (x.view().ragged(&offsets)?, y.view_mut().ragged(&offsets)?);
+        device.map_axes(operands, [1], |(x, y)| y.set(x - x.mean()))
+    })?;
+    let last = plans[0].next_launch().expect("a launch for each pass").to_string();
+    assert_eq!(last.matches("in packets").count(), 3, "{last}");
+    Ok(())
+}
