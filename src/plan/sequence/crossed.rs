@@ -91,7 +91,10 @@ impl Sequence {
         let mut crossed = large(formula.read).filter(is_crossed);
         let (input, is_large) = match (crossed.next(), crossed.next()) {
             (Some(input), None) if large(formula.read).count() > 1 => (input, true),
-            (None, _) => (members(formula.read).find(is_crossed)?, false),
+            // A scan's menus leave room for one copy alone, which is kept for a large input.
+            (None, _) if formula.passes > 0 || job.run_time_axes() == 0 => {
+                (members(formula.read).find(is_crossed)?, false)
+            }
             _ => return None,
         };
         // Only the menus of a call's parts leave room for the copy's kernels within the bound.
