@@ -15,6 +15,20 @@ use crate::memory::{Region, Sealed};
 use crate::plan::gpu::target::allocation_bytes;
 use crate::{Buffer, BufferMut, Element, Error, Result};
 
+/// The address of the room that `ask` gets from the driver for `len` elements.
+pub fn allocate(
+    len: usize,
+    element_size: usize,
+    ask: impl FnOnce() -> Result<u64, DriverError>,
+) -> Result<u64> {
+    match beside_captures(ask) {
+        Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
+            Err(Error::OutOfMemory { len, element_size })
+        }
+        address => address.doing("allocate"),
+    }
+}
+
 /// Bytes on the device. Every use of them is ordered with their queue, which also frees them.
 pub struct Allocation {
     /// 0 if there are no bytes.
@@ -35,7 +49,7 @@ impl Allocation {
         let bytes = allocation_bytes(len, element_size)?.next_multiple_of(4);
         let turn = queue.uncaptured_turn(call)?;
         // SAFETY: the context is bound, and the stream is live.
-        let address = beside_captures(|| unsafe {
+        let address = allocate(len, element_size, || unsafe {
             match bytes {
                 0 => Ok(0),
                 _ if queue.context().has_async_alloc() => {
@@ -43,16 +57,8 @@ impl Allocation {
                 }
                 _ => result::malloc_sync(bytes),
             }
-        });
-        match address {
-            Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
-                Err(Error::OutOfMemory { len, element_size })
-            }
-            address => Ok(Arc::new(Allocation {
-                address: address.doing("allocate")?,
-                queue: queue.clone(),
-            })),
-        }
+        })?;
+        Ok(Arc::new(Allocation { address, queue: queue.clone() }))
     }
 
     /// Sets the first `bytes` to 0, and the rest of their last word.

@@ -1,6 +1,7 @@
 //! Letting go of what queued work may still use, also while a capture holds the stream.
 
 use std::mem::take;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::graph::Resource;
@@ -8,21 +9,28 @@ use super::queue::{BLOCKED, INVALIDATED, Queue, Turn, lock};
 
 /// What could not be freed when it was let go: a graph's callback may not call the driver, and a captured stream cannot free.
 static RELEASED: Mutex<Vec<Resource>> = Mutex::new(Vec::new());
+/// Whether there is any, which each launch can ask without taking the lock. It changes only under the lock.
+static IS_ANY_RELEASED: AtomicBool = AtomicBool::new(false);
 
 pub fn free_later(resource: Resource) {
-    lock(&RELEASED).push(resource);
+    let mut released = lock(&RELEASED);
+    released.push(resource);
+    IS_ANY_RELEASED.store(true, Relaxed);
 }
 
 /// Frees what is waiting to be. Freeing takes a turn, so the caller must not hold one.
 pub fn free_released() {
-    let released = take(&mut *lock(&RELEASED));
+    let mut waiting = lock(&RELEASED);
+    IS_ANY_RELEASED.store(false, Relaxed);
+    let released = take(&mut *waiting);
+    // In this order, since what cannot be freed yet comes back to the list.
+    drop(waiting);
     drop(released);
 }
 
 /// The same, unless a capture holds the queue. Then its own memory must wait, and may yet be used again.
 pub fn free_released_unless_captured(queue: &Queue) {
-    let is_any_waiting = !lock(&RELEASED).is_empty();
-    if is_any_waiting && !queue.is_captured(&queue.stream) {
+    if IS_ANY_RELEASED.load(Relaxed) && !queue.is_captured(&queue.stream) {
         free_released();
     }
 }

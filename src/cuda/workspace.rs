@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Weak};
 
-use cudarc::driver::{DriverError, result, sys};
+use cudarc::driver::result;
 
 use super::Cuda;
-use super::buffer::Allocation;
-use super::driver::{Doing, beside_captures};
+use super::buffer::{Allocation, allocate};
+use super::driver::beside_captures;
 use super::queue::{Queue, Turn, lock};
 use super::release::free_later;
 use crate::plan::gpu::target::{SCRATCH_BYTES, WORKSPACE_BYTES, allocation_bytes};
@@ -30,7 +30,7 @@ impl<'a> Workspace<'a> {
         let (len, queue) = (allocation_bytes(bytes as usize, 1)?, &gpu.queue);
         if turn.capture.is_none() && queue.context().has_async_alloc() {
             // SAFETY: the turn has bound the context, and the stream is live.
-            let address = allocate(len, || unsafe { result::malloc_async(turn.stream(), len) })?;
+            let address = allocate(len, 1, || unsafe { result::malloc_async(turn.stream(), len) })?;
             return Ok(Workspace { address, lent: Some(turn), owned: None });
         }
         // A graph with a node that allocates could be instantiated only once, so graphs have memory of their own.
@@ -60,8 +60,14 @@ impl GraphWorkspace {
         }
         // A capture cannot free the ones that it outgrows. Growing by half bounds their sum.
         let outgrown = if self.memory.strong_count() > 0 { self.len } else { 0 };
-        let len = len.max(outgrown + outgrown / 2).next_multiple_of(4);
-        let memory = outside_the_pool(queue, len)?;
+        let room = |len: usize| {
+            let len = len.next_multiple_of(4);
+            outside_the_pool(queue, len).map(|memory| (memory, len))
+        };
+        let (memory, len) = match room(len.max(outgrown + outgrown / 2)) {
+            Err(Error::OutOfMemory { .. }) if outgrown > 0 => room(len),
+            grown => grown,
+        }?;
         *self = GraphWorkspace { memory: Arc::downgrade(&memory), len };
         Ok(memory)
     }
@@ -70,17 +76,8 @@ impl GraphWorkspace {
 /// The caller must hold a turn.
 fn outside_the_pool(queue: &Arc<Queue>, len: usize) -> Result<Arc<Allocation>> {
     // SAFETY: the turn has bound the context.
-    let address = allocate(len, || unsafe { result::malloc_sync(len) })?;
+    let address = allocate(len, 1, || unsafe { result::malloc_sync(len) })?;
     Ok(Arc::new(Allocation { address, queue: queue.clone() }))
-}
-
-fn allocate(len: usize, ask: impl FnOnce() -> Result<u64, DriverError>) -> Result<u64> {
-    match beside_captures(ask) {
-        Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
-            Err(Error::OutOfMemory { len, element_size: 1 })
-        }
-        address => address.doing("allocate a workspace"),
-    }
 }
 
 impl Drop for Workspace<'_> {

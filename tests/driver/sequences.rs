@@ -15,6 +15,7 @@ on_the_mock!(
     a_graph_keeps_its_workspace_until_it_is_destroyed,
     captured_calls_share_one_workspace,
     a_captured_call_that_needs_more_gets_a_larger_workspace,
+    a_workspace_has_no_room_to_spare_where_memory_is_short,
     a_call_or_a_wait_frees_the_workspace_of_a_destroyed_graph,
     only_a_launch_that_its_call_follows_lets_the_next_start_early,
 );
@@ -135,6 +136,17 @@ fn a_captured_call_that_needs_more_gets_a_larger_workspace(driver: &State) -> Ou
         call.capture(driver, rows)?;
         assert_eq!(driver.buffers.load(SeqCst), before + workspaces, "{rows} rows");
     }
+    destroy_the_graph()
+}
+
+fn a_workspace_has_no_room_to_spare_where_memory_is_short(driver: &State) -> Outcome {
+    let rows = MANY_ROWS * 9 / 8;
+    let mut call = Call::new(rows)?;
+    let before = driver.buffers.load(SeqCst);
+    driver.allocation_limit.store(2 * size_of::<f64>() * MANY_ROWS * 5 / 4, SeqCst);
+    call.capture(driver, MANY_ROWS)?;
+    call.capture(driver, rows)?;
+    assert_eq!(driver.buffers.load(SeqCst), before + 2);
     destroy_the_graph()
 }
 

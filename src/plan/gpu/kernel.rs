@@ -162,6 +162,8 @@ pub struct Kernel {
     pub packets: Packets,
     pub rounds: Rounds,
     pub short_rounds: ShortRounds,
+    /// Whether many of its calls have aligned packets, although it cannot count on that.
+    pub is_often_tidy: bool,
     /// Whether each of a thread's items has greater positions than those before.
     pub positions_rise: bool,
     /// Whether every fold goes by its definition, since no pass could be taken again.

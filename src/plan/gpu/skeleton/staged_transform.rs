@@ -332,6 +332,8 @@ impl Rules for StagedTransform {
             packets,
             THREADS >> u32::from(is_busy),
         );
+        // The box of a call's part has no kernel for tidy calls.
+        kernel.is_often_tidy = !call.loops[0].extent.baked;
         let runs_on = |port: usize| match self.is_fixed() {
             true => shape.run(1).windows(2).all(|pair| {
                 call.loops[pair[1]].follows(&call.loops[pair[0]], Channel::offset(port))
