@@ -209,3 +209,11 @@ pub fn add_scaled(code: &mut Code, kind: Kind, earlier: Option<&[Reg]>, values: 
     }
     vec![peak, sum]
 }
+
+/// Scales a sum of exponentials, which was taken below `own_peak`, to the peak that its state has now.
+pub fn move_to_peak(code: &mut Code, kind: Kind, state: &[Reg], own_peak: Reg) {
+    let base = finite(code, kind, state[0]);
+    let scale = term(code, kind, own_peak, base);
+    let sum = arithmetic(code, "mul", state[1], scale);
+    code.assign(state[1], sum);
+}

@@ -3,8 +3,8 @@
 use std::iter::successors;
 
 use tilex::{
-    AnyLayout, ColMajor, Const, ConvertTo, Device, Element, Explanation, Result, Skeleton, Tensor,
-    Value, explain, f16,
+    AnyLayout, ColMajor, Const, ConvertTo, Device, Element, Explanation, Result, Skeleton,
+    Storable, Tensor, Value, explain, f16,
 };
 
 const ROWS: usize = 37;
@@ -114,7 +114,79 @@ fn each_matrix_meets_the_same_weights<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(each_element_meets_its_partner, each_matrix_meets_the_same_weights);
+/// Along each axis in turn: the sums of products of `x`, which lies column by column, and `z`; and where the greatest is.
+fn products<D: Device, T: Element + Storable<Widened = f32>>(
+    device: &D,
+    convert: fn(f32) -> T,
+    ([rows, columns], is_static): ([usize; 2], bool),
+) -> Result<Vec<Vec<f32>>> {
+    let baked = |layout: AnyLayout| if is_static { layout.specialized() } else { layout };
+    let all = 0..rows * columns;
+    let down = Vec::from_iter(all.clone().map(|at| convert(x(at % rows, at / rows))));
+    let along = Vec::from_iter(all.map(|at| convert(z(at / columns, at % columns))));
+    let x = device.tensor(&down, baked(AnyLayout::of(ColMajor::new((rows, columns)))?))?;
+    let z = device.tensor(&along, baked(AnyLayout::of((rows, columns))?))?;
+    let mut found = Vec::new();
+    for (axis, shape) in [(1, (rows, 1)), (0, (1, columns))] {
+        let mut sums = device.zero_tensor::<f32, _>(baked(AnyLayout::of(shape)?))?;
+        let mut places = device.zeros_like(&sums)?;
+        device.map_axes((&x, &z, &mut sums, &mut places), [axis], |(x, z, sum, place)| {
+            sum.set((x * z).sum());
+            place.set((x * z).argmax().to::<f32>());
+        })?;
+        found.extend([device.read(&sums)?, device.read(&places)?]);
+    }
+    Ok(found)
+}
+
+/// Aligned, misaligned, with one short axis, and with so few results that blocks share them.
+fn shapes_of_products() -> impl Iterator<Item = ([usize; 2], bool)> {
+    let shapes = [[64, 96], [77, 131], [2500, 11], [24, 3000]];
+    shapes.into_iter().flat_map(|shape| [(shape, true), (shape, false)])
+}
+
+fn inputs_that_run_along_and_across_the_results_are_read_as_they_lie<D: Device>(
+    device: &D,
+) -> Result<()> {
+    for case @ ([rows, columns], _) in shapes_of_products() {
+        let product = |row, column| x(row, column) * z(row, column);
+        let of_rows = (0..rows).map(|row| Vec::from_iter((0..columns).map(|at| product(row, at))));
+        let of_columns =
+            (0..columns).map(|at| Vec::from_iter((0..rows).map(|row| product(row, at))));
+        let mut expected = Vec::new();
+        for lines in [Vec::from_iter(of_rows), Vec::from_iter(of_columns)] {
+            let first_greatest = |line: &Vec<f32>| {
+                (0..line.len()).fold(0, |best, at| if line[at] > line[best] { at } else { best })
+            };
+            expected.push(Vec::from_iter(lines.iter().map(|line| line.iter().sum::<f32>())));
+            expected.push(Vec::from_iter(lines.iter().map(|line| first_greatest(line) as f32)));
+        }
+        assert!(products(device, |x| x, case)? == expected, "f32, {case:?}");
+        assert!(products(device, f16::from_f32, case)? == expected, "f16, {case:?}");
+    }
+    Ok(())
+}
+
+on_every_device!(
+    each_element_meets_its_partner,
+    each_matrix_meets_the_same_weights,
+    inputs_that_run_along_and_across_the_results_are_read_as_they_lie,
+);
+
+#[test]
+fn the_input_that_runs_across_the_results_is_in_packets_of_the_only_launch() -> Result<()> {
+    for is_static in [true, false] {
+        let calls = explain(|device| products(device, f16::from_f32, ([1024, 2048], is_static)))?;
+        // After each comes a copy of each of its outputs.
+        for (call, leader) in [(&calls[0], "operand0"), (&calls[3], "operand1")] {
+            let is_right = call.skeleton() == Skeleton::OuterReduce
+                && call.next_launch().is_none()
+                && call.to_string().contains(&format!("{leader}, f16: read once, in packets"));
+            assert!(is_right, "{call}");
+        }
+    }
+    Ok(())
+}
 
 #[test]
 fn weights_are_copied_once_however_often_they_are_used() -> Result<()> {
@@ -155,22 +227,22 @@ fn a_box_goes_first_and_an_output_holds_the_copy_where_it_can() -> Result<()> {
         bytes if bytes >= ROWS * COLUMNS => "workspace",
         _ => "output",
     };
-    let expected = ["workspace", "workspace", "output", "output", "workspace", "none", "none"];
+    let expected = ["none", "workspace", "output", "output", "workspace", "none", "none"];
     assert_eq!(Vec::from_iter(calls.iter().map(copy)), expected);
     Ok(())
 }
 
-/// Those of the sums of products along the last axis, with static extents.
+/// Those of the sums of products along both fastest axes, with static extents.
 fn launches<T: ConvertTo<f32>>([batch, rows, columns]: [usize; 3]) -> Result<usize> {
     let strides = [rows * columns, 1, rows].map(usize::cast_signed);
     let crossed = AnyLayout::new(&[batch, rows, columns], &strides, 0)?.specialized();
     let straight = AnyLayout::of((batch, rows, columns))?.specialized();
-    let results = AnyLayout::of((batch, rows, 1_usize))?.specialized();
+    let results = AnyLayout::of((batch, 1_usize, 1_usize))?.specialized();
     let calls = explain(|device| {
         let x = device.zero_tensor::<T, _>(crossed)?;
         let z = device.zero_tensor::<T, _>(straight)?;
         let mut y = device.zero_tensor::<f32, _>(results)?;
-        device.map_axes((&x, &z, &mut y), [2], |(x, z, y)| {
+        device.map_axes((&x, &z, &mut y), [1, 2], |(x, z, y)| {
             y.set((x.to::<f32>() * z.to::<f32>()).sum())
         })
     })?;

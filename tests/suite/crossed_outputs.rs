@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use tilex::{ColMajor, Device, Result, Skeleton, Value, explain};
+use tilex::{AnyLayout, ColMajor, Device, Result, Skeleton, Value, explain};
 
 const ROWS: usize = 37;
 const COLUMNS: usize = 150;
@@ -46,16 +46,44 @@ fn each_element_reaches_its_place<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(each_element_reaches_its_place);
+/// Row by row from `f64`, and column by column into bytes.
+fn narrowed<D: Device>(
+    device: &D,
+    [rows, columns]: [usize; 2],
+    is_static: bool,
+) -> Result<Vec<i8>> {
+    let baked = |layout: AnyLayout| if is_static { layout.specialized() } else { layout };
+    let wide = (0..rows * columns).map(|at| f64::from(element(at / columns, at % columns)));
+    let x = device.tensor(&Vec::from_iter(wide), baked(AnyLayout::of((rows, columns))?))?;
+    let mut y =
+        device.zero_tensor::<i8, _>(baked(AnyLayout::of(ColMajor::new((rows, columns)))?))?;
+    device.map((&x, &mut y), |(x, y)| y.set(x))?;
+    device.download(y.buffer())
+}
+
+fn a_box_narrows_wide_elements_a_few_at_a_time<D: Device>(device: &D) -> Result<()> {
+    for shape @ [rows, columns] in [[256, 64], [ROWS, COLUMNS], [1301, 33], [3, 999]] {
+        let expected =
+            Vec::from_iter((0..rows * columns).map(|at| element(at % rows, at / rows) as i8));
+        for is_static in [true, false] {
+            let plan = explain(|device| narrowed(device, shape, is_static))?.remove(0);
+            assert_eq!((plan.skeleton(), plan.lanes()), (Skeleton::StagedTransform, 4), "{plan}");
+            assert!(narrowed(device, shape, is_static)? == expected, "{shape:?}, {is_static}");
+        }
+    }
+    Ok(())
+}
+
+on_every_device!(each_element_reaches_its_place, a_box_narrows_wide_elements_a_few_at_a_time);
 
 #[test]
-fn a_box_transposes_and_a_scan_needs_no_room_for_it() -> Result<()> {
+fn a_box_transposes_and_a_scan_needs_room_for_it_only_if_it_widens() -> Result<()> {
     let calls = explain(|device| run(device).map(drop))?;
     assert_eq!(calls.len(), 3);
-    for (call, is_gather) in calls.iter().zip([false, false, true]) {
+    for (call, needs_room) in calls.iter().zip([false, true, true]) {
         let mut launches = successors(Some(call), |launch| launch.next_launch());
         assert!(launches.any(|launch| launch.skeleton() == Skeleton::StagedTransform), "{call}");
-        assert_eq!(call.to_string().contains("a workspace of"), is_gather, "{call}");
+        assert_eq!(call.to_string().contains("a workspace of"), needs_room, "{call}");
     }
     Ok(())
 }

@@ -4,7 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use tilex::{Device, Explanation, Result, Skeleton, explain_for};
+use tilex::{
+    AnyLayout, Device, Element, Explanation, Float, Result, Skeleton, Storable, bf16, explain_for,
+};
 
 use crate::formulas::case::{Case, Operand, Role, check_all};
 use crate::formulas::kind::Kind::{self, *};
@@ -166,6 +168,15 @@ fn bulky_columns() -> [(String, Case); 3] {
     [[3001, 128], [1201, 301], [150_001, 3]].map(|shape| Job::Spread.case(&shape, &[0], true))
 }
 
+/// Columns of 16 bits: with narrow packets in registers, and in the shared memory of a small block.
+fn narrow_columns() -> [(String, Case); 3] {
+    [
+        Job::Quantise.case(&[3, 77, 64], &[1], true),
+        Job::LayerNorm.case(&[40, 300, 32], &[1], true),
+        Job::Quantise.case(&[36, 80, 64], &[1], false),
+    ]
+}
+
 /// Rows that are read along one axis and written along another.
 fn crossed_rows() -> [(String, Case); 4] {
     let matrix = Place::strided(&[1100, 251], &[1, 1100]);
@@ -190,7 +201,7 @@ fn crossed<D: Device>(device: &D) -> Result<()> {
 }
 
 fn row_skeletons<D: Device>(device: &D) -> Result<()> {
-    check_all(device, cases().chain(bulky_columns()));
+    check_all(device, cases().chain(bulky_columns()).chain(narrow_columns()));
     Ok(())
 }
 
@@ -241,6 +252,48 @@ fn bulky_columns_have_fewer_resident_threads() -> Result<()> {
     for (_, case) in bulky_columns() {
         let plan = explain_for((9, 0), 132, |device| call(device, &case))?.remove(0);
         assert!(plan.ptx().contains(".maxntid 256, 1, 1\n.minnctapersm 3\n"), "{plan}");
+    }
+    Ok(())
+}
+
+/// The plan of a softmax along an axis, on an H100.
+fn softmax_plan<T: Element + Storable<Widened: Float>>(
+    layout: AnyLayout,
+    axis: usize,
+) -> Result<Explanation> {
+    let calls = explain_for((9, 0), 132, |device| {
+        let mut x = device.zero_tensor::<T, _>(layout)?;
+        device.map_axes(&mut x, [axis], |x| x.set(x.get().softmax()))
+    });
+    Ok(calls?.remove(0))
+}
+
+#[test]
+fn only_short_aligned_strips_have_narrow_packets() -> Result<()> {
+    for (shape, lanes) in [([999, 100, 512], 4), ([999, 3, 512], 8), ([999, 256, 512], 8)] {
+        let plan = softmax_plan::<bf16>(AnyLayout::of(shape)?.specialized(), 1)?;
+        assert_eq!(plan.lanes(), lanes, "{plan}");
+    }
+    Ok(())
+}
+
+#[test]
+fn run_time_rows_that_would_spill_have_more_registers() -> Result<()> {
+    for (length, threads) in [(576, 1024), (577, 768)] {
+        let plan = softmax_plan::<f32>(AnyLayout::of([9999, length])?, 1)?;
+        assert!(
+            plan.ptx().contains(&format!(".maxntid {threads}, 1, 1\n.minnctapersm 1\n")),
+            "{plan}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn clusters_share_wide_strips_only_if_those_are_whole_sectors() -> Result<()> {
+    for (columns, expected) in [(65_536, "a cluster"), (65_540, "several launches")] {
+        let plan = softmax_plan::<f32>(AnyLayout::of([1000, columns])?.specialized(), 0)?;
+        assert_eq!(home(&plan), expected, "{plan}");
     }
     Ok(())
 }

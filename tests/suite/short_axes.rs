@@ -209,6 +209,29 @@ fn short_rows_beside_padded_ones<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
+/// Each of many short columns times one vector. The weights keep the rows from being read as one run.
+fn weighted_columns<D: Device>(device: &D, job: &Job) -> Result<Vec<f32>> {
+    let weights = Vec::from_iter((0..job.shape[1]).map(|row| (row % 3) as f32));
+    let weights = device.tensor(&weights, job.layout(&[1, job.shape[1], 1], &job.order)?)?;
+    let (x, mut y) = (job.source(device)?, device.zero_tensor::<f32, _>(job.output(true)?)?);
+    device.map_axes((&x, &weights, &mut y), [1], |(x, weight, y)| y.set((x * weight).sum()))?;
+    device.read(&y)
+}
+
+fn a_warp_takes_several_rows_of_narrow_columns<D: Device>(device: &D) -> Result<()> {
+    let shapes = [[9, 2100, 4], [5, 1500, 7], [2, 9000, 12]];
+    for job in shapes.iter().flat_map(|shape| jobs(shape, &[0, 1, 2], &[1])) {
+        let plan = explain(|device| weighted_columns(device, &job))?.remove(0);
+        assert_eq!(plan.skeleton(), Skeleton::OuterReduce, "{plan}");
+        let mut expected = vec![0.0; job.shape[0] * job.shape[2]];
+        for (at, x) in device.read(&job.source(device)?)?.into_iter().enumerate() {
+            expected[job.result_of(at)] += x * (at / job.shape[2] % job.shape[1] % 3) as f32;
+        }
+        assert_eq!(weighted_columns(device, &job)?, expected, "{job:?}");
+    }
+    Ok(())
+}
+
 /// Every loop is static, and yet the elements of each result are a run-time number.
 fn results_in_another_order_from_a_batch_of_one<D: Device>(device: &D) -> Result<()> {
     let (depth, rows, columns) = (4, 48, 64);
@@ -239,6 +262,7 @@ on_every_device!(
     rows_whose_last_pass_goes_through_a_box,
     windows_into_a_transposed_output,
     short_rows_beside_padded_ones,
+    a_warp_takes_several_rows_of_narrow_columns,
     rows_of_each_short_length
 );
 

@@ -4,6 +4,7 @@ use super::Totals;
 use crate::codegen::code::Width::{B32, Pred};
 use crate::codegen::code::{Code, Reg, compute, emit};
 use crate::codegen::fold::{Algebra, State};
+use crate::codegen::function::extreme;
 use crate::codegen::number::arithmetic;
 use crate::codegen::{index, statistics, warp};
 use crate::element::kind::Kind;
@@ -48,15 +49,22 @@ impl Totals<'_> {
         code.when(is_shared, |code| self.merge_members(code, count));
     }
 
-    fn moments(&self) -> impl Iterator<Item = (Kind, &State)> {
-        let moments = self.in_hand().filter(|(algebra, _)| algebra.fold() == Fold::Deviation);
-        moments.map(|(algebra, total)| (algebra.kinds()[0], total))
+    fn of_fold(&self, fold: Fold) -> impl Iterator<Item = (Kind, &State)> {
+        let own = self.in_hand().filter(move |(algebra, _)| algebra.fold() == fold);
+        own.map(|(algebra, total)| (algebra.kinds()[0], total))
     }
 
     /// The same, where a count that is not baked in is above 1.
     fn merge_members(&self, code: &mut Code, count: Members) {
+        let are_many = !matches!(count, Members::Baked(..=2));
+        if are_many
+            && self.of_fold(Fold::ExpSum).next().is_some()
+            && self.of_fold(Fold::Deviation).next().is_none()
+        {
+            return self.pool_exponentials(code, count);
+        }
         let members = match count {
-            _ if self.moments().next().is_none() => None,
+            _ if self.of_fold(Fold::Deviation).next().is_none() => None,
             Members::Baked(..=2) => None,
             Members::Baked(count) => Some(code.constant(B32, count as u64)),
             Members::In(count) => Some(count),
@@ -64,7 +72,7 @@ impl Totals<'_> {
         let Some(members) = members else { return self.butterfly(code, count, by_definition) };
         let width = index::load(code, B32, self.kernel.numbers.geometry.width);
         let (first, mut can_pool) = (first_member(code, members, width), code.constant(Pred, 1));
-        for (kind, own) in self.moments() {
+        for (kind, own) in self.of_fold(Fold::Deviation) {
             let first_count = warp::shuffle(code, own[0], "idx", &first, WARP);
             can_pool = statistics::can_pool(code, kind, own, first_count, can_pool);
         }
@@ -80,7 +88,7 @@ impl Totals<'_> {
     /// Merges moments by sums alone: of the threads' means, and then of their deviations from the mean of all.
     fn pool(&self, code: &mut Code, count: Members, first: Reg) {
         let mut own = Vec::new();
-        for (_, total) in self.moments() {
+        for (_, total) in self.of_fold(Fold::Deviation) {
             let pivot = warp::shuffle(code, total[1], "idx", &first, WARP);
             own.push(statistics::move_to_pivot(code, total, pivot));
         }
@@ -88,11 +96,31 @@ impl Totals<'_> {
             Fold::Deviation => add_parts(code, own, &[0, 2], fetch),
             _ => by_definition(algebra, code, own, fetch),
         });
-        for ((kind, total), own) in self.moments().paired(own) {
+        for ((kind, total), own) in self.of_fold(Fold::Deviation).paired(own) {
             statistics::move_to_mean(code, kind, total, own);
         }
         self.butterfly(code, count, |algebra, code, own, fetch| {
             add_parts(code, own, if algebra.fold() == Fold::Deviation { &[3] } else { &[] }, fetch)
+        });
+    }
+
+    /// Finds the peak of all before it adds the sums of exponentials, so that each thread scales its own only once.
+    fn pool_exponentials(&self, code: &mut Code, count: Members) {
+        let peaks =
+            self.of_fold(Fold::ExpSum).map(|(_, total)| code.copy(total[0].width, total[0]));
+        let peaks = peaks.listed();
+        self.butterfly(code, count, |algebra, code, own, fetch| match algebra.fold() {
+            Fold::ExpSum => {
+                let other = fetch(code, own[0]);
+                vec![extreme(code, "max", algebra.kinds()[0], own[0], other), own[1]]
+            }
+            _ => by_definition(algebra, code, own, fetch),
+        });
+        for ((kind, total), own_peak) in self.of_fold(Fold::ExpSum).paired(peaks) {
+            statistics::move_to_peak(code, kind, total, own_peak);
+        }
+        self.butterfly(code, count, |algebra, code, own, fetch| {
+            add_parts(code, own, if algebra.fold() == Fold::ExpSum { &[1] } else { &[] }, fetch)
         });
     }
 

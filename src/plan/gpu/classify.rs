@@ -5,12 +5,13 @@ use super::load::Role;
 use super::menu::{Class, Menu};
 use super::skeleton::stretch::Search;
 use super::skeleton::{
-    chain, inner_reduce, matrix, outer_reduce, row, segments, staged_reduce, staged_transform,
-    stream, tally, taps, teams,
+    chain, crossed, inner_reduce, matrix, outer_reduce, row, segments, staged_reduce,
+    staged_transform, stream, tally, taps, teams,
 };
 
 /// Arranges a call's loops for its class. `None` if it should be a launch for each pass instead.
 pub fn classify(call: &mut Call, role: Role) -> Option<Class> {
+    let is_crossed = !matches!(role, Role::Sort(_)) && crossed::arrange(call);
     let menu = Menu::of(call, role);
     if let Role::Sort(part) = role {
         return menu.settle(call, part.scheme, false);
@@ -18,6 +19,7 @@ pub fn classify(call: &mut Call, role: Role) -> Option<Class> {
     match (call.ragged, call.is_map) {
         (Some(_), _) => segments::classify(call, menu).or_else(|| teams::classify(call, menu)),
         (None, true) => Some(map(call, menu)),
+        (None, false) if is_crossed => Some(outer_reduce::classify(call, menu)),
         (None, false) => reduction(call, menu, role),
     }
 }

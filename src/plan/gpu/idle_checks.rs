@@ -39,8 +39,8 @@ impl Formula {
         }
     }
 
-    /// The value of an extent.
-    fn number(&self, job: &Job<'_>, id: Id) -> Option<Quantity> {
+    /// The value of an integer that is a constant or a host number.
+    pub(super) fn number(&self, job: &Job<'_>, id: Id) -> Option<Quantity> {
         match self[id].node {
             Node::Constant(bits) => Some(Quantity::baked(bits as i64)),
             Node::Argument(word) => {

@@ -10,6 +10,7 @@ use super::accumulator::Positions;
 use super::alignment::Alignment;
 use super::call::{Call, MAX_LANES, Operand, Tier, axes};
 use super::numbers::MAX_ARGUMENTS;
+use super::positions::Gains;
 use super::sort::Part;
 use super::tables;
 use crate::few::sort_few;
@@ -44,19 +45,19 @@ pub enum Role {
 
 impl Call {
     /// Replaces it by a job whose tables have made-up layouts. The `real` ports have their own.
-    pub fn load(&mut self, job: &Job<'_>, real: &[Port<'_>], phases: &[u8]) {
+    pub fn load(&mut self, job: &Job<'_>, real: &[Port<'_>], phases: &[u8], gains: &mut Gains) {
         let dense = !ragged_axes(job);
         let (run_time, units) = (job.run_time_axes() & dense, job.unit_axes());
         let has_others = run_time & !units != 0
             || (job.ragged.is_some()
                 && job.nominal_count(dense & !units & ((1 << job.shape.len()) - 1)) > 1);
-        self.load_nest(job, phases, run_time & units != 0 && has_others);
+        self.load_nest(job, phases, run_time & units != 0 && has_others, gains);
         // A call that needs 64-bit indices is rare, and long enough to bear a general kernel.
         if self.wide && self.tier == Tier::Regular && job.ragged.is_none() {
-            self.load_nest(job, phases, true);
+            self.load_nest(job, phases, true, gains);
         }
         if !self.has_arguments_for(2) {
-            self.load_nest(job, phases, false);
+            self.load_nest(job, phases, false, gains);
             self.bake();
         }
         for port in members(job.formula.tables) {
@@ -87,7 +88,7 @@ impl Call {
         (self.count.baked, self.tier) = (true, Tier::Static);
     }
 
-    fn load_nest(&mut self, job: &Job<'_>, phases: &[u8], forgets: bool) {
+    fn load_nest(&mut self, job: &Job<'_>, phases: &[u8], forgets: bool, gains: &mut Gains) {
         let weigh = |port: usize, axes| {
             job.nominal_count(axes).saturating_mul(job.ports[port].kind.bits() as i64)
         };
@@ -113,6 +114,9 @@ impl Call {
         self.strands.clear();
         self.loops.clear();
         self.loops.extend_from_slice(&nest.loops);
+        if !forgets {
+            self.merge_positions(job, ragged_axes(job), gains);
+        }
         if self.is_map {
             sort_few(&mut self.loops, |each| each.pace(nest.destination));
         }

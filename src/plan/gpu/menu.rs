@@ -15,7 +15,7 @@ use super::skeleton::network::Network;
 use super::skeleton::outer_reduce::Finish::{self, Direct, Merged, Periodic};
 use super::skeleton::outer_reduce::{OuterReduce, Runs};
 use super::skeleton::radix::Radix;
-use super::skeleton::row::Holding::{self, Alone, Fixed, Told};
+use super::skeleton::row::Holding::{self, Alone, Fixed, Sparse, Told};
 use super::skeleton::row::Home::{Memory, Registers, Shared};
 use super::skeleton::row::{Row, has_static_rows};
 use super::skeleton::runs::Crowd::{self, Huge, Large, Small, Tiny};
@@ -253,7 +253,7 @@ menus! {
 
     /// Jobs of one pass that have a scan, whose rows are static or not.
     STATIC_SCANS: FIXED_ALONG LONG_SCANS [along(Told(Registers), UNTIDY), FIXED_STRETCH];
-    SCANS: LONG_SCANS [along(Told(Registers), NARROW), chain(Chain::Strips, NARROW), FLAT_STRETCH, NESTED_STRETCH];
+    SCANS: LONG_SCANS [along(Told(Registers), NARROW), across(Sparse, TIDY), chain(Chain::Strips, NARROW), FLAT_STRETCH, NESTED_STRETCH];
     GENERAL_SCANS: [
         along(Told(Registers), NARROW | WIDE_UNTIDY), across(Alone, NARROW | WIDE_UNTIDY),
         chain(Chain::Along, NARROW | WIDE), chain(Chain::Across, NARROW | WIDE_UNTIDY), chain(Chain::Run, TIDY)

@@ -27,6 +27,7 @@ pub(crate) mod numbers;
 pub(crate) mod order;
 #[cfg(feature = "cuda")]
 mod overlap;
+mod positions;
 pub(crate) mod ragged;
 mod setting;
 pub(crate) mod skeleton;
@@ -39,6 +40,7 @@ use self::classify::classify;
 use self::key::Key;
 use self::load::Role;
 use self::numbers::Numbers;
+use self::positions::Gains;
 use self::setting::Setting;
 use self::target::Target;
 use super::sequence::Sequence;
@@ -78,6 +80,7 @@ pub struct Planner {
     key: Key,
     numbers: Numbers,
     slopes: Vec<Option<i64>>,
+    gains: Gains,
 }
 
 type Visit<'a, E> = &'a mut dyn FnMut(Classified<'_>) -> Result<(), E>;
@@ -89,6 +92,7 @@ impl Planner {
             key: Key::empty(target),
             numbers: Numbers::default(),
             slopes: Vec::new(),
+            gains: Vec::new(),
         }
     }
 
@@ -169,12 +173,12 @@ impl Planner {
         role: Role,
         visit: Visit<'_, E>,
     ) -> Result<bool, E> {
-        let Planner { call, key, numbers, slopes } = self;
+        let Planner { call, key, numbers, slopes, gains } = self;
         call.is_followed = setting.is_followed;
         match role {
             Role::Sort(part) => call.load_sort(job, part),
             _ => tables::with_strides(job, slopes, |steered| {
-                call.load(steered, job.ports, setting.phases)
+                call.load(steered, job.ports, setting.phases, gains)
             }),
         }
         let Some(class) = classify(call, role) else { return Ok(false) };

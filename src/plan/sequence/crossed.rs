@@ -12,6 +12,7 @@ use crate::layout::description::MAX_RANK;
 use crate::lean::Lean;
 use crate::plan::gpu::call::SECTOR;
 use crate::plan::gpu::load::{NARROW_LIMIT, Role};
+use crate::plan::gpu::skeleton::crossed;
 use crate::plan::quantity::Quantity;
 use crate::plan::{Job, Port, members};
 
@@ -41,6 +42,11 @@ fn can_hold(job: &Job<'_>, output: usize, input: usize) -> bool {
     job.formula.read >> output & 1 == 0 && to.bits() >= 8 && (from == to || to.holds(from))
 }
 
+/// Whether a copy of an input moves fewer bytes in the workspace than it would in an output.
+fn is_narrower(job: &Job<'_>, input: usize, output: usize) -> bool {
+    (8..job.ports[output].kind.bits()).contains(&job.ports[input].kind.bits())
+}
+
 impl Sequence {
     /// `steered` is the job with [made-up layouts](crate::plan::gpu::tables) for its tables.
     pub fn of_crossed_output(job: &Job<'_>, steered: &Job<'_>) -> Option<Self> {
@@ -60,6 +66,11 @@ impl Sequence {
             return None;
         }
         match (formula.has_scans, formula.tables >> input & 1 == 1) {
+            (true, false)
+                if is_narrower(job, input, output) && job.capacity(whole) < NARROW_LIMIT =>
+            {
+                Some(from_workspace(job, input, &job.ports[output], Role::Whole))
+            }
             (true, false) if can_hold(job, output, input) => {
                 Some(in_place(job, input, output, Role::Whole))
             }
@@ -99,6 +110,10 @@ impl Sequence {
             }
             _ => return None,
         };
+        if is_large && large(formula.read).count() == 2 && are_read_as_they_lie(job, [input, model])
+        {
+            return None;
+        }
         // Only the menus of a call's parts leave room for the copy's kernels within the bound.
         let role = match () {
             () if job.run_time_axes() == 0 || formula.passes == 0 => Role::Whole,
@@ -135,6 +150,19 @@ fn are_crossed(job: &Job<'_>, ports: [usize; 2]) -> bool {
     };
     let axes = fastest_axis(job, a).zip(fastest_axis(job, b));
     axes.is_some_and(|(own, other)| own != other && !(is_near(a, other) && is_near(b, own)))
+}
+
+/// Whether one launch can read two [`crossed`] inputs well.
+fn are_read_as_they_lie(job: &Job<'_>, ports: [usize; 2]) -> bool {
+    let is_reduced = |port: &Port<'_>| {
+        let axis = fastest_axis(job, port)?;
+        let suits = job.nominal_count(1 << axis) >= crossed::LEAST_EXTENT
+            && port.kind.bits() as i64 >= crossed::LEAST_BITS
+            && port.layout.axes().iter().all(|own| own.stride >= 0);
+        suits.then_some(job.reduced >> axis & 1)
+    };
+    let both = is_reduced(&job.ports[ports[0]]).zip(is_reduced(&job.ports[ports[1]]));
+    job.only_reduces() && both.is_some_and(|(first, second)| first != second)
 }
 
 #[inline(never)]

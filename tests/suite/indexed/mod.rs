@@ -23,6 +23,7 @@ mod ragged_floats;
 mod ragged_rules;
 mod random;
 mod refusals;
+mod runs;
 mod sum_rules;
 mod sums;
 mod table_rules;

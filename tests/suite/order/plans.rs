@@ -2,7 +2,7 @@
 
 use tilex::{
     AnyLayout, Const, Device, DryRun, Explanation, Layout, Result, RowMajor, Skeleton, Value,
-    ViewMut,
+    ViewMut, f16,
 };
 
 use super::plain::{self, Matrix, running};
@@ -158,6 +158,44 @@ fn a_thread_takes_neighbouring_rows_of_long_strips<D: Device>(device: &D) -> Res
     Ok(())
 }
 
+/// The sums of each column since its last 0, in 16 bits.
+fn since_zero<D: Device>(device: &D, layout: AnyLayout) -> Result<Vec<f32>> {
+    let halves = Vec::from_iter(digits(layout.len()).into_iter().map(f16::from_f32));
+    let mut x = device.tensor(&halves, layout)?;
+    device.map_axes(&mut x, [0], |x| {
+        x.set(Value::<f32>::recurrence(x.get().minimum(1.0), x.get()))
+    })?;
+    Ok(Vec::from_iter(device.read(&x)?.into_iter().map(f32::from)))
+}
+
+fn few_columns_have_long_rounds<D: Device>(device: &D) -> Result<()> {
+    use Skeleton::{Chain, Row};
+    let cases = [
+        (100, 2048, false, Row),
+        (77, 2048, true, Row),
+        (3001, 8, false, Chain),
+        (2100, 10, true, Chain),
+    ];
+    for (rows, columns, is_static, skeleton) in cases {
+        let layout = RowMajor::new((rows, columns)).to_any()?;
+        let layout = if is_static { layout.specialized() } else { layout };
+        let rounds = if skeleton == Row { "8 at a time" } else { "16 at a time" };
+        assert_plan(
+            &format!("long_rounds_{rows}"),
+            |device| since_zero(device, layout),
+            skeleton,
+            rounds,
+        )?;
+        let mut since = digits(rows * columns);
+        for k in columns..since.len() {
+            since[k] += since[k].min(1.0) * since[k - columns];
+        }
+        since.iter_mut().for_each(|sum| *sum = f16::from_f32(*sum).into());
+        assert!(since_zero(device, layout)? == since, "{rows} by {columns}");
+    }
+    Ok(())
+}
+
 fn short_rows<D: Device>(device: &D) -> Result<Vec<f32>> {
     let mut x = device.tensor(&digits(3001 * 9), (3001, 9))?;
     device.map_axes(&mut x, [1], |x| x.set(x.get().cumsum()))?;
@@ -304,6 +342,7 @@ on_every_device!(
     columns_are_chained_or_taken_alone,
     short_rows_and_narrow_columns_have_a_thread_each,
     a_thread_takes_neighbouring_rows_of_long_strips,
+    few_columns_have_long_rounds,
     short_rows_are_staged,
     a_cluster_selects_and_scans,
     the_pieces_of_a_ragged_row_follow_each_other,

@@ -38,7 +38,7 @@ pub enum Chain {
     /// As in the row skeleton.
     Along,
     Across,
-    /// The same, for long strips a sector wide or more. A thread then loses nothing by taking rows that follow each other.
+    /// The same, for long strips about a sector wide or more. A thread then loses little by taking rows that follow each other.
     Strips,
     /// Along a loop in which each operand has neighbours, in a call whose kernel would not otherwise know that.
     Run,
@@ -68,8 +68,10 @@ pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
     let scheme = if call.loops[0].reduced { Chain::Along } else { Chain::Across };
     let is_tidy = call.is_tidy(row::most_lanes(call));
     let class = settle_run(call, menu, is_tidy).or_else(|| menu.settle(call, scheme, is_tidy))?;
+    // Packets of 16-bit elements are so small that their prefixes cost more than half a sector does.
+    let least = if call.size(call.source) == 2 { SECTOR / 2 } else { SECTOR };
     let is_wide =
-        scheme == Chain::Across && strip_bytes(call) >= SECTOR && call.count.get >= LONG_STRIP;
+        scheme == Chain::Across && strip_bytes(call) >= least && call.count.get >= LONG_STRIP;
     Some(if is_wide { menu.refine(class, Chain::Strips) } else { class })
 }
 

@@ -2,6 +2,7 @@
 
 mod box_shape;
 pub mod chain;
+pub mod crossed;
 pub mod inner_reduce;
 mod joined;
 pub mod listed;

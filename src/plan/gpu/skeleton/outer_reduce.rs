@@ -3,7 +3,7 @@
 use super::runs::LONG_RUN_PACKETS;
 use super::strips::{self, DEPTH, Strips, is_bulky, is_roomy};
 use super::taps::Taps;
-use super::{Rules, Skeleton, joined};
+use super::{Rules, Skeleton, crossed, joined};
 use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::channel::Channel;
@@ -93,6 +93,10 @@ fn most_totals(call: &Call) -> i64 {
 #[inline(never)]
 fn totals_if(call: &Call, is_bulky: bool) -> i64 {
     let room = (TOTAL_WORDS >> u32::from(is_bulky)) / call.total_words();
+    // The most lanes leave no registers for a second input, nor for long totals beside run-time loops.
+    let is_crammed =
+        call.heavy_inputs().count() > 1 || call.total_words() > 1 && call.tier != Tier::Static;
+    let room = room.min(MAX_LANES >> u32::from(is_crammed));
     call.taps.map_or(power_below(call.natural_lanes().min(room)), |taps| taps.results)
 }
 
@@ -132,11 +136,12 @@ pub fn classify(call: &mut Call, menu: Menu) -> Class {
     let class = menu
         .settle_with_bundle(call, merged, is_tidy, |call, bundle| call.add_bundle(bundle, false));
     call.order_for_caches();
-    if merged.is_better_direct(call) {
-        menu.refine(class, OuterReduce(Runs::None, Finish::Direct))
-    } else {
-        class
-    }
+    let direct = OuterReduce(Runs::None, Finish::Direct);
+    let is_direct = match crossed::warp_rows(call) {
+        Some(_) => call.count.get < crossed::SHORT_COLUMN && direct.is_better_direct(call),
+        None => merged.is_better_direct(call),
+    };
+    if is_direct { menu.refine(class, direct) } else { class }
 }
 
 /// For a call whose first two loops should be [`joined`], if the menu has a kernel for it.
@@ -218,6 +223,9 @@ impl OuterReduce {
         let (lanes, most) = (self.lanes(call), most_totals(call));
         let totals = match self.is_periodic() {
             true => most,
+            false if !self.is_direct() && crossed::warp_rows(call).is_some() => {
+                lanes_for(row, most)
+            }
             false => lanes
                 .widest(lanes_for(row, most), |totals| is_filled(totals).then(|| packets(totals))),
         };

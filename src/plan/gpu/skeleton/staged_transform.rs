@@ -9,7 +9,7 @@ use crate::plan::channel::Channel;
 use crate::plan::gpu::access::{Lanes, Pattern};
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::budget::HEAVY_WORK;
-use crate::plan::gpu::call::{Call, PACKET, SECTOR, Tier, power_below};
+use crate::plan::gpu::call::{Call, MAX_LANES, PACKET, SECTOR, Tier, power_below};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Divisor, Walk, Writer, parameters};
@@ -17,6 +17,8 @@ use crate::plan::nest::{Indices, Loop, count};
 use crate::plan::quantity::Quantity;
 
 const THREADS: i64 = 512;
+/// The most lanes of a packet whose source has elements of 8 bytes or more.
+const WIDE_LANES: i64 = 4;
 
 /// How the lanes of a packet lie in the loops of the destination's run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -128,10 +130,18 @@ pub fn classify(call: &mut Call, menu: Menu) -> Option<Class> {
     found
 }
 
+/// A packet of the destination, unless a thread would have no registers for so many elements of the source.
+fn lanes(call: &Call) -> i64 {
+    call.per_packet(call.destination).min(if call.size(call.source) >= 8 {
+        WIDE_LANES
+    } else {
+        MAX_LANES
+    })
+}
+
 /// Those that would be right, the best first, each with whether the call is tidy for it.
 fn schemes(call: &Call) -> arrayvec::ArrayVec<Option<(StagedTransform, bool)>, 9> {
-    let (destination, lanes, is_small) =
-        (call.destination, call.per_packet(call.destination), is_small(call));
+    let (destination, lanes, is_small) = (call.destination, lanes(call), is_small(call));
     let is_usable = |shape: &Shape<'_>| {
         // A shorter run would use too little of the chunks that are copied for it.
         shape.run_length(0).get * shape.size(0) >= PACKET
@@ -180,7 +190,7 @@ fn digits(call: &Call, is_deep: bool) -> [usize; 3] {
 
 impl Shape<'_> {
     fn lanes(&self) -> i64 {
-        PACKET / self.size(1)
+        lanes(self.call)
     }
 
     fn has_whole_packets(&self) -> bool {

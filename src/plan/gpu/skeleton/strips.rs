@@ -3,18 +3,22 @@
 use crate::math;
 use crate::plan::channel::Channel;
 use crate::plan::gpu::budget::{RESIDENT_THREADS, STAGE_BYTES};
-use crate::plan::gpu::call::{Call, LINE, PACKET, Tier, WARP, power_above, power_below, widest};
+use crate::plan::gpu::call::{
+    Call, LINE, PACKET, SECTOR, Tier, WARP, power_above, power_below, widest,
+};
 use crate::plan::gpu::kernel::Packets;
 use crate::plan::gpu::target::{TICKETS, TOTALS_BYTES};
 use crate::plan::nest::{Loop, Loops, count};
 use crate::plan::quantity::Quantity;
 
 use super::runs::most_threads_each;
-use super::{joined, patch};
+use super::{crossed, joined, patch};
 
 const THREADS: i64 = 256;
 /// The rows that a thread takes before it shares its column with another.
 pub const DEPTH: i64 = 32;
+/// The same, where a warp takes several rows anyway.
+const SHALLOW: i64 = 8;
 /// A job up to this size ends sooner in strips one line wide than in blocks that must merge their totals.
 const NARROW_JOB_BYTES: i64 = 64 << 20;
 
@@ -57,6 +61,18 @@ pub struct Strips {
 pub fn most_threads(call: &Call, packets: &Packets) -> i64 {
     let fitting = power_below(STAGE_BYTES / (packets.results() as i64 * call.cell_bytes(1)));
     fitting.min(2 * THREADS).min(call.block_threads())
+}
+
+/// The rows that a warp should take together, if one of each would leave sectors partly read.
+fn warp_rows(call: &Call) -> Option<i64> {
+    let [row, next, ..] = &call.loops[..] else { return None };
+    let bytes = row.extent.get.saturating_mul(call.bits(call.source)) / 8;
+    let is_scrap = bytes < 2 * SECTOR
+        && next.reduced
+        && next.follows(row, Channel::offset(call.source))
+        && call.joined.is_none()
+        && call.taps.is_none();
+    crossed::warp_rows(call).or(is_scrap.then(|| power_below(LINE / bytes.max(PACKET))))
 }
 
 impl Strips {
@@ -112,21 +128,28 @@ impl Strips {
         let (packet_bytes, multiprocessors) =
             (call.packet_bytes(packets.lanes), call.target.multiprocessors);
         let line = (LINE / packet_bytes).clamp(1, WARP);
-        let (width, height, most) =
-            if !is_alone && row_packets < 2 * WARP && height.saturating_mul(row_packets) >= most {
-                // Where tiles abound, a smaller block has fewer totals to merge for each packet that it reads.
-                let enough = power_above(items.saturating_mul(row_packets) / 16).max(64);
-                let most =
-                    if all / row_packets >= call.capacity() / 64 { most.min(enough) } else { most };
-                (row_packets, most / row_packets, most)
-            } else {
-                let is_narrow = are_few
-                    && all.saturating_mul(items) <= NARROW_JOB_BYTES / packet_bytes
-                    && all / line >= multiprocessors;
-                let height = height.min(most / if is_narrow { line } else { WARP });
-                let width = (most / height / unit.get).max(1) * unit.get;
-                (width, height.min(most / width), most)
-            };
+        let (width, height, most) = if !is_alone
+            && row_packets < 2 * WARP
+            && height.saturating_mul(row_packets) >= most
+        {
+            // Where tiles abound, a smaller block has fewer totals to merge for each packet that it reads.
+            let enough = power_above(items.saturating_mul(row_packets) / 16).max(64);
+            let most =
+                if all / row_packets >= call.capacity() / 64 { most.min(enough) } else { most };
+            (row_packets, most / row_packets, most)
+        } else if let Some(rows) = warp_rows(call).filter(|&rows| !is_alone && items >= 2 * rows) {
+            let width = (WARP / rows).max(1);
+            let tall = power_below(items / SHALLOW).max(height).max(2 * WARP / width);
+            let most = most.min(tall * width);
+            (width, most / width, most)
+        } else {
+            let is_narrow = are_few
+                && all.saturating_mul(items) <= NARROW_JOB_BYTES / packet_bytes
+                && all / line >= multiprocessors;
+            let height = height.min(most / if is_narrow { line } else { WARP });
+            let width = (most / height / unit.get).max(1) * unit.get;
+            (width, height.min(most / width), most)
+        };
         kept[0] = Loop { extent: padded, ..row.stepped(totals).with(Channel::ACROSS, totals) };
         if packets.early.is_some() {
             kept[0].extent = (row.extent + (totals - 1)).div_ceil(totals);

@@ -3,6 +3,8 @@
 mod sharing;
 mod splitting;
 
+use std::ops::RangeInclusive;
+
 use self::sharing::Rows;
 use super::runs::{Crowd, along_first, packets_along, packets_of};
 use super::{Rules, Skeleton};
@@ -10,9 +12,7 @@ use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::budget::TOTAL_WORDS;
-use crate::plan::gpu::call::{
-    Call, MAX_LANES, MAX_THREADS, WARP, lanes_for, power_above, power_below,
-};
+use crate::plan::gpu::call::{Call, MAX_LANES, WARP, lanes_for, power_above, power_below};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets, Rounds, ShortRounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Crew, Divisor, Walk, Writer, parameters};
@@ -24,6 +24,9 @@ use crate::plan::quantity::Quantity;
 pub const HELD_VALUES: i64 = 32;
 /// Threads that read 128 neighbouring bytes together.
 const WIDTH: i64 = 8;
+/// The lengths of the strips that have narrow packets, and their least lanes. One thread holds all of a shorter strip.
+const SHORT_STRIPS: RangeInclusive<i64> = 5..=128;
+const NARROW_LANES: i64 = 4;
 
 /// The packets that a thread with columns of its own has in flight, where others have one.
 const ALONE: i64 = 8;
@@ -48,6 +51,8 @@ pub enum Holding {
     Told(Home),
     /// Each thread has rows of its own, which it takes in one pass.
     Alone,
+    /// The same in long rounds, where such threads are too few to hide the wait for memory.
+    Sparse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,12 +109,19 @@ pub fn classify_scan(call: &mut Call, menu: Menu) -> Option<Class> {
             .find_map(|home| Some(settle(call, menu, home, |rows| rows.hold_in_registers())?.0));
     }
     let is_tidy = call.is_tidy(most_lanes(call));
-    scans_own_columns(call).then(|| menu.settle(call, Row::Across(Holding::Alone), is_tidy))?
+    let class = scans_own_columns(call)
+        .then(|| menu.settle(call, Row::Across(Holding::Alone), is_tidy))??;
+    let is_sparse = column_threads(call) <= call.capacity() / 2 && call.count.get > SHORT_COLUMN;
+    Some(if is_sparse { menu.refine(class, Row::Across(Holding::Sparse)) } else { class })
 }
 
 pub fn scans_own_columns(call: &Call) -> bool {
-    let kept = count(call.loops.iter().filter(|each| !each.reduced));
-    kept.get / most_lanes(call) >= call.capacity() / ALONE || call.count.get <= SHORT_COLUMN
+    column_threads(call) >= call.capacity() / ALONE || call.count.get <= SHORT_COLUMN
+}
+
+/// The threads that would each have a packet of columns.
+fn column_threads(call: &Call) -> i64 {
+    count(call.loops.iter().filter(|each| !each.reduced)).get / most_lanes(call)
 }
 
 /// For selections from rows that one thread can hold.
@@ -133,14 +145,13 @@ fn settle(
 ) -> Option<(Class, bool)> {
     call.order_for_caches();
     let scheme = if call.loops[0].reduced { Row::Along } else { Row::Across };
-    let is_tidy = call.is_tidy(most_lanes(call));
     let (kept, across) =
         (count(call.loops.iter().filter(|each| !each.reduced)), !call.loops[0].reduced);
     let crowd = Crowd::of(kept.div_ceil(if across { most_lanes(call) } else { 1 }));
     let holding = home.map_or(Holding::Fixed(crowd), Holding::Told);
     // Each holding's packets depend on its class's alignment.
-    let class = menu.settle(call, scheme(holding), is_tidy)?;
-    let rows = &mut Rows::new(call, holding, packets(call));
+    let class = menu.settle(call, scheme(holding), call.is_tidy(most_lanes(call)))?;
+    let rows = &mut Rows::new(call, holding, held_packets(call, holding));
     ((home.is_some() || has_static_rows(call)) && hold(rows)).then(|| (class, rows.should_split()))
 }
 
@@ -171,20 +182,37 @@ pub fn most_lanes(call: &Call) -> i64 {
     lanes_for(first.extent, (natural << u32::from(doubles)).min(MAX_LANES))
 }
 
+/// Short aligned strips have narrow packets. A thread then holds more of each of fewer results, and has less to merge.
+fn held_packets(call: &Call, holding: Holding) -> (Packets, i64) {
+    let is_short = match holding {
+        Holding::Fixed(_) => {
+            SHORT_STRIPS.contains(&count(call.loops_from(&call.loops[0], true)).get)
+        }
+        holding => holding == Holding::Told(Home::Registers),
+    };
+    let suits = is_short && !call.loops[0].reduced && !call.formula.has_order();
+    let narrow = (call.per_packet(call.source) / 2).max(NARROW_LANES);
+    match packets(call) {
+        (usual, 1) if suits && usual.lanes as i64 > narrow => packets_up_to(call, narrow),
+        usual => usual,
+    }
+}
+
 /// The packets, and how many of them a thread could take as one but for misaligned stores.
 pub fn packets(call: &Call) -> (Packets, i64) {
+    packets_up_to(call, most_lanes(call))
+}
+
+fn packets_up_to(call: &Call, most: i64) -> (Packets, i64) {
     let (lanes, first) = (lanes(call), &call.loops[0]);
     if first.reduced {
-        return (
-            packets_of(call, lanes.widest(most_lanes(call), |lanes| Some(packets_of(call, lanes)))),
-            1,
-        );
+        return (packets_of(call, lanes.widest(most, |lanes| Some(packets_of(call, lanes)))), 1);
     }
     let packets = |lanes| {
         let edge = if call.divides(lanes, first.extent) { Edge::None } else { Edge::Across };
         Packets { taps: 1, edge, ..Packets::of(lanes) }
     };
-    let widest = lanes.widest(most_lanes(call), |lanes| Some(packets(lanes)));
+    let widest = lanes.widest(most, |lanes| Some(packets(lanes)));
     // A misaligned packet is stored in pieces, each of which asks for every sector again. So threads take the pieces,
     // or pairs of narrow elements.
     let piece = |port| match lanes.pattern(port, &packets(widest)) {
@@ -220,7 +248,7 @@ impl Row {
             Row::Along(holding) | Row::Across(holding) => holding,
             Row::Ranked(room) => return Rows::ranked(call, room),
         };
-        let mut rows = Rows::new(call, holding, packets(call));
+        let mut rows = Rows::new(call, holding, held_packets(call, holding));
         // The first stage has seen that a call's rows fit. An outline's need not.
         match holding {
             Holding::Fixed(_) => rows.hold_anywhere(),
@@ -228,6 +256,7 @@ impl Row {
             Holding::Told(Home::Shared) => rows.hold_in_shared_memory(),
             Holding::Told(Home::Memory) => rows.read_again(),
             Holding::Alone => rows.take_alone(),
+            Holding::Sparse => rows.take_alone_in_long_rounds(),
         };
         rows
     }
@@ -241,8 +270,13 @@ impl Rules for Row {
 
     fn choose(&self, call: &Call) -> Kernel {
         let rows = self.rows(call);
-        let max_threads = if rows.is_fixed { rows.threads } else { MAX_THREADS };
-        let mut kernel = Kernel::new(Skeleton::Row, &lanes(call), rows.packets, max_threads);
+        let resident_threads = rows.resident_threads();
+        let max_threads = if rows.is_fixed { rows.threads } else { resident_threads };
+        let mut kernel = Kernel {
+            resident_threads,
+            scans_runs: rows.scans_runs,
+            ..Kernel::new(Skeleton::Row, &lanes(call), rows.packets, max_threads)
+        };
         if rows.home != Home::Registers {
             let per_thread =
                 Quantity { get: rows.per_thread(), baked: rows.is_fixed && rows.items.baked };
@@ -250,12 +284,9 @@ impl Rules for Row {
         } else if !rows.is_fixed && !call.formula.has_order() {
             kernel.short_rounds = ShortRounds::Halves;
         }
-        // The keys and their sorted copy need more registers than a packet in flight, and so do long totals.
+        // The keys and their sorted copy need more registers than a packet in flight.
         let values = (rows.packets.unroll * rows.packets.lanes) as i64;
-        let has_long_totals = rows.packets.results() > 1 && call.total_words() >= TOTAL_WORDS / 4;
-        if rows.is_ranked && !call.can_rank(2 * values)
-            || rows.home == Home::Registers && has_long_totals
-        {
+        if rows.is_ranked && !call.can_rank(2 * values) {
             kernel.double_registers();
         }
         for access in &mut kernel.accesses {

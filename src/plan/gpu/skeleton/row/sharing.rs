@@ -4,8 +4,9 @@ use super::{ALONE, HELD_VALUES, Holding, Home, WIDTH, first_loop, is_held, lanes
 use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::gpu::accumulator::padded;
-use crate::plan::gpu::budget::UNROLLED_WORK;
-use crate::plan::gpu::call::{Call, MAX_THREADS, WARP, lanes_for, power_above, power_below};
+use crate::plan::gpu::alignment::Alignment;
+use crate::plan::gpu::budget::{HEAVY_WORK, RESIDENT_THREADS, TOTAL_WORDS, UNROLLED_WORK};
+use crate::plan::gpu::call::{Call, WARP, lanes_for, power_above, power_below};
 use crate::plan::gpu::kernel::{Edge, Packets};
 use crate::plan::gpu::order::Digits;
 use crate::plan::gpu::skeleton::runs::most_threads_each;
@@ -21,6 +22,10 @@ const BLOCKS: i64 = 3;
 const THREAD_BYTES: [i64; 2] = [160, 288];
 /// Two warps whose threads hold this many words each are worth a block.
 const DEEP_WORDS: i64 = 12;
+/// The longest strip of narrow elements in the registers of a kernel that is told its length.
+const TOLD_STRIP: i64 = 64;
+/// A strip of up to this size in shared memory may have a smaller block, with fewer totals to merge.
+const SMALL_STRIP_BYTES: i64 = 24 << 10;
 /// The least bytes that are worth a block of their own.
 const SHARE_BYTES: i64 = 16 << 10;
 
@@ -40,6 +45,8 @@ pub struct Rows<'a> {
     pub home: Home,
     /// Whether selections need no histograms.
     pub is_ranked: bool,
+    /// As [`Kernel::scans_runs`](crate::plan::gpu::kernel::Kernel::scans_runs).
+    pub scans_runs: bool,
     /// Whether the numbers below are baked in, and the results that they are for.
     pub is_fixed: bool,
     pub crowd: i64,
@@ -73,6 +80,7 @@ impl<'a> Rows<'a> {
             scan_cell_bytes: call.scan_cell_bytes(packets.results()),
             home: Home::Memory,
             is_ranked: false,
+            scans_runs: false,
             is_fixed: !matches!(holding, Holding::Told(_)),
             crowd: if let Holding::Fixed(crowd) = holding {
                 results.or(crowd as i64)
@@ -108,14 +116,33 @@ impl<'a> Rows<'a> {
         self.hold_in_registers() || self.hold_in_shared_memory() || self.read_again()
     }
 
-    /// The most threads that a block has room to merge the totals of.
+    /// The threads that must fit a multiprocessor. They are fewer where the usual registers would spill.
+    pub fn resident_threads(&self) -> i64 {
+        let (call, packets) = (self.call, &self.packets);
+        let has_long_totals = packets.results() > 1 && call.total_words() >= TOTAL_WORDS / 4;
+        let is_wide = call.size(call.source) == 8;
+        // A kernel that is told its rows has room for the longest, and may have to cut each packet from two.
+        let is_crammed = match self.is_fixed {
+            true => is_wide && call.unrolled_work() >= HEAVY_WORK,
+            false => is_wide || call.alignment == Alignment::Untidy || call.formula.tables != 0,
+        };
+        match self.home {
+            _ if self.scans_runs => RESIDENT_THREADS / 2,
+            Home::Registers | Home::Shared if has_long_totals => RESIDENT_THREADS / 2,
+            Home::Registers if is_crammed && !self.is_ranked => RESIDENT_THREADS * 3 / 4,
+            _ => RESIDENT_THREADS,
+        }
+    }
+
+    /// The most threads that a block has registers for, and room to merge the totals of.
     pub fn most_threads(&self) -> i64 {
         let warp_bytes = self.width * (self.cell_bytes + 2 * self.scan_cell_bytes);
-        (WARP * power_below(MAX_SHARED_BYTES / 4 / warp_bytes)).min(MAX_THREADS)
+        power_below(self.resident_threads().min(WARP * (MAX_SHARED_BYTES / 4 / warp_bytes).max(1)))
     }
 
     /// Whether they fit there.
     pub fn hold_in_registers(&mut self) -> bool {
+        self.home = Home::Registers;
         let (call, items) = (self.call, self.items);
         let by_work = 2 * UNROLLED_WORK / call.work().max(1);
         // Keys are held too, and take the place of the packets unless those are needed later.
@@ -143,8 +170,13 @@ impl<'a> Rows<'a> {
             .max(busy.min(most));
         // A scan of one pass has no use for shared memory.
         let largest = THREADS << u32::from(call.scans_once());
-        let fits =
-            group <= busy.min(most) || group <= largest.min(self.most_threads()) / self.width;
+        // A kernel that is told its strips merges the totals of many warps more slowly than it goes in rounds.
+        let is_long_strip = !(self.is_fixed || self.first.reduced || call.formula.has_order())
+            && self.held_words > 0
+            && call.size(call.source) < 4
+            && items.get > TOLD_STRIP;
+        let fits = group <= busy.min(most)
+            || group <= largest.min(self.most_threads()) / self.width && !is_long_strip;
         if fits && !self.first.reduced {
             self.width = self.width.max((WARP / group).min(power_above(self.first.extent.get)));
         }
@@ -159,8 +191,7 @@ impl<'a> Rows<'a> {
         // Small blocks end, and make room, sooner.
         let is_deep = self.is_fixed && self.first.reduced && unroll * self.held_words >= DEEP_WORDS;
         let least = if is_deep { THREADS / 4 } else { THREADS / 2 };
-        (self.home, self.group, self.threads) =
-            (Home::Registers, group, group.saturating_mul(self.width).max(least));
+        (self.group, self.threads) = (group, group.saturating_mul(self.width).max(least));
         fits
     }
 
@@ -176,7 +207,14 @@ impl<'a> Rows<'a> {
         let is_one_wave = strips.saturating_mul(splits) <= target.multiprocessors;
         let is_busy = self.call.total_words() > 1 || self.call.narrows();
         let is_deep = is_busy && self.pieces == 1 && !self.call.formula.has_order();
-        let threads = power_above(bytes / splits / THREAD_BYTES[usize::from(is_deep)]).max(THREADS);
+        let is_small_strip =
+            !self.first.reduced && !self.call.formula.has_order() && bytes <= SMALL_STRIP_BYTES;
+        let least = if is_small_strip && strips >= self.call.capacity() / THREADS {
+            THREADS / 4
+        } else {
+            THREADS
+        };
+        let threads = power_above(bytes / splits / THREAD_BYTES[usize::from(is_deep)]).max(least);
         self.go_in_rounds(Home::Shared, threads, splits);
         // Strips that have a multiprocessor each, and wait for a cluster, are slower than reading them again.
         let must_share = !self.first.reduced && splits > 1 && !is_one_wave;
@@ -198,7 +236,16 @@ impl<'a> Rows<'a> {
     pub fn take_alone(&mut self) -> bool {
         let lanes = lanes(self.call);
         let most = lanes.scanned_in_flight(&self.packets).min(ALONE * self.pieces);
-        let unroll = lanes.in_flight(&self.packets, most, self.call.words_in_flight());
+        self.take_alone_by(lanes.in_flight(&self.packets, most, self.call.words_in_flight()))
+    }
+
+    /// They always can be.
+    pub fn take_alone_in_long_rounds(&mut self) -> bool {
+        self.scans_runs = true;
+        self.take_alone_by(lanes(self.call).run_in_flight(&self.packets))
+    }
+
+    fn take_alone_by(&mut self, unroll: i64) -> bool {
         let unroll = lanes_for(self.items, unroll);
         let certain = if self.items.or(1) % unroll == 0 && self.items.baked { unroll } else { 0 };
         self.packets =
@@ -208,7 +255,8 @@ impl<'a> Rows<'a> {
     }
 
     pub fn go_in_rounds(&mut self, home: Home, threads: i64, splits: i64) {
-        (self.home, self.threads, self.splits) = (home, threads.min(self.most_threads()), splits);
+        self.home = home;
+        (self.threads, self.splits) = (threads.min(self.most_threads()), splits);
         self.group = self.threads / self.width;
         // A thread that has one result has few totals, and more room for packets.
         let room = self.call.words_in_flight() * if self.first.reduced { 3 } else { 2 } / 2;

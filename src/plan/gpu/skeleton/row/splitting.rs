@@ -3,8 +3,9 @@
 use super::sharing::Rows;
 use super::{HELD_VALUES, Home};
 use crate::plan::channel::Channel;
+use crate::plan::gpu::budget::TOTAL_WORDS;
 use crate::plan::gpu::call::{LINE, MAX_THREADS, PACKET, SECTOR, WARP};
-use crate::plan::nest::count;
+use crate::plan::nest::{Loop, count};
 
 /// Rows that do not fit the chip are given a block each if every multiprocessor then has this many.
 const WAVES: i64 = 8;
@@ -18,6 +19,7 @@ impl Rows<'_> {
                 || self.fill_multiprocessors()
                 || self.waste_sectors()
                 || self.store_in_pieces()
+                || self.burden_their_clusters()
         };
         self.are_too_few() || (!self.call.formula.has_order() && is_poor())
     }
@@ -60,6 +62,20 @@ impl Rows<'_> {
         let inputs = self.call.heavy_inputs().count();
         let is_long = self.home != Home::Registers || inputs > 1 && self.items.get >= HELD_VALUES;
         self.pieces > 1 && is_long && self.call.total_words() == 1
+    }
+
+    /// Whether many clusters would each share a strip whose totals are long, or which has parts of sectors.
+    fn burden_their_clusters(&self) -> bool {
+        let (call, size) = (self.call, self.call.size(self.call.source));
+        let is_odd = |each: &Loop| {
+            each.reduced && each.moves(call.source).0.wrapping_mul(size) % SECTOR != 0
+        };
+        // Where a few strips make a row, they run together, and the L2 joins their parts.
+        let are_few = (PACKET..4 * LINE).contains(&call.loops[0].extent.get.saturating_mul(size));
+        let has_parts =
+            !are_few && call.loops.iter().any(is_odd) && call.crossings().next().is_none();
+        let are_many = self.splits > 1 && self.blocks() > call.target.multiprocessors;
+        !self.first.reduced && are_many && (has_parts || call.total_words() >= TOTAL_WORDS / 4)
     }
 
     /// Whether each block would have a multiprocessor to itself, which is then idle while its cluster waits.
