@@ -74,7 +74,40 @@ fn a_box_narrows_wide_elements_a_few_at_a_time<D: Device>(device: &D) -> Result<
     Ok(())
 }
 
-on_every_device!(each_element_reaches_its_place, a_box_narrows_wide_elements_a_few_at_a_time);
+const SIDE: usize = 1024;
+
+/// The rows at some ids, each less its greatest element, column by column.
+fn centred_rows<D: Device>(device: &D) -> Result<Vec<i32>> {
+    let elements = Vec::from_iter(
+        (0..ROWS * SIDE).map(|at| element(at / SIDE, at % SIDE) * (at / SIDE) as i32),
+    );
+    let x = device.tensor(&elements, AnyLayout::of((ROWS, SIDE))?.specialized())?;
+    let ids = Vec::from_iter((0..SIDE).map(|row| id(row) as u32));
+    let ids = device.tensor(&ids, AnyLayout::of((SIDE, 1))?.specialized())?;
+    let mut y =
+        device.zero_tensor::<i32, _>(AnyLayout::of(ColMajor::new((SIDE, SIDE)))?.specialized())?;
+    device.map_axes((x.table(), &ids, &mut y), [1], |(x, id, y)| {
+        let x = x.at((id, Value::position(1)));
+        y.set(x - x.max());
+    })?;
+    device.download(y.buffer())
+}
+
+fn gathered_rows_of_two_passes_are_transposed_last<D: Device>(device: &D) -> Result<()> {
+    let plan = explain(centred_rows)?.remove(0);
+    let skeletons =
+        successors(Some(&plan), |launch| launch.next_launch()).map(|launch| launch.skeleton());
+    assert_eq!(Vec::from_iter(skeletons), [Skeleton::Row, Skeleton::StagedTransform], "{plan}");
+    let centred = |at: usize| (element(id(at % SIDE), at / SIDE) - 11) * id(at % SIDE) as i32;
+    assert!(centred_rows(device)? == Vec::from_iter((0..SIDE * SIDE).map(centred)));
+    Ok(())
+}
+
+on_every_device!(
+    each_element_reaches_its_place,
+    gathered_rows_of_two_passes_are_transposed_last,
+    a_box_narrows_wide_elements_a_few_at_a_time
+);
 
 #[test]
 fn a_box_transposes_and_a_scan_needs_room_for_it_only_if_it_widens() -> Result<()> {

@@ -178,13 +178,20 @@ fn narrow_columns() -> [(String, Case); 3] {
 }
 
 /// Rows that are read along one axis and written along another.
-fn crossed_rows() -> [(String, Case); 4] {
+fn crossed_rows() -> [(String, Case); 5] {
     let matrix = Place::strided(&[1100, 251], &[1, 1100]);
     let batch = Place::strided(&[300, 64, 16], &[64, 1, 300 * 64]);
     [
         Job::Softmax.case_from(matrix.clone(), &[1100, 251], &[0], true),
         Job::LayerNorm.case_from(matrix, &[1100, 251], &[0], false),
         Job::Quantise.case_from(batch, &[300, 64, 16], &[0], false),
+        // The output runs along the loop after a short one, of which a block would take only a step.
+        Job::Quantise.case_from(
+            Place::strided(&[3, 29, 64, 64], &[29 * 64, 1, 3 * 29 * 64, 29]),
+            &[3, 29, 64, 64],
+            &[2],
+            true,
+        ),
         // Threads spread over the first reduced axis of a strip, and the output runs along its second.
         Job::Softmax.case_from(
             Place::strided(&[70, 8, 3, 170], &[1, 210, 70, 1680]),
@@ -286,6 +293,16 @@ fn run_time_rows_that_would_spill_have_more_registers() -> Result<()> {
             "{plan}"
         );
     }
+    Ok(())
+}
+
+#[test]
+fn static_rows_of_f64_exponentials_have_more_registers() -> Result<()> {
+    let calls = explain_for((9, 0), 132, |device| {
+        let mut x = device.zero_tensor::<f64, _>(AnyLayout::of([9999, 1000])?.specialized())?;
+        device.map_axes(&mut x, [1], |x| x.set(x.get().log_softmax()))
+    })?;
+    assert!(calls[0].ptx().contains(".maxntid 64, 1, 1\n.minnctapersm 12\n"), "{}", calls[0]);
     Ok(())
 }
 

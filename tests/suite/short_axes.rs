@@ -267,6 +267,13 @@ on_every_device!(
 );
 
 #[test]
+fn a_run_time_row_of_one_packet_has_a_kernel_for_its_length() -> Result<()> {
+    let [_, job] = jobs(&[10_000, 4], &[0, 1], &[1]);
+    assert_eq!(job.plan_of_a_sum()?.skeleton(), Skeleton::OuterReduce);
+    Ok(())
+}
+
+#[test]
 fn axes_that_are_apart_are_read_as_columns() -> Result<()> {
     for job in apart() {
         let plan = job.plan_of_a_sum()?;

@@ -415,9 +415,9 @@ impl<'a> Passes<'a> {
                 *flight = Some(port.fetch(code, site));
             }
         }
-        if !self.kernel.filters.is_empty() {
-            // Without it, ptxas starts each load only when the packet before has gone to shared memory.
-            emit!(code, "bar.warp.sync -1");
+        if self.kernel.fences_loads {
+            // Only a profiler sees this event, but ptxas moves nothing past it. A barrier does not stop arithmetic.
+            emit!(code, "pmevent 0");
         }
         let folded = totals.filter(|_| self.tile.is_none());
         let start =

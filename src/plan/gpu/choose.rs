@@ -92,6 +92,7 @@ impl Kernel {
             packets,
             rounds: Rounds::One,
             short_rounds: ShortRounds::None,
+            fences_loads: false,
             is_often_tidy: false,
             positions_rise: positions_rise(call),
             merge: Merge::Packets,

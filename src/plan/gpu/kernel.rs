@@ -162,6 +162,8 @@ pub struct Kernel {
     pub packets: Packets,
     pub rounds: Rounds,
     pub short_rounds: ShortRounds,
+    /// Whether all the loads of a round must start before any is used. To save registers, ptxas would put some off.
+    pub fences_loads: bool,
     /// Whether many of its calls have aligned packets, although it cannot count on that.
     pub is_often_tidy: bool,
     /// Whether each of a thread's items has greater positions than those before.

@@ -4,7 +4,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::call::{Call, MAX_LANES, Tier, widest};
+use super::call::{Call, MAX_LANES, PACKET, Tier, widest};
 use super::kernel::{Edge, Packets, Quick};
 use super::skeleton::runs::LONG_RUN_PACKETS;
 use crate::formula::{Axes, Combine, Fold, Formula, Id, Node};
@@ -142,13 +142,19 @@ impl Call {
             && (self.tier == Tier::General || self.loops[0].moves(port).0 >= FAR as i64)
     }
 
-    /// The most lanes for short static rows whose place the data give. Narrow packets that are whole and aligned are
-    /// faster than wide ones that are neither, down to two bytes.
+    /// The most lanes for static rows whose place the data give. Narrow packets that are whole and aligned are faster
+    /// than wide ones that are neither: in short rows, and where one pass would have to cut narrow elements from words.
     pub fn whole_lanes(&self, port: usize) -> i64 {
         let extent = self.loops[0].extent.or(0);
         let lanes = widest(MAX_LANES, |lanes| extent % lanes == 0);
         let is_short = extent < LONG_RUN_PACKETS * self.per_packet(port);
-        if is_short && lanes * self.bits(port) >= 16 { lanes } else { MAX_LANES }
+        let least_bytes = match (self.size(port) < 4, self.only_reduces, self.is_map) {
+            _ if is_short => 2,
+            (true, true, _) => 4,
+            (true, _, true) => 8,
+            _ => PACKET,
+        };
+        if lanes * self.bits(port) >= 8 * least_bytes { lanes } else { MAX_LANES }
     }
 
     /// The most lanes at which neighbouring threads still share a table's sectors, where it has no packets.

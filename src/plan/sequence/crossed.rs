@@ -52,7 +52,9 @@ impl Sequence {
     pub fn of_crossed_output(job: &Job<'_>, steered: &Job<'_>) -> Option<Self> {
         let formula = job.formula;
         let [store] = formula.stores[..] else { return None };
-        if !(formula.has_scans || formula.tables != 0) || formula.passes > 0 {
+        // At run-time extents, the menus of several passes leave no room for the copy's kernels.
+        let has_room = formula.passes == 0 || !formula.has_order() && job.run_time_axes() == 0;
+        if !((formula.has_scans || formula.tables != 0) && has_room) {
             return None;
         }
         let (whole, output) = (whole_axes(job)?, usize::from(store.port));

@@ -1,4 +1,4 @@
-//! Positions that a formula uses only together, whose loops a GPU merges into one run; and near misses of that.
+//! The runs in which a GPU reads a table: of positions that are used only together, and of aligned packets.
 
 use tilex::{AnyLayout, Device, Result, Value, explain};
 
@@ -116,7 +116,39 @@ fn a_merged_run_is_written_and_reduced<D: Device>(device: &D) -> Result<()> {
     Ok(())
 }
 
-on_every_device!(each_gathered_element_is_its_own, a_merged_run_is_written_and_reduced);
+/// The sum of each picked row, of a table of bytes.
+fn row_sums<D: Device>(device: &D, length: usize) -> Result<Vec<u64>> {
+    let table = device.tensor(
+        &Vec::from_iter((0..IMAGES * length).map(stored)),
+        layout([IMAGES, 1, length], true)?,
+    )?;
+    let ids = device.tensor(&PICKED, layout([PICKED.len(), 1, 1], true)?)?;
+    let ones = device.tensor(&vec![1_u8; length], layout([1, 1, length], true)?)?;
+    let mut sums = device.zero_tensor(layout([PICKED.len(), 1, 1], true)?)?;
+    device.map_axes((table.table(), &ids, &ones, &mut sums), [2], |(table, id, one, sum)| {
+        sum.set((table.at((id, 0, Value::position(2))) * one).sum());
+    })?;
+    device.read(&sums)
+}
+
+fn long_rows_of_bytes_have_the_widest_packets_that_stay_aligned<D: Device>(
+    device: &D,
+) -> Result<()> {
+    for (length, lanes) in [(1024, 16), (1080, 8), (1084, 4), (1081, 16)] {
+        assert_eq!(explain(|device| row_sums(device, length))?[0].lanes(), lanes, "{length}");
+        let sum = |id: u32| {
+            (0..length).map(|at| u64::from(stored(id as usize * length + at))).sum::<u64>()
+        };
+        assert_eq!(row_sums(device, length)?, PICKED.map(sum), "{length}");
+    }
+    Ok(())
+}
+
+on_every_device!(
+    long_rows_of_bytes_have_the_widest_packets_that_stay_aligned,
+    each_gathered_element_is_its_own,
+    a_merged_run_is_written_and_reduced
+);
 
 /// A host number never chooses the kernel, even where it would allow the merge.
 #[test]

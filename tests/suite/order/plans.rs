@@ -168,6 +168,16 @@ fn since_zero<D: Device>(device: &D, layout: AnyLayout) -> Result<Vec<f32>> {
     Ok(Vec::from_iter(device.read(&x)?.into_iter().map(f32::from)))
 }
 
+/// Without it, ptxas puts off most of the loads until the elements before them have been merged.
+#[test]
+fn a_fence_follows_all_the_loads_of_a_round_of_columns() -> Result<()> {
+    let layout = RowMajor::new((3001, 64)).to_any()?;
+    let text = tilex::explain(|device| since_zero(device, layout))?[0].ptx();
+    let (loads, rest) = text.split_once("pmevent 0").expect("a fence");
+    assert!(loads.matches("ld.global.u16").count() >= 16 && !rest.contains("ld.global.u16"));
+    Ok(())
+}
+
 fn few_columns_have_long_rounds<D: Device>(device: &D) -> Result<()> {
     use Skeleton::{Chain, Row};
     let cases = [

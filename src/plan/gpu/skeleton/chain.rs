@@ -179,6 +179,7 @@ impl Rules for Chain {
         };
         Kernel {
             scans_runs,
+            fences_loads: !call.loops[0].reduced || !filters.is_empty(),
             filters,
             short_rounds,
             resident_threads: kernel.resident_threads - spared,

@@ -84,14 +84,14 @@ fn most_results(call: &Call, row: &Loop, most: i64) -> i64 {
     lanes_for(row.extent, power_below(most.min(TOTAL_WORDS / call.total_words())))
 }
 
-/// Runs of 2, 4 or 8 with no gap between them, several of which fill one access.
+/// Runs of 2, 4 or 8 with no gap between them, several of which fill one access. At a run-time length, one may.
 pub fn whole_runs(call: &Call) -> Option<Taps> {
     let (run, row) = run_and_row(call)?;
     let count = run.extent.get;
-    (row.moves(call.source).0 == count
-        && [2, 4, 8].contains(&count)
-        && count < call.per_packet(call.source))
-    .then(|| Taps { run, count, results: most_results(call, row, call.natural_lanes() / count) })
+    let longest = call.per_packet(call.source) >> u32::from(run.extent.baked);
+    (row.moves(call.source).0 == count && [2, 4, 8].contains(&count) && count <= longest).then(
+        || Taps { run, count, results: most_results(call, row, call.natural_lanes() / count) },
+    )
 }
 
 /// Runs of another static length below 8, such as the channels of a pixel.

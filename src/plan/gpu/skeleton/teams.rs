@@ -199,7 +199,7 @@ impl Rules for Teams {
             kernel.double_registers();
         }
         kernel.quick = relayed.map_or(call.quick_rounds(&packets), |_| Quick::Relayed);
-        Kernel { is_plain: kernel.is_plain || pools(call), ..kernel }
+        Kernel { is_plain: kernel.is_plain || pools(call), fences_loads: true, ..kernel }
     }
 
     fn bind(&self, kernel: &Kernel, writer: &mut Writer<'_>) -> Grid {

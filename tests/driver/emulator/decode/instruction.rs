@@ -84,6 +84,7 @@ fn control(builder: &mut Builder<'_>, opcode: &mut Opcode<'_>, operands: &[&str]
         ("trap", []) => Op::Trap,
         ("griddepcontrol", []) if opcode.take("wait") => Op::WaitForStream,
         ("griddepcontrol", []) if opcode.take("launch_dependents") => return Ok(()),
+        ("pmevent", ["0"]) => return Ok(()),
         ("prefetch", [address]) if opcode.take("global") && opcode.take("L2") => {
             return builder.address(address).map(drop);
         }

@@ -12,7 +12,7 @@ use crate::plan::channel::Channel;
 use crate::plan::gpu::access::Lanes;
 use crate::plan::gpu::bind::Grid;
 use crate::plan::gpu::budget::TOTAL_WORDS;
-use crate::plan::gpu::call::{Call, MAX_LANES, WARP, lanes_for, power_above, power_below};
+use crate::plan::gpu::call::{Call, MAX_LANES, SECTOR, WARP, lanes_for, power_above, power_below};
 use crate::plan::gpu::kernel::{Edge, Kernel, Packets, Rounds, ShortRounds};
 use crate::plan::gpu::menu::{Class, Menu};
 use crate::plan::gpu::numbers::{Crew, Divisor, Walk, Writer, parameters};
@@ -184,13 +184,20 @@ pub fn most_lanes(call: &Call) -> i64 {
 
 /// Short aligned strips have narrow packets. A thread then holds more of each of fewer results, and has less to merge.
 fn held_packets(call: &Call, holding: Holding) -> (Packets, i64) {
-    let is_short = match holding {
-        Holding::Fixed(_) => {
-            SHORT_STRIPS.contains(&count(call.loops_from(&call.loops[0], true)).get)
-        }
-        holding => holding == Holding::Told(Home::Registers),
+    let rows = call.loops_from(&call.loops[0], true);
+    let keeps_sectors = |each: &Loop| {
+        each.strides.get(Channel::offset(call.source)).or(0).wrapping_mul(call.size(call.source))
+            % SECTOR
+            == 0
     };
-    let suits = is_short && !call.loops[0].reduced && !call.formula.has_order();
+    let gains = match holding {
+        Holding::Fixed(_) => {
+            SHORT_STRIPS.contains(&count(rows.clone()).get) && rows.clone().all(keeps_sectors)
+        }
+        // Its strips may be too short to have any merge, so the others must gain much.
+        holding => holding == Holding::Told(Home::Registers) && call.total_words() > 1,
+    };
+    let suits = gains && !call.loops[0].reduced && !call.formula.has_order();
     let narrow = (call.per_packet(call.source) / 2).max(NARROW_LANES);
     match packets(call) {
         (usual, 1) if suits && usual.lanes as i64 > narrow => packets_up_to(call, narrow),
@@ -275,6 +282,7 @@ impl Rules for Row {
         let mut kernel = Kernel {
             resident_threads,
             scans_runs: rows.scans_runs,
+            fences_loads: call.scans_once(),
             ..Kernel::new(Skeleton::Row, &lanes(call), rows.packets, max_threads)
         };
         if rows.home != Home::Registers {

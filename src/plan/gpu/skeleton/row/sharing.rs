@@ -1,6 +1,7 @@
 //! How many threads and blocks share a row, and where it waits between passes.
 
 use super::{ALONE, HELD_VALUES, Holding, Home, WIDTH, first_loop, is_held, lanes, packets, width};
+use crate::formula::Fold;
 use crate::lean::LeanArray;
 use crate::math;
 use crate::plan::gpu::accumulator::padded;
@@ -121,9 +122,10 @@ impl<'a> Rows<'a> {
         let (call, packets) = (self.call, &self.packets);
         let has_long_totals = packets.results() > 1 && call.total_words() >= TOTAL_WORDS / 4;
         let is_wide = call.size(call.source) == 8;
+        let has_exponentials = call.formula.folds().any(|(_, fold, _)| fold == Fold::ExpSum);
         // A kernel that is told its rows has room for the longest, and may have to cut each packet from two.
         let is_crammed = match self.is_fixed {
-            true => is_wide && call.unrolled_work() >= HEAVY_WORK,
+            true => is_wide && (call.unrolled_work() >= HEAVY_WORK || has_exponentials),
             false => is_wide || call.alignment == Alignment::Untidy || call.formula.tables != 0,
         };
         match self.home {
@@ -209,11 +211,11 @@ impl<'a> Rows<'a> {
         let is_deep = is_busy && self.pieces == 1 && !self.call.formula.has_order();
         let is_small_strip =
             !self.first.reduced && !self.call.formula.has_order() && bytes <= SMALL_STRIP_BYTES;
-        let least = if is_small_strip && strips >= self.call.capacity() / THREADS {
-            THREADS / 4
-        } else {
-            THREADS
-        };
+        // Static strips in pieces need every thread to keep enough of those in flight.
+        let has_small_block = is_small_strip
+            && (self.pieces == 1 || !self.is_fixed)
+            && strips >= self.call.capacity() / THREADS;
+        let least = if has_small_block { THREADS / 4 } else { THREADS };
         let threads = power_above(bytes / splits / THREAD_BYTES[usize::from(is_deep)]).max(least);
         self.go_in_rounds(Home::Shared, threads, splits);
         // Strips that have a multiprocessor each, and wait for a cluster, are slower than reading them again.

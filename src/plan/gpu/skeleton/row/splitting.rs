@@ -34,9 +34,11 @@ impl Rows<'_> {
             let fills = run.extent.get >= 2 * LINE / call.size(port)
                 || first.follows(run, Channel::offset(port));
             // A strip that ends within the first loop has only a part of each sector.
+            let steps = self.threads / self.group * self.packets.lanes as i64 / first.extent.get;
             let is_scrap = !first.reduced
                 && first.extent.get > self.width
-                && run.extent.get < SECTOR / call.size(port);
+                && (run.extent.get < SECTOR / call.size(port)
+                    || !run.reduced && steps * call.size(port) < SECTOR / 4);
             let leads = call.loops.iter().position(|each| each.reduced) == Some(index);
             (!first.reduced && leads && fills && call.size(port) > 1 && call.count.get < LONG_STRIP)
                 || (index == 1 && first.extent.get <= WARP && !is_scrap)
