@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use tilex::{
     AnyLayout, ColMajor, Const, ConvertTo, Device, Element, Explanation, Result, Skeleton,
-    Storable, Tensor, Value, explain, f16,
+    Storable, Tensor, Value, View, explain, f16,
 };
 
 const ROWS: usize = 37;
@@ -167,7 +167,28 @@ fn inputs_that_run_along_and_across_the_results_are_read_as_they_lie<D: Device>(
     Ok(())
 }
 
+/// Two loops step through the windows by one, and the shorter of them is reduced.
+fn windows_meet_an_input_that_runs_across_them<D: Device>(device: &D) -> Result<()> {
+    const TAPS: usize = 4;
+    let (shape, pitch) = ([ROWS, TAPS, COLUMNS], ROWS + TAPS);
+    let signals = device.upload(&Vec::from_iter((0..pitch * COLUMNS).map(|at| x(at, 0))))?;
+    let windows = View::new(
+        &signals,
+        AnyLayout::new(&shape, &[1, 1, pitch.cast_signed()], 0)?.specialized(),
+    )?;
+    let weights = Vec::from_iter((0..ROWS * TAPS * COLUMNS).map(|at| z(at, 1)));
+    let weights = device.tensor(&weights, AnyLayout::of(shape)?.specialized())?;
+    let mut y = device.zero_tensor::<f32, _>((Const::<ROWS>, Const::<1>, Const::<1>))?;
+    device.map_axes((&weights, windows, &mut y), [1, 2], |(z, x, y)| y.set((x * z).sum()))?;
+    let product =
+        |row, at| x(row + at / COLUMNS + at % COLUMNS * pitch, 0) * z(row * TAPS * COLUMNS + at, 1);
+    let expected = (0..ROWS).map(|row| (0..TAPS * COLUMNS).map(|at| product(row, at)).sum::<f32>());
+    assert_eq!(device.read(&y)?, Vec::from_iter(expected));
+    Ok(())
+}
+
 on_every_device!(
+    windows_meet_an_input_that_runs_across_them,
     each_element_meets_its_partner,
     each_matrix_meets_the_same_weights,
     inputs_that_run_along_and_across_the_results_are_read_as_they_lie,

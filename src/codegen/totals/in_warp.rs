@@ -56,15 +56,12 @@ impl Totals<'_> {
 
     /// The same, where a count that is not baked in is above 1.
     fn merge_members(&self, code: &mut Code, count: Members) {
-        let are_many = !matches!(count, Members::Baked(..=2));
-        if are_many
-            && self.of_fold(Fold::ExpSum).next().is_some()
-            && self.of_fold(Fold::Deviation).next().is_none()
-        {
+        let has = |fold| self.of_fold(fold).next().is_some();
+        if has(Fold::ExpSum) && !has(Fold::Deviation) && !matches!(count, Members::Baked(..=2)) {
             return self.pool_exponentials(code, count);
         }
         let members = match count {
-            _ if self.of_fold(Fold::Deviation).next().is_none() => None,
+            _ if !has(Fold::Deviation) => None,
             Members::Baked(..=2) => None,
             Members::Baked(count) => Some(code.constant(B32, count as u64)),
             Members::In(count) => Some(count),

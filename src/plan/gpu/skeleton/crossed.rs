@@ -3,7 +3,6 @@
 //! Packets lie along the kept loop. A warp takes a few of them in each of several rows, so it reads runs of both.
 
 use crate::few::sort_few;
-use crate::plan::channel::Channel;
 use crate::plan::gpu::call::{Call, Tier};
 
 /// Along a shorter loop, the caches join the parts of a sector.
@@ -33,12 +32,12 @@ pub fn warp_rows(call: &Call) -> Option<i64> {
     (neighbours(call, port) == Some(0)).then(|| call.per_packet(other).max(LEAST_ROWS))
 }
 
-/// The loop along which a port has neighbours, if that is long.
+/// The loop along which a port has neighbours, if that is long and the only one.
 fn neighbours(call: &Call, port: usize) -> Option<usize> {
-    call.loops.iter().position(|each| {
-        each.strides.get(Channel::offset(port)).or(0) == 1
-            && each.extent.or(LEAST_EXTENT) >= LEAST_EXTENT
-    })
+    let steps_by_one = |&index: &usize| call.loops[index].moves(port).0 == 1;
+    let mut found = (0..call.loops.len()).filter(steps_by_one);
+    let (Some(index), None) = (found.next(), found.next()) else { return None };
+    (call.loops[index].extent.or(LEAST_EXTENT) >= LEAST_EXTENT).then_some(index)
 }
 
 /// The input whose neighbours are of different results, and the one whose neighbours are of the same.
