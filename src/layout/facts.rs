@@ -242,7 +242,6 @@ mod tests {
     use crate::layout::proof::tests::Random;
 
     /// Counts the distinct words in each bank, for every group of lanes that is served together.
-    #[inline]
     fn plain_count(
         expr: &Node,
         shape: [usize; 2],
@@ -268,7 +267,6 @@ mod tests {
     }
 
     #[test]
-    #[inline]
     fn the_sweep_agrees_with_a_plain_count() {
         let (mut random, mut shortened) = (Random(3), 0);
         for _ in 0..1000 {
